@@ -1,0 +1,59 @@
+/*
+ * An ELF file that a target maps, and so one that nothing in is trusted. Sections are read on demand, under
+ * size caps, and never through a mapping that could raise SIGBUS. All functions are thread-safe.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct object;
+
+struct object_section {
+	const uint8_t *bytes; /* uncompressed; valid until the object is freed */
+	size_t size;
+	uint64_t elf_addr;
+};
+
+struct object_segment {
+	uint64_t elf_addr;
+	uint64_t file_offset;
+	uint64_t file_size;
+	bool is_executable;
+};
+
+struct object_facts {
+	uint16_t machine; /* EM_X86_64, EM_AARCH64, ... */
+	bool is_64_bit;
+	uint64_t entry_elf_addr;
+	const char *build_id; /* in hex; "" if there is none */
+	/* Equal for copies of one file, wherever they lie; different for different files, also when their
+	 * build ids or inode numbers are equal. */
+	uint64_t identity;
+	const struct object_segment *segments; /* the PT_LOAD headers */
+	size_t segment_count;
+};
+
+/* Reads the headers of a regular file. Takes `fd`, also on failure. */
+struct error *object_open(int fd, struct object **object);
+
+/* The same for an image in memory, such as the vDSO. Copies the bytes. */
+struct error *object_open_image(const void *bytes, size_t size, struct object **object);
+void object_free(struct object *object);
+
+const struct object_facts *object_facts(const struct object *object);
+
+/* For an executable mapping of the file from `file_offset` on: the ELF address of its first byte. */
+bool object_mapping_elf_addr(const struct object *object, uint64_t file_offset, uint64_t size,
+			     uint64_t *elf_addr);
+
+/* False if the section is absent, has no bytes in the file, is over the cap or cannot be read. */
+bool object_section(struct object *object, const char *name, struct object_section *section);
+
+/* Copies loadable bytes by address, without keeping them. Returns how many there were, up to `size`. */
+size_t object_read(struct object *object, uint64_t elf_addr, void *bytes, size_t size);
+
+/* Closes the descriptor, so that the file's mount is not kept busy. What was read stays; other reads fail. */
+void object_release_file(struct object *object);
+
+/* Gives a released object the descriptor of `twin`, a newly opened object of the same identity. */
+void object_adopt_file(struct object *object, struct object *twin);
