@@ -1,0 +1,36 @@
+/*
+ * The unwind rules of one file. For each address the best source answers: Go's tables, .eh_frame,
+ * .debug_frame, and last the machine code itself. Nothing is read before it is needed. All functions are
+ * thread-safe, and building a table does not hold up single lookups.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "include/unwind_rule.h"
+#include "object/object.h"
+
+struct unwinder;
+
+/* `object` must outlive the unwinder. */
+NEVER_NULL struct unwinder *unwinder_new(struct object *object);
+void unwinder_free(struct unwinder *unwinder);
+
+/*
+ * Says how to get the separate debug file, whose .debug_frame serves a file that was stripped of its own.
+ * `find` is called at most once, from any thread, and only if much of the code has no other description. What
+ * it returns, if not NULL, is borrowed and must outlive the unwinder. Call this before any lookup.
+ */
+void unwinder_offer_debug_file(struct unwinder *unwinder, struct object *(*find)(void *context),
+			       void *context);
+
+/* Always sets `*rule`. False if that is UNWIND_NONE. */
+bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_rule *rule);
+
+/* Where the function that holds `elf_addr` begins, if the file shows that. */
+bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint64_t *start);
+
+/*
+ * Replaces the content of `table` with the block that unwind_rule.h describes, whose answers are those of
+ * unwinder_rule. A file with no rules gets a table with no pages.
+ */
+void unwinder_build_table(struct unwinder *unwinder, struct buffer *table);
