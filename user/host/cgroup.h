@@ -1,0 +1,58 @@
+/*
+ * The cgroup hierarchies, and the ways between a cgroup's path, its id and its files.
+ *
+ * A hierarchy is known by its number in /proc/PID/cgroup, 0 for v2. A cgroup's id is the inode number of its
+ * directory. Paths are from the top of the widest mount within reach, which is pid 1's if we share the host's
+ * pid namespace; so they can differ from those in /proc/PID/cgroup, which are relative to our cgroup
+ * namespace.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#define CGROUP_V2 0
+#define CGROUP_TARGET_MAX_IDS 16
+
+struct cgroup_hierarchy {
+	uint32_t number;
+	char *controllers; /* "cpu,cpuacct"; "" for v2 */
+	int top_fd;        /* the top of the mount */
+	dev_t device;
+	char *top;            /* that directory, as /proc/PID/cgroup would spell it */
+	char *namespace_root; /* the path of our cgroup namespace's root, if that lies below the top; else
+				 NULL */
+};
+
+/* The hierarchies that are mounted. Never changes once open, so threads may share it. */
+struct cgroups {
+	VEC(struct cgroup_hierarchy) hierarchies;
+	const struct cgroup_hierarchy *v2;     /* each of these may be NULL */
+	const struct cgroup_hierarchy *v1_cpu; /* samples carry their id in this one, beside their v2 id */
+	const struct cgroup_hierarchy *v1_cpuacct;
+};
+
+NEVER_NULL struct cgroups *cgroups_open(void);
+void cgroups_close(struct cgroups *cgroups);
+
+/* NULL if it is not mounted. */
+const struct cgroup_hierarchy *cgroups_hierarchy(const struct cgroups *cgroups, uint32_t number);
+
+/* Tasks whose cgroup in `hierarchy`, or an ancestor of it, is one of `ids`. */
+struct cgroup_target {
+	uint32_t hierarchy;
+	uint32_t id_count;
+	uint64_t ids[CGROUP_TARGET_MAX_IDS];
+	char description[256]; /* "container web (podman)", "cgroup /system.slice" */
+};
+
+/* `path` is a directory in a cgroup file system, or spelled as in /proc/PID/cgroup. */
+struct error *cgroup_target_of_path(struct cgroup_target *target, const struct cgroups *cgroups,
+				    const char *path);
+struct error *cgroup_target_of_process(struct cgroup_target *target, const struct cgroups *cgroups,
+				       pid_t pid);
+
+/* False once all of the target's cgroups have been removed. */
+bool cgroup_target_exists(const struct cgroup_target *target, const struct cgroups *cgroups);

@@ -1,0 +1,15 @@
+/* The kernel's own account of a target's CPU time so far. Each is false if the figure cannot be had. */
+#pragma once
+
+#include "host/cgroup.h"
+#include "host/cpus.h"
+
+/* All but idle, I/O wait and stolen time, to a clock tick. */
+bool cpu_time_of_cpus(const struct cpu_set *cpus, uint64_t *ns);
+
+/* All its threads, living and dead. `with_reaped` adds the descendants that it has waited for, to a clock
+ * tick. Works on a zombie. */
+bool cpu_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns);
+
+bool cpu_time_of_thread(pid_t tid, uint64_t *ns);
+bool cpu_time_of_cgroups(const struct cgroups *cgroups, const struct cgroup_target *target, uint64_t *ns);
