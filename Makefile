@@ -1,31 +1,70 @@
+# Builds build/ebprof. docs/development.md describes every target.
 BUILD ?= build
+PREFIX ?= /usr/local
 CLANG ?= clang
+LLVM_STRIP ?= llvm-strip
 CFLAGS ?= -O2 -g
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE := --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
 INCLUDES := -iquote . -iquote user
-ALL_CFLAGS = -std=gnu17 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
+BPF_OBJECT := $(BUILD)/bpf/ebprof.bpf.o
+LANGUAGE_FLAGS = -std=gnu17 -D_GNU_SOURCE -pthread $(INCLUDES) -DBPF_OBJECT_PATH='"$(BPF_OBJECT)"'
+HARDENING ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+ALL_CFLAGS = $(LANGUAGE_FLAGS) $(WARNINGS) $(HARDENING) -fPIE -ffunction-sections -fdata-sections \
+	$(CPPFLAGS) $(CFLAGS)
+LINK_MODE ?= -pie
+ALL_LDFLAGS = -pthread $(CFLAGS) $(LINK_MODE) \
+	-Wl,-O1,--as-needed,--gc-sections,--build-id,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
 LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty -lyajl -lncursesw -ltinfo -lm
+# What libdw.a needs besides, and Debian's name for the static yajl.
+STATIC_LIBS := $(patsubst -lyajl,-lyajl_s,$(LIBS)) -lbz2
 
-SOURCES := $(wildcard user/*/*.c)
+# The BPF target has no system headers of its own: it borrows the search path of the C compiler.
+SYSTEM_INCLUDES = $(shell LC_ALL=C $(CC) $(CPPFLAGS) -E -v - </dev/null 2>&1 | \
+	sed -n '/search starts here/,/End of search/s|^ \(/.*\)|-idirafter \1|p')
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu17 -O2 -g -D__TARGET_ARCH_$(if $(filter aarch64,$(ARCH)),arm64,x86) \
+	-iquote . $(SYSTEM_INCLUDES) -Wall -Wshadow $(if $(CI),-Werror) -fdebug-prefix-map="$(CURDIR)"=.
+
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+ASSETS := $(filter-out %.c %.h,$(wildcard user/*/*.* user/*/*/*.*))
+EMBEDDERS := $(patsubst %.c,$(BUILD)/%.o,$(shell grep -lE 'incbin|EMBED' $(SOURCES)))
+
+quietly = $(if $(V),,@echo '  $(1) $@';)
 
 all: $(BUILD)/ebprof
 
-$(BUILD)/%.o: %.c
+$(BUILD)/.packages-found: tools/packages.txt
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CLANG='$(CLANG)' LLVM_STRIP='$(LLVM_STRIP)' tools/packages check
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/%.o: %.c | $(BUILD)/.packages-found
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+	$(call quietly,CC)$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BPF_OBJECT): bpf/ebprof.bpf.c | $(BUILD)/.packages-found
+	@mkdir -p $(@D)
+	$(call quietly,BPF)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
+	@$(LLVM_STRIP) --strip-debug $@
+
+# The compiler's dependency files do not list what the assembler includes.
+$(EMBEDDERS): $(ASSETS)
+$(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT)
 
 $(BUILD)/ebprof: $(OBJECTS)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/libebprof.a: $(filter-out %/main.o,$(OBJECTS))
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call quietly,AR)rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/tests/unit/%: tests/unit/%.c $(BUILD)/libebprof.a
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+clean:
+	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d)
-.PHONY: all
+include $(wildcard tools/make/*.mk)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECT:.o=.d)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
