@@ -1,0 +1,26 @@
+/* The subcommands. main() parses a command's options into zeroed settings, answers --help, and runs it. */
+#pragma once
+
+#include "cli/options.h"
+
+struct command {
+	const char *name;
+	const char *usage;   /* what follows the name: "[OPTIONS] PROFILE..." */
+	const char *summary; /* a few words, for the list of commands */
+	const char *
+		description; /* lines for --help, each ending in a newline: what it does, examples. Or NULL */
+	const struct option_use *options; /* ends with { 0 }; NULL for none */
+	size_t settings_size;
+	bool takes_operands; /* if not, main() refuses them */
+	bool takes_command;  /* "-- COMMAND". If not, the words after "--" are operands */
+
+	/* Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: outputs guard themselves. */
+	int (*run)(void *settings, const struct arguments *arguments);
+};
+
+/* Entry `index` of the table in command.c, or NULL past its end. */
+const struct command *command_at(size_t index);
+const struct command *command_named(const char *name);
+
+/* Appends the text of `ebprof COMMAND --help`. */
+void command_describe(const struct command *command, struct buffer *help);

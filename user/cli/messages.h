@@ -1,0 +1,20 @@
+/* What ebprof says on standard error, and its exit statuses. Names in a message are made safe to show. */
+#pragma once
+
+#include "base/error.h"
+
+enum exit_status {
+	STATUS_OK = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+};
+
+/* Prints and frees the error, and returns the exit status for it. NULL prints nothing and is STATUS_OK. */
+int message_error(struct error *error);
+
+/* Prints and frees an error that does not stop the work, as a warning. Does nothing with NULL. */
+void message_setback(struct error *error);
+
+/* One line each: "ebprof: warning: ..." and "ebprof: ...". */
+PRINTF_LIKE(1, 2) void message_warning(const char *format, ...);
+PRINTF_LIKE(1, 2) void message_note(const char *format, ...);

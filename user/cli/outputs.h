@@ -1,0 +1,37 @@
+/* The -o and -f options, and writing a profile to all that they name. */
+#pragma once
+
+#include "cli/options.h"
+#include "formats/format.h"
+
+struct output_request {
+	const char *path;
+	const struct format *format; /* NULL until outputs_check() */
+	bool ignores_view;           /* the saved profile, which view flags never alter */
+};
+
+/* A command pushes its default requests when the user gave none. */
+struct outputs {
+	VEC(struct output_request) requests;
+	const struct format *format; /* of -f, or NULL */
+};
+
+/* For a struct outputs. */
+extern const struct option_group output_options;
+
+/* Settles each format (by extension, else -f, else folded for a stream) and tries each path. Call it early.
+ */
+struct error *outputs_check(struct outputs *outputs);
+
+bool outputs_need_timeline(const struct outputs *outputs);
+
+struct output_job {
+	const struct profile *profile; /* before any filter */
+	const struct view *view;
+	const char *next_command; /* for the summary, or NULL */
+	char *const *paths; /* if not NULL, one for each request, in place of its own: a window's names */
+	bool *written;      /* if not NULL, one for each request, set to whether it was written */
+};
+
+/* Writes every output, printing each failure and going on. Returns an exit status. */
+int outputs_write(const struct outputs *outputs, const struct output_job *job);

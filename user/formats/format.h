@@ -1,0 +1,45 @@
+/* The one table of file formats, and reading and writing a profile through it. */
+#pragma once
+
+#include "formats/output.h"
+#include "profile/view.h"
+
+struct input;
+
+struct write_options {
+	const struct view
+		*view;      /* never NULL. Its filters have been applied; its shape is the writer's job */
+	unsigned int width; /* the terminal's columns, or 0 if the output is no terminal */
+	bool colour;        /* escape sequences are welcome */
+	const char *next_command; /* what the summary suggests typing next, or NULL */
+};
+
+struct format {
+	const char *name;
+	const char *extensions[3]; /* with their dots. Any may be followed by .gz, which compresses */
+	const char *description;
+	struct error *(*write)(const struct profile *profile, const struct write_options *options,
+			       struct output *out);
+
+	/* Both NULL for a format that is only written. `head` is the start of the content, after gunzip. */
+	bool (*recognise)(const char *head, size_t len);
+	struct error *(*read)(struct input *in, struct profile *empty);
+
+	bool needs_timeline; /* it holds the whole model, sample times and dispatch frames included */
+	bool is_binary;      /* always gzipped, and unfit for a terminal */
+};
+
+/* Entry `index` of the table, or NULL past its end. */
+const struct format *format_at(size_t index);
+
+/* These give NULL if there is none. */
+const struct format *format_named(const char *name);
+const struct format *format_of_path(const char *path);
+
+/* Writes to `path`, as output_open() takes it. */
+struct error *format_save(const struct format *format, const struct profile *profile,
+			  const struct write_options *options, const char *path);
+
+/* Reads a file ("-": standard input) in any readable format, gzipped or not, told apart by content. */
+struct error *format_load(const char *path, struct profile **profile);
+struct error *format_load_memory(const void *bytes, size_t size, struct profile **profile);

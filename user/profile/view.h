@@ -1,0 +1,105 @@
+/*
+ * A way of looking at a profile, in two steps. view_filter() chooses samples and frames, and gives another
+ * profile. view_shape() turns a profile into the weighted call tree that most writers print.
+ */
+#pragma once
+
+#include <regex.h>
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+enum group_key {
+	GROUP_HOST,
+	GROUP_CONTAINER,
+	GROUP_CGROUP,
+	GROUP_PROCESS,
+	GROUP_CMDLINE,
+	GROUP_PID,
+	GROUP_THREAD,
+	GROUP_TID,
+	GROUP_CPU,
+	GROUP_STATE,
+	GROUP_MODULE,
+	GROUP_KEY_COUNT,
+};
+
+/* A name matches if any pattern is found in it, as an extended regular expression or as plain text. */
+struct pattern {
+	char *text;
+	regex_t *regex;
+};
+
+typedef VEC(struct pattern) pattern_list;
+
+/* Zero is the default view. */
+struct view {
+	/* Filters. */
+	number_list pids; /* empty for all */
+	number_list tids;
+	const char *container; /* a name, a pod, or the start of an id */
+	pattern_list focus;
+	pattern_list only;
+	pattern_list ignore;
+	pattern_list hide;
+	bool has_time;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	bool no_inline;
+	bool keep_dispatch;
+	bool collapse;
+
+	/* Shape. */
+	bool has_group_by; /* if not, the one key is GROUP_PROCESS */
+	size_t key_count;
+	enum group_key keys[GROUP_KEY_COUNT];
+	bool invert;
+	bool lines;
+	bool has_min_percent; /* if not, each writer has its own default */
+	double min_percent;
+};
+
+struct error *view_add_pattern(pattern_list *list, const char *text);
+bool view_matches(const pattern_list *list, const char *name);
+
+/* Parses "process,tid" or "none". */
+struct error *view_set_group_by(struct view *view, const char *keys);
+void view_free(struct view *view);
+
+/* Whether view_filter() could change anything. If not, the copy can be saved. */
+bool view_has_filters(const struct view *view, const struct profile *profile);
+
+/*
+ * A new profile, which holds only what its samples use. Hiding frames never changes a total, so a stack may
+ * become empty. A time range drops the samples that have no times, cuts waits to fit, and becomes the new
+ * profile's window.
+ */
+NEVER_NULL struct profile *view_filter(const struct profile *profile, const struct view *view);
+
+struct shaped_node {
+	double self;   /* the weight of the stacks that end here */
+	double total;  /* with all below */
+	uint32_t line; /* where in its function most of that weight was, or 0 */
+};
+
+/*
+ * A call tree: `names->stacks`, with node 0 as the root above all stacks. nodes[0].total is the profile's
+ * total, and nodes[0].self the weight of empty stacks. `names` has the unit, period and other facts of its
+ * source, but no samples. Its frames have no addresses, an inline depth of 0 or 1, and lines only under
+ * `lines`, so each child of a node is one function (or line).
+ */
+struct shaped_stacks {
+	struct profile *names;
+	VEC(struct shaped_node) nodes; /* by stack id */
+};
+
+/*
+ * Applies the view's keys, `invert` and `lines`; pruning is left to the writer. Leading frames are
+ * KIND_LABEL, and stay in front when inverted. One that the profile knows nothing of (the process, in a
+ * profile read from folded stacks) is left out.
+ */
+void view_shape(const struct profile *profile, const struct view *view, struct shaped_stacks *shaped);
+void shaped_stacks_free(struct shaped_stacks *shaped);
+
+/* Appends the cleaned name of a frame of `names`: "parse", or with a line "parse (json.c:120)". */
+void view_append_frame_name(struct buffer *buffer, const struct profile *names, frame_id frame);
