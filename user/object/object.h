@@ -1,6 +1,8 @@
 /*
  * An ELF file that a target maps, and so one that nothing in is trusted. Sections are read on demand, under
- * size caps, and never through a mapping that could raise SIGBUS. All functions are thread-safe.
+ * size caps, and never through a mapping that could raise SIGBUS. Every access runs under a
+ * deadline (base/deadline.h), and a file that has stalled once is not asked again. All functions are
+ * thread-safe.
  */
 #pragma once
 
@@ -29,6 +31,7 @@ struct object_facts {
 	/* Equal for copies of one file, wherever they lie; different for different files, also when their
 	 * build ids or inode numbers are equal. */
 	uint64_t identity;
+	uint64_t file_size;
 	const struct object_segment *segments; /* the PT_LOAD headers */
 	size_t segment_count;
 };
@@ -46,8 +49,39 @@ const struct object_facts *object_facts(const struct object *object);
 bool object_mapping_elf_addr(const struct object *object, uint64_t file_offset, uint64_t size,
 			     uint64_t *elf_addr);
 
-/* False if the section is absent, has no bytes in the file, is over the cap or cannot be read. */
+/* False if the section is absent, has no bytes in the file, is over the cap or cannot be read. A file without
+ * section headers still has .eh_frame_hdr, .eh_frame (with whatever follows it in its segment), .dynsym and
+ * .dynstr. */
 bool object_section(struct object *object, const char *name, struct object_section *section);
+
+enum section_packing {
+	SECTION_PLAIN,
+	SECTION_ELF_COMPRESSED, /* SHF_COMPRESSED */
+	SECTION_GNU_COMPRESSED, /* .zdebug_*, listed here as .debug_* */
+};
+
+/* Where a section lies. */
+struct section_header {
+	const char *name;
+	uint64_t elf_addr;
+	uint64_t size; /* as stored */
+	uint64_t file_offset;
+	uint64_t entry_size;
+	enum section_packing packing;
+	bool has_bytes; /* it lies within the file */
+	bool is_executable;
+};
+
+/* These read nothing. NULL if there is no such section; by name, also if it has no bytes in the file. */
+const struct section_header *object_section_header(const struct object *object, const char *name);
+const struct section_header *object_section_header_at(const struct object *object, size_t index);
+
+/* Copies bytes by their position in the file. False unless all were there. */
+bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size);
+
+/* False once the file was released, or has stalled. */
+bool object_is_readable(struct object *object);
+bool object_has_stalled(struct object *object);
 
 /* Copies loadable bytes by address, without keeping them. Returns how many there were, up to `size`. */
 size_t object_read(struct object *object, uint64_t elf_addr, void *bytes, size_t size);
@@ -55,5 +89,6 @@ size_t object_read(struct object *object, uint64_t elf_addr, void *bytes, size_t
 /* Closes the descriptor, so that the file's mount is not kept busy. What was read stays; other reads fail. */
 void object_release_file(struct object *object);
 
-/* Gives a released object the descriptor of `twin`, a newly opened object of the same identity. */
+/* Gives a released object the descriptor of `twin`, a newly opened object of the same identity. The
+ * caller still frees `twin`. */
 void object_adopt_file(struct object *object, struct object *twin);

@@ -1,0 +1,35 @@
+/*
+ * Calls that may never return, such as those on a stalled mount. Each calling thread has a helper thread that
+ * runs them; one that overstays is left behind, and the next call gets a new helper. Thread-safe.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+/*
+ * Runs `run(job)` on the helper. True: it has finished, and `job` is the caller's again. False: it was
+ * abandoned, and the caller must not touch `job` any more; should `run` ever return, the helper calls
+ * `discard(job)`. So `job` lives on the heap, and owns all that `run` uses.
+ *
+ * Time during which the whole process is stopped does not count.
+ */
+bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns);
+
+/* How long to wait for one file operation. It shrinks with each one that this thread has abandoned, so that
+ * many files on one stalled mount do not add up. */
+uint64_t deadline_file_timeout_ns(void);
+
+/* Reads until `size` bytes or the end of the file. Returns their number, or minus an errno: -ETIMEDOUT for a
+ * stall. Cached bytes are read without the helper where the file system allows. */
+ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset);
+
+struct stat;
+
+/* Returns 0 or an errno. */
+int deadline_fstat(int fd, struct stat *status);
+
+/* Closing waits for the server on FUSE and NFS. Ignores a negative `*fd`, and sets it to -1. */
+void deadline_close(int *fd);

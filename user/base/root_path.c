@@ -1,0 +1,109 @@
+#include "base/root_path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/deadline.h"
+
+#define MOST_TRIES 8
+
+struct open_job {
+	int root_fd; /* the job's own; -1 for the host's view */
+	char *path;
+	int result;
+};
+
+/* An O_PATH descriptor names a file without opening it, so that no driver hears of it. */
+static int locate(const struct open_job *job)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int fd = -1;
+
+	if (job->root_fd < 0)
+		return open(job->path, O_PATH | O_CLOEXEC);
+	/* EAGAIN: a rename or a mount anywhere on the host raced with a "..". */
+	for (int tries = 0; tries < MOST_TRIES; tries++) {
+		fd = (int)syscall(SYS_openat2, job->root_fd, job->path, &how, sizeof(how));
+		if (fd >= 0 || errno != EAGAIN)
+			break;
+	}
+	return fd;
+}
+
+/* Their files pass for regular ones, but reading one may block or consume something: /proc/kmsg. */
+static bool is_kernel_interface(int fd)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	return system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
+}
+
+static int open_regular(const struct open_job *job)
+{
+	AUTO_CLOSE int place = locate(job);
+	struct stat status;
+	char link[48];
+
+	if (place < 0 || fstat(place, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode) || is_kernel_interface(place))
+		return -EINVAL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+	/* O_NONBLOCK: do not wait for the holder of a lease. */
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static void run_open(void *argument)
+{
+	struct open_job *job = argument;
+
+	job->result = open_regular(job);
+	close_indirect(&job->root_fd);
+}
+
+static void discard_open(void *argument)
+{
+	struct open_job *job = argument;
+
+	close_indirect(&job->result);
+	free(job->path);
+	free(job);
+}
+
+static int open_in_time(int own_root_fd, const char *path)
+{
+	struct open_job *job = NEW(struct open_job);
+
+	*job = (struct open_job){ .root_fd = own_root_fd, .path = xstrdup(path) };
+	if (!deadline_run(run_open, discard_open, job, deadline_file_timeout_ns()))
+		return -ETIMEDOUT;
+	int result = take_fd(&job->result);
+
+	discard_open(job);
+	return result;
+}
+
+int root_path_open(int root_fd, const char *path)
+{
+	int own_root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+
+	return own_root_fd < 0 ? -errno : open_in_time(own_root_fd, path);
+}
+
+int root_path_open_host(const char *path)
+{
+	return open_in_time(-1, path);
+}

@@ -1,0 +1,15 @@
+/*
+ * Opening files whose paths a target controls. Only regular files of ordinary file systems are ever opened,
+ * never a FIFO, a device or a file of /proc or /sys, and each call runs under a deadline. Thread-safe.
+ *
+ * Each returns a read-only descriptor, or minus an errno: -EINVAL for the wrong kind of file, -ETIMEDOUT for
+ * a stall. Read and close it with the calls of base/deadline.h.
+ */
+#pragma once
+
+/* `path` as a process whose root directory is `root_fd` sees it: no link or ".." leads out. */
+int root_path_open(int root_fd, const char *path);
+
+/* `path` as ebprof sees it, through any link: /proc/PID/map_files/RANGE, /proc/PID/exe, a host's debug file.
+ */
+int root_path_open_host(const char *path);

@@ -1,0 +1,271 @@
+#include "object/debug_file.h"
+
+#include <errno.h>
+#include <lzma.h>
+#include <zlib.h>
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/root_path.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+#define PIECE_SIZE (256u << 10)
+#define LARGEST_CHECKSUMMED (4ULL << 30)
+#define LARGEST_MINI (64u << 20)
+#define MOST_XZ_MEMORY (128u << 20)
+#define LONGEST_ID 64
+
+struct hunt {
+	struct debug_search *search;
+	bool (*accept)(void *context, struct object *candidate);
+	void *context;
+	struct object *found;
+};
+
+enum place {
+	IN_TARGET,
+	ON_HOST
+};
+
+static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum place place, const char *format, ...)
+{
+	struct debug_search *search = hunt->search;
+	CLEANUP(buffer_free) struct buffer path = { 0 };
+	struct object *candidate;
+	va_list args;
+
+	if (hunt->found || (place == IN_TARGET && search->has_stalled))
+		return;
+	va_start(args, format);
+	buffer_vprintf(&path, format, args);
+	va_end(args);
+	int fd = place == IN_TARGET && search->root_fd >= 0 ? root_path_open(search->root_fd, path.data)
+							    : root_path_open_host(path.data);
+
+	search->has_stalled |= fd == -ETIMEDOUT;
+	if (fd < 0)
+		return;
+	struct error *error = object_open(fd, &candidate);
+
+	if (error)
+		search->has_stalled |= error->code == ETIMEDOUT;
+	else if (hunt->accept(hunt->context, candidate))
+		hunt->found = candidate;
+	else
+		object_free(candidate);
+	error_free(error);
+}
+
+static bool climbs(const char *path)
+{
+	return strstr(path, "../");
+}
+
+/* Tries `name` below each debug folder. */
+static void try_debug_dirs(struct hunt *hunt, const char *name)
+{
+	const struct debug_search *search = hunt->search;
+
+	if (climbs(name))
+		return;
+	for (size_t i = 0; i < search->debug_dir_count; i++)
+		try_path(hunt, ON_HOST, "%s/%s", search->debug_dirs[i], name);
+	if (search->root_fd >= 0)
+		try_path(hunt, IN_TARGET, SYSTEM_DEBUG_DIR "/%s", name);
+	try_path(hunt, ON_HOST, SYSTEM_DEBUG_DIR "/%s", name);
+}
+
+static void try_build_id(struct hunt *hunt, const char *build_id)
+{
+	if (strlen(build_id) <= 2)
+		return;
+	AUTO_FREE char *name = xasprintf(".build-id/%.2s/%s.debug", build_id, build_id + 2);
+
+	try_debug_dirs(hunt, name);
+}
+
+static const char *last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* With its closing slash. */
+static char *folder_of(const char *path)
+{
+	return xstrndup(path, last_part(path) - path);
+}
+
+/* Tries a bare file name in the places where gdb looks for a debuglink, and directly in the debug folders. */
+static void try_name(struct hunt *hunt, const char *name)
+{
+	AUTO_FREE char *folder = folder_of(hunt->search->path);
+	AUTO_FREE char *mirrored = xasprintf("%s%s", folder, name);
+
+	if (*folder == '/') {
+		try_path(hunt, IN_TARGET, "%s", mirrored);
+		try_path(hunt, IN_TARGET, "%s.debug/%s", folder, name);
+		try_debug_dirs(hunt, mirrored);
+	}
+	try_debug_dirs(hunt, name);
+}
+
+static bool has_checksum(struct object *object, uint32_t wanted)
+{
+	uint64_t size = object_facts(object)->file_size;
+	AUTO_FREE uint8_t *piece = xmalloc(PIECE_SIZE);
+	uint32_t checksum = 0;
+
+	if (size > LARGEST_CHECKSUMMED)
+		return false;
+	for (uint64_t at = 0; at < size; at += PIECE_SIZE) {
+		size_t count = MIN(size - at, PIECE_SIZE);
+
+		if (!object_read_file(object, at, piece, count))
+			return false;
+		checksum = crc32(checksum, piece, count);
+	}
+	return checksum == wanted;
+}
+
+struct wanted_debug_file {
+	const struct object_facts *facts;
+	uint32_t checksum;
+	struct debug_search *search;
+};
+
+static bool is_debug_file(void *context, struct object *candidate)
+{
+	struct wanted_debug_file *wanted = context;
+	const struct object_facts *facts = object_facts(candidate);
+
+	if (facts->identity == wanted->facts->identity)
+		return false;
+	bool matches = *wanted->facts->build_id ? !strcmp(facts->build_id, wanted->facts->build_id)
+						: has_checksum(candidate, wanted->checksum);
+
+	wanted->search->saw_mismatch |= !matches;
+	return matches && (object_section_header(candidate, ".symtab") ||
+			   object_section_header(candidate, ".debug_info"));
+}
+
+static struct cursor section_cursor(struct object *object, const char *name)
+{
+	struct object_section section = { 0 };
+
+	object_section(object, name, &section);
+	return cursor_over(section.bytes, section.size);
+}
+
+struct object *debug_file_find(struct object *object, struct debug_search *search)
+{
+	struct wanted_debug_file wanted = { .facts = object_facts(object), .search = search };
+	struct hunt hunt = { .search = search, .accept = is_debug_file, .context = &wanted };
+	struct cursor link = section_cursor(object, ".gnu_debuglink");
+	const char *name = cursor_string(&link);
+
+	cursor_take(&link, 3 - strlen(name) % 4);
+	wanted.checksum = cursor_u32(&link);
+	try_build_id(&hunt, wanted.facts->build_id);
+	if (!link.failed && *name && !strchr(name, '/'))
+		try_name(&hunt, name);
+	/* An unstripped copy that the user has put into a debug folder. */
+	for (size_t i = 0; i < search->debug_dir_count && *wanted.facts->build_id; i++) {
+		try_path(&hunt, ON_HOST, "%s/%s.debug", search->debug_dirs[i], last_part(search->path));
+		try_path(&hunt, ON_HOST, "%s/%s", search->debug_dirs[i], last_part(search->path));
+	}
+	return hunt.found;
+}
+
+/* Returns the id in hex, or NULL. The shared file itself has a .debug_sup too, with the same id. */
+static char *read_shared_link(struct object *object, const char **path)
+{
+	struct cursor link = section_cursor(object, ".gnu_debugaltlink");
+	struct buffer hex = { 0 };
+
+	if (cursor_left(&link)) {
+		*path = cursor_string(&link);
+	} else {
+		link = section_cursor(object, ".debug_sup");
+		cursor_take(&link, 3); /* the version, and which of the two files this is */
+		*path = cursor_string(&link);
+		link = cursor_split(&link, cursor_uleb(&link));
+	}
+	if (!cursor_left(&link) || cursor_left(&link) > LONGEST_ID)
+		return NULL;
+	while (cursor_left(&link))
+		buffer_printf(&hex, "%02x", cursor_u8(&link));
+	return buffer_take(&hex);
+}
+
+char *debug_file_shared_id(struct object *debug)
+{
+	const char *path;
+
+	return read_shared_link(debug, &path);
+}
+
+static bool is_shared_file(void *wanted_id, struct object *candidate)
+{
+	const char *path;
+	AUTO_FREE char *id = read_shared_link(candidate, &path);
+
+	return !strcmp(id && !*path ? id : object_facts(candidate)->build_id, wanted_id);
+}
+
+struct object *debug_file_find_shared(struct object *debug, struct debug_search *search)
+{
+	const char *path;
+	AUTO_FREE char *id = read_shared_link(debug, &path);
+	AUTO_FREE char *folder = folder_of(search->path);
+	struct hunt hunt = { .search = search, .accept = is_shared_file, .context = id };
+
+	if (!id)
+		return NULL;
+	/* Distributions keep them in .dwz at the top of the debug folder, and link there in several ways. */
+	const char *below_debug_dir = strstr(path, ".dwz/");
+
+	if (below_debug_dir)
+		try_debug_dirs(&hunt, below_debug_dir);
+	try_build_id(&hunt, id);
+	try_path(&hunt, IN_TARGET, "%s%s", *path == '/' ? "" : folder, path);
+	try_name(&hunt, last_part(path));
+	return hunt.found;
+}
+
+struct object *debug_file_find_split(const char *path, struct debug_search *search,
+				     bool (*accept)(void *context, struct object *candidate), void *context)
+{
+	struct hunt hunt = { .search = search, .accept = accept, .context = context };
+
+	if (*path == '/')
+		try_path(&hunt, IN_TARGET, "%s", path);
+	try_name(&hunt, last_part(path));
+	return hunt.found;
+}
+
+struct object *debug_file_unpack_mini(struct object *object)
+{
+	struct cursor packed = section_cursor(object, ".gnu_debugdata");
+	CLEANUP(buffer_free) struct buffer image = { 0 };
+	lzma_stream stream = LZMA_STREAM_INIT;
+	struct object *mini = NULL;
+
+	if (!cursor_left(&packed))
+		return NULL;
+	lzma_ret status = lzma_stream_decoder(&stream, MOST_XZ_MEMORY, 0);
+
+	stream.next_in = packed.at;
+	stream.avail_in = cursor_left(&packed);
+	while (status == LZMA_OK && image.len < LARGEST_MINI) {
+		stream.next_out = buffer_extend(&image, PIECE_SIZE);
+		stream.avail_out = PIECE_SIZE;
+		status = lzma_code(&stream, LZMA_FINISH);
+		buffer_truncate(&image, stream.total_out);
+	}
+	lzma_end(&stream);
+	if (status == LZMA_STREAM_END)
+		error_free(object_open_image(image.data, image.len, &mini));
+	return mini;
+}

@@ -1,0 +1,243 @@
+#include "object/lazy_section.h"
+
+#include <elf.h>
+#include <endian.h>
+#include <sys/mman.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/cursor.h"
+
+#define BLOCK_SIZE (8u << 10)
+#define PACKED_PIECE_SIZE (32u << 10)
+#define SMALLEST_MAPPED (64u << 10)
+#define LARGEST_PLAIN (32ULL << 30)
+#define LARGEST_UNPACKED (256u << 20)
+#define LONGEST_STRING (64u << 10)
+#define LARGEST_LOAD (512u << 20)
+
+enum codec {
+	CODEC_NONE,
+	CODEC_ZLIB = ELFCOMPRESS_ZLIB,
+	CODEC_ZSTD
+};
+
+struct unpacker {
+	z_stream zlib;
+	ZSTD_DStream *zstd;
+	ZSTD_inBuffer input; /* over `piece`, for either codec */
+	uint8_t piece[PACKED_PIECE_SIZE];
+};
+
+struct lazy_section {
+	struct object *object;
+	uint8_t *bytes;
+	size_t size;
+	size_t held;          /* bytes read; when compressed, they are the first ones */
+	uint64_t file_offset; /* when compressed, of the bytes that come next */
+	uint64_t file_end;
+	enum codec codec;
+	bool is_corrupt;
+	bool *has_block;
+	struct unpacker *unpacker;
+};
+
+static bool read_packing(struct lazy_section *section, enum section_packing packing)
+{
+	size_t word = object_facts(section->object)->is_64_bit ? 8 : 4;
+	size_t size = packing == SECTION_GNU_COMPRESSED ? 12 : 3 * word;
+	uint8_t head[sizeof(Elf64_Chdr)];
+	struct cursor in = cursor_over(head, size);
+
+	if (section->size < size || !object_read_file(section->object, section->file_offset, head, size))
+		return false;
+	section->file_offset += size;
+	if (packing == SECTION_GNU_COMPRESSED) {
+		section->codec = memcmp(cursor_take(&in, 4), "ZLIB", 4) ? CODEC_NONE : CODEC_ZLIB;
+		section->size = be64toh(cursor_u64(&in));
+	} else {
+		section->codec = (uint32_t)cursor_unsigned(&in, word);
+		section->size = cursor_unsigned(&in, word);
+	}
+	return (section->codec == CODEC_ZLIB || section->codec == CODEC_ZSTD) && section->size &&
+	       section->size <= LARGEST_UNPACKED;
+}
+
+struct lazy_section *lazy_section_open(struct object *object, const char *name)
+{
+	const struct section_header *header = object_section_header(object, name);
+
+	if (!header || header->size > LARGEST_PLAIN)
+		return NULL;
+	struct lazy_section section = { .object = object,
+					.size = header->size,
+					.file_offset = header->file_offset,
+					.file_end = header->file_offset + header->size };
+
+	if (header->packing != SECTION_PLAIN && !read_packing(&section, header->packing))
+		return NULL;
+	if (section.size < SMALLEST_MAPPED) {
+		section.bytes = xcalloc(section.size, 1);
+	} else {
+		section.bytes = mmap(NULL, section.size, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		if (section.bytes == MAP_FAILED)
+			return NULL;
+		madvise(section.bytes, section.size, MADV_NOHUGEPAGE);
+	}
+	if (section.codec == CODEC_NONE)
+		section.has_block = xcalloc(section.size / BLOCK_SIZE + 1, sizeof(bool));
+	return xmemdup(&section, sizeof(section));
+}
+
+static void stop_unpacking(struct lazy_section *section)
+{
+	if (!section->unpacker)
+		return;
+	inflateEnd(&section->unpacker->zlib);
+	ZSTD_freeDStream(section->unpacker->zstd);
+	free(TAKE(section->unpacker));
+}
+
+void lazy_section_free(struct lazy_section *section)
+{
+	if (!section)
+		return;
+	stop_unpacking(section);
+	if (section->size < SMALLEST_MAPPED)
+		free(section->bytes);
+	else
+		munmap(section->bytes, section->size);
+	free(section->has_block);
+	free(section);
+}
+
+size_t lazy_section_size(const struct lazy_section *section)
+{
+	return section ? section->size : 0;
+}
+
+const uint8_t *lazy_section_bytes(const struct lazy_section *section)
+{
+	return section ? section->bytes : NULL;
+}
+
+static bool start_unpacking(struct lazy_section *section)
+{
+	struct unpacker *unpacker = section->unpacker = NEW(struct unpacker);
+
+	unpacker->input.src = unpacker->piece;
+	if (section->codec == CODEC_ZLIB)
+		return inflateInit(&unpacker->zlib) == Z_OK;
+	unpacker->zstd = ZSTD_createDStream();
+	return unpacker->zstd;
+}
+
+/* False if the stream is broken, or has nothing more to give. */
+static bool unpack_step(struct lazy_section *section, size_t end)
+{
+	struct unpacker *unpacker = section->unpacker;
+	ZSTD_inBuffer *input = &unpacker->input;
+	ZSTD_outBuffer output = { .dst = section->bytes, .size = end, .pos = section->held };
+	size_t progress = input->pos + output.pos;
+
+	if (section->codec == CODEC_ZSTD) {
+		if (ZSTD_isError(ZSTD_decompressStream(unpacker->zstd, &output, input)))
+			return false;
+	} else {
+		z_stream *zlib = &unpacker->zlib;
+
+		zlib->next_in = unpacker->piece + input->pos;
+		zlib->avail_in = input->size - input->pos;
+		zlib->next_out = section->bytes + output.pos;
+		zlib->avail_out = end - output.pos;
+		if (inflate(zlib, Z_NO_FLUSH) < 0)
+			return false;
+		input->pos = input->size - zlib->avail_in;
+		output.pos = end - zlib->avail_out;
+	}
+	section->held = output.pos;
+	return input->pos + output.pos > progress;
+}
+
+static bool unpack_to(struct lazy_section *section, size_t end)
+{
+	if (end <= section->held)
+		return true;
+	if (!section->unpacker && !section->is_corrupt)
+		section->is_corrupt = !start_unpacking(section);
+	while (section->held < end && !section->is_corrupt) {
+		ZSTD_inBuffer *input = &section->unpacker->input;
+
+		if (input->pos == input->size) {
+			size_t size = MIN(section->file_end - section->file_offset, PACKED_PIECE_SIZE);
+
+			if (!object_read_file(section->object, section->file_offset, section->unpacker->piece,
+					      size))
+				return false;
+			section->file_offset += size;
+			input->size = size;
+			input->pos = 0;
+		}
+		section->is_corrupt = !unpack_step(section, end);
+	}
+	if (section->held == section->size || section->is_corrupt)
+		stop_unpacking(section);
+	return !section->is_corrupt;
+}
+
+static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
+{
+	while (first <= last) {
+		size_t after = first;
+
+		while (after <= last && !section->has_block[after])
+			after++;
+		size_t from = first * BLOCK_SIZE;
+		size_t size = MIN(after * BLOCK_SIZE, section->size) - from;
+
+		if (size && !object_read_file(section->object, section->file_offset + from,
+					      section->bytes + from, size))
+			return false;
+		memset(section->has_block + first, true, after - first);
+		section->held += size;
+		first = after + 1;
+	}
+	return true;
+}
+
+const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, uint64_t size)
+{
+	if (!section || offset >= section->size)
+		return NULL;
+	size = MIN(MAX(size, 1), section->size - offset);
+	if (size > LARGEST_LOAD)
+		return NULL;
+	size_t last = (offset + size - 1) / BLOCK_SIZE;
+	bool is_loaded = section->codec == CODEC_NONE
+				 ? read_blocks(section, offset / BLOCK_SIZE, last)
+				 : unpack_to(section, MIN((last + 1) * BLOCK_SIZE, section->size));
+
+	return is_loaded ? section->bytes + offset : NULL;
+}
+
+const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
+{
+	for (size_t size = 256; size <= LONGEST_STRING; size *= 16) {
+		const uint8_t *text = lazy_section_load(section, offset, size);
+
+		if (!text || memchr(text, 0, MIN(size, section->size - offset)))
+			return (const char *)text;
+	}
+	return NULL;
+}
+
+void lazy_section_trim(struct lazy_section *section, size_t most)
+{
+	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, SMALLEST_MAPPED) ||
+	    !object_is_readable(section->object))
+		return;
+	madvise(section->bytes, section->size, MADV_DONTNEED);
+	memset(section->has_block, false, section->size / BLOCK_SIZE + 1);
+	section->held = 0;
+}

@@ -1,0 +1,26 @@
+/*
+ * A section at a fixed place in memory, of which only the parts that were asked for are read; the rest is
+ * zeros and costs nothing. A compressed one is unpacked up to the last byte asked for. Not thread-safe.
+ * Every function takes NULL for a section that is absent.
+ */
+#pragma once
+
+#include "object/object.h"
+
+struct lazy_section;
+
+/* NULL if it is absent, cannot be read, is packed in an unknown way, or would unpack to more than 256 MB. */
+struct lazy_section *lazy_section_open(struct object *object, const char *name);
+void lazy_section_free(struct lazy_section *section);
+
+size_t lazy_section_size(const struct lazy_section *section);
+const uint8_t *lazy_section_bytes(const struct lazy_section *section);
+
+/* Reads `size` bytes, or as many as the section has from `offset` on. Returns the first, or NULL. */
+const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, uint64_t size);
+
+/* Reads and returns a string; NULL if it has no end within the section, or within 64 KB. */
+const char *lazy_section_string(struct lazy_section *section, uint64_t offset);
+
+/* If more than `most` bytes are held that can be read again cheaply, turns them back into zeros. */
+void lazy_section_trim(struct lazy_section *section, size_t most);

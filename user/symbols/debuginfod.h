@@ -1,0 +1,27 @@
+/* Fetches debug files from the servers in $DEBUGINFOD_URLS, through libdebuginfod, which is loaded on demand.
+ */
+#pragma once
+
+#include "object/object.h"
+
+struct debuginfod_settings {
+	uint64_t timeout_ns; /* for one file */
+
+	/* May be NULL. Called several times a second during a fetch, on the fetching thread; `total_bytes` is
+	 * 0 while unknown. Returning false cancels this fetch and all later ones. */
+	bool (*progress)(void *context, const char *path, uint64_t done_bytes, uint64_t total_bytes);
+	void *context;
+};
+
+struct debuginfod;
+
+/* Fails if the library is missing, or no server is named. */
+struct error *debuginfod_open(const struct debuginfod_settings *settings, struct debuginfod **client);
+void debuginfod_close(struct debuginfod *client);
+
+/* The debug file with this build id, or NULL. `path` is only for `progress`. Not thread-safe. */
+struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *path);
+
+/* True once a fetch was cancelled, or a server sent nothing until the timeout. Only the cache is used then.
+ */
+bool debuginfod_has_given_up(const struct debuginfod *client);
