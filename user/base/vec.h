@@ -45,9 +45,8 @@ static inline NEVER_NULL void *vec_grown(void *items, size_t *capacity, size_t w
 #define VEC_LAST(vec) ((vec)->items[(vec)->len - 1])
 
 /* `item` points at each item in turn. The body must not grow the vector. */
-#define VEC_EACH(item, vec)                                                                                \
-	for (__typeof__((vec)->items) item = (vec)->items; (vec)->len && item < (vec)->items + (vec)->len; \
-	     item++)
+#define VEC_EACH(item, vec) \
+	for (__auto_type item = (vec)->items; (vec)->len && item < (vec)->items + (vec)->len; item++)
 
 #define VEC_SORT(vec, compare)                                                        \
 	do {                                                                          \
