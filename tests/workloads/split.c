@@ -8,7 +8,10 @@
 
 #include "burn.h"
 
-enum { MAX_THREADS = 64, ROUND_MS = 500 };
+enum {
+	MAX_THREADS = 64,
+	ROUND_MS = 500
+};
 
 static long total_ms;
 

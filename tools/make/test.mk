@@ -29,6 +29,25 @@ sanitized:
 sanitized-fuzzers:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
 
+test:
+	@tools/packages install build static test guest npm
+	@BUILD=$(BUILD) tools/test $(SUITE)
+
+lint: export TIDY_FLAGS = $(LANGUAGE_FLAGS) $(WARNINGS)
+lint: export TIDY_BPF_FLAGS = $(BPF_CFLAGS)
+lint:
+	@tools/packages install npm
+	@BUILD=$(BUILD) tools/lint $(FILES)
+
+FUZZ ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ_SECONDS ?= 600
+
+fuzz: sanitized-fuzzers
+	@printf '%s\n' $(FUZZ) | BUILD=$(BUILD) xargs -t -n 1 -P $$(nproc) tools/fuzz $(FUZZ_SECONDS)
+
+bench: all
+	tools/bench/run
+
 -include $(UNITS:=.d) $(FUZZERS:=.d) $(TEST_SUPPORT:.o=.d)
 
-.PHONY: units fuzzers sanitized sanitized-units sanitized-fuzzers
+.PHONY: test lint fuzz bench units fuzzers sanitized sanitized-units sanitized-fuzzers
