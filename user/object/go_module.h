@@ -1,0 +1,20 @@
+/* Finds the Go runtime's data in a file that may have no symbols, however it was linked. */
+#pragma once
+
+#include "object/object.h"
+
+enum go_format {
+	GO_FORMAT_UNKNOWN,
+	GO_FORMAT_1_16,
+	GO_FORMAT_1_18, /* offsets in place of pointers */
+	GO_FORMAT_1_20, /* each function has its first line */
+};
+
+/* Sets `*pclntab` to the bytes from the table's header to the end of its section. */
+enum go_format go_find_pclntab(struct object *object, struct object_section *pclntab);
+
+/* The address of the runtime's record of the module whose table is at `pclntab_elf_addr`, or 0. */
+uint64_t go_find_module(struct object *object, uint64_t pclntab_elf_addr, uint64_t names_elf_addr);
+
+/* A pointer as it would be with the file loaded at its own addresses, or 0. */
+uint64_t go_read_pointer(struct object *object, uint64_t elf_addr);

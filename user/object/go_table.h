@@ -1,0 +1,56 @@
+/*
+ * The table of functions that the runtime of Go 1.16 and later carries, and that stripping leaves in place.
+ * Once open it never changes, so any thread may read it.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "object/object.h"
+
+struct go_table;
+
+/* NULL if the file has none. `object` must outlive the table and every string that comes from it. */
+struct go_table *go_table_open(struct object *object);
+void go_table_free(struct go_table *table);
+
+struct go_function {
+	uint64_t start;
+	uint64_t end; /* where the next one starts */
+	const char *name;
+	bool is_top_frame;    /* the runtime's own tracebacks end here */
+	bool writes_sp;       /* it moves the stack pointer in ways that its steps do not describe */
+	struct cursor record; /* for this module */
+};
+
+/* Functions are numbered in order of address. */
+size_t go_table_function_count(const struct go_table *table);
+
+/* False if the record is damaged, or is that of foreign code which the Go linker placed. */
+bool go_table_function(const struct go_table *table, size_t number, struct go_function *function);
+
+/* A value that changes along a function's code: it is `value` from `start` up to `end`. */
+struct go_steps {
+	uint64_t start;
+	uint64_t end;
+	int32_t value;
+	struct cursor encoded;
+	uint8_t instruction_unit;
+};
+
+/* How far the stack pointer lies below its value at the function's entry. Call go_steps_next first. */
+struct go_steps go_table_sp_steps(const struct go_table *table, const struct go_function *function);
+bool go_steps_next(struct go_steps *steps);
+
+struct go_frame {
+	const char *function;
+	const char *file; /* "" if unknown */
+	uint32_t line;
+};
+
+/*
+ * Fills in the calls that are active at `elf_addr`, innermost first: all but the last are inlined. Returns
+ * how many, 0 if the address is not in Go code. If `most` is too few, inner ones are left out. `*start` is
+ * the address of the last one's function.
+ */
+size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t most,
+		       uint64_t *start);
