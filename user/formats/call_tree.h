@@ -1,0 +1,45 @@
+/* Walks over a profile's stack tree that several writers need. Weights are arrays by stack_id. */
+#pragma once
+
+#include "profile/view.h"
+
+/* The children of each stack as a linked list, in the order asked for. 0 ends a list. */
+struct call_order {
+	stack_id *first_child;
+	stack_id *next_sibling;
+};
+
+enum call_sort {
+	CALLS_BY_WEIGHT, /* heaviest first */
+	CALLS_BY_NAME,
+};
+
+/* Leaves out the nodes that weigh nothing, or less than `least_percent` of the whole. */
+void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double least_percent,
+		      enum call_sort sort);
+void call_order_free(struct call_order *order);
+
+/* The node after `node` in a depth-first walk from the root, or 0 at its end. `*depth` follows the walk, and
+ * is 0 at the root. */
+stack_id call_order_next(const struct call_order *order, const struct profile *names, stack_id node,
+			 size_t *depth);
+
+/* For each stack, whether no stack above it has the same one of `keys`, which are below `key_count`. Adding
+ * up only these counts a recursive call once. The caller frees the result. */
+NEVER_NULL bool *call_tree_outermost(const struct profile *profile, const uint32_t *keys, size_t key_count);
+
+struct function_cost {
+	function_id function;
+	double self;
+	double total; /* with its callees */
+};
+
+typedef VEC(struct function_cost) function_costs;
+
+/* The functions that have any of the weights `self`, by falling self cost. */
+void call_tree_function_costs(const struct profile *profile, const double *self, function_costs *costs);
+
+static inline function_id call_tree_function(const struct profile *profile, stack_id stack)
+{
+	return profile->frames.items[profile->stacks.items[stack].frame].function;
+}

@@ -1,0 +1,39 @@
+/* Figures and names as people read them, in a given number of terminal columns. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/* Returned by value, so that several fit in one call: printf("%s", readable_count(n).text). */
+struct figure {
+	char text[48];
+};
+
+struct figure readable_count(double count);              /* "12,345" */
+struct figure readable_time(double seconds);             /* "4.50 s", "75.0 ms" */
+struct figure readable_share(double part, double whole); /* "12.3%" */
+
+/* The seconds that a weight of 1 stands for, or 0 if the profile's weights are not times. */
+double readable_seconds_per_weight(const struct profile *profile);
+
+/* A weight as a time where that is known, else as a count. */
+struct figure readable_weight(const struct profile *profile, double weight);
+
+/* "samples", "microseconds", or the event's name, which is not cleaned. */
+const char *readable_unit(const struct profile *profile);
+
+/* "native", "kernel", "JIT", "interpreted", "other". */
+const char *readable_kind(enum code_kind kind);
+
+/* The columns that clean text takes. */
+size_t readable_width(const char *text);
+
+/* Appends a cleaned name of at most `columns`. To fit, it loses its parameter list, then its template
+ * arguments, then its middle. */
+void readable_append_name(struct buffer *buffer, const char *name, size_t columns);
+
+/* The same, padded to exactly `columns`. */
+void readable_append_cell(struct buffer *buffer, const char *name, size_t columns);
+
+/* Appends cleaned text and a newline, broken at spaces to fit, with later lines indented. */
+void readable_append_paragraph(struct buffer *buffer, const char *text, size_t columns, size_t indent);

@@ -1,0 +1,304 @@
+/* Measures each function in each run, with the variance that sampling gave it, and has the changes judged. */
+#include "profile/diff.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "profile/diff_match.h"
+#include "profile/waits.h"
+
+/* The chance of any false alarm in one diff, for each of: the whole, self costs, costs with callees. Within
+ * the last two, a function gets a part of it by its share of the cost, so that ten thousand cold functions
+ * neither raise alarms nor hide a hot one's change. */
+#define ALPHA_WHOLE 0.002
+#define ALPHA_SELF 0.008
+#define ALPHA_TOTAL 0.004
+
+/* A function of fewer samples may be one rare burst, and gets the full variance of a count. */
+#define BURST_SAMPLES 100
+
+/* Waits are timed, not sampled, but vary from run to run: by this share of their own sum, and of the whole.
+ */
+#define WAIT_SPREAD 0.03
+#define WAIT_FLOOR 0.002
+
+/* One function in one run. */
+struct tally {
+	double running;
+	double count_variance; /* if every sample were independent */
+	double entry_variance; /* of only those samples that did not follow one in the same function */
+	double waiting;
+	double waits;
+	double wait_squares;
+	size_t last_entry; /* the newest entry that it was in, counted from 1 */
+};
+
+struct entry {
+	struct profile_total total;
+	uint64_t time_ns; /* UINT64_MAX if unknown */
+};
+
+struct run_tallies {
+	struct tally *self;
+	struct tally *total;
+	struct tally whole;
+};
+
+static bool has_times(const struct profile *profile)
+{
+	return profile->unit == UNIT_MICROSECONDS || (profile->unit == UNIT_SAMPLES && profile->period_ns);
+}
+
+static const char *measured_thing(const struct profile *profile)
+{
+	const char *event = profile_text(profile, profile->event);
+
+	if (profile->unit == UNIT_EVENTS)
+		return *event ? event : "events";
+	if (profile->unit == UNIT_MICROSECONDS && strcmp(event, "off-cpu") == 0)
+		return "off-CPU time";
+	if (profile->unit == UNIT_MICROSECONDS && strcmp(event, "wall") == 0)
+		return "wall time";
+	return has_times(profile) ? "CPU time" : "samples of an unknown rate";
+}
+
+/* Samples of a known rate become time, unless some run has only counts to offer. */
+static struct error *choose_unit(struct profile *paths, const struct diff_input *input)
+{
+	const struct profile *first = input->runs[0];
+	bool all_times = true;
+
+	for (size_t i = 0; i < input->run_count; i++) {
+		const struct profile *run = input->runs[i];
+
+		if (strcmp(measured_thing(first), measured_thing(run)) != 0 &&
+		    (first->unit != UNIT_SAMPLES || run->unit != UNIT_SAMPLES))
+			return error_hint(error_new("cannot compare %s with %s", measured_thing(first),
+						    measured_thing(run)),
+					  "record both sides with the same options, in the same format");
+		if (input->per_second && !run->duration_ns)
+			return error_hint(error_new("cannot compare per second: a profile has no duration"),
+					  "folded stacks keep none; save both sides as .json.gz");
+		all_times &= has_times(run);
+	}
+	paths->unit = all_times ? UNIT_MICROSECONDS : first->unit;
+	paths->event = profile_string(paths, profile_text(first, first->event));
+	return NULL;
+}
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return COMPARE(a->total.key.thread, b->total.key.thread) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+static struct entry *sorted_entries(const struct profile *profile)
+{
+	size_t count = profile_weight_count(profile);
+	struct entry *entries = xcalloc(count + 1, sizeof(*entries));
+
+	for (size_t i = 0; i < count; i++) {
+		entries[i].total = profile_weight_at(profile, i);
+		entries[i].time_ns =
+			i < profile->samples.len ? profile->samples.items[i].time_ns : UINT64_MAX;
+	}
+	qsort(entries, count, sizeof(*entries), by_thread_and_time);
+	return entries;
+}
+
+/* A periodic sampler errs only where a thread enters or leaves a function: a run of a thousand samples in it
+ * is no less exact than a single one. `follows` says that entry `number` came straight after the last. */
+static void tally_add(struct tally *tally, const struct profile_total *total, size_t number, bool follows)
+{
+	double variance = total->weight * total->longest;
+
+	if (tally->last_entry == number)
+		return;
+	if (total->key.state == STATE_RUNNING) {
+		tally->running += total->weight;
+		tally->count_variance += variance;
+		tally->entry_variance += follows && tally->last_entry == number - 1 ? 0 : variance;
+	} else {
+		tally->waiting += total->weight;
+		tally->waits += (double)total->count;
+		tally->wait_squares += variance;
+	}
+	tally->last_entry = number;
+}
+
+static struct measure measure_of(const struct tally *tally, const struct tally *whole, double scale)
+{
+	double variance = 0;
+
+	if (tally->running > 0) {
+		double burst = BURST_SAMPLES * pow(tally->count_variance / tally->running, 2);
+
+		variance = fmax(tally->entry_variance, fmin(tally->count_variance, burst));
+	}
+	if (tally->waits > 0)
+		variance += 2 * fmax(tally->wait_squares - pow(tally->waiting, 2) / tally->waits, 0) +
+			    pow(WAIT_SPREAD * tally->waiting, 2) + pow(WAIT_FLOOR * whole->waiting, 2);
+	return (struct measure){ (tally->running + tally->waiting) * scale, variance * scale * scale };
+}
+
+static function_id leaf_id(const struct profile *paths, stack_id stack)
+{
+	return profile_leaf(paths, stack) - paths->functions.items;
+}
+
+static void tally_run(struct run_tallies *tallies, const struct profile *paths, const struct profile *profile,
+		      const stack_id *matched)
+{
+	AUTO_FREE struct entry *entries = sorted_entries(profile);
+
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total *total = &entries[i].total;
+		stack_id stack = total->key.stack;
+		bool follows = i > 0 && entries[i].time_ns != UINT64_MAX && total->count == 1 &&
+			       entries[i - 1].total.key.thread == total->key.thread;
+		bool ends_in_label = stack && profile_leaf(paths, matched[stack])->kind == KIND_LABEL;
+		stack_id own = matched[(ends_in_label ? wait_parts_of(profile, stack).site : 0) ?: stack];
+
+		if (profile->unit == UNIT_SAMPLES)
+			total->longest = 1;
+		tally_add(&tallies->whole, total, i + 1, follows);
+		if (own)
+			tally_add(&tallies->self[leaf_id(paths, own)], total, i + 1, follows);
+		for (stack_id at = matched[stack]; at; at = paths->stacks.items[at].parent)
+			tally_add(&tallies->total[leaf_id(paths, at)], total, i + 1, follows);
+	}
+}
+
+/* Each is indexed by function * runs + run. */
+struct measures {
+	struct measure *self;
+	struct measure *total;
+	struct measure *whole;
+};
+
+static void measure_run(struct profile_diff *diff, struct measures *measures, const struct diff_input *input,
+			size_t run, const stack_id *matched)
+{
+	const struct profile *profile = input->runs[run];
+	size_t functions = diff->paths->functions.len;
+	AUTO_FREE struct tally *memory = xcalloc(2 * functions + 1, sizeof(*memory));
+	struct run_tallies tallies = { .self = memory, .total = memory + functions };
+	double seconds = (double)profile->duration_ns / NS_PER_SECOND;
+	double scale = profile->unit == diff->paths->unit ? 1 : (double)profile->period_ns / NS_PER_US;
+	bool is_after = run >= input->before_runs;
+
+	scale /= input->per_second ? seconds : 1;
+	tally_run(&tallies, diff->paths, profile, matched);
+	measures->whole[run] = measure_of(&tallies.whole, &tallies.whole, scale);
+	for (size_t id = 0; id < functions; id++) {
+		measures->self[id * input->run_count + run] =
+			measure_of(&tallies.self[id], &tallies.whole, scale);
+		measures->total[id * input->run_count + run] =
+			measure_of(&tallies.total[id], &tallies.whole, scale);
+	}
+	diff->seconds[is_after] += seconds / (double)diff->runs[is_after];
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total total = profile_weight_at(profile, i);
+		struct stack_cost *cost = &diff->stacks.items[matched[total.key.stack]];
+
+		*(is_after ? &cost->after : &cost->before) +=
+			total.weight * scale / (double)diff->runs[is_after];
+	}
+}
+
+static double sum_of(const struct measure *measures, size_t count)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < count; i++)
+		sum += measures[i].value;
+	return sum;
+}
+
+static void judge(struct profile_diff *diff, const struct measures *measures, size_t runs)
+{
+	size_t functions = diff->paths->functions.len;
+	struct experiment *experiment = experiment_new(measures->self, functions, diff->runs[0], runs);
+	double all_self = sum_of(measures->self, functions * runs);
+	double all_total = sum_of(measures->total, functions * runs);
+
+	diff->whole = experiment_judge(experiment, measures->whole, NO_FUNCTION, ALPHA_WHOLE);
+	VEC_RESIZE(&diff->functions, functions);
+	for (function_id id = 0; id < functions; id++) {
+		const struct measure *self = &measures->self[id * runs], *total = &measures->total[id * runs];
+		struct function_change *change = &diff->functions.items[id];
+
+		if (sum_of(self, runs) > 0)
+			change->self = experiment_judge(experiment, self, id,
+							ALPHA_SELF * sum_of(self, runs) / all_self);
+		if (sum_of(total, runs) > 0)
+			change->total = experiment_judge(experiment, total, id,
+							 ALPHA_TOTAL * sum_of(total, runs) / all_total);
+	}
+	experiment_free(experiment);
+}
+
+static void weigh_paths(struct profile_diff *diff)
+{
+	struct profile *paths = diff->paths;
+	struct profile_thread thread = { .process = profile_process(paths, (struct profile_process){ 0 }) };
+	struct sample_key key = { .thread = profile_thread(paths, thread), .cpu = NO_CPU };
+
+	for (key.stack = 0; key.stack < diff->stacks.len; key.stack++) {
+		double mean =
+			(diff->stacks.items[key.stack].before + diff->stacks.items[key.stack].after) / 2;
+
+		if (mean > 0)
+			profile_add_total(paths, (struct profile_total){ key, .count = 1, .weight = mean });
+	}
+}
+
+struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_input *input)
+{
+	size_t runs = input->run_count;
+
+	*diff = (struct profile_diff){ .paths = profile_new(),
+				       .runs = { input->before_runs, runs - input->before_runs },
+				       .per_second = input->per_second };
+	TRY(choose_unit(diff->paths, input));
+
+	AUTO_FREE stack_id **matched = xcalloc(runs, sizeof(stack_id *));
+
+	for (size_t run = 0; run < runs; run++)
+		matched[run] = diff_match_stacks(diff->paths, input->runs, runs, run);
+	VEC_RESIZE(&diff->stacks, diff->paths->stacks.len);
+
+	size_t cells = diff->paths->functions.len * runs;
+	AUTO_FREE struct measure *memory = xcalloc(2 * cells + runs, sizeof(*memory));
+	struct measures measures = { .self = memory, .total = memory + cells, .whole = memory + 2 * cells };
+
+	for (size_t run = 0; run < runs; run++) {
+		measure_run(diff, &measures, input, run, matched[run]);
+		free(matched[run]);
+	}
+	judge(diff, &measures, runs);
+	weigh_paths(diff);
+	return NULL;
+}
+
+void profile_diff_free(struct profile_diff *diff)
+{
+	profile_free(TAKE(diff->paths));
+	VEC_FREE(&diff->stacks);
+	VEC_FREE(&diff->functions);
+}
+
+static double real_increase(const struct change *change)
+{
+	return change->low > 0 ? change_size(change) : 0;
+}
+
+double profile_diff_worst_increase(const struct profile_diff *diff)
+{
+	double worst = real_increase(&diff->whole);
+
+	VEC_EACH(function, &diff->functions)
+		worst = fmax(worst, fmax(real_increase(&function->self), real_increase(&function->total)));
+	return worst > 0 ? worst / diff->whole.before : 0;
+}

@@ -1,0 +1,267 @@
+/*
+ * A cost differs between two runs for three reasons besides a change: sampling, the speed of the whole
+ * machine (clock, neighbours), and the function's own luck (caches, alignment). Two intervals allow for them.
+ * The plain one takes the machine's speed as noise. The paced one reads it off the other hot functions, and
+ * so sees much smaller changes. A change lies in both.
+ */
+#include "profile/diff_stats.h"
+
+#include <math.h>
+
+/* Standard deviations from run to run, as shares of a cost. Measured spreads replace them as runs are added.
+ */
+#define MACHINE_SPREAD 0.06
+#define FUNCTION_SPREAD 0.0125
+#define ASSUMED_DEGREES 3.0 /* how many degrees of freedom these assumptions count for */
+
+#define MOST_REFERENCES 128
+#define FEWEST_FOR_SCATTER 5
+#define WORST_REFERENCE_NOISE 0.25
+#define MEDIAN_OF_SQUARED_NORMAL 0.455
+
+struct ranked {
+	double value;
+	double weight;
+	uint32_t function;
+};
+
+typedef VEC(struct ranked) ranking;
+
+struct experiment {
+	const struct measure *self;
+	size_t before_runs;
+	size_t runs;
+	ranking references; /* value: the mean cost, negated; weight: the precision of one run's speed */
+	ranking *speeds;    /* for each run, each reference's cost over its mean */
+	ranking scatter;    /* the references' changes beyond the common one, over their variances */
+};
+
+struct moments {
+	double mean;
+	double squares; /* about the mean */
+	double sampling_variance;
+	double runs;
+};
+
+static int by_value(const void *a, const void *b)
+{
+	return COMPARE(((const struct ranked *)a)->value, ((const struct ranked *)b)->value);
+}
+
+static double square(double x)
+{
+	return x * x;
+}
+
+static double weight_without(const ranking *sorted, uint32_t function)
+{
+	double sum = 0;
+
+	VEC_EACH(entry, sorted)
+		sum += entry->function == function ? 0 : entry->weight;
+	return sum;
+}
+
+/* The weighted median, so that another function that really changed does not move it. 1 if there is none. */
+static double median_without(const ranking *sorted, uint32_t function)
+{
+	double left = weight_without(sorted, function) / 2;
+
+	VEC_EACH(entry, sorted) {
+		if (entry->function != function && (left -= entry->weight) <= 0)
+			return entry->value;
+	}
+	return 1;
+}
+
+/* Over runs `first` to `end`. With `speeds`, each run is first brought to the mean speed of its side. */
+static struct moments moments_of(const struct measure *measures, size_t first, size_t end,
+				 const double *speeds)
+{
+	struct moments moments = { .runs = (double)(end - first) };
+	double mean_speed = 0;
+
+	for (size_t run = first; run < end; run++) {
+		moments.mean += measures[run].value / moments.runs;
+		moments.sampling_variance += measures[run].variance / moments.runs;
+		mean_speed += speeds ? speeds[run] / moments.runs : 0;
+	}
+	for (size_t run = first; run < end; run++) {
+		double expected = moments.mean * (speeds ? speeds[run] / mean_speed : 1);
+
+		moments.squares += square(measures[run].value - expected);
+	}
+	return moments;
+}
+
+static double assumed_variance(const struct moments *side, double spread)
+{
+	return side->sampling_variance + square(spread * side->mean);
+}
+
+/* Of the difference of the means. Few runs can agree by chance, so sampling noise stays as a floor. */
+static double difference_variance(const struct moments sides[2], double spread, double inflation)
+{
+	double variance = 0;
+
+	for (const struct moments *side = sides; side < sides + 2; side++) {
+		double assumed = inflation * assumed_variance(side, spread);
+		double degrees = ASSUMED_DEGREES / 2;
+		double blended = (side->squares + degrees * assumed) / (side->runs - 1 + degrees);
+
+		variance += MAX(blended, side->sampling_variance) / side->runs;
+	}
+	return variance;
+}
+
+/* The two-sided critical value: the normal one by Newton's method, widened as for Student's t where the
+ * variance was partly measured. */
+static double critical_value(double alpha, size_t runs)
+{
+	double z = sqrt(-2 * log(alpha));
+
+	for (int step = 0; step < 4; step++) {
+		double tail = erfc(z / M_SQRT2);
+
+		z += log(tail / alpha) * tail / (sqrt(2 / M_PI) * exp(-z * z / 2));
+	}
+	double measured = (double)runs - 2;
+	double inverse_degrees = measured / square(measured + ASSUMED_DEGREES);
+
+	return z + (z * z * z + z) / 4 * inverse_degrees;
+}
+
+static void split_sides(const struct experiment *experiment, const struct measure *measures,
+			const double *speeds, struct moments sides[2])
+{
+	sides[0] = moments_of(measures, 0, experiment->before_runs, speeds);
+	sides[1] = moments_of(measures, experiment->before_runs, experiment->runs, speeds);
+}
+
+/* Fills in each run's speed as the other functions tell it, and returns AFTER's mean over BEFORE's. */
+static double read_speeds(const struct experiment *experiment, uint32_t function, double *speeds)
+{
+	double sums[2] = { 0 };
+
+	for (size_t run = 0; run < experiment->runs; run++) {
+		speeds[run] = median_without(&experiment->speeds[run], function);
+		sums[run >= experiment->before_runs] += speeds[run];
+	}
+	return sums[1] / (double)(experiment->runs - experiment->before_runs) /
+	       (sums[0] / (double)experiment->before_runs);
+}
+
+static void choose_references(struct experiment *experiment, size_t functions)
+{
+	for (uint32_t function = 0; function < functions; function++) {
+		const struct measure *measures = &experiment->self[function * experiment->runs];
+		struct moments all = moments_of(measures, 0, experiment->runs, NULL);
+		bool always_ran = true;
+
+		for (size_t run = 0; run < experiment->runs; run++)
+			always_ran &= measures[run].value > 0;
+		if (!always_ran || all.sampling_variance > square(WORST_REFERENCE_NOISE * all.mean))
+			continue;
+		double precision = square(all.mean) / assumed_variance(&all, FUNCTION_SPREAD);
+
+		VEC_PUSH(&experiment->references, (struct ranked){ -all.mean, precision, function });
+	}
+	VEC_SORT(&experiment->references, by_value);
+	experiment->references.len = MIN(experiment->references.len, MOST_REFERENCES);
+}
+
+/* In real programs unchanged functions often scatter more than assumed. The bulk of them shows by how much.
+ */
+static void measure_scatter(struct experiment *experiment)
+{
+	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
+
+	if (experiment->references.len < FEWEST_FOR_SCATTER)
+		return;
+	VEC_EACH(reference, &experiment->references) {
+		double drift = read_speeds(experiment, reference->function, speeds);
+		struct moments sides[2];
+
+		split_sides(experiment, &experiment->self[reference->function * experiment->runs], speeds,
+			    sides);
+		double excess = square(sides[1].mean - drift * sides[0].mean) /
+				difference_variance(sides, FUNCTION_SPREAD, 1);
+
+		VEC_PUSH(&experiment->scatter,
+			 (struct ranked){ excess / MEDIAN_OF_SQUARED_NORMAL, 1, reference->function });
+	}
+	VEC_SORT(&experiment->scatter, by_value);
+}
+
+struct experiment *experiment_new(const struct measure *self, size_t functions, size_t before_runs,
+				  size_t runs)
+{
+	struct experiment *experiment = NEW(struct experiment);
+
+	*experiment =
+		(struct experiment){ self, before_runs, runs, .speeds = xcalloc(runs, sizeof(ranking)) };
+	choose_references(experiment, functions);
+	for (size_t run = 0; run < runs; run++) {
+		VEC_EACH(reference, &experiment->references) {
+			struct ranked speed = *reference;
+
+			speed.value = self[reference->function * runs + run].value / -reference->value;
+			VEC_PUSH(&experiment->speeds[run], speed);
+		}
+		VEC_SORT(&experiment->speeds[run], by_value);
+	}
+	measure_scatter(experiment);
+	return experiment;
+}
+
+void experiment_free(struct experiment *experiment)
+{
+	for (size_t run = 0; run < experiment->runs; run++)
+		VEC_FREE(&experiment->speeds[run]);
+	free(experiment->speeds);
+	VEC_FREE(&experiment->references);
+	VEC_FREE(&experiment->scatter);
+	free(experiment);
+}
+
+/* The paced interval covers both readings of what the other functions did: that the machine changed speed,
+ * and that they all really changed. */
+static void narrow_by_pace(const struct experiment *experiment, const struct measure *measures,
+			   uint32_t function, double critical, struct change *change)
+{
+	double precision = weight_without(&experiment->references, function);
+	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
+	struct moments sides[2];
+
+	if (precision == 0)
+		return;
+	double drift = read_speeds(experiment, function, speeds);
+	double scatter = median_without(&experiment->scatter, function);
+
+	split_sides(experiment, measures, speeds, sides);
+	double variance = difference_variance(sides, FUNCTION_SPREAD, MAX(scatter, 1));
+	double drift_variance = square(change->before) / precision * (1 / sides[0].runs + 1 / sides[1].runs);
+	double margin = critical * sqrt(variance);
+	double paced_margin = critical * sqrt(variance + drift_variance);
+	double paced = change->after - drift * change->before;
+
+	change->low = fmax(change->low, fmin(change_size(change) - margin, paced - paced_margin));
+	change->high = fmin(change->high, fmax(change_size(change) + margin, paced + paced_margin));
+}
+
+struct change experiment_judge(const struct experiment *experiment, const struct measure *measures,
+			       uint32_t function, double alpha)
+{
+	double critical = critical_value(alpha, experiment->runs);
+	struct moments sides[2];
+
+	split_sides(experiment, measures, NULL, sides);
+	struct change change = { .before = sides[0].mean, .after = sides[1].mean };
+	double margin = critical * sqrt(difference_variance(sides, MACHINE_SPREAD, 1));
+
+	change.low = change_size(&change) - margin;
+	change.high = change_size(&change) + margin;
+	if (function != NO_FUNCTION)
+		narrow_by_pace(experiment, measures, function, critical, &change);
+	return change;
+}
