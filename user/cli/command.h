@@ -3,6 +3,9 @@
 
 #include "cli/options.h"
 
+/* What runs when the command line names none. */
+#define DEFAULT_COMMAND "record"
+
 struct command {
 	const char *name;
 	const char *usage;   /* what follows the name: "[OPTIONS] PROFILE..." */

@@ -35,3 +35,6 @@ struct output_job {
 
 /* Writes every output, printing each failure and going on. Returns an exit status. */
 int outputs_write(const struct outputs *outputs, const struct output_job *job);
+
+/* Warns if filtering `whole` into `part` left nothing, or left out samples for want of their times. */
+void outputs_warn_of_losses(const struct profile *whole, const struct profile *part, const struct view *view);

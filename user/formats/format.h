@@ -43,3 +43,6 @@ struct error *format_save(const struct format *format, const struct profile *pro
 /* Reads a file ("-": standard input) in any readable format, gzipped or not, told apart by content. */
 struct error *format_load(const char *path, struct profile **profile);
 struct error *format_load_memory(const void *bytes, size_t size, struct profile **profile);
+
+/* Keeps the times of at most `max_samples` samples. With 0, memory does not grow with their number. */
+struct error *format_load_limited(const char *path, size_t max_samples, struct profile **profile);

@@ -45,6 +45,9 @@ PRINTF_LIKE(2, 3) void output_printf(struct output *out, const char *format, ...
 void output_integer(struct output *out, int64_t number);
 void output_real(struct output *out, double number);
 
+/* `scaled` divided by 10 to the power of `decimals` (at most 18), without trailing zeros. */
+void output_decimal(struct output *out, int64_t scaled, unsigned int decimals);
+
 /* Passes `pending` on if it has grown large. */
 void output_spill(struct output *out);
 

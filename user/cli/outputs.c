@@ -1,0 +1,187 @@
+/* Settles the format of each output, and writes them all. */
+#include "cli/outputs.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/messages.h"
+
+#define USUAL_TERMINAL_WIDTH 80
+
+static struct error *hint_formats(struct error *error, const char *lead)
+{
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+	const struct format *format;
+
+	for (size_t i = 0; (format = format_at(i)); i++) {
+		buffer_printf(&names, "%s%s", i ? ", " : "", format->name);
+		if (format->extensions[0])
+			buffer_printf(&names, " (%s%s)", format->extensions[0],
+				      format->is_binary ? ".gz" : "");
+	}
+	return error_hint(error, "%s %s", lead, buffer_text(&names));
+}
+
+static struct error *parse_output(void *field, const char *text)
+{
+	struct outputs *outputs = field;
+	const char *path;
+
+	TRY(option_text(&path, text));
+	VEC_EACH(request, &outputs->requests)
+		if (!strcmp(request->path, path))
+			return error_usage("%s is given twice", path);
+	VEC_PUSH(&outputs->requests, (struct output_request){ .path = path });
+	return NULL;
+}
+
+static struct error *parse_format(void *field, const char *text)
+{
+	struct outputs *outputs = field;
+
+	outputs->format = format_named(text);
+	return outputs->format ? NULL
+			       : hint_formats(error_usage("unknown format '%s'", text), "the formats are");
+}
+
+static void release(void *field)
+{
+	struct outputs *outputs = field;
+
+	VEC_FREE(&outputs->requests);
+}
+
+static const struct option_spec specs[] = {
+	{ "output", 'o', "FILE",
+	  "write this file, in the format of its extension; repeatable; - is standard output",
+	  .parse = parse_output },
+	{ "format", 'f', "FORMAT", "the format of each output whose name gives none", .parse = parse_format },
+	{ 0 },
+};
+
+const struct option_group output_options = { "Output", specs, release };
+
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return !strcmp(path, "-") || text_starts_with(path, "/dev/std") ||
+	       text_starts_with(path, "/dev/fd/") ||
+	       (!stat(path, &status) && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+}
+
+static bool is_terminal(const char *path)
+{
+	return (!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) && isatty(STDOUT_FILENO);
+}
+
+struct error *outputs_check(struct outputs *outputs)
+{
+	VEC_EACH(request, &outputs->requests) {
+		TRY(output_check(request->path));
+		if (!request->format)
+			request->format = format_of_path(request->path);
+		if (!request->format)
+			request->format = outputs->format;
+		if (!request->format && is_stream(request->path))
+			request->format = format_named("folded");
+		if (!request->format)
+			return hint_formats(
+				error_usage("cannot tell the format of %s from its name", request->path),
+				"add an extension or -f, for one of");
+		if (request->format->is_binary && is_terminal(request->path))
+			return error_hint(error_usage("%s is not fit for a terminal", request->format->name),
+					  "name a file with -o, or redirect the output");
+	}
+	return NULL;
+}
+
+bool outputs_need_timeline(const struct outputs *outputs)
+{
+	VEC_EACH(request, &outputs->requests)
+		if (request->format->needs_timeline)
+			return true;
+	return false;
+}
+
+static void fit_to_terminal(struct write_options *options)
+{
+	const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM");
+	struct winsize size = { 0 };
+
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	options->width = size.ws_col ? size.ws_col : USUAL_TERMINAL_WIDTH;
+	options->colour = !(no_colour && *no_colour) && kind && strcmp(kind, "dumb") != 0;
+}
+
+/* Filtered profiles, each made when first needed. */
+struct filtered {
+	struct profile *by_keep_dispatch[2];
+	bool has_warned;
+};
+
+void outputs_warn_of_losses(const struct profile *whole, const struct profile *part, const struct view *view)
+{
+	unsigned long long untimed = 0;
+
+	VEC_EACH(total, &whole->totals)
+		untimed += total->count;
+	if (view->has_time && untimed)
+		message_warning("--time leaves out %llu samples that have no times", untimed);
+	if (profile_weight_count(whole) && !profile_weight_count(part))
+		message_warning("no samples match the filters");
+}
+
+static const struct profile *filter(struct filtered *filtered, const struct profile *whole,
+				    const struct view *view)
+{
+	struct profile **part = &filtered->by_keep_dispatch[view->keep_dispatch];
+
+	if (!view_has_filters(view, whole))
+		return whole;
+	if (!*part)
+		*part = view_filter(whole, view);
+	if (!filtered->has_warned)
+		outputs_warn_of_losses(whole, *part, view);
+	filtered->has_warned = true;
+	return *part;
+}
+
+static struct error *write_one(const struct output_request *request, const char *path,
+			       const struct output_job *job, struct filtered *filtered)
+{
+	struct view view = request->ignores_view || !job->view ? (struct view){ 0 } : *job->view;
+	struct write_options options = { .view = &view, .next_command = job->next_command };
+	const struct profile *profile = job->profile;
+
+	view.keep_dispatch |= request->format->needs_timeline;
+	if (!request->ignores_view)
+		profile = filter(filtered, profile, &view);
+	if (is_terminal(path))
+		fit_to_terminal(&options);
+	return format_save(request->format, profile, &options, path);
+}
+
+int outputs_write(const struct outputs *outputs, const struct output_job *job)
+{
+	struct filtered filtered = { 0 };
+	int status = STATUS_OK;
+
+	for (size_t i = 0; i < outputs->requests.len; i++) {
+		const struct output_request *request = &outputs->requests.items[i];
+		struct error *error =
+			write_one(request, job->paths ? job->paths[i] : request->path, job, &filtered);
+
+		if (job->written)
+			job->written[i] = !error;
+		if (error && error->code == EPIPE)
+			error_hint(error, "its reader left before the end");
+		if (message_error(error))
+			status = STATUS_FAILED;
+	}
+	profile_free(filtered.by_keep_dispatch[false]);
+	profile_free(filtered.by_keep_dispatch[true]);
+	return status;
+}

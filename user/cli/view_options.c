@@ -1,0 +1,86 @@
+/* The View and Selection options. */
+#include "cli/view_options.h"
+
+static struct error *parse_group_by(void *view, const char *text)
+{
+	return view_set_group_by(view, text);
+}
+
+static struct error *parse_pattern(void *list, const char *text)
+{
+	return *text ? view_add_pattern(list, text) : error_usage("the pattern is empty");
+}
+
+static struct error *parse_time_range(void *field, const char *text)
+{
+	struct view *view = field;
+	const char *comma = strchr(text, ',');
+
+	if (!comma)
+		return error_usage("'%s' is not a range such as 2,5 or 1.5, or ,500ms", text);
+
+	AUTO_FREE char *from = xstrndup(text, comma - text);
+
+	view->has_time = true;
+	view->from_ns = 0;
+	view->to_ns = UINT64_MAX;
+	if (*from)
+		TRY(text_parse_time(from, &view->from_ns));
+	if (comma[1])
+		TRY(text_parse_time(comma + 1, &view->to_ns));
+	return view->from_ns < view->to_ns ? NULL
+					   : error_usage("the range '%s' must end after it starts", text);
+}
+
+static struct error *parse_min(void *field, const char *text)
+{
+	struct view *view = field;
+
+	view->has_min_percent = true;
+	TRY(option_percent(&view->min_percent, text));
+	return view->min_percent <= 100 ? NULL : error_usage("'%s' is more than 100 percent", text);
+}
+
+static void release(void *view)
+{
+	view_free(view);
+}
+
+#define FIELD(name) .offset = offsetof(struct view, name)
+
+static const struct option_spec view_specs[] = {
+	{ "group-by", 0, "KEYS",
+	  "the leading frames: any of host, container, cgroup, process, cmdline, pid, thread, tid, cpu, state, module, joined by commas; or none (default: process)",
+	  .parse = parse_group_by },
+	{ "focus", 0, "REGEX",
+	  "keep stacks through a matching function, and start them at its outermost call", parse_pattern,
+	  FIELD(focus) },
+	{ "only", 0, "REGEX", "keep only the stacks that have a matching function", parse_pattern,
+	  FIELD(only) },
+	{ "ignore", 0, "REGEX", "drop the stacks that have a matching function", parse_pattern,
+	  FIELD(ignore) },
+	{ "hide", 0, "REGEX", "drop matching frames; their time goes to the caller", parse_pattern,
+	  FIELD(hide) },
+	{ "time", 0, "FROM,TO", "keep this range, in seconds from the start; either end may be left out",
+	  .parse = parse_time_range },
+	{ "invert", 0, NULL, "put callers under callees", option_flag, FIELD(invert) },
+	{ "lines", 0, NULL, "split functions by file:line", option_flag, FIELD(lines) },
+	{ "no-inline", 0, NULL, "fold inlined calls into their callers", option_flag, FIELD(no_inline) },
+	{ "keep-dispatch", 0, NULL, "show an interpreter's own dispatch frames", option_flag,
+	  FIELD(keep_dispatch) },
+	{ "min", 0, "PERCENT", "prune trees and graphs below this share (default: 0.5 for tree and dot)",
+	  .parse = parse_min },
+	{ "collapse", 0, NULL, "add up identical stacks, and drop the timeline", option_flag,
+	  FIELD(collapse) },
+	{ 0 },
+};
+
+static const struct option_spec selection_specs[] = {
+	{ "pid", 'p', "PID[,PID]", "only these processes", option_numbers, FIELD(pids) },
+	{ "tid", 't', "TID[,TID]", "only these threads", option_numbers, FIELD(tids) },
+	{ "container", 0, "NAME|ID", "only this container or pod", option_text, FIELD(container) },
+	{ 0 },
+};
+
+const struct option_group view_options = { "View", view_specs, release };
+const struct option_group selection_options = { "Selection", selection_specs, release };

@@ -1,0 +1,17 @@
+/* Folded stacks: "root;...;leaf COUNT", a line for each distinct stack. */
+#pragma once
+
+#include "formats/format.h"
+
+#define FOLDED_KERNEL_SUFFIX "_[k]"
+#define FOLDED_INLINED_SUFFIX "_[i]"
+#define FOLDED_JIT_SUFFIX "_[j]"
+
+struct error *folded_write(const struct profile *profile, const struct write_options *options,
+			   struct output *out);
+
+/* Whether `text` ends in a blank and a number, which flamegraph.pl takes for a second count. */
+bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at);
+
+/* A line that starts with # is a comment, unless it starts as Lisp prints a function: #<, #', #( or #:. */
+bool folded_is_comment(const char *line);

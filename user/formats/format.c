@@ -1,0 +1,62 @@
+/* The table of formats. */
+#include "formats/format.h"
+
+#include <strings.h>
+
+#include "formats/folded.h"
+
+/* Readers are asked in this order whether a file is theirs, so the least choosy comes last of them. */
+static const struct format formats[] = {
+	{
+		.name = "folded",
+		.extensions = { ".folded", ".collapsed" },
+		.description = "folded stacks: root;...;leaf COUNT",
+		.write = folded_write,
+	},
+};
+
+const struct format *format_at(size_t index)
+{
+	return index < ARRAY_LEN(formats) ? &formats[index] : NULL;
+}
+
+const struct format *format_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (!strcasecmp(formats[i].name, name))
+			return &formats[i];
+	return NULL;
+}
+
+static bool has_extension(const char *path, size_t len, const char *extension)
+{
+	size_t size = strlen(extension);
+
+	return len >= size && !strncasecmp(path + len - size, extension, size);
+}
+
+static size_t gzip_extension_len(const char *path)
+{
+	return has_extension(path, strlen(path), ".gz") ? strlen(".gz") : 0;
+}
+
+const struct format *format_of_path(const char *path)
+{
+	size_t len = strlen(path) - gzip_extension_len(path);
+
+	for (const struct format *format = formats; format < formats + ARRAY_LEN(formats); format++)
+		for (size_t i = 0; i < ARRAY_LEN(format->extensions) && format->extensions[i]; i++)
+			if (has_extension(path, len, format->extensions[i]))
+				return format;
+	return NULL;
+}
+
+struct error *format_save(const struct format *format, const struct profile *profile,
+			  const struct write_options *options, const char *path)
+{
+	CLEANUP(output_abandon) struct output out = { 0 };
+
+	TRY(output_open(&out, path, format->is_binary || gzip_extension_len(path)));
+	TRY(format->write(profile, options, &out));
+	return output_commit(&out);
+}

@@ -1,0 +1,35 @@
+/* Where a reader's bytes come from: a file, standard input or memory, gunzipped as they are read. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define INPUT_MOST_BYTES (4ULL << 30) /* after gunzip */
+#define INPUT_MOST_FRAMES 65536       /* in one stack */
+#define INPUT_MOST_WEIGHT 1e19        /* of one sample, so that no sum overflows */
+
+struct input {
+	const char *name;   /* for messages */
+	struct buffer text; /* read, but not yet consumed */
+	bool has_ended;     /* `text` is all that is left */
+	uint64_t total;
+	size_t failed_line; /* set by a reader whose error is about one line */
+
+	int fd; /* -1 for memory */
+	const uint8_t *raw;
+	size_t raw_len;
+	uint8_t *raw_space;
+	struct z_stream_s *gzip;
+	bool is_inside_gzip;
+};
+
+/* "-" is standard input. Both read the first piece into `text`. Close the input whatever the result. */
+struct error *input_open(struct input *in, const char *path);
+struct error *input_open_memory(struct input *in, const void *bytes, size_t size);
+
+/* Appends the next piece to `text`, or sets `has_ended`. */
+struct error *input_fill(struct input *in);
+
+/* Removes the first `size` bytes of `text`. */
+void input_consume(struct input *in, size_t size);
+void input_close(struct input *in);

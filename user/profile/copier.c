@@ -1,0 +1,164 @@
+/* Translates ids between profiles. */
+#include "profile/copier.h"
+
+void copier_init(struct copier *copier, struct profile *into, const struct profile *from)
+{
+	*copier = (struct copier){
+		.into = into,
+		.from = from,
+		.functions = xcalloc(from->functions.len, sizeof(uint32_t)),
+		.frames = xcalloc(from->frames.len, sizeof(uint32_t)),
+		.stacks = xcalloc(from->stacks.len, sizeof(uint32_t)),
+		.containers = xcalloc(from->containers.len, sizeof(uint32_t)),
+		.threads = xcalloc(from->threads.len, sizeof(uint32_t)),
+	};
+	copier->stacks[0] = copier->containers[0] = 1;
+}
+
+void copier_free(struct copier *copier)
+{
+	free(copier->functions);
+	free(copier->frames);
+	free(copier->stacks);
+	free(copier->containers);
+	free(copier->threads);
+	VEC_FREE(&copier->path);
+}
+
+string_id copier_string(struct copier *copier, string_id string)
+{
+	return string ? profile_string(copier->into, profile_text(copier->from, string)) : 0;
+}
+
+static module_id copy_module(struct copier *copier, module_id id)
+{
+	struct profile_module module = copier->from->modules.items[id];
+
+	module.name = copier_string(copier, module.name);
+	module.path = copier_string(copier, module.path);
+	module.build_id = copier_string(copier, module.build_id);
+	return profile_module(copier->into, module);
+}
+
+function_id copier_function(struct copier *copier, function_id id)
+{
+	if (!copier->functions[id]) {
+		struct profile_function function = copier->from->functions.items[id];
+
+		function.name = copier_string(copier, function.name);
+		function.module = copy_module(copier, function.module);
+		function.file = copier_string(copier, function.file);
+		copier->functions[id] = profile_function(copier->into, function) + 1;
+	}
+	return copier->functions[id] - 1;
+}
+
+static frame_id copy_frame(struct copier *copier, frame_id id)
+{
+	if (!copier->frames[id]) {
+		struct profile_frame frame = copier->from->frames.items[id];
+
+		frame.function = copier_function(copier, frame.function);
+		copier->frames[id] = profile_frame(copier->into, frame) + 1;
+	}
+	return copier->frames[id] - 1;
+}
+
+static stack_id copy_stack(struct copier *copier, stack_id id)
+{
+	const struct profile_stack *stacks = copier->from->stacks.items;
+
+	for (; !copier->stacks[id]; id = stacks[id].parent)
+		VEC_PUSH(&copier->path, id);
+
+	stack_id copy = copier->stacks[id] - 1;
+
+	while (copier->path.len) {
+		id = copier->path.items[--copier->path.len];
+		if (!copier->skips_stack || !copier->skips_stack[id])
+			copy = profile_stack(copier->into, copy, copy_frame(copier, stacks[id].frame));
+		copier->stacks[id] = copy + 1;
+	}
+	return copy;
+}
+
+/* A container that `into` has already was seen in another window, so the figures add up. */
+static void add_figures(struct profile_container *sum, const struct profile_container *part)
+{
+	sum->usage_ns += part->usage_ns;
+	sum->quota_millicores = MAX(sum->quota_millicores, part->quota_millicores);
+	sum->periods += part->periods;
+	sum->throttled_periods += part->throttled_periods;
+	sum->throttled_ns += part->throttled_ns;
+	sum->pressure_ns += part->pressure_ns;
+	sum->has_cpu_figures |= part->has_cpu_figures;
+	sum->has_pressure |= part->has_pressure;
+}
+
+static container_id copy_container(struct copier *copier, container_id id)
+{
+	if (!copier->containers[id]) {
+		const struct profile_container *source = &copier->from->containers.items[id];
+		struct profile_container names = {
+			.name = copier_string(copier, source->name),
+			.id = copier_string(copier, source->id),
+			.runtime = copier_string(copier, source->runtime),
+			.pod = copier_string(copier, source->pod),
+			.pod_namespace = copier_string(copier, source->pod_namespace),
+			.host = copier_string(copier, source->host),
+		};
+		container_id copy = profile_container(copier->into, names);
+
+		add_figures(&copier->into->containers.items[copy], source);
+		copier->containers[id] = copy + 1;
+	}
+	return copier->containers[id] - 1;
+}
+
+static process_id copy_process(struct copier *copier, process_id id)
+{
+	struct profile_process process = copier->from->processes.items[id];
+
+	process.name = copier_string(copier, process.name);
+	process.cmdline = copier_string(copier, process.cmdline);
+	process.host = copier_string(copier, process.host);
+	process.cgroup = copier_string(copier, process.cgroup);
+	process.container = copy_container(copier, process.container);
+	return profile_process(copier->into, process);
+}
+
+static thread_id copy_thread(struct copier *copier, thread_id id)
+{
+	if (!copier->threads[id]) {
+		struct profile_thread thread = copier->from->threads.items[id];
+
+		thread.process = copy_process(copier, thread.process);
+		thread.name = copier_string(copier, thread.name);
+		copier->threads[id] = profile_thread(copier->into, thread) + 1;
+	}
+	return copier->threads[id] - 1;
+}
+
+struct sample_key copier_key(struct copier *copier, struct sample_key key)
+{
+	key.thread = copy_thread(copier, key.thread);
+	key.stack = copy_stack(copier, key.stack);
+	return key;
+}
+
+void copier_facts(struct copier *copier)
+{
+	const struct profile *from = copier->from;
+	struct profile *into = copier->into;
+
+	into->unit = from->unit;
+	into->event = copier_string(copier, from->event);
+	into->period_ns = from->period_ns;
+	into->start_unix_ns = from->start_unix_ns;
+	into->duration_ns = from->duration_ns;
+	into->target = copier_string(copier, from->target);
+	into->system = copier_string(copier, from->system);
+	into->arch = copier_string(copier, from->arch);
+	into->accounts = from->accounts;
+	into->accounts.hint = copier_string(copier, from->accounts.hint);
+}

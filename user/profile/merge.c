@@ -1,0 +1,135 @@
+/* Adds profiles together, on one clock and in one unit. */
+#include "profile/merge.h"
+
+#include "base/clock.h"
+#include "profile/copier.h"
+
+uint64_t profile_ns_per_weight(const struct profile *profile)
+{
+	if (profile->unit == UNIT_MICROSECONDS)
+		return NS_PER_US;
+	return profile->unit == UNIT_SAMPLES ? profile->period_ns : 0;
+}
+
+const char *profile_unit_name(const struct profile *profile)
+{
+	if (profile->unit == UNIT_EVENTS)
+		return profile->event ? profile_text(profile, profile->event) : "events";
+	return profile->unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
+}
+
+static void scale_weights(struct profile *profile, double factor)
+{
+	VEC_EACH(sample, &profile->samples)
+		sample->weight *= factor;
+	VEC_EACH(total, &profile->totals) {
+		total->weight *= factor;
+		total->longest *= factor;
+	}
+}
+
+/* Brings `into` to the shorter period, and returns the factor for the weights of `from`. */
+static double align_rates(struct profile *into, const struct profile *from)
+{
+	if (!into->period_ns)
+		into->period_ns = from->period_ns;
+	if (!from->period_ns || into->unit != UNIT_SAMPLES)
+		return 1;
+	if (from->period_ns < into->period_ns) {
+		scale_weights(into, (double)into->period_ns / (double)from->period_ns);
+		into->period_ns = from->period_ns;
+	}
+	return (double)from->period_ns / (double)into->period_ns;
+}
+
+/* Widens the window of `into` to hold both, and returns where in it `from` starts. */
+static uint64_t align_windows(struct profile *into, const struct profile *from)
+{
+	if (!into->start_unix_ns)
+		into->start_unix_ns = from->start_unix_ns;
+	if (from->start_unix_ns && from->start_unix_ns < into->start_unix_ns) {
+		uint64_t earlier_ns = into->start_unix_ns - from->start_unix_ns;
+
+		VEC_EACH(sample, &into->samples)
+			sample->time_ns += earlier_ns;
+		into->duration_ns += earlier_ns;
+		into->start_unix_ns = from->start_unix_ns;
+	}
+
+	uint64_t offset_ns = from->start_unix_ns ? from->start_unix_ns - into->start_unix_ns : 0;
+
+	into->duration_ns = MAX(into->duration_ns, offset_ns + from->duration_ns);
+	return offset_ns;
+}
+
+/* What two profiles say of themselves, or `mixed` if they disagree. */
+static string_id common_text(struct copier *copier, string_id ours, string_id theirs, const char *mixed)
+{
+	theirs = copier_string(copier, theirs);
+	if (ours && theirs && ours != theirs)
+		return profile_string(copier->into, mixed);
+	return ours ? ours : theirs;
+}
+
+static void merge_facts(struct copier *copier)
+{
+	const struct profile *from = copier->from;
+	struct profile *into = copier->into;
+
+	into->event = common_text(copier, into->event, from->event,
+				  into->unit == UNIT_MICROSECONDS ? "wall" : "cpu-clock");
+	into->target = common_text(copier, into->target, from->target, "several targets");
+	into->system = common_text(copier, into->system, from->system, "several systems");
+	into->arch = common_text(copier, into->arch, from->arch, "mixed");
+	into->accounts.samples += from->accounts.samples;
+	into->accounts.lost += from->accounts.lost;
+	into->accounts.incomplete += from->accounts.incomplete;
+	into->accounts.frames += from->accounts.frames;
+	into->accounts.named_frames += from->accounts.named_frames;
+	into->accounts.own_cpu_ns += from->accounts.own_cpu_ns;
+	if (!into->accounts.hint)
+		into->accounts.hint = copier_string(copier, from->accounts.hint);
+}
+
+/* An empty folded file has no unit of its own, so it goes with any. */
+static bool is_blank(const struct profile *profile)
+{
+	return !profile_weight_count(profile) && !profile->event && !profile->duration_ns;
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from)
+{
+	CLEANUP(copier_free) struct copier copier;
+
+	copier_init(&copier, into, from);
+	if (is_blank(from))
+		return NULL;
+	if (is_blank(into))
+		into->unit = from->unit;
+	else if (into->unit != from->unit || strcmp(profile_unit_name(into), profile_unit_name(from)) != 0)
+		return error_hint(
+			error_new("cannot add %s to %s", profile_unit_name(from), profile_unit_name(into)),
+			"only profiles of one unit merge; report them one by one");
+
+	double factor = align_rates(into, from);
+	uint64_t offset_ns = align_windows(into, from);
+
+	merge_facts(&copier);
+	for (size_t i = 0; i < from->samples.len; i++) {
+		struct profile_sample sample = from->samples.items[i];
+
+		sample.key = copier_key(&copier, sample.key);
+		sample.time_ns += offset_ns;
+		sample.weight *= factor;
+		profile_add_sample(into, sample);
+	}
+	for (size_t i = 0; i < from->totals.len; i++) {
+		struct profile_total total = from->totals.items[i];
+
+		total.key = copier_key(&copier, total.key);
+		total.weight *= factor;
+		total.longest *= factor;
+		profile_add_total(into, total);
+	}
+	return NULL;
+}

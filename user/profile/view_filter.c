@@ -1,0 +1,188 @@
+/* The first step of a view: which samples stay, and which of their frames. */
+#include "base/clock.h"
+#include "profile/copier.h"
+#include "profile/view.h"
+
+enum match {
+	MATCHES_FOCUS = 1,
+	MATCHES_ONLY = 2,
+	MATCHES_IGNORE = 4,
+	MATCHES_HIDE = 8,
+};
+
+struct filter {
+	const struct profile *profile;
+	const struct view *view;
+	uint8_t *matches_on_path; /* by stack: of any frame from the root to it */
+	bool *skips_stack;
+	bool *keeps_thread;
+};
+
+static bool hides_as_dispatch(const struct view *view, const struct profile_function *function)
+{
+	return (function->flags & FUNCTION_DISPATCH) && !view->keep_dispatch;
+}
+
+bool view_has_filters(const struct view *view, const struct profile *profile)
+{
+	if (view->pids.len || view->tids.len || view->container || view->focus.len || view->only.len ||
+	    view->ignore.len || view->hide.len || view->has_time || view->no_inline || view->collapse)
+		return true;
+	VEC_EACH(function, &profile->functions)
+		if (hides_as_dispatch(view, function))
+			return true;
+	return false;
+}
+
+static uint8_t match_function(const struct filter *filter, const struct profile_function *function)
+{
+	const struct view *view = filter->view;
+	const char *name = profile_text(filter->profile, function->name);
+
+	return (view_matches(&view->focus, name) ? MATCHES_FOCUS : 0) |
+	       (view_matches(&view->only, name) ? MATCHES_ONLY : 0) |
+	       (view_matches(&view->ignore, name) ? MATCHES_IGNORE : 0) |
+	       (view_matches(&view->hide, name) || hides_as_dispatch(view, function) ? MATCHES_HIDE : 0);
+}
+
+static void judge_stacks(struct filter *filter)
+{
+	const struct profile *profile = filter->profile;
+	AUTO_FREE uint8_t *matches = xcalloc(profile->functions.len, 1);
+
+	for (function_id id = 0; id < profile->functions.len; id++)
+		matches[id] = match_function(filter, &profile->functions.items[id]);
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		const struct profile_stack *stack = &profile->stacks.items[id];
+		const struct profile_frame *frame = &profile->frames.items[stack->frame];
+		uint8_t on_path = filter->matches_on_path[stack->parent] | matches[frame->function];
+
+		filter->matches_on_path[id] = on_path;
+		filter->skips_stack[id] = (matches[frame->function] & MATCHES_HIDE) ||
+					  (filter->view->no_inline && frame->inline_depth) ||
+					  (filter->view->focus.len && !(on_path & MATCHES_FOCUS));
+	}
+}
+
+static bool is_called(const struct profile *profile, const struct profile_container *container,
+		      const char *wanted)
+{
+	const char *name = profile_text(profile, container->name);
+	const char *pod = profile_text(profile, container->pod);
+	AUTO_FREE char *full_pod = xasprintf("%s/%s", profile_text(profile, container->pod_namespace), pod);
+	AUTO_FREE char *full_name = xasprintf("%s/%s", full_pod, name);
+
+	return !strcmp(name, wanted) || !strcmp(pod, wanted) || !strcmp(full_pod, wanted) ||
+	       !strcmp(full_name, wanted);
+}
+
+/* A name wins over an id that happens to start with it, as "db" may. */
+static void choose_containers(const struct profile *profile, const char *wanted, bool *chosen)
+{
+	bool has_name = false;
+
+	for (container_id id = 1; id < profile->containers.len; id++) {
+		chosen[id] = is_called(profile, &profile->containers.items[id], wanted);
+		has_name |= chosen[id];
+	}
+	for (container_id id = 1; id < profile->containers.len && !has_name; id++)
+		chosen[id] =
+			text_starts_with(profile_text(profile, profile->containers.items[id].id), wanted);
+}
+
+static void judge_threads(struct filter *filter)
+{
+	const struct profile *profile = filter->profile;
+	const struct view *view = filter->view;
+	AUTO_FREE bool *chosen = xcalloc(profile->containers.len, sizeof(bool));
+
+	if (view->container)
+		choose_containers(profile, view->container, chosen);
+	for (thread_id id = 0; id < profile->threads.len; id++) {
+		const struct profile_thread *thread = &profile->threads.items[id];
+		const struct profile_process *process = &profile->processes.items[thread->process];
+
+		filter->keeps_thread[id] = (!view->pids.len || number_list_has(&view->pids, process->pid)) &&
+					   (!view->tids.len || number_list_has(&view->tids, thread->tid)) &&
+					   (!view->container || chosen[process->container]);
+	}
+}
+
+static bool keeps(const struct filter *filter, struct sample_key key)
+{
+	uint8_t needed =
+		(filter->view->focus.len ? MATCHES_FOCUS : 0) | (filter->view->only.len ? MATCHES_ONLY : 0);
+
+	return filter->keeps_thread[key.thread] &&
+	       (filter->matches_on_path[key.stack] & (needed | MATCHES_IGNORE)) == needed;
+}
+
+/* Moves the sample into the view's range, and says whether any of it lies there. */
+static bool cut_to_range(const struct view *view, struct profile_sample *sample)
+{
+	double start = (double)sample->time_ns, from = (double)view->from_ns, to = (double)view->to_ns;
+	double length = sample->key.state == STATE_RUNNING ? 0 : sample->weight * NS_PER_US / sample->count;
+
+	if (length > 0) {
+		double inside = MIN(start + length, to) - MAX(start, from);
+
+		if (inside <= 0)
+			return false;
+		if (start < from || start + length > to)
+			sample->weight = inside * sample->count / NS_PER_US;
+	} else if (sample->time_ns < view->from_ns || sample->time_ns >= view->to_ns) {
+		return false;
+	}
+	sample->time_ns -= MIN(sample->time_ns, view->from_ns);
+	return true;
+}
+
+static void copy_weights(const struct filter *filter, struct copier *copier)
+{
+	const struct profile *profile = filter->profile;
+	const struct view *view = filter->view;
+
+	for (size_t i = 0; i < profile->samples.len; i++) {
+		struct profile_sample sample = profile->samples.items[i];
+
+		if (!keeps(filter, sample.key) || (view->has_time && !cut_to_range(view, &sample)))
+			continue;
+		sample.key = copier_key(copier, sample.key);
+		profile_add_sample(copier->into, sample);
+	}
+	for (size_t i = 0; i < profile->totals.len && !view->has_time; i++) {
+		struct profile_total total = profile->totals.items[i];
+
+		if (!keeps(filter, total.key))
+			continue;
+		total.key = copier_key(copier, total.key);
+		profile_add_total(copier->into, total);
+	}
+}
+
+struct profile *view_filter(const struct profile *profile, const struct view *view)
+{
+	AUTO_FREE uint8_t *matches_on_path = xcalloc(profile->stacks.len, 1);
+	AUTO_FREE bool *skips_stack = xcalloc(profile->stacks.len, sizeof(bool));
+	AUTO_FREE bool *keeps_thread = xcalloc(profile->threads.len, sizeof(bool));
+	struct filter filter = { profile, view, matches_on_path, skips_stack, keeps_thread };
+	struct profile *filtered = profile_new();
+	CLEANUP(copier_free) struct copier copier;
+
+	judge_stacks(&filter);
+	judge_threads(&filter);
+	copier_init(&copier, filtered, profile);
+	copier.skips_stack = skips_stack;
+	copier_facts(&copier);
+	if (view->collapse)
+		filtered->max_samples = 0;
+	if (view->has_time) {
+		uint64_t end_ns = MIN(view->to_ns, profile->duration_ns);
+
+		filtered->duration_ns = end_ns - MIN(end_ns, view->from_ns);
+		if (filtered->start_unix_ns)
+			filtered->start_unix_ns += view->from_ns;
+	}
+	copy_weights(&filter, &copier);
+	return filtered;
+}
