@@ -30,8 +30,8 @@ sanitized-fuzzers:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
 
 test:
-	@tools/packages install build static test guest npm
-	@BUILD=$(BUILD) tools/test $(SUITE)
+	@tools/packages install build static test guest deb npm
+	@BUILD=$(BUILD) tools/test $(SUITE); status=$$?; $(HAND_BACK); exit $$status
 
 lint: export TIDY_FLAGS = $(LANGUAGE_FLAGS) $(WARNINGS)
 lint: export TIDY_BPF_FLAGS = $(BPF_CFLAGS)
