@@ -22,8 +22,8 @@ struct cgroup_hierarchy {
 	int top_fd;        /* the top of the mount */
 	dev_t device;
 	char *top;            /* that directory, as /proc/PID/cgroup would spell it */
-	char *namespace_root; /* the path of our cgroup namespace's root, if that lies below the top; else
-				 NULL */
+	char *top_path;       /* and its path: "/", unless only a part of the hierarchy is mounted */
+	char *namespace_root; /* the path of our cgroup namespace's root, if it lies below the top; or NULL */
 };
 
 /* The hierarchies that are mounted. Never changes once open, so threads may share it. */
