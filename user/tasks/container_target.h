@@ -2,7 +2,7 @@
  * candidates. */
 #pragma once
 
-#include "host/cgroup.h"
+#include "tasks/container_list.h"
 
 /* A name, NAMESPACE/POD/NAME or POD/NAME under Kubernetes, or a unique prefix of an id. */
 struct error *container_target_of_name(struct cgroup_target *target, const struct cgroups *cgroups,
@@ -11,3 +11,9 @@ struct error *container_target_of_name(struct cgroup_target *target, const struc
 /* [NAMESPACE/]NAME. */
 struct error *container_target_of_pod(struct cgroup_target *target, const struct cgroups *cgroups,
 				      const char *name);
+
+/* The same two, among the containers of a list. */
+struct error *container_target_pick(struct cgroup_target *target, const container_list *list,
+				    const char *name);
+struct error *container_target_pick_pod(struct cgroup_target *target, const container_list *list,
+					const char *name);
