@@ -16,9 +16,10 @@ static:
 		LIBS='$(STATIC_LIBS)' all
 	@cp $(BUILD)/static/ebprof $(BUILD)/ebprof-static
 
-arm64:
+arm64 arm64-static:
 	@sysroot=$$(tools/guest-files sysroot) && $(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/arm64 \
-		CC=$(CROSS)gcc AR=$(CROSS)ar CPPFLAGS="--sysroot=$$sysroot" LDFLAGS="--sysroot=$$sysroot" all
+		CC=$(CROSS)gcc AR=$(CROSS)ar CPPFLAGS="--sysroot=$$sysroot" LDFLAGS="--sysroot=$$sysroot" \
+		$(if $(findstring static,$@),static,all)
 
 DESCRIBE := $(BUILD)/manual/describe
 DESCRIBE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/manual/*.c))
@@ -66,4 +67,4 @@ deb:
 
 -include $(DESCRIBE_OBJECTS:.o=.d)
 
-.PHONY: demo static arm64 manual install uninstall deb
+.PHONY: demo static arm64 arm64-static manual install uninstall deb
