@@ -3,10 +3,18 @@
 
 #include <strings.h>
 
+#include "formats/firefox.h"
 #include "formats/folded.h"
 
 /* Readers are asked in this order whether a file is theirs, so the least choosy comes last of them. */
 static const struct format formats[] = {
+	{
+		.name = "firefox",
+		.extensions = { ".json" },
+		.description = "for the Firefox Profiler; also the saved profile, which loses nothing",
+		.write = firefox_write,
+		.needs_timeline = true,
+	},
 	{
 		.name = "folded",
 		.extensions = { ".folded", ".collapsed" },

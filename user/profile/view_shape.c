@@ -44,7 +44,7 @@ struct leading {
 	stack_id node;
 };
 
-static void append_container(struct buffer *label, const struct profile *profile, container_id id)
+void view_append_container_name(struct buffer *label, const struct profile *profile, container_id id)
 {
 	const struct profile_container *container = &profile->containers.items[id];
 
@@ -78,7 +78,7 @@ static void append_label(struct buffer *label, const struct profile *profile, co
 	if (texts[key])
 		buffer_puts(label, profile_text(profile, texts[key]));
 	else if (key == GROUP_CONTAINER && (is_known || process->container))
-		append_container(label, profile, process->container);
+		view_append_container_name(label, profile, process->container);
 	else if ((key == GROUP_PID || key == GROUP_TID) && (is_known || thread->tid))
 		buffer_printf(label, "%u", key == GROUP_PID ? process->pid : thread->tid);
 	else if (key == GROUP_CPU && leading->cpu != NO_CPU)
