@@ -31,6 +31,15 @@ enum unwind_flag {
 	RULE_CFA_PLT = 4,
 	/* The caller's frame may lie on another stack, so the stack pointer may fall. */
 	RULE_SWITCHES_STACK = 8,
+	/* The runtime made this call in place of an instruction, so the return address is that instruction's.
+	 */
+	RULE_CALLER_INTERRUPTED = 16,
+	/* At or just after the clone system call: where its result is 0, this is a new thread's first frame.
+	 */
+	RULE_AFTER_CLONE = 32,
+	/* Go before 1.21 on x86-64 has left a goroutine's stack, and only the goroutine's record says where.
+	 */
+	RULE_CFA_IN_GOROUTINE = 64,
 };
 
 /* Callee-saved registers besides the frame pointer: rbx and r12 to r15, or x19 to x28. */

@@ -31,6 +31,7 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 
 /*
  * Replaces the content of `table` with the block that unwind_rule.h describes, whose answers are those of
- * unwinder_rule. A file with no rules gets a table with no pages.
+ * unwinder_rule. A file with no rules gets a table with no pages. False if the file was released too early:
+ * the table is then right, but lacks the rules of some code.
  */
-void unwinder_build_table(struct unwinder *unwinder, struct buffer *table);
+bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table);

@@ -1,0 +1,345 @@
+/* Runs call-frame instructions in one pass, with a rule as its state, so that a row costs one copy. */
+#include "unwind/cfi.h"
+
+#include <dwarf.h>
+
+#include "unwind/cfi_expression.h"
+
+#define MAX_REMEMBERED 16
+/* Where the interrupted stack pointer lies in x86-64's signal frame. */
+#define X86_64_SIGNAL_SP_OFFSET 160
+#define ARM64_SIGRETURN_MAX_SIZE 16
+
+struct state {
+	struct unwind_rule rule;
+	bool has_cfa;
+	bool is_root;
+	/* The caller's stack pointer is the CFA, but in the likes of longjmp. */
+	uint8_t sp_place;
+	int32_t sp_offset;
+};
+
+struct interpreter {
+	const struct machine *machine;
+	const struct cfi_section *section;
+	const struct cie *cie;
+	const struct fde *fde;
+	struct cursor code;
+	struct state state;
+	struct state initial;
+	struct state remembered[MAX_REMEMBERED];
+	size_t remembered_count;
+};
+
+static void set_place(struct interpreter *in, uint64_t reg, enum unwind_place place, int64_t offset)
+{
+	struct unwind_rule *rule = &in->state.rule;
+	int saved = machine_saved_index(in->machine, reg);
+
+	if (place == PLACE_IN_REGISTER && (uint64_t)offset == reg)
+		place = PLACE_SAME;
+	if (!fits_int32(offset) ||
+	    (place == PLACE_IN_REGISTER && (uint64_t)offset >= in->machine->register_count))
+		place = PLACE_LOST;
+	if (place == PLACE_SAME || place == PLACE_LOST)
+		offset = 0;
+
+	if (reg == in->cie->return_register) {
+		rule->return_place = place;
+		rule->return_offset = (int32_t)offset;
+		in->state.is_root = false;
+	} else if (saved >= 0) {
+		rule->saved[saved] = (int8_t)(place == PLACE_SAME     ? SAVED_SAME
+					      : place == PLACE_AT_CFA ? saved_at(offset)
+								      : SAVED_LOST);
+	} else if (reg == in->machine->fp) {
+		rule->fp_place = place;
+		rule->fp_offset = (int32_t)offset;
+	} else if (reg == in->machine->sp) {
+		in->state.sp_place = place;
+		in->state.sp_offset = (int32_t)offset;
+	}
+}
+
+static void restore_place(struct interpreter *in, uint64_t reg)
+{
+	const struct state *initial = &in->initial;
+	int saved = machine_saved_index(in->machine, reg);
+
+	if (reg == in->cie->return_register) {
+		set_place(in, reg, initial->rule.return_place, initial->rule.return_offset);
+		in->state.is_root = initial->is_root;
+	} else if (saved >= 0) {
+		in->state.rule.saved[saved] = initial->rule.saved[saved];
+	} else if (reg == in->machine->fp) {
+		set_place(in, reg, initial->rule.fp_place, initial->rule.fp_offset);
+	} else if (reg == in->machine->sp) {
+		set_place(in, reg, initial->sp_place, initial->sp_offset);
+	}
+}
+
+static int64_t factored(const struct interpreter *in, uint64_t number)
+{
+	return (int64_t)(number * (uint64_t)in->cie->data_alignment);
+}
+
+static void set_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
+{
+	struct unwind_rule *rule = &in->state.rule;
+
+	in->state.has_cfa = reg < in->machine->register_count && fits_int32(offset);
+	rule->flags = rule->cfa_index_register = 0;
+	rule->cfa_addend = 0;
+	rule->cfa_register = MIN(reg, UINT8_MAX);
+	rule->cfa_offset = (int32_t)offset;
+}
+
+/* Replaces one half of a CFA that is a register plus an offset. */
+static void amend_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
+{
+	if (in->state.has_cfa && !in->state.rule.flags)
+		set_cfa(in, reg, offset);
+	else
+		in->state.has_cfa = false;
+}
+
+static struct cursor read_block(struct interpreter *in)
+{
+	return cursor_split(&in->code, cursor_uleb(&in->code));
+}
+
+/* The instructions whose first operand is the register whose place they give. */
+static void run_register_instruction(struct interpreter *in, uint8_t opcode)
+{
+	struct cursor *code = &in->code;
+	uint64_t reg = cursor_uleb(code);
+	enum unwind_place place = PLACE_AT_CFA;
+	int64_t offset = 0;
+
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+		offset = factored(in, cursor_uleb(code));
+		break;
+	case DW_CFA_offset_extended_sf:
+		offset = factored(in, cursor_sleb(code));
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		offset = factored(in, -cursor_uleb(code));
+		break;
+	case DW_CFA_register:
+		place = PLACE_IN_REGISTER;
+		offset = (int64_t)cursor_uleb(code);
+		break;
+	case DW_CFA_expression:
+		place = cfi_match_place(in->machine, read_block(in), &offset);
+		break;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		place = !cursor_uleb(code) && reg == in->machine->sp ? PLACE_SAME : PLACE_LOST;
+		break;
+	case DW_CFA_val_expression:
+		read_block(in);
+		place = PLACE_LOST;
+		break;
+	case DW_CFA_undefined:
+		place = reg == in->machine->sp ? PLACE_SAME : PLACE_LOST;
+		break;
+	default:
+		place = PLACE_SAME;
+	}
+	set_place(in, reg, place, offset);
+	if (opcode == DW_CFA_undefined && reg == in->cie->return_register)
+		in->state.is_root = true;
+}
+
+static void run_cfa_instruction(struct interpreter *in, uint8_t opcode)
+{
+	struct unwind_rule *rule = &in->state.rule;
+	struct cursor *code = &in->code;
+	uint64_t reg;
+
+	switch (opcode) {
+	case DW_CFA_def_cfa_offset:
+		amend_cfa(in, rule->cfa_register, (int64_t)cursor_uleb(code));
+		break;
+	case DW_CFA_def_cfa_offset_sf:
+		amend_cfa(in, rule->cfa_register, factored(in, cursor_sleb(code)));
+		break;
+	case DW_CFA_def_cfa_register:
+		amend_cfa(in, cursor_uleb(code), rule->cfa_offset);
+		break;
+	case DW_CFA_def_cfa:
+		reg = cursor_uleb(code);
+		set_cfa(in, reg, (int64_t)cursor_uleb(code));
+		break;
+	case DW_CFA_def_cfa_sf:
+		reg = cursor_uleb(code);
+		set_cfa(in, reg, factored(in, cursor_sleb(code)));
+		break;
+	default:
+		in->state.has_cfa = cfi_match_cfa(in->machine, read_block(in), rule);
+	}
+}
+
+static void run_state_instruction(struct interpreter *in, uint8_t opcode)
+{
+	if (opcode == DW_CFA_remember_state && in->remembered_count < MAX_REMEMBERED)
+		in->remembered[in->remembered_count++] = in->state;
+	else if (opcode == DW_CFA_restore_state && in->remembered_count)
+		in->state = in->remembered[--in->remembered_count];
+	else
+		cursor_fail(&in->code);
+}
+
+/* Runs one instruction, and returns the address that holds after it. */
+static uint64_t run_instruction(struct interpreter *in, uint64_t elf_addr)
+{
+	struct cursor *code = &in->code;
+	uint8_t opcode = cursor_u8(code);
+	uint8_t operand = opcode & 0x3f;
+
+	switch (opcode) {
+	case DW_CFA_advance_loc ... DW_CFA_advance_loc + 0x3f:
+		return elf_addr + operand * in->cie->code_alignment;
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		return elf_addr +
+		       cursor_unsigned(code, 1 << (opcode - DW_CFA_advance_loc1)) * in->cie->code_alignment;
+	case DW_CFA_set_loc:
+		return cfi_read_address(&in->section->data, code, in->cie->address_encoding);
+	case DW_CFA_offset ... DW_CFA_offset + 0x3f:
+		set_place(in, operand, PLACE_AT_CFA, factored(in, cursor_uleb(code)));
+		break;
+	case DW_CFA_restore ... DW_CFA_restore + 0x3f:
+		restore_place(in, operand);
+		break;
+	case DW_CFA_restore_extended:
+		restore_place(in, cursor_uleb(code));
+		break;
+	case DW_CFA_def_cfa ... DW_CFA_def_cfa_expression:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_offset_sf:
+		run_cfa_instruction(in, opcode);
+		break;
+	case DW_CFA_offset_extended:
+	case DW_CFA_undefined ... DW_CFA_register:
+	case DW_CFA_expression:
+	case DW_CFA_offset_extended_sf:
+	case DW_CFA_val_offset ... DW_CFA_val_expression:
+	case DW_CFA_GNU_negative_offset_extended:
+		run_register_instruction(in, opcode);
+		break;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb(code);
+		break;
+	case DW_CFA_nop:
+	/* These say whether arm64's return address is signed. The walk strips every signature anyway. */
+	case DW_CFA_AARCH64_negate_ra_state - 1 ... DW_CFA_AARCH64_negate_ra_state:
+		break;
+	default:
+		run_state_instruction(in, opcode);
+	}
+	return elf_addr;
+}
+
+/* Language runtimes mark trampolines of their own as signal frames too, with no kernel frame behind them. */
+static bool is_sigreturn(const struct interpreter *in)
+{
+	const struct unwind_rule *rule = &in->state.rule;
+
+	if (in->machine->is_arm64)
+		return in->fde->size <= ARM64_SIGRETURN_MAX_SIZE;
+	return rule->flags == RULE_CFA_IN_MEMORY && rule->cfa_register == in->machine->sp &&
+	       rule->cfa_offset == X86_64_SIGNAL_SP_OFFSET;
+}
+
+/* Makes the register that holds the caller's stack pointer the CFA, which loses what lay at the old one. */
+static bool rebase_on_caller_sp(const struct state *state, struct unwind_rule *rule)
+{
+	if (state->sp_place != PLACE_IN_REGISTER || rule->return_place == PLACE_AT_CFA || rule->flags)
+		return false;
+	rule->flags = RULE_SWITCHES_STACK;
+	rule->cfa_register = state->sp_offset;
+	rule->cfa_offset = 0;
+	if (rule->fp_place == PLACE_AT_CFA) {
+		rule->fp_place = PLACE_LOST;
+		rule->fp_offset = 0;
+	}
+	for (size_t i = 0; i < UNWIND_SAVED_REGISTERS; i++)
+		if (rule->saved[i] != SAVED_SAME)
+			rule->saved[i] = SAVED_LOST;
+	return true;
+}
+
+static bool has_return_address(const struct interpreter *in)
+{
+	uint8_t place = in->state.rule.return_place;
+
+	if (place == PLACE_SAME)
+		return in->machine->is_arm64 && in->cie->return_register < in->machine->register_count;
+	return place != PLACE_LOST;
+}
+
+/* Turns a copy of the state's rule into the row's. Returns its kind. */
+static enum unwind_kind finish_rule(const struct interpreter *in, struct unwind_rule *rule)
+{
+	if (in->code.failed)
+		return UNWIND_UNSUPPORTED;
+	if (in->state.is_root)
+		return UNWIND_ROOT;
+	if (in->cie->is_signal_frame && is_sigreturn(in))
+		return UNWIND_SIGNAL;
+	if (!in->state.has_cfa || !has_return_address(in))
+		return UNWIND_UNSUPPORTED;
+	if (in->state.sp_place != PLACE_SAME && !rebase_on_caller_sp(&in->state, rule))
+		return UNWIND_UNSUPPORTED;
+	if (in->cie->is_signal_frame)
+		rule->flags |= RULE_SWITCHES_STACK;
+	if (rule->return_place == PLACE_SAME && in->cie->return_register != in->machine->return_register) {
+		rule->return_place = PLACE_IN_REGISTER;
+		rule->return_offset = (int32_t)in->cie->return_register;
+	}
+	return UNWIND_CFA;
+}
+
+static void add_row(const struct interpreter *in, uint64_t elf_addr, struct unwind_rows *rows)
+{
+	rows_add(rows, elf_addr, &in->state.rule);
+	enum unwind_kind kind = finish_rule(in, &VEC_LAST(rows).rule);
+
+	if (kind != UNWIND_CFA)
+		rows_add_kind(rows, elf_addr, kind);
+}
+
+void cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
+	      const struct fde *fde, uint64_t last_addr, struct unwind_rows *rows)
+{
+	struct interpreter in; /* not zeroed whole, which would cost as much as a short FDE does */
+	uint64_t elf_addr = fde->start;
+
+	in.machine = machine;
+	in.section = section;
+	in.cie = cie;
+	in.fde = fde;
+	in.code = cie->instructions;
+	in.state = in.initial = (struct state){ .rule.kind = UNWIND_CFA };
+	in.remembered_count = 0;
+	while (cursor_left(&in.code))
+		run_instruction(&in, elf_addr);
+	in.initial = in.state;
+	if (!in.code.failed)
+		in.code = fde->instructions;
+
+	while (cursor_left(&in.code)) {
+		uint64_t next_addr = run_instruction(&in, elf_addr);
+
+		if (next_addr == elf_addr)
+			continue;
+		if (next_addr < elf_addr || rows->len >= MAX_FUNCTION_ROWS)
+			cursor_fail(&in.code);
+		if (next_addr > last_addr || in.code.failed)
+			break;
+		add_row(&in, elf_addr, rows);
+		elf_addr = next_addr;
+	}
+	add_row(&in, elf_addr, rows);
+}

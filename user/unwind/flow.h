@@ -1,0 +1,42 @@
+/*
+ * Tests a guess about the frame at one address by following every path from it. A guess stands if no path
+ * contradicts it and, unless the address is known to start a function, some path confirms it: by returning
+ * with the stack balanced, or by joining code whose frame is already known.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "unwind/frame_state.h"
+
+/* Code is addressed by its offset in `bytes`. Set the first five fields, then call flow_start. */
+struct flow_graph {
+	const struct machine *machine;
+	const uint8_t *bytes;
+	uint32_t size;
+	/* What lies beyond these offsets is other functions. They may be outside of `bytes`. */
+	int64_t first_related;
+	int64_t end_related;
+
+	bool *is_entry;   /* for each offset: a function is known to start here */
+	uint32_t *visits; /* for each offset, the state before the instruction there */
+	INTERNED(struct frame_state) states;
+	uint64_t steps_left;
+
+	/* Of the current trial. */
+	VEC(struct path) paths;
+	VEC(struct path) paths_after_calls;
+	VEC(uint32_t) visited;
+	VEC(uint32_t) calls;
+	VEC(uint32_t) cuts;
+};
+
+void flow_start(struct flow_graph *graph);
+void flow_free(struct flow_graph *graph);
+
+bool flow_decode(const struct flow_graph *graph, uint32_t offset, struct instruction *instruction);
+
+/* NULL if no guess that stood has reached the offset. Valid until the next trial. */
+const struct frame_state *flow_state_at(const struct flow_graph *graph, uint32_t offset);
+
+/* Keeps the states along all paths if the guess stands, and otherwise leaves the graph as it was. */
+bool flow_try(struct flow_graph *graph, uint32_t offset, struct frame_state state, bool is_known_entry);

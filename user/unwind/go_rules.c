@@ -1,0 +1,162 @@
+/* Turns Go's steps of the stack pointer into rules, and knows the runtime's functions that change stacks. */
+#include "unwind/go_rules.h"
+
+#include "unwind/code.h"
+#include "unwind/instruction.h"
+#include "unwind/table.h"
+
+#define MAX_SWITCHING_FUNCTION_SIZE 4096
+#define X86_64_GOROUTINE_REGISTER 14
+/* What the signal handler pushes on arm64 before it makes a thread call a function. */
+#define ARM64_INJECTED_CALL_SIZE 16
+
+enum role {
+	ROLE_PLAIN,
+	ROLE_ROOT,
+	ROLE_SIGRETURN,
+	ROLE_INJECTED, /* a signal handler makes it look as if the interrupted code had called this */
+	ROLE_SWITCHES,
+	ROLE_LEAVES_GOROUTINE,
+};
+
+static enum role role_of(const struct go_function *function)
+{
+	static const struct {
+		const char *name;
+		enum role role;
+	} roles[] = {
+		{ "runtime.goexit", ROLE_ROOT },
+		{ "runtime.mstart", ROLE_ROOT },
+		{ "runtime.rt0_go", ROLE_ROOT },
+		/* These never return, and their goroutine may be running elsewhere by now. */
+		{ "runtime.mcall", ROLE_ROOT },
+		{ "runtime.morestack", ROLE_ROOT },
+		{ "runtime.sigtramp", ROLE_PLAIN },
+		{ "runtime.sigreturn", ROLE_SIGRETURN },
+		{ "runtime.sigreturn__sigaction", ROLE_SIGRETURN },
+		{ "runtime.asyncPreempt", ROLE_INJECTED },
+		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
+		{ "runtime.asmcgocall", ROLE_LEAVES_GOROUTINE },
+		/* Go 1.16 has no flag to say so. */
+		{ "runtime.nanotime1", ROLE_SWITCHES },
+		{ "runtime.walltime1", ROLE_SWITCHES },
+		{ "runtime.cgocallback", ROLE_SWITCHES },
+		{ "runtime.clone", ROLE_SWITCHES },
+		{ "runtime.gogo", ROLE_SWITCHES },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(roles); i++)
+		if (!strcmp(function->name, roles[i].name))
+			return roles[i].role;
+	return function->is_top_frame ? ROLE_ROOT : function->writes_sp ? ROLE_SWITCHES : ROLE_PLAIN;
+}
+
+bool go_is_sigreturn(const struct go_function *function)
+{
+	return role_of(function) == ROLE_SIGRETURN;
+}
+
+/* Go's callees save no register, but all of them leave the goroutine in its own. */
+static void lose_saved_registers(const struct machine *machine, struct unwind_rule *rule)
+{
+	for (unsigned int reg = 0; reg < machine->register_count; reg++)
+		if (machine_saved_index(machine, reg) >= 0 && reg != X86_64_GOROUTINE_REGISTER)
+			rule->saved[machine_saved_index(machine, reg)] = SAVED_LOST;
+}
+
+static struct unwind_rule rule_at_depth(const struct machine *machine, int32_t depth, enum role role)
+{
+	struct unwind_rule rule = { .kind = UNWIND_CFA, .cfa_register = machine->sp, .cfa_offset = depth };
+
+	if (depth < 0 || depth > INT32_MAX - ARM64_INJECTED_CALL_SIZE)
+		return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
+	if (role == ROLE_INJECTED)
+		rule.flags = RULE_CALLER_INTERRUPTED;
+	if (!machine->is_arm64) {
+		rule.cfa_offset += 8;
+		rule.return_place = PLACE_AT_CFA;
+		rule.return_offset = -8;
+		rule.fp_place = depth ? PLACE_AT_CFA : PLACE_SAME;
+		rule.fp_offset = depth ? -16 : 0;
+	} else {
+		rule.cfa_offset += role == ROLE_INJECTED ? ARM64_INJECTED_CALL_SIZE : 0;
+		rule.return_place = rule.fp_place = depth ? PLACE_AT_SP : PLACE_SAME;
+		rule.fp_offset = depth ? -8 : 0;
+	}
+	lose_saved_registers(machine, &rule);
+	return rule;
+}
+
+static void add_step_rows(const struct machine *machine, const struct go_table *table,
+			  const struct go_function *function, enum role role, struct unwind_rows *rows)
+{
+	struct go_steps steps = go_table_sp_steps(table, function);
+	uint64_t described = function->start;
+
+	while (described < function->end && rows->len < MAX_FUNCTION_ROWS && go_steps_next(&steps)) {
+		struct unwind_rule rule = rule_at_depth(machine, steps.value, role);
+
+		rows_add(rows, steps.start, &rule);
+		described = steps.end;
+	}
+	/* Padding keeps the last rule, which saves a row for each function. */
+	if (described + 64 < function->end || described == function->start)
+		rows_add_kind(rows, described, UNWIND_NONE);
+}
+
+static struct unwind_rule goroutine_rule(const struct machine *machine)
+{
+	struct unwind_rule rule = rule_at_depth(machine, 0, ROLE_PLAIN);
+
+	rule.flags = RULE_CFA_IN_GOROUTINE | RULE_SWITCHES_STACK;
+	rule.cfa_register = X86_64_GOROUTINE_REGISTER;
+	rule.cfa_offset = 0;
+	return rule;
+}
+
+/* The steps of a function that loads the stack pointer are no use, so its instructions are asked. */
+static bool add_switching_rows(const struct machine *machine, struct object *object,
+			       const struct go_function *function, enum role role, struct unwind_rows *rows)
+{
+	uint8_t bytes[MAX_SWITCHING_FUNCTION_SIZE];
+	size_t size = object_read(object, function->start, bytes,
+				  MIN(function->end - function->start, sizeof(bytes)));
+	struct address_range range = { function->start, function->start + size };
+	struct code_input input = { machine, range, range, range, bytes, &function->start, 1, 0 };
+	CLEANUP(code_rules_free) struct code_rules rules = { 0 };
+	bool is_off_goroutine = role == ROLE_LEAVES_GOROUTINE && !machine->is_arm64;
+	struct instruction instruction = { .size = 4 };
+
+	code_analyse(&input, &rules);
+	for (size_t at = 0; at < size; at += instruction.size) {
+		struct unwind_rule rule = *table_find(&rules.table, function->start + at);
+
+		if (rule.kind == UNWIND_CFA) {
+			rule.flags |= rule.cfa_register == machine->sp ? 0 : RULE_SWITCHES_STACK;
+			lose_saved_registers(machine, &rule);
+		} else if (rule.kind == UNWIND_NONE && is_off_goroutine) {
+			rule = goroutine_rule(machine);
+		}
+		rows_add(rows, function->start + at, &rule);
+		if (!machine->is_arm64 && !decode_x86_64(bytes + at, size - at, &instruction))
+			instruction.size = 1;
+		/* What follows the first return is for callers that were on the system's stack already. */
+		is_off_goroutine &= instruction.flow != FLOW_RETURN;
+	}
+	rows_add_kind(rows, range.end, UNWIND_NONE);
+	return size;
+}
+
+bool go_rows(const struct machine *machine, struct object *object, const struct go_table *table,
+	     const struct go_function *function, struct unwind_rows *rows)
+{
+	enum role role = role_of(function);
+
+	if (role == ROLE_SWITCHES || role == ROLE_LEAVES_GOROUTINE)
+		return add_switching_rows(machine, object, function, role, rows);
+	if (role == ROLE_ROOT || role == ROLE_SIGRETURN)
+		rows_add_kind(rows, function->start, role == ROLE_ROOT ? UNWIND_ROOT : UNWIND_SIGNAL);
+	else
+		add_step_rows(machine, table, function, role, rows);
+	return true;
+}

@@ -1,0 +1,134 @@
+/* Packs rows into a table: distinct rules, a page index, and 32 bits a row. */
+#include "unwind/table.h"
+
+#define PAGE_MASK ((1U << TABLE_PAGE_BITS) - 1)
+#define RULE_MASK ((1U << TABLE_RULE_BITS) - 1)
+/* 64 MB, some 15 times what the largest real files need. */
+#define MAX_ROWS (1U << 24)
+
+static size_t row_count(const struct table_writer *writer)
+{
+	return writer->rows.len / sizeof(uint32_t);
+}
+
+static uint32_t last_rule_number(const struct table_writer *writer)
+{
+	return ((const uint32_t *)writer->rows.data)[row_count(writer) - 1] & RULE_MASK;
+}
+
+static void push_row(struct table_writer *writer, uint32_t row)
+{
+	*(uint32_t *)buffer_extend(&writer->rows, sizeof(row)) = row;
+}
+
+static void start(struct table_writer *writer, uint64_t elf_addr)
+{
+	writer->first_elf_addr = elf_addr & ~(uint64_t)PAGE_MASK;
+	INTERN(&writer->rules, &(struct unwind_rule){ 0 });
+	push_row(writer, 0);
+}
+
+void table_writer_add(struct table_writer *writer, uint64_t elf_addr, const struct unwind_rule *rule)
+{
+	if (writer->is_full)
+		return;
+	if (!writer->rules.len)
+		start(writer, elf_addr);
+	writer->is_full = writer->rules.len > RULE_MASK || row_count(writer) >= MAX_ROWS;
+	uint32_t number = rule->kind == UNWIND_NONE || writer->is_full ? 0 : INTERN(&writer->rules, rule);
+
+	if (row_count(writer) > 1 && elf_addr == writer->last_elf_addr) {
+		buffer_truncate(&writer->rows, writer->rows.len - sizeof(uint32_t));
+		writer->last_elf_addr = UINT64_MAX;
+	}
+	if (number == last_rule_number(writer))
+		return;
+	while (writer->index.len <= (elf_addr - writer->first_elf_addr) >> TABLE_PAGE_BITS)
+		VEC_PUSH(&writer->index, row_count(writer));
+	push_row(writer, (uint32_t)(elf_addr & PAGE_MASK) << TABLE_RULE_BITS | number);
+	writer->last_elf_addr = elf_addr;
+}
+
+void table_writer_finish(struct table_writer *writer, struct buffer *table)
+{
+	if (!writer->rules.len)
+		start(writer, 0);
+	VEC_PUSH(&writer->index, row_count(writer));
+
+	size_t rules_size = writer->rules.len * sizeof(struct unwind_rule);
+	size_t index_size = writer->index.len * sizeof(uint32_t);
+	size_t rows_size = writer->rows.len;
+	struct unwind_table_header header = {
+		.first_elf_addr = writer->first_elf_addr,
+		.page_count = writer->index.len - 1,
+		.rules_offset = sizeof(header),
+		.index_offset = sizeof(header) + rules_size,
+		.rows_offset = sizeof(header) + rules_size + index_size,
+		.row_count = row_count(writer),
+		.rule_count = writer->rules.len,
+	};
+	size_t added = header.rows_offset + -(header.rows_offset + rows_size) % sizeof(header);
+
+	buffer_free(table);
+	*table = writer->rows;
+	memset(buffer_extend(table, added), 0, added);
+	memmove(table->data + header.rows_offset, table->data, rows_size);
+	memcpy(table->data, &header, sizeof(header));
+	memcpy(table->data + header.rules_offset, writer->rules.items, rules_size);
+	memcpy(table->data + header.index_offset, writer->index.items, index_size);
+	INTERNED_FREE(&writer->rules);
+	VEC_FREE(&writer->index);
+	*writer = (struct table_writer){ 0 };
+}
+
+struct table_view {
+	const struct unwind_table_header *header;
+	const struct unwind_rule *rules;
+	const uint32_t *index;
+	const uint32_t *rows;
+};
+
+static struct table_view view_of(const struct buffer *table)
+{
+	const struct unwind_table_header *header = (const void *)table->data;
+
+	return (struct table_view){
+		.header = header,
+		.rules = (const void *)(table->data + header->rules_offset),
+		.index = (const void *)(table->data + header->index_offset),
+		.rows = (const void *)(table->data + header->rows_offset),
+	};
+}
+
+const struct unwind_rule *table_find(const struct buffer *table, uint64_t elf_addr)
+{
+	struct table_view view = view_of(table);
+	uint64_t page = (elf_addr - view.header->first_elf_addr) >> TABLE_PAGE_BITS;
+
+	if (page >= view.header->page_count)
+		return &view.rules[0];
+	uint32_t low = view.index[page], high = view.index[page + 1];
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (view.rows[middle] >> TABLE_RULE_BITS <= (elf_addr & PAGE_MASK))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return &view.rules[view.rows[low - 1] & RULE_MASK];
+}
+
+void table_writer_add_table(struct table_writer *writer, const struct buffer *table)
+{
+	struct table_view view = view_of(table);
+
+	for (uint64_t page = 0; page < view.header->page_count; page++) {
+		uint64_t page_addr = view.header->first_elf_addr + (page << TABLE_PAGE_BITS);
+
+		for (uint32_t i = view.index[page]; i < view.index[page + 1]; i++)
+			table_writer_add(writer, page_addr + (view.rows[i] >> TABLE_RULE_BITS),
+					 &view.rules[view.rows[i] & RULE_MASK]);
+	}
+}

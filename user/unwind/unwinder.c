@@ -1,0 +1,239 @@
+/* Joins the sources of rules. Once a file's spans are known they never change, so lookups take no lock. */
+#include "unwind/unwinder.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "unwind/cfi.h"
+#include "unwind/code_cache.h"
+#include "unwind/go_rules.h"
+#include "unwind/table.h"
+
+/* Start-up stubs and PLTs leave this much undescribed in any file. */
+#define USUAL_REST_SIZE 512
+#define USUAL_REST_SHARE 16
+
+struct unwinder {
+	struct object *object;
+	const struct machine *machine; /* NULL: there are no rules */
+	struct object *(*find_debug_file)(void *context);
+	void *debug_file_context;
+
+	pthread_mutex_t load_lock;
+	atomic_bool is_loaded;
+	struct go_table *go;
+	struct cfi_section eh_frame;
+	struct cfi_section debug_frame;
+	struct spans spans;
+	struct code_cache *code;
+};
+
+struct unwinder *unwinder_new(struct object *object)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+	const struct object_facts *facts = object_facts(object);
+
+	unwinder->object = object;
+	unwinder->machine = facts->is_64_bit ? machine_find(facts->machine) : NULL;
+	unwinder->debug_frame.is_debug_frame = true;
+	pthread_mutex_init(&unwinder->load_lock, NULL);
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	code_cache_free(unwinder->code);
+	spans_free(&unwinder->spans);
+	go_table_free(unwinder->go);
+	pthread_mutex_destroy(&unwinder->load_lock);
+	free(unwinder);
+}
+
+void unwinder_offer_debug_file(struct unwinder *unwinder, struct object *(*find)(void *context),
+			       void *context)
+{
+	unwinder->find_debug_file = find;
+	unwinder->debug_file_context = context;
+}
+
+static bool find_debug_frame(struct unwinder *unwinder)
+{
+	uint64_t rest_size = spans_rest_size(&unwinder->spans);
+	struct object_section *data = &unwinder->debug_frame.data;
+
+	/* Go's repeats its own table, so it is not worth unpacking for the sake of a few stubs. */
+	if (rest_size > (unwinder->go ? spans_code_size(&unwinder->spans) / USUAL_REST_SHARE : 0) &&
+	    object_section(unwinder->object, ".debug_frame", data))
+		return true;
+	if (!unwinder->find_debug_file || rest_size <= USUAL_REST_SIZE ||
+	    rest_size <= spans_code_size(&unwinder->spans) / USUAL_REST_SHARE)
+		return false;
+	struct object *debug_file = unwinder->find_debug_file(unwinder->debug_file_context);
+
+	return debug_file && object_section(debug_file, ".debug_frame", data);
+}
+
+/* False if the file was released meanwhile, when what seemed absent may only have been out of reach. */
+static bool load_spans(struct unwinder *unwinder)
+{
+	spans_start(&unwinder->spans, unwinder->object);
+	unwinder->go = go_table_open(unwinder->object);
+	if (unwinder->go)
+		spans_add_go(&unwinder->spans, unwinder->go);
+	if (object_section(unwinder->object, ".eh_frame", &unwinder->eh_frame.data))
+		spans_add_cfi(&unwinder->spans, &unwinder->eh_frame);
+	if (!object_is_readable(unwinder->object)) {
+		spans_free(&unwinder->spans);
+		go_table_free(TAKE(unwinder->go));
+		return false;
+	}
+	if (find_debug_frame(unwinder))
+		spans_add_cfi(&unwinder->spans, &unwinder->debug_frame);
+	spans_add_rest(&unwinder->spans);
+	unwinder->code = code_cache_new(unwinder->machine, unwinder->object, &unwinder->spans);
+	return true;
+}
+
+static bool load(struct unwinder *unwinder)
+{
+	if (!unwinder->is_loaded) {
+		pthread_mutex_lock(&unwinder->load_lock);
+		if (!unwinder->is_loaded)
+			unwinder->is_loaded = !unwinder->machine || load_spans(unwinder);
+		pthread_mutex_unlock(&unwinder->load_lock);
+	}
+	return unwinder->is_loaded;
+}
+
+static const struct span *find_span(struct unwinder *unwinder, uint64_t elf_addr)
+{
+	return load(unwinder) ? spans_find(&unwinder->spans, elf_addr) : NULL;
+}
+
+/* Reads the rows of functions, one after another. Zero is ready for use. */
+struct row_reader {
+	struct unwind_rows rows; /* never empty after a read; the first starts with the span */
+	struct cie cies[SPAN_CODE];
+};
+
+static void row_reader_free(struct row_reader *reader)
+{
+	rows_free(&reader->rows);
+}
+
+/* Reads at least the rows up to `last_addr`. False if the file could not give all that they need. */
+static bool read_rows(const struct unwinder *unwinder, const struct span *span, uint64_t last_addr,
+		      struct row_reader *reader)
+{
+	const struct cfi_section *cfi =
+		span->source == SPAN_EH_FRAME ? &unwinder->eh_frame : &unwinder->debug_frame;
+	struct cie *cie = &reader->cies[span->source];
+	struct go_function function;
+	struct fde fde;
+	uint64_t next;
+	bool is_whole = true;
+
+	reader->rows.len = 0;
+	if (span->source == SPAN_GO && go_table_function(unwinder->go, span->ref, &function))
+		is_whole =
+			go_rows(unwinder->machine, unwinder->object, unwinder->go, &function, &reader->rows);
+	else if (span->source != SPAN_GO && cfi_read_fde(cfi, span->ref, cie, &fde, &next))
+		cfi_rows(unwinder->machine, cfi, cie, &fde, last_addr, &reader->rows);
+	else
+		rows_add_kind(&reader->rows, 0, UNWIND_NONE);
+	reader->rows.items[0].elf_addr = span_range(&unwinder->spans, span).start;
+	return is_whole;
+}
+
+static const struct code_rules *code_rules_at(struct unwinder *unwinder, const struct span *span,
+					      uint64_t elf_addr)
+{
+	return code_cache_get(unwinder->code, span_range(&unwinder->spans, span), elf_addr);
+}
+
+bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_rule *rule)
+{
+	const struct span *span = find_span(unwinder, elf_addr);
+
+	*rule = (struct unwind_rule){ 0 };
+	if (span && span->source == SPAN_CODE) {
+		const struct code_rules *rules = code_rules_at(unwinder, span, elf_addr);
+
+		if (rules)
+			*rule = *table_find(&rules->table, elf_addr);
+	} else if (span) {
+		CLEANUP(row_reader_free) struct row_reader reader = { 0 };
+
+		read_rows(unwinder, span, elf_addr, &reader);
+		while (VEC_LAST(&reader.rows).elf_addr > elf_addr)
+			reader.rows.len--;
+		*rule = VEC_LAST(&reader.rows).rule;
+	}
+	return rule->kind != UNWIND_NONE;
+}
+
+bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint64_t *start)
+{
+	const struct span *span = find_span(unwinder, elf_addr);
+
+	if (!span)
+		return false;
+	if (span->source != SPAN_CODE) {
+		*start = span_range(&unwinder->spans, span).start;
+		return true;
+	}
+	const struct code_rules *rules = code_rules_at(unwinder, span, elf_addr);
+	bool is_found = false;
+
+	if (!rules || table_find(&rules->table, elf_addr)->kind == UNWIND_NONE)
+		return false;
+	VEC_EACH(candidate, &rules->function_starts) {
+		if (*candidate > elf_addr)
+			break;
+		*start = *candidate;
+		is_found = true;
+	}
+	return is_found;
+}
+
+static bool write_code_span(struct unwinder *unwinder, struct address_range range,
+			    struct table_writer *writer)
+{
+	bool is_whole = true;
+
+	for (uint64_t at = range.start; at < range.end; at = code_cache_piece(range, at).end) {
+		const struct code_rules *rules = code_cache_get(unwinder->code, range, at);
+
+		if (rules)
+			table_writer_add_table(writer, &rules->table);
+		is_whole &= rules != NULL;
+	}
+	return is_whole;
+}
+
+bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
+{
+	CLEANUP(row_reader_free) struct row_reader reader = { 0 };
+	struct table_writer writer = { 0 };
+	bool is_whole = load(unwinder);
+
+	for (size_t i = 0, count = is_whole ? unwinder->spans.all.len : 0; i < count && !writer.is_full;
+	     i++) {
+		const struct span *span = &unwinder->spans.all.items[i];
+		struct address_range range = span_range(&unwinder->spans, span);
+
+		if (span->source == SPAN_CODE) {
+			is_whole &= write_code_span(unwinder, range, &writer);
+			continue;
+		}
+		is_whole &= read_rows(unwinder, span, range.end - 1, &reader);
+		VEC_EACH(row, &reader.rows)
+			if (row->elf_addr < range.end)
+				table_writer_add(&writer, row->elf_addr, &row->rule);
+		table_writer_add(&writer, range.end, &(struct unwind_rule){ 0 });
+	}
+	table_writer_finish(&writer, table);
+	return is_whole;
+}
