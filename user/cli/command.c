@@ -1,11 +1,15 @@
 /* The table of subcommands, and their help. */
 #include "cli/command.h"
 
+#include "cli/diff.h"
 #include "cli/outputs.h"
 #include "cli/report.h"
+#include "cli/view.h"
 
 static const struct command *const commands[] = {
 	&report_command,
+	&diff_command,
+	&view_command,
 };
 
 const struct command *command_at(size_t index)

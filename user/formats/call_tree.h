@@ -43,3 +43,9 @@ static inline function_id call_tree_function(const struct profile *profile, stac
 {
 	return profile->frames.items[profile->stacks.items[stack].frame].function;
 }
+
+/* The share below which the tree and the call graph leave things out. */
+static inline double call_tree_least_percent(const struct view *view)
+{
+	return view->has_min_percent ? view->min_percent : 0.5;
+}

@@ -3,8 +3,12 @@
 
 #include <strings.h>
 
+#include "formats/dot.h"
 #include "formats/firefox.h"
+#include "formats/flame.h"
 #include "formats/folded.h"
+#include "formats/summary.h"
+#include "formats/tree.h"
 
 /* Readers are asked in this order whether a file is theirs, so the least choosy comes last of them. */
 static const struct format formats[] = {
@@ -20,6 +24,35 @@ static const struct format formats[] = {
 		.extensions = { ".folded", ".collapsed" },
 		.description = "folded stacks: root;...;leaf COUNT",
 		.write = folded_write,
+	},
+	{
+		.name = "svg",
+		.extensions = { ".svg" },
+		.description = "a flame graph, with zoom and search",
+		.write = svg_write,
+	},
+	{
+		.name = "html",
+		.extensions = { ".html" },
+		.description = "a flame graph page, which also inverts and suits large profiles",
+		.write = html_write,
+	},
+	{
+		.name = "dot",
+		.extensions = { ".dot" },
+		.description = "a call graph, for Graphviz",
+		.write = dot_write,
+	},
+	{
+		.name = "summary",
+		.extensions = { ".txt" },
+		.description = "one screen: verdicts, hottest paths and functions",
+		.write = summary_write,
+	},
+	{
+		.name = "tree",
+		.description = "an indented call tree",
+		.write = tree_write,
 	},
 };
 

@@ -50,9 +50,7 @@ struct figure readable_share(double part, double whole)
 
 double readable_seconds_per_weight(const struct profile *profile)
 {
-	if (profile->unit == UNIT_MICROSECONDS)
-		return (double)NS_PER_US / NS_PER_SECOND;
-	return profile->unit == UNIT_SAMPLES ? (double)profile->period_ns / NS_PER_SECOND : 0;
+	return (double)profile_ns_per_weight(profile) / NS_PER_SECOND;
 }
 
 struct figure readable_weight(const struct profile *profile, double weight)
@@ -60,13 +58,6 @@ struct figure readable_weight(const struct profile *profile, double weight)
 	double seconds = readable_seconds_per_weight(profile);
 
 	return seconds > 0 ? readable_time(weight * seconds) : readable_count(weight);
-}
-
-const char *readable_unit(const struct profile *profile)
-{
-	if (profile->unit == UNIT_EVENTS)
-		return profile->event ? profile_text(profile, profile->event) : "events";
-	return profile->unit == UNIT_SAMPLES ? "samples" : "microseconds";
 }
 
 const char *readable_kind(enum code_kind kind)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/profile.h"
+#include "profile/merge.h"
 
 /* Returned by value, so that several fit in one call: printf("%s", readable_count(n).text). */
 struct figure {
@@ -18,9 +18,6 @@ double readable_seconds_per_weight(const struct profile *profile);
 
 /* A weight as a time where that is known, else as a count. */
 struct figure readable_weight(const struct profile *profile, double weight);
-
-/* "samples", "microseconds", or the event's name, which is not cleaned. */
-const char *readable_unit(const struct profile *profile);
 
 /* "native", "kernel", "JIT", "interpreted", "other". */
 const char *readable_kind(enum code_kind kind);

@@ -85,7 +85,8 @@ static void write_title(struct summary *summary)
 		buffer_printf(&facts, "%s off the CPU",
 			      readable_weight(profile, summary->waiting + summary->never_woke).text);
 	else if (summary->seconds_per_weight == 0)
-		buffer_printf(&facts, "%s %s", readable_count(summary->running).text, readable_unit(profile));
+		buffer_printf(&facts, "%s %s", readable_count(summary->running).text,
+			      profile_unit_name(profile));
 	else if (summary->seconds > 0)
 		buffer_printf(&facts, "%.2f cores used (%s of CPU)", cpu_seconds / summary->seconds,
 			      readable_time(cpu_seconds).text);

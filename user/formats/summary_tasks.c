@@ -100,8 +100,8 @@ static void write_container(struct summary *summary, const struct group *group, 
 	const struct profile_container *container = &summary->profile->containers.items[group->key];
 	AUTO_FREE char *name = container_name(summary->profile, group->key);
 	struct figure cores = { "-" }, quota = { "-" }, throttled = { "-" }, pressure = { "-" };
-	double used = container->has_cpu_figures ? (double)container->usage_ns / NS_PER_SECOND
-						 : group->running * summary->seconds_per_weight;
+	double used = container->usage_ns ? (double)container->usage_ns / NS_PER_SECOND
+					  : group->running * summary->seconds_per_weight;
 
 	if (summary->seconds > 0 && (container->has_cpu_figures || used > 0))
 		snprintf(cores.text, sizeof(cores.text), "%.2f", used / summary->seconds);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "profile/diff_match.h"
+#include "profile/merge.h"
 #include "profile/waits.h"
 
 /* The chance of any false alarm in one diff, for each of: the whole, self costs, costs with callees. Within
@@ -44,11 +45,6 @@ struct run_tallies {
 	struct tally whole;
 };
 
-static bool has_times(const struct profile *profile)
-{
-	return profile->unit == UNIT_MICROSECONDS || (profile->unit == UNIT_SAMPLES && profile->period_ns);
-}
-
 static const char *measured_thing(const struct profile *profile)
 {
 	const char *event = profile_text(profile, profile->event);
@@ -59,7 +55,7 @@ static const char *measured_thing(const struct profile *profile)
 		return "off-CPU time";
 	if (profile->unit == UNIT_MICROSECONDS && strcmp(event, "wall") == 0)
 		return "wall time";
-	return has_times(profile) ? "CPU time" : "samples of an unknown rate";
+	return profile_ns_per_weight(profile) > 0 ? "CPU time" : "samples of an unknown rate";
 }
 
 /* Samples of a known rate become time, unless some run has only counts to offer. */
@@ -79,7 +75,7 @@ static struct error *choose_unit(struct profile *paths, const struct diff_input 
 		if (input->per_second && !run->duration_ns)
 			return error_hint(error_new("cannot compare per second: a profile has no duration"),
 					  "folded stacks keep none; save both sides as .json.gz");
-		all_times &= has_times(run);
+		all_times &= profile_ns_per_weight(run) > 0;
 	}
 	paths->unit = all_times ? UNIT_MICROSECONDS : first->unit;
 	paths->event = profile_string(paths, profile_text(first, first->event));
@@ -170,6 +166,20 @@ static void tally_run(struct run_tallies *tallies, const struct profile *paths, 
 	}
 }
 
+static double seconds_of(const struct profile *profile)
+{
+	return (double)profile->duration_ns / NS_PER_SECOND;
+}
+
+double profile_diff_scale(const struct profile_diff *diff, const struct diff_input *input, size_t run)
+{
+	const struct profile *profile = input->runs[run];
+	double scale = profile->unit == diff->paths->unit ? 1 : (double)profile->period_ns / NS_PER_US;
+
+	return scale / (input->per_second ? seconds_of(profile) : 1) /
+	       (double)diff->runs[run >= input->before_runs];
+}
+
 /* Each is indexed by function * runs + run. */
 struct measures {
 	struct measure *self;
@@ -184,11 +194,9 @@ static void measure_run(struct profile_diff *diff, struct measures *measures, co
 	size_t functions = diff->paths->functions.len;
 	AUTO_FREE struct tally *memory = xcalloc(2 * functions + 1, sizeof(*memory));
 	struct run_tallies tallies = { .self = memory, .total = memory + functions };
-	double seconds = (double)profile->duration_ns / NS_PER_SECOND;
-	double scale = profile->unit == diff->paths->unit ? 1 : (double)profile->period_ns / NS_PER_US;
 	bool is_after = run >= input->before_runs;
+	double scale = profile_diff_scale(diff, input, run) * (double)diff->runs[is_after];
 
-	scale /= input->per_second ? seconds : 1;
 	tally_run(&tallies, diff->paths, profile, matched);
 	measures->whole[run] = measure_of(&tallies.whole, &tallies.whole, scale);
 	for (size_t id = 0; id < functions; id++) {
@@ -197,14 +205,7 @@ static void measure_run(struct profile_diff *diff, struct measures *measures, co
 		measures->total[id * input->run_count + run] =
 			measure_of(&tallies.total[id], &tallies.whole, scale);
 	}
-	diff->seconds[is_after] += seconds / (double)diff->runs[is_after];
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
-		struct profile_total total = profile_weight_at(profile, i);
-		struct stack_cost *cost = &diff->stacks.items[matched[total.key.stack]];
-
-		*(is_after ? &cost->after : &cost->before) +=
-			total.weight * scale / (double)diff->runs[is_after];
-	}
+	diff->seconds[is_after] += seconds_of(profile) / (double)diff->runs[is_after];
 }
 
 static double sum_of(const struct measure *measures, size_t count)
@@ -239,21 +240,6 @@ static void judge(struct profile_diff *diff, const struct measures *measures, si
 	experiment_free(experiment);
 }
 
-static void weigh_paths(struct profile_diff *diff)
-{
-	struct profile *paths = diff->paths;
-	struct profile_thread thread = { .process = profile_process(paths, (struct profile_process){ 0 }) };
-	struct sample_key key = { .thread = profile_thread(paths, thread), .cpu = NO_CPU };
-
-	for (key.stack = 0; key.stack < diff->stacks.len; key.stack++) {
-		double mean =
-			(diff->stacks.items[key.stack].before + diff->stacks.items[key.stack].after) / 2;
-
-		if (mean > 0)
-			profile_add_total(paths, (struct profile_total){ key, .count = 1, .weight = mean });
-	}
-}
-
 struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_input *input)
 {
 	size_t runs = input->run_count;
@@ -266,8 +252,7 @@ struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_
 	AUTO_FREE stack_id **matched = xcalloc(runs, sizeof(stack_id *));
 
 	for (size_t run = 0; run < runs; run++)
-		matched[run] = diff_match_stacks(diff->paths, input->runs, runs, run);
-	VEC_RESIZE(&diff->stacks, diff->paths->stacks.len);
+		matched[run] = diff_match_stacks(diff->paths, input->runs[run], input->runs, runs);
 
 	size_t cells = diff->paths->functions.len * runs;
 	AUTO_FREE struct measure *memory = xcalloc(2 * cells + runs, sizeof(*memory));
@@ -278,14 +263,12 @@ struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_
 		free(matched[run]);
 	}
 	judge(diff, &measures, runs);
-	weigh_paths(diff);
 	return NULL;
 }
 
 void profile_diff_free(struct profile_diff *diff)
 {
 	profile_free(TAKE(diff->paths));
-	VEC_FREE(&diff->stacks);
 	VEC_FREE(&diff->functions);
 }
 

@@ -18,17 +18,11 @@ struct function_change {
 	struct change total; /* with its callees */
 };
 
-struct stack_cost {
-	double before;
-	double after;
-};
-
 /* Costs are means over a side's runs, in the unit of `paths`. */
 struct profile_diff {
-	/* The stacks of both sides over one table of functions, each weighing the mean of the two sides.
-	 * Samples of a known period have become microseconds. */
+	/* The stacks of both sides over one table of functions. Samples of a known period count as
+	 * microseconds. */
 	struct profile *paths;
-	VEC(struct stack_cost) stacks;         /* by stack_id */
 	VEC(struct function_change) functions; /* by function_id */
 	struct change whole;
 	size_t runs[2];    /* of BEFORE and AFTER */
@@ -39,6 +33,9 @@ struct profile_diff {
 /* Fails if the runs measure unlike things. */
 struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_input *input);
 void profile_diff_free(struct profile_diff *diff);
+
+/* What a weight of 1 in that run adds to its side's mean. */
+double profile_diff_scale(const struct profile_diff *diff, const struct diff_input *input, size_t run);
 
 /* The largest real increase, of the whole or of one function, as a share of BEFORE's whole. 0 for none. */
 double profile_diff_worst_increase(const struct profile_diff *diff);

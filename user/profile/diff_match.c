@@ -59,10 +59,9 @@ static frame_id match_function(struct profile *paths, const struct profile *prof
 							    .function = profile_function(paths, matched) });
 }
 
-stack_id *diff_match_stacks(struct profile *paths, const struct profile *const *runs, size_t run_count,
-			    size_t run)
+stack_id *diff_match_stacks(struct profile *paths, const struct profile *profile,
+			    const struct profile *const *runs, size_t run_count)
 {
-	const struct profile *profile = runs[run];
 	AUTO_FREE bool *rebuilt = xcalloc(profile->modules.len, sizeof(*rebuilt));
 	AUTO_FREE frame_id *frames = xcalloc(profile->functions.len + 1, sizeof(*frames));
 	AUTO_FREE bool *ends_wait = xcalloc(profile->stacks.len, sizeof(*ends_wait));

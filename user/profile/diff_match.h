@@ -3,7 +3,8 @@
 
 #include "profile/profile.h"
 
-/* Adds the stacks of runs[run] to `paths`, and returns the new id of each, for the caller to free. A function
- * is its name there, without the suffix of a compiler's clone. Wakers' frames are left out. */
-stack_id *diff_match_stacks(struct profile *paths, const struct profile *const *runs, size_t run_count,
-			    size_t run);
+/* Adds the stacks of `profile`, one of the `runs`, to `paths`, and returns the new id of each, for the caller
+ * to free. A function is its name there, without the suffix of a compiler's clone. Wakers' frames are left
+ * out. */
+stack_id *diff_match_stacks(struct profile *paths, const struct profile *profile,
+			    const struct profile *const *runs, size_t run_count);

@@ -1,0 +1,27 @@
+/* Flame graphs that need no network: a picture in SVG, and a page that draws the whole tree itself. */
+#pragma once
+
+#include "formats/format.h"
+#include "profile/diff_tree.h"
+
+struct flame {
+	const struct shaped_stacks *shaped;
+	const struct node_change *changes; /* by node, for a differential graph; else NULL */
+	const struct view *view;
+	const char *title; /* not yet cleaned */
+};
+
+/* The SVG shows `shaped` as it is. The page inverts by itself, so its `shaped` must not be inverted. */
+void flame_write_svg(const struct flame *flame, struct output *out);
+void flame_write_html(const struct flame *flame, struct output *out);
+
+struct error *svg_write(const struct profile *profile, const struct write_options *options,
+			struct output *out);
+struct error *html_write(const struct profile *profile, const struct write_options *options,
+			 struct output *out);
+
+/* 0xRRGGBB: the kind's hue, in a shade that is the same for a name in every graph. */
+uint32_t flame_colour(enum code_kind kind, const char *name);
+
+/* Writes the first `len` bytes of clean text as XML or HTML content. */
+void flame_write_markup(struct output *out, const char *text, size_t len);

@@ -1,0 +1,24 @@
+/* The call tree of a diff, for its flame graphs. */
+#pragma once
+
+#include "profile/diff.h"
+#include "profile/view.h"
+
+/* After minus before. */
+struct node_change {
+	double self;
+	double total;
+	int verdict; /* the sign of the change in the node's function as a whole, or 0 if that is within noise
+		      */
+};
+
+/* A node weighs the mean of the two sides, so that code which only one of them ran still shows. */
+struct diff_tree {
+	struct shaped_stacks shaped; /* its names are the diff's paths, borrowed */
+	VEC(struct node_change) changes;
+};
+
+/* Adds the stacks in the view's shape to the diff's paths. */
+void diff_tree_build(struct diff_tree *tree, struct profile_diff *diff, const struct diff_input *input,
+		     const struct view *view);
+void diff_tree_free(struct diff_tree *tree);
