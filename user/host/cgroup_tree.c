@@ -2,7 +2,6 @@
 #include "host/cgroup_tree.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -236,10 +235,6 @@ char *cgroup_path_of_id(const struct cgroup_hierarchy *hierarchy, uint64_t id)
 
 	/* A handle leads straight there, but takes CAP_DAC_READ_SEARCH. */
 	AUTO_CLOSE int fd = open_by_id(hierarchy, id);
-
-	if (fd < 0 && errno == ESTALE)
-		return NULL;
-
 	AUTO_FREE char *path = fd < 0 ? NULL : cgroup_path_of_directory(hierarchy, fd);
 	struct id_search search = { .id = id };
 

@@ -1,0 +1,32 @@
+/* A runtime's state file: the input stands in for each of them in turn, by its length. */
+#include "tasks/container_names.h"
+#include "tests/unit/fake_root.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+static const char *const files[] = {
+	"/var/lib/docker/containers/" ID "/config.v2.json",
+	"/var/lib/containers/storage/overlay-containers/containers.json",
+	"/run/containers/storage/overlay-containers/" ID "/userdata/config.json",
+	"/run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json",
+	"/run/runc/" ID "/state.json",
+	"/run/runc/job/state.json",
+	"/etc/docker/daemon.json",
+	"/etc/passwd",
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(json_strings_free) struct json_strings document = { 0 };
+	CLEANUP(fake_root_free) char *root = fake_root_new();
+	CLEANUP(container_names_free) struct container_names names = { 0 };
+	AUTO_FREE char *text = xstrndup((const char *)data, size);
+
+	json_strings_parse(&document, (const char *)data, size);
+	fake_root_write(root, files[size % ARRAY_LEN(files)], "%s", text);
+	container_names_add_root(&names, root);
+	container_names_identify(&names, "/user@1000.service/" ID);
+	if (container_names_identify(&names, "/job/" ID).kind < CONTAINER_UNNAMED)
+		abort();
+	return 0;
+}
