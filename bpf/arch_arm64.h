@@ -1,0 +1,57 @@
+/* The registers that arm64 saves on entry to the kernel. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "include/unwind_arm64.h"
+
+struct saved_registers {
+	__u64 x[31];
+	__u64 sp, pc, pstate;
+};
+
+struct sample_context {
+	struct saved_registers registers;
+	__u64 period;
+};
+
+struct entry_registers {
+	struct saved_registers saved;
+	__u64 orig_x0;
+	__s32 system_call;
+	__u32 unused;
+};
+
+#define PSTATE_LEVEL_MASK 0xf
+#define PSTATE_32_BIT 0x10
+
+static __always_inline bool in_user_mode(const struct saved_registers *saved)
+{
+	return !(saved->pstate & PSTATE_LEVEL_MASK);
+}
+
+static __always_inline bool is_32_bit(const struct saved_registers *saved)
+{
+	return saved->pstate & PSTATE_32_BIT;
+}
+
+static __always_inline bool in_system_call(const struct entry_registers *entry)
+{
+	return entry->system_call >= 0;
+}
+
+static __always_inline __u64 saved_pc(const struct saved_registers *saved)
+{
+	return saved->pc;
+}
+
+static __always_inline void load_registers(struct unwind_state *state, const struct saved_registers *saved)
+{
+	for (int i = 0; i < REGISTER_SP; i++)
+		state->registers[i] = saved->x[i];
+	state->registers[REGISTER_SP] = saved->sp;
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}

@@ -1,0 +1,69 @@
+/* The registers that x86-64 saves on entry to the kernel. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "include/unwind_x86_64.h"
+
+struct saved_registers {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct sample_context {
+	struct saved_registers registers;
+	__u64 period;
+};
+
+struct entry_registers {
+	struct saved_registers saved;
+};
+
+#define USER_32_BIT_CS 0x23
+
+static __always_inline bool in_user_mode(const struct saved_registers *saved)
+{
+	return saved->cs & 3;
+}
+
+static __always_inline bool is_32_bit(const struct saved_registers *saved)
+{
+	return (__u16)saved->cs == USER_32_BIT_CS;
+}
+
+/* The syscall instruction leaves its return address in rcx; a restart or a signal moves only rip. */
+static __always_inline bool in_system_call(const struct entry_registers *entry)
+{
+	return (__s64)entry->saved.orig_ax >= 0 && entry->saved.cx == entry->saved.ip;
+}
+
+static __always_inline __u64 saved_pc(const struct saved_registers *saved)
+{
+	return saved->ip;
+}
+
+static __always_inline void load_registers(struct unwind_state *state, const struct saved_registers *saved)
+{
+	__u64 *to = state->registers;
+
+	to[0] = saved->ax;
+	to[1] = saved->dx;
+	to[2] = saved->cx;
+	to[3] = saved->bx;
+	to[4] = saved->si;
+	to[5] = saved->di;
+	to[6] = saved->bp;
+	to[7] = saved->sp;
+	to[8] = saved->r8;
+	to[9] = saved->r9;
+	to[10] = saved->r10;
+	to[11] = saved->r11;
+	to[12] = saved->r12;
+	to[13] = saved->r13;
+	to[14] = saved->r14;
+	to[15] = saved->r15;
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}

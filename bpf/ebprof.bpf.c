@@ -1,0 +1,81 @@
+/* The BPF object: the sampling program and what keeps its target set. Userspace loads only what a run uses.
+ */
+#include "bpf/emit.h"
+#include "bpf/waits.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Run once by the profiler itself: userspace has no way to learn how deep its pid namespace is. */
+SEC("raw_tp")
+int introduce(void *context __attribute__((unused)))
+{
+	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct bpf_control *shared = element(&control, 0);
+
+	if (!shared)
+		return 0;
+	shared->pid_level = BPF_CORE_READ(pid, level);
+	shared->pid_namespace = pid_at_level((__u64)pid, shared->pid_level).namespace;
+	shared->own_exec_id = BPF_CORE_READ(task, self_exec_id);
+	return 0;
+}
+
+/* Userspace hears of a child too late, so here it inherits its place in the target set and its mapping list.
+ */
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	const struct task_struct *parent = (const struct task_struct *)arguments[0];
+	const struct task_struct *child = (const struct task_struct *)arguments[1];
+
+	/* A bit is cleared when its number is reused, not when its task exits. */
+	if (config.filter == FILTER_TIDS)
+		set_target_bit(visible_tid(child), false);
+	if (child->pid != child->tgid)
+		return 0;
+
+	__u32 parent_pid = visible_pid(parent);
+	__u32 child_pid = visible_pid(child);
+
+	if (!child_pid)
+		return 0;
+	if (config.filter == FILTER_PIDS)
+		set_target_bit(child_pid, config.follow_children && has_target_bit(parent_pid));
+
+	const struct process_binding *binding =
+		current_binding(parent_pid, parent->group_leader->start_time, parent->self_exec_id);
+
+	if (binding) {
+		struct process_binding inherited = *binding;
+
+		inherited.start_ns = child->start_time;
+		bpf_map_update_elem(&bindings, &child_pid, &inherited, BPF_ANY);
+	}
+	return 0;
+}
+
+SEC("perf_event")
+int on_sample(struct sample_context *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!is_target(task))
+		return 0;
+	/* Interrupts and softirqs that land on an idle CPU are work, and run on a stack of their own. */
+	if (!task->pid && !config.keep_idle && is_on_task_stack(task, context->registers.sp))
+		return 0;
+
+	struct scratch *scratch = own_scratch(PROGRAM_SAMPLE);
+
+	if (!scratch)
+		return 0;
+	describe_task(scratch, task, RECORD_SAMPLE, bpf_ktime_get_ns());
+	scratch->record.period = context->period;
+	if (!in_user_mode(&context->registers))
+		add_kernel_stack(context, scratch);
+	add_user_stack(context, scratch, task);
+	emit_record(scratch);
+	/* Zero keeps perf from writing a sample of its own. */
+	return 0;
+}

@@ -1,0 +1,197 @@
+/* Sending records to userspace, with a copy of the stack where the walk could not finish. */
+#pragma once
+
+#include "bpf/task.h"
+#include "bpf/walk.h"
+
+/* How far a copy reaches when the stack's top is known and when it is not, and how much of that it sends. */
+#define KNOWN_STACK_REACH (2 * 1024 * 1024)
+#define UNKNOWN_STACK_REACH (128 * 1024)
+#define MAX_COPY_BYTES (512 * 1024)
+#define MAX_STACK_SIZE (1ULL << 30)
+#define BENEATH_SIGNAL_STACK (32 * 1024)
+
+static __always_inline void *own_ring(void)
+{
+	return element(&rings, bpf_get_smp_processor_id() / config.cpus_per_ring);
+}
+
+/* Sends `size` bytes of scratch->piece_bytes ahead of the record. */
+__noinline int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
+{
+	void *ring = own_ring();
+
+	if (!scratch || !ring || size > PIECE_SIZE)
+		return false;
+	/* The other half of the ring is kept for the samples themselves. */
+	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2)
+		return false;
+	scratch->piece = (struct piece_record){
+		.type = RECORD_PIECE,
+		.kind = kind,
+		.slot = scratch->record.slot,
+		.size = size,
+		.time_ns = scratch->record.time_ns,
+		.address = address,
+	};
+	return !bpf_ringbuf_output(ring, &scratch->piece, sizeof(scratch->piece) + size, BPF_RB_NO_WAKEUP);
+}
+
+static long copy_page(__u32 index __attribute__((unused)), struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	__u64 address = scratch->copy_from;
+	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
+
+	if (address >= scratch->copy_to || scratch->copy_budget < size)
+		return 1;
+	if (size > scratch->copy_to - address)
+		size = scratch->copy_to - address;
+	scratch->copy_from += size;
+	OPAQUE(size);
+	if (size > PIECE_SIZE || bpf_probe_read_user(scratch->piece_bytes, size, (const void *)address))
+		return 0;
+	scratch->copy_budget -= size;
+	return !emit_piece(scratch, PIECE_STACK, address, size);
+}
+
+__noinline int copy_range(struct scratch *scratch, __u64 from, __u64 to)
+{
+	if (!scratch)
+		return 0;
+	scratch->copy_from = from & ~7ULL;
+	scratch->copy_to = (to + 7) & ~7ULL;
+	bpf_loop(KNOWN_STACK_REACH / PIECE_SIZE, copy_page, &scratch, 0);
+	return 0;
+}
+
+static __always_inline void copy_stack(struct scratch *scratch, const struct task_struct *task)
+{
+	__u64 sp = scratch->state.registers[REGISTER_SP];
+	__u64 main_top = scratch->record.start_stack + sizeof(__u64);
+	/* glibc and musl put a thread's control block just above its stack; in any case no stack runs across
+	 * it. */
+	__u64 top = task->pid == task->tgid || main_top - sp < thread_pointer(task) - sp
+			    ? main_top
+			    : thread_pointer(task);
+
+	read_code(&scratch->state);
+	bpf_probe_read_kernel(scratch->piece_bytes, sizeof(scratch->state), &scratch->state);
+	if (!emit_piece(scratch, PIECE_REGISTERS, 0, sizeof(scratch->state)))
+		return;
+	scratch->copy_budget = MAX_COPY_BYTES;
+	if (sp - task->sas_ss_sp < task->sas_ss_size) {
+		copy_range(scratch, sp - STACK_RED_ZONE, task->sas_ss_sp + task->sas_ss_size);
+		/* Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
+		 */
+		copy_range(scratch, top - BENEATH_SIGNAL_STACK, top);
+	} else {
+		copy_range(scratch, sp - STACK_RED_ZONE,
+			   top - sp < MAX_STACK_SIZE ? top : sp + UNKNOWN_STACK_REACH);
+	}
+}
+
+/* A process of a few milliseconds is gone before userspace can ask /proc. */
+static __always_inline void copy_arguments(struct scratch *scratch, const struct task_struct *task)
+{
+	__u64 size = task->mm->arg_end - task->mm->arg_start;
+
+	OPAQUE(size);
+	if (size > MAX_ARGUMENT_BYTES)
+		size = MAX_ARGUMENT_BYTES;
+	if (!bpf_probe_read_user(scratch->piece_bytes, size, (const void *)task->mm->arg_start))
+		emit_piece(scratch, PIECE_ARGUMENTS, size, (size + 7) & ~7ULL);
+}
+
+/* Loads scratch->entry. False for a task whose user registers mean nothing now. */
+static __always_inline bool read_user_registers(struct scratch *scratch, struct task_struct *task)
+{
+	if (!scratch->record.start_stack || (task->flags & (PF_KTHREAD | PF_IO_WORKER)) ||
+	    BPF_CORE_READ_BITFIELD(task, in_execve))
+		return false;
+	bpf_probe_read_kernel(&scratch->entry, sizeof(scratch->entry), (const void *)bpf_task_pt_regs(task));
+	return saved_pc(&scratch->entry.saved);
+}
+
+static __always_inline void set_kernel_frames(struct scratch *scratch, long bytes)
+{
+	scratch->record.kernel_frames = bytes > 0 ? bytes / sizeof(__u64) : 0;
+}
+
+static __always_inline void add_kernel_stack(void *context, struct scratch *scratch)
+{
+	if (config.kernel_stacks)
+		set_kernel_frames(scratch, bpf_get_stack(context, scratch->frames,
+							 MAX_KERNEL_FRAMES * sizeof(__u64), 0));
+}
+
+static __always_inline void add_frame_pointer_stack(void *context, struct scratch *scratch)
+{
+	__u64 *frames = &scratch->frames[scratch->record.kernel_frames & MAX_KERNEL_FRAMES];
+	long bytes = bpf_get_stack(context, frames, MAX_KERNEL_FRAMES * sizeof(__u64), BPF_F_USER_STACK);
+
+	scratch->record.user_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	scratch->record.stop = STOP_FRAME_POINTERS;
+}
+
+/* Adds the user stack of the current task, after its kernel stack. */
+static __always_inline void add_user_stack(void *context, struct scratch *scratch, struct task_struct *task)
+{
+	struct sample_record *record = &scratch->record;
+
+	if (!config.user_stacks || !read_user_registers(scratch, task))
+		return;
+	if (is_32_bit(&scratch->entry.saved)) {
+		add_user_frame(scratch, saved_pc(&scratch->entry.saved));
+		record->stop = STOP_32_BIT;
+		return;
+	}
+	if (config.frame_pointers_only) {
+		add_frame_pointer_stack(context, scratch);
+		return;
+	}
+
+	choose_list(scratch);
+	scratch->window.word_limit = 0;
+	walk_user_stack(scratch, false);
+	if (record->stop == STOP_ROOT)
+		return;
+	if (record->user_frames > 1 && (record->stop == STOP_REGISTER_LOST || record->stop == STOP_NO_TABLE))
+		walk_user_stack(scratch, true);
+	if (record->stop == STOP_NO_TABLE)
+		copy_stack(scratch, task);
+	if (!record->list_version)
+		copy_arguments(scratch, task);
+}
+
+static __always_inline __u64 record_size(const struct scratch *scratch)
+{
+	__u64 frames = scratch->record.kernel_frames + scratch->record.user_frames;
+
+	OPAQUE(frames);
+	if (frames > MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+		frames = 0;
+	return sizeof(scratch->record) + frames * sizeof(__u64);
+}
+
+/* Userspace drains on a timer. It is woken early only for a filling ring, or to load what a walk missed. */
+__noinline int emit_record(struct scratch *scratch)
+{
+	struct bpf_control *shared = element(&control, 0);
+	void *ring = own_ring();
+
+	if (!scratch || !shared || !ring)
+		return false;
+
+	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4;
+
+	if (scratch->record.stop == STOP_NO_TABLE && shared->wake_on_copy) {
+		shared->wake_on_copy = 0;
+		wake = true;
+	}
+	if (!bpf_ringbuf_output(ring, &scratch->record, record_size(scratch),
+				wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		return true;
+	count(COUNT_RING_FULL);
+	return false;
+}

@@ -1,0 +1,189 @@
+/* Who a task is, as the profiler sees it, and whether it is a target. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#define MAX_HIERARCHIES 20
+#define MAX_CGROUP_DEPTH 32
+
+/* The kernel's struct upid. */
+struct pid_number {
+	__u32 number;
+	__u64 namespace;
+};
+
+static __always_inline struct pid_number pid_at_level(__u64 pid_address, __u32 level)
+{
+	struct pid_number found;
+
+	pid_address += bpf_core_field_offset(struct pid, numbers) + level * sizeof(found);
+	bpf_probe_read_kernel(&found, sizeof(found), (const void *)pid_address);
+	return found;
+}
+
+/* A number in the profiler's pid namespace; 0 for a task that it cannot see. */
+__noinline __u32 pid_in_namespace(__u64 pid_address, __u32 own_level)
+{
+	const struct bpf_control *shared = element(&control, 0);
+
+	if (!shared || own_level < shared->pid_level)
+		return 0;
+
+	struct pid_number found = pid_at_level(pid_address, shared->pid_level);
+
+	return found.namespace == shared->pid_namespace ? found.number : 0;
+}
+
+static __always_inline __u32 visible_tid(const struct task_struct *task)
+{
+	if (!config.in_pid_namespace)
+		return task->pid;
+
+	__u32 level = task->thread_pid->level;
+
+	return level ? pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), level) : 0;
+}
+
+static __always_inline __u32 visible_pid(const struct task_struct *task)
+{
+	return config.in_pid_namespace ? visible_tid(task->group_leader) : (__u32)task->tgid;
+}
+
+/* A task's cgroup in a v1 hierarchy, as an address; 0 if there is no such hierarchy. */
+__noinline __u64 cgroup_in_hierarchy(__u64 set_address, __u32 hierarchy)
+{
+	const struct css_set *set = (const struct css_set *)set_address;
+	const struct list_head *head = &set->cgrp_links;
+	const struct list_head *node = head;
+
+	for (int i = 0; i < MAX_HIERARCHIES; i++) {
+		node = BPF_CORE_READ(node, next);
+		if (node == head)
+			break;
+
+		const struct cgrp_cset_link *link =
+			(const void *)((__u64)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link));
+		const struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+
+		if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
+			return (__u64)cgroup;
+	}
+	return 0;
+}
+
+__noinline int is_below_target_cgroup(__u64 cgroup_address)
+{
+	const struct cgroup *cgroup = (const struct cgroup *)cgroup_address;
+
+	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+		__u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+		for (__u32 i = 0; i < MAX_TARGET_CGROUPS && i < config.cgroup_count; i++)
+			if (id == config.cgroup_ids[i])
+				return true;
+		/* `self` is a cgroup's first member. */
+		cgroup = (const struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+	}
+	return false;
+}
+
+static __always_inline __u64 v1_cgroup(const struct task_struct *task, __u32 hierarchy)
+{
+	return cgroup_in_hierarchy((__u64)BPF_CORE_READ(task, cgroups), hierarchy);
+}
+
+static __always_inline bool has_target_bit(__u32 id)
+{
+	const __u64 *word = element(&target_bits, id / 64);
+
+	return word && (*word >> id % 64 & 1);
+}
+
+static __always_inline void set_target_bit(__u32 id, bool is_target)
+{
+	__u64 *word = element(&target_bits, id / 64);
+
+	if (word && is_target)
+		__sync_fetch_and_or(word, 1ULL << id % 64);
+	else if (word)
+		__sync_fetch_and_and(word, ~(1ULL << id % 64));
+}
+
+static __always_inline bool is_target(const struct task_struct *task)
+{
+	if (config.filter == FILTER_TIDS)
+		return has_target_bit(visible_tid(task));
+
+	__u32 pid = visible_pid(task);
+
+	if (config.filter == FILTER_PIDS) {
+		if (!has_target_bit(pid))
+			return false;
+		if (pid != config.command_pid)
+			return true;
+
+		const struct bpf_control *shared = element(&control, 0);
+
+		return shared && (__u32)task->self_exec_id != shared->own_exec_id;
+	}
+	/* The idle task has pid 0, and is part of the whole system only for one who sees the whole. */
+	if (!pid)
+		return config.filter == FILTER_NONE && !config.in_pid_namespace;
+	if (config.filter == FILTER_NONE)
+		return true;
+	return is_below_target_cgroup(config.cgroup_hierarchy
+					      ? v1_cgroup(task, config.cgroup_hierarchy)
+					      : (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+}
+
+/* Whether `address` lies on the task's kernel stack, as against the CPU's interrupt stack. */
+static __always_inline bool is_on_task_stack(struct task_struct *task, __u64 address)
+{
+	return address >= (__u64)BPF_CORE_READ(task, stack) &&
+	       address < address_of((void *)bpf_task_pt_regs(task));
+}
+
+static __always_inline void copy_name(char *to, const struct task_struct *task)
+{
+	((__u64 *)to)[0] = ((const __u64 *)task->comm)[0];
+	((__u64 *)to)[1] = ((const __u64 *)task->comm)[1];
+}
+
+/* Starts a record of the task, with no frames yet. */
+static __always_inline void describe_task(struct scratch *scratch, const struct task_struct *task,
+					  enum record_type type, __u64 now_ns)
+{
+	struct sample_record *record = &scratch->record;
+	const struct task_struct *leader = task->group_leader;
+
+	record->type = type;
+	record->stop = STOP_NO_USER_STACK;
+	record->flags = 0;
+	record->time_ns = now_ns;
+	record->kernel_frames = 0;
+	record->user_frames = 0;
+	record->pid = visible_pid(task);
+	/* A thread gives up its number shortly before its end. */
+	record->tid = visible_tid(task) ?: record->pid;
+	record->exec_id = task->self_exec_id;
+	record->list_version = 0;
+	record->start_ns = leader->start_time;
+	record->start_stack = task->mm->start_stack;
+	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	copy_name(record->thread_name, task);
+	copy_name(record->process_name, leader);
+	if (!config.named_v1_hierarchy)
+		return;
+
+	/* The search is long, and most samples come from the task of the sample before. */
+	__u64 set = (__u64)BPF_CORE_READ(task, cgroups);
+
+	if (set != scratch->v1_set || (__u32)task->pid != scratch->v1_kernel_tid) {
+		const struct cgroup *cgroup =
+			(const struct cgroup *)cgroup_in_hierarchy(set, config.named_v1_hierarchy);
+
+		record->cgroup_v1_id = BPF_CORE_READ(cgroup, kn, id);
+		scratch->v1_set = set;
+		scratch->v1_kernel_tid = task->pid;
+	}
+}

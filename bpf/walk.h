@@ -1,0 +1,115 @@
+/* The walk up the current task's user stack. */
+#pragma once
+
+#include "bpf/rules.h"
+
+/* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
+__noinline int move_window(struct stack_memory *window, __u64 address)
+{
+	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
+
+	if (!window)
+		return false;
+	OPAQUE(size);
+	if (size > STACK_WINDOW)
+		size = STACK_WINDOW;
+	if (size < sizeof(__u64))
+		size = sizeof(__u64);
+	window->start = address;
+	window->word_limit = 0;
+	if (bpf_probe_read_user(window->bytes, size, (const void *)address))
+		return false;
+	window->word_limit = size - (sizeof(__u64) - 1);
+	return true;
+}
+
+static __always_inline bool stack_read(struct stack_memory *window, __u64 address, __u64 *word)
+{
+	__u64 offset = address - window->start;
+
+	if (offset >= window->word_limit) {
+		if (!move_window(window, address))
+			return false;
+		offset = 0;
+	}
+	OPAQUE(offset);
+	*word = *(const __u64 *)(window->bytes + (offset & (STACK_WINDOW - 1)));
+	return true;
+}
+
+#include "include/unwind_step.h"
+
+static __always_inline void start_walk(struct scratch *scratch, bool careful)
+{
+	struct unwind_state *state = &scratch->state;
+
+	load_registers(state, &scratch->entry.saved);
+	state->pc = saved_pc(&scratch->entry.saved);
+	state->known = ALL_REGISTERS;
+	state->in_system_call = in_system_call(&scratch->entry);
+	state->interrupted = !state->in_system_call;
+	state->careful = careful;
+	state->sp_is_guess = 0;
+	state->has_code = 0;
+	scratch->record.user_frames = 0;
+	scratch->record.stop = STOP_TOO_DEEP;
+}
+
+static __always_inline void read_code(struct unwind_state *state)
+{
+	if (state->interrupted)
+		state->has_code = !bpf_probe_read_user(state->code, sizeof(state->code),
+						       (const void *)(state->pc - CODE_BEFORE_PC));
+}
+
+static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
+{
+	__u64 index = scratch->record.kernel_frames + scratch->record.user_frames;
+
+	OPAQUE(index);
+	if (index < MAX_KERNEL_FRAMES + MAX_USER_FRAMES) {
+		scratch->frames[index] = addr;
+		scratch->record.user_frames++;
+	}
+}
+
+/* Records the frame at scratch->state and moves to its caller. Returns why not, or STOP_NOT_YET. */
+__noinline int walk_frame(struct scratch *scratch)
+{
+	if (!scratch)
+		return STOP_BAD_FRAME;
+
+	struct unwind_state *state = &scratch->state;
+	__u64 addr = unwind_lookup_addr(state);
+	struct cached_rule *cached = cache_entry(scratch, addr);
+
+	if ((cached->addr != addr || cached->list_version != scratch->record.list_version) &&
+	    !cache_rule(scratch, addr)) {
+		add_user_frame(scratch, addr);
+		return STOP_NO_TABLE;
+	}
+	add_user_frame(scratch, unwind_frame_addr(state, &cached->rule));
+	if (cached->rule.kind == UNWIND_FRAME_POINTER)
+		read_code(state);
+	return unwind_step(state, &cached->rule, &scratch->window);
+}
+
+static long walk_one(__u32 index __attribute__((unused)), struct scratch **scratch)
+{
+	int stop = walk_frame(*scratch);
+
+	if (!stop)
+		return 0;
+	(*scratch)->record.stop = stop;
+	return 1;
+}
+
+/* Walks from scratch->entry, and leaves the frames and the reason for the stop in the record. */
+__noinline int walk_user_stack(struct scratch *scratch, int careful)
+{
+	if (!scratch)
+		return 0;
+	start_walk(scratch, careful);
+	bpf_loop(MAX_USER_FRAMES, walk_one, &scratch, 0);
+	return 0;
+}

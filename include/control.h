@@ -1,0 +1,107 @@
+/* What userspace tells BPF, and the counters that BPF keeps. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_TARGET_CGROUPS 16
+#define MAX_PID (4 * 1024 * 1024)
+#define MAX_CPU_COUNT 8192
+
+enum filter_kind {
+	FILTER_NONE,
+	FILTER_PIDS,
+	FILTER_TIDS,
+	FILTER_CGROUPS,
+};
+
+/* Fixed before the load, so that the verifier removes what a run does not use. */
+struct bpf_config {
+	__u64 cgroup_ids[MAX_TARGET_CGROUPS];
+	__u32 cgroup_count;
+	__u32 cgroup_hierarchy;   /* of those ids; 0 for v2 */
+	__u32 named_v1_hierarchy; /* the one whose ids samples carry; 0 for none */
+	__u32 command_pid;        /* counts as a target only from its exec on */
+	__u32 own_pid;
+	__u32 cpus_per_ring;
+	__u32 ring_bytes;
+	__u32 slots_per_cpu;
+	__u8 filter;
+	__u8 in_pid_namespace;
+	__u8 follow_children;
+	__u8 keep_idle;
+	__u8 kernel_stacks;
+	__u8 user_stacks;
+	__u8 frame_pointers_only;
+	__u8 wakers;
+	__u8 switch_has_state; /* sched_switch has its fourth argument */
+};
+
+/* Changes during the run. */
+struct bpf_control {
+	__u64 pid_namespace; /* the profiler's; filled, like the next two, by the `introduce` program */
+	__u32 pid_level;
+	__u32 own_exec_id;
+	__u32 wake_on_copy; /* set by the drain before a long sleep, cleared by the copy that wakes it */
+	__u32 sweep_wanted; /* some wait has gone uncaptured since the last sweep */
+	__u64 cpus[MAX_CPU_COUNT / 64]; /* whose waits are wanted */
+};
+
+enum counter {
+	COUNT_RING_FULL,
+	COUNT_THREADS_FULL,
+	COUNTER_COUNT,
+};
+
+/* One per CPU, a cache line each. */
+struct bpf_counters {
+	__u64 count[8];
+};
+
+_Static_assert(COUNTER_COUNT <= 8, "the counters must fit their line");
+
+/*
+ * Table space is one linear range of bytes, backed by chunks as it grows. It holds unwind tables and mapping
+ * lists. Nothing in it is larger than TABLE_UNIT or straddles a multiple of it. Offset 0 means none.
+ */
+#define CHUNK_BITS 21
+#define CHUNK_SIZE (1U << CHUNK_BITS)
+#define CHUNK_VALUE_SIZE (CHUNK_SIZE + TABLE_UNIT) /* the verifier does not know that nothing straddles */
+#define MAX_CHUNKS 1024
+#define TABLE_UNIT 32
+
+#define LIST_SEARCH_STEPS 12
+#define MAX_LIST_MAPPINGS (1U << LIST_SEARCH_STEPS)
+
+/* Followed by `count` entries, by address. */
+struct mapping_list_header {
+	__u32 version; /* 0 once retired: a forked child may still refer to it */
+	__u32 count;
+	__u64 unused[3];
+};
+
+enum listed_code {
+	LISTED_TABLE,
+	LISTED_JIT,    /* walked by frame pointer */
+	LISTED_OPAQUE, /* userspace could do no better, so a copy is of no use */
+};
+
+struct mapping_list_entry {
+	__u64 start;
+	__u64 end;
+	__u64 bias; /* runtime address minus ELF address */
+	__u32 table;
+	__u32 code;
+};
+
+_Static_assert(sizeof(struct mapping_list_header) == TABLE_UNIT, "a unit of table space");
+_Static_assert(sizeof(struct mapping_list_entry) == TABLE_UNIT, "a unit of table space");
+
+/* By pid. It holds only while the start time and the exec id are the task's. */
+struct process_binding {
+	__u64 start_ns;
+	__u64 list_time_ns;
+	__u32 exec_id;
+	__u32 list;
+	__u32 list_version;
+	__u32 unused;
+};

@@ -1,0 +1,119 @@
+/* What BPF writes to the rings. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_USER_FRAMES 2048
+#define TASK_NAME_SIZE 16
+
+enum record_type {
+	RECORD_PIECE, /* a struct piece_record; all others are a struct sample_record */
+	RECORD_SAMPLE,
+	RECORD_WAIT_BEGIN, /* with the stack of the thread that waits */
+	RECORD_WAIT_WAKE,  /* of the waker, with its stack if wakers are wanted */
+	RECORD_WAIT_END,   /* no stack */
+};
+
+/* Why a walk ended. */
+enum walk_stop {
+	STOP_NOT_YET,
+	STOP_ROOT,
+	STOP_NO_USER_STACK, /* a kernel thread, or a task inside exec or exit: whole without user frames */
+	STOP_NO_TABLE,      /* userspace has not loaded this code yet, and goes on if a copy came along */
+	STOP_NO_RULE,
+	STOP_UNSUPPORTED_RULE,
+	STOP_REGISTER_LOST,
+	STOP_UNREADABLE,
+	STOP_BAD_FRAME,
+	STOP_TOO_DEEP,
+	STOP_32_BIT,
+	STOP_FRAME_POINTERS, /* the kernel's own walk, which cannot tell a root */
+	/* Only userspace gives these. */
+	STOP_NO_MAPPING,
+	STOP_NO_FILE,
+	STOP_REPLACED,
+	STOP_COPY_ENDED,
+	STOP_NOT_CAPTURED,
+	STOP_COUNT,
+};
+
+enum record_flag {
+	RECORD_IN_INTERRUPT = 1, /* a wake-up by an interrupt, which the current task had no part in */
+	RECORD_TRACED = 2,       /* the kernel frames end in those of the tracepoint */
+	RECORD_SWEPT = 4,        /* found asleep by a sweep: userspace reads the stack from the task itself */
+};
+
+enum wait_state {
+	WAIT_SLEEPING = 1,
+	WAIT_IO,
+	WAIT_RUNNABLE,
+	WAIT_THROTTLED,
+};
+
+/* Waits of this length are never thinned out, and never stand for others. */
+#define LONG_WAIT_NS 20000000ULL
+
+struct wait_facts {
+	__u64 begin_ns;
+	__u64 woken_ns;     /* 0 while it sleeps, and for a wait that began runnable */
+	__u64 throttled_ns; /* at the end: how long its run queue was throttled while it was runnable */
+	__u32 kernel_tid;   /* with begin_ns, what the records of one wait share */
+	__u16 stands_for;   /* one in this many waits like it is captured; 0 if this one was not */
+	__u8 state;
+	__u8 woken_state;
+};
+
+/* Pids are those of the profiler's namespace. Times are on CLOCK_MONOTONIC. */
+struct sample_record {
+	__u8 type;
+	__u8 stop;
+	__u16 slot; /* the scratch slot that wrote it, and its pieces */
+	__u32 flags;
+	__u64 time_ns;
+	__u16 kernel_frames;
+	__u16 user_frames;
+	__u32 cpu;
+	__u32 pid;
+	__u32 tid;
+	__u32 exec_id;
+	__u32 list_version; /* of the mapping list that the walk used, or 0 */
+	__u64 list_time_ns; /* the moment that list describes */
+	__u64 start_ns;
+	__u64 start_stack; /* where exec put the stack: tells one image of a process from the next */
+	__u64 cgroup_id;
+	__u64 cgroup_v1_id;
+	char thread_name[TASK_NAME_SIZE];
+	char process_name[TASK_NAME_SIZE];
+	union {
+		__u64 period;
+		struct wait_facts wait;
+	};
+	/*
+	 * The frames follow, 8 bytes each, leaf first: the kernel's, then the user's. A user frame is an
+	 * address inside its instruction, so a return address is already one less.
+	 */
+};
+
+_Static_assert(sizeof(struct sample_record) == 144, "BPF and userspace must agree on a sample");
+
+enum piece_kind {
+	PIECE_REGISTERS, /* the struct unwind_state at the last user frame */
+	PIECE_STACK,     /* stack bytes from `address` on, within one PIECE_SIZE page */
+	PIECE_ARGUMENTS, /* the start of the command line, `address` bytes of it */
+};
+
+#define PIECE_SIZE 4096
+#define MAX_ARGUMENT_BYTES 512
+
+/* Extra data for the next sample record with the same slot and time. `size` bytes follow, a multiple of 8. */
+struct piece_record {
+	__u8 type;
+	__u8 kind;
+	__u16 slot;
+	__u32 size;
+	__u64 time_ns;
+	__u64 address;
+};
+
+_Static_assert(sizeof(struct piece_record) == 24, "BPF and userspace must agree on a piece");

@@ -1,0 +1,57 @@
+#include "capture/batch.h"
+
+void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *pieces)
+{
+	uint64_t piece_bytes = pieces ? pieces->len : 0;
+	char *entry = buffer_extend(&batch->records, size + sizeof(piece_bytes));
+
+	memcpy(entry, record, size);
+	memcpy(entry + size, &piece_bytes, sizeof(piece_bytes));
+	if (piece_bytes)
+		buffer_append(&batch->records, pieces->data, piece_bytes);
+	batch->record_count++;
+	batch->copy_count += ((const struct sample_record *)record)->stop == STOP_NO_TABLE;
+}
+
+bool sample_parse(struct cursor *bytes, struct sample *sample)
+{
+	const struct sample_record *record = (const void *)cursor_take(bytes, sizeof(*record));
+
+	if (!record)
+		return false;
+	sample->record = record;
+	sample->kernel_frames = (const void *)cursor_take(bytes, record->kernel_frames * sizeof(__u64));
+	sample->user_frames = (const void *)cursor_take(bytes, record->user_frames * sizeof(__u64));
+	sample->pieces = cursor_over(NULL, 0);
+	return !bytes->failed;
+}
+
+bool batch_next(struct cursor *records, struct sample *sample)
+{
+	if (!sample_parse(records, sample))
+		return false;
+	sample->pieces = cursor_split(records, cursor_u64(records));
+	return !records->failed;
+}
+
+const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kind)
+{
+	for (;;) {
+		const struct piece_record *piece = (const void *)cursor_take(pieces, sizeof(*piece));
+
+		if (!piece || !cursor_take(pieces, piece->size))
+			return NULL;
+		if (piece->kind == kind)
+			return piece;
+	}
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+	buffer_free(&batch->records);
+	VEC_FREE(&batch->events);
+	arena_free(&batch->names);
+	free(batch);
+}

@@ -1,0 +1,71 @@
+/* What one round of draining brings: sample records with their pieces, and what happened to tasks meanwhile.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "include/records.h"
+
+enum task_event_type {
+	EVENT_MAP,
+	EVENT_FORK,
+	EVENT_EXEC,
+	EVENT_EXIT,
+	EVENT_KERNEL_SYMBOL,
+	EVENT_LOST, /* some events before this one are missing */
+};
+
+struct task_event {
+	uint64_t time_ns;
+	uint32_t order; /* of arrival, which settles equal times */
+	enum task_event_type type;
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint64_t start; /* of a mapping or a kernel symbol */
+	uint64_t size;
+	uint64_t file_offset;
+	uint64_t inode;
+	const char *name;
+};
+
+/* Zero is empty. */
+struct batch {
+	uint64_t horizon_ns; /* nothing in the batch is later, and nothing earlier is still to come */
+	struct buffer records;
+	size_t record_count;
+	size_t copy_count;
+	VEC(struct task_event) events; /* by time */
+	struct arena names;
+
+	/* Since the batch before. */
+	uint64_t lost_to_full_ring;
+	uint64_t lost_to_full_thread_table;
+	uint64_t lost_to_backlog;
+	uint64_t throttles;
+
+	bool ends_window;
+	bool is_last;
+};
+
+struct sample {
+	const struct sample_record *record;
+	const __u64 *kernel_frames;
+	const __u64 *user_frames;
+	struct cursor pieces;
+};
+
+/* `record` is a sample record with its frames, and `pieces` a run of piece records. */
+void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *pieces);
+
+/* Steps `records`, a cursor over batch.records, to the next sample. */
+bool batch_next(struct cursor *records, struct sample *sample);
+
+/* Steps over a sample record and its frames. It has no pieces. */
+bool sample_parse(struct cursor *bytes, struct sample *sample);
+
+/* Steps `pieces` to the next one of this kind, whose bytes follow it; NULL if there is none. */
+const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kind);
+
+void batch_free(struct batch *batch);

@@ -1,0 +1,50 @@
+/* The BPF object in the kernel: loading it, its hooks, and the maps that userspace writes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "include/control.h"
+
+struct program_settings {
+	struct bpf_config config; /* but for the fields on rings and slots, which the load decides */
+	unsigned int cpu_limit;   /* the highest possible CPU plus one */
+	bool samples;
+	bool samples_in_nmi;
+	bool waits;
+	struct buffer *log; /* gets what libbpf and the verifier say; or NULL */
+};
+
+struct programs;
+
+struct error *programs_load(const struct program_settings *settings, struct programs **programs);
+void programs_free(struct programs *programs);
+
+/* From here on children join the target set, and inherit mapping lists. */
+struct error *programs_follow_forks(struct programs *programs);
+
+/* From here on waits are recorded. */
+struct error *programs_follow_scheduler(struct programs *programs);
+void programs_detach(struct programs *programs);
+
+/* For a perf event to run; -1 if samples are not wanted. */
+int programs_sampler_fd(const struct programs *programs);
+
+/* Adds a pid or a tid to the target set. False if it was there already. */
+bool programs_add_target(struct programs *programs, uint32_t id);
+
+volatile struct bpf_control *programs_control(struct programs *programs);
+uint64_t programs_counter(const struct programs *programs, enum counter counter);
+
+size_t programs_ring_count(const struct programs *programs);
+int programs_ring_fd(const struct programs *programs, size_t index);
+
+/* Makes chunk `index` of table space, and returns its CHUNK_SIZE bytes; NULL if the kernel has no memory. */
+uint8_t *programs_add_chunk(struct programs *programs, uint32_t index);
+
+void programs_bind(struct programs *programs, uint32_t pid, const struct process_binding *binding);
+
+/* Appends, for each target in a wait that was not captured, a sample record and a struct unwind_state. */
+void programs_sweep(struct programs *programs, struct buffer *found);
+
+/* The memory of all maps. */
+uint64_t programs_bytes(const struct programs *programs);

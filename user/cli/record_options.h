@@ -1,0 +1,32 @@
+/* The options that say what to sample and how, which `record` and `top` share. */
+#pragma once
+
+#include "cli/options.h"
+#include "record/recorder.h"
+
+struct recording_options {
+	struct record_settings settings;
+	bool all;
+	bool off_cpu;
+	bool wall;
+	bool debuginfod;
+	uint64_t debuginfod_timeout_ns;
+	bool verbose;
+	VEC(const char *) debug_dirs;
+	_Atomic bool is_impatient; /* set it to give up on downloads */
+};
+
+/* All three are for one struct recording_options. */
+extern const struct option_group target_options;
+extern const struct option_group sampling_options;
+extern const struct option_group naming_options;
+
+/* Whether an option, -a included, names a target. */
+bool recording_has_target(const struct recording_options *options);
+
+/* Refuses options that exclude each other. Call it before anything is launched. */
+struct error *recording_check(struct recording_options *options);
+
+/* Opens the recorder, and prints its warnings and, under -v, the verifier's log. Set the settings'
+ * duration_ns, window_ns, max_samples, and symbols.wants_inlined and .wants_lines first. */
+struct error *recording_open(struct recording_options *options, struct recorder **recorder);

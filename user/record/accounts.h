@@ -1,0 +1,63 @@
+/* How a recording went: what was taken, lost, cut short and left unnamed, and what that cost. */
+#pragma once
+
+#include "base/alloc.h"
+#include "include/records.h"
+
+struct accounts {
+	uint64_t duration_ns;
+	uint64_t samples; /* stacks taken: of a running task, or of a wait */
+	uint64_t lost_to_full_ring;
+	uint64_t lost_to_full_thread_table;
+	uint64_t lost_to_backlog;
+	uint64_t stops[STOP_COUNT]; /* the samples, by why their walk ended */
+	uint64_t finished_in_user;
+	uint64_t settled_samples; /* these two leave out the recording's first second */
+	uint64_t settled_finished_in_user;
+	uint64_t frames;
+	uint64_t named_frames;
+	uint64_t throttles;    /* times that the kernel held back the sampling interrupt */
+	uint64_t event_losses; /* times that the side-band overflowed */
+	uint64_t tables_built;
+	uint64_t tables_refused;
+
+	/* The CPU time that the samples, lost ones too, stand for; and the kernel's figure, where there is
+	 * one. */
+	uint64_t sampled_cpu_ns;
+	uint64_t target_cpu_ns;
+	bool has_target_cpu;
+	uint64_t period_ns;
+
+	/* ebprof's own, since it started. */
+	uint64_t own_cpu_ns;
+	uint64_t peak_rss_bytes;
+	uint64_t bpf_bytes;
+
+	char hint[400]; /* the one most useful, or "" */
+};
+
+uint64_t accounts_lost(const struct accounts *accounts);
+uint64_t accounts_incomplete(const struct accounts *accounts);
+
+/* Whether the samples and the kernel's CPU time differ by more than chance explains. */
+bool accounts_disagree(const struct accounts *accounts);
+
+/* Adds a later window. */
+void accounts_add(struct accounts *sum, const struct accounts *window);
+
+/* Brings ebprof's own CPU time and memory up to date. */
+void accounts_measure_self(struct accounts *accounts);
+
+static inline bool stop_is_complete(enum walk_stop stop)
+{
+	return stop == STOP_ROOT || stop == STOP_NO_USER_STACK;
+}
+
+struct stop_cause {
+	const char *key;  /* in --stats */
+	const char *text; /* follows "stacks stop in MODULE: " */
+	const char *mend; /* or NULL */
+};
+
+/* For a stop that leaves a stack incomplete. */
+const struct stop_cause *stop_cause(enum walk_stop stop);

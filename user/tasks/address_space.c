@@ -1,0 +1,223 @@
+#include "tasks/address_space.h"
+
+#include "base/text.h"
+
+static bool is_anonymous(const char *path)
+{
+	if (path[0] == '[')
+		return text_starts_with(path, "[anon") || text_starts_with(path, "[stack") ||
+		       !strcmp(path, "[heap]");
+	return !path[0] || !strcmp(path, "//anon") || text_starts_with(path, "/dev/zero") ||
+	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
+}
+
+static struct mapped_file *hold(struct mapped_file *file)
+{
+	if (file)
+		file->references++;
+	return file;
+}
+
+static void let_go(struct mapped_file *file)
+{
+	if (!file || --file->references)
+		return;
+	if (file->attachment)
+		file->detach(file->attachment);
+	free(file);
+}
+
+/* It holds one reference to its file. */
+static struct mapping mapping_of(const struct mapping_report *report, uint64_t time_ns)
+{
+	struct mapping mapping = { .start = report->start, .end = report->end, .born_ns = time_ns };
+	size_t path_size = strlen(report->path) + 1;
+
+	if (is_anonymous(report->path))
+		return mapping;
+	mapping.file = xmalloc(sizeof(*mapping.file) + path_size);
+	*mapping.file = (struct mapped_file){
+		.references = 1,
+		.start = report->start,
+		.end = report->end,
+		.file_offset = report->file_offset,
+		.inode = report->inode,
+		.mapped_ns = time_ns,
+	};
+	memcpy(mapping.file->path, report->path, path_size);
+	return mapping;
+}
+
+/* The position of the first live mapping that ends after `runtime_addr`. */
+static size_t first_ending_after(const struct address_space *space, uint64_t runtime_addr)
+{
+	size_t low = 0;
+	size_t high = space->live.len;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (space->live.items[middle].end <= runtime_addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Replaces `removed` live mappings from position `at` on with `added` others. */
+static void splice(struct address_space *space, size_t at, size_t removed, const struct mapping *mappings,
+		   size_t added)
+{
+	size_t after = space->live.len - at - removed;
+
+	VEC_RESERVE(&space->live, at + added + after);
+	memmove(space->live.items + at + added, space->live.items + at + removed, after * sizeof(*mappings));
+	memcpy(space->live.items + at, mappings, added * sizeof(*mappings));
+	space->live.len = at + added + after;
+}
+
+static struct mapping part_of(const struct mapping *whole, uint64_t start, uint64_t end)
+{
+	struct mapping part = *whole;
+
+	part.start = MAX(start, whole->start);
+	part.end = MIN(end, whole->end);
+	hold(part.file);
+	return part;
+}
+
+/* JIT compilers map and protect their memory page by page, and all of it is walked alike. */
+static void absorb_anonymous(struct mapping *fresh, const struct mapping *old)
+{
+	fresh->start = MIN(fresh->start, old->start);
+	fresh->end = MAX(fresh->end, old->end);
+	fresh->born_ns = MIN(fresh->born_ns, old->born_ns);
+	fresh->displaced_ns = MAX(fresh->displaced_ns, old->displaced_ns);
+}
+
+static bool joins(const struct mapping *fresh, const struct mapping *old)
+{
+	return !fresh->file && !old->file && old->start <= fresh->end && fresh->start <= old->end;
+}
+
+void address_space_map(struct address_space *space, const struct mapping_report *report, uint64_t time_ns)
+{
+	if (report->start >= report->end)
+		return;
+
+	struct mapping fresh = mapping_of(report, time_ns);
+	struct mapping parts[3];
+	struct mapping above = { 0 };
+	size_t count = 0;
+	size_t first = first_ending_after(space, fresh.start);
+
+	if (first && joins(&fresh, &space->live.items[first - 1]))
+		first--;
+
+	size_t next = first;
+
+	for (; next < space->live.len; next++) {
+		const struct mapping *old = &space->live.items[next];
+
+		if (joins(&fresh, old)) {
+			absorb_anonymous(&fresh, old);
+			continue;
+		}
+		if (old->start >= fresh.end)
+			break;
+		if (old->start < fresh.start)
+			parts[count++] = part_of(old, 0, fresh.start);
+		if (old->end > fresh.end)
+			above = part_of(old, fresh.end, UINT64_MAX);
+		VEC_PUSH(&space->dead, part_of(old, fresh.start, fresh.end));
+		VEC_LAST(&space->dead).died_ns = fresh.displaced_ns = space->last_death_ns = time_ns;
+		let_go(old->file);
+	}
+	parts[count++] = fresh;
+	if (above.end)
+		parts[count++] = above;
+	splice(space, first, next - first, parts, count);
+}
+
+static void fill_gaps(struct address_space *space, const struct mapping *mapping)
+{
+	for (uint64_t from = mapping->start; from < mapping->end;) {
+		size_t at = first_ending_after(space, from);
+		uint64_t gap_end = at < space->live.len ? space->live.items[at].start : UINT64_MAX;
+		uint64_t resume = at < space->live.len ? space->live.items[at].end : UINT64_MAX;
+
+		if (gap_end > from) {
+			struct mapping part = part_of(mapping, from, gap_end);
+
+			splice(space, at, 0, &part, 1);
+		}
+		from = resume;
+	}
+}
+
+void address_space_fill(struct address_space *space, const struct mapping_report *report)
+{
+	struct mapping mapping = mapping_of(report, 0);
+
+	fill_gaps(space, &mapping);
+	let_go(mapping.file);
+}
+
+void address_space_fill_from(struct address_space *space, const struct address_space *parent)
+{
+	VEC_EACH(mapping, &parent->live)
+		if (!mapping->born_ns)
+			fill_gaps(space, mapping);
+}
+
+void address_space_fork(struct address_space *space, const struct address_space *parent)
+{
+	VEC_RESERVE(&space->live, parent->live.len);
+	VEC_EACH(mapping, &parent->live)
+		VEC_PUSH(&space->live, part_of(mapping, 0, UINT64_MAX));
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+					 uint64_t time_ns)
+{
+	const struct mapping *found = NULL;
+
+	/* The first to die after that moment is the one that was there. */
+	for (size_t i = time_ns < space->last_death_ns ? space->dead.len : 0; i > 0; i--) {
+		const struct mapping *dead = &space->dead.items[i - 1];
+
+		if (dead->died_ns <= time_ns)
+			break;
+		if (dead->start <= runtime_addr && runtime_addr < dead->end)
+			found = dead;
+	}
+	if (!found) {
+		size_t at = first_ending_after(space, runtime_addr);
+
+		if (at < space->live.len && space->live.items[at].start <= runtime_addr)
+			found = &space->live.items[at];
+	}
+	return found && found->born_ns <= time_ns ? found : NULL;
+}
+
+void address_space_forget(struct address_space *space, uint64_t time_ns)
+{
+	size_t gone = 0;
+
+	while (gone < space->dead.len && space->dead.items[gone].died_ns < time_ns)
+		let_go(space->dead.items[gone++].file);
+	if (!gone)
+		return;
+	space->dead.len -= gone;
+	memmove(space->dead.items, space->dead.items + gone, space->dead.len * sizeof(*space->dead.items));
+}
+
+void address_space_free(struct address_space *space)
+{
+	address_space_forget(space, UINT64_MAX);
+	VEC_EACH(mapping, &space->live)
+		let_go(mapping->file);
+	VEC_FREE(&space->live);
+	VEC_FREE(&space->dead);
+}

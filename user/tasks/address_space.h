@@ -1,0 +1,71 @@
+/*
+ * The executable mappings of one process, over time. The kernel reports no unmapping, so a mapping counts as
+ * there until another takes its place. The displaced ones are kept for a while, for samples from before.
+ */
+#pragma once
+
+#include "base/vec.h"
+
+/* What a mapping shows. Forked processes share it. */
+struct mapped_file {
+	unsigned int references;
+	uint64_t start; /* of the range as it was mapped, which is its name in /proc/PID/map_files */
+	uint64_t end;
+	uint64_t file_offset;
+	uint64_t inode;
+	uint64_t mapped_ns; /* 0 if it was there before the recording */
+
+	/* For whoever opens the file: kept with it, and handed to `detach` when the last process lets go. */
+	void *attachment;
+	void (*detach)(void *attachment);
+	uint64_t bias;
+
+	char path[];
+};
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t born_ns;
+	uint64_t died_ns;         /* 0 while it lives */
+	uint64_t displaced_ns;    /* when it took the place of other code; 0 if it did not */
+	struct mapped_file *file; /* NULL for anonymous memory */
+};
+
+/* Zero is empty. */
+struct address_space {
+	VEC(struct mapping) live; /* by address */
+	VEC(struct mapping) dead; /* by time of death */
+	uint64_t last_death_ns;
+};
+
+/* As the kernel describes a mapping. */
+struct mapping_report {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+	uint64_t inode;
+	const char *path;
+};
+
+/* Times must not fall from one call to the next. */
+void address_space_map(struct address_space *space, const struct mapping_report *report, uint64_t time_ns);
+
+/* Adds a mapping of unknown age, as far as nothing else is known of its addresses. */
+void address_space_fill(struct address_space *space, const struct mapping_report *report);
+
+/* The same with each of `parent`'s mappings of unknown age. */
+void address_space_fill_from(struct address_space *space, const struct address_space *parent);
+
+/* Gives an empty space the live mappings of `parent`. */
+void address_space_fork(struct address_space *space, const struct address_space *parent);
+
+/* The mapping that held `runtime_addr` at `time_ns`, or NULL. Valid until the next change. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+					 uint64_t time_ns);
+
+/* Drops the mappings that died before `time_ns`. */
+void address_space_forget(struct address_space *space, uint64_t time_ns);
+
+/* Leaves it empty. */
+void address_space_free(struct address_space *space);

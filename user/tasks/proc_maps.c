@@ -1,0 +1,73 @@
+#include "tasks/proc_maps.h"
+
+#include <ctype.h>
+
+/* Steps over a number and the byte that must follow it. */
+static bool take_number(char **at, int base, char follower, uint64_t *value)
+{
+	if (!isxdigit((unsigned char)**at))
+		return false;
+	*value = strtoull(*at, at, base);
+	if (**at != follower)
+		return false;
+	++*at;
+	return true;
+}
+
+/* The kernel writes a newline in a path as \012, and escapes nothing else. */
+static void restore_newlines(char *path)
+{
+	char *to = path;
+
+	for (const char *from = path; *from; to++) {
+		bool is_newline = !strncmp(from, "\\012", 4);
+
+		*to = *from;
+		if (is_newline)
+			*to = '\n';
+		from += is_newline ? 4 : 1;
+	}
+	*to = '\0';
+}
+
+static bool parse_line(char *at, struct mapping_report *report, bool *is_executable)
+{
+	uint64_t device;
+
+	if (!take_number(&at, 16, '-', &report->start) || !take_number(&at, 16, ' ', &report->end) ||
+	    strnlen(at, 5) < 5)
+		return false;
+	*is_executable = at[2] == 'x';
+	at += 5;
+	if (!take_number(&at, 16, ' ', &report->file_offset) || !take_number(&at, 16, ':', &device) ||
+	    !take_number(&at, 16, ' ', &device))
+		return false;
+	report->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	if (*is_executable)
+		restore_newlines(at);
+	report->path = at;
+	return true;
+}
+
+bool proc_maps_fill(struct address_space *space, char *text, uint64_t stack_addr)
+{
+	VEC(struct mapping_report) executable = { 0 };
+	bool has_stack = false;
+
+	for (char *line; (line = strsep(&text, "\n"));) {
+		struct mapping_report report;
+		bool is_executable;
+
+		if (!parse_line(line, &report, &is_executable))
+			continue;
+		has_stack |= !stack_addr || (report.start <= stack_addr && stack_addr < report.end);
+		if (is_executable)
+			VEC_PUSH(&executable, report);
+	}
+	if (has_stack)
+		VEC_EACH(report, &executable)
+			address_space_fill(space, report);
+	VEC_FREE(&executable);
+	return has_stack;
+}

@@ -1,0 +1,288 @@
+#include "tasks/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "tasks/proc_maps.h"
+#include "tasks/procfs.h"
+
+/* A task still runs for a moment after its exit is reported, and a record may be written late. */
+#define AFTERLIFE_NS (100 * NS_PER_MS)
+#define AUDIT_INTERVAL_NS (5 * NS_PER_SECOND)
+#define MAX_GENERATIONS 16
+
+static struct process *latest(const struct processes *processes, uint32_t pid)
+{
+	return hashmap_get_pointer(&processes->by_pid, pid);
+}
+
+static struct process *at_time(struct process *process, uint64_t time_ns)
+{
+	while (process && process->earlier && process->began_ns > time_ns)
+		process = process->earlier;
+	return process;
+}
+
+static struct process *parent_of(const struct processes *processes, const struct process *process)
+{
+	return process->parent_pid ? at_time(latest(processes, process->parent_pid), process->forked_ns)
+				   : NULL;
+}
+
+static struct process *begin(struct processes *processes, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = NEW(struct process);
+
+	process->serial = ++processes->last_serial;
+	process->pid = pid;
+	process->began_ns = time_ns;
+	process->earlier = latest(processes, pid);
+	if (process->earlier) {
+		process->earlier->ended_ns = time_ns;
+		process->earlier->is_replaced = true;
+		VEC_PUSH(&processes->changed_pids, pid);
+	}
+	hashmap_put_pointer(&processes->by_pid, pid, process);
+	return process;
+}
+
+static struct process *latest_or_new(struct processes *processes, uint32_t pid)
+{
+	return latest(processes, pid) ?: begin(processes, pid, 0);
+}
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time_ns)
+{
+	const struct process *parent = parent_pid ? latest_or_new(processes, parent_pid) : NULL;
+	struct process *child = begin(processes, pid, time_ns);
+
+	child->parent_pid = parent_pid;
+	child->forked_ns = time_ns;
+	if (!parent)
+		return;
+	address_space_fork(&child->space, &parent->space);
+	child->is_fully_known = parent->is_fully_known;
+	child->lost_ns = parent->lost_ns;
+	child->root = task_root_hold(parent->root);
+	child->command_line = parent->command_line ? xstrdup(parent->command_line) : NULL;
+}
+
+void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = begin(processes, pid, time_ns);
+
+	process->is_fully_known = true;
+	if (!process->earlier)
+		return;
+	process->parent_pid = process->earlier->parent_pid;
+	process->forked_ns = process->earlier->forked_ns;
+	process->root = task_root_hold(process->earlier->root);
+}
+
+void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = latest(processes, pid);
+
+	if (!process)
+		return;
+	process->ended_ns = time_ns;
+	VEC_PUSH(&processes->changed_pids, pid);
+}
+
+struct process *processes_map(struct processes *processes, uint32_t pid, const struct mapping_report *report,
+			      uint64_t time_ns)
+{
+	struct process *process = latest_or_new(processes, pid);
+	bool had_dead = process->space.dead.len;
+
+	address_space_map(&process->space, report, time_ns);
+	if (!had_dead && process->space.dead.len)
+		VEC_PUSH(&processes->changed_pids, pid);
+	return process;
+}
+
+void processes_lose_events(struct processes *processes, uint64_t time_ns)
+{
+	HASHMAP_EACH(entry, &processes->by_pid) {
+		struct process *process = entry->pointer;
+
+		address_space_free(&process->space);
+		process->space.last_death_ns = time_ns;
+		process->is_fully_known = false;
+		process->lost_ns = time_ns;
+	}
+	processes->audited_ns = 0;
+}
+
+static bool is_of(const struct sample_record *record, const struct process *process)
+{
+	if (process->start_ns && process->start_ns != record->start_ns)
+		return false;
+	return !record->user_frames || !process->start_stack || process->exec_id == record->exec_id;
+}
+
+struct process *processes_of_record(struct processes *processes, const struct sample_record *record)
+{
+	struct process *process = at_time(latest_or_new(processes, record->pid), record->time_ns);
+
+	/* Its fork or exec was among some lost events. */
+	if (!is_of(record, process))
+		process = begin(processes, record->pid, record->time_ns);
+	process->start_ns = record->start_ns;
+	if (!record->user_frames)
+		return process;
+
+	process->sampled_tid = record->tid;
+	if (!process->start_stack) {
+		process->start_stack = record->start_stack;
+		process->exec_id = record->exec_id;
+		/* Now, while it is likely to be alive. */
+		processes_root(processes, process);
+	}
+	return process;
+}
+
+static bool read_maps(struct process *process, uint32_t tid, uint64_t start_stack)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	return !process->is_replaced && procfs_read(tid, "maps", &text) &&
+	       proc_maps_fill(&process->space, text.data, start_stack);
+}
+
+/* A child that has already gone, or has run another program, had the old mappings of its parent. */
+static bool complete(struct processes *processes, struct process *process, uint64_t start_stack,
+		     int generations)
+{
+	if (process->is_fully_known)
+		return true;
+
+	struct process *parent =
+		process->began_ns == process->forked_ns ? parent_of(processes, process) : NULL;
+
+	if (parent && !process->lost_ns && generations &&
+	    complete(processes, parent, start_stack, generations - 1))
+		address_space_fill_from(&process->space, &parent->space);
+	else if (!read_maps(process, process->pid, start_stack) &&
+		 !(process->sampled_tid && read_maps(process, process->sampled_tid, start_stack)))
+		return false;
+	process->is_fully_known = true;
+	return true;
+}
+
+bool processes_complete(struct processes *processes, struct process *process)
+{
+	if (process->is_fully_known)
+		return false;
+	if (complete(processes, process, process->start_stack, MAX_GENERATIONS))
+		return true;
+	/* Only the sampled thread may have gone, so a living process gets another try. */
+	process->is_fully_known = process->is_replaced || !procfs_process_lives(process->pid);
+	return false;
+}
+
+struct task_root *processes_root(struct processes *processes, struct process *process)
+{
+	/* A process may change its root at any time, so a fresh answer comes first. */
+	struct task_root *root = roots_of_task(&processes->roots, process->sampled_tid ?: process->pid);
+	const struct process *ancestor = process;
+
+	for (int i = 0; !root && !process->root && i < MAX_GENERATIONS; i++) {
+		ancestor = parent_of(processes, ancestor);
+		if (!ancestor)
+			break;
+		root = roots_of_task(&processes->roots, ancestor->pid) ?: task_root_hold(ancestor->root);
+	}
+	if (root) {
+		task_root_let_go(process->root);
+		process->root = root;
+	}
+	return process->root;
+}
+
+void process_set_command_line(struct process *process, const char *arguments, size_t size)
+{
+	size = MIN(size, MAX_ARGUMENT_BYTES);
+	while (size && (!arguments[size - 1] || arguments[size - 1] == ' '))
+		size--;
+	free(process->command_line);
+	process->command_line = xcalloc(size + 1, 1);
+	for (size_t i = 0; i < size; i++)
+		process->command_line[i] = (char)(arguments[i] ?: ' ');
+}
+
+/* Frees it and all that are earlier. */
+static void free_from(struct processes *processes, struct process *process)
+{
+	while (process) {
+		struct process *earlier = process->earlier;
+
+		if (process->attachment)
+			processes->detach(processes->context, process);
+		address_space_free(&process->space);
+		task_root_let_go(process->root);
+		free(process->command_line);
+		free(process);
+		process = earlier;
+	}
+}
+
+/* Returns whether there is more to do for this pid later. */
+static bool tidy(struct processes *processes, uint32_t pid, uint64_t before_ns)
+{
+	struct process *process = latest(processes, pid);
+
+	if (!process)
+		return false;
+	if (process->ended_ns && process->ended_ns < before_ns && !procfs_process_lives(pid)) {
+		hashmap_remove(&processes->by_pid, pid);
+		free_from(processes, process);
+		return false;
+	}
+	address_space_forget(&process->space, before_ns);
+	for (struct process *later = process; later->earlier; later = later->earlier) {
+		if (later->earlier->ended_ns < before_ns) {
+			free_from(processes, TAKE(later->earlier));
+			break;
+		}
+	}
+	return process->ended_ns || process->earlier || process->space.dead.len;
+}
+
+/* Finds the processes whose exit was not seen. */
+static void audit(struct processes *processes, uint64_t horizon_ns)
+{
+	processes->audited_ns = horizon_ns;
+	HASHMAP_EACH(entry, &processes->by_pid) {
+		const struct process *process = entry->pointer;
+
+		if (process->pid && !process->ended_ns && kill((pid_t)process->pid, 0) && errno == ESRCH)
+			processes_exit(processes, process->pid, monotonic_ns());
+	}
+}
+
+void processes_retire(struct processes *processes, uint64_t horizon_ns)
+{
+	CLEANUP(hashmap_free) struct hashmap seen = { 0 };
+	size_t kept = 0;
+
+	if (horizon_ns - processes->audited_ns > AUDIT_INTERVAL_NS)
+		audit(processes, horizon_ns);
+	VEC_EACH(pid, &processes->changed_pids) {
+		if (hashmap_get(&seen, *pid))
+			continue;
+		hashmap_put(&seen, *pid, true);
+		if (tidy(processes, *pid, horizon_ns - AFTERLIFE_NS))
+			processes->changed_pids.items[kept++] = *pid;
+	}
+	processes->changed_pids.len = kept;
+}
+
+void processes_free(struct processes *processes)
+{
+	HASHMAP_EACH(entry, &processes->by_pid)
+		free_from(processes, entry->pointer);
+	hashmap_free(&processes->by_pid);
+	VEC_FREE(&processes->changed_pids);
+}

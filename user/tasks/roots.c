@@ -1,0 +1,48 @@
+#include "tasks/roots.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "tasks/procfs.h"
+
+struct task_root *roots_of_task(struct roots *roots, uint32_t tid)
+{
+	AUTO_CLOSE int fd = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+	struct statx status;
+
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))
+		return NULL;
+
+	uint64_t key = hash_word(status.stx_mnt_id) ^ status.stx_ino;
+	struct task_root *root = hashmap_get_pointer(&roots->by_key, key);
+
+	if (!root) {
+		root = NEW(struct task_root);
+		*root = (struct task_root){ .roots = roots, .key = key, .fd = take_fd(&fd) };
+		hashmap_put_pointer(&roots->by_key, key, root);
+	}
+	return task_root_hold(root);
+}
+
+bool roots_has(const struct roots *roots, uint64_t key)
+{
+	return hashmap_get(&roots->by_key, key);
+}
+
+struct task_root *task_root_hold(struct task_root *root)
+{
+	if (root)
+		root->references++;
+	return root;
+}
+
+void task_root_let_go(struct task_root *root)
+{
+	if (!root || --root->references)
+		return;
+	hashmap_remove(&root->roots->by_key, root->key);
+	if (!root->roots->by_key.len)
+		hashmap_free(&root->roots->by_key);
+	close_indirect(&root->fd);
+	free(root);
+}

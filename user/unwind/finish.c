@@ -1,0 +1,64 @@
+#include "unwind/finish.h"
+
+#include "base/deadline.h"
+
+enum {
+	FETCH_BYTES = 16 * 1024
+};
+
+static bool holds_word(const struct stack_piece *piece, uint64_t address)
+{
+	return piece->size >= sizeof(uint64_t) && address - piece->address <= piece->size - sizeof(uint64_t);
+}
+
+static bool find_piece(struct stack_memory *memory, uint64_t address)
+{
+	VEC_EACH(piece, &memory->pieces) {
+		if (holds_word(piece, address)) {
+			memory->current = *piece;
+			return true;
+		}
+	}
+	if (memory->memory_fd < 0)
+		return false;
+
+	buffer_truncate(&memory->fetched, 0);
+	uint8_t *bytes = buffer_extend(&memory->fetched, FETCH_BYTES);
+	ssize_t size = deadline_pread(memory->memory_fd, bytes, FETCH_BYTES, address);
+
+	memory->current = (struct stack_piece){ address, MAX(size, 0), bytes };
+	return holds_word(&memory->current, address);
+}
+
+static bool stack_read(struct stack_memory *memory, __u64 address, __u64 *word)
+{
+	if (!holds_word(&memory->current, address) && !find_piece(memory, address))
+		return false;
+	memcpy(word, memory->current.bytes + (address - memory->current.address), sizeof(*word));
+	return true;
+}
+
+#include "include/unwind_step.h"
+
+void stack_memory_reset(struct stack_memory *memory, int memory_fd)
+{
+	memory->pieces.len = 0;
+	memory->memory_fd = memory_fd;
+	memory->current = (struct stack_piece){ 0 };
+}
+
+void stack_memory_free(struct stack_memory *memory)
+{
+	VEC_FREE(&memory->pieces);
+	buffer_free(&memory->fetched);
+}
+
+uint64_t finish_frame_addr(const struct unwind_state *state, const struct unwind_rule *rule)
+{
+	return unwind_frame_addr(state, rule);
+}
+
+enum walk_stop finish_step(struct unwind_state *state, struct unwind_rule rule, struct stack_memory *memory)
+{
+	return unwind_step(state, &rule, memory);
+}
