@@ -90,7 +90,7 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 		return false;
 
 	/* The kernel escapes newlines in the name, so no task can forge a line. */
-	const char *text = buffer_text(&file);
+	const char *text = file.data;
 	const char *name = text + strlen("Name:\t");
 
 	*status = (struct task_status){
