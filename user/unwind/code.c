@@ -2,7 +2,7 @@
  */
 #include "unwind/code.h"
 
-#include "unwind/flow.h"
+#include "unwind/survey.h"
 #include "unwind/table.h"
 
 #define RECENT_DISPATCHES 3
@@ -16,30 +16,9 @@ struct analysis {
 	size_t dispatch_count;
 };
 
-static uint32_t smallest_instruction(const struct flow_graph *graph)
+static bool is_entry(const struct flow_graph *graph, uint32_t offset)
 {
-	return graph->machine->is_arm64 ? 4 : 1;
-}
-
-/* Bytes that are no instruction come out as a trap. */
-static struct instruction instruction_at(const struct flow_graph *graph, uint32_t offset)
-{
-	struct instruction instruction;
-
-	if (flow_decode(graph, offset, &instruction))
-		return instruction;
-	return (struct instruction){ .size = MIN(smallest_instruction(graph), graph->size - offset),
-				     .flow = FLOW_TRAP };
-}
-
-/* Decoding falls into step again at each address that is known to start an instruction. */
-static uint32_t next_offset(const struct flow_graph *graph, uint32_t offset, uint32_t size)
-{
-	uint32_t end = offset + size;
-
-	for (offset++; offset < end && !graph->is_entry[offset] && !graph->visits[offset];)
-		offset++;
-	return offset;
+	return graph->marks[offset] & MARK_ENTRY;
 }
 
 static bool is_filler(const struct instruction *instruction)
@@ -60,16 +39,8 @@ static void mark_entries(struct analysis *analysis)
 
 	for (size_t i = 0; i < input->entry_count; i++)
 		if (input->entries[i] - input->read.start < graph->size)
-			graph->is_entry[input->entries[i] - input->read.start] = true;
-	for (uint32_t offset = 0; offset < graph->size;) {
-		struct instruction instruction = instruction_at(graph, offset);
-		uint64_t target = offset + instruction.target;
-
-		if (instruction.flow == FLOW_CALL && instruction.has_target &&
-		    instruction.target != instruction.size && target < graph->size)
-			graph->is_entry[target] = true;
-		offset = next_offset(graph, offset, instruction.size);
-	}
+			graph->marks[input->entries[i] - input->read.start] |= MARK_ENTRY;
+	survey_code(graph);
 }
 
 static void try_known_entries(struct analysis *analysis)
@@ -79,9 +50,9 @@ static void try_known_entries(struct analysis *analysis)
 
 	/* A library's entry may be any function. Then it returns, which a root never does. */
 	if (root < graph->size && flow_try(graph, root, frame_state_of_root(), true))
-		graph->is_entry[root] = true;
+		graph->marks[root] |= MARK_ENTRY;
 	for (uint32_t offset = 0; offset < graph->size; offset++)
-		if (graph->is_entry[offset] && !graph->visits[offset])
+		if (is_entry(graph, offset) && !graph->visits[offset])
 			flow_try(graph, offset, frame_state_at_entry(graph->machine), true);
 }
 
@@ -118,9 +89,9 @@ static void try_unreached_blocks(struct analysis *analysis)
 	bool may_start_block = true, follows_call = false;
 
 	for (uint32_t offset = 0; offset < graph->size;) {
-		struct instruction instruction = instruction_at(graph, offset);
+		struct instruction instruction = flow_instruction_at(graph, offset);
 
-		if (graph->is_entry[offset])
+		if (is_entry(graph, offset))
 			analysis->dispatch_count = 0;
 		if (!graph->visits[offset] && may_start_block && !is_filler(&instruction))
 			may_start_block = try_block(analysis, offset, &instruction);
@@ -129,7 +100,7 @@ static void try_unreached_blocks(struct analysis *analysis)
 		may_start_block |= graph->visits[offset] || ends_block(&instruction) ||
 				   (follows_call && instruction.flow == FLOW_PADDING);
 		follows_call = instruction.flow == FLOW_CALL;
-		offset = next_offset(graph, offset, instruction.size);
+		offset = flow_next_offset(graph, offset, instruction.size);
 	}
 }
 
@@ -173,7 +144,7 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 	bool follows_block = true;
 
 	for (uint32_t offset = 0; offset < graph->size;) {
-		struct instruction instruction = instruction_at(graph, offset);
+		struct instruction instruction = flow_instruction_at(graph, offset);
 		const struct frame_state *state = flow_state_at(graph, offset);
 		uint32_t trampoline_size = sigreturn_size(graph, offset);
 		uint64_t elf_addr = analysis->input->read.start + offset;
@@ -191,12 +162,12 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 		if (state != written)
 			add_row(analysis, &writer, offset,
 				state ? frame_state_rule(graph->machine, state) : (struct unwind_rule){ 0 });
-		if (graph->is_entry[offset] || (state && follows_block && elf_addr % 16 == 0 &&
+		if (is_entry(graph, offset) || (state && follows_block && elf_addr % 16 == 0 &&
 						frame_state_is_balanced(graph->machine, state)))
 			VEC_PUSH(&rules->function_starts, elf_addr);
 		written = state;
 		follows_block = !state || ends_block(&instruction);
-		offset = next_offset(graph, offset, instruction.size);
+		offset = flow_next_offset(graph, offset, instruction.size);
 	}
 	table_writer_add(&writer, analysis->input->wanted.end, &(struct unwind_rule){ 0 });
 	table_writer_finish(&writer, &rules->table);

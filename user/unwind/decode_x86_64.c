@@ -171,6 +171,11 @@ static char find_form(const struct decoder *d)
 	}
 }
 
+static bool has_modrm(const struct decoder *d)
+{
+	return d->form != '.' && d->form != 'b' && d->form != 'z' && d->form != '*';
+}
+
 static void read_modrm(struct decoder *d)
 {
 	uint8_t modrm = cursor_u8(&d->cursor), mode = modrm >> 6, base = modrm & 7;
@@ -225,10 +230,13 @@ static size_t immediate_size(const struct decoder *d)
 static void read_immediate(struct decoder *d)
 {
 	size_t size = immediate_size(d);
-	unsigned int unused_bits = 64 - 8 * size;
 
-	if (size)
-		d->immediate = (int64_t)(cursor_unsigned(&d->cursor, size) << unused_bits) >> unused_bits;
+	if (size == 1)
+		d->immediate = (int)(int8_t)cursor_u8(&d->cursor);
+	else if (size == 4)
+		d->immediate = (int32_t)cursor_u32(&d->cursor);
+	else /* no other size is that of a target or of a frame */
+		cursor_take(&d->cursor, size);
 }
 
 static bool has_byte_operands(const struct decoder *d)
@@ -438,7 +446,7 @@ static bool describe_plain(struct decoder *d)
 			clobber(d, reg);
 		return true;
 	default:
-		if (strchr(".bz*", d->form))
+		if (!has_modrm(d))
 			d->out->clobbered = implicit_clobbers(d->opcode);
 		clobber_operands(d);
 		return d->opcode || d->base != RAX || d->reg != RAX; /* zeros are filling, not an addition */
@@ -478,7 +486,7 @@ bool decode_x86_64(const uint8_t *bytes, size_t size, struct instruction *out)
 	d.form = find_form(&d);
 	if (d.form == '?')
 		return false;
-	if (d.form != '.' && d.form != 'b' && d.form != 'z' && d.form != '*')
+	if (has_modrm(&d))
 		read_modrm(&d);
 	read_immediate(&d);
 	if (d.cursor.failed)

@@ -32,14 +32,14 @@ struct trial {
 
 void flow_start(struct flow_graph *graph)
 {
-	graph->is_entry = xcalloc(graph->size + 1, sizeof(*graph->is_entry));
+	graph->marks = xcalloc(graph->size + 1, sizeof(*graph->marks));
 	graph->visits = xcalloc(graph->size + 1, sizeof(*graph->visits));
 	graph->steps_left = STEPS_PER_BYTE * ((uint64_t)graph->size + MAX_PADDING);
 }
 
 void flow_free(struct flow_graph *graph)
 {
-	free(graph->is_entry);
+	free(graph->marks);
 	free(graph->visits);
 	INTERNED_FREE(&graph->states);
 	VEC_FREE(&graph->paths);
@@ -49,10 +49,21 @@ void flow_free(struct flow_graph *graph)
 	VEC_FREE(&graph->cuts);
 }
 
-bool flow_decode(const struct flow_graph *graph, uint32_t offset, struct instruction *instruction)
+static bool flow_decode(const struct flow_graph *graph, uint32_t offset, struct instruction *instruction)
 {
 	return (graph->machine->is_arm64 ? decode_arm64 : decode_x86_64)(graph->bytes + offset,
 									 graph->size - offset, instruction);
+}
+
+struct instruction flow_instruction_at(const struct flow_graph *graph, uint32_t offset)
+{
+	struct instruction instruction;
+
+	if (!flow_decode(graph, offset, &instruction))
+		instruction = (struct instruction){
+			.size = MIN(graph->machine->is_arm64 ? 4 : 1, graph->size - offset), .flow = FLOW_TRAP
+		};
+	return instruction;
 }
 
 static const struct frame_state *state_by_number(const struct flow_graph *graph, uint32_t number)
@@ -161,7 +172,7 @@ static bool enter(struct trial *trial, struct path *path)
 
 	if (path->offset >= graph->size)
 		return false;
-	if (graph->is_entry[path->offset] && path->offset != trial->start) {
+	if ((graph->marks[path->offset] & MARK_ENTRY) && path->offset != trial->start) {
 		leave(trial, path);
 		return false;
 	}
@@ -223,7 +234,7 @@ static void add_call(struct trial *trial, struct path path, const struct instruc
 		path.has_called_aligned = is_aligned;
 	}
 	/* A call of the next instruction only pushes its address. */
-	if (is_cut(graph, path.offset) ||
+	if ((graph->marks[path.offset] & MARK_NO_RETURN) || is_cut(graph, path.offset) ||
 	    (instruction->has_target && instruction->target == instruction->size))
 		return;
 	VEC_PUSH(&graph->calls, path.offset);
@@ -267,7 +278,7 @@ static bool step(struct trial *trial, struct path *path, const struct instructio
 
 	if (!frame_state_step(graph->machine, &after, instruction))
 		return false;
-	if (after.sp > frame_state_at_entry(graph->machine).sp && !trial->is_known_entry)
+	if (after.sp > frame_state_entry_sp(graph->machine) && !trial->is_known_entry)
 		return false;
 	if (memcmp(&after, before, sizeof(after)) != 0)
 		path->state = number_state(graph, &after);

@@ -8,6 +8,11 @@
 #include "base/interner.h"
 #include "unwind/frame_state.h"
 
+enum mark {
+	MARK_ENTRY = 1,     /* a function is known to start here */
+	MARK_NO_RETURN = 2, /* a call */
+};
+
 /* Code is addressed by its offset in `bytes`. Set the first five fields, then call flow_start. */
 struct flow_graph {
 	const struct machine *machine;
@@ -17,7 +22,7 @@ struct flow_graph {
 	int64_t first_related;
 	int64_t end_related;
 
-	bool *is_entry;   /* for each offset: a function is known to start here */
+	uint8_t *marks;   /* for each offset */
 	uint32_t *visits; /* for each offset, the state before the instruction there */
 	INTERNED(struct frame_state) states;
 	uint64_t steps_left;
@@ -33,7 +38,18 @@ struct flow_graph {
 void flow_start(struct flow_graph *graph);
 void flow_free(struct flow_graph *graph);
 
-bool flow_decode(const struct flow_graph *graph, uint32_t offset, struct instruction *instruction);
+/* Bytes that are no instruction come out as a trap. */
+struct instruction flow_instruction_at(const struct flow_graph *graph, uint32_t offset);
+
+/* Where a sweep goes on: it falls into step again at each offset that is known to start an instruction. */
+static inline uint32_t flow_next_offset(const struct flow_graph *graph, uint32_t offset, uint32_t size)
+{
+	uint32_t end = offset + size;
+
+	for (offset++; offset < end && !graph->marks[offset] && !graph->visits[offset];)
+		offset++;
+	return offset;
+}
 
 /* NULL if no guess that stood has reached the offset. Valid until the next trial. */
 const struct frame_state *flow_state_at(const struct flow_graph *graph, uint32_t offset);

@@ -29,16 +29,11 @@ static struct frame_state unknown_state(void)
 	};
 }
 
-static int32_t entry_sp(const struct machine *machine)
-{
-	return machine->is_arm64 ? 0 : -8;
-}
-
 struct frame_state frame_state_at_entry(const struct machine *machine)
 {
 	struct frame_state state = unknown_state();
 
-	state.sp = state.slots[KEPT_RETURN] = entry_sp(machine);
+	state.sp = state.slots[KEPT_RETURN] = frame_state_entry_sp(machine);
 	state.intact = machine->is_arm64 ? ALL_KEPT : ALL_KEPT & ~(1U << KEPT_RETURN);
 	return state;
 }
@@ -266,7 +261,7 @@ bool frame_state_is_balanced(const struct machine *machine, const struct frame_s
 {
 	if (machine->is_arm64)
 		return state->sp == 0 && is_intact(state, KEPT_RETURN);
-	return state->sp == entry_sp(machine) && state->slots[KEPT_RETURN] == state->sp;
+	return state->sp == frame_state_entry_sp(machine) && state->slots[KEPT_RETURN] == state->sp;
 }
 
 static enum unwind_place place_of(const struct frame_state *state, int kept, __s32 *offset)

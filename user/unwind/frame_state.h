@@ -29,6 +29,11 @@ struct frame_state {
 	uint8_t unused;
 };
 
+static inline int32_t frame_state_entry_sp(const struct machine *machine)
+{
+	return machine->is_arm64 ? 0 : -8;
+}
+
 /* At the first instruction of a function. */
 struct frame_state frame_state_at_entry(const struct machine *machine);
 struct frame_state frame_state_of_root(void);

@@ -1,0 +1,237 @@
+/* Holds every row of real libraries against libdw, and tables against single lookups. */
+#include "unwind_fixtures.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "base/hash.h"
+#include "unwind/rows.h"
+
+struct oracle {
+	const struct machine *machine;
+	Dwarf_CFI *cfi;
+	struct buffer table;
+	uint64_t rows;
+	uint64_t inexact_rows; /* whose kind is not UNWIND_CFA, though libdw has a caller */
+};
+
+struct place {
+	enum unwind_place place;
+	int64_t offset;
+};
+
+static bool is_register_base(const Dwarf_Op *op, uint8_t reg)
+{
+	return op->atom == DW_OP_breg0 + reg;
+}
+
+static struct place place_by_libdw(const struct oracle *oracle, Dwarf_Frame *frame, int reg)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+
+	assert_int_equal(dwarf_frame_register(frame, reg, storage, &ops, &count), 0);
+	if (!count) /* libdw has ideas of its own on whether an unmentioned register is kept */
+		return (struct place){ PLACE_SAME, 0 };
+	if (ops[0].atom == DW_OP_regx)
+		return (struct place){ PLACE_IN_REGISTER, (int64_t)ops[0].number };
+	assert_int_equal(ops[0].atom, DW_OP_call_frame_cfa);
+	if (count == 1)
+		return (struct place){ PLACE_AT_CFA, 0 };
+	if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
+		return (struct place){ PLACE_AT_CFA, (int64_t)ops[1].number };
+	if (count == 2 && is_register_base(&ops[1], oracle->machine->fp))
+		return (struct place){ PLACE_AT_FP, (int64_t)ops[1].number };
+	if (count == 2 && is_register_base(&ops[1], oracle->machine->sp))
+		return (struct place){ PLACE_AT_SP, (int64_t)ops[1].number };
+	return (struct place){ PLACE_LOST, 0 };
+}
+
+static void check_cfa(Dwarf_Frame *frame, const struct unwind_rule *rule)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	assert_int_equal(dwarf_frame_cfa(frame, &ops, &count), 0);
+	if (ops[0].atom == DW_OP_bregx) {
+		assert_int_equal(count, 1);
+		assert_int_equal(rule->flags, 0);
+		assert_int_equal(rule->cfa_register, ops[0].number);
+		assert_int_equal(rule->cfa_offset, ops[0].number2);
+		return;
+	}
+	assert_true(is_register_base(&ops[0], rule->cfa_register));
+	assert_int_equal(rule->cfa_offset, ops[0].number);
+	if (rule->flags == RULE_CFA_PLT) {
+		assert_int_equal(count, 9);
+		assert_int_equal(rule->cfa_addend, ops[4].atom - DW_OP_lit0);
+		return;
+	}
+	bool has_addend = ops[count - 1].atom == DW_OP_plus_uconst;
+
+	assert_int_equal(ops[count - 1 - has_addend].atom, DW_OP_deref);
+	assert_int_equal(rule->cfa_addend, has_addend ? ops[count - 1].number : 0);
+	assert_int_equal(rule->flags, RULE_CFA_IN_MEMORY | (count - has_addend > 2 ? RULE_CFA_INDEXED : 0));
+}
+
+static void check_registers(const struct oracle *oracle, Dwarf_Frame *frame, const struct unwind_rule *rule)
+{
+	int return_register = dwarf_frame_info(frame, NULL, NULL, NULL);
+	struct place place = place_by_libdw(oracle, frame, return_register);
+
+	if (place.place == PLACE_SAME && return_register != oracle->machine->return_register)
+		place = (struct place){ PLACE_IN_REGISTER, return_register };
+	assert_int_equal(rule->return_place, place.place);
+	assert_int_equal(rule->return_offset, place.offset);
+	place = place_by_libdw(oracle, frame, oracle->machine->fp);
+	assert_int_equal(rule->fp_place, place.place);
+	assert_int_equal(rule->fp_offset, place.offset);
+	for (int reg = 0; reg < oracle->machine->register_count; reg++) {
+		int index = machine_saved_index(oracle->machine, reg);
+
+		if (index < 0)
+			continue;
+		place = place_by_libdw(oracle, frame, reg);
+		if (place.place == PLACE_AT_CFA && place.offset && llabs(place.offset) < 1000)
+			assert_int_equal(rule->saved[index] * 8, place.offset);
+		else if (place.place == PLACE_SAME)
+			assert_int_equal(rule->saved[index], SAVED_SAME);
+		else if (place.place != PLACE_AT_CFA)
+			assert_int_equal(rule->saved[index], SAVED_LOST);
+	}
+}
+
+/* Checks the row that starts at `start`, and returns its end. */
+static uint64_t check_row(struct oracle *oracle, uint64_t start)
+{
+	const struct unwind_rule *rule = table_find(&oracle->table, start);
+	Dwarf_Frame *frame;
+	Dwarf_Addr end;
+	bool is_signal;
+
+	assert_int_equal(dwarf_cfi_addrframe(oracle->cfi, start, &frame), 0);
+	int return_register = dwarf_frame_info(frame, NULL, &end, &is_signal);
+
+	assert_memory_equal(rule, table_find(&oracle->table, end - 1), sizeof(*rule));
+	assert_int_equal(rule->kind == UNWIND_SIGNAL, is_signal);
+	if (rule->kind == UNWIND_ROOT) {
+		assert_int_equal(place_by_libdw(oracle, frame, return_register).place, PLACE_SAME);
+	} else if (rule->kind == UNWIND_CFA && !(rule->flags & RULE_SWITCHES_STACK)) {
+		check_cfa(frame, rule);
+		check_registers(oracle, frame, rule);
+	} else if (rule->kind != UNWIND_SIGNAL) {
+		/* Only the likes of longjmp, which say where the caller's stack pointer is, are left. */
+		assert_int_not_equal(rule->kind, UNWIND_NONE);
+		assert_int_not_equal(place_by_libdw(oracle, frame, oracle->machine->sp).place, PLACE_SAME);
+		oracle->inexact_rows++;
+	}
+	free(frame);
+	oracle->rows++;
+	return end;
+}
+
+static void check_against_libdw(const char *pattern)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture(pattern);
+	struct object *object = open_fixture(&image);
+	struct cfi_section section = { 0 };
+	struct cie cie = { 0 };
+	struct fde fde;
+
+	elf_version(EV_CURRENT);
+	Elf *elf = elf_memory(image.data, image.len);
+	struct oracle oracle = { .machine = machine_find(object_facts(object)->machine),
+				 .cfi = dwarf_getcfi_elf(elf),
+				 .table = build_table_of(object) };
+
+	assert_true(object_section(object, ".eh_frame", &section.data));
+	for (uint64_t offset = 0, next; offset < section.data.size; offset = next)
+		if (cfi_read_fde(&section, offset, &cie, &fde, &next))
+			for (uint64_t at = fde.start; at < fde.start + fde.size;)
+				at = check_row(&oracle, at);
+	print_message("%s: %lu rows, %lu of them switch stacks\n", pattern, oracle.rows, oracle.inexact_rows);
+	assert_true(oracle.rows > 10000);
+	assert_in_range(oracle.inexact_rows, 0, 20);
+	dwarf_cfi_end(oracle.cfi);
+	elf_end(elf);
+	buffer_free(&oracle.table);
+	object_free(object);
+}
+
+static void agrees_with_libdw(void **pattern)
+{
+	check_against_libdw(*pattern);
+}
+
+/* Every `stride`th address of the executable segments. */
+static void check_table_against_lookups(struct object *object, uint64_t stride)
+{
+	CLEANUP(buffer_free) struct buffer table = build_table_of(object);
+	const struct object_facts *facts = object_facts(object);
+	struct unwinder *unwinder = unwinder_new(object);
+	struct unwind_rule rule;
+
+	assert_int_equal(table.len % sizeof(rule), 0);
+	for (const struct object_segment *segment = facts->segments;
+	     segment < facts->segments + facts->segment_count; segment++)
+		for (uint64_t at = 0; segment->is_executable && at <= segment->file_size; at += stride) {
+			unwinder_rule(unwinder, segment->elf_addr + at, &rule);
+			assert_memory_equal(&rule, table_find(&table, segment->elf_addr + at), sizeof(rule));
+		}
+	unwinder_free(unwinder);
+}
+
+static void table_equals_lookups(void **pattern)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture(*pattern);
+	struct object *object = open_fixture(&image);
+
+	check_table_against_lookups(object, image.len / 200000 | 1);
+	object_free(object);
+}
+
+static void damaged_cfi_keeps_table_and_lookups_equal(void **state)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture("/lib/*-linux-gnu/libz.so.1");
+	struct object *sound = open_fixture(&image);
+	const struct section_header *cfi = object_section_header(sound, ".eh_frame");
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 150; seed++) {
+		CLEANUP(buffer_free) struct buffer damaged = { 0 };
+
+		buffer_append(&damaged, image.data, image.len);
+		for (uint64_t i = 0; i < 1 + seed % 16; i++) {
+			uint64_t random = hash_word(seed << 8 | i);
+
+			damaged.data[cfi->file_offset + (random >> 8) % cfi->size] = (char)random;
+		}
+		struct object *object = open_fixture(&damaged);
+
+		check_table_against_lookups(object, 61);
+		object_free(object);
+	}
+	object_free(sound);
+}
+
+#define ON_FILE(test, pattern)                                \
+	{                                                     \
+#test ": " pattern, test, NULL, NULL, pattern \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ON_FILE(agrees_with_libdw, HOST_LIBC),
+		ON_FILE(agrees_with_libdw, ARM64_LIBC),
+		ON_FILE(agrees_with_libdw, "/usr/lib/*-linux-gnu/libcrypto.so.3"),
+		ON_FILE(agrees_with_libdw, "/usr/lib/*-linux-gnu/libLLVM*.so.*"),
+		ON_FILE(table_equals_lookups, HOST_LIBC),
+		ON_FILE(table_equals_lookups, ARM64_LIBC),
+		ON_FILE(table_equals_lookups, "/lib/*-linux-musl/libc.so"),
+		ON_FILE(table_equals_lookups, "/usr/lib/go/bin/gofmt"),
+		cmocka_unit_test(damaged_cfi_keeps_table_and_lookups_equal),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
