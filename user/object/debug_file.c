@@ -7,13 +7,13 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/root_path.h"
+#include "object/build_id.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define PIECE_SIZE (256u << 10)
 #define LARGEST_CHECKSUMMED (4ULL << 30)
 #define LARGEST_MINI (64u << 20)
 #define MOST_XZ_MEMORY (128u << 20)
-#define LONGEST_ID 64
 
 struct hunt {
 	struct debug_search *search;
@@ -34,7 +34,7 @@ static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum place place, cons
 	struct object *candidate;
 	va_list args;
 
-	if (hunt->found || (place == IN_TARGET && search->has_stalled))
+	if (hunt->found || (place == IN_TARGET && (search->has_stalled || search->is_host_only)))
 		return;
 	va_start(args, format);
 	buffer_vprintf(&path, format, args);
@@ -182,7 +182,6 @@ struct object *debug_file_find(struct object *object, struct debug_search *searc
 static char *read_shared_link(struct object *object, const char **path)
 {
 	struct cursor link = section_cursor(object, ".gnu_debugaltlink");
-	struct buffer hex = { 0 };
 
 	if (cursor_left(&link)) {
 		*path = cursor_string(&link);
@@ -192,11 +191,7 @@ static char *read_shared_link(struct object *object, const char **path)
 		*path = cursor_string(&link);
 		link = cursor_split(&link, cursor_uleb(&link));
 	}
-	if (!cursor_left(&link) || cursor_left(&link) > LONGEST_ID)
-		return NULL;
-	while (cursor_left(&link))
-		buffer_printf(&hex, "%02x", cursor_u8(&link));
-	return buffer_take(&hex);
+	return build_id_from_bytes(link);
 }
 
 char *debug_file_shared_id(struct object *debug)

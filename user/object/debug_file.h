@@ -12,6 +12,7 @@ struct debug_search {
 	const char *path;              /* of the object, as the target sees it */
 	const char *const *debug_dirs; /* the user's, on the host; tried first */
 	size_t debug_dir_count;
+	bool is_host_only; /* only the host's debug folders: nothing that could keep a target's mount busy */
 
 	/* Results, which add up over several searches. */
 	bool has_stalled;  /* a mount did not answer; no more paths in the target's root are tried */

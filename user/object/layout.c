@@ -2,9 +2,9 @@
 
 #include <elf.h>
 
-#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/hash.h"
+#include "object/build_id.h"
 
 #define MOST_PROGRAM_HEADERS 1024
 #define MOST_SECTIONS (1u << 17)
@@ -13,7 +13,6 @@
 #define MOST_NOTE_AREAS 16
 #define MOST_DYNAMIC_BYTES (64u << 10)
 #define MOST_HASH_BYTES (16u << 20)
-#define LONGEST_BUILD_ID 64
 
 /* DW_EH_PE_pcrel | DW_EH_PE_sdata4: how every linker points from .eh_frame_hdr to .eh_frame. */
 #define ENCODING_RELATIVE_32 0x1b
@@ -83,29 +82,10 @@ static void find_build_id(struct reader *reader, uint64_t offset, uint64_t size,
 	if (*layout->facts.build_id || ++reader->note_areas > MOST_NOTE_AREAS)
 		return;
 	AUTO_FREE uint8_t *notes = read_copy(reader, offset, size, MOST_NOTE_BYTES);
-	struct cursor in = cursor_over(notes, size);
-	size_t mask = alignment == 8 ? 7 : 3;
+	AUTO_FREE char *id = build_id_in_notes(cursor_over(notes, size), alignment);
 
-	while (cursor_left(&in)) {
-		uint32_t name_size = cursor_u32(&in);
-		uint32_t id_size = cursor_u32(&in);
-		uint32_t type = cursor_u32(&in);
-		const uint8_t *name = cursor_take(&in, name_size);
-
-		cursor_take(&in, (size_t)(notes - in.at) & mask);
-		const uint8_t *id = cursor_take(&in, id_size);
-
-		if (id && name && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) &&
-		    id_size <= LONGEST_BUILD_ID) {
-			CLEANUP(buffer_free) struct buffer hex = { 0 };
-
-			for (size_t i = 0; i < id_size; i++)
-				buffer_printf(&hex, "%02x", id[i]);
-			layout->facts.build_id = arena_copy(&layout->strings, buffer_text(&hex), hex.len);
-			return;
-		}
-		cursor_take(&in, (size_t)(notes - in.at) & mask);
-	}
+	if (id)
+		layout->facts.build_id = arena_copy(&layout->strings, id, strlen(id));
 }
 
 static Elf64_Phdr parse_program_header(struct cursor in, size_t word)

@@ -76,10 +76,11 @@ struct lazy_section *lazy_section_open(struct object *object, const char *name)
 
 	if (header->packing != SECTION_PLAIN && !read_packing(&section, header->packing))
 		return NULL;
+	/* One more byte, so that a last string without its NUL ends all the same. */
 	if (section.size < SMALLEST_MAPPED) {
-		section.bytes = xcalloc(section.size, 1);
+		section.bytes = xcalloc(section.size + 1, 1);
 	} else {
-		section.bytes = mmap(NULL, section.size, PROT_READ | PROT_WRITE,
+		section.bytes = mmap(NULL, section.size + 1, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 		if (section.bytes == MAP_FAILED)
 			return NULL;
@@ -107,7 +108,7 @@ void lazy_section_free(struct lazy_section *section)
 	if (section->size < SMALLEST_MAPPED)
 		free(section->bytes);
 	else
-		munmap(section->bytes, section->size);
+		munmap(section->bytes, section->size + 1);
 	free(section->has_block);
 	free(section);
 }
@@ -232,12 +233,13 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 	return NULL;
 }
 
-void lazy_section_trim(struct lazy_section *section, size_t most)
+bool lazy_section_trim(struct lazy_section *section, size_t most)
 {
 	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, SMALLEST_MAPPED) ||
 	    !object_is_readable(section->object))
-		return;
+		return false;
 	madvise(section->bytes, section->size, MADV_DONTNEED);
 	memset(section->has_block, false, section->size / BLOCK_SIZE + 1);
 	section->held = 0;
+	return true;
 }

@@ -5,7 +5,7 @@
 #include "object/object.h"
 
 struct debuginfod_settings {
-	uint64_t timeout_ns; /* for one file */
+	uint64_t timeout_ns; /* for one file; 0 is a minute */
 
 	/* May be NULL. Called several times a second during a fetch, on the fetching thread; `total_bytes` is
 	 * 0 while unknown. Returning false cancels this fetch and all later ones. */
@@ -22,6 +22,6 @@ void debuginfod_close(struct debuginfod *client);
 /* The debug file with this build id, or NULL. `path` is only for `progress`. Not thread-safe. */
 struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *path);
 
-/* True once a fetch was cancelled, or a server sent nothing until the timeout. Only the cache is used then.
+/* True once a fetch was cancelled, or a server sent nothing until the timeout. Nothing more is fetched then.
  */
 bool debuginfod_has_given_up(const struct debuginfod *client);

@@ -1,0 +1,117 @@
+#include "symbols/debuginfod.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define LIBRARY "libdebuginfod.so.1"
+#define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
+
+struct debuginfod_client;
+
+/* The part of the library's interface that is used, so that building needs no header of it. */
+struct library {
+	struct debuginfod_client *(*begin)(void);
+	void (*end)(struct debuginfod_client *session);
+	int (*find_debuginfo)(struct debuginfod_client *session, const unsigned char *id, int id_size,
+			      char **path);
+	void (*set_progressfn)(struct debuginfod_client *session,
+			       int (*progress)(struct debuginfod_client *session, long done, long total));
+};
+
+struct debuginfod {
+	struct debuginfod_settings settings;
+	struct library library;
+	struct debuginfod_client *session;
+	bool has_given_up;
+
+	const char *path;
+	uint64_t deadline_ns;
+};
+
+/* The library's callback has no argument of ours, and the call that would fetch one is itself loaded late. */
+static __thread struct debuginfod *fetching;
+
+/* Non-zero stops the fetch. */
+static int report_progress(struct debuginfod_client *session, long done, long total)
+{
+	struct debuginfod *client = fetching;
+	const struct debuginfod_settings *settings = &client->settings;
+	bool is_late = monotonic_ns() > client->deadline_ns;
+
+	(void)session;
+	if (!client->has_given_up && settings->progress &&
+	    !settings->progress(settings->context, client->path, MAX(done, 0), MAX(total, 0)))
+		client->has_given_up = true;
+	/* Until bytes come, `done` counts the library's rounds of waiting, and there is no total. */
+	if (is_late && total <= 0)
+		client->has_given_up = true;
+	return is_late || client->has_given_up;
+}
+
+static struct error *load_library(struct library *library)
+{
+	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+
+	if (handle) {
+		library->begin = dlsym(handle, "debuginfod_begin");
+		library->end = dlsym(handle, "debuginfod_end");
+		library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+		library->set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
+	}
+	if (library->begin && library->end && library->find_debuginfo && library->set_progressfn)
+		return NULL;
+	return error_hint(
+		error_new("cannot load " LIBRARY ", which --debuginfod needs"),
+		"install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf); the static build cannot use it");
+}
+
+struct error *debuginfod_open(const struct debuginfod_settings *settings, struct debuginfod **client)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	struct debuginfod opened = { .settings = *settings };
+
+	if (!urls || !urls[strspn(urls, " ")])
+		return error_hint(error_new("--debuginfod needs a server, and DEBUGINFOD_URLS names none"),
+				  "sudo drops that variable: run sudo DEBUGINFOD_URLS=URL ebprof ...");
+	TRY(load_library(&opened.library));
+	opened.session = opened.library.begin();
+	if (!opened.session)
+		return error_new("cannot start a debuginfod client");
+	opened.library.set_progressfn(opened.session, report_progress);
+	if (!opened.settings.timeout_ns)
+		opened.settings.timeout_ns = DEFAULT_TIMEOUT_NS;
+	*client = xmemdup(&opened, sizeof(opened));
+	return NULL;
+}
+
+void debuginfod_close(struct debuginfod *client)
+{
+	if (client)
+		client->library.end(client->session);
+	free(client);
+}
+
+struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *path)
+{
+	struct object *object = NULL;
+
+	if (!*build_id || client->has_given_up)
+		return NULL;
+	client->path = path;
+	client->deadline_ns = monotonic_ns() + client->settings.timeout_ns;
+	fetching = client;
+	int fd = client->library.find_debuginfo(client->session, (const unsigned char *)build_id, 0, NULL);
+
+	if (fd >= 0)
+		error_free(object_open(fd, &object));
+	if (object && strcmp(object_facts(object)->build_id, build_id) != 0)
+		object_free(TAKE(object));
+	return object;
+}
+
+bool debuginfod_has_given_up(const struct debuginfod *client)
+{
+	return client->has_given_up;
+}

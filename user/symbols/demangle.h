@@ -1,0 +1,14 @@
+/* Turns a linker's name for a function into the programmer's. */
+#pragma once
+
+#include "base/interner.h"
+
+struct demangler {
+	struct interner *strings; /* keeps the results */
+	bool keeps_parameters;
+	bool has_given_up; /* a long name took too long, so long names stay raw */
+};
+
+/* Demangles C++ and both Rust schemes, and leaves other names as they are. Drops the symbol version, and the
+ * suffixes by which compilers tell the parts and copies of one function apart (.cold, .isra.0). */
+NEVER_NULL const char *demangle(struct demangler *demangler, const char *symbol);

@@ -1,0 +1,23 @@
+/* Inlined calls, files and lines from DWARF. A unit is indexed when an address first falls into it. */
+#pragma once
+
+#include "symbols/debug_sources.h"
+#include "symbols/demangle.h"
+
+typedef VEC(struct source_frame) source_frames;
+
+struct dwarf_names;
+
+/* NULL if `object` has no units that can be read. The arguments must outlive the result. */
+struct dwarf_names *dwarf_names_open(struct object *object, struct debug_sources *sources,
+				     struct demangler *demangler);
+void dwarf_names_free(struct dwarf_names *names);
+
+/* `frames` holds the function. Gives it a file and line, and appends the calls inlined at the address. If its
+ * name is NULL, also sets that and `*function_elf_addr`, where they are known. */
+void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
+			  uint64_t *function_elf_addr);
+
+/* Closes the other files that it has opened. */
+void dwarf_names_release(struct dwarf_names *names);
+struct symbol_note dwarf_names_note(const struct dwarf_names *names);

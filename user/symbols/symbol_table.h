@@ -1,0 +1,35 @@
+/* The function symbols of one object, merged from all its tables. Names are read when they are asked for. */
+#pragma once
+
+#include "base/vec.h"
+#include "object/lazy_section.h"
+
+#define SYMBOL_TABLE_SOURCES 4
+
+/* Zero is empty. */
+struct symbol_table {
+	VEC(struct symbol_entry) entries;
+	struct lazy_section *strings[SYMBOL_TABLE_SOURCES];
+	struct lazy_section *dynamic_strings; /* one of them, or NULL */
+	size_t source_count;
+	bool lists_static_functions; /* and so, presumably, every function */
+};
+
+struct symbol {
+	const char *name; /* raw; valid until the next call */
+	uint64_t elf_addr;
+};
+
+/* Adds ".symtab" or ".dynsym" of `source`, which must outlive the table. */
+void symbol_table_add(struct symbol_table *table, struct object *source, const char *section);
+
+/* The innermost symbol whose size covers the address; of several aliases, the public one. */
+bool symbol_table_find(struct symbol_table *table, uint64_t elf_addr, struct symbol *symbol);
+
+/* The symbol without a size just below the address, if there is evidence that its code reaches that far. */
+bool symbol_table_find_unsized(struct symbol_table *table, struct object *object, uint64_t elf_addr,
+			       struct symbol *symbol);
+
+/* Reads the names now, because their files are about to be closed. */
+void symbol_table_read_names(struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);

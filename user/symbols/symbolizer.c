@@ -1,0 +1,236 @@
+#include "symbols/symbolizer.h"
+
+#include "object/go_table.h"
+#include "symbols/debuginfod.h"
+#include "symbols/dwarf_names.h"
+#include "symbols/plt.h"
+#include "symbols/symbol_table.h"
+
+#define MOST_GO_FRAMES 64
+
+struct symbolizer {
+	const struct symbol_settings *settings;
+	struct object *object;
+	struct debug_sources sources;
+	struct interner strings;
+	struct demangler demangler;
+	source_frames frames;
+
+	struct symbol_table symbols;
+	struct object *mini;
+	bool has_own_symbols;
+	bool has_mini_symbols;
+	bool has_separate_symbols;
+	struct plt plt;
+	struct go_table *go;
+
+	struct dwarf_names *dwarf;
+	bool has_skipped_dwarf;
+	bool has_missed;
+};
+
+struct symbolizer *symbolizer_new(const struct symbol_settings *settings, struct object *object, int root_fd,
+				  const char *path)
+{
+	struct symbolizer *symbolizer = NEW(struct symbolizer);
+
+	symbolizer->settings = settings;
+	symbolizer->object = object;
+	symbolizer->demangler = (struct demangler){ .strings = &symbolizer->strings,
+						    .keeps_parameters = settings->keeps_parameters };
+	debug_sources_init(&symbolizer->sources, settings, object);
+	debug_sources_set_root(&symbolizer->sources, root_fd, path);
+	return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	dwarf_names_free(symbolizer->dwarf);
+	go_table_free(symbolizer->go);
+	plt_free(&symbolizer->plt);
+	symbol_table_free(&symbolizer->symbols);
+	object_free(symbolizer->mini);
+	debug_sources_free(&symbolizer->sources);
+	interner_free(&symbolizer->strings);
+	VEC_FREE(&symbolizer->frames);
+	free(symbolizer);
+}
+
+static void read_own_symbols(struct symbolizer *symbolizer)
+{
+	if (symbolizer->has_own_symbols || !object_is_readable(symbolizer->object))
+		return;
+	symbolizer->has_own_symbols = true;
+	symbolizer->go = go_table_open(symbolizer->object);
+	symbol_table_add(&symbolizer->symbols, symbolizer->object, ".dynsym");
+	symbol_table_add(&symbolizer->symbols, symbolizer->object, ".symtab");
+}
+
+static void read_other_symbols(struct symbolizer *symbolizer, bool may_ask_server)
+{
+	struct object *separate = debug_sources_separate(&symbolizer->sources, may_ask_server);
+
+	if (separate && !symbolizer->has_separate_symbols && object_is_readable(separate)) {
+		symbolizer->has_separate_symbols = true;
+		symbol_table_add(&symbolizer->symbols, separate, ".symtab");
+	}
+	if (!symbolizer->has_mini_symbols && object_is_readable(symbolizer->object)) {
+		symbolizer->has_mini_symbols = true;
+		symbolizer->mini = debug_file_unpack_mini(symbolizer->object);
+		if (symbolizer->mini)
+			symbol_table_add(&symbolizer->symbols, symbolizer->mini, ".symtab");
+	}
+}
+
+static bool find_symbol(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol *symbol)
+{
+	if (symbol_table_find(&symbolizer->symbols, elf_addr, symbol))
+		return true;
+	read_other_symbols(symbolizer, true);
+	return symbol_table_find(&symbolizer->symbols, elf_addr, symbol) ||
+	       symbol_table_find_unsized(&symbolizer->symbols, symbolizer->object, elf_addr, symbol);
+}
+
+static const char *name_stub(struct symbolizer *symbolizer, const struct plt_stub *stub)
+{
+	struct symbol callee = { 0 };
+
+	if (stub->name_offset)
+		callee.name = lazy_section_string(symbolizer->symbols.dynamic_strings, stub->name_offset);
+	else if (!find_symbol(symbolizer, stub->resolver_elf_addr, &callee))
+		return NULL;
+	if (!callee.name)
+		return NULL;
+	AUTO_FREE char *name = xasprintf("%s@plt", demangle(&symbolizer->demangler, callee.name));
+
+	return interner_text(&symbolizer->strings, interner_add(&symbolizer->strings, name));
+}
+
+/* NULL if there is none, or none is wanted. */
+static struct dwarf_names *dwarf_of(struct symbolizer *symbolizer)
+{
+	struct object *holder = symbolizer->object;
+
+	if (!symbolizer->settings->wants_inlined && !symbolizer->settings->wants_lines)
+		return NULL;
+	if (!object_section_header(holder, ".debug_info"))
+		holder = debug_sources_separate(&symbolizer->sources, true);
+	if (!symbolizer->dwarf && !symbolizer->has_skipped_dwarf && holder && object_is_readable(holder) &&
+	    object_section_header(holder, ".debug_info")) {
+		symbolizer->dwarf = dwarf_names_open(holder, &symbolizer->sources, &symbolizer->demangler);
+		symbolizer->has_skipped_dwarf = !symbolizer->dwarf;
+	}
+	return symbolizer->dwarf;
+}
+
+/* False outside Go code. Go's own table survives stripping, and is much cheaper than its DWARF. */
+static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, uint64_t *function_elf_addr)
+{
+	struct go_frame calls[MOST_GO_FRAMES];
+	size_t count = symbolizer->go ? go_table_frames(symbolizer->go, elf_addr, calls, MOST_GO_FRAMES,
+							function_elf_addr)
+				      : 0;
+
+	if (!count)
+		return false;
+	symbolizer->frames.len = 0;
+	while (count--)
+		VEC_PUSH(&symbolizer->frames, (struct source_frame){ calls[count].function, calls[count].file,
+								     calls[count].line });
+	return true;
+}
+
+/* Leaves the function's name NULL if there is none. */
+static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, uint64_t *function_elf_addr)
+{
+	struct source_frame *function = &symbolizer->frames.items[0];
+	struct plt_stub stub;
+	struct symbol symbol;
+
+	if (plt_find(&symbolizer->plt, symbolizer->object, elf_addr, &stub)) {
+		function->name = name_stub(symbolizer, &stub);
+		*function_elf_addr = stub.elf_addr;
+		return;
+	}
+	if (find_symbol(symbolizer, elf_addr, &symbol)) {
+		function->name = demangle(&symbolizer->demangler, symbol.name);
+		*function_elf_addr = symbol.elf_addr;
+	}
+	if (dwarf_of(symbolizer))
+		dwarf_names_describe(symbolizer->dwarf, elf_addr, &symbolizer->frames, function_elf_addr);
+}
+
+bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
+{
+	source_frames *frames = &symbolizer->frames;
+
+	*chain = (struct symbol_chain){ 0 };
+	frames->len = 0;
+	VEC_PUSH(frames, (struct source_frame){ .file = "" });
+	read_own_symbols(symbolizer);
+	if (!describe_go(symbolizer, elf_addr, &chain->function_elf_addr))
+		describe_native(symbolizer, elf_addr, &chain->function_elf_addr);
+	if (!frames->items[0].name) {
+		symbolizer->has_missed = true;
+		return false;
+	}
+	if (!symbolizer->settings->wants_lines)
+		VEC_EACH(frame, frames)
+			*frame = (struct source_frame){ .name = frame->name, .file = "" };
+	chain->frames = frames->items;
+	chain->count = symbolizer->settings->wants_inlined ? frames->len : 1;
+	return true;
+}
+
+void symbolizer_release(struct symbolizer *symbolizer)
+{
+	read_own_symbols(symbolizer);
+	read_other_symbols(symbolizer, false);
+	symbol_table_read_names(&symbolizer->symbols);
+	dwarf_names_release(symbolizer->dwarf);
+	debug_sources_release(&symbolizer->sources);
+}
+
+void symbolizer_set_root(struct symbolizer *symbolizer, int root_fd, const char *path)
+{
+	dwarf_names_release(symbolizer->dwarf);
+	debug_sources_set_root(&symbolizer->sources, root_fd, path);
+}
+
+struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
+{
+	const struct debug_sources *sources = &symbolizer->sources;
+	struct debuginfod *server = symbolizer->settings->debuginfod;
+	bool has_missed = symbolizer->has_missed;
+
+	if (sources->search.has_stalled || object_has_stalled(symbolizer->object))
+		return (struct symbol_note){
+			"needs a file on a mount that does not answer",
+			"check its network and FUSE mounts, or give a copy with --debug-dir", has_missed
+		};
+	if (sources->search.saw_mismatch && !sources->separate)
+		return (struct symbol_note){ "has a debug file that comes from another build",
+					     "install the debug file of the very version that runs",
+					     has_missed };
+	if (has_missed && !symbolizer->symbols.lists_static_functions) {
+		if (server && debuginfod_has_given_up(server))
+			return (struct symbol_note){
+				"is stripped, and its debug file was not fetched in time",
+				"check the servers in DEBUGINFOD_URLS", true
+			};
+		return (struct symbol_note){
+			"is stripped",
+			server ? "install its debug package, or give --debug-dir"
+			       : "install its debug package, or give --debug-dir or --debuginfod",
+			true
+		};
+	}
+	if (symbolizer->has_skipped_dwarf)
+		return (struct symbol_note){
+			"has compressed DWARF that is too large or of an unknown kind, so inlined calls and lines are missing",
+			"unpack it with objcopy --decompress-debug-sections", false
+		};
+	return dwarf_names_note(symbolizer->dwarf);
+}
