@@ -21,11 +21,37 @@
 /* A frame pointer further than this above the stack pointer is taken for some other value. */
 #define MAX_FRAME_POINTER_DISTANCE (1 << 20)
 
+/* Offsets in the records of Go 1.17 to 1.20. */
+#define GO_G_M 48
+#define GO_G_SCHED_SP 56
+#define GO_G_SCHED_BP 104
+#define GO_M_CURG 192
+
 STEP_INLINE bool read_register(const struct unwind_state *state, __u32 number, __u64 *value)
 {
 	number &= UNWIND_REGISTERS - 1;
 	*value = state->registers[number];
 	return state->known >> number & 1;
+}
+
+/*
+ * Follows g.m.curg to the stack pointer that was saved on leaving it. The saved frame pointer must be this
+ * frame's, which proves both the layout and that no later switch has overwritten the record.
+ */
+STEP_INLINE enum walk_stop find_goroutine_cfa(const struct unwind_state *state, struct stack_memory *memory,
+					      __u64 *cfa)
+{
+	__u64 g = *cfa;
+	__u64 saved_fp;
+	__u64 fp;
+
+	if (!read_register(state, REGISTER_FP, &fp))
+		return STOP_REGISTER_LOST;
+	if (!stack_read(memory, g + GO_G_M, &g) || !stack_read(memory, g + GO_M_CURG, &g) ||
+	    !stack_read(memory, g + GO_G_SCHED_SP, cfa) || !stack_read(memory, g + GO_G_SCHED_BP, &saved_fp))
+		return STOP_UNREADABLE;
+	*cfa += 8;
+	return saved_fp == fp && fp - *cfa < MAX_FRAME_POINTER_DISTANCE ? STOP_NOT_YET : STOP_BAD_FRAME;
 }
 
 STEP_INLINE enum walk_stop find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
@@ -47,6 +73,11 @@ STEP_INLINE enum walk_stop find_cfa(const struct unwind_state *state, const stru
 	if (!rule->flags)
 		return STOP_NOT_YET;
 
+	if ((rule->flags & RULE_AFTER_CLONE) && (state->interrupted || state->in_system_call) &&
+	    !state->registers[REGISTER_RESULT])
+		return STOP_ROOT;
+	if (FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CFA_IN_GOROUTINE))
+		return find_goroutine_cfa(state, memory, cfa);
 	if ((rule->flags & RULE_CFA_PLT) && (__s32)(state->pc & 15) >= rule->cfa_addend)
 		*cfa += 8;
 	if (rule->flags & RULE_CFA_INDEXED) {
@@ -117,8 +148,9 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 	stop = recover(state, memory, cfa, REGISTER_LINK, rule->return_place, rule->return_offset, &pc);
 	if (stop)
 		return stop;
+	/* Fiber libraries end a stack with a zero. In a leaf it is more likely that the rule is false. */
 	if (!pc)
-		return rule->kind == UNWIND_CFA ? STOP_ROOT : STOP_BAD_FRAME;
+		return rule->kind == UNWIND_CFA && !state->interrupted ? STOP_ROOT : STOP_BAD_FRAME;
 
 	if (state->careful && rule->kind == UNWIND_CFA)
 		restore_saved(state, rule, memory, cfa);
@@ -129,7 +161,7 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 	state->registers[REGISTER_FP] = fp;
 	state->registers[REGISTER_SP] = cfa;
 	state->pc = CODE_ADDRESS(pc);
-	state->interrupted = 0;
+	state->interrupted = (rule->flags & RULE_CALLER_INTERRUPTED) / RULE_CALLER_INTERRUPTED;
 	state->in_system_call = 0;
 	state->has_code = 0;
 	state->sp_is_guess = !FRAME_RECORD_ENDS_FRAME && rule->kind == UNWIND_FRAME_POINTER;

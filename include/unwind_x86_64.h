@@ -4,6 +4,7 @@
 #include "include/unwind_rule.h"
 #include "include/unwind_state.h"
 
+#define REGISTER_RESULT 0
 #define REGISTER_FP 6
 #define REGISTER_SP 7
 #define GENERAL_REGISTERS 16
@@ -30,9 +31,13 @@ static inline __attribute__((always_inline)) void adjust_for_prologue(const stru
 	const __u8 *at = state->code + CODE_BEFORE_PC;
 	__u32 word = at[0] | at[1] << 8 | at[2] << 16 | (__u32)at[3] << 24;
 	__u32 three = word & 0xffffff;
+	__u32 before = at[-4] | at[-3] << 8 | at[-2] << 16 | (__u32)at[-1] << 24;
+	/* pop %rbp, after mov %rbp,%rsp or add $n,%rsp */
+	__u32 has_left = before == 0x5de58b48 || before == 0x5dec8948 ||
+			 (at[-5] == 0x48 && (before & 0xff00ffff) == 0x5d00c483);
 
-	if (at[0] == 0x55 || at[0] == 0xc3 || at[0] == 0xc2 || word == 0xfa1e0ff3) {
-		/* push %rbp, ret or endbr64 */
+	if (has_left || at[0] == 0x55 || at[0] == 0xc3 || at[0] == 0xc2 || word == 0xfa1e0ff3) {
+		/* that, push %rbp, ret or endbr64 */
 		rule->cfa_register = REGISTER_SP;
 		rule->cfa_offset = 8;
 		rule->fp_place = PLACE_SAME;
