@@ -70,6 +70,17 @@ const char *readable_kind(enum code_kind kind)
 	return names[kind];
 }
 
+const char *readable_place(const struct profile *profile, const struct profile_function *function)
+{
+	const char *file = profile_text(profile, function->file);
+
+	if (function->kind == KIND_INTERPRETED && *file)
+		return strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+	if (function->module)
+		return profile_text(profile, profile->modules.items[function->module].name);
+	return function->kind == KIND_KERNEL ? "[kernel]" : "";
+}
+
 /* wcwidth() would need a UTF-8 locale, which neither sudo nor a static binary can count on. */
 static size_t columns_of(uint32_t code_point)
 {
@@ -84,8 +95,7 @@ static size_t columns_of(uint32_t code_point)
 	return 1;
 }
 
-/* The bytes of the longest start of `text` that fits in `*columns`, which becomes what that start takes. */
-static size_t fitting_bytes(const char *text, size_t *columns)
+size_t readable_fitting_bytes(const char *text, size_t *columns)
 {
 	size_t bytes = 0, used = 0;
 
@@ -106,7 +116,7 @@ size_t readable_width(const char *text)
 {
 	size_t columns = SIZE_MAX;
 
-	fitting_bytes(text, &columns);
+	readable_fitting_bytes(text, &columns);
 	return columns;
 }
 
@@ -159,20 +169,20 @@ void readable_append_name(struct buffer *buffer, const char *name, size_t column
 	size_t width = readable_width(clean);
 
 	if (width <= columns || columns < 4) {
-		buffer_append(buffer, clean, fitting_bytes(clean, &columns));
+		buffer_append(buffer, clean, readable_fitting_bytes(clean, &columns));
 		return;
 	}
 	size_t head = (columns - 2) / 3;
 
-	buffer_append(buffer, clean, fitting_bytes(clean, &head));
+	buffer_append(buffer, clean, readable_fitting_bytes(clean, &head));
 	buffer_puts(buffer, "..");
 
 	size_t surplus = width - (columns - 2 - head), dropped = surplus;
-	size_t tail = fitting_bytes(clean, &dropped);
+	size_t tail = readable_fitting_bytes(clean, &dropped);
 
 	if (dropped++ < surplus) {
 		dropped++;
-		tail = fitting_bytes(clean, &dropped);
+		tail = readable_fitting_bytes(clean, &dropped);
 	}
 	buffer_puts(buffer, clean + tail);
 }
@@ -192,7 +202,7 @@ void readable_append_paragraph(struct buffer *buffer, const char *text, size_t c
 
 	for (size_t margin = 0; *rest; margin = indent) {
 		size_t room = columns - margin;
-		size_t len = fitting_bytes(rest, &room);
+		size_t len = readable_fitting_bytes(rest, &room);
 		const char *space = rest[len] ? memrchr(rest, ' ', len + 1) : NULL;
 
 		if (space && space > rest)

@@ -22,6 +22,12 @@ struct figure readable_weight(const struct profile *profile, double weight);
 /* "native", "kernel", "JIT", "interpreted", "other". */
 const char *readable_kind(enum code_kind kind);
 
+/* Where a function is, in a word: its module, or a script's file. Not cleaned; "" if unknown. */
+const char *readable_place(const struct profile *profile, const struct profile_function *function);
+
+/* The bytes of the longest start of `text` that fits in `*columns`, which becomes what that start takes. */
+size_t readable_fitting_bytes(const char *text, size_t *columns);
+
 /* The columns that clean text takes. */
 size_t readable_width(const char *text);
 

@@ -4,6 +4,7 @@
 
 #define ARROW " > "
 #define GAP "..."
+#define MOST_NAME_COLUMNS 48
 #define MOST_LINKS 256 /* that are considered, from the end of a chain */
 
 struct candidate {
@@ -105,11 +106,27 @@ static struct candidate *best_left_out(struct candidate *candidates, size_t coun
 	return best;
 }
 
+/* The last frame and the key one (else the first) must fit in one row, so a short name makes room for a long.
+ */
+static size_t columns_for_a_name(const struct chain_link *links, size_t count, size_t room)
+{
+	size_t for_both = room - 2 * strlen(ARROW) - strlen(GAP), other = 0;
+
+	if (count == 1)
+		return room;
+	for (size_t i = 0; i + 1 < count; i++)
+		other = links[i].is_key ? i : other;
+
+	size_t shorter = MIN(readable_width(links[other].name), readable_width(links[count - 1].name));
+
+	return MIN(for_both - MIN(shorter, for_both / 2), MOST_NAME_COLUMNS);
+}
+
 void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,
 		   size_t rows)
 {
 	size_t room = summary->width - indent;
-	size_t name_columns = count == 1 ? room : (room - 2 * strlen(ARROW) - strlen(GAP)) / 2;
+	size_t name_columns = columns_for_a_name(links, count, room);
 	size_t skipped = count - MIN(count, MOST_LINKS), len = count - skipped;
 	AUTO_FREE struct candidate *candidates = xcalloc(len + 1, sizeof(*candidates));
 

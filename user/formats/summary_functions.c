@@ -4,17 +4,6 @@
 
 #define FIGURE_COLUMNS 26
 
-static const char *module_of(const struct profile *profile, const struct profile_function *function)
-{
-	const char *file = profile_text(profile, function->file);
-
-	if (function->kind == KIND_INTERPRETED && *file)
-		return strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
-	if (function->module)
-		return profile_text(profile, profile->modules.items[function->module].name);
-	return function->kind == KIND_KERNEL ? "[kernel]" : "";
-}
-
 static void write_table(struct summary *summary, const struct function_cost *costs, size_t count)
 {
 	const struct profile *profile = summary->profile;
@@ -25,7 +14,7 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 		AUTO_FREE char *name = text_clean(profile_text(profile, function->name));
 
 		name_columns = MAX(name_columns, readable_width(name));
-		module_columns = MAX(module_columns, readable_width(module_of(profile, function)));
+		module_columns = MAX(module_columns, readable_width(readable_place(profile, function)));
 	}
 	module_columns = module_columns ? MIN(MAX(module_columns, strlen("Module")), summary->width / 5) : 0;
 	name_columns = MIN(name_columns, summary->width - FIGURE_COLUMNS - module_columns - 2);
@@ -35,7 +24,7 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 	for (const struct function_cost *cost = costs; cost < costs + count; cost++) {
 		const struct profile_function *function = &profile->functions.items[cost->function];
 		const char *name = profile_text(profile, function->name),
-			   *module = module_of(profile, function);
+			   *module = readable_place(profile, function);
 
 		buffer_printf(summary->text, "%6s %9s  %6s  ",
 			      readable_share(cost->self, summary->running).text,

@@ -12,7 +12,7 @@
  * the last two, a function gets a part of it by its share of the cost, so that ten thousand cold functions
  * neither raise alarms nor hide a hot one's change. */
 #define ALPHA_WHOLE 0.002
-#define ALPHA_SELF 0.008
+#define ALPHA_SELF 0.015
 #define ALPHA_TOTAL 0.004
 
 /* A function of fewer samples may be one rare burst, and gets the full variance of a count. */

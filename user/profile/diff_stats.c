@@ -17,7 +17,6 @@
 #define MOST_REFERENCES 128
 #define FEWEST_FOR_SCATTER 5
 #define WORST_REFERENCE_NOISE 0.25
-#define MEDIAN_OF_SQUARED_NORMAL 0.455
 
 struct ranked {
 	double value;
@@ -178,6 +177,10 @@ static void measure_scatter(struct experiment *experiment)
 
 	if (experiment->references.len < FEWEST_FOR_SCATTER)
 		return;
+
+	/* The median of that many squared normals, plus its standard error. */
+	double by_chance = 0.455 + 1.06 / sqrt((double)experiment->references.len);
+
 	VEC_EACH(reference, &experiment->references) {
 		double drift = read_speeds(experiment, reference->function, speeds);
 		struct moments sides[2];
@@ -187,8 +190,7 @@ static void measure_scatter(struct experiment *experiment)
 		double excess = square(sides[1].mean - drift * sides[0].mean) /
 				difference_variance(sides, FUNCTION_SPREAD, 1);
 
-		VEC_PUSH(&experiment->scatter,
-			 (struct ranked){ excess / MEDIAN_OF_SQUARED_NORMAL, 1, reference->function });
+		VEC_PUSH(&experiment->scatter, (struct ranked){ excess / by_chance, 1, reference->function });
 	}
 	VEC_SORT(&experiment->scatter, by_value);
 }

@@ -1,0 +1,107 @@
+/* Builds small profiles from text, and writes them to strings. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "formats/format.h"
+
+#define AUTO_PROFILE CLEANUP(profile_free_indirect) struct profile *
+
+/* On-CPU samples of a millisecond each. */
+static inline struct profile *sketch_profile(double seconds)
+{
+	struct profile *profile = profile_new();
+
+	profile->period_ns = NS_PER_MS;
+	profile->duration_ns = (uint64_t)(seconds * NS_PER_SECOND);
+	profile->target = profile_string(profile, "a test");
+	return profile;
+}
+
+static inline thread_id sketch_thread(struct profile *profile, const char *name, uint32_t pid, uint32_t tid,
+				      container_id container)
+{
+	struct profile_process process = { .pid = pid,
+					   .name = profile_string(profile, name),
+					   .container = container };
+
+	return profile_thread(
+		profile, (struct profile_thread){ profile_process(profile, process), tid, process.name });
+}
+
+/* "main;c:read;k:vfs_read;[io]": c: is libc, k: the kernel, p: Python, and a bracket a label. */
+static inline stack_id sketch_stack(struct profile *profile, const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	stack_id stack = 0;
+
+	for (char *rest = copy, *name; (name = strsep(&rest, ";"));) {
+		int mark = name[0] && name[1] == ':' ? name[0] : 0;
+		struct profile_module module = { .name = profile_string(profile,
+									mark == 'c' ? "libc.so.6" : "app") };
+		struct profile_function function = {
+			.name = profile_string(profile, name + (mark ? 2 : 0)),
+			.module = mark == 'k' ? 0 : profile_module(profile, module),
+			.kind = mark == 'k'   ? KIND_KERNEL
+				: mark == 'p' ? KIND_INTERPRETED
+					      : KIND_NATIVE,
+		};
+		struct profile_frame frame = { NO_ADDRESS, .function = profile_function(profile, function) };
+
+		stack = profile_stack(profile, stack,
+				      name[0] == '[' ? profile_label(profile, name)
+						     : profile_frame(profile, frame));
+	}
+	return stack;
+}
+
+static inline void sketch_samples(struct profile *profile, thread_id thread, const char *stack,
+				  uint64_t count)
+{
+	struct sample_key key = { thread, sketch_stack(profile, stack), .cpu = NO_CPU };
+
+	profile_add_total(profile, (struct profile_total){ key, count, (double)count, 1 });
+}
+
+static inline char *sketch_write(const struct profile *profile, const char *format, unsigned int width)
+{
+	struct buffer text = { 0 };
+	struct output out = { 0 };
+	struct view view = { 0 };
+
+	output_open_memory(&out, &text, false);
+	assert_null(
+		format_named(format)->write(profile, &(struct write_options){ &view, .width = width }, &out));
+	assert_null(output_commit(&out));
+	return buffer_take(&text);
+}
+
+static inline bool sketch_has_line(const char *text, const char *pattern)
+{
+	regex_t regex;
+
+	assert_int_equal(regcomp(&regex, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
+
+	bool found = regexec(&regex, text, 0, NULL, 0) == 0;
+
+	regfree(&regex);
+	return found;
+}
+
+#define assert_line(text, pattern)                                      \
+	do {                                                            \
+		if (!sketch_has_line(text, pattern))                    \
+			fail_msg("no /%s/ in:\n%s", (pattern), (text)); \
+	} while (0)
+
+static inline uint64_t sketch_random(uint64_t *state, uint64_t below)
+{
+	return hash_word(++*state) % below;
+}

@@ -1,0 +1,210 @@
+/* The summary of profiles whose right reading is known. */
+#include "formats/readable.h"
+#include "tests/unit/sketch.h"
+
+#define SERVER_LOOP "_start;c:__libc_start_main;main;aeMain;aeProcessEvents;connSocketEventHandler;"
+#define COMMAND SERVER_LOOP "readQueryFromClient;processInputBuffer;processCommand;call;"
+#define FUTEX "c:__lll_lock_wait;k:do_syscall_64;k:futex_wait;k:schedule;[sleeping]"
+
+static void test_a_slow_command_is_among_the_first_paths(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(1);
+	thread_id thread = sketch_thread(profile, "redis-server", 7, 7, 0);
+
+	(void)state;
+	for (int i = 0; i < 30; i++) {
+		AUTO_FREE char *stack = xasprintf(COMMAND "keysCommand;helper%d", i);
+
+		sketch_samples(profile, thread, stack, 20);
+	}
+	sketch_samples(profile, thread, COMMAND "getCommand", 100);
+	sketch_samples(profile, thread, SERVER_LOOP "writeToClient;c:write;k:do_syscall_64;k:ksys_write",
+		       300);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^a test: 1.00 s, 1 thread, 1.00 cores used");
+	assert_line(text, "^Self time: 70.0% native, 30.0% kernel$");
+	assert_line(text, "^=> CPU-bound: thread 7 ");
+	assert_line(text, "^redis-server +1.00 s 100.0% +1  ksys_write \\(30%\\)$");
+	assert_line(text, "^100.0%  redis-server > main > aeMain");
+	assert_line(text, "^ 60.0%  : : keysCommand$");
+	assert_line(text, "^ 30.0%  : writeToClient > write > ksys_write$");
+	assert_line(text, "^ 10.0% +100 ms +10.0%  getCommand +app$");
+}
+
+static container_id add_container(struct profile *profile, const char *name, struct profile_container figures)
+{
+	figures.name = profile_string(profile, name);
+	figures.has_cpu_figures = figures.has_pressure = true;
+	return profile_container(profile, figures);
+}
+
+static void test_containers_get_rows_and_verdicts(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(3.1);
+	container_id web = add_container(profile, "web",
+					 (struct profile_container){ .usage_ns = 620 * NS_PER_MS,
+								     .quota_millicores = 200,
+								     .periods = 31,
+								     .throttled_periods = 31,
+								     .throttled_ns = 2480 * NS_PER_MS,
+								     .pressure_ns = 2480 * NS_PER_MS });
+	container_id db =
+		add_container(profile, "db", (struct profile_container){ .pressure_ns = 1550 * NS_PER_MS });
+
+	(void)state;
+	sketch_samples(profile, sketch_thread(profile, "php", 1, 1, web), "main;render", 620);
+	sketch_samples(profile, sketch_thread(profile, "pg", 2, 2, db), "main;scan", 775);
+	sketch_samples(profile, sketch_thread(profile, "pg", 3, 3, db), "main;scan", 775);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^=> web: throttled in 31 of 31 periods, quota 0.2 CPU$");
+	assert_line(text, "^=> db: under CPU pressure.* 50%");
+	assert_line(text, "^web +0.20 +0.2 +31/31 2.5s +80%  render \\(100%\\)$");
+	assert_line(text, "^db +0.50 +- +- +50%  scan \\(100%\\)$");
+	assert_line(text, "^pg +1.55 s +71.4% +2 ");
+}
+
+static void test_only_a_blocked_target_is_sent_to_wall(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(10);
+
+	(void)state;
+	sketch_samples(profile, sketch_thread(profile, "app", 1, 1, 0), "main", 200);
+
+	AUTO_FREE char *blocked = sketch_write(profile, "summary", 80);
+
+	profile->accounts.samples = 9000;
+
+	AUTO_FREE char *filtered = sketch_write(profile, "summary", 80);
+
+	assert_line(blocked, "^=> mostly blocked: try --wall");
+	assert_false(sketch_has_line(filtered, "blocked"));
+}
+
+static void add_waits(struct profile *profile, uint32_t tid, const char *stack, uint64_t count, double each,
+		      uint8_t flags)
+{
+	struct sample_key key = { sketch_thread(profile, "app", 1, tid, 0), sketch_stack(profile, stack),
+				  NO_CPU, STATE_SLEEPING, flags };
+
+	profile_add_total(profile, (struct profile_total){ key, count, each * (double)count, each });
+}
+
+static void test_a_lock_leads_to_its_holder_past_idle_threads(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(2);
+
+	(void)state;
+	profile->unit = UNIT_MICROSECONDS;
+	for (uint32_t tid = 10; tid < 19; tid++)
+		add_waits(profile, tid, "c:start_thread;pool;idle_wait;c:pthread_cond_wait;" FUTEX, 1, 2e6,
+			  SAMPLE_NEVER_WOKE);
+	for (uint32_t tid = 2; tid < 5; tid++)
+		add_waits(profile, tid,
+			  "c:start_thread;worker;lookup;c:pthread_mutex_lock;" FUTEX
+			  ";[woken by app];k:try_to_wake_up;"
+			  "k:futex_wake;c:pthread_mutex_unlock;refresh_cache;main;_start",
+			  40, 50e3, 0);
+	add_waits(profile, 1, "_start;main;refresh_cache;c:usleep;c:clock_nanosleep;k:schedule;[sleeping]",
+		  40, 50e3, 0);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^ 75.0% +6.00 s +120 +50.0 ms sleeping .*lookup > pthread_mutex_lock$");
+	assert_line(text, "100% woken by app in refresh_cache$");
+	assert_line(text, "^ 25.0% .* refresh_cache > usleep$");
+	assert_line(text, "^ +9 sleeping .*idle_wait > pthread_cond_wait$");
+}
+
+static void append_odd_name(struct buffer *name, uint64_t *seed)
+{
+	static const char *const pieces[] = { "f", "parse_", "\033[2J", "\n",      "\xff", "\xe6\xbc\xa2",
+					      "<", ">",      "(",       ") const", "::",   " " };
+
+	for (uint64_t left = 1 + sketch_random(seed, sketch_random(seed, 5) ? 4 : 150); left; left--)
+		buffer_puts(name, pieces[sketch_random(seed, ARRAY_LEN(pieces))]);
+}
+
+static void add_odd_entry(struct profile *profile, uint64_t *seed)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	CLEANUP(buffer_free) struct buffer stack = { 0 };
+	bool waits = profile->unit == UNIT_MICROSECONDS && sketch_random(seed, 2);
+
+	append_odd_name(&name, seed);
+	for (uint64_t depth = sketch_random(seed, 12); depth; depth--) {
+		append_odd_name(&stack, seed);
+		buffer_putc(&stack, ';');
+	}
+	buffer_printf(&stack, waits ? "[sleeping];[woken by %s];%s" : "%s%s", name.data, name.data);
+
+	container_id container = add_container(
+		profile, name.data, (struct profile_container){ .periods = 300, .throttled_periods = 200 });
+	struct sample_key key = { sketch_thread(profile, name.data, 1, 1, container),
+				  sketch_stack(profile, stack.data), NO_CPU, waits,
+				  waits && !sketch_random(seed, 3) };
+
+	profile->target = profile->accounts.hint = profile_string(profile, name.data);
+	profile_add_total(profile, (struct profile_total){ key, 5, (double)sketch_random(seed, 100000), 9 });
+}
+
+static void test_any_names_fit_the_width_and_stay_inert(void **state)
+{
+	(void)state;
+	for (uint64_t round = 0; round < 300; round++) {
+		AUTO_PROFILE profile = sketch_profile(5);
+		uint64_t seed = round << 32;
+		unsigned int width = 80 + round % 41;
+
+		profile->unit = round % 3;
+		for (uint64_t left = sketch_random(&seed, 20); left; left--)
+			add_odd_entry(profile, &seed);
+
+		AUTO_FREE char *text = sketch_write(profile, "summary", width);
+
+		for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+			if (readable_width(line) > width)
+				fail_msg("wider than %u: %s", width, line);
+			for (uint32_t code_point; *line; line += text_decode(line, &code_point))
+				assert_true(text_decode(line, &code_point) && code_point >= ' ');
+		}
+	}
+}
+
+static void assert_shortened(const char *name, size_t columns, const char *expected)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	readable_append_name(&text, name, columns);
+	assert_string_equal(buffer_text(&text), expected);
+}
+
+static void test_long_names_keep_what_tells_them_apart(void **state)
+{
+	const char *name = "std::map<int, std::vector<int> >::find(int const&) const";
+
+	(void)state;
+	assert_shortened(name, 60, name);
+	assert_shortened(name, 40, "std::map<int, std::vector<int> >::find");
+	assert_shortened(name, 20, "std::map<>::find");
+	assert_shortened(name, 11, "std..::find");
+	assert_shortened("<Vec<T> as Drop>::drop", 21, "<Vec<> as Drop>::drop");
+	assert_shortened("main.(*Server).handle", 14, "main..).handle");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_slow_command_is_among_the_first_paths),
+		cmocka_unit_test(test_containers_get_rows_and_verdicts),
+		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
+		cmocka_unit_test(test_a_lock_leads_to_its_holder_past_idle_threads),
+		cmocka_unit_test(test_any_names_fit_the_width_and_stay_inert),
+		cmocka_unit_test(test_long_names_keep_what_tells_them_apart),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
