@@ -5,3 +5,6 @@
 
 struct error *firefox_write(const struct profile *profile, const struct write_options *options,
 			    struct output *out);
+
+bool firefox_recognise(const char *head, size_t len);
+struct error *firefox_read(struct input *in, struct profile *profile);

@@ -3,12 +3,10 @@
 
 #include "formats/format.h"
 
-#define FOLDED_KERNEL_SUFFIX "_[k]"
-#define FOLDED_INLINED_SUFFIX "_[i]"
-#define FOLDED_JIT_SUFFIX "_[j]"
-
 struct error *folded_write(const struct profile *profile, const struct write_options *options,
 			   struct output *out);
+bool folded_recognise(const char *head, size_t len);
+struct error *folded_read(struct input *in, struct profile *profile);
 
 /* Whether `text` ends in a blank and a number, which flamegraph.pl takes for a second count. */
 bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formats/folded.h"
+#include "formats/frame_marks.h"
 #include "profile/merge.h"
 
 /* Frames that read alike, such as static functions of one name, are one node here. */
@@ -33,12 +34,7 @@ static uint32_t add_text(struct folder *folder, const struct profile *names, fra
 	view_append_frame_name(text, names, id);
 	for (char *at = text->data; (at = strchr(at, ';'));)
 		*at = ':';
-	if (kind == KIND_KERNEL)
-		buffer_puts(text, FOLDED_KERNEL_SUFFIX);
-	else if (frame->inline_depth)
-		buffer_puts(text, FOLDED_INLINED_SUFFIX);
-	else if (kind == KIND_JIT || kind == KIND_INTERPRETED)
-		buffer_puts(text, FOLDED_JIT_SUFFIX);
+	buffer_puts(text, frame_marks_suffix(kind, frame->inline_depth));
 	return interner_add(&folder->texts, text->data);
 }
 

@@ -7,6 +7,7 @@
 #include "formats/firefox.h"
 #include "formats/flame.h"
 #include "formats/folded.h"
+#include "formats/pprof.h"
 #include "formats/summary.h"
 #include "formats/tree.h"
 
@@ -17,13 +18,26 @@ static const struct format formats[] = {
 		.extensions = { ".json" },
 		.description = "for the Firefox Profiler; also the saved profile, which loses nothing",
 		.write = firefox_write,
+		.recognise = firefox_recognise,
+		.read = firefox_read,
 		.needs_timeline = true,
+	},
+	{
+		.name = "pprof",
+		.extensions = { ".pb", ".pprof" },
+		.description = "for go tool pprof and its kin; always gzipped",
+		.write = pprof_write,
+		.recognise = pprof_recognise,
+		.read = pprof_read,
+		.is_binary = true,
 	},
 	{
 		.name = "folded",
 		.extensions = { ".folded", ".collapsed" },
 		.description = "folded stacks: root;...;leaf COUNT",
 		.write = folded_write,
+		.recognise = folded_recognise,
+		.read = folded_read,
 	},
 	{
 		.name = "svg",

@@ -1,4 +1,4 @@
-/* Reads a stream in pieces, through zlib if it starts as gzip does. */
+/* Reads a stream in pieces, through zlib if it starts as gzip does, and from UTF-16 if it has that mark. */
 #include "formats/input.h"
 
 #include <errno.h>
@@ -14,6 +14,14 @@
 static struct error *too_large(void)
 {
 	return error_new("it is larger than the limit of %llu GiB", INPUT_MOST_BYTES >> 30);
+}
+
+static void drop_front(struct buffer *buffer, size_t size)
+{
+	if (!size)
+		return;
+	memmove(buffer->data, buffer->data + size, buffer->len - size);
+	buffer_truncate(buffer, buffer->len - size);
 }
 
 /* Refills `raw` once it is used up. It stays empty at the end of the stream. */
@@ -62,7 +70,47 @@ static struct error *inflate_piece(struct input *in)
 	return NULL;
 }
 
-struct error *input_fill(struct input *in)
+static uint32_t utf16_unit(const struct input *in, size_t at)
+{
+	const uint8_t *bytes = (const uint8_t *)in->wide.data + at;
+
+	return in->is_big_endian ? bytes[0] << 8 | bytes[1] : bytes[1] << 8 | bytes[0];
+}
+
+static void append_utf8(struct buffer *text, uint32_t code_point)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+
+	buffer_putc(text, (char)(leads[more] | code_point >> 6 * more));
+	while (more--)
+		buffer_putc(text, (char)(0x80 | (code_point >> 6 * more & 0x3f)));
+}
+
+/* Turns the text after `from` into UTF-8. A character that is not yet whole waits in `wide`. */
+static struct error *narrow(struct input *in, size_t from)
+{
+	size_t at = 0;
+
+	buffer_append(&in->wide, in->text.data + from, in->text.len - from);
+	buffer_truncate(&in->text, from);
+	while (at + 2 <= in->wide.len) {
+		uint32_t unit = utf16_unit(in, at);
+
+		if ((unit & 0xfc00) == 0xd800) {
+			if (at + 4 > in->wide.len)
+				break;
+			at += 2;
+			unit = 0x10000 + ((unit & 0x3ff) << 10 | (utf16_unit(in, at) & 0x3ff));
+		}
+		at += 2;
+		append_utf8(&in->text, unit);
+	}
+	drop_front(&in->wide, at);
+	return in->has_ended && in->wide.len ? error_new("its UTF-16 text is cut short") : NULL;
+}
+
+static struct error *fill_bytes(struct input *in)
 {
 	size_t before = in->text.len;
 
@@ -84,6 +132,14 @@ struct error *input_fill(struct input *in)
 	return in->total > INPUT_MOST_BYTES ? too_large() : NULL;
 }
 
+struct error *input_fill(struct input *in)
+{
+	size_t before = in->text.len;
+
+	TRY(fill_bytes(in));
+	return in->is_utf16 ? narrow(in, before) : NULL;
+}
+
 static struct error *start(struct input *in)
 {
 	buffer_extend(&in->text, 0);
@@ -93,7 +149,12 @@ static struct error *start(struct input *in)
 		if (inflateInit2(in->gzip, MAX_WBITS + GZIP_FRAMING))
 			return error_errno(ENOMEM, "cannot gunzip it");
 	}
-	return input_fill(in);
+	TRY(fill_bytes(in));
+
+	/* Windows PowerShell saves redirected text as UTF-16. */
+	in->is_big_endian = !strncmp(in->text.data, "\xfe\xff", 2);
+	in->is_utf16 = in->is_big_endian || !strncmp(in->text.data, "\xff\xfe", 2);
+	return in->is_utf16 ? narrow(in, 0) : NULL;
 }
 
 struct error *input_open(struct input *in, const char *path)
@@ -121,10 +182,7 @@ struct error *input_open_memory(struct input *in, const void *bytes, size_t size
 
 void input_consume(struct input *in, size_t size)
 {
-	if (!size)
-		return;
-	memmove(in->text.data, in->text.data + size, in->text.len - size);
-	buffer_truncate(&in->text, in->text.len - size);
+	drop_front(&in->text, size);
 }
 
 void input_close(struct input *in)
@@ -135,4 +193,17 @@ void input_close(struct input *in)
 	free(in->raw_space);
 	close_indirect(&in->fd);
 	buffer_free(&in->text);
+	buffer_free(&in->wide);
+}
+
+size_t input_bom_len(const char *text, size_t len)
+{
+	return len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+struct error *input_check_depth(size_t frames)
+{
+	if (frames <= INPUT_MOST_FRAMES)
+		return NULL;
+	return error_new("a stack is deeper than the limit of %d frames", INPUT_MOST_FRAMES);
 }

@@ -21,6 +21,9 @@ struct input {
 	uint8_t *raw_space;
 	struct z_stream_s *gzip;
 	bool is_inside_gzip;
+	bool is_utf16;
+	bool is_big_endian;
+	struct buffer wide;
 };
 
 /* "-" is standard input. Both read the first piece into `text`. Close the input whatever the result. */
@@ -33,3 +36,9 @@ struct error *input_fill(struct input *in);
 /* Removes the first `size` bytes of `text`. */
 void input_consume(struct input *in, size_t size);
 void input_close(struct input *in);
+
+/* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
+size_t input_bom_len(const char *text, size_t len);
+
+/* Refuses a stack of more than INPUT_MOST_FRAMES. */
+struct error *input_check_depth(size_t frames);

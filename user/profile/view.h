@@ -64,6 +64,7 @@ bool view_matches(const pattern_list *list, const char *name);
 
 /* Parses "process,tid" or "none". */
 struct error *view_set_group_by(struct view *view, const char *keys);
+bool view_groups_by(const struct view *view, enum group_key key); /* by an explicit key */
 void view_free(struct view *view);
 
 /* Whether view_filter() could change anything. If not, the copy can be saved. */

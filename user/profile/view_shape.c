@@ -106,7 +106,7 @@ static stack_id place_leading(struct shaper *shaper, const struct leading *leadi
 	return node;
 }
 
-static bool groups_by(const struct view *view, enum group_key key)
+bool view_groups_by(const struct view *view, enum group_key key)
 {
 	for (size_t i = 0; i < view->key_count; i++)
 		if (view->keys[i] == key)
@@ -135,7 +135,8 @@ static const struct profile_function *own_leaf(const struct profile *profile, st
 static void gather_branches(struct shaper *shaper)
 {
 	const struct profile *profile = shaper->profile;
-	bool by_cpu = groups_by(shaper->view, GROUP_CPU), by_module = groups_by(shaper->view, GROUP_MODULE);
+	bool by_cpu = view_groups_by(shaper->view, GROUP_CPU),
+	     by_module = view_groups_by(shaper->view, GROUP_MODULE);
 	INTERNED(struct leading) known = { 0 };
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {

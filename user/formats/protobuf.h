@@ -1,0 +1,25 @@
+/* As much of the protocol buffer wire format as pprof needs. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+void protobuf_put_varint(struct buffer *message, uint64_t value);
+
+/* Leaves a zero out, as readers take an absent number for that. */
+void protobuf_put_number(struct buffer *message, unsigned int field, uint64_t value);
+void protobuf_put_bytes(struct buffer *message, unsigned int field, const void *bytes, size_t size);
+
+/* Moves `inner` into a field of `message`, leaving it empty for the next. */
+void protobuf_put_message(struct buffer *message, unsigned int field, struct buffer *inner);
+
+struct protobuf_field {
+	uint64_t number;
+	uint64_t value;      /* of a number; else 0 */
+	struct cursor bytes; /* of a string or message; of a varint, the varint, so that it reads as a packed
+				list */
+	bool is_delimited;
+};
+
+/* False at the end, and on damage, which sets `message->failed`. */
+bool protobuf_next(struct cursor *message, struct protobuf_field *field);
