@@ -5,7 +5,7 @@ CLANG ?= clang
 LLVM_STRIP ?= llvm-strip
 CFLAGS ?= -O2 -g
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
-JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE := --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)

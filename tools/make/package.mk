@@ -12,8 +12,8 @@ demo:
 	$(BUILD)/ebprof --as-root -- $(BUILD)/demo/mixed 2000 1000
 
 static:
-	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-O2 -DEBPROF_STATIC' LINK_MODE='-static-pie -s' \
-		LIBS='$(STATIC_LIBS)' all
+	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS=-O2 \
+		LINK_MODE='-static-pie -s -Wl,--wrap=dlopen' LIBS='$(STATIC_LIBS)' all
 	@cp $(BUILD)/static/ebprof $(BUILD)/ebprof-static
 
 arm64 arm64-static:
