@@ -1,0 +1,59 @@
+# Profiles every node, and pushes each window to Pyroscope. Build the image from Containerfile, beside this file,
+# and set its name and the server's URL below. The namespace must allow hostPID and added capabilities:
+#   kubectl create namespace ebprof
+#   kubectl label namespace ebprof pod-security.kubernetes.io/enforce=privileged
+#   kubectl apply -f daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: ebprof
+  namespace: ebprof
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebprof
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: ebprof
+    spec:
+      # The node's cgroups and the runtime's state are read through /proc/1/root, so nothing is mounted.
+      hostPID: true
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: ebprof
+          image: registry.example.com/ebprof:latest
+          args:
+            - -a
+            - --every=15s
+            - --push=http://pyroscope.pyroscope.svc:4040
+            - --label=host=$(NODE_NAME)
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+            limits:
+              memory: 512Mi
+          securityContext:
+            runAsUser: 0 # added capabilities reach no other user
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            # The default profile forbids reading /proc of processes outside the container.
+            appArmorProfile:
+              type: Unconfined
+            # Not every runtime's default profile allows bpf() and perf_event_open() without SYS_ADMIN.
+            seccompProfile:
+              type: Unconfined
+            capabilities:
+              drop: [ALL]
+              # Debian's and Ubuntu's kernels also want SYS_ADMIN while kernel.perf_event_paranoid is above 2.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
