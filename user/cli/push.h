@@ -2,12 +2,12 @@
 #pragma once
 
 #include "cli/options.h"
+#include "formats/pprof_push.h"
 #include "net/push.h"
-#include "profile/view.h"
 
 struct push_settings {
 	const char *url; /* NULL without --push */
-	VEC(struct push_label) labels;
+	push_labels labels;
 	const char *token_file;
 	const char *user;
 	const char *password_file;

@@ -118,6 +118,14 @@ static struct error *open_columns(const struct json *samples, struct sample_colu
 	return NULL;
 }
 
+/* A traced span lasts as long as it weighs. */
+static void widen_to_end(struct profile *profile, const struct profile_sample *sample)
+{
+	uint64_t end_ns = sample->time_ns + llround(MIN(sample->weight * NS_PER_US, 0x1p61));
+
+	profile->duration_ns = MAX(profile->duration_ns, end_ns);
+}
+
 struct error *firefox_read_samples(struct firefox_reader *reader, const struct json *samples,
 				   thread_id thread)
 {
@@ -140,6 +148,8 @@ struct error *firefox_read_samples(struct firefox_reader *reader, const struct j
 							 MAX(columns.time_ns - origin_ns, 0), entry.weight };
 
 			profile_add_sample(reader->profile, sample);
+			if (!reader->saved && reader->profile->unit == UNIT_MICROSECONDS)
+				widen_to_end(reader->profile, &sample);
 		}
 	}
 	return NULL;

@@ -64,7 +64,7 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 	return copier->frames[id] - 1;
 }
 
-static stack_id copy_stack(struct copier *copier, stack_id id)
+stack_id copier_stack(struct copier *copier, stack_id id)
 {
 	const struct profile_stack *stacks = copier->from->stacks.items;
 
@@ -142,7 +142,7 @@ static thread_id copy_thread(struct copier *copier, thread_id id)
 struct sample_key copier_key(struct copier *copier, struct sample_key key)
 {
 	key.thread = copy_thread(copier, key.thread);
-	key.stack = copy_stack(copier, key.stack);
+	key.stack = copier_stack(copier, key.stack);
 	return key;
 }
 

@@ -22,6 +22,7 @@ void copier_free(struct copier *copier);
 
 string_id copier_string(struct copier *copier, string_id string);
 function_id copier_function(struct copier *copier, function_id function);
+stack_id copier_stack(struct copier *copier, stack_id stack);
 struct sample_key copier_key(struct copier *copier, struct sample_key key);
 
 /* Copies what describes the profile as a whole: its unit, window, target and accounts. */
