@@ -159,9 +159,7 @@ static void run_cfa_instruction(struct interpreter *in, uint8_t opcode)
 	uint64_t reg;
 
 	switch (opcode) {
-	case DW_CFA_def_cfa_offset:
-		amend_cfa(in, rule->cfa_register, (int64_t)cursor_uleb(code));
-		break;
+
 	case DW_CFA_def_cfa_offset_sf:
 		amend_cfa(in, rule->cfa_register, factored(in, cursor_sleb(code)));
 		break;
@@ -192,15 +190,21 @@ static void run_state_instruction(struct interpreter *in, uint8_t opcode)
 }
 
 /* Runs one instruction, and returns the address that holds after it. */
-static uint64_t run_instruction(struct interpreter *in, uint64_t elf_addr)
+static inline __attribute__((always_inline)) uint64_t run_instruction(struct interpreter *in,
+								      uint64_t elf_addr)
 {
 	struct cursor *code = &in->code;
 	uint8_t opcode = cursor_u8(code);
 	uint8_t operand = opcode & 0x3f;
 
-	switch (opcode) {
-	case DW_CFA_advance_loc ... DW_CFA_advance_loc + 0x3f:
+	/* Most instructions are these, and a jump table would predict them badly. */
+	if (opcode - operand == DW_CFA_advance_loc)
 		return elf_addr + operand * in->cie->code_alignment;
+	if (opcode == DW_CFA_def_cfa_offset) {
+		amend_cfa(in, in->state.rule.cfa_register, (int64_t)cursor_uleb(code));
+		return elf_addr;
+	}
+	switch (opcode) {
 	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
 		return elf_addr +
 		       cursor_unsigned(code, 1 << (opcode - DW_CFA_advance_loc1)) * in->cie->code_alignment;
@@ -215,7 +219,9 @@ static uint64_t run_instruction(struct interpreter *in, uint64_t elf_addr)
 	case DW_CFA_restore_extended:
 		restore_place(in, cursor_uleb(code));
 		break;
-	case DW_CFA_def_cfa ... DW_CFA_def_cfa_expression:
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_register:
+	case DW_CFA_def_cfa_expression:
 	case DW_CFA_def_cfa_sf:
 	case DW_CFA_def_cfa_offset_sf:
 		run_cfa_instruction(in, opcode);

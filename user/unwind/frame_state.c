@@ -100,12 +100,13 @@ static void forget_constant(struct frame_state *state)
 	state->constant = 0;
 }
 
-static void set_sp(struct frame_state *state, int32_t offset)
+static void set_sp(const struct machine *machine, struct frame_state *state, int32_t offset)
 {
-	/* A slot that the stack pointer rises over is free for other values. */
+	/* A slot that the stack pointer rises over is free for other values. Go on arm64 uses the one below
+	 * it. */
 	if (offset != OFFSET_UNKNOWN && offset > state->sp)
 		for (size_t i = 0; i < KEPT_COUNT; i++)
-			if (state->slots[i] < offset)
+			if (state->slots[i] < offset - (machine->is_arm64 ? 8 : 0))
 				state->slots[i] = 0;
 	state->sp = offset;
 }
@@ -125,7 +126,7 @@ static void write_register(const struct machine *machine, struct frame_state *st
 		state->return_register = NO_REGISTER;
 
 	if (reg == machine->sp) {
-		set_sp(state, offset);
+		set_sp(machine, state, offset);
 	} else if (reg == machine->fp) {
 		state->fp = offset;
 	} else if (offset != OFFSET_UNKNOWN &&

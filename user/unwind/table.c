@@ -28,6 +28,19 @@ static void start(struct table_writer *writer, uint64_t elf_addr)
 	push_row(writer, 0);
 }
 
+static uint32_t number_rule(struct table_writer *writer, const struct unwind_rule *rule)
+{
+	uint64_t words[sizeof(*rule) / sizeof(uint64_t)];
+
+	memcpy(words, rule, sizeof(words));
+	uint64_t hash = (words[0] + 31 * words[1] + 131 * words[2] + 523 * words[3]) * 0x9e3779b97f4a7c15ULL;
+	uint32_t *recent = &writer->recent[hash >> (64 - TABLE_RECENT_BITS)];
+
+	if (memcmp(&writer->rules.items[*recent], rule, sizeof(*rule)) != 0)
+		*recent = INTERN(&writer->rules, rule);
+	return *recent;
+}
+
 void table_writer_add(struct table_writer *writer, uint64_t elf_addr, const struct unwind_rule *rule)
 {
 	if (writer->is_full)
@@ -35,7 +48,7 @@ void table_writer_add(struct table_writer *writer, uint64_t elf_addr, const stru
 	if (!writer->rules.len)
 		start(writer, elf_addr);
 	writer->is_full = writer->rules.len > RULE_MASK || row_count(writer) >= MAX_ROWS;
-	uint32_t number = rule->kind == UNWIND_NONE || writer->is_full ? 0 : INTERN(&writer->rules, rule);
+	uint32_t number = rule->kind == UNWIND_NONE || writer->is_full ? 0 : number_rule(writer, rule);
 
 	if (row_count(writer) > 1 && elf_addr == writer->last_elf_addr) {
 		buffer_truncate(&writer->rows, writer->rows.len - sizeof(uint32_t));

@@ -5,10 +5,14 @@
 #include "base/interner.h"
 #include "include/unwind_rule.h"
 
+#define TABLE_RECENT_BITS 10
+
 /* Zero is an empty table. */
 struct table_writer {
 	uint64_t first_elf_addr;
 	INTERNED(struct unwind_rule) rules;
+	uint32_t recent[1 << TABLE_RECENT_BITS]; /* numbers of rules, by a hash that is cheaper than the set's
+						  */
 	VEC(uint32_t) index;
 	struct buffer rows; /* becomes the block, so that its largest part is never held twice */
 	uint64_t last_elf_addr;
