@@ -30,6 +30,7 @@
    * @property {number} change
    * @property {number[]} [stacks] pairs: a stack's last node, and the node that it has been followed up to
    * @property {Box[]} [children]
+   * @property {number} [inChildren] their weight
    */
 
   /** @typedef {{box: Box, x: number, width: number}} Placed */
@@ -39,6 +40,7 @@
   const LEAST_PIXELS = 0.4;
   const SLOWER = "rgb(240 96 90";
   const FASTER = "rgb(90 150 240";
+  const NARROW = "#f0f0f0";
   const UNCHANGED = "#e4e4e4";
 
   /** @param {string} id */
@@ -114,6 +116,7 @@
     for (let node = box.stacks ? 0 : firstChild[box.node]; node; node = nextSibling[node]) {
       if (!invertField.checked || lastLeading[node] === node) children.push(boxOf(box, node));
     }
+    box.inChildren = children.reduce((sum, child) => sum + child.total, 0);
     box.children = children.sort((a, b) => b.total - a.total);
     return children;
   }
@@ -191,6 +194,11 @@
     for (let depth = Math.floor(scrollTop / ROW); depth < end; depth++) {
       const y = depth * ROW - scrollTop;
       context.globalAlpha = depth < focusDepth ? 0.55 : 1;
+      // Callees that are too narrow to draw must not pass for self time.
+      context.fillStyle = NARROW;
+      for (const { box, x, width } of depth > focusDepth ? rows[depth - 1] : []) {
+        context.fillRect(x, y, Math.max((width * (box.inChildren ?? 0)) / box.total - 1, 0), ROW - 1);
+      }
       for (const { box, x, width } of rows[depth]) {
         context.fillStyle = colourOf(box);
         context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);

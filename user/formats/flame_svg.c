@@ -18,7 +18,17 @@ EMBED_TEXT(flame_svg_script, "user/formats/flame_svg.js");
 #define LEAST_PIXELS 0.1
 #define SLOWER_COLOUR 0xf0605a
 #define FASTER_COLOUR 0x5a96f0
+#define PRUNED_COLOUR 0xf0f0f0
 #define UNCHANGED_COLOUR 0xe4e4e4
+
+struct box {
+	const char *name;
+	size_t depth;
+	double start; /* the weight to its left */
+	double weight;
+	uint32_t colour;
+	const struct node_change *change; /* or NULL */
+};
 
 struct drawing {
 	const struct flame *flame;
@@ -43,61 +53,75 @@ static uint32_t change_colour(const struct node_change *change, double mean)
 	return colour;
 }
 
-static void write_tooltip(struct drawing *drawing, stack_id id)
+static void write_tooltip(struct drawing *drawing, const struct box *box)
 {
-	const struct flame *flame = drawing->flame;
-	const struct profile *names = flame->shaped->names;
-	double total = flame->shaped->nodes.items[id].total;
+	const struct profile *names = drawing->flame->shaped->names;
+	const struct node_change *change = box->change;
 	struct output *out = drawing->out;
 
 	output_puts(out, "<title>");
-	flame_write_markup(out, buffer_text(&drawing->name), drawing->name.len);
-	if (flame->changes) {
-		const struct node_change *change = &flame->changes[id];
-
+	flame_write_markup(out, box->name, strlen(box->name));
+	if (change) {
 		output_printf(out, " (before %s, after %s%s)</title>",
-			      readable_weight(names, fmax(total - change->total / 2, 0)).text,
-			      readable_weight(names, fmax(total + change->total / 2, 0)).text,
+			      readable_weight(names, fmax(box->weight - change->total / 2, 0)).text,
+			      readable_weight(names, fmax(box->weight + change->total / 2, 0)).text,
 			      change->total * change->verdict > 0 ? "" : ", within noise");
 		return;
 	}
-	output_printf(out, " (%s ", readable_count(total).text);
+	output_printf(out, " (%s ", readable_count(box->weight).text);
 	flame_write_markup(out, drawing->unit, strlen(drawing->unit));
-	output_printf(out, ", %.2f%%)</title>", 100 * total / flame->shaped->nodes.items[0].total);
+	output_printf(out, ", %.2f%%)</title>",
+		      100 * box->weight / drawing->flame->shaped->nodes.items[0].total);
 }
 
-/* `start` is the weight to the left of the frame. */
-static void write_frame(struct drawing *drawing, stack_id id, size_t depth, double start)
+static void write_box(struct drawing *drawing, const struct box *box)
 {
-	const struct flame *flame = drawing->flame;
-	const struct profile *names = flame->shaped->names;
-	double whole = flame->shaped->nodes.items[0].total, total = flame->shaped->nodes.items[id].total;
-	double x = MARGIN + GRAPH_WIDTH * (start / whole), width = GRAPH_WIDTH * (total / whole);
-	size_t y = HEADER_HEIGHT + ROW_HEIGHT * (flame->view->invert ? depth : drawing->rows - 1 - depth);
-	enum code_kind kind = id ? profile_leaf(names, id)->kind : KIND_LABEL;
+	double whole = drawing->flame->shaped->nodes.items[0].total;
+	double x = MARGIN + GRAPH_WIDTH * (box->start / whole), width = GRAPH_WIDTH * (box->weight / whole);
+	size_t row = drawing->flame->view->invert ? box->depth : drawing->rows - 1 - box->depth;
+	size_t y = HEADER_HEIGHT + ROW_HEIGHT * row;
 	struct output *out = drawing->out;
 
-	buffer_truncate(&drawing->name, 0);
-	if (id)
-		view_append_frame_name(&drawing->name, names, names->stacks.items[id].frame);
-	else
-		buffer_puts(&drawing->name, "all");
-	drawing->has_kind[kind] = true;
 	output_puts(out, "<g>");
-	write_tooltip(drawing, id);
+	write_tooltip(drawing, box);
 	output_printf(out, "<rect x=\"%.4f\" y=\"%zu\" width=\"%.4f\" height=\"%d\" fill=\"#%06x\"/>", x, y,
-		      width, ROW_HEIGHT - 1,
-		      flame->changes ? change_colour(&flame->changes[id], total)
-				     : flame_colour(kind, buffer_text(&drawing->name)));
+		      width, ROW_HEIGHT - 1, box->colour);
 	if (width > 5 * COLUMN_WIDTH) {
 		buffer_truncate(&drawing->label, 0);
-		readable_append_name(&drawing->label, buffer_text(&drawing->name),
-				     (size_t)((width - 5) / COLUMN_WIDTH));
+		readable_append_name(&drawing->label, box->name, (size_t)((width - 5) / COLUMN_WIDTH));
 		output_printf(out, "<text x=\"%.1f\" y=\"%zu\">", x + 3, y + 12);
 		flame_write_markup(out, buffer_text(&drawing->label), drawing->label.len);
 		output_puts(out, "</text>");
 	}
 	output_puts(out, "</g>\n");
+}
+
+static void write_frame(struct drawing *drawing, stack_id id, size_t depth, double start)
+{
+	const struct flame *flame = drawing->flame;
+	const struct profile *names = flame->shaped->names;
+	enum code_kind kind = id ? profile_leaf(names, id)->kind : KIND_LABEL;
+	struct box box = { "all", depth, start, .weight = flame->shaped->nodes.items[id].total };
+
+	if (id) {
+		buffer_truncate(&drawing->name, 0);
+		view_append_frame_name(&drawing->name, names, names->stacks.items[id].frame);
+		box.name = buffer_text(&drawing->name);
+	}
+	box.change = flame->changes ? &flame->changes[id] : NULL;
+	box.colour = box.change ? change_colour(box.change, box.weight) : flame_colour(kind, box.name);
+	drawing->has_kind[kind] = true;
+	write_box(drawing, &box);
+}
+
+/* The weight of the callees that were pruned, if it is wide enough to pass for self time. */
+static double pruned_weight(const struct shaped_stacks *shaped, const struct call_order *order, stack_id id)
+{
+	double weight = shaped->nodes.items[id].total - shaped->nodes.items[id].self;
+
+	for (stack_id child = order->first_child[id]; child; child = order->next_sibling[child])
+		weight -= shaped->nodes.items[child].total;
+	return weight * GRAPH_WIDTH > shaped->nodes.items[0].total ? weight : 0;
 }
 
 static void write_frames(struct drawing *drawing, const struct call_order *order)
@@ -108,8 +132,13 @@ static void write_frames(struct drawing *drawing, const struct call_order *order
 	stack_id id = 0;
 
 	do {
-		write_frame(drawing, id, depth, next_start[depth]);
-		next_start[depth + 1] = next_start[depth];
+		double start = next_start[depth], pruned = pruned_weight(shaped, order, id);
+
+		write_frame(drawing, id, depth, start);
+		if (pruned > 0)
+			write_box(drawing, &(struct box){ "[narrow frames]", depth + 1, start, pruned,
+							  .colour = PRUNED_COLOUR });
+		next_start[depth + 1] = start + pruned;
 		next_start[depth] += shaped->nodes.items[id].total;
 	} while ((id = call_order_next(order, shaped->names, id, &depth)));
 }
@@ -168,7 +197,7 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 {
 	CLEANUP(call_order_free) struct call_order order = { 0 };
 	AUTO_FREE char *unit = text_clean(profile_unit_name(flame->shaped->names));
-	struct drawing drawing = { flame, out, .unit = unit, .rows = 1 };
+	struct drawing drawing = { flame, out, .unit = unit, .rows = 2 };
 	size_t depth = 0;
 
 	call_order_build(&order, flame->shaped,
@@ -176,7 +205,7 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 						      : 100 * LEAST_PIXELS / GRAPH_WIDTH,
 			 CALLS_BY_NAME);
 	for (stack_id id = 0; (id = call_order_next(&order, flame->shaped->names, id, &depth));)
-		drawing.rows = MAX(drawing.rows, depth + 1);
+		drawing.rows = MAX(drawing.rows, depth + 2);
 	write_header(&drawing);
 	output_puts(out, "<g id=\"frames\">\n");
 	if (flame->shaped->nodes.items[0].total > 0)
