@@ -164,7 +164,7 @@ static void list_functions(struct builder *builder)
 {
 	function_costs costs = { 0 };
 
-	call_tree_function_costs(builder->profile, builder->by_stack, &costs);
+	call_tree_function_costs(builder->profile, builder->by_stack, false, &costs);
 	VEC_EACH(cost, &costs) {
 		struct top_row *row = function_row(builder, PANE_FUNCTIONS,
 						   &builder->profile->functions.items[cost->function]);

@@ -93,34 +93,34 @@ static int by_cost(const void *left, const void *right)
 {
 	const struct function_cost *a = left, *b = right;
 
-	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: COMPARE(a->function, b->function);
+	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: COMPARE(a->function, b->function) ?: COMPARE(a->line, b->line);
 }
 
-void call_tree_function_costs(const struct profile *profile, const double *self, function_costs *costs)
+void call_tree_function_costs(const struct profile *profile, const double *self, bool by_line,
+			      function_costs *costs)
 {
 	AUTO_FREE double *totals = xmemdup(self, profile->stacks.len * sizeof(*self));
-	AUTO_FREE function_id *functions = xcalloc(profile->stacks.len, sizeof(*functions));
-	size_t kept = 0;
+	AUTO_FREE uint32_t *keys = xcalloc(profile->stacks.len, sizeof(*keys));
+	INTERNED(struct function_cost) all = { 0 };
 
-	for (stack_id id = 1; id < profile->stacks.len; id++)
-		functions[id] = call_tree_function(profile, id);
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[id].frame];
+		struct function_cost cost = { frame->function, .line = by_line ? frame->line : 0 };
 
-	AUTO_FREE bool *outermost = call_tree_outermost(profile, functions, profile->functions.len);
+		keys[id] = INTERN_BY_PREFIX(&all, &cost, offsetof(struct function_cost, self));
+	}
 
-	costs->len = 0;
-	VEC_RESIZE(costs, profile->functions.len);
-	for (stack_id id = profile->stacks.len - 1; id > 0; id--) {
-		struct function_cost *cost = &costs->items[functions[id]];
+	AUTO_FREE bool *outermost = call_tree_outermost(profile, keys, all.len);
 
-		cost->function = functions[id];
-		cost->self += self[id];
-		cost->total += outermost[id] ? totals[id] : 0;
+	for (stack_id id = profile->stacks.len - 1; id > 0 && all.items; id--) {
+		all.items[keys[id]].self += self[id];
+		all.items[keys[id]].total += outermost[id] ? totals[id] : 0;
 		totals[profile->stacks.items[id].parent] += totals[id];
 	}
-	VEC_EACH(cost, costs) {
+	VEC_EACH(cost, &all) {
 		if (cost->total > 0)
-			costs->items[kept++] = *cost;
+			VEC_PUSH(costs, *cost);
 	}
-	costs->len = kept;
 	VEC_SORT(costs, by_cost);
+	INTERNED_FREE(&all);
 }

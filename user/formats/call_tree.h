@@ -30,14 +30,16 @@ NEVER_NULL bool *call_tree_outermost(const struct profile *profile, const uint32
 
 struct function_cost {
 	function_id function;
+	uint32_t line;
 	double self;
 	double total; /* with its callees */
 };
 
 typedef VEC(struct function_cost) function_costs;
 
-/* The functions that have any of the weights `self`, by falling self cost. */
-void call_tree_function_costs(const struct profile *profile, const double *self, function_costs *costs);
+/* The functions, or their lines, that have any of the weights `self`, by falling self cost. */
+void call_tree_function_costs(const struct profile *profile, const double *self, bool by_line,
+			      function_costs *costs);
 
 static inline function_id call_tree_function(const struct profile *profile, stack_id stack)
 {

@@ -77,7 +77,7 @@ const char *readable_place(const struct profile *profile, const struct profile_f
 	const char *file = profile_text(profile, function->file);
 
 	if (function->kind == KIND_INTERPRETED && *file)
-		return strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+		return basename(file);
 	if (function->module)
 		return profile_text(profile, profile->modules.items[function->module].name);
 	return function->kind == KIND_KERNEL ? "[kernel]" : "";

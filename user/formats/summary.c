@@ -189,6 +189,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	struct summary summary = {
 		.profile = profile,
+		.view = options->view,
 		.text = &text,
 		.width = options->width ? MIN(MAX(options->width, LEAST_WIDTH), MOST_WIDTH) : DEFAULT_WIDTH,
 		.colour = options->colour,

@@ -4,6 +4,15 @@
 
 #define FIGURE_COLUMNS 26
 
+static char *name_of(const struct profile *profile, const struct function_cost *cost)
+{
+	const struct profile_function *function = &profile->functions.items[cost->function];
+	const char *name = profile_text(profile, function->name),
+		   *file = profile_text(profile, function->file);
+
+	return cost->line ? xasprintf("%s (%s:%u)", name, basename(file), cost->line) : xstrdup(name);
+}
+
 static void write_table(struct summary *summary, const struct function_cost *costs, size_t count)
 {
 	const struct profile *profile = summary->profile;
@@ -11,7 +20,7 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_function *function = &profile->functions.items[costs[i].function];
-		AUTO_FREE char *name = text_clean(profile_text(profile, function->name));
+		AUTO_FREE char *name = name_of(profile, &costs[i]);
 
 		name_columns = MAX(name_columns, readable_width(name));
 		module_columns = MAX(module_columns, readable_width(readable_place(profile, function)));
@@ -23,8 +32,8 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 			module_columns ? "  Module" : "");
 	for (const struct function_cost *cost = costs; cost < costs + count; cost++) {
 		const struct profile_function *function = &profile->functions.items[cost->function];
-		const char *name = profile_text(profile, function->name),
-			   *module = readable_place(profile, function);
+		AUTO_FREE char *name = name_of(profile, cost);
+		const char *module = readable_place(profile, function);
 
 		buffer_printf(summary->text, "%6s %9s  %6s  ",
 			      readable_share(cost->self, summary->running).text,
@@ -52,7 +61,7 @@ void summary_functions(struct summary *summary, size_t rows)
 
 		self[total.key.stack] += total.key.state == STATE_RUNNING ? total.weight : 0;
 	}
-	call_tree_function_costs(profile, self, &costs);
+	call_tree_function_costs(profile, self, summary->view->lines, &costs);
 	while (count < MIN(rows, costs.len) && costs.items[count].self > 0)
 		count++;
 	if (count)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "formats/readable.h"
+#include "profile/view.h"
 
 struct summary {
 	const struct profile *profile;
+	const struct view *view;
 	struct buffer *text;
 	size_t width;
 	bool colour;

@@ -4,16 +4,18 @@
  */
 #include <math.h>
 
-#include "base/hashmap.h"
 #include "base/text.h"
 #include "formats/summary_parts.h"
+#include "profile/waits.h"
 
 #define LEAST_SHARE 0.01
-#define SAME_ROW_SHARE 0.75 /* of its row's first frame, that an only child needs in order to join the row \
+#define SAME_ROW_SHARE                                                                                     \
+	0.75                /* of its row's first frame, that an only child needs in order to join the row \
 			     */
 #define KERNEL_DISCOUNT 0.3 /* branches within the kernel are seldom the user's to change */
 #define WRAPPED_SHARE 0.3   /* heavier rows may go on in spare ones */
 #define THRESHOLD_NOTCHES 60
+#define IN_A_WAIT UINT32_MAX
 #define SHARE_COLUMNS 8
 #define MOST_INDENT 24
 
@@ -33,8 +35,8 @@ struct path_node {
 
 struct path_tree {
 	INTERNED(struct path_node) nodes; /* node 0 is the root; parents come first */
-	struct hashmap by_stack;          /* program and stack, to node + 1 */
-	VEC(stack_id) pending;
+	struct shaped_stacks shaped;
+	bool is_inverted;
 };
 
 static bool is_kernel_entry(const char *name)
@@ -56,39 +58,28 @@ static uint32_t child_of(struct path_tree *tree, struct path_node node)
 }
 
 /* Start-up code, the kernel's entry code and direct recursion add no node. */
-static uint32_t step(struct path_tree *tree, const struct profile *profile, uint32_t parent, stack_id stack)
+static uint32_t step(struct path_tree *tree, uint32_t parent, stack_id stack)
 {
-	const struct profile_function *function = profile_leaf(profile, stack);
+	struct profile *names = tree->shaped.names;
+	const struct profile_function *function = profile_leaf(names, stack);
 	const struct path_node *above = &tree->nodes.items[parent];
+	frame_id frame = names->stacks.items[stack].frame;
+	struct path_node node = { parent, function->name, function->kind,
+				  .is_unnamed = function->flags & FUNCTION_UNNAMED };
 
-	if (function->name == above->name && function->kind == above->kind)
-		return parent;
-	if (above->parent == 0 && summary_is_startup(profile, function))
-		return parent;
-	if (function->kind == KIND_KERNEL && is_kernel_entry(profile_text(profile, function->name)))
-		return parent;
-	return child_of(tree, (struct path_node){ parent, function->name, function->kind,
-						  .is_unnamed = function->flags & FUNCTION_UNNAMED });
-}
+	if (names->frames.items[frame].line) {
+		CLEANUP(buffer_free) struct buffer name = { 0 };
 
-static uint32_t node_of(struct path_tree *tree, const struct profile *profile, string_id program,
-			stack_id stack)
-{
-	uint32_t node = 0;
-
-	for (; stack && !hashmap_get(&tree->by_stack, pack_pair(program, stack));
-	     stack = profile->stacks.items[stack].parent)
-		VEC_PUSH(&tree->pending, stack);
-	if (stack)
-		node = hashmap_get(&tree->by_stack, pack_pair(program, stack)) - 1;
-	else if (program)
-		node = child_of(tree, (struct path_node){ .name = program, .kind = KIND_LABEL });
-	while (tree->pending.len) {
-		stack = tree->pending.items[--tree->pending.len];
-		node = step(tree, profile, node, stack);
-		hashmap_put(&tree->by_stack, pack_pair(program, stack), node + 1);
+		view_append_frame_name(&name, names, frame);
+		node.name = profile_string(names, buffer_text(&name));
 	}
-	return node;
+	if (node.name == above->name && node.kind == above->kind)
+		return parent;
+	if (above->kind >= KIND_LABEL && !tree->is_inverted && summary_is_startup(names, function))
+		return parent;
+	if (node.kind == KIND_KERNEL && is_kernel_entry(profile_text(names, function->name)))
+		return parent;
+	return child_of(tree, node);
 }
 
 /* Keeps the nodes that could be shown. The tree can take no more after this. */
@@ -110,19 +101,25 @@ static void prune(struct path_tree *tree)
 	tree->nodes.len = kept;
 }
 
-static void build(struct path_tree *tree, const struct profile *profile)
+static void build(struct path_tree *tree, const struct summary *summary)
 {
-	child_of(tree, (struct path_node){ .kind = KIND_COUNT });
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
-		struct profile_total total = profile_weight_at(profile, i);
-		process_id process = profile->threads.items[total.key.thread].process;
+	view_shape(summary->profile, summary->view, &tree->shaped);
 
-		if (total.key.state != STATE_RUNNING)
+	const struct profile *names = tree->shaped.names;
+	AUTO_FREE uint32_t *nodes = xcalloc(names->stacks.len, sizeof(*nodes));
+	bool has_waits = summary->waiting + summary->never_woke > 0;
+
+	tree->is_inverted = summary->view->invert;
+	child_of(tree, (struct path_node){ .kind = KIND_COUNT, .total = tree->shaped.nodes.items[0].self });
+	for (stack_id id = 1; id < names->stacks.len; id++) {
+		uint32_t parent = nodes[names->stacks.items[id].parent];
+
+		if (parent == IN_A_WAIT || (has_waits && wait_is_state_frame(names, id))) {
+			nodes[id] = IN_A_WAIT;
 			continue;
-		uint32_t node =
-			node_of(tree, profile, profile->processes.items[process].name, total.key.stack);
-
-		tree->nodes.items[node].total += total.weight;
+		}
+		nodes[id] = step(tree, parent, id);
+		tree->nodes.items[nodes[id]].total += tree->shaped.nodes.items[id].self;
 	}
 	prune(tree);
 }
@@ -186,7 +183,7 @@ static uint32_t write_row(struct summary *summary, struct path_tree *tree, uint3
 	size_t indent = MIN(2 * depth, MOST_INDENT), rows = 1;
 
 	for (;; id = take_child(tree, id)) {
-		VEC_PUSH(&links, (struct chain_link){ profile_text(summary->profile, nodes[id].name),
+		VEC_PUSH(&links, (struct chain_link){ profile_text(tree->shaped.names, nodes[id].name),
 						      nodes[id].kind, .is_unnamed = nodes[id].is_unnamed });
 		if (!nodes[id].continues)
 			break;
@@ -229,7 +226,7 @@ void summary_paths(struct summary *summary, size_t rows)
 
 	if (summary->running <= 0)
 		return;
-	build(&tree, summary->profile);
+	build(&tree, summary);
 	for (int notch = 0; notch <= THRESHOLD_NOTCHES; notch++) {
 		double share = pow(LEAST_SHARE, (double)notch / THRESHOLD_NOTCHES);
 
@@ -240,11 +237,11 @@ void summary_paths(struct summary *summary, size_t rows)
 	size_t used = choose(&tree, threshold);
 
 	if (used) {
-		summary_heading(summary, " Total  Hottest paths%s",
-				summary->waiting > 0 ? " on the CPU" : "");
+		summary_heading(summary, " Total  Hottest paths%s%s",
+				summary->waiting > 0 ? " on the CPU" : "",
+				tree.is_inverted ? ", from callee to caller" : "");
 		write_rows(summary, &tree, rows - MIN(used, rows));
 	}
 	INTERNED_FREE(&tree.nodes);
-	hashmap_free(&tree.by_stack);
-	VEC_FREE(&tree.pending);
+	shaped_stacks_free(&tree.shaped);
 }

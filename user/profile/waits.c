@@ -45,9 +45,8 @@ static bool is_runtime_plumbing(const char *file, const char *name)
 	static const char *const files[] = { "threading.py", "queue.py",      "selectors.py",
 					     "socket.py",    "subprocess.py", NULL };
 	static const char *const prefixes[] = { "java.", "jdk.", "sun.", "Interpreter", NULL };
-	const char *slash = strrchr(file, '/');
 
-	return equals_any(slash ? slash + 1 : file, files) || starts_with_any(name, prefixes);
+	return equals_any(basename(file), files) || starts_with_any(name, prefixes);
 }
 
 /* How well a function tells the user where in the program a wait is. */
@@ -86,7 +85,7 @@ static enum site_rank rank_of(const struct profile *profile, stack_id stack)
 	}
 }
 
-static bool is_state_frame(const struct profile *profile, stack_id stack)
+bool wait_is_state_frame(const struct profile *profile, stack_id stack)
 {
 	const char *name = profile_text(profile, profile_leaf(profile, stack)->name);
 
@@ -147,7 +146,7 @@ struct wait_parts wait_parts_of(const struct profile *profile, stack_id stack)
 {
 	struct wait_parts parts = { .state = stack };
 
-	while (parts.state && !is_state_frame(profile, parts.state))
+	while (parts.state && !wait_is_state_frame(profile, parts.state))
 		parts.state = parent_of(profile, parts.state);
 	if (parts.state) {
 		find_site(profile, &parts);

@@ -12,5 +12,7 @@ struct wait_parts {
 	stack_id waker_site; /* the program's function that ended the wait */
 };
 
+bool wait_is_state_frame(const struct profile *profile, stack_id stack);
+
 /* All zero for a stack that is no wait. */
 struct wait_parts wait_parts_of(const struct profile *profile, stack_id stack);
