@@ -12,7 +12,8 @@ struct oracle {
 	Dwarf_CFI *cfi;
 	struct buffer table;
 	uint64_t rows;
-	uint64_t inexact_rows; /* whose kind is not UNWIND_CFA, though libdw has a caller */
+	uint64_t overruled_functions;
+	uint64_t inexact_rows; /* that say where the caller's stack pointer is */
 };
 
 struct place {
@@ -130,6 +131,28 @@ static uint64_t check_row(struct oracle *oracle, uint64_t start)
 	return end;
 }
 
+/* An FDE with no instructions gives way where the code shows that the stack pointer moves. */
+static bool is_overruled(const struct oracle *oracle, const struct fde *fde)
+{
+	for (const uint8_t *at = fde->instructions.at; at < fde->instructions.end; at++)
+		if (*at != DW_CFA_nop)
+			return false;
+	for (uint64_t at = fde->start; at < fde->start + MIN(fde->size, 40); at++)
+		if (table_find(&oracle->table, at)->cfa_offset >
+		    table_find(&oracle->table, fde->start)->cfa_offset)
+			return true;
+	return false;
+}
+
+static void check_function(struct oracle *oracle, const struct fde *fde)
+{
+	if (is_overruled(oracle, fde))
+		oracle->overruled_functions++;
+	else
+		for (uint64_t at = fde->start; at < fde->start + fde->size;)
+			at = check_row(oracle, at);
+}
+
 static void check_against_libdw(const char *pattern)
 {
 	CLEANUP(buffer_free) struct buffer image = read_fixture(pattern);
@@ -147,9 +170,10 @@ static void check_against_libdw(const char *pattern)
 	assert_true(object_section(object, ".eh_frame", &section.data));
 	for (uint64_t offset = 0, next; offset < section.data.size; offset = next)
 		if (cfi_read_fde(&section, offset, &cie, &fde, &next))
-			for (uint64_t at = fde.start; at < fde.start + fde.size;)
-				at = check_row(&oracle, at);
-	print_message("%s: %lu rows, %lu of them switch stacks\n", pattern, oracle.rows, oracle.inexact_rows);
+			check_function(&oracle, &fde);
+	print_message("%s: %lu rows, %lu of them switch stacks; %lu false FDEs\n", pattern, oracle.rows,
+		      oracle.inexact_rows, oracle.overruled_functions);
+	assert_in_range(oracle.overruled_functions, 0, 8);
 	assert_true(oracle.rows > 10000);
 	assert_in_range(oracle.inexact_rows, 0, 20);
 	dwarf_cfi_end(oracle.cfi);

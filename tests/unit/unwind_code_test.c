@@ -52,8 +52,7 @@ static void compare_function(struct comparison *comparison, struct object *objec
 	struct instruction instruction;
 
 	for (size_t at = 0; at < size; at += instruction.size) {
-		if (!(comparison->machine->is_arm64 ? decode_arm64 : decode_x86_64)(bytes + at, size - at,
-										    &instruction)) {
+		if (!instruction_decode(comparison->machine, bytes + at, size - at, &instruction)) {
 			comparison->undecoded_functions++;
 			return;
 		}
@@ -104,7 +103,8 @@ static void check_library(const char *pattern, double least_right_percent, doubl
 static void agrees_on_libc(void **state)
 {
 	(void)state;
-	/* Most of the differences are in assembly that pushes registers without saying so in its FDE. */
+
+	/* Nearly all the differences are in cleanups for exceptions, which lie after calls of abort. */
 	check_library(HOST_LIBC, 90, 0.3);
 }
 

@@ -51,8 +51,7 @@ void flow_free(struct flow_graph *graph)
 
 static bool flow_decode(const struct flow_graph *graph, uint32_t offset, struct instruction *instruction)
 {
-	return (graph->machine->is_arm64 ? decode_arm64 : decode_x86_64)(graph->bytes + offset,
-									 graph->size - offset, instruction);
+	return instruction_decode(graph->machine, graph->bytes + offset, graph->size - offset, instruction);
 }
 
 struct instruction flow_instruction_at(const struct flow_graph *graph, uint32_t offset)

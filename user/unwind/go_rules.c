@@ -125,7 +125,7 @@ static bool add_switching_rows(const struct machine *machine, struct object *obj
 	struct code_input input = { machine, range, range, range, bytes, &function->start, 1, 0 };
 	CLEANUP(code_rules_free) struct code_rules rules = { 0 };
 	bool is_off_goroutine = role == ROLE_LEAVES_GOROUTINE && !machine->is_arm64;
-	struct instruction instruction = { .size = 4 };
+	struct instruction instruction;
 
 	code_analyse(&input, &rules);
 	for (size_t at = 0; at < size; at += instruction.size) {
@@ -138,8 +138,8 @@ static bool add_switching_rows(const struct machine *machine, struct object *obj
 			rule = goroutine_rule(machine);
 		}
 		rows_add(rows, function->start + at, &rule);
-		if (!machine->is_arm64 && !decode_x86_64(bytes + at, size - at, &instruction))
-			instruction.size = 1;
+		if (!instruction_decode(machine, bytes + at, size - at, &instruction))
+			instruction = (struct instruction){ .size = machine->is_arm64 ? 4 : 1 };
 		/* What follows the first return is for callers that were on the system's stack already. */
 		is_off_goroutine &= instruction.flow != FLOW_RETURN;
 	}

@@ -1,7 +1,7 @@
 /* A machine instruction, reduced to what it does to the flow of control and to the stack. */
 #pragma once
 
-#include "base/alloc.h"
+#include "unwind/rows.h"
 
 enum flow {
 	FLOW_NEXT,
@@ -54,3 +54,10 @@ static inline void instruction_add_effect(struct instruction *instruction, enum 
 /* False if the bytes are no instruction that a program would have. */
 bool decode_x86_64(const uint8_t *bytes, size_t size, struct instruction *instruction);
 bool decode_arm64(const uint8_t *bytes, size_t size, struct instruction *instruction);
+
+static inline bool instruction_decode(const struct machine *machine, const uint8_t *bytes, size_t size,
+				      struct instruction *instruction)
+{
+	return machine->is_arm64 ? decode_arm64(bytes, size, instruction)
+				 : decode_x86_64(bytes, size, instruction);
+}

@@ -2,6 +2,7 @@
 #include "unwind/spans.h"
 
 #include "unwind/go_rules.h"
+#include "unwind/instruction.h"
 
 /* This bounds a table's page index, at 2 MB. */
 #define MAX_CODE_EXTENT (1U << 31)
@@ -12,6 +13,11 @@
 #define MAX_REST_SIZE (256U << 20)
 #define FUNCTION_ALIGNMENT 16
 #define RADIX_BITS 11
+/* Checking an FDE costs a read, so only long functions are checked, and only in files of moderate size. */
+#define MIN_CHECKED_FUNCTION_SIZE 128
+#define MAX_CHECKED_CODE_SIZE (4U << 20)
+#define MAX_CHECKED_FUNCTIONS 2048
+#define CHECKED_BYTES 32
 
 static int compare_ranges(const void *a, const void *b)
 {
@@ -131,14 +137,53 @@ void spans_add_go(struct spans *spans, const struct go_table *table)
 	merge(spans, &added);
 }
 
-void spans_add_cfi(struct spans *spans, const struct cfi_section *section)
+static bool says_nothing(const struct fde *fde)
 {
+	for (const uint8_t *at = fde->instructions.at; at < fde->instructions.end; at++)
+		if (*at)
+			return false;
+	return true;
+}
+
+static bool starts_with_frame(struct object *object, uint64_t elf_addr)
+{
+	const struct machine *machine = machine_find(object_facts(object)->machine);
+	uint8_t bytes[CHECKED_BYTES];
+	size_t size = elf_addr == object_facts(object)->entry_elf_addr
+			      ? 0
+			      : object_read(object, elf_addr, bytes, sizeof(bytes));
+	struct instruction instruction;
+
+	for (size_t at = 0; instruction_decode(machine, bytes + at, size - at, &instruction);
+	     at += instruction.size) {
+		if (instruction.flow != FLOW_NEXT)
+			break;
+		for (size_t i = 0; i < instruction.effect_count; i++)
+			if (instruction.effects[i].kind == EFFECT_ADD &&
+			    instruction.effects[i].reg == machine->sp)
+				return true;
+	}
+	return false;
+}
+
+/* Assembly in glibc and OpenSSL makes a frame under an FDE that says nothing. Such an FDE is left out. */
+static bool is_false(struct object *object, const struct fde *fde, size_t *checks_left)
+{
+	if (!*checks_left || fde->size < MIN_CHECKED_FUNCTION_SIZE || !says_nothing(fde))
+		return false;
+	--*checks_left;
+	return starts_with_frame(object, fde->start);
+}
+
+void spans_add_cfi(struct spans *spans, struct object *object, const struct cfi_section *section)
+{
+	size_t checks_left = spans_code_size(spans) <= MAX_CHECKED_CODE_SIZE ? MAX_CHECKED_FUNCTIONS : 0;
 	struct span_list added = { 0 };
 	struct cie cie = { 0 };
 	struct fde fde;
 
 	for (uint64_t offset = 0, next; offset < section->data.size; offset = next)
-		if (cfi_read_fde(section, offset, &cie, &fde, &next))
+		if (cfi_read_fde(section, offset, &cie, &fde, &next) && !is_false(object, &fde, &checks_left))
 			push_span(spans, &added, (struct address_range){ fde.start, fde.start + fde.size },
 				  section->is_debug_frame ? SPAN_DEBUG_FRAME : SPAN_EH_FRAME, offset);
 	merge(spans, &added);

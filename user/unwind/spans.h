@@ -40,7 +40,7 @@ void spans_free(struct spans *spans);
 
 /* These add what does not overlap a span that is there already. */
 void spans_add_go(struct spans *spans, const struct go_table *table);
-void spans_add_cfi(struct spans *spans, const struct cfi_section *section);
+void spans_add_cfi(struct spans *spans, struct object *object, const struct cfi_section *section);
 
 /* Adds the rest of the code as SPAN_CODE, but for what can only be padding. */
 void spans_add_rest(struct spans *spans);

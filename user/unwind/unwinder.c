@@ -83,14 +83,14 @@ static bool load_spans(struct unwinder *unwinder)
 	if (unwinder->go)
 		spans_add_go(&unwinder->spans, unwinder->go);
 	if (object_section(unwinder->object, ".eh_frame", &unwinder->eh_frame.data))
-		spans_add_cfi(&unwinder->spans, &unwinder->eh_frame);
+		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->eh_frame);
 	if (!object_is_readable(unwinder->object)) {
 		spans_free(&unwinder->spans);
 		go_table_free(TAKE(unwinder->go));
 		return false;
 	}
 	if (find_debug_frame(unwinder))
-		spans_add_cfi(&unwinder->spans, &unwinder->debug_frame);
+		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->debug_frame);
 	spans_add_rest(&unwinder->spans);
 	unwinder->code = code_cache_new(unwinder->machine, unwinder->object, &unwinder->spans);
 	return true;
