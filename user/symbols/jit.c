@@ -218,9 +218,11 @@ static struct jit_symbol describe(struct jit_symbols *symbols, const struct jit_
 	struct jit_symbol symbol = { .runtime_addr = code->runtime_addr };
 
 	jit_name_tidy(raw, &symbols->strings, &symbol);
-	if (line) {
+	if (line && line->line) {
+		const char *file = interner_text(&codes->strings, line->file);
+
 		symbol.frame.line = line->line;
-		symbol.frame.file = interner_text(&codes->strings, line->file);
+		symbol.frame.file = *file ? file : symbol.frame.file;
 	}
 	return symbol;
 }

@@ -6,6 +6,8 @@
 #define MAGIC 0x4a695444
 #define FILE_HEADER_SIZE 40
 #define RECORD_HEADER_SIZE 16
+#define RECORD_ALIGNMENT 8
+#define LINE_ENTRY_SIZE 16 /* without its name */
 #define FLAG_CPU_TIMESTAMPS 1
 #define MOST_LINES (4u << 20)
 
@@ -34,28 +36,61 @@ static uint64_t read_header(struct jitdump *dump, struct cursor in)
 	return size;
 }
 
-static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cursor in)
+/* `name_size` is 0 for names that end at their NUL, as they should. False unless the entries fill the record.
+ */
+static bool read_line_entries(struct jitdump *dump, struct jit_codes *codes, struct cursor in, uint64_t count,
+			      size_t name_size)
 {
 	uint32_t file = 0;
 
-	dump->lines_runtime_addr = cursor_u64(&in);
-	dump->first_line = codes->lines.len;
-	dump->line_count = 0;
-	for (uint64_t left = cursor_u64(&in); left && codes->lines.len < MOST_LINES; left--) {
+	codes->lines.len = dump->first_line;
+	for (uint64_t i = 0; i < count; i++) {
 		uint64_t offset = cursor_u64(&in) - dump->lines_runtime_addr;
 		uint32_t line = cursor_u32(&in);
 
 		cursor_u32(&in); /* the column */
-		const char *name = cursor_string(&in);
+		const char *name = name_size && cursor_take(&in, name_size) ? "" : cursor_string(&in);
 
-		if (in.failed || (dump->line_count && offset < VEC_LAST(&codes->lines).offset))
-			break;
+		if (in.failed || offset > UINT32_MAX || (i && offset < VEC_LAST(&codes->lines).offset))
+			return false;
 		/* 0xff stands for the name before. */
-		if (!dump->line_count || strcmp(name, "\xff") != 0)
+		if (!i || strcmp(name, "\xff") != 0)
 			file = jit_codes_keep_string(codes, name, strlen(name));
 		VEC_PUSH(&codes->lines, (struct jit_line){ offset, line, file });
-		dump->line_count++;
 	}
+	return cursor_left(&in) < RECORD_ALIGNMENT;
+}
+
+static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cursor in)
+{
+	dump->lines_runtime_addr = cursor_u64(&in);
+	dump->first_line = codes->lines.len;
+	dump->line_count = 0;
+	uint64_t count = cursor_u64(&in);
+
+	if (!count || count > MOST_LINES - codes->lines.len)
+		return;
+	bool is_read = read_line_entries(dump, codes, in, count, 0);
+
+	/* Node 20 writes stray memory, NULs included, in place of a script's name; but as much for each
+	 * entry. */
+	for (size_t each = cursor_left(&in) / count;
+	     !is_read && each > LINE_ENTRY_SIZE && cursor_left(&in) - each * count < RECORD_ALIGNMENT; each--)
+		is_read = read_line_entries(dump, codes, in, count, each - LINE_ENTRY_SIZE);
+	dump->line_count = is_read ? count : 0;
+	codes->lines.len = dump->first_line + dump->line_count;
+}
+
+/* V8's file names cannot be relied on, so only the lines in the function's own script are kept, without one.
+ */
+static void mend_v8_lines(struct jit_codes *codes, struct jit_line *lines, size_t count)
+{
+	uint64_t bias = lines[0].offset >= V8_LINE_BIAS ? V8_LINE_BIAS : 0;
+	uint32_t own_file = lines[0].file, no_file = jit_codes_keep_string(codes, "", 0);
+
+	for (size_t i = 0; i < count; i++)
+		lines[i] = (struct jit_line){ lines[i].offset - bias,
+					      lines[i].file == own_file ? lines[i].line : 0, no_file };
 }
 
 static void add_code(struct jitdump *dump, struct jit_codes *codes, struct jit_code code, uint64_t index)
@@ -78,14 +113,11 @@ static void read_load(struct jitdump *dump, struct jit_codes *codes, struct curs
 	code.size = size;
 	code.name = jit_codes_keep_string(codes, name, strlen(name));
 	if (dump->line_count && dump->lines_runtime_addr == code.runtime_addr) {
-		struct jit_line *lines = codes->lines.items + dump->first_line;
-
 		code.first_line = dump->first_line;
 		code.line_count = dump->line_count;
 		dump->line_count = 0;
-		if (jit_name_is_v8(name) && lines[0].offset >= V8_LINE_BIAS)
-			for (size_t i = 0; i < code.line_count; i++)
-				lines[i].offset -= V8_LINE_BIAS;
+		if (jit_name_is_v8(name))
+			mend_v8_lines(codes, codes->lines.items + code.first_line, code.line_count);
 	}
 	add_code(dump, codes, code, index);
 }

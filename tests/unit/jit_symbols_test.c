@@ -1,0 +1,272 @@
+/* perf maps, jitdumps and the tidying of their names. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "fake_root.h"
+#include "symbols/jit_name.h"
+
+#define MAP "tmp/perf-7.map"
+#define DUMP "tmp/jit-7.dump"
+
+struct fixture {
+	char *root;
+	int root_fd;
+	struct jit_symbols *symbols;
+	struct jit_symbol found;
+};
+
+static int set_up(void **state)
+{
+	struct fixture *fixture = *state = NEW(struct fixture);
+
+	fixture->root = fake_root_new();
+	fixture->root_fd = open(fixture->root, O_PATH);
+	fixture->symbols = jit_symbols_new(fixture->root_fd, 7, getuid(), monotonic_ns());
+	jit_symbols_set_dump(fixture->symbols, "/" DUMP);
+	return mkdirat(fixture->root_fd, "tmp", 0700);
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *fixture = *state;
+
+	jit_symbols_free(fixture->symbols);
+	close(fixture->root_fd);
+	fake_root_free(&fixture->root);
+	free(fixture);
+	return 0;
+}
+
+static void append(struct fixture *fixture, const char *path, const void *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = openat(fixture->root_fd, path, O_WRONLY | O_APPEND | O_CREAT, 0600);
+
+	assert_int_equal(write(fd, bytes, size), size);
+}
+
+static bool extend_map(struct fixture *fixture, const char *text)
+{
+	append(fixture, MAP, text, strlen(text));
+	return jit_symbols_refresh(fixture->symbols);
+}
+
+static const char *name_during(struct fixture *fixture, uint64_t runtime_addr, uint64_t from_ns,
+			       uint64_t to_ns)
+{
+	return jit_symbols_lookup(fixture->symbols, runtime_addr, from_ns, to_ns, &fixture->found)
+		       ? fixture->found.frame.name
+		       : "none";
+}
+
+static const char *name_at(struct fixture *fixture, uint64_t runtime_addr)
+{
+	return name_during(fixture, runtime_addr, 1, 1);
+}
+
+static void a_map_is_read_as_it_grows(void **state)
+{
+	struct fixture *fixture = *state;
+
+	assert_false(jit_symbols_refresh(fixture->symbols));
+	assert_non_null(strstr(jit_symbols_note(fixture->symbols, "node").mend, "--perf-basic-prof"));
+	assert_true(extend_map(fixture, "\xef\xbb\xbf"
+					"1000 100 old\r\n\nrubbish\n0x2000\t0X1A  two words \n"
+					"4000 0 empty\nffffffffffffffff 10 wraps\n3000 10 hal"));
+	assert_string_equal(name_at(fixture, 0x10ff), "old");
+	assert_string_equal(name_at(fixture, 0x1100), "none");
+	assert_string_equal(name_at(fixture, 0x2019), "two words");
+	assert_string_equal(name_at(fixture, 0x3000), "none");
+	assert_string_equal(name_at(fixture, 0x4000), "none");
+	assert_string_equal(name_at(fixture, 1), "none");
+	assert_true(extend_map(fixture, "f written\n1000 80 new\n"));
+	assert_false(jit_symbols_refresh(fixture->symbols));
+	jit_symbols_release(fixture->symbols);
+	assert_string_equal(name_at(fixture, 0x3000), "half written");
+	assert_string_equal(name_at(fixture, 0x1000), "new");
+}
+
+static void a_map_may_be_written_anew(void **state)
+{
+	struct fixture *fixture = *state;
+
+	extend_map(fixture, "1000 100 first\n");
+	fake_root_write(fixture->root, "/" MAP, "1000 100 again\n2000 10 more\n");
+	assert_true(jit_symbols_refresh(fixture->symbols));
+	assert_string_equal(name_at(fixture, 0x1000), "again");
+	fake_root_remove(fixture->root, "/" MAP);
+	assert_true(extend_map(fixture, "1000 100 third\n"));
+	assert_string_equal(name_at(fixture, 0x1000), "third");
+}
+
+static void an_endless_line_is_skipped(void **state)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	buffer_printf(&text, "1000 10 %0*d 10 tail\n2000 10 next\n", 600000, 3000);
+	extend_map(*state, text.data);
+	assert_string_equal(name_at(*state, 0x3000), "none");
+	assert_string_equal(name_at(*state, 0x2000), "next");
+}
+
+static void the_map_of_an_earlier_process_is_ignored(void **state)
+{
+	struct fixture *fixture = *state;
+	const struct timespec long_ago[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+
+	fake_root_write(fixture->root, "/" MAP, "1000 100 stale\n");
+	assert_int_equal(utimensat(fixture->root_fd, MAP, long_ago, 0), 0);
+	assert_false(jit_symbols_refresh(fixture->symbols));
+	assert_non_null(strstr(jit_symbols_note(fixture->symbols, "java").problem, "earlier"));
+}
+
+static void the_last_entry_wins_among_random_ones(void **state)
+{
+	enum {
+		SPACE = 40000,
+		ENTRIES = 300
+	};
+	AUTO_FREE int *owners = xcalloc(SPACE, sizeof(int));
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	for (int i = 1; i <= ENTRIES; i++) {
+		size_t start = hash_word(i) % SPACE, size = hash_word(-i) % (i < 4 ? SPACE : 200);
+
+		buffer_printf(&text, "%zx %zx %d\n", start, size, i);
+		for (size_t at = start; at < MIN(start + size, SPACE); at++)
+			owners[at] = i;
+	}
+	extend_map(*state, text.data);
+	for (size_t at = 0; at < SPACE; at += 3)
+		assert_int_equal(strtol(name_at(*state, at), NULL, 10), owners[at]);
+}
+
+/* A record of 64-bit words, then raw bytes. */
+#define RECORD(dump, kind, time_ns, tail, ...)                                                            \
+	add_record(dump, kind, time_ns, (uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }), \
+		   tail, sizeof(tail) - 1)
+#define LOAD(dump, time_ns, addr, index, name) \
+	RECORD(dump, 0, time_ns, name "\0code", 0, addr, addr, 0x100, index)
+
+static void add_record(struct buffer *dump, uint64_t kind, uint64_t time_ns, const uint64_t *words,
+		       size_t size, const char *tail, size_t tail_size)
+{
+	const uint64_t file_header[] = { 1ULL << 32 | 0x4a695444, 40, 0, 0, 0 };
+	const uint64_t header[] = { (16 + size + tail_size) << 32 | kind, time_ns };
+
+	if (!dump->len)
+		buffer_append(dump, file_header, sizeof(file_header));
+	buffer_append(dump, header, sizeof(header));
+	buffer_append(dump, words, size);
+	buffer_append(dump, tail, tail_size);
+}
+
+static void a_dump_names_the_code_of_the_moment(void **state)
+{
+	struct fixture *fixture = *state;
+	CLEANUP(buffer_free) struct buffer dump = { 0 };
+
+	LOAD(&dump, 10, 0x1000, 1, "mover");
+	RECORD(&dump, 1, 20, "", 0, 0x2000, 0x1000, 0x2000, 0x100, 1);
+	LOAD(&dump, 30, 0x1000, 2, "JS:^fib /a/hot.js:1:13");
+	LOAD(&dump, 40, 0x1000, 3, "JS:*fib /a/hot.js:1:13");
+	for (size_t at = 0; at < dump.len; at += 7) {
+		append(fixture, DUMP, dump.data + at, MIN(dump.len - at, 7));
+		jit_symbols_refresh(fixture->symbols);
+	}
+	assert_string_equal(name_during(fixture, 0x1000, 1, 9), "none");
+	assert_string_equal(name_during(fixture, 0x1000, 11, 19), "mover");
+	assert_string_equal(name_during(fixture, 0x1000, 21, 29), "none");
+	assert_string_equal(name_during(fixture, 0x2010, 21, 50), "mover");
+	assert_string_equal(name_during(fixture, 0x1000, 31, 50), "fib hot.js:1");
+	extend_map(fixture, "1000 100 from the map\n");
+	assert_string_equal(name_during(fixture, 0x1000, 11, 50), "none");
+	assert_true(jit_is_dump_path("/srv/jit-7.dump"));
+	assert_false(jit_is_dump_path("/srv/jit-.dump"));
+}
+
+/* The low bytes of an entry's address and line, then its name. */
+#define LINE(addr, line, name) addr "\0\0\0\0\0\0" line "\0\0\0\0\0\0\0" name "\0"
+
+static void a_dump_gives_lines(void **state)
+{
+	struct fixture *fixture = *state;
+	CLEANUP(buffer_free) struct buffer dump = { 0 };
+
+	RECORD(&dump, 2, 1, LINE("\x00\x10", "\x05", "Hot.java") LINE("\x20\x10", "\x06", "\xff"), 0x1000, 2);
+	LOAD(&dump, 1, 0x1000, 1, "int Hot.fib(int)");
+	/* As Node 20 writes them: 64 bytes too high, and with stray bytes for a name. */
+	RECORD(&dump, 2, 1, LINE("\x40\x20", "\x02", "\xc5\0\0x") LINE("\x60\x20", "\x03", "\xc5\0\0x"),
+	       0x2000, 2);
+	LOAD(&dump, 1, 0x2000, 2, "JS:*fib /a/hot.js:1:13");
+	append(fixture, DUMP, dump.data, dump.len);
+	assert_true(jit_symbols_refresh(fixture->symbols));
+	assert_string_equal(name_at(fixture, 0x101f), "Hot.fib");
+	assert_int_equal(fixture->found.frame.line, 5);
+	assert_string_equal(name_at(fixture, 0x1020), "Hot.fib");
+	assert_int_equal(fixture->found.frame.line, 6);
+	assert_string_equal(fixture->found.frame.file, "Hot.java");
+	assert_string_equal(name_at(fixture, 0x2020), "fib hot.js:1");
+	assert_int_equal(fixture->found.frame.line, 3);
+	assert_string_equal(fixture->found.frame.file, "/a/hot.js");
+}
+
+static void names_are_tidied(void **state)
+{
+	static const struct {
+		const char *raw, *name;
+		bool is_interpreted;
+	} cases[] = {
+		{ "JS:~fib /a/hot.js:1:13", "fib hot.js:1", true },
+		{ "LazyCompile:*fib /a/hot.js:1", "fib hot.js:1", false },
+		{ "JS:+get size file:///my app/b.mjs:20:3", "get size b.mjs:20", false },
+		{ "JS:^ node:internal/timers:5:1", "(anonymous) node:internal/timers:5", false },
+		{ "JS:wasm-function[3]-3-turbofan", "wasm-function[3]-3-turbofan", false },
+		{ "BytecodeHandler:Add", "BytecodeHandler:Add", true },
+		{ "RegExp:a+ (b)", "RegExp:a+ (b)", false },
+		{ "int[] a.b.Hot$Inner.fib(int, java.lang.String)", "a.b.Hot$Inner.fib", false },
+		{ "Ljava/lang/String;::hashCode", "java.lang.String.hashCode", false },
+		{ "LHot;fib(I)I", "Hot.fib", false },
+		{ "Interpreter", "Interpreter", true },
+		{ "StubRoutines (2)", "StubRoutines (2)", false },
+		{ "py::Shape.area:/a/shapes.py", "Shape.area", true },
+	};
+	CLEANUP(interner_free) struct interner strings = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct jit_symbol symbol = { 0 };
+
+		jit_name_tidy(cases[i].raw, &strings, &symbol);
+		assert_string_equal(symbol.frame.name, cases[i].name);
+		assert_int_equal(symbol.is_interpreted, cases[i].is_interpreted);
+	}
+}
+
+#define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_FIXTURE(a_map_is_read_as_it_grows),
+		WITH_FIXTURE(a_map_may_be_written_anew),
+		WITH_FIXTURE(an_endless_line_is_skipped),
+		WITH_FIXTURE(the_map_of_an_earlier_process_is_ignored),
+		WITH_FIXTURE(the_last_entry_wins_among_random_ones),
+		WITH_FIXTURE(a_dump_names_the_code_of_the_moment),
+		WITH_FIXTURE(a_dump_gives_lines),
+		cmocka_unit_test(names_are_tidied),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
