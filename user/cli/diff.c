@@ -91,12 +91,12 @@ static char *name_side(char *const *paths, size_t count)
 
 static void warn_of_unlike_rates(const struct comparison *comparison)
 {
-	VEC_EACH(run, &comparison->runs) {
-		if (comparison->diff.paths->unit == UNIT_SAMPLES && (*run)->period_ns) {
-			message_warning("only some inputs give their rate; the others are taken to share it");
-			return;
-		}
-	}
+	size_t with_rate = 0;
+
+	VEC_EACH(run, &comparison->runs)
+		with_rate += profile_ns_per_weight(*run) > 0;
+	if (with_rate && with_rate < comparison->runs.len)
+		message_warning("only some inputs give their rate; the others are taken to share it");
 }
 
 static struct error *compare(const struct diff_settings *settings, const struct arguments *arguments,

@@ -89,7 +89,6 @@ static void describe_container(struct builder *builder, struct top_row *row,
 			       const struct profile_container *container)
 {
 	CLEANUP(buffer_free) struct buffer detail = { 0 };
-	uint64_t duration_ns = builder->profile->duration_ns;
 
 	if (container->throttled_periods)
 		buffer_printf(&detail, "throttled %llu/%llu  ",
@@ -97,9 +96,9 @@ static void describe_container(struct builder *builder, struct top_row *row,
 			      (unsigned long long)container->periods);
 	if (container->quota_millicores)
 		buffer_printf(&detail, "quota %g  ", (double)container->quota_millicores / 1000);
-	if (container->has_pressure && duration_ns)
+	if (container->has_pressure)
 		buffer_printf(&detail, "pressure %.0f%%  ",
-			      MIN(100 * (double)container->pressure_ns / (double)duration_ns, 100));
+			      100 * readable_pressure(builder->profile, container));
 	buffer_puts(&detail, profile_text(builder->profile, container->pod ?: container->runtime));
 	row->detail = keep(builder, buffer_text(&detail));
 	row->is_alarming = container->throttled_periods > 0;

@@ -83,6 +83,20 @@ const char *readable_place(const struct profile *profile, const struct profile_f
 	return function->kind == KIND_KERNEL ? "[kernel]" : "";
 }
 
+char *readable_container(const struct profile *profile, const struct profile_container *container)
+{
+	const char *name = profile_text(profile, container->name ?: container->id);
+	const char *pod = profile_text(profile, container->pod);
+
+	return strstr(name, pod) ? xstrdup(name) : xasprintf("%s/%s", pod, name);
+}
+
+double readable_pressure(const struct profile *profile, const struct profile_container *container)
+{
+	return profile->duration_ns ? fmin((double)container->pressure_ns / (double)profile->duration_ns, 1)
+				    : 0;
+}
+
 /* wcwidth() would need a UTF-8 locale, which neither sudo nor a static binary can count on. */
 static size_t columns_of(uint32_t code_point)
 {

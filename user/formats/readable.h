@@ -25,6 +25,12 @@ const char *readable_kind(enum code_kind kind);
 /* Where a function is, in a word: its module, or a script's file. Not cleaned; "" if unknown. */
 const char *readable_place(const struct profile *profile, const struct profile_function *function);
 
+/* "web", or in a pod "shop-7d9f/web". Not cleaned; the caller frees it. */
+NEVER_NULL char *readable_container(const struct profile *profile, const struct profile_container *container);
+
+/* The share of the window in which some task of the container waited for a CPU; 0 if unknown. */
+double readable_pressure(const struct profile *profile, const struct profile_container *container);
+
 /* The bytes of the longest start of `text` that fits in `*columns`, which becomes what that start takes. */
 size_t readable_fitting_bytes(const char *text, size_t *columns);
 

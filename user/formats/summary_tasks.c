@@ -86,19 +86,10 @@ static void write_hottest(struct summary *summary, const struct group *group, si
 	buffer_putc(text, '\n');
 }
 
-static char *container_name(const struct profile *profile, container_id id)
-{
-	const struct profile_container *container = &profile->containers.items[id];
-	const char *name = profile_text(profile, container->name ?: container->id);
-	const char *pod = profile_text(profile, container->pod);
-
-	return strstr(name, pod) ? xstrdup(name) : xasprintf("%s/%s", pod, name);
-}
-
 static void write_container(struct summary *summary, const struct group *group, size_t name_columns)
 {
 	const struct profile_container *container = &summary->profile->containers.items[group->key];
-	AUTO_FREE char *name = container_name(summary->profile, group->key);
+	AUTO_FREE char *name = readable_container(summary->profile, container);
 	struct figure cores = { "-" }, quota = { "-" }, throttled = { "-" }, pressure = { "-" };
 	double used = container->usage_ns ? (double)container->usage_ns / NS_PER_SECOND
 					  : group->running * summary->seconds_per_weight;
@@ -116,7 +107,7 @@ static void write_container(struct summary *summary, const struct group *group, 
 		throttled = (struct figure){ "no" };
 	if (container->has_pressure && summary->seconds > 0)
 		snprintf(pressure.text, sizeof(pressure.text), "%.0f%%",
-			 MIN(100 * (double)container->pressure_ns / NS_PER_SECOND / summary->seconds, 100));
+			 100 * readable_pressure(summary->profile, container));
 
 	size_t start = summary->text->len;
 
@@ -148,7 +139,8 @@ void summary_containers(struct summary *summary, size_t rows)
 	size_t shown = count > rows ? rows - 1 : count;
 
 	for (size_t i = 0; i < shown; i++) {
-		AUTO_FREE char *name = container_name(profile, groups.items[i].key);
+		AUTO_FREE char *name =
+			readable_container(profile, &profile->containers.items[groups.items[i].key]);
 
 		name_columns = MAX(name_columns, MIN(readable_width(name), (summary->width - 44) / 2));
 	}

@@ -1,5 +1,4 @@
 /* The conclusions that a profile's figures allow, in words. */
-#include "base/clock.h"
 #include "formats/summary_parts.h"
 
 #define MOST_CONTAINER_VERDICTS 3
@@ -13,30 +12,35 @@
 
 #define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
 
-static bool container_verdict(struct summary *summary, const struct profile_container *container,
-			      bool about_quota)
+static bool is_throttled(const struct profile_container *container)
 {
-	const char *name = profile_text(summary->profile, container->name ?: container->id);
-	double pressure = (double)container->pressure_ns / NS_PER_SECOND;
-	bool is_throttled =
-		container->has_cpu_figures && container->throttled_periods &&
-		(double)container->throttled_periods >= THROTTLED_SHARE * (double)container->periods;
+	return container->throttled_periods &&
+	       (double)container->throttled_periods >= THROTTLED_SHARE * (double)container->periods;
+}
 
-	if (about_quota && is_throttled) {
-		AUTO_FREE char *quota =
-			xasprintf(", quota %g CPU", (double)container->quota_millicores / 1000);
+static bool throttling_verdict(struct summary *summary, const struct profile_container *container)
+{
+	AUTO_FREE char *name = readable_container(summary->profile, container);
+	AUTO_FREE char *quota = xasprintf(", quota %g CPU", (double)container->quota_millicores / 1000);
 
-		VERDICT(summary, "%.80s: throttled in %s of %s periods%s", name,
-			readable_count((double)container->throttled_periods).text,
-			readable_count((double)container->periods).text,
-			container->quota_millicores ? quota : "");
-		return true;
-	}
-	if (about_quota || is_throttled || !container->has_pressure || summary->seconds == 0 ||
-	    pressure < PRESSURE_SHARE * summary->seconds)
+	if (!is_throttled(container))
 		return false;
-	VERDICT(summary, "%.80s: under CPU pressure, waiting for a CPU %.0f%% of the time", name,
-		MIN(100 * pressure / summary->seconds, 100));
+	VERDICT(summary, "%.120s: throttled in %s of %s periods%s", name,
+		readable_count((double)container->throttled_periods).text,
+		readable_count((double)container->periods).text, container->quota_millicores ? quota : "");
+	return true;
+}
+
+/* Throttling counts as pressure too, and has had its own verdict. */
+static bool pressure_verdict(struct summary *summary, const struct profile_container *container)
+{
+	AUTO_FREE char *name = readable_container(summary->profile, container);
+	double share = readable_pressure(summary->profile, container);
+
+	if (is_throttled(container) || share < PRESSURE_SHARE)
+		return false;
+	VERDICT(summary, "%.120s: under CPU pressure, waiting for a CPU %.0f%% of the time", name,
+		100 * share);
 	return true;
 }
 
@@ -54,8 +58,10 @@ static bool container_verdicts(struct summary *summary)
 		xmemdup(summary->profile->containers.items, count * sizeof(*sorted));
 
 	qsort(sorted, count, sizeof(*sorted), by_throttling);
-	for (size_t i = 0; i < 2 * count && given < MOST_CONTAINER_VERDICTS; i++)
-		given += container_verdict(summary, &sorted[i % count], i < count);
+	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+		given += throttling_verdict(summary, &sorted[i]);
+	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+		given += pressure_verdict(summary, &sorted[i]);
 	return given > 0;
 }
 
