@@ -3,10 +3,12 @@
 
 #include "cli/diff.h"
 #include "cli/outputs.h"
+#include "cli/record.h"
 #include "cli/report.h"
 #include "cli/view.h"
 
 static const struct command *const commands[] = {
+	&record_command,
 	&report_command,
 	&diff_command,
 	&view_command,

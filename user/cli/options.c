@@ -22,6 +22,15 @@ struct error *option_positive(void *field, const char *text)
 	return text_parse_unsigned(text, 1, INT64_MAX, field);
 }
 
+struct error *option_count_plus_one(void *field, const char *text)
+{
+	uint64_t count;
+
+	TRY(text_parse_unsigned(text, 0, INT64_MAX, &count));
+	*(size_t *)field = count + 1;
+	return NULL;
+}
+
 struct error *option_time(void *field, const char *text)
 {
 	TRY(text_parse_time(text, field));

@@ -17,15 +17,6 @@ struct report {
 	size_t max_samples_plus_one; /* 0 for no limit */
 };
 
-static struct error *parse_max_samples(void *field, const char *text)
-{
-	uint64_t count;
-
-	TRY(text_parse_unsigned(text, 0, INT64_MAX, &count));
-	*(size_t *)field = count + 1;
-	return NULL;
-}
-
 /* With no operand: what is piped in, else what the last recording saved here. */
 static struct error *choose_default_input(const char **path)
 {
@@ -143,7 +134,7 @@ static int run(void *settings, const struct arguments *arguments)
 
 static const struct option_spec timeline_specs[] = {
 	{ "max-samples", 0, "N", "keep the times of N samples; the rest are still counted (default: all)",
-	  .parse = parse_max_samples },
+	  .parse = option_count_plus_one },
 	{ 0 },
 };
 

@@ -127,27 +127,6 @@ double profile_total_weight(const struct profile *profile)
 	return sum;
 }
 
-void profile_replace_stacks(struct profile *profile, const stack_id *new_stack)
-{
-	__typeof__(profile->totals) old_totals = profile->totals;
-	size_t kept = 0;
-
-	VEC_EACH(sample, &profile->samples) {
-		sample->key.stack = new_stack[sample->key.stack];
-		if (sample->key.stack != DROP_SAMPLE)
-			profile->samples.items[kept++] = *sample;
-	}
-	profile->samples.len = kept;
-
-	memset(&profile->totals, 0, sizeof(profile->totals));
-	VEC_EACH(total, &old_totals) {
-		total->key.stack = new_stack[total->key.stack];
-		if (total->key.stack != DROP_SAMPLE)
-			profile_add_total(profile, *total);
-	}
-	INTERNED_FREE(&old_totals);
-}
-
 const char *thread_state_name(enum thread_state state)
 {
 	static const char *const names[STATE_COUNT] = { "running", "sleeping", "io", "runnable",

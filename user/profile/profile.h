@@ -225,9 +225,5 @@ static inline size_t profile_weight_count(const struct profile *profile)
 
 double profile_total_weight(const struct profile *profile);
 
-/* Replaces each sample's stack s by new_stack[s], and drops the sample where that is DROP_SAMPLE. */
-#define DROP_SAMPLE UINT32_MAX
-void profile_replace_stacks(struct profile *profile, const stack_id *new_stack);
-
 /* "running", "sleeping", "io", "runnable", "throttled". */
 const char *thread_state_name(enum thread_state state);

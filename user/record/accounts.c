@@ -26,7 +26,7 @@ bool accounts_disagree(const struct accounts *accounts)
 	/* The kernel keeps some of its figures in clock ticks. */
 	double rounding = 50.0 * NS_PER_MS / (double)accounts->period_ns;
 
-	return fabs(taken - expected) > 0.1 * expected + 4 * sqrt(expected) + rounding;
+	return expected - taken > 0.1 * expected + 4 * sqrt(expected) + rounding;
 }
 
 void accounts_add(struct accounts *sum, const struct accounts *window)

@@ -39,7 +39,8 @@ struct accounts {
 uint64_t accounts_lost(const struct accounts *accounts);
 uint64_t accounts_incomplete(const struct accounts *accounts);
 
-/* Whether the samples and the kernel's CPU time differ by more than chance explains. */
+/* Whether the samples fall short of the kernel's CPU time by more than chance explains. An excess is no loss:
+ * the kernel's figure leaves out stolen time, and children that nobody waited for. */
 bool accounts_disagree(const struct accounts *accounts);
 
 /* Adds a later window. */

@@ -56,6 +56,7 @@ struct record_settings {
 
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_TABLE_BUDGET (256ULL << 20)
+#define LEAST_TABLE_BUDGET (2ULL << 20)
 
 struct recorded_window {
 	struct profile *profile; /* the receiver frees it */

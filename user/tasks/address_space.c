@@ -173,6 +173,7 @@ void address_space_fill_from(struct address_space *space, const struct address_s
 
 void address_space_fork(struct address_space *space, const struct address_space *parent)
 {
+	space->last_death_ns = parent->last_death_ns;
 	VEC_RESERVE(&space->live, parent->live.len);
 	VEC_EACH(mapping, &parent->live)
 		VEC_PUSH(&space->live, part_of(mapping, 0, UINT64_MAX));

@@ -1,0 +1,25 @@
+/*
+ * Signals during a recording, taken on a thread of their own so that they count even while a write is stuck.
+ * The first Ctrl-C, SIGTERM or SIGHUP asks for a stop; one that follows after a pause ends ebprof there and
+ * then.
+ */
+#pragma once
+
+#include "base/queue.h"
+
+struct signal_watch {
+	int fd; /* readable after each signal, until signals_clear() */
+	_Atomic bool wants_stop;
+	_Atomic bool wants_cut; /* SIGUSR1 */
+	_Atomic bool
+		*is_impatient; /* if not NULL, the second request only sets this, and the third ends ebprof */
+	_Atomic bool is_closing;
+	struct worker worker;
+};
+
+/* Blocks the signals in the calling thread, so call it before any other thread starts. */
+struct error *signals_watch(struct signal_watch *watch, _Atomic bool *is_impatient);
+void signals_clear(struct signal_watch *watch);
+
+/* The signals stay blocked. */
+void signals_close(struct signal_watch *watch);

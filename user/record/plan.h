@@ -1,0 +1,40 @@
+/* What a recording will do on this host, decided once from its settings and never changed. */
+#pragma once
+
+#include "host/cgroup.h"
+#include "host/kernel.h"
+#include "include/control.h"
+#include "record/recorder.h"
+
+struct plan {
+	const struct record_settings *settings;
+	struct kernel_identity kernel;
+	struct cgroups *cgroups;
+	enum filter_kind filter;
+	number_list ids; /* the pids or tids that were named */
+	struct cgroup_target cgroup;
+	char *description;   /* "pid 4242 (redis-server)" */
+	struct cpu_set cpus; /* to sample, online or not */
+	unsigned int cpu_limit;
+
+	struct event_spec event;
+	uint64_t frequency; /* one of these two */
+	uint64_t period;
+	uint64_t period_ns; /* 0 unless the event is a clock */
+	bool frame_pointers_only;
+	VEC(struct error *) warnings;
+};
+
+/* Free the plan whatever the result. */
+struct error *plan_make(struct plan *plan, const struct record_settings *settings);
+void plan_free(struct plan *plan);
+
+static inline bool plan_samples(const struct plan *plan)
+{
+	return plan->settings->mode != MODE_OFF_CPU;
+}
+
+static inline bool plan_has_waits(const struct plan *plan)
+{
+	return plan->settings->mode != MODE_ON_CPU;
+}

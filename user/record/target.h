@@ -1,0 +1,17 @@
+/* The tasks that a recording is of: finding them, marking them for BPF, and asking the kernel about them. */
+#pragma once
+
+#include "capture/programs.h"
+#include "record/plan.h"
+
+/* Sets the plan's filter, ids, cgroup and description. */
+struct error *target_resolve(struct plan *plan);
+
+/* Call once forks are followed, so that no descendant slips through. */
+void target_mark(const struct plan *plan, struct programs *programs);
+
+/* False once all that was named has gone. A command is left to its launcher to watch. */
+bool target_lives(const struct plan *plan);
+
+/* The CPU time that the kernel has charged so far to what is sampled. False if it keeps no such figure. */
+bool target_cpu_time(const struct plan *plan, uint64_t *ns);

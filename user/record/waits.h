@@ -1,0 +1,30 @@
+/* Waits in progress, and turning them into weighted samples when they or their window end. */
+#pragma once
+
+#include "record/stacks.h"
+
+/* Set the fields up to `keeps_cpus`; the rest starts as zero. */
+struct waits {
+	struct stacks *stacks;
+	struct programs *programs;
+	bool wakers;
+	bool keeps_cpus;
+
+	struct hashmap open;   /* by thread and beginning */
+	struct hashmap latest; /* by thread: the key of its last wait that came through a ring */
+	uint64_t next_sweep_ns;
+	bool sweep_is_owed;
+	bool has_swept;
+};
+
+/* A begin, wake or end record. They must come in the order of their times. */
+void waits_take(struct waits *waits, const struct sample *sample);
+
+/* Gets the stacks of waits that were not captured: at first all, then those of threads whose waits are
+ * thinned. */
+void waits_sweep_if_due(struct waits *waits);
+
+/* Charges each open wait up to `end_ns` to the current window, and moves it to `next`, which may be NULL. */
+void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next);
+
+void waits_free(struct waits *waits);

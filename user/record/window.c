@@ -1,0 +1,121 @@
+#include "record/window.h"
+
+#include "base/clock.h"
+
+struct window *window_new(uint64_t serial, uint64_t start_ns, size_t max_samples)
+{
+	struct window *window = NEW(struct window);
+	struct window_node empty = { .location = UINT32_MAX };
+
+	window->serial = serial;
+	window->start_ns = start_ns;
+	window->profile = profile_new();
+	window->profile->max_samples = max_samples;
+	window->profile->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
+	INTERN(&window->nodes, &empty);
+	return window;
+}
+
+void window_free(struct window *window)
+{
+	if (!window)
+		return;
+	profile_free(window->profile);
+	VEC_FREE(&window->sources);
+	INTERNED_FREE(&window->locations);
+	INTERNED_FREE(&window->nodes);
+	INTERNED_FREE(&window->processes);
+	INTERNED_FREE(&window->threads);
+	hashmap_free(&window->thread_by_record);
+	if (window->containers)
+		container_window_free(window->containers);
+	free(window);
+}
+
+struct window_source *window_source(struct window *window, struct code_source *source)
+{
+	if (source->window_serial != window->serial) {
+		source->window_serial = window->serial;
+		source->window_index = window->sources.len;
+		VEC_PUSH(&window->sources, (struct window_source){ .source = source });
+	}
+	return &window->sources.items[source->window_index];
+}
+
+node_id window_push(struct window *window, node_id parent, struct place place)
+{
+	window_source(window, place.source);
+
+	struct location location = { place.addr, place.source->window_index, place.time_slot };
+	struct window_node node = { parent, INTERN(&window->locations, &location) };
+
+	return INTERN(&window->nodes, &node);
+}
+
+node_id window_import(struct window *window, const struct window *earlier, node_id node)
+{
+	VEC(uint32_t) locations = { 0 };
+	node_id imported = 0;
+
+	for (; node; node = earlier->nodes.items[node].parent)
+		VEC_PUSH(&locations, earlier->nodes.items[node].location);
+	while (locations.len) {
+		struct location location = earlier->locations.items[locations.items[--locations.len]];
+		struct place place = { earlier->sources.items[location.source].source, location.addr,
+				       location.time_slot };
+
+		if (place.source->kind == SOURCE_LABEL)
+			place.addr = profile_string(window->profile,
+						    profile_text(earlier->profile, location.addr));
+		imported = window_push(window, imported, place);
+	}
+	VEC_FREE(&locations);
+	return imported;
+}
+
+/* From the start time to the names, a record holds all that tells tasks apart but their numbers. */
+static uint64_t task_key(const struct sample_record *record)
+{
+	size_t size = offsetof(struct sample_record, period) - offsetof(struct sample_record, start_ns);
+
+	return hash_bytes(&record->start_ns, size, 0) ^ hash_word(pack_pair(record->pid, record->tid));
+}
+
+bool window_find_thread(const struct window *window, const struct sample_record *record, thread_id *thread)
+{
+	uint64_t found = hashmap_get(&window->thread_by_record, task_key(record));
+
+	*thread = found - 1;
+	return found;
+}
+
+static string_id task_name(struct window *window, const char *name)
+{
+	return interner_add_bytes(&window->profile->strings, name, strnlen(name, TASK_NAME_SIZE));
+}
+
+thread_id window_add_thread(struct window *window, const struct sample_record *record, placement_id placement,
+			    const char *command_line)
+{
+	struct window_process process = { record->start_ns, record->pid,
+					  task_name(window, record->process_name), placement, 0 };
+	struct window_thread thread = {
+		.process = INTERN_BY_PREFIX(&window->processes, &process,
+					    offsetof(struct window_process, command_line)),
+		.tid = record->tid,
+		.name = task_name(window, record->thread_name),
+	};
+	thread_id id = INTERN(&window->threads, &thread);
+
+	if (command_line && *command_line)
+		window->processes.items[thread.process].command_line =
+			profile_string(window->profile, command_line);
+	hashmap_put(&window->thread_by_record, task_key(record), id + 1ULL);
+	return id;
+}
+
+void window_add_sample(struct window *window, struct profile_sample sample)
+{
+	sample.time_ns = MAX(sample.time_ns, window->start_ns) - window->start_ns;
+	profile_add_sample(window->profile, sample);
+}
