@@ -9,7 +9,8 @@
 static struct object *assemble(const char *version)
 {
 	char path[] = "/tmp/go_table_test.XXXXXX";
-	AUTO_CLOSE int fd = mkstemp(path);
+
+	assert_int_equal(close(mkstemp(path)), 0);
 	AUTO_FREE char *command = xasprintf(
 		"gcc -nostdlib -static -s -DVERSION=%s tests/workloads/go_table.S -o %s", version, path);
 

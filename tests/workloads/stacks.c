@@ -138,8 +138,8 @@ FRAME void ends_in_call(void)
 /* An over-aligned local beside one of variable size makes gcc keep the CFA in memory. */
 FRAME void realigned_frame(long size)
 {
-	volatile char aligned[64] __attribute__((aligned(64)));
-	volatile char variable[size];
+	volatile unsigned char aligned[64] __attribute__((aligned(64)));
+	volatile unsigned char variable[size];
 
 	aligned[0] = variable[0] = 1;
 	burn(budget_us);
@@ -175,7 +175,7 @@ FRAME void too_deep(void)
 
 FRAME void huge_frame(void)
 {
-	volatile char untouched[600 * 1024];
+	volatile unsigned char untouched[600 * 1024];
 
 	untouched[0] = 1;
 	burn(budget_us);

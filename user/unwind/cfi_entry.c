@@ -109,8 +109,9 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
 
 	if (version != 1 && version != 3 && version != 4)
 		return false;
-	if (version == 4 && (cursor_u8(body) != sizeof(uint64_t) || cursor_u8(body) != 0))
-		return false; /* the sizes of an address and of a segment selector */
+	/* A byte each for the sizes of an address and of a segment selector. */
+	if (version == 4 && cursor_u16(body) != sizeof(uint64_t))
+		return false;
 	cie->code_alignment = cursor_uleb(body);
 	cie->data_alignment = cursor_sleb(body);
 	cie->return_register = version == 1 ? cursor_u8(body) : cursor_uleb(body);
