@@ -226,6 +226,12 @@ int on_waking(__u64 *arguments)
 	return 0;
 }
 
+/* The field's size differs between kernels. */
+static __always_inline bool is_on_cpu(const struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
 /* Reports each target that is off its CPU in a wait that was not captured: a record, then its user registers.
  */
 SEC("iter/task")
@@ -234,7 +240,7 @@ int sweep(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct seq_file *output = context->meta->seq;
 
-	if (!task || task->on_cpu || !wants_waits_of(task, task->thread_info.cpu))
+	if (!task || is_on_cpu(task) || !wants_waits_of(task, task->thread_info.cpu))
 		return 0;
 
 	struct scratch *scratch = scratch_at(0, task->thread_info.cpu);
@@ -267,7 +273,7 @@ int sweep(struct bpf_iter__task *context)
 
 	/* The task may have run meanwhile. With the output full, the kernel calls again for the same task. */
 	asm volatile("" ::: "memory");
-	if (task->on_cpu || switches != task->nvcsw + task->nivcsw ||
+	if (is_on_cpu(task) || switches != task->nvcsw + task->nivcsw ||
 	    bpf_seq_write(output, &scratch->record, record_size(scratch)) ||
 	    bpf_seq_write(output, &scratch->state, sizeof(scratch->state))) {
 		if (is_new)
