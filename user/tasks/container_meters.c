@@ -82,9 +82,9 @@ void container_meters_poll(struct container_meters *meters)
 
 		if (!container->has_run)
 			continue;
-		container->has_run = false;
+		container->has_run = is_alive(container);
 		readings++;
-		if (is_alive(container))
+		if (container->has_run)
 			cgroup_meter_read(&container->meter, meters->cgroups, container->path);
 	}
 }
@@ -155,7 +155,7 @@ void container_meters_start_window(struct container_meters *meters)
 			container_free(container);
 			continue;
 		}
-		container->is_referenced = container->is_listed = false;
+		container->has_run = container->is_referenced = container->is_listed = false;
 		container->report = NULL;
 		cgroup_meter_start_window(&container->meter);
 		meters->containers.items[kept++] = container;

@@ -13,7 +13,7 @@ struct metered_container {
 	struct cgroup_meter meter;
 	bool is_replaced; /* another container has its path now */
 	bool is_target;
-	bool has_run; /* sampled since its last reading */
+	bool has_run; /* sampled in this window, and not known to have gone */
 
 	/* For the window that is being closed. */
 	bool is_referenced;

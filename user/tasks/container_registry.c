@@ -12,6 +12,7 @@
 /* A runtime writes its state after the container has begun to run, so look again, at doubling intervals. */
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
 #define LAST_RETRY_NS (3 * NS_PER_SECOND)
+#define RETRIES_PER_POLL 8
 
 struct location {
 	const struct cgroup_hierarchy *hierarchy;
@@ -149,16 +150,34 @@ static void resolve(struct container_registry *registry, struct site *site)
 
 static void resolve_and_schedule(struct container_registry *registry, struct site *site)
 {
-	resolve(registry, site);
+	struct location telling = telling_location(site);
+	bool exists = telling.path && cgroup_id_of_path(telling.hierarchy, telling.path);
 
-	const char *path = telling_location(site).path;
-	bool is_settled = !path || strcmp(path, "/") == 0 ||
+	/* Once the cgroup has gone there is less to be learned than we know. */
+	if (exists || !site->container)
+		resolve(registry, site);
+
+	bool is_settled = !exists || strcmp(telling.path, "/") == 0 ||
 			  (site->container && site->container->identity.kind == CONTAINER_NAMED);
 
 	site->retry_delay_ns = MAX(2 * site->retry_delay_ns, FIRST_RETRY_NS);
 	site->retry_at_ns = is_settled || site->retry_delay_ns > LAST_RETRY_NS
 				    ? 0
 				    : monotonic_ns() + site->retry_delay_ns;
+}
+
+static bool is_due_a_retry(const struct site *site)
+{
+	return site->retry_at_ns && monotonic_ns() >= site->retry_at_ns;
+}
+
+static void note_running(const struct container_registry *registry, struct site *site)
+{
+	site->last_window = registry->window;
+	if (site->container)
+		site->container->has_run = true;
+	if (site->limiter)
+		site->limiter->has_run = true;
 }
 
 static struct location locate(const struct cgroup_hierarchy *hierarchy, uint64_t id, pid_t pid)
@@ -184,14 +203,10 @@ placement_id container_registry_place(struct container_registry *registry, uint6
 				       .v1 = locate(registry->cgroups->v1_cpu, v1_id, pid) };
 		hashmap_put_pointer(&registry->sites, key, site);
 		resolve_and_schedule(registry, site);
-	} else if (site->retry_at_ns && monotonic_ns() >= site->retry_at_ns) {
+	} else if (is_due_a_retry(site)) {
 		resolve_and_schedule(registry, site);
 	}
-	site->last_window = registry->window;
-	if (site->container)
-		site->container->has_run = true;
-	if (site->limiter)
-		site->limiter->has_run = true;
+	note_running(registry, site);
 	return site->id;
 }
 
@@ -263,6 +278,18 @@ void container_registry_watch_process(struct container_registry *registry, pid_t
 
 void container_registry_poll(struct container_registry *registry)
 {
+	size_t retries = 0;
+
+	HASHMAP_EACH(entry, &registry->sites) {
+		struct site *site = entry->pointer;
+
+		if (site->last_window != registry->window || !is_due_a_retry(site))
+			continue;
+		resolve_and_schedule(registry, site);
+		note_running(registry, site);
+		if (++retries == RETRIES_PER_POLL)
+			break;
+	}
 	container_meters_poll(&registry->meters);
 }
 

@@ -19,8 +19,9 @@ void container_registry_watch_all(struct container_registry *registry);
 void container_registry_watch_target(struct container_registry *registry, const struct cgroup_target *target);
 void container_registry_watch_process(struct container_registry *registry, pid_t pid);
 
-/* Call for every sample, promptly: a removed cgroup has no name. After the first time it is one hash lookup.
- * `v1_id` is in cgroups->v1_cpu, or 0. `pid` is a hint, and may be 0 or gone. */
+/* Call at least once a window for each pair that is sampled, and promptly: a removed cgroup has no name.
+ * After the first time it is one hash lookup. `v1_id` is in cgroups->v1_cpu, or 0. `pid` is a hint, and may
+ * be 0 or gone. */
 placement_id container_registry_place(struct container_registry *registry, uint64_t v2_id, uint64_t v1_id,
 				      pid_t pid);
 
