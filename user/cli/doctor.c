@@ -1,0 +1,291 @@
+/* One line for each thing that a recording depends on, with a mend under each that falls short. */
+#include "cli/doctor.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/doctor_selftest.h"
+#include "cli/messages.h"
+#include "host/cpus.h"
+#include "host/kernel.h"
+#include "host/privileges.h"
+#include "record/survey.h"
+
+#define AMPLE_SAMPLE_RATE 999 /* the highest that any default asks for */
+
+/* Wide enough for an emulated or overloaded machine, which delivers fewer timer interrupts. */
+#define LEAST_COUNT_SHARE 0.5
+#define MOST_COUNT_SHARE 1.5
+#define LEAST_EXACT_PERCENT 90
+#define SPLIT_TOLERANCE_POINTS 15
+
+enum finding {
+	FINDING_OK,
+	FINDING_NOTE,    /* nothing to mend */
+	FINDING_LIMITED, /* recording works, but something will be missing */
+	FINDING_FAILED,
+	FINDING_COUNT,
+};
+
+struct examination {
+	unsigned int counts[FINDING_COUNT];
+	const char *subject;
+};
+
+PRINTF_LIKE(4, 5)
+static void say(struct examination *exam, enum finding finding, const char *mend, const char *format, ...)
+{
+	static const char *const words[FINDING_COUNT] = { "ok", "note", "warn", "FAIL" };
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+
+	AUTO_FREE char *clean = text_clean(buffer_text(&text));
+
+	printf("%-4s  %-10s  %s\n", words[finding], exam->subject, clean);
+	if (mend)
+		printf("%18s%s\n", "", mend);
+	fflush(stdout);
+	exam->counts[finding]++;
+}
+
+/* Reports and frees the error, if there is one. The doctor does not send people to the doctor. */
+static bool say_error(struct examination *exam, enum finding finding, struct error *error)
+{
+	if (!error)
+		return false;
+
+	char *referral = error->hint ? strcasestr(error->hint, "see what is missing") : NULL;
+
+	if (referral) {
+		while (referral > error->hint && !strchr(",;.", *referral))
+			referral--;
+		*referral = '\0';
+	}
+	say(exam, finding, error->hint, "%s", error->message);
+	error_free(error);
+	return true;
+}
+
+static void examine_kernel(struct examination *exam)
+{
+	struct kernel_identity kernel = kernel_identify();
+	struct kernel_version version = kernel.version;
+
+	if (version.major < 5 || (version.major == 5 && version.minor < 17))
+		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
+		    "%s is older than 5.17, and may lack what the BPF program needs", kernel.system);
+	else if (kernel_can_freeze(version))
+		say(exam, FINDING_LIMITED, "for whole stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
+		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",
+		    kernel.system, version.major, version.minor, version.patch);
+	else
+		say(exam, FINDING_OK, NULL, "%s (%u.%u.%u)", kernel.system, version.major, version.minor,
+		    version.patch);
+}
+
+static void examine_btf(struct examination *exam)
+{
+	if (kernel_has_btf())
+		say(exam, FINDING_OK, NULL, "the kernel describes its own types");
+	else
+		say(exam, FINDING_FAILED, "mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+		    "there is no /sys/kernel/btf/vmlinux");
+}
+
+static void examine_privileges(struct examination *exam)
+{
+	if (!say_error(exam, FINDING_FAILED, privileges_check()) &&
+	    !say_error(exam, FINDING_LIMITED, privileges_check_naming()))
+		say(exam, FINDING_OK, NULL, "enough to sample every process, and to read its files");
+}
+
+static void examine_lockdown(struct examination *exam)
+{
+	enum lockdown lockdown = kernel_lockdown();
+
+	if (lockdown == LOCKDOWN_CONFIDENTIALITY)
+		say(exam, FINDING_FAILED, "boot with lockdown=integrity",
+		    "confidentiality mode forbids BPF to read kernel memory");
+	else
+		say(exam, FINDING_OK, NULL,
+		    lockdown == LOCKDOWN_NONE ? "off" : "integrity mode, which allows sampling");
+}
+
+static void examine_settings(struct examination *exam)
+{
+	long rate = kernel_sysctl("kernel/perf_event_max_sample_rate", -1);
+	long restriction = kernel_sysctl("kernel/kptr_restrict", 0);
+	bool is_slow = rate >= 0 && rate < AMPLE_SAMPLE_RATE;
+
+	if (rate < 0)
+		say(exam, FINDING_FAILED, "use a kernel built with CONFIG_PERF_EVENTS=y, with /proc mounted",
+		    "there is no kernel.perf_event_max_sample_rate");
+	if (is_slow)
+		say(exam, FINDING_LIMITED, "sysctl kernel.perf_event_max_sample_rate=10000",
+		    "kernel.perf_event_max_sample_rate allows only %ld samples a second", rate);
+	if (restriction >= 2)
+		say(exam, FINDING_LIMITED, "sysctl kernel.kptr_restrict=1",
+		    "kernel.kptr_restrict=%ld hides the names of kernel functions", restriction);
+	if (rate >= 0 && !is_slow && restriction < 2)
+		say(exam, FINDING_OK, NULL,
+		    "perf_event_max_sample_rate=%ld, perf_event_paranoid=%ld, kptr_restrict=%ld", rate,
+		    kernel_sysctl("kernel/perf_event_paranoid", 0), restriction);
+}
+
+static void examine_cpus(struct examination *exam)
+{
+	struct cpu_set online;
+
+	if (say_error(exam, FINDING_FAILED, cpus_online(&online)))
+		return;
+
+	AUTO_FREE char *list = cpus_format(&online);
+
+	say(exam, FINDING_OK, NULL, "%u online (%s)", cpus_count(&online), list);
+}
+
+static void examine_pmu(struct examination *exam)
+{
+	if (kernel_has_pmu())
+		say(exam, FINDING_OK, NULL, "hardware events such as -e cycles are on offer");
+	else
+		say(exam, FINDING_NOTE,
+		    "cpu-clock, the default, needs none; for -e cycles, have the hypervisor expose it",
+		    "none, as in most virtual machines");
+}
+
+static void examine_processes(struct examination *exam)
+{
+	if (say_error(exam, FINDING_FAILED, privileges_check_proc()))
+		return;
+	if (privileges_in_initial_pid_namespace())
+		say(exam, FINDING_OK, NULL, "all of the host's are visible");
+	else
+		say(exam, FINDING_NOTE,
+		    "to see the host's, share its pids: docker run --pid=host, or hostPID: true",
+		    "only those of this pid namespace are visible");
+}
+
+static void examine_containers(struct examination *exam, const struct cgroups *cgroups)
+{
+	struct container_survey survey = survey_containers(cgroups);
+
+	exam->subject = "runtimes";
+	if (survey.containers)
+		say(exam, FINDING_OK, NULL, "%zu container%s running: %s", survey.containers,
+		    survey.containers == 1 ? "" : "s",
+		    *survey.runtimes ? survey.runtimes : "unknown runtime");
+	else
+		say(exam, FINDING_OK, NULL, "no container is running; %zu systemd units are", survey.units);
+	if (survey.unnamed)
+		say(exam, FINDING_LIMITED,
+		    "run it with sudo, in the host's pid namespace; their short ids work anyway",
+		    "the names of %zu are in no state file that can be read from here", survey.unnamed);
+}
+
+static void examine_cgroups(struct examination *exam)
+{
+	struct cgroups *cgroups = cgroups_open();
+	bool has_pressure = cgroups->v2 && access("/proc/pressure/cpu", F_OK) == 0;
+
+	if (!cgroups->v2 && !cgroups->v1_cpu) {
+		say(exam, FINDING_LIMITED, "mount -t cgroup2 none /sys/fs/cgroup",
+		    "none is mounted, so containers cannot be told apart");
+	} else {
+		const char *layout = cgroups->hierarchies.len > 1 ? "hybrid" : "v2";
+
+		say(exam, has_pressure ? FINDING_OK : FINDING_NOTE,
+		    has_pressure ? NULL : "for that, boot with psi=1 and mount cgroup v2",
+		    "%s, %s CPU pressure", cgroups->v2 ? layout : "v1", has_pressure ? "with" : "without");
+		examine_containers(exam, cgroups);
+	}
+	cgroups_close(cgroups);
+}
+
+static void judge_self_test(struct examination *exam, const struct self_test *test)
+{
+	double exact = test->deep_samples + test->shallow_samples;
+	double exact_percent = 100 * exact / MAX(test->samples, 1);
+	double deep_percent = 100 * test->deep_samples / MAX(exact, 1);
+	enum finding finding = FINDING_FAILED;
+	const char *mend = NULL;
+
+	if (test->samples < LEAST_COUNT_SHARE * test->expected_samples ||
+	    test->samples > MOST_COUNT_SHARE * test->expected_samples) {
+		mend = "timer interrupts are being lost or throttled: see dmesg, and try again on a quieter machine";
+	} else if (exact_percent < LEAST_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
+		finding = FINDING_LIMITED;
+		mend = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
+	} else if (exact_percent < LEAST_EXACT_PERCENT ||
+		   abs((int)deep_percent - SELF_TEST_DEEP_PERCENT) > SPLIT_TOLERANCE_POINTS) {
+		mend = "mend any warning above; if that does not help, report this output as a bug";
+	} else {
+		finding = FINDING_OK;
+	}
+	say(exam, finding, mend,
+	    "%.0f samples (%.0f due), %.0f%% with the exact stack, split %.0f/%.0f (%d/%d due)",
+	    test->samples, test->expected_samples, exact_percent, deep_percent,
+	    exact > 0 ? 100 - deep_percent : 0, SELF_TEST_DEEP_PERCENT, 100 - SELF_TEST_DEEP_PERCENT);
+}
+
+static void examine_recording(struct examination *exam)
+{
+	struct self_test test;
+
+	if (exam->counts[FINDING_FAILED])
+		say(exam, FINDING_NOTE, NULL, "not run until the failures above are mended");
+	else if (!say_error(exam, FINDING_FAILED, self_test_run(&test)))
+		judge_self_test(exam, &test);
+}
+
+static int run_doctor(void *settings, const struct arguments *arguments)
+{
+	static const struct {
+		const char *subject;
+		void (*examine)(struct examination *exam);
+	} steps[] = {
+		{ "kernel", examine_kernel },
+		{ "BTF", examine_btf },
+		{ "privileges", examine_privileges },
+		{ "lockdown", examine_lockdown },
+		{ "sysctls", examine_settings },
+		{ "CPUs", examine_cpus },
+		{ "PMU", examine_pmu },
+		{ "processes", examine_processes },
+		{ "cgroups", examine_cgroups },
+		{ "self-test", examine_recording },
+	};
+	struct examination exam = { 0 };
+
+	(void)settings;
+	(void)arguments;
+	privileges_raise_limits();
+	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+		exam.subject = steps[i].subject;
+		steps[i].examine(&exam);
+	}
+	if (exam.counts[FINDING_FAILED])
+		puts("\nRecording does not work here until what failed is mended.");
+	else
+		puts(exam.counts[FINDING_LIMITED] ? "\nRecording works here, within the limits above."
+						  : "\nRecording works here.");
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return message_error(error_errno(errno, "cannot write to standard output"));
+	return exam.counts[FINDING_FAILED] ? STATUS_FAILED : STATUS_OK;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "what works on this host, and how to mend the rest",
+	.description =
+		"Checks the kernel, privileges, settings, cgroups and container runtimes, then records a\n"
+		"workload of its own for a second and compares the result with the known answer.\n"
+		"It changes nothing. Run it as you would run a recording: sudo ebprof doctor\n"
+		"The exit status is 1 if recording does not work.\n",
+	.run = run_doctor,
+};

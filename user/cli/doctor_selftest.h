@@ -1,0 +1,16 @@
+/* The doctor's self-test: records a child whose stacks are known beforehand, even in a stripped binary. */
+#pragma once
+
+#include "base/error.h"
+
+#define SELF_TEST_DEEP_PERCENT 75
+
+struct self_test {
+	double expected_samples; /* the child's CPU time x the rate */
+	double samples;
+	double deep_samples;    /* whole stacks of exactly the one depth, */
+	double shallow_samples; /* and of the other */
+};
+
+/* Takes about a second. Call it before any thread is started. */
+struct error *self_test_run(struct self_test *result);
