@@ -1,0 +1,59 @@
+#!/usr/bin/env bats
+# Containers of a real dockerd and a real containerd. tests/daemons.sh runs this in a guest.
+
+load ../helpers
+load ../container_helpers
+
+setup_file() {
+	require_guest
+	compile_workload --as alpha contained -DHOT=alpha_hot
+	compile_workload --as beta contained -DHOT=beta_hot
+	cd "$BATS_FILE_TMPDIR" || return
+	mkdir -p /var/lib
+	ln -s /run /var/run
+	mount -t tmpfs none /var/lib
+	start_background containerd &>containerd.log
+	wait_until test -S /run/containerd/containerd.sock
+	start_background dockerd --iptables=false --bridge=none --containerd /run/containerd/containerd.sock &>dockerd.log
+	wait_until test -S /run/docker.sock
+	wait_until docker info >/dev/null
+	for image in alpha beta; do
+		make_image "$image"
+		tar -c -C "image-$image" . | docker import - "$image"
+	done
+	docker run -d --network none --name web alpha /app "$FOREVER"
+	docker run -d --network none --name db --cpus 0.2 beta /app "$FOREVER"
+}
+
+teardown_file() {
+	stop_background
+}
+
+@test "Docker: -a names both containers, their hot functions, and the throttled one" {
+	"$EBPROF" -a -d 5 -o out.txt -o out.json
+	assert_matches "$(<out.txt)" 'db: throttled in [0-9]+ of [0-9]+ periods, quota 0.2 CPU'
+	assert_matches "$(grep '^ *web ' out.txt)" alpha_hot
+	assert_matches "$(grep '^ *db ' out.txt)" beta_hot
+	assert_equal "$(figure out.json web runtime)" docker
+}
+
+@test "Docker: from inside a container, as the manual gives it" {
+	mapfile -t capabilities < <(least_capabilities | sed 's/^/--cap-add=/')
+	docker run --rm --pid=host --network none --cap-drop=ALL "${capabilities[@]}" \
+		--security-opt apparmor=unconfined --security-opt seccomp=unconfined -v /usr:/usr:ro \
+		alpha ebprof --container web -d 2 --group-by container -o - >out.folded
+	assert_share out.folded '^web;_start;.*;main;alpha_hot' 90 100
+}
+
+@test "containerd: a task by its name, and one with the annotations of a pod" {
+	id=$(echo pod | sha256sum | cut -c 1-64)
+	ctr run -d --null-io --rootfs "$BATS_FILE_TMPDIR/image-alpha" plain /app "$FOREVER"
+	ctr -n k8s.io run -d --null-io --cgroup "/kubepods/pod1/$id" --annotation io.kubernetes.cri.container-name=app \
+		--annotation io.kubernetes.cri.sandbox-name=shop --annotation io.kubernetes.cri.sandbox-namespace=prod \
+		--rootfs "$BATS_FILE_TMPDIR/image-beta" "$id" /app "$FOREVER"
+	"$EBPROF" --container plain -d 2 --group-by container -o out.folded
+	assert_share out.folded '^plain;_start;.*;main;alpha_hot' 90 100
+	"$EBPROF" --pod prod/shop -d 2 -o out.folded -o out.json
+	assert_share out.folded ';main;beta_hot' 90 100
+	assert_equal "$(figure out.json app runtime) $(figure out.json app pod)" "containerd shop"
+}
