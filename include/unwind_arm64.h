@@ -10,7 +10,7 @@
 #define REGISTER_SP 31
 #define GENERAL_REGISTERS 32
 #define SAVED_REGISTERS 10
-#define STACK_RED_ZONE 0
+#define STACK_RED_ZONE 16 /* Go saves the frame pointer just below the stack pointer */
 #define FRAME_RECORD_ENDS_FRAME 0
 
 /* The DWARF number behind unwind_rule.saved[index]. */

@@ -60,5 +60,7 @@ uint64_t finish_frame_addr(const struct unwind_state *state, const struct unwind
 
 enum walk_stop finish_step(struct unwind_state *state, struct unwind_rule rule, struct stack_memory *memory)
 {
+	/* BPF may hand over at the first frame, from its quick walk. Here there is no second try. */
+	state->careful = 1;
 	return unwind_step(state, &rule, memory);
 }

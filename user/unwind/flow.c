@@ -25,6 +25,7 @@ struct trial {
 	struct flow_graph *graph;
 	uint32_t start;
 	bool is_known_entry;
+	bool is_taken_for_function;
 	bool is_confirmed;
 	bool is_contradicted;
 	uint32_t blamed;
@@ -232,6 +233,10 @@ static void add_call(struct trial *trial, struct path path, const struct instruc
 			contradict(trial, path.last_call);
 		path.has_called_aligned = is_aligned;
 	}
+	/* So a call from a proper frame also confirms a function that never returns. */
+	if (trial->is_taken_for_function && path.last_call == NO_CALL)
+		trial->is_confirmed |= frame_state_has_record(state) ||
+				       (path.has_called_aligned && !graph->machine->is_arm64);
 	/* A call of the next instruction only pushes its address. */
 	if ((graph->marks[path.offset] & MARK_NO_RETURN) || is_cut(graph, path.offset) ||
 	    (instruction->has_target && instruction->target == instruction->size))
@@ -325,9 +330,12 @@ bool flow_try(struct flow_graph *graph, uint32_t offset, struct frame_state stat
 	uint32_t number = number_state(graph, &state);
 
 	for (graph->cuts.len = 0; graph->cuts.len < MAX_CUTS;) {
-		struct trial trial = {
-			.graph = graph, .start = offset, .is_known_entry = is_known_entry, .blamed = NO_CALL
-		};
+		struct trial trial = { .graph = graph,
+				       .start = offset,
+				       .is_known_entry = is_known_entry,
+				       .is_taken_for_function =
+					       frame_state_is_balanced(graph->machine, &state),
+				       .blamed = NO_CALL };
 
 		run(&trial, number);
 		bool stands = !trial.is_contradicted && (trial.is_confirmed || is_known_entry);

@@ -1,7 +1,8 @@
 /*
  * Tests a guess about the frame at one address by following every path from it. A guess stands if no path
  * contradicts it and, unless the address is known to start a function, some path confirms it: by returning
- * with the stack balanced, or by joining code whose frame is already known.
+ * with the stack balanced, by joining code whose frame is already known, or by making a proper frame for a
+ * call.
  */
 #pragma once
 

@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Assertions on the stacks in out.folded, for workloads whose calls are known. Load it after recording.
+
+# Any frames of the C library, and of its start-up code, which have names only where debug files are installed.
+LIBC='(;[^;]+)*'
+export LIBC
+
+# sample PROGRAM ARG...: user stacks of one of the compiled workloads.
+sample() {
+	record -U -F 999 --group-by none -- "$BIN/$1" "${@:2}"
+}
+
+# assert_exact FUNCTION STACK: 97% of the samples in or below FUNCTION have STACK, from the root down to it.
+assert_exact() {
+	assert_at_least "$(folded_total out.folded "(^|;)$1(;|\$)")" 50 "the count of samples in $1"
+	assert_share out.folded "^$2(;|\$)" 97 100 "(^|;)$1(;|\$)"
+}
+
+# assert_callers A B C...: in every sample, B is called by A, C by B, and so on, unless the stack is cut there.
+assert_callers() {
+	local wrong
+	wrong=$(CHAIN=$* awk 'BEGIN { for (i = split(ENVIRON["CHAIN"], chain, " "); i > 1; i--) caller[chain[i]] = chain[i - 1] }
+		{ sub(/ [0-9]+$/, ""); for (i = split($0, frames, ";"); i > 0; i--)
+			if (frames[i] in caller && frames[i - 1] != caller[frames[i]] && frames[i - 1] != "[incomplete]") print }' out.folded)
+	[[ -z $wrong ]] || fail "wrong callers:" "$wrong"
+}
+
+# assert_chain A B C...: both of the above, for calls that start in main.
+assert_chain() {
+	local IFS=';'
+	local chain="$*"
+	IFS=$' \t\n'
+	assert_exact "${*: -1}" "_start$LIBC;main;$chain"
+	assert_callers main "$@"
+}
+
+# assert_short_calls PROGRAM: its functions that are little but prologue and epilogue have exact stacks.
+assert_short_calls() {
+	sample "$1" short_calls 400
+	assert_chain short_calls switching
+	assert_callers switching shrink_wrapped frameless
+	assert_stack out.folded ';shrink_wrapped;frameless$'
+	assert_share out.folded '\[incomplete\]' 0 3
+}

@@ -1,0 +1,161 @@
+#!/usr/bin/env bats
+# Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
+# kernels: arm64
+
+load helpers
+load recording
+load stacks
+
+setup_file() {
+	require_root
+	compile_workload stacks
+	compile_workload stacks_assembly
+	compile_workload stacks_plugins -ldl
+	compile_workload --as first.so stacks_plugins -shared -fPIC -DPLUGIN=in_first -DFRAME_SIZE=200
+	compile_workload --as second.so stacks_plugins -shared -fPIC -DPLUGIN=in_second -DFRAME_SIZE=3000
+	compile_workload --as frame_pointers stacks -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables
+	compile_workload --as no_tables stacks -fno-asynchronous-unwind-tables -fno-unwind-tables
+	compile_workload --as debug_frame stacks -g -fno-asynchronous-unwind-tables -fno-unwind-tables
+	compile_workload --as no_header stacks -Wl,--no-eh-frame-hdr
+	compile_workload --as static stacks -static
+}
+
+@test "prologues, epilogues and frameless leaves keep their callers" {
+	assert_short_calls stacks
+}
+
+@test "so they do with frame pointers and no tables" {
+	assert_short_calls frame_pointers
+}
+
+@test "so they do with neither frame pointers nor tables" {
+	assert_short_calls no_tables
+}
+
+@test "so they do with .debug_frame alone" {
+	assert_short_calls debug_frame
+}
+
+@test "so they do without .eh_frame_hdr" {
+	assert_short_calls no_header
+}
+
+@test "a sample in a PLT stub is whole and named" {
+	sample stacks through_plt
+	assert_chain through_plt
+	assert_callers through_plt strlen@plt
+	assert_share out.folded '\[incomplete\]' 0 3
+	[[ -n ${EBPROF_GUEST:-} ]] || assert_stack out.folded ';through_plt;strlen@plt$'
+}
+
+@test "a static program's stubs, which have no FDE, are crossed" {
+	sample static through_plt
+	assert_chain through_plt
+	assert_share out.folded '\[incomplete\]' 0 3
+}
+
+@test "a sample in the vDSO is whole" {
+	sample stacks into_vdso
+	assert_chain into_vdso
+	assert_share out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]' 50 100
+	assert_share out.folded '\[incomplete\]' 0 3
+}
+
+@test "a sample in the kernel has its user stack" {
+	record -F 999 --group-by none -- "$BIN/stacks" into_kernel
+	assert_exact 'getppid;[^;]*_\[k\]' "$ENTRY;into_kernel;getppid"
+}
+
+@test "a signal handler's stack goes on in the interrupted code" {
+	sample stacks same_stack
+	assert_exact burn "$ENTRY;same_stack;interrupted;[^;]+;handler;burn"
+	assert_callers main same_stack interrupted
+}
+
+@test "so it does from a sigaltstack" {
+	sample stacks other_stack 600
+	assert_exact burn "$ENTRY;other_stack;interrupted;[^;]+;handler;burn"
+	assert_callers main other_stack interrupted
+}
+
+@test "a call that is its function's last instruction has the right caller" {
+	for program in stacks no_tables; do
+		sample "$program" ends_in_call
+		assert_chain ends_in_call never_returns burn
+	done
+}
+
+@test "a realigned frame is crossed" {
+	for program in stacks debug_frame; do
+		sample "$program" realigned
+		assert_chain realigned realigned_frame burn
+	done
+}
+
+@test "assembly is crossed with its CFA in memory, in another register, or not described" {
+	for function in cfa_in_memory cfa_in_register undescribed; do
+		sample stacks_assembly "$function"
+		assert_chain enter "$function" burn
+	done
+}
+
+@test "assembly that hides its caller ends the stack, marked" {
+	sample stacks_assembly unknowable
+	assert_share out.folded '^\[incomplete\];unknowable;burn(;|$)' 100 100 ';burn(;|$)'
+}
+
+@test "generated code with a frame pointer leads back into native code" {
+	sample stacks_assembly generated
+	assert_exact burn "$ENTRY;enter;[^;]+;burn"
+}
+
+@test "1,000 frames are whole" {
+	sample stacks deep
+	assert_exact burn "$ENTRY;deep(;recurse)+;burn"
+	assert_equal "$(grep -m 1 '^_start.*;burn' out.folded | tr ';' '\n' | grep -c '^recurse$')" 1000
+}
+
+@test "5,000 frames are cut, and marked" {
+	sample stacks too_deep
+	assert_share out.folded '^\[incomplete\](;recurse)+;burn(;|$)' 100 100 ';burn(;|$)'
+	assert_at_least "$(grep -m 1 ';burn ' out.folded | tr ';' '\n' | grep -c '^recurse$')" 1023
+}
+
+@test "a frame of 600 KB with untouched pages is crossed" {
+	sample stacks huge_frame 1000
+	assert_chain huge_frame burn
+}
+
+@test "a fiber's stack has no invented callers" {
+	sample stacks start_fiber
+	assert_share out.folded '^(\[incomplete\];)?((__start_?context|\[libc[^;]*);)?fiber;burn(;|$)' 100 100 ';burn(;|$)'
+}
+
+@test "threads of 3 ms are whole" {
+	sample stacks short_threads
+	assert_exact burn '[^;]+;[^;]+;short_thread;burn'
+	assert_share out.folded '\[incomplete\]' 0 2
+}
+
+@test "forks of 3 ms are whole" {
+	sample stacks short_forks
+	assert_chain short_forks burn
+}
+
+@test "300 processes of 5 ms are whole, and none is dropped" {
+	# shellcheck disable=SC2016 # for the inner shell
+	record -U -F 999 --group-by pid -- sh -c 'i=0; while [ $((i += 1)) -le 300 ]; do "$0" plain 5; done' "$BIN/stacks"
+	assert_share out.folded ";$ENTRY;plain;burn(;|\$)" 99 100 ';burn(;|$)'
+	assert_share out.folded '\[incomplete\]' 0 1
+	assert_equal "$(account .lost)" 0
+	[[ -n ${EBPROF_GUEST:-} ]] || assert_at_least "$(grep ';burn' out.folded | cut -d ';' -f 1 | sort -u | wc -l)" 297
+}
+
+@test "a library that takes another's address has its own frames and names" {
+	sample stacks_plugins "$BIN/first.so" "$BIN/second.so"
+	assert_exact in_first "$ENTRY;use_first;use;run;in_first"
+	assert_exact in_second "$ENTRY;use_second;use;run;in_second"
+	refute_stack out.folded 'use_first.*in_second|use_second.*in_first'
+	assert_callers use run in_first
+	assert_callers run in_second
+}

@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# Stacks of programs from other compilers, linkers, C libraries and runtimes.
+
+load helpers
+load recording
+load stacks
+
+GO_MAIN='runtime.goexit;runtime.main;main.main;main.repeat'
+
+setup_file() {
+	require_root
+}
+
+# build_go FLAG...: tests/workloads/stacks_go as $BIN/go_program.
+build_go() {
+	require_command go
+	(cd "$WORKLOADS/stacks_go" && GOCACHE=$ROOT/build/go-cache GOFLAGS=-buildvcs=false go build -o "$BIN/go_program" "$@")
+}
+
+assert_go_leaf() {
+	sample go_program leaf
+	assert_exact main.leaf "$GO_MAIN;main.callLeaf;main.leaf"
+	assert_callers main.repeat main.callLeaf main.leaf
+	assert_share out.folded '\[incomplete\]' 0 3
+}
+
+@test "clang with frame pointers and no tables" {
+	CC=clang compile_workload --as clang stacks -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables
+	assert_short_calls clang
+}
+
+@test "a stripped program with frame pointers and no tables" {
+	compile_workload --as bare stacks -s -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables
+	sample bare short_calls
+	assert_share out.folded '\[incomplete\]' 0 3
+	# main and the four functions below it, each one frame wherever in it the sample fell
+	local own=';\[bare\+0x[0-9a-f]+\]'
+	assert_stack out.folded "^[^;]+;__libc_start_main[^;]*;[^;]+$own$own$own$own$own\$"
+	refute_stack out.folded "$own$own$own$own$own$own"
+}
+
+@test ".debug_frame in a separate debug file crosses what the code alone cannot" {
+	compile_workload --as split stacks -g -fno-asynchronous-unwind-tables -fno-unwind-tables
+	(cd "$BIN" && objcopy --only-keep-debug split split.debug && objcopy -S --add-gnu-debuglink=split.debug split)
+	sample split realigned
+	assert_chain realigned realigned_frame burn
+}
+
+@test "the PLTs of lld and mold, which have no FDEs" {
+	require_command ld.lld mold
+	for linker in lld mold; do
+		compile_workload --as "$linker" stacks "-fuse-ld=$linker"
+		sample "$linker" through_plt
+		assert_chain through_plt
+		assert_share out.folded '\[incomplete\]' 0 2
+	done
+}
+
+@test "musl, which has no tables: callbacks, signals and threads" {
+	require_command musl-gcc
+	for linking in -pie -static; do
+		CC=musl-gcc compile_workload --as musl stacks "$linking"
+		sample musl callback
+		assert_exact burn "_start$LIBC;main;callback$LIBC;compare;burn"
+		sample musl same_stack
+		assert_exact burn "_start$LIBC;main;same_stack;interrupted;[^;]+;handler;burn"
+		sample musl short_threads
+		assert_exact burn '[^;]+;[^;]+;short_thread;burn'
+		assert_share out.folded '\[incomplete\]' 0 2
+	done
+}
+
+@test "a 32-bit program has right frames or a marked stop" {
+	require_arch x86_64
+	gcc -m32 -O1 -static -nostdlib -ffreestanding "$WORKLOADS/stacks_32_bit.c" -o "$BIN/narrow"
+	"$BIN/narrow" || skip "this kernel does not run 32-bit programs"
+	sample narrow
+	assert_share out.folded '^(\[incomplete\]|_start);spin$' 90 100
+	assert_callers _start spin
+}
+
+@test "Go: a leaf keeps its caller, and inlined calls are frames" {
+	CGO_ENABLED=0 build_go -ldflags '-s -w'
+	assert_go_leaf
+	"$EBPROF" -U --group-by none -o out.folded -- "$BIN/go_program" leaf 2>record.log
+	assert_exact main.leaf "$GO_MAIN;main.callLeaf;main.inlined_\[i\];main.leaf"
+}
+
+@test "Go: calls into the vDSO and on the system's stack lead back to the goroutine" {
+	CGO_ENABLED=0 build_go -ldflags '-s -w'
+	sample go_program vdso
+	assert_exact time.now "$GO_MAIN;main.readClock;time.Now;time.now"
+	sample go_program systemstack
+	assert_callers main.collect runtime.Stack
+	assert_share out.folded "^$GO_MAIN;main.collect;runtime.Stack;runtime.systemstack;" 90 100 ';runtime.Stack.func1'
+}
+
+@test "Go: stripped, position-independent and externally linked, with a call into C" {
+	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external'
+	assert_go_leaf
+	sample go_program cgo
+	assert_share out.folded "^$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;[^;]" 90 100
+}
