@@ -34,10 +34,13 @@ bool pprof_recognise(const char *head, size_t len)
 
 	for (size_t i = 0; i < MIN(len, 64); i++)
 		small_bytes += (uint8_t)head[i] < '\t';
-	for (; fields < 2 && protobuf_next(&message, &field); fields++)
+	for (; fields < 2 && protobuf_next(&message, &field); fields++) {
+		bool is_varint = !field.is_delimited && cursor_left(&field.bytes);
+
 		if (field.number >= PPROF_FIELD_LIMIT ||
-		    (field.number <= PPROF_STRING && !field.is_delimited))
+		    !(field.is_delimited || (is_varint && field.number > PPROF_STRING)))
 			return false;
+	}
 	return fields && small_bytes;
 }
 

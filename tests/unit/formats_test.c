@@ -1,0 +1,272 @@
+/* Round trips through the readable formats, and what their readers take and refuse. */
+#include <math.h>
+
+#include "formats/input.h"
+#include "profile/merge.h"
+#include "random_profile.h"
+#include "sketch.h"
+
+#define ROUNDS 150
+
+static void encode(const struct profile *profile, const char *format, bool gzip, struct buffer *bytes)
+{
+	struct output out;
+	struct view view = { 0 };
+
+	output_open_memory(&out, bytes, gzip);
+	assert_null(format_named(format)->write(profile, &(struct write_options){ .view = &view }, &out));
+	assert_null(output_commit(&out));
+}
+
+static struct profile *load(const char *bytes, size_t len)
+{
+	struct profile *profile = NULL;
+	struct error *error = format_load_memory(bytes, len, &profile);
+
+	if (error)
+		fail_msg("%s", error->message);
+	return profile;
+}
+
+static struct profile *through(const struct profile *profile, const char *format, bool gzip)
+{
+	CLEANUP(buffer_free) struct buffer bytes = { 0 };
+
+	encode(profile, format, gzip, &bytes);
+	return load(bytes.data, bytes.len);
+}
+
+static void firefox_json_loses_nothing(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+		AUTO_PROFILE profile = random_profile(seed);
+		AUTO_PROFILE copy = through(profile, "firefox", seed % 2);
+		AUTO_FREE char *expected = canonical_text(profile);
+		AUTO_FREE char *actual = canonical_text(copy);
+
+		assert_string_equal(actual, expected);
+	}
+}
+
+static void folded_stacks_keep_their_total_and_then_their_text(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+		AUTO_PROFILE profile = random_profile(seed);
+		AUTO_PROFILE once = through(profile, "folded", seed % 2);
+		AUTO_PROFILE twice = through(once, "folded", false);
+		AUTO_FREE char *expected = sketch_write(once, "folded", 0);
+		AUTO_FREE char *actual = sketch_write(twice, "folded", 0);
+
+		assert_true(fabs(profile_total_weight(once) - profile_total_weight(profile)) < 0.51);
+		assert_string_equal(actual, expected);
+	}
+}
+
+static void pprof_keeps_unit_total_and_stacks(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+		AUTO_PROFILE profile = random_profile(seed);
+		AUTO_PROFILE copy = through(profile, "pprof", seed % 2);
+		AUTO_FREE char *expected = sketch_write(profile, "folded", 0);
+		AUTO_FREE char *actual = sketch_write(copy, "folded", 0);
+
+		assert_string_equal(profile_unit_name(copy), profile_unit_name(profile));
+		assert_int_equal(copy->period_ns, profile->period_ns);
+		assert_int_equal(copy->start_unix_ns, profile->start_unix_ns);
+		assert_true(fabs(profile_total_weight(copy) - profile_total_weight(profile)) < 0.001);
+		if (profile->unit != UNIT_MICROSECONDS)
+			assert_string_equal(actual, expected);
+	}
+}
+
+static void assert_reads_as(const char *bytes, size_t len, const char *expected)
+{
+	AUTO_PROFILE profile = load(bytes, len);
+	AUTO_FREE char *actual = sketch_write(profile, "folded", 0);
+
+	assert_string_equal(actual, expected);
+}
+
+static void folded_files_as_saved_read_like_clean_ones(void **state)
+{
+	static const char *const texts[] = {
+		"a;b c 3\nd 2\n",
+		"a;b c 3\r\nd 2\r\n",
+		"a;b c 3\rd 2\r",
+		"\xef\xbb\xbf"
+		"a;b c 3\n\xef\xbb\xbf"
+		"d 2",
+		"\n# total 5\n\na;b c\t3\n  \n#d 9\n  d   2  \n",
+		"a;b c; 3\nd;2\n",
+		"a;b c 1\nd 2\na;b c 2\ne 0\n",
+		"a;b c 1.25\na;b c 1.75\nd 0.2e1\n",
+		";a;;b c 3\nd\xc2\xa0"
+		"2\n",
+	};
+	static const char wide[] = "\xff\xfe\xe9\0;\0\x3d\xd8\0\xde \0"
+				   "7\0\r\0\n\0";
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		assert_reads_as(texts[i], strlen(texts[i]), "a;b c 3\nd 2\n");
+	assert_reads_as(wide, sizeof(wide) - 1, "é;😀 7\n");
+}
+
+static void folded_names_and_counts_survive(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "" },
+		{ "a 0.1\na 0.2\nb 1e-3\n", "a 0.3\nb 0.001\n" },
+		{ "{main};f 1\n", "{main};f 1\n" },
+		{ "#<lambda>;f 1\n", "#<lambda>;f 1\n" },
+		{ "pool 1;job 2 5\nf 1\n", "f 1\npool 1;job_2 5\n" },
+		{ "a_[j];b_[i];c_[k] 1\n", "a_[j];b_[i];c_[k] 1\n" },
+		{ "a\033[2J\xff 1\n", "a\\x1b[2J\\xff 1\n" },
+		{ " 4\n", "[no frames] 4\n" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_reads_as(cases[i][0], strlen(cases[i][0]), cases[i][1]);
+}
+
+static void assert_refused(const char *bytes, size_t len, const char *pattern)
+{
+	struct profile *profile = NULL;
+	struct error *error = format_load_memory(bytes, len, &profile);
+
+	if (!error)
+		fail_msg("expected /%s/", pattern);
+	else
+		assert_line(error->message, pattern);
+	error_free(error);
+}
+
+#define V66 "{\"meta\":{\"preprocessedProfileVersion\":66},"
+#define TABLES(offsets)                                                                                       \
+	V66 "\"shared\":{\"stringArray\":[\"f\"],\"funcTable\":{\"name\":[0]},\"frameTable\":{\"func\":[0]}," \
+	    "\"stackTable\":{\"frame\":[0],\"prefixOffset\":" offsets "}},"
+#define SAMPLES(columns) TABLES("[0]") "\"threads\":[{\"samples\":{" columns "}}]}"
+
+static void broken_input_is_refused_with_its_place_and_cause(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "a 1\r\nb\r\n", ":2: the line ends in 'b', not in a count" },
+		{ "a 1\n\nb -1\n", ":3: .* is negative" },
+		{ "a 1,234\n", ":1: .* is ambiguous" },
+		{ "a 5\nb 1 050\n", ":2: .* grouped digits" },
+		{ "# diff\na 1 2\nb 3 4\n", ":2: every line ends in two numbers" },
+		{ "a nan\n", ":1: .* not in a count" },
+		{ "a 1e400\n", ":1: .* too large" },
+		{ "12\n", ":1: there is a count but no stack" },
+		{ "PERFILE2", "perf.data" },
+		{ "{\"a\":1}", "no Firefox profile" },
+		{ "{\n\"meta\":\n{]", ":3: broken JSON" },
+		{ V66, "cut short" },
+		{ "{\"meta\":{\"preprocessedProfileVersion\":71}}", "version 71, and ebprof reads 48 to 70" },
+		{ "{\"meta\":{\"preprocessedProfileVersion\":66,\"ebprof\":{\"version\":2}}}",
+		  "later ebprof" },
+		{ TABLES("[1]") "\"threads\":[]}", "stackTable.prefixOffset\\[0\\] is out of range" },
+		{ SAMPLES("\"stack\":[1],\"time\":[0]"),
+		  "threads\\[0\\]: samples.stack\\[0\\] is out of range" },
+		{ SAMPLES("\"stack\":[0,0],\"time\":[0,1],\"length\":1"), "samples.length is 1" },
+		{ SAMPLES("\"stack\":[0,0],\"time\":[0]"), "samples.time\\[1\\] is not a time" },
+		{ SAMPLES("\"stack\":[0,0],\"time\":[0,1],\"weight\":[1]"), "weight\\[1\\] is not a number" },
+		{ SAMPLES("\"stack\":[0],\"time\":[0],\"weight\":[-1]"), "is negative" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_refused(cases[i][0], strlen(cases[i][0]), cases[i][1]);
+	assert_refused("a 1\nb\0c 2\n", 10, ":2: .*NUL");
+}
+
+static void assert_repeat_refused(const char *start, const char *piece, size_t count, const char *end,
+				  const char *pattern)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	buffer_puts(&text, start);
+	while (count--)
+		buffer_puts(&text, piece);
+	buffer_puts(&text, end);
+	assert_refused(text.data, text.len, pattern);
+}
+
+static void limits_are_stated(void **state)
+{
+	(void)state;
+	assert_repeat_refused("{\"markers\":", "[", 100, "", "limit of 64 levels");
+	assert_repeat_refused("{\"a\":\"", "0123456789, abcd", 600000, "\"}", "limit of 8 MiB");
+	assert_repeat_refused("", "f;", INPUT_MOST_FRAMES, "g 1", ":1: .*limit of 65536 frames");
+	assert_repeat_refused("", "0123456789abcdef", 1100000, " 1", ":1: .*limit of 16 MiB");
+}
+
+static void lines_may_straddle_the_pieces_of_a_stream(void **state)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	(void)state;
+	for (int i = 0; i < 400000; i++)
+		buffer_puts(&text, "a;b 1\r\n");
+	assert_reads_as(text.data, text.len, "a;b 400000\n");
+	buffer_puts(&text, "c\r\n");
+	assert_refused(text.data, text.len, ":400001: ");
+}
+
+static void a_truncated_file_is_never_read_as_whole(void **state)
+{
+	static const char *const formats[] = { "firefox", "pprof", "folded" };
+	AUTO_PROFILE profile = random_profile(4);
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+		CLEANUP(buffer_free) struct buffer bytes = { 0 };
+
+		encode(profile, formats[i], true, &bytes);
+		for (size_t len = 2; len < bytes.len; len += 97)
+			assert_refused(bytes.data, len, "cut short");
+	}
+}
+
+static void a_wait_is_drawn_as_idle(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(0.1);
+	struct sample_key running = { sketch_thread(profile, "app", 1, 1, 0), sketch_stack(profile, "f"), 0,
+				      0, 0 };
+	struct sample_key waiting = { running.thread, sketch_stack(profile, "f;[sleeping]"), 0,
+				      STATE_SLEEPING, 0 };
+
+	(void)state;
+	profile->unit = UNIT_MICROSECONDS;
+	profile_add_sample(profile, (struct profile_sample){ running, 1, 1 * NS_PER_MS, 1000 });
+	profile_add_sample(profile, (struct profile_sample){ running, 1, 77500 * NS_PER_US, 1000 });
+	profile_add_sample(profile, (struct profile_sample){ waiting, 1, 2 * NS_PER_MS, 75000 });
+	profile_add_sample(profile, (struct profile_sample){ waiting, 1, 78 * NS_PER_MS, 100 });
+
+	AUTO_FREE char *json = sketch_write(profile, "firefox", 0);
+
+	assert_non_null(strstr(json, "\"timeDeltas\":[1,1,75,0.5,0.5],\"weight\":[1,75,0,1,0.1],"
+				     "\"threadCPUDelta\":[1000,0,0,500,500]"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(firefox_json_loses_nothing),
+		cmocka_unit_test(folded_stacks_keep_their_total_and_then_their_text),
+		cmocka_unit_test(pprof_keeps_unit_total_and_stacks),
+		cmocka_unit_test(folded_files_as_saved_read_like_clean_ones),
+		cmocka_unit_test(folded_names_and_counts_survive),
+		cmocka_unit_test(broken_input_is_refused_with_its_place_and_cause),
+		cmocka_unit_test(limits_are_stated),
+		cmocka_unit_test(lines_may_straddle_the_pieces_of_a_stream),
+		cmocka_unit_test(a_truncated_file_is_never_read_as_whole),
+		cmocka_unit_test(a_wait_is_drawn_as_idle),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
