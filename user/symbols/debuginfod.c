@@ -50,21 +50,17 @@ static int report_progress(struct debuginfod_client *session, long done, long to
 	return is_late || client->has_given_up;
 }
 
-static struct error *load_library(struct library *library)
+static bool load_library(struct library *library)
 {
 	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
 
-	if (handle) {
-		library->begin = dlsym(handle, "debuginfod_begin");
-		library->end = dlsym(handle, "debuginfod_end");
-		library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
-		library->set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
-	}
-	if (library->begin && library->end && library->find_debuginfo && library->set_progressfn)
-		return NULL;
-	return error_hint(
-		error_new("cannot load " LIBRARY ", which --debuginfod needs"),
-		"install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf); the static build cannot use it");
+	if (!handle)
+		return false;
+	library->begin = dlsym(handle, "debuginfod_begin");
+	library->end = dlsym(handle, "debuginfod_end");
+	library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+	library->set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
+	return library->begin && library->end && library->find_debuginfo && library->set_progressfn;
 }
 
 struct error *debuginfod_open(const struct debuginfod_settings *settings, struct debuginfod **client)
@@ -75,7 +71,10 @@ struct error *debuginfod_open(const struct debuginfod_settings *settings, struct
 	if (!urls || !urls[strspn(urls, " ")])
 		return error_hint(error_new("--debuginfod needs a server, and DEBUGINFOD_URLS names none"),
 				  "sudo drops that variable: run sudo DEBUGINFOD_URLS=URL ebprof ...");
-	TRY(load_library(&opened.library));
+	if (!load_library(&opened.library))
+		return error_hint(
+			error_new("cannot load " LIBRARY ", which --debuginfod needs"),
+			"install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf); the static build cannot use it");
 	opened.session = opened.library.begin();
 	if (!opened.session)
 		return error_new("cannot start a debuginfod client");
