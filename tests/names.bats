@@ -209,6 +209,28 @@ server.serve_forever()'
 	assert_named "$INLINED"
 }
 
+# has_indexed PID FILE
+has_indexed() {
+	DEBUGINFOD_CACHE_PATH=$(mktemp -d -p .) nsenter -t "$1" -n debuginfod-find debuginfo "$(build_id_of "$2")" &>/dev/null
+}
+
+@test "elfutils' debuginfod supplies a debug file, and the file that dwz has shared out of it" {
+	require_command debuginfod dwz ip
+	mkdir served
+	cp "$BIN/edges" served/one
+	cp "$BIN/edges" served/two
+	dwz -m served/shared -M /nowhere/shared served/one served/two
+	strip "$BIN/edges" -o app
+	# It cannot be told where to listen, so it gets a network of its own, with nothing but loopback.
+	start_background env -u DEBUGINFOD_URLS unshare -n sh -c 'ip link set lo up && exec debuginfod -d :memory: -F served' &>server.log
+	export DEBUGINFOD_URLS=http://127.0.0.1:8002 no_proxy=127.0.0.1
+	wait_until grep -q 'started http server' server.log
+	wait_until has_indexed "$PID" served/one
+	wait_until has_indexed "$PID" served/shared
+	DEBUGINFOD_CACHE_PATH=$PWD/cache nsenter -t "$PID" -n "$EBPROF" --debuginfod -o out.folded -- ./app
+	assert_named "$INLINED"
+}
+
 @test "a debuginfod server that never answers is given up" {
 	strip "$BIN/edges" -o app
 	serve python3 -u -c '

@@ -19,6 +19,7 @@
 #include "fake_root.h"
 #include "object/elf_symbols.h"
 #include "object/lazy_section.h"
+#include "symbols/symbolizer.h"
 
 #define AUTO_ROOT CLEANUP(fake_root_free) char *
 
@@ -224,6 +225,53 @@ static void a_huge_section_is_read_only_in_parts(void **state)
 	object_free(object);
 }
 
+static void note_this_function(void *elf_addr, const struct elf_symbol *symbol)
+{
+	if (!strcmp(symbol->name, __func__))
+		*(uint64_t *)elf_addr = symbol->elf_addr;
+}
+
+static int count_descriptors(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 256; fd++)
+		count += fcntl(fd, F_GETFD) >= 0;
+	return count;
+}
+
+static void names_outlive_a_release_and_lines_come_back_with_the_file(void **state)
+{
+	const struct symbol_settings settings = { .wants_lines = true };
+	int descriptors = count_descriptors();
+	int root_fd = open("/", O_PATH);
+	struct object *object, *twin;
+	struct symbol_chain chain;
+	uint64_t elf_addr = 0;
+
+	(void)state;
+	assert_null(object_open(root_path_open_host("/proc/self/exe"), &object));
+	elf_symbols_each(object, note_this_function, &elf_addr);
+	struct symbolizer *symbolizer = symbolizer_new(&settings, object, root_fd, "/app");
+
+	close(root_fd);
+	symbolizer_release(symbolizer);
+	object_release_file(object);
+	assert_int_equal(count_descriptors(), descriptors);
+	assert_true(symbolizer_lookup(symbolizer, elf_addr, &chain));
+	assert_string_equal(chain.frames[0].name, "note_this_function");
+	assert_int_equal(chain.frames[0].line, 0);
+
+	assert_null(object_open(root_path_open_host("/proc/self/exe"), &twin));
+	object_adopt_file(object, twin);
+	object_free(twin);
+	symbolizer_set_root(symbolizer, -1, "/app");
+	assert_true(symbolizer_lookup(symbolizer, elf_addr, &chain));
+	assert_non_null(strstr(chain.frames[0].file, __FILE__));
+	symbolizer_free(symbolizer);
+	object_free(object);
+}
+
 static void a_mapping_goes_through_its_executable_segment(void **state)
 {
 	/* As lld lays them out: both segments begin in the first page of the file. */
@@ -258,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_file_may_shrink_be_released_and_come_back),
 		cmocka_unit_test(program_headers_stand_in_for_section_headers),
 		cmocka_unit_test(a_huge_section_is_read_only_in_parts),
+		cmocka_unit_test(names_outlive_a_release_and_lines_come_back_with_the_file),
 		cmocka_unit_test(a_mapping_goes_through_its_executable_segment),
 		cmocka_unit_test(a_stalled_call_is_abandoned_and_later_discarded),
 	};
