@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Names in recordings: wherever the code and its debug files are, and however little they can be trusted.
+# shellcheck disable=SC2016 # the commands in single quotes are for another shell
 
 load helpers
 load recording
@@ -92,7 +93,6 @@ start_busy() {
 		compile_workload --as $name edges -DPROGRAM -Dhidden=$name -Wl,--build-id=0x0123456789abcdef
 	done
 	mkdir mounts
-	# shellcheck disable=SC2016
 	record -- unshare -m python3 -c '
 import ctypes, os, shutil, subprocess
 for name in "first", "second":
@@ -113,8 +113,9 @@ for name in "first", "second":
 }
 
 @test "a process whose main thread has exited is named, and keeps its name apart from its thread's" {
-	start_busy "$BIN/odd_code" no-main-thread
-	record_until_used "$PID" 200 -p "$PID" -F 999 --group-by process,thread
+	start_background "$BIN/odd_code" no-main-thread
+	wait_until grep -q zombie "/proc/$PID/status"
+	record -p "$PID" -d 0.5 -F 999 --group-by process,thread
 	assert_share out.folded '^odd_code;survivor;.*;outlive;burn' 95 100
 }
 

@@ -6,7 +6,7 @@ public class Hot {
 
 	public static void main(String[] arguments) {
 		int sum = 0;
-		for (int round = 0; round < 200; round++)
+		for (int round = 0; round < 120; round++)
 			sum += fib(30);
 		System.exit(sum == 0 ? 1 : 0);
 	}

@@ -17,6 +17,7 @@
 struct open_job {
 	int root_fd; /* the job's own; -1 for the host's view */
 	char *path;
+	bool is_folder;
 	int result;
 };
 
@@ -49,7 +50,7 @@ static bool is_kernel_interface(int fd)
 	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
 }
 
-static int open_regular(const struct open_job *job)
+static int open_checked(const struct open_job *job)
 {
 	AUTO_CLOSE int place = locate(job);
 	struct stat status;
@@ -57,6 +58,8 @@ static int open_regular(const struct open_job *job)
 
 	if (place < 0 || fstat(place, &status))
 		return -errno;
+	if (job->is_folder)
+		return S_ISDIR(status.st_mode) ? take_fd(&place) : -EINVAL;
 	if (!S_ISREG(status.st_mode) || is_kernel_interface(place))
 		return -EINVAL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
@@ -70,7 +73,7 @@ static void run_open(void *argument)
 {
 	struct open_job *job = argument;
 
-	job->result = open_regular(job);
+	job->result = open_checked(job);
 	close_indirect(&job->root_fd);
 }
 
@@ -83,11 +86,11 @@ static void discard_open(void *argument)
 	free(job);
 }
 
-static int open_in_time(int own_root_fd, const char *path)
+static int open_in_time(int own_root_fd, const char *path, bool is_folder)
 {
 	struct open_job *job = NEW(struct open_job);
 
-	*job = (struct open_job){ .root_fd = own_root_fd, .path = xstrdup(path) };
+	*job = (struct open_job){ .root_fd = own_root_fd, .path = xstrdup(path), .is_folder = is_folder };
 	if (!deadline_run(run_open, discard_open, job, deadline_file_timeout_ns()))
 		return -ETIMEDOUT;
 	int result = take_fd(&job->result);
@@ -96,14 +99,24 @@ static int open_in_time(int own_root_fd, const char *path)
 	return result;
 }
 
-int root_path_open(int root_fd, const char *path)
+static int open_below(int root_fd, const char *path, bool is_folder)
 {
 	int own_root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 
-	return own_root_fd < 0 ? -errno : open_in_time(own_root_fd, path);
+	return own_root_fd < 0 ? -errno : open_in_time(own_root_fd, path, is_folder);
+}
+
+int root_path_open(int root_fd, const char *path)
+{
+	return open_below(root_fd, path, false);
+}
+
+int root_path_open_folder(int root_fd, const char *path)
+{
+	return open_below(root_fd, path, true);
 }
 
 int root_path_open_host(const char *path)
 {
-	return open_in_time(-1, path);
+	return open_in_time(-1, path, false);
 }

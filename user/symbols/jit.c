@@ -19,6 +19,7 @@
 
 struct jit_file {
 	char *path;
+	int folder_fd;
 	int fd;
 	uint64_t offset;    /* of what has not been parsed */
 	uint64_t tail_hash; /* of the bytes just before it */
@@ -39,15 +40,27 @@ struct jit_symbols {
 	bool saw_stale_file;
 };
 
+/* When a container ends, its mounts come apart, and its root no longer leads to a /tmp of its own. So the
+ * folder is held from the start: the JVM writes its map only as it exits. */
+static void place_file(struct jit_symbols *symbols, struct jit_file *file, const char *path)
+{
+	AUTO_FREE char *folder = xstrndup(path, strrchr(path, '/') + 1 - path);
+
+	file->path = xstrdup(path);
+	file->folder_fd = symbols->has_stalled ? -1 : root_path_open_folder(symbols->root_fd, folder);
+	symbols->has_stalled |= file->folder_fd == -ETIMEDOUT;
+}
+
 struct jit_symbols *jit_symbols_new(int root_fd, pid_t inner_pid, uid_t owner, uint64_t start_ns)
 {
 	struct jit_symbols *symbols = NEW(struct jit_symbols);
+	AUTO_FREE char *map_path = xasprintf("/tmp/perf-%d.map", inner_pid);
 
 	symbols->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 	symbols->owner = owner;
 	symbols->start_ns = start_ns;
-	symbols->map.path = xasprintf("/tmp/perf-%d.map", inner_pid);
-	symbols->map.fd = symbols->dump.fd = -1;
+	symbols->map.fd = symbols->dump.fd = symbols->dump.folder_fd = -1;
+	place_file(symbols, &symbols->map, map_path);
 	return symbols;
 }
 
@@ -55,6 +68,8 @@ static void close_files(struct jit_symbols *symbols)
 {
 	deadline_close(&symbols->map.fd);
 	deadline_close(&symbols->dump.fd);
+	close_indirect(&symbols->map.folder_fd);
+	close_indirect(&symbols->dump.folder_fd);
 	close_indirect(&symbols->root_fd);
 }
 
@@ -85,8 +100,8 @@ bool jit_is_dump_path(const char *path)
 
 void jit_symbols_set_dump(struct jit_symbols *symbols, const char *path)
 {
-	if (!symbols->dump.path)
-		symbols->dump.path = xstrdup(path);
+	if (!symbols->dump.path && *path == '/')
+		place_file(symbols, &symbols->dump, path);
 }
 
 static bool is_believable(struct jit_symbols *symbols, const struct stat *status)
@@ -116,8 +131,10 @@ static bool open_if_needed(struct jit_symbols *symbols, struct jit_file *file, u
 	struct stat status = { 0 }, newer;
 
 	if (!examine(symbols, file->fd, &status) || !status.st_nlink) {
-		int fd = root_path_open(symbols->root_fd, file->path);
+		int fd = root_path_open(file->folder_fd, strrchr(file->path, '/'));
 
+		if (fd < 0 && fd != -ETIMEDOUT)
+			fd = root_path_open(symbols->root_fd, file->path);
 		symbols->has_stalled |= fd == -ETIMEDOUT;
 		if (examine(symbols, fd, &newer) && is_believable(symbols, &newer)) {
 			deadline_close(&file->fd);
