@@ -1,0 +1,246 @@
+/*
+ * Waits in known ways. Where the scheduler has a say in the answer, it prints what it measured itself, as lines
+ * of "NAME MICROSECONDS". Usage: waits CASE AMOUNT, with the cases of the table at the end.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+/* The first two figures of a thread's schedstat. */
+struct scheduled {
+	long running_us;
+	long queued_us;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int there[2], back[2];
+
+static long wall_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static struct scheduled scheduled(void)
+{
+	char text[128] = "";
+	char *rest;
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		err(1, "schedstat");
+	close(fd);
+	strtol(text, &rest, 10);
+	return (struct scheduled){ thread_cpu_us(), strtol(rest, NULL, 10) / 1000 };
+}
+
+FRAME void nap(long microseconds)
+{
+	usleep(microseconds);
+	KEEP_FRAME();
+}
+
+FRAME void duty(long rounds)
+{
+	for (long i = 0; i < rounds; i++) {
+		nap(75000);
+		burn(25000);
+	}
+}
+
+FRAME void spin(long milliseconds)
+{
+	burn(milliseconds * 1000);
+	KEEP_FRAME();
+}
+
+/* A parent's wait for its vfork child is uninterruptible, and needs no slow disk. */
+FRAME void stall(long milliseconds)
+{
+	const struct timespec length = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
+
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (!vfork()) {
+		nanosleep(&length, NULL);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	wait(NULL);
+	KEEP_FRAME();
+}
+
+FRAME void *idle_worker(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static pthread_t start(void *(*function)(void *), const char *name, long argument)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 256 * 1024);
+	if (pthread_create(&thread, &small, function, (void *)argument))
+		errx(1, "cannot start a thread");
+	pthread_setname_np(thread, name);
+	return thread;
+}
+
+static void announce(void)
+{
+	close(creat("ready", 0644));
+}
+
+FRAME void pool(long threads)
+{
+	for (long i = 0; i < threads; i++)
+		start(idle_worker, "idler", 0);
+	announce();
+	pause();
+	KEEP_FRAME();
+}
+
+FRAME void slow_holder(void)
+{
+	pthread_mutex_lock(&lock);
+	usleep(20000);
+	pthread_mutex_unlock(&lock);
+	KEEP_FRAME();
+}
+
+FRAME void quick_visitor(void)
+{
+	pthread_mutex_lock(&lock);
+	pthread_mutex_unlock(&lock);
+	KEEP_FRAME();
+}
+
+FRAME void *visit(void *unused)
+{
+	while (!usleep(1000))
+		quick_visitor();
+	return unused;
+}
+
+FRAME void convoy(long visitors)
+{
+	for (long i = 0; i < visitors; i++)
+		start(visit, "visitor", 0);
+	for (long i = 0; i < 3 * visitors; i++)
+		start(idle_worker, "idler", 0);
+	announce();
+	while (!usleep(2000))
+		slow_holder();
+}
+
+/* Answers each byte: at once, or after that many milliseconds. */
+FRAME void *answer(void *unused)
+{
+	for (char delay; read(there[0], &delay, 1) == 1;) {
+		if (delay)
+			nap(delay * 1000L);
+		if (write(back[1], &delay, 1) != 1)
+			break;
+	}
+	return unused;
+}
+
+static void ask(char delay)
+{
+	if (write(there[1], &delay, 1) != 1 || read(back[0], &delay, 1) != 1)
+		err(1, "pipe");
+}
+
+FRAME void often(char delay)
+{
+	ask(delay);
+	KEEP_FRAME();
+}
+
+FRAME void seldom(char delay)
+{
+	ask(delay);
+	KEEP_FRAME();
+}
+
+static void start_answering(void)
+{
+	if (pipe(there) || pipe(back))
+		err(1, "pipe");
+	start(answer, "answerer", 0);
+}
+
+/* Returns the time off the CPU in `count` calls, of which the last waits for `delay` milliseconds. */
+FRAME long burst(void (*site)(char), long count, char delay)
+{
+	long before = wall_us() - thread_cpu_us();
+
+	for (long i = 1; i <= count; i++)
+		site(i == count ? delay : 0);
+	return wall_us() - thread_cpu_us() - before;
+}
+
+/* Two sites at one stack depth, with rare waits of middling and of great length among the short ones. */
+FRAME void storm(long rounds)
+{
+	long often_us = 0, seldom_us = 0;
+
+	start_answering();
+	for (long i = 1; i <= rounds; i++) {
+		often_us += burst(often, 3000, i % 4 ? 0 : 3);
+		seldom_us += burst(seldom, 1000, i % 25 ? 0 : 120);
+	}
+	printf("often %ld\nseldom %ld\n", often_us, seldom_us);
+}
+
+/* A storm that ends in a wait with no end. */
+FRAME void hang(long trips)
+{
+	char byte;
+
+	start_answering();
+	burst(often, trips, 0);
+	announce();
+	exit(read(back[0], &byte, 1) != 1);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(long amount);
+	} cases[] = {
+		{ "duty", duty },     { "spin", spin },   { "stall", stall }, { "pool", pool },
+		{ "convoy", convoy }, { "storm", storm }, { "hang", hang },
+	};
+
+	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++) {
+		if (strcmp(argv[1], cases[i].name) != 0)
+			continue;
+
+		struct scheduled before = scheduled();
+		long start_us = wall_us();
+
+		cases[i].run(number_argument(argc, argv, 2, 0));
+
+		long wall = wall_us() - start_us;
+		struct scheduled after = scheduled();
+		long running = after.running_us - before.running_us;
+		long queued = after.queued_us - before.queued_us;
+
+		printf("wall %ld\nrunning %ld\nqueued %ld\nasleep %ld\n", wall, running, queued,
+		       wall - running - queued);
+		return 0;
+	}
+	errx(2, "usage: waits CASE AMOUNT");
+}
