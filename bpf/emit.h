@@ -1,6 +1,8 @@
 /* Sending records to userspace, with a copy of the stack where the walk could not finish. */
 #pragma once
 
+#include "bpf/pieces.h"
+#include "bpf/runtimes.h"
 #include "bpf/task.h"
 #include "bpf/walk.h"
 
@@ -10,32 +12,6 @@
 #define MAX_COPY_BYTES (512 * 1024)
 #define MAX_STACK_SIZE (1ULL << 30)
 #define BENEATH_SIGNAL_STACK (32 * 1024)
-
-static __always_inline void *own_ring(void)
-{
-	return element(&rings, bpf_get_smp_processor_id() / config.cpus_per_ring);
-}
-
-/* Sends `size` bytes of scratch->piece_bytes ahead of the record. */
-__noinline int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
-{
-	void *ring = own_ring();
-
-	if (!scratch || !ring || size > PIECE_SIZE)
-		return false;
-	/* The other half of the ring is kept for the samples themselves. */
-	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2)
-		return false;
-	scratch->piece = (struct piece_record){
-		.type = RECORD_PIECE,
-		.kind = kind,
-		.slot = scratch->record.slot,
-		.size = size,
-		.time_ns = scratch->record.time_ns,
-		.address = address,
-	};
-	return !bpf_ringbuf_output(ring, &scratch->piece, sizeof(scratch->piece) + size, BPF_RB_NO_WAKEUP);
-}
 
 static long copy_page(__u32 index __attribute__((unused)), struct scratch **context)
 {
@@ -154,10 +130,10 @@ static __always_inline void add_user_stack(void *context, struct scratch *scratc
 	choose_list(scratch);
 	scratch->window.word_limit = 0;
 	walk_user_stack(scratch, false);
-	if (record->stop == STOP_ROOT)
-		return;
 	if (record->user_frames > 1 && (record->stop == STOP_REGISTER_LOST || record->stop == STOP_NO_TABLE))
 		walk_user_stack(scratch, true);
+	if (scratch->has_runtime)
+		add_interpreted_frames(scratch);
 	if (record->stop == STOP_NO_TABLE)
 		copy_stack(scratch, task);
 	if (!record->list_version)

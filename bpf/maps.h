@@ -7,6 +7,7 @@
 #include "bpf/arch_x86_64.h"
 #endif
 #include "include/control.h"
+#include "include/python_state.h"
 #include "include/records.h"
 
 #define STACK_WINDOW 1024
@@ -34,6 +35,7 @@ struct scratch {
 	struct mapping_list_entry mapping; /* the last one found */
 	__u32 list;
 	__u32 list_count;
+	__u64 has_runtime;
 	volatile __u32 low; /* of a binary search */
 	volatile __u32 high;
 	__u64 copy_from;
@@ -46,6 +48,9 @@ struct scratch {
 	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
 	struct piece_record piece;
 	__u8 piece_bytes[PIECE_SIZE];
+	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
+	struct runtime_walk runtime;
+	struct python_walk python;
 };
 
 const volatile struct bpf_config config SEC(".rodata.config") = {};

@@ -34,6 +34,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 		current_binding(record->pid, record->start_ns, record->exec_id);
 
 	scratch->list_count = 0;
+	scratch->has_runtime = false;
 	scratch->mapping.end = 0;
 	if (!binding)
 		return;
@@ -46,6 +47,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 	if (header && header->version == version) {
 		record->list_version = version;
 		scratch->list_count = header->count;
+		scratch->has_runtime = header->has_runtime;
 	}
 }
 

@@ -167,6 +167,7 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 	record->tid = visible_tid(task) ?: record->pid;
 	record->exec_id = task->self_exec_id;
 	record->list_version = 0;
+	record->thread_pointer = thread_pointer(task);
 	record->start_ns = leader->start_time;
 	record->start_stack = task->mm->start_stack;
 	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;

@@ -69,6 +69,8 @@ static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
 	OPAQUE(index);
 	if (index < MAX_KERNEL_FRAMES + MAX_USER_FRAMES) {
 		scratch->frames[index] = addr;
+		scratch->stack_pointers[scratch->record.user_frames % MAX_USER_FRAMES] =
+			scratch->state.registers[REGISTER_SP];
 		scratch->record.user_frames++;
 	}
 }

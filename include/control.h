@@ -76,7 +76,8 @@ _Static_assert(COUNTER_COUNT <= 8, "the counters must fit their line");
 struct mapping_list_header {
 	__u32 version; /* 0 once retired: a forked child may still refer to it */
 	__u32 count;
-	__u64 unused[3];
+	__u64 has_runtime; /* a struct runtime_description follows the entries */
+	__u64 unused[2];
 };
 
 enum listed_code {

@@ -79,6 +79,7 @@ struct sample_record {
 	__u32 exec_id;
 	__u32 list_version; /* of the mapping list that the walk used, or 0 */
 	__u64 list_time_ns; /* the moment that list describes */
+	__u64 thread_pointer;
 	__u64 start_ns;
 	__u64 start_stack; /* where exec put the stack: tells one image of a process from the next */
 	__u64 cgroup_id;
@@ -95,12 +96,15 @@ struct sample_record {
 	 */
 };
 
-_Static_assert(sizeof(struct sample_record) == 144, "BPF and userspace must agree on a sample");
+_Static_assert(sizeof(struct sample_record) == 152, "BPF and userspace must agree on a sample");
 
 enum piece_kind {
-	PIECE_REGISTERS, /* the struct unwind_state at the last user frame */
-	PIECE_STACK,     /* stack bytes from `address` on, within one PIECE_SIZE page */
-	PIECE_ARGUMENTS, /* the start of the command line, `address` bytes of it */
+	PIECE_REGISTERS,      /* the struct unwind_state at the last user frame */
+	PIECE_STACK,          /* stack bytes from `address` on, within one PIECE_SIZE page */
+	PIECE_ARGUMENTS,      /* the start of the command line, `address` bytes of it */
+	PIECE_STACK_POINTERS, /* the low 32 bits at each of `address` user frames */
+	PIECE_INTERPRETED,    /* struct runtime_entry */
+	PIECE_CODE,           /* the function whose id is `address`, as its runtime describes it */
 };
 
 #define PIECE_SIZE 4096

@@ -20,6 +20,18 @@ static struct place jit_place(struct frames *frames, struct process *process,
 			       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
 }
 
+static void note_interpreter(struct process *process, struct code_source *source,
+			     const struct mapped_file *file)
+{
+	struct process_extras *extras = process_extras(process);
+
+	if (extras->interpreter)
+		return;
+	extras->interpreter = source;
+	extras->interpreter_bias = file->bias;
+	source->users++;
+}
+
 const struct mapping *frames_locate(struct frames *frames, struct process *process,
 				    const struct sample_record *record, uint64_t runtime_addr,
 				    struct place *place)
@@ -43,6 +55,8 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 		source->reopened_by = process->serial;
 		sources_reopen(frames->sources, source, process, file);
 	}
+	if (source->interpreter.runtime)
+		note_interpreter(process, source, file);
 	*place = (struct place){ source, runtime_addr - file->bias, 0 };
 	return mapping;
 }
@@ -81,6 +95,7 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 		if (place->source->unwinder && !(record->flags & RECORD_SWEPT))
 			frames->tables_requested +=
 				sources_want_table(frames->sources, place->source, record->time_ns);
+		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
 		enum walk_stop stop = finish_step(&state, rule, &frames->memory);
@@ -171,6 +186,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	const struct sample_record *record = sample->record;
 
 	frames->places.len = 0;
+	frames->stack_pointers.len = 0;
 	frames->finished_in_user = false;
 	frames->has_timed_place = false;
 	frames->stop = place_walked_frames(frames, process, sample);
@@ -190,6 +206,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 void frames_free(struct frames *frames)
 {
 	VEC_FREE(&frames->places);
+	VEC_FREE(&frames->stack_pointers);
 	stack_memory_free(&frames->memory);
 	free(frames->recent_rules);
 }

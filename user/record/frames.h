@@ -22,7 +22,8 @@ struct frames {
 	struct lists *lists;
 
 	/* The result of frames_resolve(). */
-	VEC(struct place) places; /* leaf first */
+	VEC(struct place) places;     /* leaf first */
+	VEC(uint32_t) stack_pointers; /* the low half, at the last places: those that were walked here */
 	enum walk_stop stop;
 	bool finished_in_user;
 	bool has_timed_place;

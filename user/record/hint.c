@@ -39,6 +39,8 @@ static const char *subject_of(const struct code_source *source)
 {
 	if (source->kind == SOURCE_KERNEL || source->kind == SOURCE_TRACED_KERNEL)
 		return "the kernel";
+	if (source->kind == SOURCE_INTERPRETED)
+		return "interpreted code";
 	return source->kind == SOURCE_UNMAPPED ? "unmapped code" : source->name;
 }
 
@@ -89,6 +91,10 @@ static void offer_names(struct best_hint *best, const struct code_source *source
 	double unnamed = share_of(frames->unnamed, best->accounts->frames);
 	double share = share_of(frames->frames, best->accounts->frames);
 
+	if (source->interpreter.problem &&
+	    share_of(frames->frames, best->accounts->samples) >= NOTABLE_MODULE)
+		offer(best, 2, source->interpreter.mend, "%.80s %s", subject_of(source),
+		      source->interpreter.problem);
 	/* A JIT's few frames are the user's own functions, and the flags that name them are hard to guess. */
 	if (source->kind == SOURCE_JIT && note.problem &&
 	    share_of(frames->unnamed, best->accounts->samples) >= NOTABLE_MODULE)

@@ -70,9 +70,15 @@ static bool publish(struct lists *lists, struct process *process, uint64_t horiz
 		    describe(mapping, &entry, &is_pending))
 			VEC_PUSH(&lists->entries, entry);
 	}
+
+	struct list_content content = { lists->entries.items, lists->entries.len, { 0 } };
+
+	if (extras->interpreter) {
+		content.runtime = extras->interpreter->interpreter.description;
+		content.runtime.state_addr += extras->interpreter_bias;
+	}
 	if (extras->must_bind || !is_pending)
-		tables_publish(lists->sources->tables, &extras->list, process->pid, binding,
-			       lists->entries.items, lists->entries.len);
+		tables_publish(lists->sources->tables, &extras->list, process->pid, binding, &content);
 	extras->must_bind = false;
 	return is_pending;
 }
@@ -104,6 +110,8 @@ void lists_detach(void *context, struct process *process)
 		lists->wanted.items[extras->queued_at - 1] = NULL;
 	if (extras->jit)
 		extras->jit->users--;
+	if (extras->interpreter)
+		extras->interpreter->users--;
 	tables_withdraw(lists->sources->tables, &extras->list);
 	free(extras);
 }

@@ -11,6 +11,8 @@ struct origin {
 	enum code_kind kind;
 	uint64_t address;
 	frame_list *frames;
+	const struct runtime *runtime; /* if the code is an interpreter's own */
+	enum interpreter_part part;
 };
 
 static module_id add_module(struct profile *profile, const char *name, const char *path, const char *build_id)
@@ -18,6 +20,17 @@ static module_id add_module(struct profile *profile, const char *name, const cha
 	return profile_module(profile, (struct profile_module){ profile_string(profile, name),
 								profile_string(profile, path),
 								profile_string(profile, build_id) });
+}
+
+static void mark_dispatch(const struct origin *origin, const char *name, struct profile_function *function)
+{
+	enum native_role role = origin->runtime->role_of(name);
+
+	if (role == ROLE_SERVICE || (role == ROLE_OTHER && !origin->part))
+		return;
+	function->flags |= FUNCTION_DISPATCH;
+	if (origin->part == BYTECODE_WORK)
+		function->kind = KIND_INTERPRETED;
 }
 
 static void add_frame(const struct origin *origin, const struct source_frame *named, uint32_t inline_depth,
@@ -30,6 +43,10 @@ static void add_frame(const struct origin *origin, const struct source_frame *na
 		.kind = origin->kind,
 		.flags = flags,
 	};
+
+	if (origin->runtime)
+		mark_dispatch(origin, named->name, &function);
+
 	struct profile_frame frame = {
 		.address = origin->address,
 		.function = profile_function(origin->profile, function),
@@ -72,7 +89,7 @@ static void add_file_frames(struct origin *origin, struct code_source *source, u
 
 static void add_jit_frame(struct origin *origin, struct code_source *source, const struct location *location)
 {
-	uint64_t from_ns = location->time_slot * TIME_SLOT_NS;
+	uint64_t from_ns = location->detail * TIME_SLOT_NS;
 	uint64_t to_ns = source->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
 	struct jit_symbol symbol;
 
@@ -86,6 +103,23 @@ static void add_jit_frame(struct origin *origin, struct code_source *source, con
 	if (symbol.is_interpreted)
 		origin->kind = KIND_INTERPRETED;
 	add_frame(origin, &symbol.frame, 0, 0);
+}
+
+static void add_interpreted_frame(struct origin *origin, const struct location *location)
+{
+	const char *name = profile_text(origin->profile, location->addr >> 32);
+	struct source_frame frame = { name, profile_text(origin->profile, (uint32_t)location->addr),
+				      location->detail };
+
+	origin->kind = KIND_INTERPRETED;
+	if (location->detail == UNKNOWN_FUNCTION) {
+		add_stand_in(origin, name);
+		return;
+	}
+	origin->module = add_module(origin->profile,
+				    strrchr(frame.file, '/') ? strrchr(frame.file, '/') + 1 : frame.file,
+				    frame.file, "");
+	add_frame(origin, &frame, 0, 0);
 }
 
 static bool is_tracing(const char *name)
@@ -138,7 +172,12 @@ void location_add_frames(struct window *window, struct kernel_symbols *kernel,
 	switch (source->kind) {
 	case SOURCE_FILE:
 	case SOURCE_UNREADABLE:
+		origin.runtime = source->interpreter.runtime;
+		origin.part = location->detail;
 		add_file_frames(&origin, source, location->addr);
+		break;
+	case SOURCE_INTERPRETED:
+		add_interpreted_frame(&origin, location);
 		break;
 	case SOURCE_JIT:
 		add_jit_frame(&origin, source, location);

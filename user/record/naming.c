@@ -47,7 +47,7 @@ static struct source_share *count_frames(struct naming *naming)
 		const struct profile_function *function = &profile->functions.items[frame->function];
 		struct source_share *share = &shares[window->locations.items[node->location].source];
 
-		if (function->kind == KIND_LABEL)
+		if (function->kind == KIND_LABEL || (function->flags & FUNCTION_DISPATCH))
 			continue;
 		share->frames += passing[id];
 		window->accounts.frames += passing[id];

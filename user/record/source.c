@@ -58,6 +58,7 @@ void source_set_object(struct code_source *source, struct object *object,
 		return;
 	if (root_fd >= 0)
 		source->search_root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	runtime_recognise(object, source->name, &source->interpreter);
 	source->unwinder = unwinder_new(object);
 	unwinder_offer_debug_file(source->unwinder, find_debug_file, source);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "runtimes/runtime.h"
 #include "symbols/jit.h"
 #include "tables/tables.h"
 
@@ -15,7 +16,8 @@ enum source_kind {
 	SOURCE_KERNEL,
 	SOURCE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
 	SOURCE_UNMAPPED,
-	SOURCE_LABEL, /* the address is a string of the window's profile */
+	SOURCE_LABEL,       /* the address is a string of the window's profile */
+	SOURCE_INTERPRETED, /* the address is two of them, a name and a file */
 	SOURCE_KIND_COUNT,
 };
 
@@ -41,7 +43,8 @@ struct code_source {
 	const char *name; /* the path's last part */
 	struct object *object;
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
-	bool has_timed_names;      /* a jitdump says what was where when */
+	struct interpreter interpreter;
+	bool has_timed_names; /* a jitdump says what was where when */
 
 	/* For the one search for a debug file with .debug_frame, which any thread may make. */
 	_Atomic int search_root_fd;
@@ -70,9 +73,17 @@ struct code_source {
 struct place {
 	struct code_source *source;
 	uint64_t addr;
-	uint32_t time_slot; /* with timed names: the sample's time, in units of TIME_SLOT_NS */
+	/* In a JIT with timed names, the sample's time in TIME_SLOT_NS. In interpreted code, the line or
+	 * UNKNOWN_FUNCTION. In an interpreter's file, an enum interpreter_part. */
+	uint32_t detail;
 };
 
+enum interpreter_part {
+	BYTECODE_LOOP = 1, /* interpreted frames run in it */
+	BYTECODE_WORK,     /* it carries out one of their instructions */
+};
+
+#define UNKNOWN_FUNCTION UINT32_MAX
 #define TIME_SLOT_NS 50000000ULL
 
 NEVER_NULL struct code_source *source_new(enum source_kind kind, const char *path);

@@ -67,8 +67,23 @@ static node_id add_kernel_frames(struct stacks *stacks, node_id node, const stru
 /* Whether the same addresses must mean the same whole stack as they did before. */
 static bool is_repeatable(const struct process *process, const struct sample_record *record)
 {
-	return record->stop == STOP_ROOT &&
+	const struct process_extras *extras = process->attachment;
+
+	return record->stop == STOP_ROOT && !(extras && extras->interpreter) &&
 	       process->space.last_death_ns <= MIN(record->time_ns, record->list_time_ns);
+}
+
+static void resolve(struct stacks *stacks, struct process *process, const struct sample *sample,
+		    const struct unwind_state *asleep)
+{
+	struct frames *frames = &stacks->frames;
+	struct window *window = stacks->window;
+
+	frames_resolve(frames, process, sample, asleep);
+	if (frames->places.len && sample->record->type != RECORD_WAIT_WAKE)
+		window_source(window, VEC_LAST(&frames->places).source)->stops[frames->stop]++;
+	interpreted_merge(&stacks->interpreted, frames, process, sample,
+			  (struct string_home){ window->profile, window->serial });
 }
 
 static node_id add_user_frames(struct stacks *stacks, struct process *process, const struct sample *sample,
@@ -93,11 +108,10 @@ static node_id add_user_frames(struct stacks *stacks, struct process *process, c
 		}
 	}
 
-	frames_resolve(frames, process, sample, asleep);
+	resolve(stacks, process, sample, asleep);
 	node = stop_is_complete(frames->stop) ? 0 : stacks_add_label(stacks, 0, INCOMPLETE_FRAME_NAME);
 	if (!frames->places.len)
 		return node;
-	window_source(window, VEC_LAST(&frames->places).source)->stops[frames->stop]++;
 	for (size_t i = frames->places.len - 1; i > 0; i--)
 		node = window_push(window, node, frames->places.items[i]);
 	if (hash && frames->stop == STOP_ROOT && !frames->has_timed_place)
@@ -133,7 +147,7 @@ node_id stacks_add_waker(struct stacks *stacks, node_id node, const struct sampl
 		node = window_push(stacks->window, node, kernel_place(stacks, sample, i));
 	if (!record->user_frames)
 		return node;
-	frames_resolve(&stacks->frames, stacks_process(stacks, sample), sample, NULL);
+	resolve(stacks, stacks_process(stacks, sample), sample, NULL);
 	VEC_EACH(place, &stacks->frames.places)
 		node = window_push(stacks->window, node, *place);
 	return node;
@@ -175,5 +189,6 @@ thread_id stacks_thread(struct stacks *stacks, const struct sample_record *recor
 void stacks_free(struct stacks *stacks)
 {
 	frames_free(&stacks->frames);
+	interpreted_free(&stacks->interpreted);
 	free(stacks->recent_chains);
 }

@@ -46,10 +46,15 @@ node_id window_push(struct window *window, node_id parent, struct place place)
 {
 	window_source(window, place.source);
 
-	struct location location = { place.addr, place.source->window_index, place.time_slot };
+	struct location location = { place.addr, place.source->window_index, place.detail };
 	struct window_node node = { parent, INTERN(&window->locations, &location) };
 
 	return INTERN(&window->nodes, &node);
+}
+
+static string_id import_string(struct window *window, const struct window *earlier, string_id string)
+{
+	return profile_string(window->profile, profile_text(earlier->profile, string));
 }
 
 node_id window_import(struct window *window, const struct window *earlier, node_id node)
@@ -62,11 +67,11 @@ node_id window_import(struct window *window, const struct window *earlier, node_
 	while (locations.len) {
 		struct location location = earlier->locations.items[locations.items[--locations.len]];
 		struct place place = { earlier->sources.items[location.source].source, location.addr,
-				       location.time_slot };
+				       location.detail };
 
-		if (place.source->kind == SOURCE_LABEL)
-			place.addr = profile_string(window->profile,
-						    profile_text(earlier->profile, location.addr));
+		if (place.source->kind == SOURCE_LABEL || place.source->kind == SOURCE_INTERPRETED)
+			place.addr = pack_pair(import_string(window, earlier, place.addr >> 32),
+					       import_string(window, earlier, (uint32_t)place.addr));
 		imported = window_push(window, imported, place);
 	}
 	VEC_FREE(&locations);

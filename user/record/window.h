@@ -19,7 +19,7 @@ struct window_source {
 struct location {
 	uint64_t addr;
 	uint32_t source; /* in the window's sources */
-	uint32_t time_slot;
+	uint32_t detail;
 };
 
 struct window_node {

@@ -87,19 +87,23 @@ static uint32_t next_version(struct tables *tables)
 }
 
 void tables_publish(struct tables *tables, struct published_list *list, uint32_t pid,
-		    struct process_binding process, const struct mapping_list_entry *entries, size_t count)
+		    struct process_binding process, const struct list_content *content)
 {
-	size_t size = MIN(count, MAX_LIST_MAPPINGS) * sizeof(*entries);
+	size_t count = MIN(content->count, MAX_LIST_MAPPINGS);
+	size_t size = count * sizeof(*content->entries);
 	struct published_list replaced = { 0 };
-	uint64_t content_hash = hash_bytes(entries, size, 0);
+	uint64_t content_hash = hash_bytes(content->entries, size, content->runtime.state_addr);
 
 	if (!list->version || list->content_hash != content_hash) {
 		struct mapping_list_header header = { .version = next_version(tables),
-						      .count = size / sizeof(*entries) };
+						      .count = count,
+						      .has_runtime = content->runtime.kind != RUNTIME_NONE };
 		CLEANUP(buffer_free) struct buffer block = { 0 };
 
 		buffer_append(&block, &header, sizeof(header));
-		buffer_append(&block, entries, size);
+		buffer_append(&block, content->entries, size);
+		if (header.has_runtime)
+			buffer_append(&block, &content->runtime, sizeof(content->runtime));
 		replaced = *list;
 		*list = (struct published_list){ .content_hash = content_hash };
 		if (table_space_store(tables->space, block.data, block.len, SPACE_FOR_LIST, &list->extent))

@@ -1,6 +1,7 @@
 /* Which unwind tables and mapping lists are in the kernel. Tables are built on a thread of their own. */
 #pragma once
 
+#include "include/runtime.h"
 #include "tables/space.h"
 #include "unwind/unwinder.h"
 
@@ -25,6 +26,12 @@ struct published_list {
 	uint64_t content_hash;
 };
 
+struct list_content {
+	const struct mapping_list_entry *entries; /* by address */
+	size_t count;
+	struct runtime_description runtime;
+};
+
 struct tables;
 
 struct error *tables_open(struct programs *programs, uint64_t budget, struct tables **tables);
@@ -40,11 +47,11 @@ void tables_request(struct tables *tables, struct table *table, struct unwinder 
 void tables_evict(struct tables *tables, struct table *table);
 
 /*
- * Makes `entries`, which are by address, the mapping list of a process. `process` has its start time, its
+ * Makes `content` the mapping list of a process. `process` has its start time, its
  * exec id and the moment that the list describes. An unchanged list is only bound again.
  */
 void tables_publish(struct tables *tables, struct published_list *list, uint32_t pid,
-		    struct process_binding process, const struct mapping_list_entry *entries, size_t count);
+		    struct process_binding process, const struct list_content *content);
 
 /* The process, and any child that inherited the list, goes back to the copy path. */
 void tables_withdraw(struct tables *tables, struct published_list *list);

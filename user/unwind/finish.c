@@ -58,6 +58,11 @@ uint64_t finish_frame_addr(const struct unwind_state *state, const struct unwind
 	return unwind_frame_addr(state, rule);
 }
 
+uint64_t finish_stack_pointer(const struct unwind_state *state)
+{
+	return state->registers[REGISTER_SP];
+}
+
 enum walk_stop finish_step(struct unwind_state *state, struct unwind_rule rule, struct stack_memory *memory)
 {
 	/* BPF may hand over at the first frame, from its quick walk. Here there is no second try. */

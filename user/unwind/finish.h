@@ -29,5 +29,7 @@ void stack_memory_free(struct stack_memory *memory);
 /* The address that names the frame at `state`, whose rule is `rule`. */
 uint64_t finish_frame_addr(const struct unwind_state *state, const struct unwind_rule *rule);
 
+uint64_t finish_stack_pointer(const struct unwind_state *state);
+
 /* Moves `state` to the caller, or says why the walk ends here. */
 enum walk_stop finish_step(struct unwind_state *state, struct unwind_rule rule, struct stack_memory *memory);

@@ -1,0 +1,30 @@
+/* The ring of this CPU, and the pieces that go to it ahead of a record. */
+#pragma once
+
+#include "bpf/maps.h"
+
+static __always_inline void *own_ring(void)
+{
+	return element(&rings, bpf_get_smp_processor_id() / config.cpus_per_ring);
+}
+
+/* Sends `size` bytes of scratch->piece_bytes ahead of the record. */
+__noinline int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
+{
+	void *ring = own_ring();
+
+	if (!scratch || !ring || size > PIECE_SIZE)
+		return false;
+	/* The other half of the ring is kept for the samples themselves. */
+	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2)
+		return false;
+	scratch->piece = (struct piece_record){
+		.type = RECORD_PIECE,
+		.kind = kind,
+		.slot = scratch->record.slot,
+		.size = size,
+		.time_ns = scratch->record.time_ns,
+		.address = address,
+	};
+	return !bpf_ringbuf_output(ring, &scratch->piece, sizeof(scratch->piece) + size, BPF_RB_NO_WAKEUP);
+}

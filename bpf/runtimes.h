@@ -1,0 +1,53 @@
+/* Interpreted frames, for a process whose mapping list names a runtime. Each runtime is a file and a case
+ * here. */
+#pragma once
+
+#include "bpf/python.h"
+#include "bpf/rules.h"
+
+static __always_inline bool load_runtime(struct scratch *scratch)
+{
+	__u64 *to = (__u64 *)&scratch->runtime.description;
+
+	for (__u32 unit = 0; unit < sizeof(scratch->runtime.description) / TABLE_UNIT; unit++) {
+		const __u64 *from =
+			table_space(scratch->list + (1 + scratch->list_count + unit) * TABLE_UNIT);
+
+		if (!from)
+			return false;
+		for (__u32 i = 0; i < TABLE_UNIT / sizeof(*to); i++)
+			*to++ = from[i];
+	}
+	return true;
+}
+
+/* Userspace finds each anchor's native frame by these. */
+static __always_inline void send_stack_pointers(struct scratch *scratch)
+{
+	for (__u64 done = 0; done < sizeof(scratch->stack_pointers); done += PIECE_SIZE) {
+		__u64 size = scratch->record.user_frames * sizeof(__u32);
+
+		if (size <= done)
+			break;
+		size -= done;
+		OPAQUE(size);
+		if (size > PIECE_SIZE)
+			size = PIECE_SIZE;
+		host_copy(scratch->piece_bytes, (const __u8 *)scratch->stack_pointers + done, size);
+		emit_piece(scratch, PIECE_STACK_POINTERS, size / sizeof(__u32), (size + 7) & ~7ULL);
+	}
+}
+
+/* After the native walk. */
+__noinline int add_interpreted_frames(struct scratch *scratch)
+{
+	if (!scratch || !load_runtime(scratch))
+		return 0;
+
+	runtime_begin(scratch, &scratch->record);
+	send_stack_pointers(scratch);
+	if (scratch->runtime.description.kind == RUNTIME_PYTHON)
+		add_python_frames(scratch);
+	runtime_flush(scratch);
+	return 0;
+}

@@ -1,0 +1,64 @@
+#include "runtimes/asleep.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/deadline.h"
+#include "include/runtime_walk.h"
+
+static const uint8_t *page_at(runtime_host *host, uint64_t page_addr)
+{
+	size_t slot = page_addr / PIECE_SIZE % ASLEEP_PAGES;
+
+	if (host->page_addrs[slot] != page_addr) {
+		bool is_read = deadline_pread(host->memory_fd, host->pages[slot], PIECE_SIZE, page_addr) ==
+			       PIECE_SIZE;
+
+		host->page_addrs[slot] = is_read ? page_addr : 0;
+	}
+	return host->page_addrs[slot] ? host->pages[slot] : NULL;
+}
+
+bool host_read(runtime_host *host, void *to, uint64_t size, uint64_t address)
+{
+	for (uint64_t done = 0; done < size;) {
+		uint64_t within = (address + done) % PIECE_SIZE;
+		uint64_t part = MIN(size - done, PIECE_SIZE - within);
+		const uint8_t *page = page_at(host, address + done - within);
+
+		if (!page) {
+			memset(to, 0, size);
+			return false;
+		}
+		memcpy((char *)to + done, page + within, part);
+		done += part;
+	}
+	return true;
+}
+
+bool host_send(runtime_host *host, enum piece_kind kind, uint64_t address, uint64_t size)
+{
+	struct piece_record piece = { .type = RECORD_PIECE, .kind = kind, .size = size, .address = address };
+
+	buffer_append(host->pieces, &piece, sizeof(piece));
+	buffer_append(host->pieces, host->piece_bytes, size);
+	return true;
+}
+
+void host_copy(void *to, const void *from, uint64_t size)
+{
+	memcpy(to, from, size);
+}
+
+void asleep_walk(struct asleep_walker *walker, const struct interpreter *interpreter, uint64_t bias,
+		 const struct sample_record *record, int memory_fd, struct buffer *pieces)
+{
+	walker->memory_fd = memory_fd;
+	walker->pieces = pieces;
+	memset(walker->page_addrs, 0, sizeof(walker->page_addrs));
+	walker->runtime.description = interpreter->description;
+	walker->runtime.description.state_addr += bias;
+	runtime_begin(walker, record);
+	interpreter->runtime->walk_asleep(walker);
+	runtime_flush(walker);
+}

@@ -1,0 +1,35 @@
+/* Userspace as the host of the runtimes' walks (see include/runtime_walk.h), for threads that sleep. */
+#pragma once
+
+#include "base/buffer.h"
+#include "include/python_state.h"
+#include "runtimes/runtime.h"
+
+enum {
+	ASLEEP_PAGES = 64
+};
+
+/* Zero is ready. */
+struct asleep_walker {
+	struct runtime_walk runtime;
+	struct python_walk python;
+	_Alignas(8) uint8_t piece_bytes[PIECE_SIZE];
+
+	int memory_fd;
+	struct buffer *pieces;
+	uint64_t page_addrs[ASLEEP_PAGES];
+	uint8_t pages[ASLEEP_PAGES][PIECE_SIZE];
+};
+
+/* Appends to `pieces` what BPF would have sent with the record. `memory_fd` is the thread's /proc/TID/mem. */
+void asleep_walk(struct asleep_walker *walker, const struct interpreter *interpreter, uint64_t bias,
+		 const struct sample_record *record, int memory_fd, struct buffer *pieces);
+
+typedef struct asleep_walker runtime_host;
+
+#define RUNTIME_FUNCTION static inline
+#define OPAQUE(variable) ((void)0)
+
+bool host_read(runtime_host *host, void *to, uint64_t size, uint64_t address);
+bool host_send(runtime_host *host, enum piece_kind kind, uint64_t address, uint64_t size);
+void host_copy(void *to, const void *from, uint64_t size);

@@ -1,0 +1,19 @@
+/* The layout of each supported version of CPython, as data. tools/python-layout prints a row from its
+ * headers. */
+#pragma once
+
+#include <stdint.h>
+
+#include "include/python_state.h"
+
+struct python_version {
+	unsigned int minor;
+	struct python_layout layout;
+	/* Where in its _Py_DebugOffsets a build states each offset itself; 0 where it does not. */
+	struct python_layout stated_at;
+	uint16_t free_threaded_at;
+	uint64_t calling_operations[4];
+};
+
+/* For 3.`minor`; NULL if that is not supported. */
+const struct python_version *python_version(unsigned int minor);
