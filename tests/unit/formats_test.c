@@ -96,15 +96,12 @@ static void folded_files_as_saved_read_like_clean_ones(void **state)
 		"a;b c 3\nd 2\n",
 		"a;b c 3\r\nd 2\r\n",
 		"a;b c 3\rd 2\r",
-		"\xef\xbb\xbf"
-		"a;b c 3\n\xef\xbb\xbf"
-		"d 2",
+		"\357\273\277a;b c 3\n\357\273\277d 2",
 		"\n# total 5\n\na;b c\t3\n  \n#d 9\n  d   2  \n",
 		"a;b c; 3\nd;2\n",
 		"a;b c 1\nd 2\na;b c 2\ne 0\n",
 		"a;b c 1.25\na;b c 1.75\nd 0.2e1\n",
-		";a;;b c 3\nd\xc2\xa0"
-		"2\n",
+		";a;;b c 3\nd\302\2402\n",
 	};
 	static const char wide[] = "\xff\xfe\xe9\0;\0\x3d\xd8\0\xde \0"
 				   "7\0\r\0\n\0";
@@ -125,6 +122,7 @@ static void folded_names_and_counts_survive(void **state)
 		{ "pool 1;job 2 5\nf 1\n", "f 1\npool 1;job_2 5\n" },
 		{ "a_[j];b_[i];c_[k] 1\n", "a_[j];b_[i];c_[k] 1\n" },
 		{ "a\033[2J\xff 1\n", "a\\x1b[2J\\xff 1\n" },
+		{ "php;\001 1\n", "php;\\x01 1\n" },
 		{ " 4\n", "[no frames] 4\n" },
 	};
 

@@ -95,12 +95,13 @@ static void windows_arrive_once_and_in_order_after_errors_and_a_hang(void **stat
 	answer(&rig, "one", 503, "");
 	answer(&rig, "one", 429, "");
 
-	AUTO_CLOSE int hung = receive(&rig, "one", &request);
+	int hung = receive(&rig, "one", &request);
 
 	submit(&rig, "two");
 	answer(&rig, "one", 200, "{}");
 	answer(&rig, "two", 200, "{}");
 	free(finish(&rig, 2, 0));
+	close(hung);
 	assert_line(request.data, "^POST /base/push.v1.PusherService/Push ");
 	assert_line(request.data, "^Content-Type: application/json");
 }

@@ -135,12 +135,13 @@ static struct error *queue_window(struct push_settings *push, const struct profi
 
 void pushing_submit(struct push_settings *push, const struct profile *profile, const struct view *view)
 {
-	CLEANUP(profile_free_indirect) struct profile *filtered = NULL;
-
 	if (!push->pusher)
 		return;
-	if (view_has_filters(view, profile))
-		profile = filtered = view_filter(profile, view);
+
+	CLEANUP(profile_free_indirect)
+	struct profile *filtered = view_has_filters(view, profile) ? view_filter(profile, view) : NULL;
+
+	profile = filtered ? filtered : profile;
 	/* Pyroscope refuses a request with no profile in it. */
 	if (profile_weight_count(profile))
 		message_setback(queue_window(push, profile));

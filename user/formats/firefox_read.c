@@ -37,7 +37,7 @@ static struct error *check_version(const struct firefox_reader *reader)
 	if (!version.is_known)
 		return error_hint(
 			error_new(
-				"it is JSON, but no Firefox profile: meta.preprocessedProfileVersion is missing"),
+				"it is JSON, but no Firefox profile: no number is at meta.preprocessedProfileVersion"),
 			"ebprof reads Firefox Profiler JSON, folded stacks and pprof");
 	if (version.whole < OLDEST_VERSION || version.whole > NEWEST_VERSION)
 		return error_hint(error_new("its format has version %.15g, and ebprof reads %d to %d",

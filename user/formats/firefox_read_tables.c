@@ -155,6 +155,7 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	size_t len;
 
 	TRY(column_required(table, "name", &names, &len));
+	VEC_RESERVE(&tables->functions, len);
 	for (size_t i = 0; i < len; i++) {
 		struct function_row row = { .function.flags = json_next(&flags.cells).whole,
 					    .is_script = json_next(&scripts.cells).whole };
@@ -180,6 +181,7 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 	size_t len;
 
 	TRY(column_required(table, "func", &functions, &len));
+	VEC_RESERVE(&tables->frames, len);
 	for (size_t i = 0; i < len; i++) {
 		struct json_number address = json_next(&addresses), category = json_next(&categories);
 		struct profile_frame frame = { .address = address.is_whole ? address.whole : NO_ADDRESS,

@@ -1,6 +1,7 @@
 /* Builds the tree from yajl's events. */
 #include "formats/json_read.h"
 
+#include <inttypes.h>
 #include <yajl/yajl_parse.h>
 
 #include "formats/protobuf.h"
@@ -285,9 +286,9 @@ static struct error *syntax_error(yajl_handle parser, struct input *in, size_t l
 {
 	size_t consumed = MIN(yajl_get_bytes_consumed(parser), in->text.len);
 	unsigned char *cause = yajl_get_error(parser, 0, NULL, 0);
-	struct error *error = error_new("broken JSON near byte %llu: %.*s",
-					(unsigned long long)(in->total - in->text.len + consumed),
-					(int)strcspn((char *)cause, "\n"), (char *)cause);
+	struct error *error =
+		error_new("broken JSON near byte %" PRIu64 ": %.*s", in->total - in->text.len + consumed,
+			  (int)strcspn((char *)cause, "\n"), (char *)cause);
 
 	yajl_free_error(parser, cause);
 	in->failed_line = line + count_lines(in->text.data, consumed);

@@ -2,6 +2,7 @@
 #include "formats/pprof_read.h"
 
 #include "base/clock.h"
+#include "formats/folded.h"
 #include "formats/input.h"
 #include "formats/pprof.h"
 
@@ -25,13 +26,15 @@ struct sample_reader {
 	uint64_t frames_left;
 };
 
-/* Text can happen to parse as fields, but lacks the small bytes that are tags and lengths. */
+/* Text can happen to parse as fields, but its first line ends in a count, or it lacks small bytes. */
 bool pprof_recognise(const char *head, size_t len)
 {
 	struct cursor message = cursor_over(head, len);
 	struct protobuf_field field;
-	size_t fields = 0, small_bytes = 0;
+	size_t fields = 0, small_bytes = 0, blank_at;
 
+	if (folded_ends_in_number(head, strcspn(head, "\r\n"), &blank_at))
+		return false;
 	for (size_t i = 0; i < MIN(len, 64); i++)
 		small_bytes += (uint8_t)head[i] < '\t';
 	for (; fields < 2 && protobuf_next(&message, &field); fields++) {
@@ -128,7 +131,7 @@ static struct weighing read_facts(struct pprof_reader *reader)
 
 		profile->unit = UNIT_EVENTS;
 		profile->event = profile_string(
-			profile, *type.unit && strcmp(type.unit, "count") ? with_unit : type.name);
+			profile, *type.unit && strcmp(type.unit, "count") != 0 ? with_unit : type.name);
 	}
 	return weighing;
 }

@@ -13,6 +13,12 @@
 #define MOST_QUOTED_BYTES 300
 #define MOST_RETRY_AFTER_SECONDS 3600
 
+#ifdef EBPROF_STATIC
+#define LIBRARY_HINT "the static build cannot load libraries: use the ordinary one"
+#else
+#define LIBRARY_HINT "install libcurl4 (apt) or libcurl (dnf)"
+#endif
+
 struct library {
 	__typeof__(curl_easy_init) *init;
 	__typeof__(curl_easy_setopt) *set;
@@ -34,16 +40,8 @@ struct poster {
 	void *context;
 };
 
-#ifdef EBPROF_STATIC
-static struct error *load_library(struct library *curl)
-{
-	(void)curl;
-	return error_hint(
-		error_new("the static build of ebprof cannot load libcurl, which --push needs"),
-		"use the ordinary build, or write windows with --every and -o %%t.pb.gz and send those");
-}
-#else
-static struct error *load_library(struct library *curl)
+/* In the static build dlopen() finds nothing. */
+static bool load_library(struct library *curl)
 {
 	void *handle = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
 
@@ -59,13 +57,9 @@ static struct error *load_library(struct library *curl)
 		curl->append = dlsym(handle, "curl_slist_append");
 		curl->free_list = dlsym(handle, "curl_slist_free_all");
 	}
-	if (curl->init && curl->set && curl->perform && curl->get && curl->describe && curl->cleanup &&
-	    curl->append && curl->free_list)
-		return NULL;
-	return error_hint(error_new("cannot load libcurl.so.4, which --push needs"),
-			  "install libcurl4 (apt) or libcurl (dnf)");
+	return curl->init && curl->set && curl->perform && curl->get && curl->describe && curl->cleanup &&
+	       curl->append && curl->free_list;
 }
-#endif
 
 static size_t keep_answer(const char *bytes, size_t size, size_t count, void *context)
 {
@@ -122,7 +116,8 @@ struct error *poster_open(const struct poster_config *config, struct poster **op
 	const char *secret = config->token ? config->token : config->password;
 	struct library curl = { 0 };
 
-	TRY(load_library(&curl));
+	if (!load_library(&curl))
+		return error_hint(error_new("cannot load libcurl.so.4, which --push needs"), LIBRARY_HINT);
 
 	struct poster *poster = NEW(struct poster);
 

@@ -27,6 +27,6 @@ struct poster_answer {
 struct poster;
 
 /* Contacts no server. */
-struct error *poster_open(const struct poster_config *config, struct poster **poster);
+struct error *poster_open(const struct poster_config *config, struct poster **opened);
 struct poster_answer poster_send_json(struct poster *poster, const struct buffer *body, uint64_t timeout_ns);
 void poster_close(struct poster *poster);

@@ -218,8 +218,9 @@ void push_submit(struct pusher *pusher, struct buffer *body)
 	buffer_free(body);
 	pthread_mutex_lock(&pusher->lock);
 	while (pusher->queue.len && pusher->queued_bytes + tight.len > pusher->config.queue_bytes) {
-		CLEANUP(buffer_free) struct buffer oldest = pop(pusher);
+		struct buffer oldest = pop(pusher);
 
+		buffer_free(&oldest);
 		if (!pusher->has_overflowed)
 			note_problem(pusher,
 				     error_new("the queue is full, so the oldest windows are dropped"));

@@ -22,7 +22,7 @@ struct push_counts {
 struct pusher;
 
 /* Loads libcurl and checks the configuration. Contacts no server. The new thread blocks all signals. */
-struct error *push_start(const struct push_config *config, struct pusher **pusher);
+struct error *push_start(const struct push_config *config, struct pusher **started);
 
 /* Queues a window's request, taking its bytes. Never waits for the network. */
 void push_submit(struct pusher *pusher, struct buffer *body);

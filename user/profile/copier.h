@@ -21,8 +21,8 @@ void copier_init(struct copier *copier, struct profile *into, const struct profi
 void copier_free(struct copier *copier);
 
 string_id copier_string(struct copier *copier, string_id string);
-function_id copier_function(struct copier *copier, function_id function);
-stack_id copier_stack(struct copier *copier, stack_id stack);
+function_id copier_function(struct copier *copier, function_id id);
+stack_id copier_stack(struct copier *copier, stack_id id);
 struct sample_key copier_key(struct copier *copier, struct sample_key key);
 
 /* Copies what describes the profile as a whole: its unit, window, target and accounts. */

@@ -103,7 +103,7 @@ void view_shape(const struct profile *profile, const struct view *view, struct s
 void shaped_stacks_free(struct shaped_stacks *shaped);
 
 /* Appends the cleaned name of a frame of `names`: "parse", or with a line "parse (json.c:120)". */
-void view_append_frame_name(struct buffer *buffer, const struct profile *names, frame_id frame);
+void view_append_frame_name(struct buffer *buffer, const struct profile *names, frame_id id);
 
 /* Appends "web", "shop/cart-7d9f/app" for one in a pod, the short id of a nameless one, or "[host]" for 0. */
 void view_append_container_name(struct buffer *label, const struct profile *profile, container_id id);
