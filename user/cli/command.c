@@ -6,10 +6,11 @@
 #include "cli/outputs.h"
 #include "cli/record.h"
 #include "cli/report.h"
+#include "cli/top.h"
 #include "cli/view.h"
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &diff_command, &view_command, &doctor_command,
+	&record_command, &report_command, &diff_command, &view_command, &top_command, &doctor_command,
 };
 
 const struct command *command_at(size_t index)

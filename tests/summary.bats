@@ -1,0 +1,27 @@
+#!/usr/bin/env bats
+# The summary of real recordings. The unit tests hold its layout and its verdicts.
+
+load helpers
+
+setup() {
+	enter_test_directory
+	require_root
+}
+
+@test "a slow Redis command is on the first screen" {
+	require_command redis-server redis-cli redis-benchmark
+	start_background redis-server --port 0 --unixsocket socket --save '' --enable-debug-command yes >/dev/null
+	local server=$PID
+	wait_until redis-cli -s socket debug populate 50000
+	start_background redis-benchmark -s socket -c 1 -l -n 1000000 keys 'nothing*' >/dev/null
+	"$EBPROF" -p "$server" -F 499 -d 1.5 -o summary.txt
+	assert_matches "$(sed -n '/Hottest paths/,/^$/p' summary.txt)" keysCommand
+	assert_between "$(wc -l <summary.txt)" 12 40 "the number of rows"
+	assert_between "$(wc -L <summary.txt)" 40 100 "the width"
+}
+
+@test "a process that sleeps is called blocked" {
+	start_background sleep 60
+	"$EBPROF" -p "$PID" -d 0.3 -o summary.txt
+	assert_matches "$(<summary.txt)" '=> mostly blocked: try --wall'
+}
