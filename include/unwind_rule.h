@@ -10,6 +10,7 @@ enum unwind_kind {
 	UNWIND_SIGNAL, /* a sigreturn trampoline: the kernel's signal frame lies at the stack pointer */
 	UNWIND_FRAME_POINTER, /* no exact rule, but the code is known to keep a frame pointer */
 	UNWIND_UNSUPPORTED,   /* the file has a rule that these fields cannot hold: the walk stops */
+	UNWIND_DEFERRED,      /* only in tables: userspace works the rule out when a sample needs it */
 };
 
 /* Where the caller's value of a register is. */

@@ -219,6 +219,8 @@ STEP_INLINE enum walk_stop unwind_step(struct unwind_state *state, struct unwind
 			return step_over_signal(state, memory);
 		if (rule->kind == UNWIND_ROOT)
 			return STOP_ROOT;
+		if (rule->kind == UNWIND_DEFERRED)
+			return STOP_NO_TABLE;
 		if (rule->kind != UNWIND_FRAME_POINTER)
 			return rule->kind == UNWIND_NONE ? STOP_NO_RULE : STOP_UNSUPPORTED_RULE;
 		if (make_frame_pointer_rule(state, rule))

@@ -5,9 +5,16 @@
 LIBC='(;[^;]+)*'
 export LIBC
 
-# sample PROGRAM ARG...: user stacks of one of the compiled workloads.
+# sample PROGRAM [ARG...]: user stacks of one of the compiled workloads. A starved guest misses most of its timer
+# interrupts, so there a case is given more and more time, until it has enough samples.
 sample() {
+	local milliseconds
 	record -U -F 999 --group-by none -- "$BIN/$1" "${@:2}"
+	[[ -n ${EBPROF_GUEST:-} && ${2:-/} != /* ]] || return 0
+	for milliseconds in 2000 8000; do
+		(($(account .samples) < 150)) || break
+		record -U -F 999 --group-by none -- "$BIN/$1" "$2" "$milliseconds"
+	done
 }
 
 # assert_exact FUNCTION STACK: 97% of the samples in or below FUNCTION have STACK, from the root down to it.

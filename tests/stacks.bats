@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # kernels: arm64
+# vm: --filter neither|vDSO|sigaltstack|assembly.is|generated
 
 load helpers
 load recording
@@ -73,7 +74,7 @@ setup_file() {
 }
 
 @test "so it does from a sigaltstack" {
-	sample stacks other_stack 600
+	sample stacks other_stack
 	assert_exact burn "$ENTRY;other_stack;interrupted;[^;]+;handler;burn"
 	assert_callers main other_stack interrupted
 }
@@ -122,7 +123,7 @@ setup_file() {
 }
 
 @test "a frame of 600 KB with untouched pages is crossed" {
-	sample stacks huge_frame 1000
+	sample stacks huge_frame 600
 	assert_chain huge_frame burn
 }
 

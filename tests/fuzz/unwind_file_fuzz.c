@@ -21,7 +21,8 @@ static void probe(struct object *object, uint64_t first_addr)
 		uint64_t start;
 
 		unwinder_rule(unwinder, at, &rule);
-		assert(!memcmp(&rule, table_find(&table, at), sizeof(rule)));
+		assert(table_find(&table, at)->kind == UNWIND_DEFERRED ||
+		       !memcmp(&rule, table_find(&table, at), sizeof(rule)));
 		if (unwinder_function_start(unwinder, at, &start))
 			assert(start <= at);
 		for (size_t i = go ? go_table_frames(go, at, frames, ARRAY_LEN(frames), &start) : 0; i--;)

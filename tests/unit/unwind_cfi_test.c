@@ -238,6 +238,28 @@ static void damaged_cfi_keeps_table_and_lookups_equal(void **state)
 	object_free(sound);
 }
 
+static void a_table_leaves_huge_undescribed_code_to_lookups(void **state)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture("/usr/lib/*-linux-gnu/libLLVM*.so.*");
+
+	(void)state;
+	hide_section(&image, ".eh_frame");
+	struct object *object = open_fixture(&image);
+	const struct section_header *text = object_section_header(object, ".text");
+	CLEANUP(buffer_free) struct buffer table = build_table_of(object);
+	struct unwinder *unwinder = unwinder_new(object);
+	struct unwind_rule rule;
+	size_t found = 0;
+
+	for (uint64_t at = text->elf_addr; at < text->elf_addr + text->size; at += text->size / 40 + 1) {
+		assert_int_equal(table_find(&table, at)->kind, UNWIND_DEFERRED);
+		found += unwinder_rule(unwinder, at, &rule);
+	}
+	assert_in_range(found, 24, 40);
+	unwinder_free(unwinder);
+	object_free(object);
+}
+
 #define ON_FILE(test, pattern)                                \
 	{                                                     \
 #test ": " pattern, test, NULL, NULL, pattern \
@@ -255,6 +277,7 @@ int main(void)
 		ON_FILE(table_equals_lookups, "/lib/*-linux-musl/libc.so"),
 		ON_FILE(table_equals_lookups, "/usr/lib/go/bin/gofmt"),
 		cmocka_unit_test(damaged_cfi_keeps_table_and_lookups_equal),
+		cmocka_unit_test(a_table_leaves_huge_undescribed_code_to_lookups),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "unwind/table.h"
 
 #define RECENT_DISPATCHES 3
+#define MIN_WITNESS_CALLS 32
 
 struct analysis {
 	const struct code_input *input;
@@ -136,6 +137,14 @@ static void add_row(const struct analysis *analysis, struct table_writer *writer
 		table_writer_add(writer, MAX(elf_addr, input->wanted.start), &rule);
 }
 
+/* A compiler that keeps frame pointers has set one up before every call, also in the blocks that no path
+ * found. */
+static bool keeps_frame_pointers(const struct flow_graph *graph)
+{
+	return graph->settled_calls >= MIN_WITNESS_CALLS &&
+	       graph->settled_calls_with_record == graph->settled_calls;
+}
+
 static void write_rules(const struct analysis *analysis, struct code_rules *rules)
 {
 	const struct flow_graph *graph = &analysis->graph;
@@ -165,6 +174,12 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 		if (is_entry(graph, offset) || (state && follows_block && elf_addr % 16 == 0 &&
 						frame_state_is_balanced(graph->machine, state)))
 			VEC_PUSH(&rules->function_starts, elf_addr);
+		if (!state && instruction.flow == FLOW_CALL && keeps_frame_pointers(graph)) {
+			add_row(analysis, &writer, offset,
+				(struct unwind_rule){ .kind = UNWIND_FRAME_POINTER });
+			add_row(analysis, &writer, flow_next_offset(graph, offset, instruction.size),
+				(struct unwind_rule){ 0 });
+		}
 		written = state;
 		follows_block = !state || ends_block(&instruction);
 		offset = flow_next_offset(graph, offset, instruction.size);

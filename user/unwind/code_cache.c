@@ -7,9 +7,12 @@
 #include "object/elf_symbols.h"
 #include "object/lazy_section.h"
 
+/* A span that is only ever analysed where samples fall has small pieces. */
 #define PIECE_SIZE (256U << 10)
+#define SMALL_PIECE_SIZE (8U << 10)
 /* Read on either side of a piece, for the functions that reach into it. */
 #define MARGIN_SIZE (48U << 10)
+#define SMALL_MARGIN_SIZE (6U << 10)
 /* Less than this is start-up stubs, which are not worth reading the symbol tables for. */
 #define MIN_SIZE_FOR_SYMBOLS 512
 
@@ -123,21 +126,28 @@ static size_t first_entry_from(const struct code_cache *cache, uint64_t elf_addr
 	return low;
 }
 
+static bool is_huge(struct address_range span)
+{
+	return span.end - span.start > MAX_CODE_IN_TABLE;
+}
+
 struct address_range code_cache_piece(struct address_range span, uint64_t elf_addr)
 {
-	uint64_t start = elf_addr - (elf_addr - span.start) % PIECE_SIZE;
+	uint64_t size = is_huge(span) ? SMALL_PIECE_SIZE : PIECE_SIZE;
+	uint64_t start = elf_addr - (elf_addr - span.start) % size;
 
-	return (struct address_range){ start, MIN(start + PIECE_SIZE, span.end) };
+	return (struct address_range){ start, MIN(start + size, span.end) };
 }
 
 static struct code_rules *analyse(struct code_cache *cache, struct address_range span,
 				  struct address_range piece)
 {
+	uint64_t margin = is_huge(span) ? SMALL_MARGIN_SIZE : MARGIN_SIZE;
 	struct code_input input = {
 		.machine = cache->machine,
 		.whole = span,
-		.read = { piece.start - MIN(piece.start - span.start, MARGIN_SIZE),
-			  MIN(piece.end + MARGIN_SIZE, span.end) },
+		.read = { piece.start - MIN(piece.start - span.start, margin),
+			  MIN(piece.end + margin, span.end) },
 		.wanted = piece,
 		.program_entry = object_facts(cache->object)->entry_elf_addr,
 	};

@@ -4,6 +4,9 @@
 
 #include "unwind/spans.h"
 
+/* A megabyte takes about 0.1 s to analyse, so a table holds no more of it than this. */
+#define MAX_CODE_IN_TABLE (4U << 20)
+
 struct code_cache;
 
 /* `object` and `spans` must outlive the cache. */

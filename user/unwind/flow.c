@@ -325,6 +325,14 @@ static void run(struct trial *trial, uint32_t state)
 				      : graph->paths_after_calls.items[--graph->paths_after_calls.len]);
 }
 
+static void count_calls(struct flow_graph *graph)
+{
+	VEC_EACH(call, &graph->calls) {
+		graph->settled_calls++;
+		graph->settled_calls_with_record += frame_state_has_record(flow_state_at(graph, *call));
+	}
+}
+
 bool flow_try(struct flow_graph *graph, uint32_t offset, struct frame_state state, bool is_known_entry)
 {
 	uint32_t number = number_state(graph, &state);
@@ -342,6 +350,8 @@ bool flow_try(struct flow_graph *graph, uint32_t offset, struct frame_state stat
 
 		VEC_EACH(visited, &graph->visited)
 			graph->visits[*visited] = stands ? graph->visits[*visited] | SETTLED : 0;
+		if (stands)
+			count_calls(graph);
 		if (trial.blamed == NO_CALL)
 			return stands;
 		VEC_PUSH(&graph->cuts, trial.blamed);

@@ -27,6 +27,8 @@ struct flow_graph {
 	uint32_t *visits; /* for each offset, the state before the instruction there */
 	INTERNED(struct frame_state) states;
 	uint64_t steps_left;
+	uint32_t settled_calls;
+	uint32_t settled_calls_with_record; /* made with the frame pointer set up */
 
 	/* Of the current trial. */
 	VEC(struct path) paths;

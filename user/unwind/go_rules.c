@@ -28,6 +28,9 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.goexit", ROLE_ROOT },
 		{ "runtime.mstart", ROLE_ROOT },
 		{ "runtime.rt0_go", ROLE_ROOT },
+		{ "_rt0_amd64", ROLE_ROOT },
+		{ "_rt0_amd64_linux", ROLE_ROOT },
+		{ "_rt0_arm64_linux", ROLE_ROOT },
 		/* These never return, and their goroutine may be running elsewhere by now. */
 		{ "runtime.mcall", ROLE_ROOT },
 		{ "runtime.morestack", ROLE_ROOT },

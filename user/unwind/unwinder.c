@@ -187,7 +187,8 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 	const struct code_rules *rules = code_rules_at(unwinder, span, elf_addr);
 	bool is_found = false;
 
-	if (!rules || table_find(&rules->table, elf_addr)->kind == UNWIND_NONE)
+	if (!rules || table_find(&rules->table, elf_addr)->kind == UNWIND_NONE ||
+	    table_find(&rules->table, elf_addr)->kind == UNWIND_FRAME_POINTER)
 		return false;
 	VEC_EACH(candidate, &rules->function_starts) {
 		if (*candidate > elf_addr)
@@ -198,10 +199,17 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 	return is_found;
 }
 
-static bool write_code_span(struct unwinder *unwinder, struct address_range range,
+static bool write_code_span(struct unwinder *unwinder, struct address_range range, uint64_t *code_left,
 			    struct table_writer *writer)
 {
 	bool is_whole = true;
+
+	if (range.end - range.start > *code_left) {
+		table_writer_add(writer, range.start, &(struct unwind_rule){ .kind = UNWIND_DEFERRED });
+		table_writer_add(writer, range.end, &(struct unwind_rule){ 0 });
+		return true;
+	}
+	*code_left -= range.end - range.start;
 
 	for (uint64_t at = range.start; at < range.end; at = code_cache_piece(range, at).end) {
 		const struct code_rules *rules = code_cache_get(unwinder->code, range, at);
@@ -217,6 +225,7 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 {
 	CLEANUP(row_reader_free) struct row_reader reader = { 0 };
 	struct table_writer writer = { 0 };
+	uint64_t code_left = MAX_CODE_IN_TABLE;
 	bool is_whole = load(unwinder);
 
 	for (size_t i = 0, count = is_whole ? unwinder->spans.all.len : 0; i < count && !writer.is_full;
@@ -225,7 +234,7 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 		struct address_range range = span_range(&unwinder->spans, span);
 
 		if (span->source == SPAN_CODE) {
-			is_whole &= write_code_span(unwinder, range, &writer);
+			is_whole &= write_code_span(unwinder, range, &code_left, &writer);
 			continue;
 		}
 		is_whole &= read_rows(unwinder, span, range.end - 1, &reader);

@@ -31,7 +31,8 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 
 /*
  * Replaces the content of `table` with the block that unwind_rule.h describes, whose answers are those of
- * unwinder_rule. A file with no rules gets a table with no pages. False if the file was released too early:
- * the table is then right, but lacks the rules of some code.
+ * unwinder_rule, or UNWIND_DEFERRED where there is too much undescribed code. A file with no rules gets a
+ * table with no pages. False if the file was released too early: the table is then right, but lacks the rules
+ * of some code.
  */
 bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table);
