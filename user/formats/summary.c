@@ -10,7 +10,7 @@
 #define DEFAULT_WIDTH 100
 #define LEAST_WIDTH 72
 #define MOST_WIDTH 160
-#define SCREEN_ROWS 36
+#define SCREEN_ROWS 38
 
 void summary_heading(struct summary *summary, const char *format, ...)
 {
@@ -120,15 +120,15 @@ static void write_breakdowns(struct summary *summary)
 	double weight;
 
 	for (size_t state; (state = take_largest(left.by_state, STATE_COUNT, &weight)) < STATE_COUNT;)
-		buffer_printf(&states, ", %s %s (%s)",
+		buffer_printf(&states, ", %s %s",
 			      readable_share(weight, summary->running + summary->waiting).text,
-			      thread_state_name(state), readable_weight(summary->profile, weight).text);
+			      thread_state_name(state));
 	for (size_t kind; (kind = take_largest(left.by_kind, KIND_COUNT, &weight)) < KIND_COUNT;)
 		buffer_printf(&kinds, ", %s %s", readable_share(weight, summary->running).text,
 			      readable_kind(kind));
 	if (summary->waiting > 0)
 		summary_paragraph(summary, 2, "Time by state%s:%s",
-				  summary->never_woke > 0 ? ", in threads that woke" : "",
+				  summary->never_woke > 0 ? " (of threads that woke)" : "",
 				  buffer_text(&states) + 1);
 	if (kinds.len)
 		summary_paragraph(summary, 2, "%s:%s",
@@ -205,8 +205,8 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
 	summary_waits(&summary, rows_left(&summary, summary.running > 0 ? 16 : 8, 10, 18));
 	summary_never_woke(&summary, summary.waiting > 0 ? 3 : 10);
-	summary_paths(&summary, rows_left(&summary, 11, summary.waiting > 0 ? 4 : 8, 16));
-	summary_functions(&summary, rows_left(&summary, 3, summary.waiting > 0 ? 3 : 5, 10));
+	summary_paths(&summary, rows_left(&summary, 13, summary.waiting > 0 ? 4 : 8, 16));
+	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
 	write_accounts(&summary, options->next_command);
 	output_write(out, text.data, text.len);
 	return NULL;

@@ -11,6 +11,7 @@ struct candidate {
 	struct buffer name;
 	size_t columns;
 	size_t priority;
+	bool is_wanted; /* a frame with no name says no more than a gap */
 	bool is_kept;
 };
 
@@ -41,7 +42,6 @@ bool summary_is_startup(const struct profile *profile, const struct profile_func
 static size_t priority_of(const struct chain_link *links, size_t count, size_t at)
 {
 	enum {
-		UNNAMED,
 		IN_KERNEL,
 		NATIVE,
 		RUNTIME,
@@ -56,9 +56,8 @@ static size_t priority_of(const struct chain_link *links, size_t count, size_t a
 		rank = LAST;
 	else if (links[at].is_key)
 		rank = KEY;
-	else if (links[at].is_unnamed)
-		rank = UNNAMED;
-	else if (at == 0)
+
+	else if (at == 0 || (at == 1 && links[0].is_unnamed))
 		rank = FIRST;
 	else if (in_kernel && links[at - 1].kind != KIND_KERNEL)
 		rank = BORDER;
@@ -100,10 +99,25 @@ static struct candidate *best_left_out(struct candidate *candidates, size_t coun
 	struct candidate *best = NULL;
 
 	for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
-		if (!candidate->is_kept && (!best || candidate->priority > best->priority))
+		if (candidate->is_wanted && !candidate->is_kept &&
+		    (!best || candidate->priority > best->priority))
 			best = candidate;
 	}
 	return best;
+}
+
+static void keep_what_fits(struct candidate *candidates, size_t count, size_t indent, size_t room,
+			   size_t rows)
+{
+	for (size_t i = 0; i < count; i++)
+		candidates[i].is_kept = false;
+	for (struct candidate *next; (next = best_left_out(candidates, count));) {
+		next->is_kept = true;
+		if (lay_out(candidates, count, indent, room, NULL) > rows) {
+			next->is_kept = false;
+			return;
+		}
+	}
 }
 
 /* The last frame and the key one (else the first) must fit in one row, so a short name makes room for a long.
@@ -136,21 +150,11 @@ void summary_chain(struct summary *summary, const struct chain_link *links, size
 		readable_append_name(&candidates[i].name, links[at].name, name_columns);
 		candidates[i].columns = readable_width(buffer_text(&candidates[i].name));
 		candidates[i].priority = priority_of(links, count, at);
-		candidates[i].is_kept = true;
+		candidates[i].is_wanted = !links[at].is_unnamed || links[at].is_key || at == count - 1;
+		candidates[i].is_kept = candidates[i].is_wanted;
 	}
-	if (lay_out(candidates, len, indent, room, NULL) > rows || skipped) {
-		struct candidate *next;
-
-		for (size_t i = 0; i < len; i++)
-			candidates[i].is_kept = false;
-		while ((next = best_left_out(candidates, len))) {
-			next->is_kept = true;
-			if (lay_out(candidates, len, indent, room, NULL) > rows) {
-				next->is_kept = false;
-				break;
-			}
-		}
-	}
+	if (lay_out(candidates, len, indent, room, NULL) > rows || skipped)
+		keep_what_fits(candidates, len, indent, room, rows);
 	lay_out(candidates, len, indent, room, summary->text);
 	buffer_putc(summary->text, '\n');
 	for (size_t i = 0; i < len; i++)

@@ -30,7 +30,8 @@ struct path_node {
 	bool is_shown;
 	bool continues; /* its row goes on with its child */
 	uint32_t shown_children;
-	double row_total;
+	double row_total; /* of its row's first node */
+	double end_total; /* of the last */
 };
 
 struct path_tree {
@@ -50,6 +51,13 @@ static bool is_kernel_entry(const char *name)
 			return true;
 	}
 	return false;
+}
+
+/* Direct recursion, or libc's inner name for the same function: read > __libc_read. */
+static bool is_same_call(const char *caller, const char *callee)
+{
+	return strcmp(caller, callee) == 0 ||
+	       (text_starts_with(callee, "__libc_") && strcmp(caller, callee + strlen("__libc_")) == 0);
 }
 
 static uint32_t child_of(struct path_tree *tree, struct path_node node)
@@ -73,7 +81,8 @@ static uint32_t step(struct path_tree *tree, uint32_t parent, stack_id stack)
 		view_append_frame_name(&name, names, frame);
 		node.name = profile_string(names, buffer_text(&name));
 	}
-	if (node.name == above->name && node.kind == above->kind)
+	if (node.kind == above->kind &&
+	    is_same_call(profile_text(names, above->name), profile_text(names, node.name)))
 		return parent;
 	if (above->kind >= KIND_LABEL && !tree->is_inverted && summary_is_startup(names, function))
 		return parent;
@@ -150,7 +159,12 @@ static size_t choose(struct path_tree *tree, double threshold)
 		parent->continues = node->parent && parent->shown_children == 1 &&
 				    node->total >= SAME_ROW_SHARE * parent->row_total;
 		node->row_total = parent->continues ? parent->row_total : node->total;
+		node->end_total = node->total;
 		rows += !parent->continues;
+	}
+	for (const struct path_node *node = nodes + tree->nodes.len - 1; node > nodes; node--) {
+		if (node->is_shown && nodes[node->parent].continues)
+			nodes[node->parent].end_total = node->end_total;
 	}
 	return rows;
 }
@@ -164,7 +178,7 @@ static uint32_t take_child(struct path_tree *tree, uint32_t parent)
 	for (uint32_t id = parent + 1, left = nodes[parent].shown_children; left; id++) {
 		if (!nodes[id].is_shown || nodes[id].parent != parent)
 			continue;
-		best = !best || nodes[id].total > nodes[best].total ? id : best;
+		best = !best || nodes[id].end_total > nodes[best].end_total ? id : best;
 		left--;
 	}
 	if (best) {
@@ -188,6 +202,8 @@ static uint32_t write_row(struct summary *summary, struct path_tree *tree, uint3
 		if (!nodes[id].continues)
 			break;
 	}
+	while (nodes[id].shown_children && links.len > 1 && VEC_LAST(&links).is_unnamed)
+		links.len--;
 	if (nodes[id].total >= WRAPPED_SHARE * nodes[0].total)
 		rows += MIN(*spare_rows, 2);
 	buffer_printf(summary->text, "%6s  ", readable_share(nodes[id].total, nodes[0].total).text);

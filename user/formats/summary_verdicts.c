@@ -120,7 +120,8 @@ static void cpu_verdicts(struct summary *summary, bool is_starved)
 	if (cores >= BLOCKED_CORES)
 		saturation_verdict(summary);
 	else if (!is_starved)
-		VERDICT(summary, "mostly blocked: try --wall, which also shows where the threads wait");
+		VERDICT(summary,
+			"mostly blocked: try --wall, which tells sleep from I/O and waiting for a CPU");
 }
 
 void summary_verdicts(struct summary *summary)

@@ -7,6 +7,8 @@
 #define WAIT_COLUMNS 45
 #define NEVER_WOKE_COLUMNS 19
 #define LEAST_SHARE 0.001
+#define MOST_WAKERS 3
+#define LEAST_WAKER_SHARE 0.05
 
 struct wait_site {
 	string_id program;
@@ -20,8 +22,7 @@ struct wait_site {
 	size_t threads;
 	struct wait_parts heaviest; /* of the heaviest single entry: it lends its callers */
 	double heaviest_weight;
-	struct wait_parts waker; /* of the waker that ended the most waiting */
-	double waker_weight;
+	uint32_t id;
 };
 
 typedef INTERNED(struct wait_site) wait_sites;
@@ -30,6 +31,7 @@ struct site_waker {
 	uint32_t site;
 	string_id function;
 	double weight;
+	struct wait_parts parts;
 };
 
 typedef INTERNED(struct site_waker) site_wakers;
@@ -46,31 +48,42 @@ static int by_weight(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->function, b->function);
 }
 
-static void add_waker(const struct profile *profile, site_wakers *wakers, struct wait_site *site,
-		      uint32_t site_id, struct wait_parts parts, double weight)
+static int by_waker_weight(const void *left, const void *right)
 {
-	struct site_waker waker = { site_id, name_of(profile, parts.waker_site ?: parts.waker), 0 };
-	uint32_t id = INTERN_BY_PREFIX(wakers, &waker, offsetof(struct site_waker, weight));
+	const struct site_waker *a = left, *b = right;
 
-	if ((wakers->items[id].weight += weight) > site->waker_weight) {
-		site->waker = parts;
-		site->waker_weight = wakers->items[id].weight;
-	}
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->function, b->function);
 }
 
-static void collect(const struct profile *profile, bool never_woke, wait_sites *sites)
+static void add_waker(const struct profile *profile, site_wakers *wakers, uint32_t site,
+		      struct wait_parts parts, double weight)
+{
+	struct site_waker waker = { site, name_of(profile, parts.waker_site ?: parts.waker), .parts = parts };
+	uint32_t id = INTERN_BY_PREFIX(wakers, &waker, offsetof(struct site_waker, weight));
+
+	wakers->items[id].weight += weight;
+}
+
+/* Where a thread stood when it lost its CPU says nothing of why, so those waits are one row for each program.
+ */
+static bool waits_for_cpu(enum thread_state state)
+{
+	return state == STATE_RUNNABLE || state == STATE_THROTTLED;
+}
+
+static void collect(const struct profile *profile, bool never_woke, wait_sites *sites, site_wakers *wakers)
 {
 	CLEANUP(hashmap_free) struct hashmap threads = { 0 };
 	AUTO_FREE struct wait_parts *parts_by_stack = xcalloc(profile->stacks.len, sizeof(*parts_by_stack));
-	site_wakers wakers = { 0 };
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
-		struct wait_parts *parts = &parts_by_stack[total.key.stack];
+		struct wait_parts *parts =
+			&parts_by_stack[waits_for_cpu(total.key.state) ? 0 : total.key.stack];
 
 		if (total.key.state == STATE_RUNNING || never_woke != !!(total.key.flags & SAMPLE_NEVER_WOKE))
 			continue;
-		if (!parts->state)
+		if (!parts->state && !waits_for_cpu(total.key.state))
 			*parts = wait_parts_of(profile, total.key.stack);
 
 		const struct profile_thread *thread = &profile->threads.items[total.key.thread];
@@ -82,6 +95,7 @@ static void collect(const struct profile *profile, bool never_woke, wait_sites *
 		size_t known = threads.len;
 
 		hashmap_put(&threads, pack_pair(id, total.key.thread), 1);
+		site->id = id;
 		site->threads += threads.len - known;
 		site->weight += total.weight;
 		site->count += total.count;
@@ -91,9 +105,9 @@ static void collect(const struct profile *profile, bool never_woke, wait_sites *
 			site->heaviest_weight = total.weight;
 		}
 		if (parts->waker)
-			add_waker(profile, &wakers, site, id, *parts, total.weight);
+			add_waker(profile, wakers, id, *parts, total.weight);
 	}
-	INTERNED_FREE(&wakers);
+	VEC_SORT(wakers, by_waker_weight);
 	VEC_SORT(sites, by_weight);
 }
 
@@ -103,6 +117,7 @@ static void write_site(struct summary *summary, const struct wait_site *site, si
 	struct chain_link links[8];
 	size_t first = ARRAY_LEN(links);
 	stack_id at = site->heaviest.site;
+	bool has_key = false;
 
 	if (site->heaviest.call)
 		links[--first] = summary_link(profile, profile_leaf(profile, site->heaviest.call));
@@ -110,70 +125,89 @@ static void write_site(struct summary *summary, const struct wait_site *site, si
 		if (at != site->heaviest.site && summary_is_startup(profile, profile_leaf(profile, at)))
 			break;
 		links[--first] = summary_link(profile, profile_leaf(profile, at));
-		links[first].is_key = at == site->heaviest.site;
+		links[first].is_key = !has_key && !links[first].is_unnamed;
+		has_key |= links[first].is_key;
 	}
+	for (size_t i = first; !has_key && i < ARRAY_LEN(links); i++)
+		links[i].is_unnamed = false;
 	if (at && first == 2)
 		links[--first] = (struct chain_link){ "...", .is_unnamed = true };
-	links[--first] = (struct chain_link){ profile_text(profile, site->program), KIND_LABEL,
-					      .is_unnamed = profile->processes.len == 1 };
+	links[--first] = (struct chain_link){ profile_text(profile, site->program), .kind = KIND_LABEL };
 	summary_chain(summary, links + first, ARRAY_LEN(links) - first, indent, 1);
 }
 
-static void write_waker(struct summary *summary, const struct wait_site *site)
+static void write_waker(struct summary *summary, const struct wait_site *site, const struct site_waker *waker)
 {
 	const struct profile *profile = summary->profile;
-	const char *label = profile_text(profile, name_of(profile, site->waker.waker));
+	const char *label = profile_text(profile, name_of(profile, waker->parts.waker));
 	AUTO_FREE char *woken_by = xstrndup(label + (*label == '['), strlen(label) - (*label == '['));
 	size_t start = summary->text->len;
 
 	if (text_ends_with(woken_by, "]"))
 		woken_by[strlen(woken_by) - 1] = '\0';
-	buffer_printf(summary->text, "%23s%4.0f%% ", "", 100 * site->waker_weight / site->weight);
+	buffer_printf(summary->text, "%23s%4.0f%% ", "", 100 * waker->weight / site->weight);
 	readable_append_name(summary->text, woken_by, 25);
-	if (site->waker.waker_site) {
+	if (waker->parts.waker_site) {
 		buffer_puts(summary->text, " in ");
 		readable_append_name(summary->text,
-				     profile_text(profile, name_of(profile, site->waker.waker_site)),
+				     profile_text(profile, name_of(profile, waker->parts.waker_site)),
 				     summary->width - readable_width(summary->text->data + start));
 	}
 	buffer_putc(summary->text, '\n');
+}
+
+/* A lock's waiters also wake one another, so its holder may be only the second waker. Returns the rows used.
+ */
+static size_t write_wakers(struct summary *summary, const struct wait_site *site, const site_wakers *wakers,
+			   size_t rows)
+{
+	size_t used = 0;
+
+	VEC_EACH(waker, wakers) {
+		if (waker->site != site->id || used == MIN(rows, MOST_WAKERS) ||
+		    (used && waker->weight < LEAST_WAKER_SHARE * site->weight))
+			continue;
+		write_waker(summary, site, waker);
+		used++;
+	}
+	return used;
 }
 
 void summary_waits(struct summary *summary, size_t rows)
 {
 	const struct profile *profile = summary->profile;
 	wait_sites sites = { 0 };
+	site_wakers wakers = { 0 };
 
 	if (summary->waiting <= 0)
 		return;
-	collect(profile, false, &sites);
+	collect(profile, false, &sites, &wakers);
 	summary_heading(summary, " Share   Waited    Count  Longest State      Where");
 	VEC_EACH(site, &sites) {
-		size_t needed = site->waker.waker ? 2 : 1;
-
-		if (needed > rows || (site > sites.items && site->weight < LEAST_SHARE * summary->waiting))
+		if (!rows || (site > sites.items && site->weight < LEAST_SHARE * summary->waiting))
 			break;
-		rows -= needed;
+		rows--;
 		buffer_printf(summary->text, "%6s %8s %8s %8s %-9s  ",
 			      readable_share(site->weight, summary->running + summary->waiting).text,
 			      readable_weight(profile, site->weight).text,
 			      readable_count((double)site->count).text,
 			      readable_weight(profile, site->longest).text, thread_state_name(site->state));
 		write_site(summary, site, WAIT_COLUMNS);
-		if (site->waker.waker)
-			write_waker(summary, site);
+		rows -= write_wakers(summary, site, &wakers, rows);
 	}
 	INTERNED_FREE(&sites);
+	INTERNED_FREE(&wakers);
 }
 
 void summary_never_woke(struct summary *summary, size_t rows)
 {
 	wait_sites sites = { 0 };
+	site_wakers wakers = { 0 };
 	size_t others = 0;
 
 	if (summary->never_woke <= 0)
 		return;
-	collect(summary->profile, true, &sites);
+	collect(summary->profile, true, &sites, &wakers);
 	summary_heading(summary, "Threads State      Never woke");
 	for (size_t i = 0; i < sites.len; i++) {
 		if (sites.len > rows && i >= rows - 1) {
@@ -188,4 +222,5 @@ void summary_never_woke(struct summary *summary, size_t rows)
 		buffer_printf(summary->text, "%7zu %-9s  in %zu other places\n", others, "",
 			      sites.len - rows + 1);
 	INTERNED_FREE(&sites);
+	INTERNED_FREE(&wakers);
 }
