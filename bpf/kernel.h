@@ -78,6 +78,8 @@ struct sched_entity {
 
 struct pt_regs {
 	unsigned long sp;
+	unsigned long ip, di;      /* x86-64 */
+	unsigned long pc, orig_x0; /* arm64 */
 };
 
 struct thread_info {

@@ -1,51 +1,17 @@
 /*
- * Time off the CPU. A wait's stack can be walked only as it begins, before its length is known. So each
- * thread counts the short waits in a row at each place where it waits, and the longer that streak, the fewer
- * of them are captured, each standing for the rest. A long wait is always reported, and stands for itself
- * alone.
+ * Time off the CPU: the scheduler's hooks, and the sweep for threads that they did not catch. Every wait is
+ * timed. One that is not captured is still reported if it is long, and is otherwise added to its thread's
+ * sums.
  */
 #pragma once
 
 #include "bpf/emit.h"
+#include "bpf/wait_draw.h"
+#include "include/wait_split.h"
 
-#define WAIT_SITES 16
-#define SHORT_WAIT_NS 1000000
-#define STREAK_PER_SKIP 8
-#define MAX_STANDS_FOR 256
+#define REPORT_SKIPPED_NS 10000000
 
-struct thread_waits {
-	struct wait_facts wait; /* begin_ns is 0 while the thread runs */
-	__u64 run_queue;        /* where it became runnable, and that queue's throttled time by then */
-	__u64 throttle_clock;
-	__u16 streaks[WAIT_SITES];
-	__u64 site;
-};
-
-/* By the kernel's own tid. Preallocated, since these tracepoints run under the scheduler's locks. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct thread_waits);
-} waiting SEC(".maps");
-
-static __always_inline struct thread_waits *waits_of(const struct task_struct *task)
-{
-	struct thread_waits *waits = element(&waiting, task->pid);
-
-	if (waits)
-		return waits;
-
-	struct thread_waits fresh = { .wait.kernel_tid = task->pid };
-
-	bpf_map_update_elem(&waiting, &fresh.wait.kernel_tid, &fresh, BPF_NOEXIST);
-	waits = element(&waiting, task->pid);
-	if (!waits)
-		count(COUNT_THREADS_FULL);
-	return waits;
-}
-
-static __always_inline bool wants_waits_of(const struct task_struct *task, __u32 cpu)
+static __always_inline bool wants_waits_of(const struct task_struct *task)
 {
 	if (!task->pid || !is_target(task) || (task->flags & PF_EXITING))
 		return false;
@@ -53,6 +19,7 @@ static __always_inline bool wants_waits_of(const struct task_struct *task, __u32
 		return false;
 
 	const struct bpf_control *shared = element(&control, 0);
+	__u32 cpu = task->thread_info.cpu;
 
 	return shared && (shared->cpus[cpu % MAX_CPU_COUNT / 64] >> cpu % 64 & 1);
 }
@@ -75,114 +42,148 @@ static __always_inline enum wait_state become_runnable(struct thread_waits *wait
 }
 
 static __always_inline void open_wait(struct thread_waits *waits, const struct task_struct *task,
-				      __u32 task_state, __u64 now_ns)
+				      bool was_preempted, __u64 now_ns)
 {
-	waits->wait.begin_ns = now_ns;
-	waits->wait.woken_ns = 0;
-	waits->wait.throttled_ns = 0;
-	waits->wait.stands_for = 0;
-	if (!task_state || task_state == TASK_WAKING)
+	/* Not the tracepoint's argument, which misses a wake-up that came during the switch. */
+	__u32 state = was_preempted ? 0 : *(const volatile __u32 *)&task->__state;
+
+	waits->wait = (struct wait_facts){ .kernel_tid = task->pid, .state = WAIT_SLEEPING };
+	if (!state || state == TASK_WAKING)
 		waits->wait.state = become_runnable(waits, task);
-	else if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+	else if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		waits->wait.state = WAIT_IO;
-	else
-		waits->wait.state = WAIT_SLEEPING;
+	waits->wait.begin_ns = now_ns;
 }
 
-/* How many waits this one stands for, or 0 to leave it out. */
-static __always_inline __u32 draw_wait(struct thread_waits *waits, struct task_struct *task)
+static __always_inline void want_sweep(void)
 {
-	const __u64 mixer = 0x9e3779b97f4a7c15ULL;
-
-	waits->site = 0;
-	if (waits->wait.state < WAIT_RUNNABLE) {
-		const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
-
-		waits->site = 1 + (user->sp * mixer >> 32) % (WAIT_SITES - 1);
-	}
-
-	__u32 one_in = 1 + waits->streaks[waits->site % WAIT_SITES] / STREAK_PER_SKIP;
-
-	if ((__u32)(waits->wait.begin_ns * mixer >> 32) % one_in == 0)
-		return one_in;
-
 	struct bpf_control *shared = element(&control, 0);
 
 	if (shared && !shared->sweep_wanted)
 		shared->sweep_wanted = 1;
-	return 0;
 }
 
-static __always_inline void begin_wait(void *context, struct task_struct *task, __u32 task_state,
+static __always_inline void begin_wait(void *context, struct task_struct *task, bool was_preempted,
 				       __u64 now_ns)
 {
-	struct thread_waits *waits = waits_of(task);
+	struct thread_waits *waits = waits_of(task->pid);
 
 	if (!waits)
 		return;
-	open_wait(waits, task, task_state, now_ns);
 
-	__u32 stands_for = draw_wait(waits, task);
+	__u16 stands_for = draw_wait(waits, task, !was_preempted && task->__state, now_ns);
 	struct scratch *scratch = stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
+
+	if (!scratch) {
+		open_wait(waits, task, was_preempted, now_ns);
+		want_sweep();
+		return;
+	}
+	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
+	scratch->record.flags = RECORD_TRACED;
+	add_kernel_stack(context, scratch);
+	add_user_stack(context, scratch, task);
+	/* Only now, or the walk would make this wait longer than those that it stands for. */
+	open_wait(waits, task, was_preempted, bpf_ktime_get_ns());
+	waits->wait.stands_for = stands_for;
+	scratch->record.wait = waits->wait;
+	if (!emit_record(scratch)) {
+		waits->wait.stands_for = 0;
+		want_sweep();
+	}
+}
+
+static __always_inline void report_skipped(struct thread_waits *waits, const struct task_struct *task,
+					   __u64 now_ns)
+{
+	struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
 
 	if (!scratch)
 		return;
-	waits->wait.stands_for = stands_for;
-	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
-	scratch->record.flags = RECORD_TRACED;
-	scratch->record.wait = waits->wait;
-	add_kernel_stack(context, scratch);
-	add_user_stack(context, scratch, task);
+	describe_task(scratch, task, RECORD_WAITS_SKIPPED, now_ns);
+	scratch->record.skipped = waits->skipped;
 	emit_record(scratch);
+	waits->skipped = (struct skipped_waits){ 0 };
+	waits->skipped_ns = 0;
+}
+
+static __always_inline void skip_wait(struct thread_waits *waits, __u64 now_ns)
+{
+	struct wait_split split = wait_split(&waits->wait, now_ns);
+	__u64 length_ns = now_ns - waits->wait.begin_ns;
+	__u32 *sums = length_ns < SHORT_WAIT_NS ? waits->skipped.ns[0] : waits->skipped.ns[1];
+	__u32 asleep_ns = split.runnable_ns - waits->wait.begin_ns;
+
+	if (waits->wait.state == WAIT_IO)
+		sums[WAIT_IO - WAIT_SLEEPING] += asleep_ns;
+	else
+		sums[0] += asleep_ns;
+	sums[WAIT_RUNNABLE - WAIT_SLEEPING] += split.throttled_ns - split.runnable_ns;
+	sums[WAIT_THROTTLED - WAIT_SLEEPING] += now_ns - split.throttled_ns;
+	waits->skipped_ns += length_ns;
+}
+
+static __always_inline __u64 time_throttled(const struct thread_waits *waits, const struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	__u64 run_queue = (__u64)task->se.cfs_rq;
+	__u64 throttled_ns = throttle_clock(task) - waits->throttle_clock;
+
+	return throttled_ns && run_queue == waits->run_queue ? throttled_ns : 0;
 }
 
 static __always_inline void end_wait(struct thread_waits *waits, const struct task_struct *task, __u64 now_ns)
 {
 	__u64 length_ns = now_ns - waits->wait.begin_ns;
-	__u16 *streak = &waits->streaks[waits->site % WAIT_SITES];
 
-	if (length_ns >= SHORT_WAIT_NS)
-		*streak /= 4;
-	else if (*streak < (MAX_STANDS_FOR - 1) * STREAK_PER_SKIP)
-		*streak += 1;
+	note_length(waits, length_ns);
+	waits->wait.throttled_ns = time_throttled(waits, task);
+	if (waits->wait.stands_for || length_ns >= LONG_WAIT_NS) {
+		struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
 
-	struct scratch *scratch =
-		waits->wait.stands_for || length_ns >= LONG_WAIT_NS ? own_scratch(PROGRAM_SCHEDULER) : NULL;
-
-	if (scratch) {
-		describe_task(scratch, task, RECORD_WAIT_END, now_ns);
-		scratch->record.wait = waits->wait;
-		if (bpf_core_field_exists(task->se.cfs_rq) &&
-		    waits->run_queue == (__u64)BPF_CORE_READ(task, se.cfs_rq))
-			scratch->record.wait.throttled_ns = throttle_clock(task) - waits->throttle_clock;
-		emit_record(scratch);
+		if (scratch) {
+			describe_task(scratch, task, RECORD_WAIT_END, now_ns);
+			scratch->record.wait = waits->wait;
+			emit_record(scratch);
+		}
+	} else {
+		skip_wait(waits, now_ns);
 	}
+	/* At a long wait's end too, so that the sums of a storm that has died down do not linger. */
+	if (waits->skipped_ns >= (length_ns >= REPORT_SKIPPED_NS ? 1 : REPORT_SKIPPED_NS))
+		report_skipped(waits, task, now_ns);
 	waits->wait.begin_ns = 0;
+}
+
+static __always_inline void end_thread(const struct task_struct *task)
+{
+	struct thread_waits *waits = find_waits(task->pid);
+
+	if (!waits)
+		return;
+	if (waits->skipped_ns)
+		report_skipped(waits, task, bpf_ktime_get_ns());
+	forget_waits(task->pid);
 }
 
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	bool preempted = (__u8)arguments[0];
 	struct task_struct *previous = (struct task_struct *)arguments[1];
 	const struct task_struct *next = (const struct task_struct *)arguments[2];
-	struct thread_waits *waits = next->pid ? element(&waiting, next->pid) : NULL;
-	__u32 state = previous->__state;
+	struct thread_waits *waits = find_waits(next->pid);
 	__u64 now_ns = 0;
 
-	if (config.switch_has_state)
-		state = arguments[3];
 	if (waits && waits->wait.begin_ns) {
 		now_ns = bpf_ktime_get_ns();
 		end_wait(waits, next, now_ns);
 	}
-	if (state == TASK_DEAD) {
-		__u32 kernel_tid = previous->pid;
-
-		bpf_map_delete_elem(&waiting, &kernel_tid);
-	} else if (wants_waits_of(previous, bpf_get_smp_processor_id())) {
-		begin_wait(arguments, previous, preempted ? 0 : state, now_ns ?: bpf_ktime_get_ns());
-	}
+	if (previous->__state == TASK_DEAD)
+		end_thread(previous);
+	else if (wants_waits_of(previous))
+		begin_wait(arguments, previous, (__u8)arguments[0], now_ns ?: bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -200,7 +201,7 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
 	const struct task_struct *woken = (const struct task_struct *)arguments[0];
-	struct thread_waits *waits = element(&waiting, woken->pid);
+	struct thread_waits *waits = find_waits(woken->pid);
 
 	if (!waits || !waits->wait.begin_ns || waits->wait.state >= WAIT_RUNNABLE || waits->wait.woken_ns)
 		return 0;
@@ -208,10 +209,12 @@ int on_waking(__u64 *arguments)
 	waits->wait.woken_ns = bpf_ktime_get_ns();
 
 	struct scratch *scratch = waits->wait.stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
-	struct task_struct *waker = bpf_get_current_task_btf();
 
 	if (!scratch)
 		return 0;
+
+	struct task_struct *waker = bpf_get_current_task_btf();
+
 	describe_task(scratch, waker, RECORD_WAIT_WAKE, waits->wait.woken_ns);
 	scratch->record.wait = waits->wait;
 	if (config.wakers) {
@@ -240,24 +243,24 @@ int sweep(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct seq_file *output = context->meta->seq;
 
-	if (!task || is_on_cpu(task) || !wants_waits_of(task, task->thread_info.cpu))
+	if (!task || is_on_cpu(task) || !wants_waits_of(task))
 		return 0;
 
 	struct scratch *scratch = scratch_at(0, task->thread_info.cpu);
-	struct thread_waits *waits = waits_of(task);
+	struct thread_waits *waits = waits_of(task->pid);
 	__u64 now_ns = bpf_ktime_get_ns();
 	__u64 switches = task->nvcsw + task->nivcsw;
 
 	if (!scratch || !waits)
 		return 0;
-	/* A short wait is left to the draw, which already counts it. */
-	if (waits->wait.begin_ns && (waits->wait.stands_for || now_ns < waits->wait.begin_ns + LONG_WAIT_NS))
+	/* A young wait would most likely end before its stack had been read. */
+	if (waits->wait.begin_ns && (waits->wait.stands_for || now_ns < waits->wait.begin_ns + SHORT_WAIT_NS))
 		return 0;
 
 	bool is_new = !waits->wait.begin_ns;
 
 	if (is_new)
-		open_wait(waits, task, task->__state, now_ns);
+		open_wait(waits, task, false, now_ns);
 	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
 	scratch->record.flags = RECORD_SWEPT;
 	scratch->record.wait = waits->wait;

@@ -6,6 +6,7 @@
 #define MAX_TARGET_CGROUPS 16
 #define MAX_PID (4 * 1024 * 1024)
 #define MAX_CPU_COUNT 8192
+#define WAIT_SLOTS 8192
 
 enum filter_kind {
 	FILTER_NONE,
@@ -33,7 +34,6 @@ struct bpf_config {
 	__u8 user_stacks;
 	__u8 frame_pointers_only;
 	__u8 wakers;
-	__u8 switch_has_state; /* sched_switch has its fourth argument */
 };
 
 /* Changes during the run. */

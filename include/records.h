@@ -13,6 +13,7 @@ enum record_type {
 	RECORD_WAIT_BEGIN, /* with the stack of the thread that waits */
 	RECORD_WAIT_WAKE,  /* of the waker, with its stack if wakers are wanted */
 	RECORD_WAIT_END,   /* no stack */
+	RECORD_WAITS_SKIPPED,
 };
 
 /* Why a walk ended. */
@@ -52,7 +53,7 @@ enum wait_state {
 };
 
 /* Waits of this length are never thinned out, and never stand for others. */
-#define LONG_WAIT_NS 20000000ULL
+#define LONG_WAIT_NS 100000000ULL
 
 struct wait_facts {
 	__u64 begin_ns;
@@ -62,6 +63,14 @@ struct wait_facts {
 	__u16 stands_for;   /* one in this many waits like it is captured; 0 if this one was not */
 	__u8 state;
 	__u8 woken_state;
+};
+
+#define SHORT_WAIT_NS 1000000
+
+/* A thread's time in waits that were not captured: short ones, then the rest; by state, from WAIT_SLEEPING.
+ */
+struct skipped_waits {
+	__u32 ns[2][4];
 };
 
 /* Pids are those of the profiler's namespace. Times are on CLOCK_MONOTONIC. */
@@ -89,6 +98,7 @@ struct sample_record {
 	union {
 		__u64 period;
 		struct wait_facts wait;
+		struct skipped_waits skipped;
 	};
 	/*
 	 * The frames follow, 8 bytes each, leaf first: the kernel's, then the user's. A user frame is an

@@ -132,6 +132,7 @@ static struct error *configure(struct programs *programs, const struct program_s
 	size_map(programs, "target_bits", has_bits ? MAX_PID / 64 : 1);
 	/* The kernel hands each CPU free LRU entries 128 at a time. */
 	size_map(programs, "bindings", BOUND_PROCESSES + 128 * programs->cpu_limit);
+	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
 	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
 
 	bpf_program__set_autoload(program_named(programs, "on_sample"), settings->samples);

@@ -135,8 +135,6 @@ static void *run(void *context)
 		queue_push(&drain->batches, batch);
 	}
 	finish(drain);
-	/* The hooks on the scheduler would go on filling the rings. */
-	programs_detach(drain->programs);
 	return NULL;
 }
 

@@ -28,7 +28,6 @@ struct recorder {
 static struct bpf_config configure(const struct plan *plan)
 {
 	const struct record_settings *settings = plan->settings;
-	struct kernel_version version = plan->kernel.version;
 	struct bpf_config config = {
 		.cgroup_count = plan->cgroup.id_count,
 		.cgroup_hierarchy = plan->cgroup.hierarchy,
@@ -43,7 +42,6 @@ static struct bpf_config configure(const struct plan *plan)
 		.user_stacks = !settings->kernel_only,
 		.frame_pointers_only = plan->frame_pointers_only,
 		.wakers = settings->wakers,
-		.switch_has_state = version.major > 5 || version.minor >= 18,
 	};
 
 	_Static_assert(sizeof(config.cgroup_ids) == sizeof(plan->cgroup.ids),

@@ -1,17 +1,22 @@
 #include "record/waits.h"
 
 #include "base/clock.h"
+#include "include/wait_split.h"
 
 /* Sweeps take at most this fraction of a core. */
 #define SWEEP_REST_FACTOR 50
+#define LEAST_SWEEP_REST_NS (10 * NS_PER_MS)
+#define MAX_HELD_WAITS 131072
 
 struct open_wait {
 	struct sample_record task; /* of its beginning, with the latest facts of the wait */
 	char *command_line;
+	enum walk_stop stop;
 	node_id stack;
 	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
 	uint64_t charged_ns; /* up to here */
 	uint64_t read_ns;    /* when a sweep had read its stack */
+	bool is_misread;     /* the thread ran on meanwhile */
 };
 
 static uint64_t key_of(const struct wait_facts *wait)
@@ -43,45 +48,108 @@ static node_id add_state(struct waits *waits, node_id stack, enum thread_state s
 	return stacks_add_label(waits->stacks, stack, labels[state]);
 }
 
-/* `sample` has all but the stack, the state, the time and the weight. */
-static void charge_part(struct waits *waits, struct open_wait *wait, struct profile_sample sample,
-			enum thread_state state, uint64_t until_ns)
+static node_id add_unknown_stack(struct waits *waits)
 {
-	if (until_ns <= wait->charged_ns)
-		return;
-	sample.key.state = state;
-	sample.key.stack = state < STATE_RUNNABLE && wait->woken_stack ? wait->woken_stack
-								       : add_state(waits, wait->stack, state);
-	sample.time_ns = wait->charged_ns;
-	sample.weight = (double)((until_ns - wait->charged_ns) * sample.count) / NS_PER_US;
-	window_add_sample(waits->stacks->window, sample);
-	wait->charged_ns = until_ns;
+	return stacks_add_label(waits->stacks, 0, INCOMPLETE_FRAME_NAME);
+}
+
+static struct sample_key key_of_task(struct waits *waits, const struct sample_record *record,
+				     const char *command_line)
+{
+	return (struct sample_key){ .thread = stacks_thread(waits->stacks, record, command_line),
+				    .cpu = waits->keeps_cpus ? record->cpu : NO_CPU };
+}
+
+static void add_settled(void *context, struct profile_sample sample)
+{
+	window_add_sample(context, sample);
+}
+
+static void settle(struct waits *waits)
+{
+	thinning_settle(&waits->thinning, add_settled, waits->stacks->window);
+}
+
+/* How many waits like this one are expected to escape both the draw and the sweeps, for each that does not.
+ */
+static double others_like(const struct waits *waits, const struct open_wait *wait, uint64_t length_ns)
+{
+	double chance = wait->task.flags & RECORD_SWEPT ? 0 : 1.0 / MAX(wait->task.wait.stands_for, 1);
+
+	if (length_ns >= LONG_WAIT_NS)
+		return 0;
+	if (length_ns >= SHORT_WAIT_NS && waits->sweep_gap_ns)
+		chance += (1 - chance) * (double)length_ns / (double)waits->sweep_gap_ns;
+	return chance > 0 && chance < 1 ? 1 / chance - 1 : 0;
 }
 
 static void charge(struct waits *waits, struct open_wait *wait, uint64_t until_ns, bool has_ended)
 {
 	const struct wait_facts *facts = &wait->task.wait;
-	enum thread_state state = state_of(facts->state);
-	struct profile_sample sample = {
-		.key.thread = stacks_thread(waits->stacks, &wait->task, wait->command_line),
-		.key.cpu = waits->keeps_cpus ? wait->task.cpu : NO_CPU,
-		.count = until_ns >= facts->begin_ns + LONG_WAIT_NS ? 1 : MAX(facts->stands_for, 1),
-	};
+	struct window *window = waits->stacks->window;
 
-	wait->charged_ns = MAX(wait->charged_ns, waits->stacks->window->start_ns);
-	if (facts->woken_ns) {
-		charge_part(waits, wait, sample, state, MIN(facts->woken_ns, until_ns));
-		state = state_of(facts->woken_state);
-	} else if (!has_ended && state < STATE_RUNNABLE &&
-		   wait->charged_ns == waits->stacks->window->start_ns) {
+	wait->charged_ns = MAX(wait->charged_ns, window->start_ns);
+
+	/* A sweep looks at the present, so a wait may begin past the end of the window. */
+	uint64_t length_ns = MAX(until_ns, facts->begin_ns) - facts->begin_ns;
+	struct wait_split split = wait_split(facts, facts->begin_ns + length_ns);
+	const struct {
+		enum thread_state state;
+		uint64_t end_ns;
+	} parts[] = {
+		{ state_of(facts->state), split.runnable_ns },
+		{ STATE_RUNNABLE, split.throttled_ns },
+		{ STATE_THROTTLED, until_ns },
+	};
+	struct profile_sample sample = { .key = key_of_task(waits, &wait->task, wait->command_line),
+					 .count = 1 };
+	double others = has_ended ? others_like(waits, wait, length_ns) : 0;
+
+	if (!has_ended && facts->state < WAIT_RUNNABLE && !facts->woken_ns &&
+	    wait->charged_ns == window->start_ns)
 		sample.key.flags = SAMPLE_NEVER_WOKE;
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+		uint64_t end_ns = MIN(parts[i].end_ns, until_ns);
+
+		if (end_ns <= wait->charged_ns)
+			continue;
+		sample.key.state = parts[i].state;
+		sample.key.stack = !i && wait->woken_stack ? wait->woken_stack
+							   : add_state(waits, wait->stack, parts[i].state);
+		sample.time_ns = wait->charged_ns;
+		sample.weight = (double)(end_ns - wait->charged_ns) / NS_PER_US;
+		if (wait->is_misread && length_ns < LONG_WAIT_NS)
+			thinning_skip(&waits->thinning, sample, true);
+		else if (others > 0)
+			thinning_hold(&waits->thinning, sample, length_ns >= SHORT_WAIT_NS, others);
+		else
+			window_add_sample(window, sample);
+		wait->charged_ns = end_ns;
 	}
-	/* Its quota may have run out while it stood in the queue. */
-	if (state == STATE_RUNNABLE && facts->throttled_ns) {
-		charge_part(waits, wait, sample, state, until_ns - MIN(facts->throttled_ns, until_ns));
-		state = STATE_THROTTLED;
+	if (waits->thinning.held.len >= MAX_HELD_WAITS)
+		settle(waits);
+}
+
+static void take_skipped(struct waits *waits, const struct sample_record *record)
+{
+	struct profile_sample sum = { .key = key_of_task(waits, record, NULL) };
+	node_id unknown = add_unknown_stack(waits);
+
+	for (size_t is_long = 0; is_long < ARRAY_LEN(record->skipped.ns); is_long++) {
+		for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_THROTTLED; state++) {
+			uint64_t length_ns = record->skipped.ns[is_long][state - WAIT_SLEEPING];
+
+			if (!length_ns)
+				continue;
+			sum.key.state = state_of(state);
+			sum.key.stack = add_state(waits, unknown, sum.key.state);
+			/* At the least. */
+			sum.count = 1 + length_ns / (is_long ? LONG_WAIT_NS : SHORT_WAIT_NS);
+			sum.time_ns = record->time_ns - length_ns;
+			sum.weight = (double)length_ns / NS_PER_US;
+			thinning_skip(&waits->thinning, sum, is_long);
+		}
 	}
-	charge_part(waits, wait, sample, state, until_ns);
 }
 
 static void close_wait(struct waits *waits, struct open_wait *wait)
@@ -118,6 +186,7 @@ static struct open_wait *open_wait(struct waits *waits, const struct sample *sam
 	wait->task = *record;
 	wait->command_line = process->command_line ? xstrdup(process->command_line) : NULL;
 	wait->stack = stacks_add(waits->stacks, process, sample, asleep);
+	wait->stop = waits->stacks->frames.stop;
 	wait->charged_ns = record->wait.begin_ns;
 	hashmap_put_pointer(&waits->open, key, wait);
 	hashmap_put(&waits->latest, record->wait.kernel_tid, key);
@@ -133,14 +202,14 @@ static void end_wait(struct waits *waits, struct open_wait *wait, const struct s
 		wait = open_wait(waits, &(struct sample){ .record = &record, .pieces = sample->pieces },
 				 NULL);
 	} else if (wait->read_ns > record.time_ns) {
-		/* The thread ran on while its stack was being read. */
 		struct accounts *accounts = &waits->stacks->window->accounts;
 
-		if (wait->task.stop != STOP_NO_USER_STACK && accounts->stops[STOP_ROOT]) {
-			accounts->stops[STOP_ROOT]--;
+		if (accounts->stops[wait->stop]) {
+			accounts->stops[wait->stop]--;
 			accounts->stops[STOP_NOT_CAPTURED]++;
 		}
-		wait->stack = stacks_add_label(waits->stacks, 0, INCOMPLETE_FRAME_NAME);
+		wait->is_misread = true;
+		wait->stack = add_unknown_stack(waits);
 		wait->woken_stack = 0;
 	}
 	wait->task.wait = record.wait;
@@ -152,6 +221,10 @@ void waits_take(struct waits *waits, const struct sample *sample)
 {
 	const struct sample_record *record = sample->record;
 
+	if (record->type == RECORD_WAITS_SKIPPED) {
+		take_skipped(waits, record);
+		return;
+	}
 	if (record->type == RECORD_WAIT_BEGIN) {
 		open_wait(waits, sample, NULL);
 		return;
@@ -203,25 +276,38 @@ void waits_sweep_if_due(struct waits *waits)
 {
 	volatile struct bpf_control *control = programs_control(waits->programs);
 	bool is_wanted = control->sweep_wanted;
+	uint64_t now_ns = monotonic_ns();
 
-	if (waits->has_swept &&
-	    (!(is_wanted || waits->sweep_is_owed) || monotonic_ns() < waits->next_sweep_ns))
+	if (waits->has_swept && (!(is_wanted || waits->sweep_is_owed) || now_ns < waits->next_sweep_ns))
 		return;
+	if (waits->sweep_is_owed)
+		waits->sweep_gap_ns = (3 * waits->sweep_gap_ns + now_ns - waits->swept_ns) / 4;
+	else
+		waits->sweep_gap_ns = waits->sweep_gap_ns ?: 2 * LEAST_SWEEP_REST_NS;
+	waits->swept_ns = now_ns;
 	control->sweep_wanted = 0;
 	/* A wait that is still too short for this sweep is found by the next. */
 	waits->sweep_is_owed = is_wanted;
 
 	uint64_t cost_ns = sweep(waits);
 
-	waits->next_sweep_ns = monotonic_ns() + MAX(cost_ns * SWEEP_REST_FACTOR, LONG_WAIT_NS);
+	waits->next_sweep_ns = monotonic_ns() + MAX(cost_ns * SWEEP_REST_FACTOR, LEAST_SWEEP_REST_NS);
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 {
 	const struct window *window = waits->stacks->window;
 
+	/* A wait that nobody has captured yet has a part in this window too. */
+	if (waits->has_swept) {
+		waits->next_sweep_ns = 0;
+		waits_sweep_if_due(waits);
+	}
+	if (!next)
+		programs_detach(waits->programs);
 	HASHMAP_EACH(entry, &waits->open)
 		charge(waits, entry->pointer, end_ns, false);
+	settle(waits);
 	if (!next)
 		return;
 	/* Only now, since a source has a place in one window at a time. */
@@ -243,4 +329,5 @@ void waits_free(struct waits *waits)
 	}
 	hashmap_free(&waits->open);
 	hashmap_free(&waits->latest);
+	thinning_free(&waits->thinning);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/stacks.h"
+#include "record/thinning.h"
 
 /* Set the fields up to `keeps_cpus`; the rest starts as zero. */
 struct waits {
@@ -12,19 +13,25 @@ struct waits {
 
 	struct hashmap open;   /* by thread and beginning */
 	struct hashmap latest; /* by thread: the key of its last wait that came through a ring */
+	struct thinning thinning;
+	uint64_t swept_ns;
+	uint64_t sweep_gap_ns; /* the recent mean */
 	uint64_t next_sweep_ns;
 	bool sweep_is_owed;
 	bool has_swept;
 };
 
-/* A begin, wake or end record. They must come in the order of their times. */
+/* Any record but a sample. They must come in the order of their times. */
 void waits_take(struct waits *waits, const struct sample *sample);
 
 /* Gets the stacks of waits that were not captured: at first all, then those of threads whose waits are
  * thinned. */
 void waits_sweep_if_due(struct waits *waits);
 
-/* Charges each open wait up to `end_ns` to the current window, and moves it to `next`, which may be NULL. */
+/*
+ * Charges each open wait up to `end_ns` to the current window, and moves it to `next`. With no next window,
+ * it takes the hooks off the scheduler, which the last sweep still needed.
+ */
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next);
 
 void waits_free(struct waits *waits);

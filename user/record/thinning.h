@@ -1,0 +1,47 @@
+/*
+ * Makes up for the waits that were not captured. Their time is known exactly, by thread, state and class of
+ * length, but their stacks are not: each such sum is shared among the captured waits of its kind, in
+ * proportion to the time that each stands for. So totals are measured, and only the split between stacks is
+ * estimated.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct wait_kind {
+	thread_id thread;
+	uint8_t state;   /* enum thread_state */
+	uint8_t is_long; /* as against SHORT_WAIT_NS */
+	uint16_t unused;
+};
+
+struct wait_pool {
+	struct wait_kind kind;
+	struct profile_sample skipped; /* their sum, under the key that it gets if no wait stands for it */
+	double estimated;              /* the same sum, as the captured waits have it */
+};
+
+struct held_wait {
+	struct profile_sample sample;
+	uint32_t pool;
+	double others;
+};
+
+/* Zero is empty. */
+struct thinning {
+	INTERNED(struct wait_pool) pools;
+	VEC(struct held_wait) held;
+};
+
+/* A captured wait. Its weight is its own length. For each such, `others` are expected to have been skipped.
+ */
+void thinning_hold(struct thinning *thinning, struct profile_sample sample, bool is_long, double others);
+
+/* The summed weight of some waits that were not captured. */
+void thinning_skip(struct thinning *thinning, struct profile_sample sum, bool is_long);
+
+/* Hands `take` samples whose weights add up to all that was held and skipped, and empties `thinning`. */
+void thinning_settle(struct thinning *thinning, void (*take)(void *context, struct profile_sample sample),
+		     void *context);
+
+void thinning_free(struct thinning *thinning);
