@@ -187,7 +187,7 @@ ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset)
 		ssize_t got = read_piece(fd, (uint8_t *)bytes + done, size - done, offset + done);
 
 		if (got < 0)
-			return got;
+			return done ? (ssize_t)done : got;
 		if (!got)
 			break;
 		done += got;

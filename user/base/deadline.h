@@ -22,8 +22,9 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
  * many files on one stalled mount do not add up. */
 uint64_t deadline_file_timeout_ns(void);
 
-/* Reads until `size` bytes or the end of the file. Returns their number, or minus an errno: -ETIMEDOUT for a
- * stall. Cached bytes are read without the helper where the file system allows. */
+/* Reads until `size` bytes, the end of the file, or an error. Returns their number, or if there are none
+ * minus an errno: -ETIMEDOUT for a stall. Cached bytes are read without the helper where the file system
+ * allows. */
 ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset);
 
 struct stat;
