@@ -53,12 +53,12 @@ assert_main_job() {
 	in_checkout static
 	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
 	assert_between "$(stat -c %s "$static")" 1 3000000 "the size"
-	run "$ROOT/tools/vm" --bare --ebprof "$static" --workload 'split -static' -- \
+	run "$ROOT/tools/vm" --bare --steady --ebprof "$static" --workload 'split -static' -- \
 		sh -c 'cd /tmp && ebprof -F 499 --no-inline -o out.folded -- /workloads/split 1500 2>log && cat out.folded'
 	((status != 77)) || skip "$output"
 	assert_equal "$status" 0
 	echo "$output" >out.folded
-	SLACK=10 assert_split "split;$ENTRY"
+	assert_split "split;$ENTRY"
 }
 
 @test "a build without its packages names them for apt and dnf" {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The main job, on every kernel and architecture: whole, named stacks from programs without frame pointers.
 # kernels: 6.1 6.12 arm64 arm64-16k
+# vm: --steady
 
 load helpers
 load recording
@@ -14,19 +15,18 @@ setup_file() {
 
 @test "a 60/30/10 split comes out as that, with exact stacks and a sample for each period of CPU time" {
 	record -F 999 -- "$BIN/split" 2000
-	assert_share out.folded "^split;$ENTRY;work;(sixty|thirty|ten);burn(;|\$)" $((100 - SLACK / 2)) 100
+	assert_share out.folded "^split;$ENTRY;work;(sixty|thirty|ten);burn(;|\$)" 99 100
 	assert_split "split;$ENTRY"
 	assert_equal "$(folded_total out.folded)" "$(account .samples)"
 	assert_equal "$(account .lost)" 0
-	# An emulated timer drops ticks whenever the host is busy.
-	[[ -n ${EBPROF_GUEST:-} ]] || assert_near "$(account .samples)" 1998 3 "the number of samples"
+	assert_near "$(account .samples)" 1998 3 "the number of samples"
 	assert_at_least "$(account .unwound_in_kernel)" 100 "the stacks walked in the kernel"
 }
 
 @test "stacks pass through qsort to its callback, and from main down into vfs_read" {
 	record -F 499 -- "$BIN/mixed" 1000 1000
 	assert_whole
-	assert_share out.folded "^mixed;$ENTRY;(sort_numbers|read_zeros)" $((100 - SLACK)) 100
+	assert_share out.folded "^mixed;$ENTRY;(sort_numbers|read_zeros)" 98 100
 	assert_share out.folded "^mixed;$ENTRY;sort_numbers;qsort(_r)?;(.*;)?compare_numbers" 100 100 compare_numbers
 	assert_share out.folded compare_numbers 50 100 sort_numbers
 	assert_share out.folded "^mixed;$ENTRY;read_zeros;read;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read

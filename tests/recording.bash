@@ -3,10 +3,7 @@
 
 # The frames from a program's entry point to main. Without debug files, the one before main has no name.
 ENTRY='_start;__libc_start_main[^;]*;[^;]+;main'
-# Emulation stretches time unevenly, so a guest's shares may be off by more points than the host's.
-SLACK=2
-[[ -z ${EBPROF_GUEST:-} ]] || SLACK=10
-export ENTRY SLACK
+export ENTRY
 
 # record ARG...: into out.folded and stats.json, with standard error in record.log.
 record() {
@@ -45,9 +42,9 @@ account() {
 	jq -r "$1" stats.json
 }
 
-# assert_points PATTERN PERCENT [AMONG]: the share in out.folded, give or take SLACK.
+# assert_points PATTERN PERCENT [AMONG]: the share in out.folded, within 2 points.
 assert_points() {
-	assert_share out.folded "$1" $(($2 - SLACK)) $(($2 + SLACK)) "${3:-}"
+	assert_share out.folded "$1" $(($2 - 2)) $(($2 + 2)) "${3:-}"
 }
 
 # assert_split PREFIX: the stacks that start so hold the workload split's 60/30/10, exactly as it calls them.
