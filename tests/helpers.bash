@@ -86,6 +86,18 @@ folded_share() {
 		END { if (all) printf "%.2f\n", 100 * sum / all; else print "no stacks" }' "$1"
 }
 
+# mozilla ARG...: asks Mozilla's loader about the profile that mozilla_load FILE has given it.
+mozilla() {
+	"$NODE_BIN/profiler-cli" "$@" --session s
+}
+
+# Its own `load` gives the daemon half a second to start, which a busy machine does not grant.
+mozilla_load() {
+	export PROFILER_CLI_SESSION_DIR=$PWD/$1.d
+	start_background "$NODE_BIN/profiler-cli" --daemon "$PWD/$1" --session s
+	wait_until mozilla status
+}
+
 fail() {
 	printf '%s\n' "$@" >&2
 	return 1

@@ -99,10 +99,8 @@ setup_file() {
 @test "Mozilla's loader counts the same samples for each function as the folded file" {
 	require_command "$NODE_BIN/profiler-cli"
 	record -U -o out.json.gz -- "$BIN/split" 500
-	export PROFILER_CLI_SESSION_DIR=$PWD/sessions
-	"$NODE_BIN/profiler-cli" load out.json.gz --session live 3>&-
-	run "$NODE_BIN/profiler-cli" thread functions --session live --thread t-0 --json
-	"$NODE_BIN/profiler-cli" stop live
+	mozilla_load out.json.gz
+	run -0 mozilla thread functions --thread t-0 --json
 	for name in main work sixty thirty ten burn; do
 		assert_equal "$(jq ".functions[] | select(.name == \"$name\") | .totalSamples" <<<"$output")" \
 			"$(folded_total out.folded ";$name(;|\$)")"

@@ -7,17 +7,6 @@ SAVED=$ROOT/tests/fixtures/saved-v1.json
 WALL=$ROOT/tests/fixtures/saved-v1-wall.json
 FLAMEGRAPH=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
 
-mozilla() {
-	"$NODE_BIN/profiler-cli" "$@" --session s
-}
-
-# Its own `load` gives the daemon half a second to start, which a busy machine does not grant.
-mozilla_load() {
-	export PROFILER_CLI_SESSION_DIR=$PWD/$1.d
-	start_background "$NODE_BIN/profiler-cli" --daemon "$PWD/$1" --session s
-	wait_until mozilla status
-}
-
 # The self weight of each function of the first thread, as Mozilla's loader counts it.
 mozilla_self() {
 	mozilla thread functions --thread t-0 --json |
