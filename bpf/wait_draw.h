@@ -43,7 +43,7 @@ static __always_inline __u32 site_of(struct task_struct *task)
 	__u64 call = user->ip + (user->di << 20);
 #endif
 
-	return 1 + (__u32)((user->sp ^ call) * MIXER >> 40) % (WAIT_SITES - 1);
+	return 1 + (((user->sp ^ call) * MIXER >> 32) * (WAIT_SITES - 1) >> 32);
 }
 
 static __always_inline __u8 *streak_of(struct thread_waits *waits)

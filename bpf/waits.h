@@ -93,6 +93,18 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	}
 }
 
+static __always_inline void report_wait(const struct thread_waits *waits, const struct task_struct *task,
+					enum record_type type, __u64 now_ns)
+{
+	struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
+
+	if (!scratch)
+		return;
+	describe_task(scratch, task, type, now_ns);
+	scratch->record.wait = waits->wait;
+	emit_record(scratch);
+}
+
 static __always_inline void report_skipped(struct thread_waits *waits, const struct task_struct *task,
 					   __u64 now_ns)
 {
@@ -140,17 +152,10 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 
 	note_length(waits, length_ns);
 	waits->wait.throttled_ns = time_throttled(waits, task);
-	if (waits->wait.stands_for || length_ns >= LONG_WAIT_NS) {
-		struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
-
-		if (scratch) {
-			describe_task(scratch, task, RECORD_WAIT_END, now_ns);
-			scratch->record.wait = waits->wait;
-			emit_record(scratch);
-		}
-	} else {
+	if (waits->wait.stands_for || length_ns >= LONG_WAIT_NS)
+		report_wait(waits, task, RECORD_WAIT_END, now_ns);
+	else
 		skip_wait(waits, now_ns);
-	}
 	/* At a long wait's end too, so that the sums of a storm that has died down do not linger. */
 	if (waits->skipped_ns >= (length_ns >= REPORT_SKIPPED_NS ? 1 : REPORT_SKIPPED_NS))
 		report_skipped(waits, task, now_ns);
@@ -196,35 +201,51 @@ static __always_inline bool in_interrupt(void *context, struct scratch *scratch,
 	return read_user_registers(scratch, task) && !in_system_call(&scratch->entry);
 }
 
-/* Unlike sched_wakeup, this one always runs in the waker. */
-SEC("tp_btf/sched_waking")
-int on_waking(__u64 *arguments)
+static __always_inline struct thread_waits *find_sleeper(const struct task_struct *task)
 {
-	const struct task_struct *woken = (const struct task_struct *)arguments[0];
-	struct thread_waits *waits = find_waits(woken->pid);
+	struct thread_waits *waits = find_waits(task->pid);
 
 	if (!waits || !waits->wait.begin_ns || waits->wait.state >= WAIT_RUNNABLE || waits->wait.woken_ns)
+		return NULL;
+	return waits;
+}
+
+/* By now the thread is in the queue of the CPU that will run it. */
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	const struct task_struct *woken = (const struct task_struct *)arguments[0];
+	struct thread_waits *waits = find_sleeper(woken);
+
+	if (!waits)
 		return 0;
 	waits->wait.woken_state = become_runnable(waits, woken);
 	waits->wait.woken_ns = bpf_ktime_get_ns();
+	if (waits->wait.stands_for)
+		report_wait(waits, woken, RECORD_WAIT_WOKEN, waits->wait.woken_ns);
+	return 0;
+}
 
-	struct scratch *scratch = waits->wait.stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
+/* Only for --wakers. Unlike sched_wakeup, it always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	const struct thread_waits *waits = find_sleeper((const struct task_struct *)arguments[0]);
+	struct scratch *scratch = waits && waits->wait.stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
 
 	if (!scratch)
 		return 0;
 
 	struct task_struct *waker = bpf_get_current_task_btf();
 
-	describe_task(scratch, waker, RECORD_WAIT_WAKE, waits->wait.woken_ns);
+	describe_task(scratch, waker, RECORD_WAIT_WAKE, bpf_ktime_get_ns());
 	scratch->record.wait = waits->wait;
-	if (config.wakers) {
-		scratch->record.flags = RECORD_TRACED;
-		add_kernel_stack(arguments, scratch);
-		if (in_interrupt(arguments, scratch, waker))
-			scratch->record.flags |= RECORD_IN_INTERRUPT;
-		else if (scratch->record.pid)
-			add_user_stack(arguments, scratch, waker);
-	}
+	scratch->record.flags = RECORD_TRACED;
+	add_kernel_stack(arguments, scratch);
+	if (in_interrupt(arguments, scratch, waker))
+		scratch->record.flags |= RECORD_IN_INTERRUPT;
+	else if (scratch->record.pid)
+		add_user_stack(arguments, scratch, waker);
 	emit_record(scratch);
 	return 0;
 }

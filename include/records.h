@@ -11,7 +11,8 @@ enum record_type {
 	RECORD_PIECE, /* a struct piece_record; all others are a struct sample_record */
 	RECORD_SAMPLE,
 	RECORD_WAIT_BEGIN, /* with the stack of the thread that waits */
-	RECORD_WAIT_WAKE,  /* of the waker, with its stack if wakers are wanted */
+	RECORD_WAIT_WAKE,  /* of the waker, with its stack */
+	RECORD_WAIT_WOKEN, /* no stack */
 	RECORD_WAIT_END,   /* no stack */
 	RECORD_WAITS_SKIPPED,
 };

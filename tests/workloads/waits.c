@@ -20,6 +20,7 @@ struct scheduled {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2];
+static long middling_us; /* in calls that took from 1 to 100 ms */
 
 static long wall_us(void)
 {
@@ -185,8 +186,16 @@ FRAME long burst(void (*site)(char), long count, char delay)
 {
 	long before = wall_us() - thread_cpu_us();
 
-	for (long i = 1; i <= count; i++)
+	for (long i = 1; i <= count; i++) {
+		long start_us = wall_us();
+
 		site(i == count ? delay : 0);
+
+		long length_us = wall_us() - start_us;
+
+		if (length_us >= 1000 && length_us < 100000)
+			middling_us += length_us;
+	}
 	return wall_us() - thread_cpu_us() - before;
 }
 
@@ -197,10 +206,10 @@ FRAME void storm(long rounds)
 
 	start_answering();
 	for (long i = 1; i <= rounds; i++) {
-		often_us += burst(often, 3000, i % 4 ? 0 : 3);
+		often_us += burst(often, 3000, i % 10 ? 0 : 3);
 		seldom_us += burst(seldom, 1000, i % 25 ? 0 : 120);
 	}
-	printf("often %ld\nseldom %ld\n", often_us, seldom_us);
+	printf("often %ld\nseldom %ld\nmiddling %ld\n", often_us, seldom_us, middling_us);
 }
 
 /* A storm that ends in a wait with no end. */

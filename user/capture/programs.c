@@ -137,7 +137,8 @@ static struct error *configure(struct programs *programs, const struct program_s
 
 	bpf_program__set_autoload(program_named(programs, "on_sample"), settings->samples);
 	bpf_program__set_autoload(program_named(programs, "on_switch"), settings->waits);
-	bpf_program__set_autoload(program_named(programs, "on_waking"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
 	bpf_program__set_autoload(program_named(programs, "sweep"), settings->waits);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
@@ -259,7 +260,9 @@ struct error *programs_follow_scheduler(struct programs *programs)
 		bpf_link_create(bpf_program__fd(program_named(programs, "sweep")), 0, BPF_TRACE_ITER, NULL);
 	if (programs->sweep_fd < 0)
 		return refusal(-programs->sweep_fd, "a BPF task iterator");
-	TRY(attach_tracepoint(programs, "on_waking"));
+	if (bpf_program__autoload(program_named(programs, "on_waking")))
+		TRY(attach_tracepoint(programs, "on_waking"));
+	TRY(attach_tracepoint(programs, "on_wakeup"));
 	return attach_tracepoint(programs, "on_switch");
 }
 

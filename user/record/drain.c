@@ -128,7 +128,8 @@ static void *run(void *context)
 			perf_events_follow_hotplug(drain->events, batch);
 			hotplug_ns = now_ns + HOTPLUG_INTERVAL_NS;
 		}
-		batch->ends_window = wants_cut || now_ns >= cut_ns;
+		/* A window that is due with the end is the last, and no sliver follows it. */
+		batch->ends_window = wants_cut || (now_ns >= cut_ns && cut_ns < end_ns);
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
 		is_busy = batch->copy_count;

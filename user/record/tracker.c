@@ -34,7 +34,7 @@ void tracker_init(struct tracker *tracker, const struct plan *plan, struct progr
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
-		.waits = { .stacks = &tracker->stacks, .programs = programs, .wakers = plan->settings->wakers, .keeps_cpus = keeps_cpus(plan) },
+		.waits = { .stacks = &tracker->stacks, .programs = programs, .keeps_cpus = keeps_cpus(plan) },
 	};
 	watch_containers(plan, tracker->stacks.containers);
 }

@@ -234,12 +234,11 @@ void waits_take(struct waits *waits, const struct sample *sample)
 
 	if (record->type == RECORD_WAIT_END) {
 		end_wait(waits, wait, sample);
-	} else if (wait) {
+	} else if (wait && record->type == RECORD_WAIT_WOKEN) {
 		wait->task.wait = record->wait;
-		if (waits->wakers)
-			wait->woken_stack = stacks_add_waker(
-				waits->stacks, add_state(waits, wait->stack, state_of(record->wait.state)),
-				sample);
+	} else if (wait) {
+		wait->woken_stack = stacks_add_waker(
+			waits->stacks, add_state(waits, wait->stack, state_of(record->wait.state)), sample);
 	}
 }
 

@@ -8,7 +8,6 @@
 struct waits {
 	struct stacks *stacks;
 	struct programs *programs;
-	bool wakers;
 	bool keeps_cpus;
 
 	struct hashmap open;   /* by thread and beginning */

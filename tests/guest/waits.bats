@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# Waits and software events on other kernels, whose verifiers and schedulers differ. One recording serves most cases.
+# kernels: 6.1 6.12 arm64
+
+load ../helpers
+load ../recording
+load ../waits
+
+setup_file() {
+	require_guest
+	compile_workload waits
+	compile_workload toucher
+	cd "$BATS_FILE_TMPDIR" || return
+	# A copy for each part, so that the process frame tells them apart.
+	for name in duty rival limited stall pool convoy storm; do cp "$BIN/waits" $name; done
+	echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+	make_quota_cgroup
+	export QUOTA
+	start_background ./pool pool 20
+	wait_until test -e ready
+	wait_until all_asleep "$PID"
+	# shellcheck disable=SC2016
+	record -a --wall --wakers -- sh -ec '
+		./duty duty 10 >duty.txt
+		./stall stall 300 >stall.txt
+		taskset -c 1 ./rival spin 300 >>rival.txt & taskset -c 1 ./rival spin 300 >>rival.txt; wait
+		taskset -c 1 sh -c "echo \$\$ >$QUOTA/cgroup.procs && exec ./limited spin 300" >limited.txt
+		taskset -c 1 ./storm storm 2 >storm.txt
+		./convoy convoy 1 & sleep 2; kill $!'
+}
+
+teardown_file() {
+	stop_background
+}
+
+setup() {
+	cd "$BATS_FILE_TMPDIR" || return
+}
+
+@test "sleeping and running time add up to the wall time" {
+	wall=$(measured wall duty.txt)
+	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" "$(measured asleep duty.txt)" "$wall" "$SLACK"
+	assert_stack out.folded "^duty;$ENTRY;duty;burn\$"
+	# Emulation drops some of the clock's samples.
+	assert_between "$(folded_total out.folded "^duty;$ENTRY;duty;")" $((wall - $(measured running duty.txt))) $((wall * 11 / 10))
+	refute_stack out.folded '^duty;.*(bpf_prog|traceiter|trace_run).*\[sleeping\]'
+}
+
+@test "a wait is [io], [runnable] or [throttled] as the kernel had it" {
+	assert_at_least "$(folded_total out.folded "^stall;.*vfork;$(in_state io)")" 290000
+	assert_time "^rival;.*;spin;$(in_state runnable)" "$(measured queued rival.txt)" "$(measured wall rival.txt)" "$SLACK"
+	assert_time "^(limited|sh);$(in_state throttled)" "$(throttled_us)" "$(measured wall limited.txt)" "$SLACK"
+}
+
+@test "threads that slept throughout have whole stacks" {
+	whole=$(account '.duration_seconds * 1e6 | round')
+	assert_time "^pool;$ENTRY;pool;pause;$(in_state sleeping)" "$whole" "$whole" 1
+	assert_time "^pool;[^;]+;[^;]+;idle_worker;pause;$(in_state sleeping)" $((20 * whole)) "$whole" 1
+	refute_stack out.folded '^pool;\[incomplete\]'
+	assert_stack out.folded '^kthreadd;.*kthreadd_\[k\];.*\[sleeping\]'
+}
+
+@test "a lock's waiter leads to its holder, and a sleeper to the timer" {
+	assert_stack out.folded ';quick_visitor;.*\[woken by convoy\];.*;slow_holder;convoy;main;'
+	assert_share out.folded '\[woken by interrupt\]' 80 100 "^duty;.*;nap;$(in_state sleeping)"
+}
+
+@test "a storm's waits add up" {
+	off=$(($(measured wall storm.txt) - $(measured running storm.txt)))
+	assert_between "$(folded_total out.folded "^storm;$ENTRY;storm;.*;\[(sleeping|runnable)\]")" $((off * 6 / 10)) $((off * 13 / 10))
+	assert_equal "$(account .lost)" 0
+}
+
+@test "page faults are counted by their period" {
+	enter_test_directory
+	record -e page-faults -c 10 -- "$BIN/toucher" 20000
+	assert_near "$(folded_total out.folded "^toucher;$ENTRY;touch_pages\$")" 20000 5
+}
