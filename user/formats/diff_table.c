@@ -194,7 +194,7 @@ void diff_table_write(const struct profile_diff *diff, const struct diff_table_o
 		"Figures are %s%s. %s", table.unit, diff->per_second ? " per second" : "",
 		diff->runs[0] + diff->runs[1] > 2
 			? "They are means, and the intervals include the spread between runs."
-			: "One run a side only assumes how runs vary: to measure it, record with --repeat and compare with --vs.");
+			: "The spread between runs is assumed: to measure it, use --repeat, then --vs.");
 
 	output_putc(out, '\n');
 	readable_append_paragraph(&out->pending, note, table.width, 0);

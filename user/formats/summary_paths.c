@@ -86,6 +86,10 @@ static uint32_t step(struct path_tree *tree, uint32_t parent, stack_id stack)
 		return parent;
 	if (above->kind >= KIND_LABEL && !tree->is_inverted && summary_is_startup(names, function))
 		return parent;
+	/* In a stripped program, _start has no name. */
+	if (above->is_unnamed && !tree->is_inverted &&
+	    text_starts_with(profile_text(names, function->name), "__libc_start_main"))
+		return above->parent;
 	if (node.kind == KIND_KERNEL && is_kernel_entry(profile_text(names, function->name)))
 		return parent;
 	return child_of(tree, node);

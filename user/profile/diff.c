@@ -11,11 +11,15 @@
 /* The chance of any false alarm in one diff, for each of: the whole, self costs, costs with callees. Within
  * the last two, a function gets a part of it by its share of the cost, so that ten thousand cold functions
  * neither raise alarms nor hide a hot one's change. */
-#define ALPHA_WHOLE 0.002
+#define ALPHA_WHOLE 0.004
 #define ALPHA_SELF 0.015
 #define ALPHA_TOTAL 0.004
 
-/* A function of fewer samples may be one rare burst, and gets the full variance of a count. */
+/* The variance of a stay of several samples, against that of one independent sample: 1/6, with a margin. */
+#define LONG_STAY_VARIANCE 0.25
+
+/* A function of fewer samples may be one rare burst, and gets the full variance of a count. Above, that
+ * fades. */
 #define BURST_SAMPLES 100
 
 /* Waits are timed, not sampled, but vary from run to run: by this share of their own sum, and of the whole.
@@ -27,7 +31,8 @@
 struct tally {
 	double running;
 	double count_variance; /* if every sample were independent */
-	double entry_variance; /* of only those samples that did not follow one in the same function */
+	double stay_variance;  /* by its stays: runs of samples in a row, in one thread */
+	size_t stay_length;
 	double waiting;
 	double waits;
 	double wait_squares;
@@ -114,7 +119,10 @@ static void tally_add(struct tally *tally, const struct profile_total *total, si
 	if (total->key.state == STATE_RUNNING) {
 		tally->running += total->weight;
 		tally->count_variance += variance;
-		tally->entry_variance += follows && tally->last_entry == number - 1 ? 0 : variance;
+		tally->stay_length = follows && tally->last_entry == number - 1 ? tally->stay_length + 1 : 1;
+		if (tally->stay_length <= 2)
+			tally->stay_variance +=
+				variance * (tally->stay_length == 1 ? 1 : LONG_STAY_VARIANCE - 1);
 	} else {
 		tally->waiting += total->weight;
 		tally->waits += (double)total->count;
@@ -127,10 +135,11 @@ static struct measure measure_of(const struct tally *tally, const struct tally *
 {
 	double variance = 0;
 
-	if (tally->running > 0) {
-		double burst = BURST_SAMPLES * pow(tally->count_variance / tally->running, 2);
+	if (tally->count_variance > 0) {
+		double samples = pow(tally->running, 2) / tally->count_variance;
 
-		variance = fmax(tally->entry_variance, fmin(tally->count_variance, burst));
+		variance = fmax(tally->stay_variance,
+				tally->count_variance * fmin(pow(BURST_SAMPLES / samples, 2), 1));
 	}
 	if (tally->waits > 0)
 		variance += 2 * fmax(tally->wait_squares - pow(tally->waiting, 2) / tally->waits, 0) +

@@ -10,8 +10,8 @@
 
 /* Standard deviations from run to run, as shares of a cost. Measured spreads replace them as runs are added.
  */
-#define MACHINE_SPREAD 0.06
-#define FUNCTION_SPREAD 0.0125
+#define MACHINE_SPREAD 0.04
+#define FUNCTION_SPREAD 0.01
 #define ASSUMED_DEGREES 3.0 /* how many degrees of freedom these assumptions count for */
 
 #define MOST_REFERENCES 128
@@ -32,6 +32,7 @@ struct experiment {
 	size_t runs;
 	ranking references; /* value: the mean cost, negated; weight: the precision of one run's speed */
 	ranking *speeds;    /* for each run, each reference's cost over its mean */
+	ranking ratios;     /* the references' costs after, over before */
 	ranking scatter;    /* the references' changes beyond the common one, over their variances */
 };
 
@@ -61,16 +62,19 @@ static double weight_without(const ranking *sorted, uint32_t function)
 	return sum;
 }
 
-/* The weighted median, so that another function that really changed does not move it. 1 if there is none. */
-static double median_without(const ranking *sorted, uint32_t function)
+/* A weighted quantile of the other functions. 1 if there is none. */
+static double quantile_without(const ranking *sorted, uint32_t function, double share)
 {
-	double left = weight_without(sorted, function) / 2;
+	double left = weight_without(sorted, function) * share, value = 1;
 
 	VEC_EACH(entry, sorted) {
-		if (entry->function != function && (left -= entry->weight) <= 0)
-			return entry->value;
+		if (entry->function == function)
+			continue;
+		value = entry->value;
+		if ((left -= entry->weight) <= 0)
+			break;
 	}
-	return 1;
+	return value;
 }
 
 /* Over runs `first` to `end`. With `speeds`, each run is first brought to the mean speed of its side. */
@@ -137,17 +141,25 @@ static void split_sides(const struct experiment *experiment, const struct measur
 	sides[1] = moments_of(measures, experiment->before_runs, experiment->runs, speeds);
 }
 
-/* Fills in each run's speed as the other functions tell it, and returns AFTER's mean over BEFORE's. */
-static double read_speeds(const struct experiment *experiment, uint32_t function, double *speeds)
+/* Each run's speed, as the other functions tell it. */
+static void read_speeds(const struct experiment *experiment, uint32_t function, double *speeds)
 {
-	double sums[2] = { 0 };
+	for (size_t run = 0; run < experiment->runs; run++)
+		speeds[run] = quantile_without(&experiment->speeds[run], function, 0.5);
+}
 
-	for (size_t run = 0; run < experiment->runs; run++) {
-		speeds[run] = median_without(&experiment->speeds[run], function);
-		sums[run >= experiment->before_runs] += speeds[run];
-	}
-	return sums[1] / (double)(experiment->runs - experiment->before_runs) /
-	       (sums[0] / (double)experiment->before_runs);
+/* How the other functions moved: their median, wherever it might lie if any one of them really changed. */
+static void read_drift(const struct experiment *experiment, uint32_t function, double drift[2])
+{
+	double heaviest = 0;
+
+	VEC_EACH(ratio, &experiment->ratios)
+		heaviest = ratio->function == function ? heaviest : fmax(heaviest, ratio->weight);
+
+	double doubt = heaviest / weight_without(&experiment->ratios, function) / 2;
+
+	drift[0] = quantile_without(&experiment->ratios, function, 0.5 - doubt);
+	drift[1] = quantile_without(&experiment->ratios, function, 0.5 + doubt);
 }
 
 static void choose_references(struct experiment *experiment, size_t functions)
@@ -182,9 +194,10 @@ static void measure_scatter(struct experiment *experiment)
 	double by_chance = 0.455 + 1.06 / sqrt((double)experiment->references.len);
 
 	VEC_EACH(reference, &experiment->references) {
-		double drift = read_speeds(experiment, reference->function, speeds);
+		double drift = quantile_without(&experiment->ratios, reference->function, 0.5);
 		struct moments sides[2];
 
+		read_speeds(experiment, reference->function, speeds);
 		split_sides(experiment, &experiment->self[reference->function * experiment->runs], speeds,
 			    sides);
 		double excess = square(sides[1].mean - drift * sides[0].mean) /
@@ -212,6 +225,14 @@ struct experiment *experiment_new(const struct measure *self, size_t functions, 
 		}
 		VEC_SORT(&experiment->speeds[run], by_value);
 	}
+	VEC_EACH(reference, &experiment->references) {
+		struct moments sides[2];
+
+		split_sides(experiment, &self[reference->function * runs], NULL, sides);
+		VEC_PUSH(&experiment->ratios, (struct ranked){ sides[1].mean / sides[0].mean,
+							       reference->weight, reference->function });
+	}
+	VEC_SORT(&experiment->ratios, by_value);
 	measure_scatter(experiment);
 	return experiment;
 }
@@ -222,6 +243,7 @@ void experiment_free(struct experiment *experiment)
 		VEC_FREE(&experiment->speeds[run]);
 	free(experiment->speeds);
 	VEC_FREE(&experiment->references);
+	VEC_FREE(&experiment->ratios);
 	VEC_FREE(&experiment->scatter);
 	free(experiment);
 }
@@ -234,21 +256,24 @@ static void narrow_by_pace(const struct experiment *experiment, const struct mea
 	double precision = weight_without(&experiment->references, function);
 	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
 	struct moments sides[2];
+	double drift[2];
 
 	if (precision == 0)
 		return;
-	double drift = read_speeds(experiment, function, speeds);
-	double scatter = median_without(&experiment->scatter, function);
-
+	read_speeds(experiment, function, speeds);
+	read_drift(experiment, function, drift);
 	split_sides(experiment, measures, speeds, sides);
+
+	double scatter = quantile_without(&experiment->scatter, function, 0.5);
 	double variance = difference_variance(sides, FUNCTION_SPREAD, MAX(scatter, 1));
 	double drift_variance = square(change->before) / precision * (1 / sides[0].runs + 1 / sides[1].runs);
 	double margin = critical * sqrt(variance);
 	double paced_margin = critical * sqrt(variance + drift_variance);
-	double paced = change->after - drift * change->before;
+	double paced_low = change->after - drift[1] * change->before - paced_margin;
+	double paced_high = change->after - drift[0] * change->before + paced_margin;
 
-	change->low = fmax(change->low, fmin(change_size(change) - margin, paced - paced_margin));
-	change->high = fmin(change->high, fmax(change_size(change) + margin, paced + paced_margin));
+	change->low = fmax(change->low, fmin(change_size(change) - margin, paced_low));
+	change->high = fmin(change->high, fmax(change_size(change) + margin, paced_high));
 }
 
 struct change experiment_judge(const struct experiment *experiment, const struct measure *measures,
