@@ -157,7 +157,7 @@ static void draw_footer(const struct top_state *state)
 	} else {
 		buffer_puts(
 			&line,
-			"q quit  Enter open  Esc back  Tab pane  / search  p pause  s save  t sort  n names");
+			"q quit  Enter open  Esc back  Tab pane  / find  p pause  s save  t sort  n names");
 	}
 	put_row(LINES - 1, A_REVERSE, buffer_text(&line));
 }

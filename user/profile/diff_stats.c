@@ -10,7 +10,7 @@
 
 /* Standard deviations from run to run, as shares of a cost. Measured spreads replace them as runs are added.
  */
-#define MACHINE_SPREAD 0.04
+#define MACHINE_SPREAD 0.05
 #define FUNCTION_SPREAD 0.01
 #define ASSUMED_DEGREES 3.0 /* how many degrees of freedom these assumptions count for */
 
