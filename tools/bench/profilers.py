@@ -1,0 +1,58 @@
+"""The command lines of ebprof and its peers. They write into the current folder."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from children import EBPROF, Child, Command
+
+OURS = "ebprof"
+FLOOR = "perf, no stacks"
+DWARF = "perf dwarf"
+PERF_STACKS = {FLOOR: [], "perf -g": ["-g"], DWARF: ["--call-graph", "dwarf"]}
+PERF = ["perf", "--buildid-dir", "perf-cache"]
+
+
+@dataclass
+class Target:
+    pid: int
+    cgroup: Path | None = None  # holds its children too, which bpftrace cannot follow
+
+
+def ebprof(target: Target, hertz: int, *options: str) -> Command:
+    return [EBPROF, "-p", str(target.pid), "-F", str(hertz), *options]
+
+
+def perf_record(name: str, target: Target, hertz: int, output: str) -> Command:
+    return [*PERF, "record", "-e", "cpu-clock", "-F", str(hertz), "-p", str(target.pid), *PERF_STACKS[name], "-o", output]
+
+
+def bpftrace(probe: str, target: Target, more: str = "") -> Command:
+    test = f"cgroup == {target.cgroup.stat().st_ino}" if target.cgroup else f"pid == {target.pid}"
+    return ["bpftrace", "-e", f"{probe} /{test}/ {{ @[comm, kstack, ustack] = count(); }} {more}"]
+
+
+def samplers(target: Target, hertz: int) -> dict[str, Command]:
+    """Every contestant, sampling until it is killed. ebprof comes last."""
+    return {
+        **{name: perf_record(name, target, hertz, f"{i}.data") for i, name in enumerate(PERF_STACKS)},
+        "bpftrace": bpftrace(f"profile:hz:{hertz}", target),
+        OURS: ebprof(target, hertz, "-o", "ours.json.gz"),
+    }
+
+
+@contextlib.contextmanager
+def attached(command: Command, sign: str = "perf_event") -> Iterator[Child]:
+    """Runs a profiler, from the moment that it holds a descriptor of that kind."""
+    with Child(command) as child:
+        child.wait_until(lambda: child.descriptors(sign))
+        yield child
+        child.check()
+
+
+def read_stats(path: str) -> dict[str, float]:
+    """The plain numbers of an ebprof --stats file."""
+    stats = json.loads(Path(path).read_text())
+    return {key: value for key, value in stats.items() if isinstance(value, int | float)}

@@ -1,0 +1,106 @@
+"""What one sample costs the task that it interrupts.
+
+An interrupt's length drifts by more than the profilers differ. So all stay attached, and their perf events are
+switched on in turn, for a short slice each.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from children import CPUS, Child, Command, Failed, off_last_cpu, on_last_cpu, program, require
+from profilers import FLOOR, OURS, Target, attached, ebprof, samplers
+from results import Figures, Result, against
+
+HERTZ = 4999
+SLICE_SECONDS = 0.05
+SLICES_PER_ROUND = 10
+SYS_PIDFD_GETFD = 438
+PERF_EVENT_IOC_ENABLE = 0x2400
+PERF_EVENT_IOC_DISABLE = 0x2401
+BPF_PROG_TYPE_PERF_EVENT = "7"
+BYSTANDER = "ebprof, on another task"
+LEAST = "`bpf_get_stack`"
+LIBC = ctypes.CDLL(None)
+
+
+def switch_events(profiler: Child, request: int) -> None:
+    handle = os.pidfd_open(profiler.pid)
+    for descriptor in profiler.descriptors("perf_event"):
+        event = LIBC.syscall(SYS_PIDFD_GETFD, handle, descriptor, 0)
+        if event >= 0:
+            fcntl.ioctl(event, request, 0)
+            os.close(event)
+    os.close(handle)
+
+
+@contextlib.contextmanager
+def taking_turns(commands: dict[str, Command], spinner: Child) -> Iterator[dict[str, Child]]:
+    with contextlib.ExitStack() as stack:
+        profilers = {name: stack.enter_context(attached(off_last_cpu(command))) for name, command in commands.items()}
+        time.sleep(0.5)
+        spinner.run_slice(0.3)  # for ebprof to load its tables
+        yield profilers
+
+
+def sampled_slice(profilers: dict[str, Child], name: str, spinner: Child) -> list[float]:
+    """The spinner's figures under that profiler alone, which the number of gaps must bear out."""
+    for _ in range(20):
+        for profiler in profilers.values():
+            switch_events(profiler, PERF_EVENT_IOC_DISABLE)
+        switch_events(profilers[name], PERF_EVENT_IOC_ENABLE)
+        _, gaps, cpu_seconds = figures = spinner.run_slice(SLICE_SECONDS)
+        if 0.8 < gaps / (cpu_seconds * HERTZ) < 1.5:
+            return figures
+    raise Failed(f"under {name}, the loop saw {gaps / cpu_seconds:.0f} interrupts a second in place of {HERTZ}")
+
+
+def interrupt(rounds: int) -> Iterator[Result]:
+    require("perf", "bpftrace")
+    with Child(on_last_cpu([program("gaps")]), answers=True) as spinner, Child(["sleep", "inf"]) as sleeper:
+        commands = samplers(Target(spinner.pid), HERTZ)
+        commands[BYSTANDER] = ebprof(Target(sleeper.pid), HERTZ, "-o", "sleeper.json.gz")
+        gaps: Figures = {name: [] for name in commands}
+        with taking_turns(commands, spinner) as profilers:
+            for _ in range(rounds * SLICES_PER_ROUND):
+                for name in profilers:
+                    gaps[name].append(sampled_slice(profilers, name, spinner)[0])
+    aside = {BYSTANDER: gaps.pop(BYSTANDER), FLOOR: gaps[FLOOR]}
+    yield against("Sampling interrupt, 32 frames", " µs", gaps, OURS, FLOOR, 1.10)
+    yield against("Sampling interrupt, not the target", " µs", aside, BYSTANDER, FLOOR, 1.02)
+
+
+def program_totals(profiler: Child) -> tuple[int, int]:
+    """The nanoseconds and the runs of its sampling program so far."""
+    for descriptor in profiler.descriptors("bpf-prog"):
+        lines = Path(f"/proc/{profiler.pid}/fdinfo/{descriptor}").read_text().splitlines()
+        facts = dict(line.split(":\t", 1) for line in lines)
+        if facts["prog_type"] == BPF_PROG_TYPE_PERF_EVENT:
+            return int(facts["run_time_ns"]), int(facts["run_cnt"])
+    raise Failed(f"{' '.join(profiler.command)} holds no sampling program")
+
+
+def bpf_time(rounds: int) -> Iterator[Result]:
+    with (
+        Child(on_last_cpu([program("gaps")]), answers=True) as plain,
+        Child(on_last_cpu([program("gaps_with_frame_pointers")]), answers=True) as framed,
+    ):
+        spinners = {LEAST: framed, OURS: plain}
+        commands = {
+            LEAST: [program("least_walk"), str(framed.pid), str(HERTZ)],
+            OURS: ebprof(Target(plain.pid), HERTZ, "-C", str(CPUS[-1]), "-o", "ours.json.gz"),
+        }
+        times: Figures = {name: [] for name in commands}
+        with taking_turns(commands, plain) as profilers:
+            for _ in range(rounds * SLICES_PER_ROUND):
+                for name, profiler in profilers.items():
+                    ns_before, runs_before = program_totals(profiler)
+                    cpu_seconds = sampled_slice(profilers, name, spinners[name])[2]
+                    ns, runs = program_totals(profiler)
+                    # Runs that only turned another task away must not thin the figure out.
+                    times[name].append((ns - ns_before) / min(runs - runs_before, cpu_seconds * HERTZ))
+    yield against("BPF run time per sample, 32 frames", " ns", times, OURS, LEAST, 2)
