@@ -53,6 +53,13 @@ static __always_inline void open_wait(struct thread_waits *waits, const struct t
 	else if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		waits->wait.state = WAIT_IO;
 	waits->wait.begin_ns = now_ns;
+	waits->unclaimed_ns = now_ns;
+}
+
+/* Whether userspace has the stack of the wait in progress. */
+static __always_inline bool is_captured(const struct thread_waits *waits)
+{
+	return waits->wait.stands_for || !waits->unclaimed_ns;
 }
 
 static __always_inline void want_sweep(void)
@@ -152,7 +159,11 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 
 	note_length(waits, length_ns);
 	waits->wait.throttled_ns = time_throttled(waits, task);
-	if (waits->wait.stands_for || length_ns >= LONG_WAIT_NS)
+	/* Only where a sweep may be at it is the atomic exchange worth its cost. */
+	bool was_swept = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
+						       : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
+
+	if (waits->wait.stands_for || was_swept || length_ns >= LONG_WAIT_NS)
 		report_wait(waits, task, RECORD_WAIT_END, now_ns);
 	else
 		skip_wait(waits, now_ns);
@@ -221,7 +232,7 @@ int on_wakeup(__u64 *arguments)
 		return 0;
 	waits->wait.woken_state = become_runnable(waits, woken);
 	waits->wait.woken_ns = bpf_ktime_get_ns();
-	if (waits->wait.stands_for)
+	if (is_captured(waits))
 		report_wait(waits, woken, RECORD_WAIT_WOKEN, waits->wait.woken_ns);
 	return 0;
 }
@@ -231,7 +242,7 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
 	const struct thread_waits *waits = find_sleeper((const struct task_struct *)arguments[0]);
-	struct scratch *scratch = waits && waits->wait.stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
+	struct scratch *scratch = waits && is_captured(waits) ? own_scratch(PROGRAM_SCHEDULER) : NULL;
 
 	if (!scratch)
 		return 0;
@@ -256,8 +267,21 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 
-/* Reports each target that is off its CPU in a wait that was not captured: a record, then its user registers.
- */
+static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, __u64 now_ns)
+{
+	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
+	scratch->record.flags = RECORD_SWEPT;
+	if (config.kernel_stacks)
+		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
+							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
+	if (config.user_stacks && read_user_registers(scratch, task)) {
+		start_walk(scratch, true);
+		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
+		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
+	}
+}
+
+/* Reports each target that is in a wait that was not captured: a record, then its user registers. */
 SEC("iter/task")
 int sweep(struct bpf_iter__task *context)
 {
@@ -270,40 +294,32 @@ int sweep(struct bpf_iter__task *context)
 	struct scratch *scratch = scratch_at(0, task->thread_info.cpu);
 	struct thread_waits *waits = waits_of(task->pid);
 	__u64 now_ns = bpf_ktime_get_ns();
-	__u64 switches = task->nvcsw + task->nivcsw;
 
 	if (!scratch || !waits)
 		return 0;
-	/* A young wait would most likely end before its stack had been read. */
-	if (waits->wait.begin_ns && (waits->wait.stands_for || now_ns < waits->wait.begin_ns + SHORT_WAIT_NS))
-		return 0;
-
-	bool is_new = !waits->wait.begin_ns;
-
-	if (is_new)
+	/* The hooks have never seen it. */
+	if (!waits->wait.kernel_tid) {
 		open_wait(waits, task, false, now_ns);
-	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
-	scratch->record.flags = RECORD_SWEPT;
-	scratch->record.wait = waits->wait;
-	scratch->record.wait.stands_for = 1;
-	if (config.kernel_stacks)
-		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
-							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
-	if (config.user_stacks && read_user_registers(scratch, task)) {
-		start_walk(scratch, true);
-		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
-		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
+		waits->found_ns = now_ns;
 	}
 
-	/* The task may have run meanwhile. With the output full, the kernel calls again for the same task. */
-	asm volatile("" ::: "memory");
-	if (is_on_cpu(task) || switches != task->nvcsw + task->nivcsw ||
-	    bpf_seq_write(output, &scratch->record, record_size(scratch)) ||
-	    bpf_seq_write(output, &scratch->state, sizeof(scratch->state))) {
-		if (is_new)
-			__sync_val_compare_and_swap(&waits->wait.begin_ns, now_ns, 0);
+	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
+
+	/* A young wait would most likely end before its stack had been read. */
+	if (!begin_ns || waits->wait.stands_for ||
+	    (begin_ns != waits->found_ns && now_ns < begin_ns + SHORT_WAIT_NS))
 		return 0;
-	}
-	waits->wait.stands_for = 1;
+	describe_sleeper(scratch, task, now_ns);
+	scratch->record.wait = waits->wait;
+	if (begin_ns == waits->found_ns)
+		scratch->record.flags |= RECORD_BEGAN_UNSEEN;
+	/* The task may have run meanwhile. */
+	if (scratch->record.wait.begin_ns != begin_ns || is_on_cpu(task) ||
+	    __sync_val_compare_and_swap(&waits->unclaimed_ns, begin_ns, 0) != begin_ns)
+		return 0;
+	/* With the output full, the kernel calls again for the same task. */
+	if (bpf_seq_write(output, &scratch->record, record_size(scratch)) ||
+	    bpf_seq_write(output, &scratch->state, sizeof(scratch->state)))
+		__sync_val_compare_and_swap(&waits->unclaimed_ns, 0, begin_ns);
 	return 0;
 }

@@ -44,6 +44,7 @@ enum record_flag {
 	RECORD_IN_INTERRUPT = 1, /* a wake-up by an interrupt, which the current task had no part in */
 	RECORD_TRACED = 2,       /* the kernel frames end in those of the tracepoint */
 	RECORD_SWEPT = 4,        /* found asleep by a sweep: userspace reads the stack from the task itself */
+	RECORD_BEGAN_UNSEEN = 8, /* a swept wait of a thread that had not switched since the start */
 };
 
 enum wait_state {

@@ -6,6 +6,9 @@ load ../helpers
 load ../recording
 load ../waits
 
+# Emulation stretches time unevenly.
+POINTS=10
+
 setup_file() {
 	require_guest
 	compile_workload waits
@@ -39,7 +42,7 @@ setup() {
 
 @test "sleeping and running time add up to the wall time" {
 	wall=$(measured wall duty.txt)
-	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" "$(measured asleep duty.txt)" "$wall" "$SLACK"
+	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" "$(measured asleep duty.txt)" "$wall" $POINTS
 	assert_stack out.folded "^duty;$ENTRY;duty;burn\$"
 	# Emulation drops some of the clock's samples.
 	assert_between "$(folded_total out.folded "^duty;$ENTRY;duty;")" $((wall - $(measured running duty.txt))) $((wall * 11 / 10))
@@ -48,8 +51,8 @@ setup() {
 
 @test "a wait is [io], [runnable] or [throttled] as the kernel had it" {
 	assert_at_least "$(folded_total out.folded "^stall;.*vfork;$(in_state io)")" 290000
-	assert_time "^rival;.*;spin;$(in_state runnable)" "$(measured queued rival.txt)" "$(measured wall rival.txt)" "$SLACK"
-	assert_time "^(limited|sh);$(in_state throttled)" "$(throttled_us)" "$(measured wall limited.txt)" "$SLACK"
+	assert_time "^rival;.*;spin;$(in_state runnable)" "$(measured queued rival.txt)" "$(measured wall rival.txt)" $POINTS
+	assert_time "^(limited|sh);$(in_state throttled)" "$(throttled_us)" "$(measured wall limited.txt)" $POINTS
 }
 
 @test "threads that slept throughout have whole stacks" {

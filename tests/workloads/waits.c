@@ -12,12 +12,6 @@
 
 #include "burn.h"
 
-/* The first two figures of a thread's schedstat. */
-struct scheduled {
-	long running_us;
-	long queued_us;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2];
 static long middling_us; /* in calls that took from 1 to 100 ms */
@@ -30,7 +24,8 @@ static long wall_us(void)
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static struct scheduled scheduled(void)
+/* The time that this thread has spent waiting for a CPU. */
+static long queued_us(void)
 {
 	char text[128] = "";
 	char *rest;
@@ -40,7 +35,7 @@ static struct scheduled scheduled(void)
 		err(1, "schedstat");
 	close(fd);
 	strtol(text, &rest, 10);
-	return (struct scheduled){ thread_cpu_us(), strtol(rest, NULL, 10) / 1000 };
+	return strtol(rest, NULL, 10) / 1000;
 }
 
 FRAME void nap(long microseconds)
@@ -237,16 +232,15 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], cases[i].name) != 0)
 			continue;
 
-		struct scheduled before = scheduled();
-		long start_us = wall_us();
+		/* Reading the CPU clock often ends a time slice, so it stays outside the other two. */
+		long running = -thread_cpu_us();
+		long queued = -queued_us();
+		long wall = -wall_us();
 
 		cases[i].run(number_argument(argc, argv, 2, 0));
-
-		long wall = wall_us() - start_us;
-		struct scheduled after = scheduled();
-		long running = after.running_us - before.running_us;
-		long queued = after.queued_us - before.queued_us;
-
+		wall += wall_us();
+		queued += queued_us();
+		running += thread_cpu_us();
 		printf("wall %ld\nrunning %ld\nqueued %ld\nasleep %ld\n", wall, running, queued,
 		       wall - running - queued);
 		return 0;

@@ -2,9 +2,12 @@
 
 #include "base/clock.h"
 #include "include/wait_split.h"
+#include "tasks/procfs.h"
 
-/* Sweeps take at most this fraction of a core. */
-#define SWEEP_REST_FACTOR 50
+/* The kernel's passes over the tasks, and reading the stacks found, take at most these fractions of a core.
+ */
+#define PASS_REST_FACTOR 50
+#define READING_REST_FACTOR 20
 #define LEAST_SWEEP_REST_NS (10 * NS_PER_MS)
 #define MAX_HELD_WAITS 131072
 
@@ -12,11 +15,13 @@ struct open_wait {
 	struct sample_record task; /* of its beginning, with the latest facts of the wait */
 	char *command_line;
 	enum walk_stop stop;
+	bool finished_in_user;
 	node_id stack;
 	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
 	uint64_t charged_ns; /* up to here */
 	uint64_t read_ns;    /* when a sweep had read its stack */
-	bool is_misread;     /* the thread ran on meanwhile */
+	uint64_t read_in_window;
+	bool is_misread; /* the thread ran on meanwhile */
 };
 
 static uint64_t key_of(const struct wait_facts *wait)
@@ -152,15 +157,50 @@ static void take_skipped(struct waits *waits, const struct sample_record *record
 	}
 }
 
+/* Sweeps run ahead of the rings, so each has a latest wait of its own for a thread. */
+static uint64_t latest_key(const struct wait_facts *wait, bool is_swept)
+{
+	return pack_pair(wait->kernel_tid, is_swept);
+}
+
 static void close_wait(struct waits *waits, struct open_wait *wait)
 {
 	uint64_t key = key_of(&wait->task.wait);
+	uint64_t latest = latest_key(&wait->task.wait, wait->task.flags & RECORD_SWEPT);
 
-	if (hashmap_get(&waits->latest, wait->task.wait.kernel_tid) == key)
-		hashmap_remove(&waits->latest, wait->task.wait.kernel_tid);
+	if (hashmap_get(&waits->latest, latest) == key)
+		hashmap_remove(&waits->latest, latest);
 	hashmap_remove(&waits->open, key);
 	free(wait->command_line);
 	free(wait);
+}
+
+/* A thread has one wait at a time, so the end of any earlier one was lost. */
+static void close_waits_before(struct waits *waits, const struct wait_facts *later)
+{
+	for (int is_swept = 0; is_swept <= 1; is_swept++) {
+		uint64_t key = hashmap_get(&waits->latest, latest_key(later, is_swept));
+		struct open_wait *wait = hashmap_get_pointer(&waits->open, key);
+
+		if (wait && wait->task.wait.begin_ns < later->begin_ns)
+			close_wait(waits, wait);
+	}
+}
+
+/* Where the end of a thread's last wait was lost, nothing else would ever close it. */
+static void close_waits_of_dead_threads(struct waits *waits)
+{
+	VEC(struct open_wait *) dead = { 0 };
+
+	HASHMAP_EACH(entry, &waits->open) {
+		struct open_wait *wait = entry->pointer;
+
+		if (!procfs_process_lives(wait->task.tid))
+			VEC_PUSH(&dead, wait);
+	}
+	VEC_EACH(wait, &dead)
+		close_wait(waits, *wait);
+	VEC_FREE(&dead);
 }
 
 static struct open_wait *open_wait(struct waits *waits, const struct sample *sample,
@@ -173,24 +213,42 @@ static struct open_wait *open_wait(struct waits *waits, const struct sample *sam
 
 	if (wait)
 		return wait;
-	if (!asleep) {
-		/* A thread has one wait at a time, so the end of any earlier one was lost, and is counted so.
-		 */
-		struct open_wait *endless = hashmap_get_pointer(
-			&waits->open, hashmap_get(&waits->latest, record->wait.kernel_tid));
-
-		if (endless && endless->task.wait.begin_ns < record->wait.begin_ns)
-			close_wait(waits, endless);
-	}
+	if (!asleep)
+		close_waits_before(waits, &record->wait);
 	wait = NEW(struct open_wait);
 	wait->task = *record;
 	wait->command_line = process->command_line ? xstrdup(process->command_line) : NULL;
 	wait->stack = stacks_add(waits->stacks, process, sample, asleep);
 	wait->stop = waits->stacks->frames.stop;
+	wait->finished_in_user = waits->stacks->frames.finished_in_user;
 	wait->charged_ns = record->wait.begin_ns;
 	hashmap_put_pointer(&waits->open, key, wait);
-	hashmap_put(&waits->latest, record->wait.kernel_tid, key);
+	hashmap_put(&waits->latest, latest_key(&record->wait, asleep), key);
 	return wait;
+}
+
+/* Drops a stack that was read while its thread ran on. The wait then counts like any that was not captured.
+ */
+static void discard_stack(struct waits *waits, struct open_wait *wait, uint64_t length_ns)
+{
+	struct accounts *accounts = &waits->stacks->window->accounts;
+
+	wait->is_misread = true;
+	wait->stack = add_unknown_stack(waits);
+	wait->woken_stack = 0;
+	if (wait->read_in_window != waits->stacks->window->serial)
+		return;
+	accounts->stops[wait->stop]--;
+	if (length_ns >= LONG_WAIT_NS) {
+		accounts->stops[STOP_NOT_CAPTURED]++;
+		return;
+	}
+	accounts->samples--;
+	accounts->finished_in_user -= wait->finished_in_user;
+	if (wait->task.time_ns >= waits->stacks->settled_ns) {
+		accounts->settled_samples--;
+		accounts->settled_finished_in_user -= wait->finished_in_user;
+	}
 }
 
 static void end_wait(struct waits *waits, struct open_wait *wait, const struct sample *sample)
@@ -202,15 +260,7 @@ static void end_wait(struct waits *waits, struct open_wait *wait, const struct s
 		wait = open_wait(waits, &(struct sample){ .record = &record, .pieces = sample->pieces },
 				 NULL);
 	} else if (wait->read_ns > record.time_ns) {
-		struct accounts *accounts = &waits->stacks->window->accounts;
-
-		if (accounts->stops[wait->stop]) {
-			accounts->stops[wait->stop]--;
-			accounts->stops[STOP_NOT_CAPTURED]++;
-		}
-		wait->is_misread = true;
-		wait->stack = add_unknown_stack(waits);
-		wait->woken_stack = 0;
+		discard_stack(waits, wait, record.time_ns - record.wait.begin_ns);
 	}
 	wait->task.wait = record.wait;
 	charge(waits, wait, record.time_ns, true);
@@ -242,7 +292,7 @@ void waits_take(struct waits *waits, const struct sample *sample)
 	}
 }
 
-/* Returns the CPU time that the kernel's pass over the tasks took. */
+/* Returns how long to rest before the next. */
 static uint64_t sweep(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
@@ -263,12 +313,16 @@ static uint64_t sweep(struct waits *waits)
 		struct open_wait *wait = open_wait(waits, &sample, state);
 
 		wait->read_ns = sample.record->user_frames ? monotonic_ns() : 0;
-		/* No switch of this thread was seen, so it has been waiting since before the start. */
-		if (!waits->has_swept && sample.record->wait.begin_ns == sample.record->time_ns)
+		wait->read_in_window = waits->stacks->window->serial;
+		if (!waits->has_swept && (sample.record->flags & RECORD_BEGAN_UNSEEN))
 			wait->charged_ns = 0;
 	}
+
+	/* The first has all the idle threads to read, and says nothing of the next. */
+	uint64_t reading_ns = waits->has_swept ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns : 0;
+
 	waits->has_swept = true;
-	return cost_ns;
+	return MAX(cost_ns * PASS_REST_FACTOR + reading_ns * READING_REST_FACTOR, LEAST_SWEEP_REST_NS);
 }
 
 void waits_sweep_if_due(struct waits *waits)
@@ -288,9 +342,9 @@ void waits_sweep_if_due(struct waits *waits)
 	/* A wait that is still too short for this sweep is found by the next. */
 	waits->sweep_is_owed = is_wanted;
 
-	uint64_t cost_ns = sweep(waits);
+	uint64_t rest_ns = sweep(waits);
 
-	waits->next_sweep_ns = monotonic_ns() + MAX(cost_ns * SWEEP_REST_FACTOR, LEAST_SWEEP_REST_NS);
+	waits->next_sweep_ns = monotonic_ns() + rest_ns;
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
@@ -304,6 +358,8 @@ void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 	}
 	if (!next)
 		programs_detach(waits->programs);
+	if (accounts_lost(&window->accounts))
+		close_waits_of_dead_threads(waits);
 	HASHMAP_EACH(entry, &waits->open)
 		charge(waits, entry->pointer, end_ns, false);
 	settle(waits);

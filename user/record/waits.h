@@ -11,7 +11,7 @@ struct waits {
 	bool keeps_cpus;
 
 	struct hashmap open;   /* by thread and beginning */
-	struct hashmap latest; /* by thread: the key of its last wait that came through a ring */
+	struct hashmap latest; /* by thread: the keys of its last waits from a ring and from a sweep */
 	struct thinning thinning;
 	uint64_t swept_ns;
 	uint64_t sweep_gap_ns; /* the recent mean */
