@@ -8,6 +8,7 @@
  */
 #include <bpf/libbpf.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -139,6 +140,12 @@ static void hold(enum phase phase, uint64_t seconds)
 	nanosleep(&length, NULL);
 }
 
+static void signal_all(const number_list *pids, int signal)
+{
+	VEC_EACH(pid, pids)
+		kill((pid_t)*pid, signal);
+}
+
 int main(int argc, char **argv)
 {
 	struct record_settings settings = { .frequency = TAPE_HZ, .max_samples = TIMELINE_SAMPLES };
@@ -157,12 +164,15 @@ int main(int argc, char **argv)
 	exit_on(recorder_start(recorder));
 	hold(SETTLING, SETTLE_SECONDS);
 	hold(TAPING, TAPE_SECONDS);
+	/* They must live on, and leave the CPUs to the recorder. */
+	signal_all(&settings.target.pids, SIGSTOP);
 
 	uint64_t start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	deck.start_ns = monotonic_ns();
 	hold(PLAYING, strtoull(argv[3], NULL, 10));
 	recorder_stop(recorder);
+	signal_all(&settings.target.pids, SIGCONT);
 	if (!recorder_take(recorder, true, &window))
 		return 1;
 	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %f\n", deck.taped, deck.played,

@@ -7,7 +7,7 @@ from functools import partial
 
 from children import EBPROF, Child, Command, Failed, output_of, program
 from profilers import Target, ebprof, read_stats
-from results import Figures, Result, against, number, spread, within
+from results import Figures, Result, against, number, spread, verdict, within
 from services import redis
 from slowdown import INTERPRETED
 
@@ -22,18 +22,21 @@ Stats = dict[str, float]
 
 
 def pipeline(rounds: int) -> Iterator[Result]:
-    rates = []
+    rates, losses = [], []
     with redis() as service, Child(INTERPRETED) as script:
         print("inf", file=script.process.stdin, flush=True)
         arguments = REPLAY_CPUS, REPLAY_HERTZ, REPLAY_SECONDS, service.pid, service.client_pid, script.pid
         for _ in range(rounds):
             _, played, lost, cpu_seconds = map(float, output_of([program("replay"), *map(str, arguments)]).split())
-            if lost or not played:
-                raise Failed(f"{lost:.0f} of {played:.0f} samples were lost")
-            rates.append(played / cpu_seconds)
+            if not played:
+                raise Failed("no samples were taped")
+            rates.append((played - lost) / cpu_seconds)
+            losses.append(lost)
     cores = [REPLAY_CPUS * REPLAY_HERTZ / rate for rate in rates]
     result = within(f"Pipeline, {REPLAY_CPUS} CPUs at {REPLAY_HERTZ} Hz", " cores", cores, 0.5)
     result.others.append(f"{spread([rate / 1e6 for rate in rates], ' million')} samples per CPU-second")
+    if any(losses):
+        result.verdict = f"{verdict(False)}: {sum(losses):,.0f} samples lost"
     yield result
 
 
