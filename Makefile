@@ -25,7 +25,8 @@ STATIC_LIBS := $(patsubst -lyajl,-lyajl_s,$(LIBS)) -lbz2
 # The BPF target has no system headers of its own: it borrows the search path of the C compiler.
 SYSTEM_INCLUDES = $(shell LC_ALL=C $(CC) $(CPPFLAGS) -E -v - </dev/null 2>&1 | \
 	sed -n '/search starts here/,/End of search/s|^ \(/.*\)|-idirafter \1|p')
-BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu17 -O2 -g -D__TARGET_ARCH_$(if $(filter aarch64,$(ARCH)),arm64,x86) \
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu17 -O2 -g -gno-column-info \
+	-D__TARGET_ARCH_$(if $(filter aarch64,$(ARCH)),arm64,x86) \
 	-iquote . $(SYSTEM_INCLUDES) -Wall -Wshadow $(if $(CI),-Werror) -fdebug-prefix-map="$(CURDIR)"=.
 
 SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
@@ -45,13 +46,15 @@ $(BUILD)/%.o: %.c | $(BUILD)/.packages-found
 	@mkdir -p $(@D)
 	$(call quietly,CC)$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
+# What is stripped serves only a linker: libbpf needs the BTF, and none of that.
 $(BPF_OBJECT): bpf/ebprof.bpf.c | $(BUILD)/.packages-found
 	@mkdir -p $(@D)
 	$(call quietly,BPF)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
-	@$(LLVM_STRIP) --strip-debug $@
+	@$(LLVM_STRIP) --strip-debug --wildcard --strip-symbol='LBB*' --remove-section=.rel.BTF.ext $@
 
-# The compiler's dependency files do not list what the assembler includes.
+# Neither the compiler's dependency files nor link-time optimisation see what the assembler includes.
 $(EMBEDDERS): $(ASSETS)
+$(EMBEDDERS): ALL_CFLAGS += -fno-lto
 $(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT)
 
 $(BUILD)/ebprof: $(OBJECTS)

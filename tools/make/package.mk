@@ -1,5 +1,7 @@
 # The demo, the other builds of the same program, and the ways to install it.
 CROSS := aarch64-linux-gnu-
+PACK_RELOCATIONS = $(shell $$($(CC) -print-prog-name=ld) --help | grep -q pack-relative-relocs && \
+	echo -Wl,-z,pack-relative-relocs)
 
 # After `sudo make`, the user must still be able to build.
 HAND_BACK = [ -z "$$SUDO_UID" ] || chown -fhR "$$SUDO_UID:$$SUDO_GID" $(BUILD) tests/node_modules || true
@@ -11,9 +13,10 @@ demo:
 	@$(HAND_BACK)
 	$(BUILD)/ebprof --as-root -- $(BUILD)/demo/mixed 2000 1000
 
+# Optimised for size, and with packed relocations where the linker has them, to stay under 3 MB.
 static:
-	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS=-O2 \
-		LINK_MODE='-static-pie -s -Wl,--wrap=dlopen' LIBS='$(STATIC_LIBS)' all
+	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-Os -flto=auto' \
+		LINK_MODE='-static-pie -s -Wl,--wrap=dlopen $(PACK_RELOCATIONS)' LIBS='$(STATIC_LIBS)' all
 	@cp $(BUILD)/static/ebprof $(BUILD)/ebprof-static
 
 arm64 arm64-static:
