@@ -22,14 +22,24 @@ static inline long thread_cpu_us(void)
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+/* A round that seems to take longer was paused by a hypervisor: that is charged as CPU time, but has no
+ * samples. */
+enum {
+	LONGEST_ROUND_US = 10000
+};
+
 FRAME void burn(long microseconds)
 {
-	long end = thread_cpu_us() + microseconds;
+	long before = thread_cpu_us();
 
 	do {
 		for (int i = 0; i < 400000; i++)
 			KEEP_FRAME();
-	} while (thread_cpu_us() < end);
+		long now = thread_cpu_us();
+
+		microseconds -= now - before < LONGEST_ROUND_US ? now - before : LONGEST_ROUND_US;
+		before = now;
+	} while (microseconds > 0);
 }
 
 static inline long number_argument(int argc, char **argv, int index, long otherwise)
