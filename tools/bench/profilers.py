@@ -11,7 +11,7 @@ from children import EBPROF, Child, Command
 OURS = "ebprof"
 FLOOR = "perf, no stacks"
 DWARF = "perf dwarf"
-PERF_STACKS = {FLOOR: [], "perf -g": ["-g"], DWARF: ["--call-graph", "dwarf"]}
+PERF_STACKS: dict[str, Command] = {FLOOR: [], "perf -g": ["-g"], DWARF: ["--call-graph", "dwarf"]}
 PERF = ["perf", "--buildid-dir", "perf-cache"]
 
 

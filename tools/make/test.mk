@@ -46,7 +46,8 @@ fuzz: sanitized-fuzzers
 	@printf '%s\n' $(FUZZ) | BUILD=$(BUILD) xargs -t -n 1 -P $$(nproc) tools/fuzz $(FUZZ_SECONDS)
 
 bench: all
-	tools/bench/run
+	@tools/packages install bench
+	@BUILD=$(BUILD) tools/bench/run
 
 -include $(UNITS:=.d) $(FUZZERS:=.d) $(TEST_SUPPORT:.o=.d)
 

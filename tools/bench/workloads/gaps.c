@@ -38,7 +38,7 @@ static void calibrate(void)
 FRAME void level_0(uint64_t length_ns)
 {
 	/* Of a size that only the run knows, so that even this leaf sets a frame pointer up. */
-	volatile char local[length_ns % 2 + 1];
+	volatile uint8_t local[length_ns % 2 + 1];
 	uint64_t shortest = (uint64_t)(SHORTEST_GAP_NS * ticks_per_ns);
 	uint64_t longest = (uint64_t)(LONGEST_GAP_NS * ticks_per_ns);
 	uint64_t before = ticks();
@@ -87,8 +87,10 @@ int main(void)
 		long spent_us = thread_cpu_us() - start_us;
 
 		qsort(gaps, gap_count, sizeof(*gaps), by_length);
-		printf("%f %zu %f\n", gaps[gap_count / 2] / ticks_per_ns / NS_PER_US, gap_count,
-		       (double)spent_us / 1e6);
+
+		uint32_t median = gaps[gap_count / 2];
+
+		printf("%f %zu %f\n", median / ticks_per_ns / NS_PER_US, gap_count, (double)spent_us / 1e6);
 	}
 	return 0;
 }
