@@ -17,6 +17,11 @@
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 
+/*
+ * Test a pointer that may be NULL before loading through it, though the verifier does not ask for that. On
+ * arm64 the load really faults, and a kernel without preemption counts then takes the mmap lock: inside the
+ * scheduler that freezes the host.
+ */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {

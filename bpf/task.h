@@ -39,7 +39,8 @@ static __always_inline __u32 visible_tid(const struct task_struct *task)
 	if (!config.in_pid_namespace)
 		return task->pid;
 
-	__u32 level = task->thread_pid->level;
+	const struct pid *pid = task->thread_pid;
+	__u32 level = pid ? pid->level : 0;
 
 	return level ? pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), level) : 0;
 }
@@ -155,6 +156,7 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 {
 	struct sample_record *record = &scratch->record;
 	const struct task_struct *leader = task->group_leader;
+	const struct mm_struct *mm = task->mm;
 
 	record->type = type;
 	record->stop = STOP_NO_USER_STACK;
@@ -169,7 +171,7 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 	record->list_version = 0;
 	record->thread_pointer = thread_pointer(task);
 	record->start_ns = leader->start_time;
-	record->start_stack = task->mm->start_stack;
+	record->start_stack = mm ? mm->start_stack : 0;
 	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 	copy_name(record->thread_name, task);
 	copy_name(record->process_name, leader);
