@@ -22,12 +22,12 @@ static bool is_entry(const struct flow_graph *graph, uint32_t offset)
 	return graph->marks[offset] & MARK_ENTRY;
 }
 
-static bool is_filler(const struct instruction *instruction)
+static bool is_filler(const struct shape *instruction)
 {
 	return instruction->flow == FLOW_PADDING || instruction->flow == FLOW_TRAP;
 }
 
-static bool ends_block(const struct instruction *instruction)
+static bool ends_block(const struct shape *instruction)
 {
 	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_TRAP ||
 	       (instruction->flow >= FLOW_INDIRECT_JUMP && instruction->flow <= FLOW_RETURN);
@@ -69,7 +69,7 @@ static void note_dispatch(struct analysis *analysis, const struct frame_state *s
 	analysis->dispatch_count = MIN(analysis->dispatch_count + 1, RECENT_DISPATCHES);
 }
 
-static bool try_block(struct analysis *analysis, uint32_t offset, const struct instruction *first)
+static bool try_block(struct analysis *analysis, uint32_t offset, const struct shape *first)
 {
 	struct flow_graph *graph = &analysis->graph;
 	struct frame_state as_function = first->flow == FLOW_SYSTEM_CALL
@@ -90,7 +90,7 @@ static void try_unreached_blocks(struct analysis *analysis)
 	bool may_start_block = true, follows_call = false;
 
 	for (uint32_t offset = 0; offset < graph->size;) {
-		struct instruction instruction = flow_instruction_at(graph, offset);
+		struct shape instruction = flow_shape_at(graph, offset);
 
 		if (is_entry(graph, offset))
 			analysis->dispatch_count = 0;
@@ -153,7 +153,7 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 	bool follows_block = true;
 
 	for (uint32_t offset = 0; offset < graph->size;) {
-		struct instruction instruction = flow_instruction_at(graph, offset);
+		struct shape instruction = flow_shape_at(graph, offset);
 		const struct frame_state *state = flow_state_at(graph, offset);
 		uint32_t trampoline_size = sigreturn_size(graph, offset);
 		uint64_t elf_addr = analysis->input->read.start + offset;

@@ -35,12 +35,14 @@ void flow_start(struct flow_graph *graph)
 {
 	graph->marks = xcalloc(graph->size + 1, sizeof(*graph->marks));
 	graph->visits = xcalloc(graph->size + 1, sizeof(*graph->visits));
+	graph->shapes = xcalloc(graph->size + 1, sizeof(*graph->shapes));
 	graph->steps_left = STEPS_PER_BYTE * ((uint64_t)graph->size + MAX_PADDING);
 }
 
 void flow_free(struct flow_graph *graph)
 {
 	free(graph->marks);
+	free(graph->shapes);
 	free(graph->visits);
 	INTERNED_FREE(&graph->states);
 	VEC_FREE(&graph->paths);
@@ -63,6 +65,7 @@ struct instruction flow_instruction_at(const struct flow_graph *graph, uint32_t 
 		instruction = (struct instruction){
 			.size = MIN(graph->machine->is_arm64 ? 4 : 1, graph->size - offset), .flow = FLOW_TRAP
 		};
+	graph->shapes[offset] = (struct shape){ instruction.size, instruction.flow };
 	return instruction;
 }
 

@@ -14,6 +14,12 @@ enum mark {
 	MARK_NO_RETURN = 2, /* a call */
 };
 
+/* All that a sweep needs of an instruction. */
+struct shape {
+	uint8_t size : 4;
+	uint8_t flow : 4;
+};
+
 /* Code is addressed by its offset in `bytes`. Set the first five fields, then call flow_start. */
 struct flow_graph {
 	const struct machine *machine;
@@ -23,8 +29,9 @@ struct flow_graph {
 	int64_t first_related;
 	int64_t end_related;
 
-	uint8_t *marks;   /* for each offset */
-	uint32_t *visits; /* for each offset, the state before the instruction there */
+	uint8_t *marks;       /* for each offset */
+	struct shape *shapes; /* for each offset that was decoded */
+	uint32_t *visits;     /* for each offset, the state before the instruction there */
 	INTERNED(struct frame_state) states;
 	uint64_t steps_left;
 	uint32_t settled_calls;
@@ -43,6 +50,13 @@ void flow_free(struct flow_graph *graph);
 
 /* Bytes that are no instruction come out as a trap. */
 struct instruction flow_instruction_at(const struct flow_graph *graph, uint32_t offset);
+
+static inline struct shape flow_shape_at(const struct flow_graph *graph, uint32_t offset)
+{
+	if (!graph->shapes[offset].size)
+		flow_instruction_at(graph, offset);
+	return graph->shapes[offset];
+}
 
 /* Where a sweep goes on: it falls into step again at each offset that is known to start an instruction. */
 static inline uint32_t flow_next_offset(const struct flow_graph *graph, uint32_t offset, uint32_t size)

@@ -36,10 +36,10 @@ static bool is_prologue(const struct flow_graph *graph, uint32_t offset, bool fo
 
 static bool ends_function(const struct flow_graph *graph, uint32_t call)
 {
-	uint32_t end = call + flow_instruction_at(graph, call).size, at = end;
+	uint32_t end = call + flow_shape_at(graph, call).size, at = end;
 
 	while (at < graph->size && at - end < MAX_PADDING && !(graph->marks[at] & MARK_ENTRY)) {
-		struct instruction next = flow_instruction_at(graph, at);
+		struct shape next = flow_shape_at(graph, at);
 
 		if (next.flow != FLOW_PADDING)
 			return is_prologue(graph, at, at > end);
