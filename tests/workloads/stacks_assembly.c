@@ -28,7 +28,7 @@ FUNCTION(undescribed, "push %rbp; push %rbx; sub $40, %rsp; mov %rdi, %rbp; call
 /* The old stack pointer is kept where nothing can find it. */
 FUNCTION(unknowable, "push %rbx; mov %rsp, %rbx; not %rbx; and $-256, %rsp; call *%rsi\n"
 		     "not %rbx; mov %rbx, %rsp; pop %rbx; ret");
-__asm__(".text; jit_start: push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rsi; leave; ret; jit_end:");
+__asm__(".text; .globl jit_start, jit_end; jit_start: push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rsi; leave; ret; jit_end:");
 #else
 /* The CFA is *(sp + 8). */
 FUNCTION(cfa_in_memory, ".cfi_startproc; mov x9, sp; .cfi_def_cfa x9, 0; str x30, [sp, #-16]!\n"
@@ -45,7 +45,7 @@ FUNCTION(undescribed, "hint #25; sub sp, sp, #48; stp x30, x29, [sp, #16]; mov x
 		      "ldp x30, x29, [sp, #16]; add sp, sp, #48; hint #29; ret");
 FUNCTION(unknowable, "stp x19, x30, [sp, #-16]!; mov x19, sp; and sp, x19, #-256; mvn x19, x19; blr x1\n"
 		     "mvn x19, x19; mov sp, x19; ldp x19, x30, [sp], #16; ret");
-__asm__(".text; jit_start: stp x29, x30, [sp, #-48]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #48; ret\n"
+__asm__(".text; .globl jit_start, jit_end; jit_start: stp x29, x30, [sp, #-48]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #48; ret\n"
 	"jit_end:");
 #endif
 
