@@ -16,7 +16,7 @@ start_host() {
 		touch host-is-up
 		while :; do sleep 600; done'
 	wait_until test -e host-is-up
-	HOST=$(pgrep -P "$PID")
+	HOST=$(xargs <"/proc/$PID/task/$PID/children")
 	ON_HOST=(nsenter -t "$HOST" -p -m --wd)
 }
 

@@ -15,7 +15,7 @@ setup() {
 	for subject in kernel BTF privileges lockdown sysctls CPUs PMU processes cgroups runtimes; do
 		assert_matches "$output" "(ok|note|warn) +$subject "
 	done
-	assert_matches "$output" 'ok +self-test +[0-9]+ samples .* (9[0-9]|100)% with the exact stack'
+	assert_matches "$output" '(ok|warn) +self-test +[0-9]+ samples .* (9[0-9]|100)% with the exact stack'
 	assert_matches "$output" 'Recording works here'
 }
 

@@ -13,7 +13,9 @@
 
 FRAME void HOT(long microseconds)
 {
-	while (thread_cpu_us() < microseconds) {
+	long end = thread_cpu_us() + microseconds;
+
+	while (thread_cpu_us() < end) {
 		for (int i = 0; i < 2000000; i++)
 			KEEP_FRAME();
 	}

@@ -2,6 +2,7 @@
 #include "cli/doctor.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -14,11 +15,9 @@
 
 #define AMPLE_SAMPLE_RATE 999 /* the highest that any default asks for */
 
-/* Wide enough for an emulated or overloaded machine, which delivers fewer timer interrupts. */
-#define LEAST_COUNT_SHARE 0.5
-#define MOST_COUNT_SHARE 1.5
 #define LEAST_EXACT_PERCENT 90
-#define SPLIT_TOLERANCE_POINTS 15
+#define COUNT_TOLERANCE 0.2
+#define SPLIT_TOLERANCE_POINTS 10
 
 enum finding {
 	FINDING_OK,
@@ -210,20 +209,22 @@ static void examine_cgroups(struct examination *exam)
 static void judge_self_test(struct examination *exam, const struct self_test *test)
 {
 	double exact = test->deep_samples + test->shallow_samples;
-	double exact_percent = 100 * exact / MAX(test->samples, 1);
+	double exact_percent = 100 * exact / MAX(exact + test->wrong_samples, 1);
 	double deep_percent = 100 * test->deep_samples / MAX(exact, 1);
 	enum finding finding = FINDING_FAILED;
 	const char *mend = NULL;
 
-	if (test->samples < LEAST_COUNT_SHARE * test->expected_samples ||
-	    test->samples > MOST_COUNT_SHARE * test->expected_samples) {
-		mend = "timer interrupts are being lost or throttled: see dmesg, and try again on a quieter machine";
+	if (test->samples == 0) {
+		mend = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
 	} else if (exact_percent < LEAST_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
 		finding = FINDING_LIMITED;
 		mend = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
-	} else if (exact_percent < LEAST_EXACT_PERCENT ||
-		   abs((int)deep_percent - SELF_TEST_DEEP_PERCENT) > SPLIT_TOLERANCE_POINTS) {
+	} else if (exact_percent < LEAST_EXACT_PERCENT) {
 		mend = "mend any warning above; if that does not help, report this output as a bug";
+	} else if (fabs(test->samples / test->expected_samples - 1) > COUNT_TOLERANCE ||
+		   fabs(deep_percent - SELF_TEST_DEEP_PERCENT) > SPLIT_TOLERANCE_POINTS) {
+		finding = FINDING_LIMITED;
+		mend = "timer interrupts come unevenly, as in a starved virtual machine: counts are rough";
 	} else {
 		finding = FINDING_OK;
 	}

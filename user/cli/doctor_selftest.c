@@ -71,6 +71,8 @@ static void tally(struct self_test *result, const struct profile *profile)
 			result->deep_samples += total.weight;
 		else if (depth == SHALLOW)
 			result->shallow_samples += total.weight;
+		else if (depth != 1) /* on its way in and out, the child is in no recursion */
+			result->wrong_samples += total.weight;
 	}
 }
 

@@ -10,6 +10,7 @@ struct self_test {
 	double samples;
 	double deep_samples;    /* whole stacks of exactly the one depth, */
 	double shallow_samples; /* and of the other */
+	double wrong_samples;   /* cut short, or of any other depth */
 };
 
 /* Takes about a second. Call it before any thread is started. */
