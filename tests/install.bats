@@ -26,7 +26,7 @@ flags_of() {
 
 assert_main_job() {
 	require_root
-	EBPROF=$1 record -- "$BIN/split" 500
+	EBPROF=$1 record -F "$FINE_HZ" -- "$BIN/split" 1500
 	assert_split "split;$ENTRY"
 }
 

@@ -14,12 +14,12 @@ setup_file() {
 }
 
 @test "a 60/30/10 split comes out as that, with exact stacks and a sample for each period of CPU time" {
-	record -F 999 -- "$BIN/split" 2000
+	record -F "$FINE_HZ" -- "$BIN/split" 2000
 	assert_share out.folded "^split;$ENTRY;work;(sixty|thirty|ten);burn(;|\$)" 99 100
 	assert_split "split;$ENTRY"
 	assert_equal "$(folded_total out.folded)" "$(account .samples)"
 	assert_equal "$(account .lost)" 0
-	assert_near "$(account .samples)" 1998 3 "the number of samples"
+	assert_near "$(account .samples)" $((2 * FINE_HZ)) 3 "the number of samples"
 	assert_at_least "$(account .unwound_in_kernel)" 100 "the stacks walked in the kernel"
 }
 
@@ -34,7 +34,7 @@ setup_file() {
 }
 
 @test "each sample has the names of its moment, across a rename, a fork, a thread and an exec" {
-	record -F 499 --group-by process,thread -- "$BIN/lifecycle" 400 "$BIN/split" 400
+	record -F "$FINE_HZ" --group-by process,thread -- "$BIN/lifecycle" 400 "$BIN/split" 400
 	assert_whole
 	assert_points "^lifecycle;lifecycle;$ENTRY;before_rename;burn" 20
 	assert_points "^renamed;renamed;$ENTRY;after_rename;burn" 20

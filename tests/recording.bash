@@ -3,7 +3,10 @@
 
 # The frames from a program's entry point to main. Without debug files, the one before main has no name.
 ENTRY='_start;__libc_start_main[^;]*;[^;]+;main'
-export ENTRY
+# The rate for shares that must be right within 2 points. A task that shares its CPU is sampled by chance, so it takes
+# thousands of samples, at a rate that does not fall in step with the scheduler's tick.
+FINE_HZ=2741
+export ENTRY FINE_HZ
 
 # record ARG...: into out.folded and stats.json, with standard error in record.log.
 record() {

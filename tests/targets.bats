@@ -74,7 +74,7 @@ start_family() {
 
 @test "non-PIE and static programs are named, also after they have exited" {
 	# shellcheck disable=SC2016
-	record -- sh -c '"$BIN/split-no-pie" 500; "$BIN/split-static" 500; true'
+	record -F "$FINE_HZ" -- sh -c '"$BIN/split-no-pie" 1000; "$BIN/split-static" 1000; true'
 	assert_whole
 	assert_split "split-no-pie;$ENTRY"
 	assert_split "split-static;$ENTRY"
@@ -104,8 +104,8 @@ start_family() {
 	cat >inside <<-'END'
 		"$BIN/split" 100000 &
 		echo $! >split.pid
-		"$EBPROF" -a -F 999 --no-inline --group-by process,pid -o out.folded -- \
-			unshare -pf "$BIN/split-no-pie" 500
+		"$EBPROF" -a -F "$FINE_HZ" --no-inline --group-by process,pid -o out.folded -- \
+			unshare -pf "$BIN/split-no-pie" 1500
 	END
 	unshare -pf --mount-proc sh inside
 	refute_stack out.folded '^bystander;'
