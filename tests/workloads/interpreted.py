@@ -7,7 +7,7 @@ import time
 import zlib
 
 SECONDS = float(sys.argv[2])
-DATA = os.urandom(2000).hex().encode() * 40
+DATA = os.urandom(2000).hex().encode() * 10
 
 
 def arithmetic(seconds):
@@ -29,7 +29,7 @@ def halves():
     while sum(spent.values()) < SECONDS:
         behind = min(spent, key=spent.get)
         before = time.thread_time()
-        behind(0.02)
+        behind(0.01)
         spent[behind] += time.thread_time() - before
 
 

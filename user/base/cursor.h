@@ -16,9 +16,11 @@ struct cursor {
 
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
-	const uint8_t *start = bytes ? bytes : (const void *)"";
+	static const uint8_t nothing[1];
 
-	return (struct cursor){ .at = start, .end = start + (bytes ? size : 0) };
+	if (!bytes)
+		return (struct cursor){ .at = nothing, .end = nothing };
+	return (struct cursor){ .at = bytes, .end = (const uint8_t *)bytes + size };
 }
 
 static inline size_t cursor_left(const struct cursor *cursor)
