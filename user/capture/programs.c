@@ -123,6 +123,9 @@ static struct error *configure(struct programs *programs, const struct program_s
 	/* A ring has one lock, and an NMI that finds it taken loses its sample. */
 	config.cpus_per_ring = settings->samples_in_nmi ? 1 : CPUS_PER_RING;
 	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
+	/* A ring is mapped twice over, and all of it is resident from the start. */
+	if (!settings->samples_in_nmi && settings->cpu_limit <= CPUS_PER_RING / 4)
+		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
 	TRY(create_inner_maps(programs, &config));
 

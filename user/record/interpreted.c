@@ -12,11 +12,17 @@
 /* A larger step between two stack pointers is a change of stack. */
 #define LARGEST_NATIVE_FRAME (1U << 24)
 
+#define RECENT_LINES 7
+
 struct known_code {
 	struct interpreted_code code;
 	uint64_t heard_ns;
 	uint64_t window_serial; /* of `strings` */
 	uint64_t strings;
+	struct recent_line {
+		uint32_t position; /* 0: none yet */
+		uint32_t line;
+	} recent_lines[RECENT_LINES];
 };
 
 /* What the steps of one merge share. */
@@ -129,8 +135,14 @@ static void add_frame(struct merge *merge, const struct runtime_entry *entry)
 					   profile_string(merge->home.profile, known->code.file));
 	}
 
+	struct recent_line *recent = &known->recent_lines[entry->position % RECENT_LINES];
+
+	if (!recent->position || recent->position != entry->position)
+		*recent = (struct recent_line){ entry->position, merge->source->interpreter.runtime->line_at(
+									 &known->code, entry->position) };
+
 	struct place place = { sources_fixed(merge->frames->sources, SOURCE_INTERPRETED), known->strings,
-			       merge->source->interpreter.runtime->line_at(&known->code, entry->position) };
+			       recent->line };
 
 	VEC_PUSH(&merge->interpreted->merged, place);
 }

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -7,6 +8,8 @@
 #include "record/drain.h"
 #include "record/target.h"
 #include "record/tracker.h"
+
+#define LARGE_BLOCK_BYTES (256 << 10)
 
 struct recorder {
 	struct plan plan;
@@ -78,6 +81,9 @@ static struct error *prepare(struct recorder *recorder, const struct record_sett
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)
 {
+	/* Left alone, glibc raises this at the first large free, and each thread then keeps its high-water
+	 * mark. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	*recorder = NEW(struct recorder);
 
 	struct error *error = prepare(*recorder, settings);

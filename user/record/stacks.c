@@ -86,6 +86,22 @@ static void resolve(struct stacks *stacks, struct process *process, const struct
 			  (struct string_home){ window->profile, window->serial });
 }
 
+/* All places but the leaf, for stacks that their addresses alone do not decide, such as Python's. */
+static node_id add_callers(struct stacks *stacks, node_id node, const struct place *places, size_t count)
+{
+	uint64_t hash = hash_word(~(uint64_t)node);
+
+	for (const struct place *place = places + 1; place < places + count; place++)
+		hash = hash_word(hash ^ place->addr) +
+		       hash_word(place->source->serial << 32 | place->detail);
+	if (recall_chain(stacks, hash, &node))
+		return node;
+	for (size_t i = count - 1; i > 0; i--)
+		node = window_push(stacks->window, node, places[i]);
+	remember_chain(stacks, hash, node);
+	return node;
+}
+
 static node_id add_user_frames(struct stacks *stacks, struct process *process, const struct sample *sample,
 			       const struct unwind_state *asleep)
 {
@@ -112,8 +128,7 @@ static node_id add_user_frames(struct stacks *stacks, struct process *process, c
 	node = stop_is_complete(frames->stop) ? 0 : stacks_add_label(stacks, 0, INCOMPLETE_FRAME_NAME);
 	if (!frames->places.len)
 		return node;
-	for (size_t i = frames->places.len - 1; i > 0; i--)
-		node = window_push(window, node, frames->places.items[i]);
+	node = add_callers(stacks, node, frames->places.items, frames->places.len);
 	if (hash && frames->stop == STOP_ROOT && !frames->has_timed_place)
 		remember_chain(stacks, hash, node);
 	return window_push(window, node, frames->places.items[0]);

@@ -166,17 +166,26 @@ static uint32_t infer_size(const struct entry *entry, const struct entry *next)
 	return MIN(gap, to_page_end);
 }
 
+/* The core comes sorted and is nearly all of the list, so only what the rest overlaps is sorted. */
+static void sort_entries(entries *all, size_t first)
+{
+	uint64_t lowest = UINT64_MAX;
+
+	for (size_t i = first + 1; i < all->len; i++)
+		if (all->items[i - 1].runtime_addr > all->items[i].runtime_addr)
+			lowest = MIN(lowest, all->items[i].runtime_addr);
+	while (first < all->len && all->items[first].runtime_addr < lowest)
+		first++;
+	if (first < all->len)
+		qsort(all->items + first, all->len - first, sizeof(struct entry), compare_entries);
+}
+
 /* Sorts the entries from `first` on, and leaves one for each function, with its size. */
 static void finish_entries(entries *all, size_t first)
 {
 	size_t kept = first;
 
-	for (size_t i = first + 1; i < all->len; i++) {
-		if (all->items[i - 1].runtime_addr > all->items[i].runtime_addr) {
-			qsort(all->items + first, all->len - first, sizeof(struct entry), compare_entries);
-			break;
-		}
-	}
+	sort_entries(all, first);
 	for (size_t i = first, next; i < all->len; i = next) {
 		struct entry entry = all->items[i];
 
