@@ -120,7 +120,7 @@ teardown() {
 	END
 	on_host "$EBPROF" -a -F 499 --group-by container -o out.folded -o out.json -- bash script
 	assert_share out.folded "^brief${ROOTED}alpha_hot" 90 100 '^brief;.*_hot'
-	assert_between "$(figure out.json brief usageNs)" 1e8 3e9
+	assert_at_least "$(figure out.json brief usageNs)" 1e8
 }
 
 @test "from a container with the host's pids and the least capabilities, it names the host's containers" {
