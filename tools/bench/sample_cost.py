@@ -28,6 +28,10 @@ LEAST = "`bpf_get_stack`"
 LIBC = ctypes.CDLL(None)
 
 
+def start_spinner(name: str) -> Child:
+    return Child(on_last_cpu([program(name), str(HERTZ)]), answers=True)
+
+
 def switch_events(profiler: Child, request: int) -> None:
     handle = os.pidfd_open(profiler.pid)
     for descriptor in profiler.descriptors("perf_event"):
@@ -54,14 +58,15 @@ def sampled_slice(profilers: dict[str, Child], name: str, spinner: Child) -> lis
             switch_events(profiler, PERF_EVENT_IOC_DISABLE)
         switch_events(profilers[name], PERF_EVENT_IOC_ENABLE)
         _, gaps, cpu_seconds = figures = spinner.run_slice(SLICE_SECONDS)
-        if 0.8 < gaps / (cpu_seconds * HERTZ) < 1.5:
+        if 0.25 < gaps / (cpu_seconds * HERTZ) < 1.1:
             return figures
-    raise Failed(f"under {name}, the loop saw {gaps / cpu_seconds:.0f} interrupts a second in place of {HERTZ}")
+    rate = gaps / cpu_seconds
+    raise Failed(f"under {name}, the loop saw {rate:.0f} interrupts a second, not {HERTZ}: is the machine idle?")
 
 
 def interrupt(rounds: int) -> Iterator[Result]:
     require("perf", "bpftrace")
-    with Child(on_last_cpu([program("gaps")]), answers=True) as spinner, Child(["sleep", "inf"]) as sleeper:
+    with start_spinner("gaps") as spinner, Child(["sleep", "inf"]) as sleeper:
         commands = samplers(Target(spinner.pid), HERTZ)
         commands[BYSTANDER] = ebprof(Target(sleeper.pid), HERTZ, "-o", "sleeper.json.gz")
         gaps: Figures = {name: [] for name in commands}
@@ -86,8 +91,8 @@ def program_totals(profiler: Child) -> tuple[int, int]:
 
 def bpf_time(rounds: int) -> Iterator[Result]:
     with (
-        Child(on_last_cpu([program("gaps")]), answers=True) as plain,
-        Child(on_last_cpu([program("gaps_with_frame_pointers")]), answers=True) as framed,
+        start_spinner("gaps") as plain,
+        start_spinner("gaps_with_frame_pointers") as framed,
     ):
         spinners = {LEAST: framed, OURS: plain}
         commands = {

@@ -13,6 +13,7 @@ from services import redis
 
 SLICE_SECONDS = 0.3
 WARMING_SECONDS = 0.3
+WIDEST_INTERVAL = 10  # points; a wider one could hide a real slowdown
 SYSTEM_PYTHON = shutil.which("python3", path="/usr/bin") or sys.executable
 INTERPRETED = [SYSTEM_PYTHON, str(ROOT / "tools/bench/workloads/interpreted.py")]
 
@@ -51,11 +52,12 @@ def redis_throughput(rounds: int) -> Iterator[Result]:
         contestants = {name: (command, "perf_event") for name, command in samplers(service, 99).items()}
         found = slowdowns(service.throughput, contestants, rounds)
     ours = found.pop(OURS)
+    low, high = interval(ours)
     yield Result(
         "Slowdown of Redis at 99 Hz",
         mean_with_interval(ours),
         target="none significant",
-        verdict=verdict(interval(ours)[0] <= 0),
+        verdict="inconclusive" if low <= 0 and high - low > WIDEST_INTERVAL else verdict(low <= 0),
         others=[f"{name}: {mean_with_interval(values)}" for name, values in found.items()],
     )
 

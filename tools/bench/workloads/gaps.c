@@ -1,16 +1,23 @@
 /*
- * Reads the cycle counter in a loop, 32 distinct functions below main, and so sees each interrupt as a gap.
- * For each slice it prints the median gap in microseconds, the number of gaps, and its CPU seconds.
+ * gaps HZ: reads the cycle counter in a loop, 32 distinct functions below main, and so sees each interrupt as
+ * a gap. For each slice it prints the median in microseconds of the gaps that recur at that rate, their
+ * number, and its CPU seconds.
  */
+#include <stdbool.h>
+
 #include "slices.h"
 
 enum {
 	SHORTEST_GAP_NS = 500,
 	LONGEST_GAP_NS = 150000, /* a longer one is another task's turn */
+	JITTER_NS = 6000,
 	MAX_GAPS = 100000,
 };
 
-static uint32_t gaps[MAX_GAPS];
+static struct gap {
+	uint64_t start;
+	uint32_t length;
+} gaps[MAX_GAPS];
 static size_t gap_count;
 static double ticks_per_ns;
 
@@ -49,7 +56,7 @@ FRAME void level_0(uint64_t length_ns)
 		uint64_t now = ticks();
 
 		if (now - before > shortest && now - before < longest)
-			gaps[gap_count++] = now - before;
+			gaps[gap_count++] = (struct gap){ before, now - before };
 		before = now;
 	}
 }
@@ -76,8 +83,32 @@ static int by_length(const void *a, const void *b)
 	return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
 }
 
-int main(void)
+/* Steps `index` up to the first gap that could start at `start`, and says whether it does. */
+static bool has_gap_at(size_t *index, uint64_t start)
 {
+	uint64_t jitter = (uint64_t)(JITTER_NS * ticks_per_ns);
+
+	while (*index < gap_count && gaps[*index].start < start - jitter)
+		++*index;
+	return *index < gap_count && gaps[*index].start <= start + jitter;
+}
+
+/* Only the sampler's gaps have another one a period before and after: ticks and the hypervisor's do not. */
+static size_t sampler_gaps(uint64_t period, uint32_t *lengths)
+{
+	size_t count = 0;
+
+	for (size_t i = 0, before = 0, after = 0; i < gap_count; i++)
+		if (has_gap_at(&before, gaps[i].start - period) && has_gap_at(&after, gaps[i].start + period))
+			lengths[count++] = gaps[i].length;
+	return count;
+}
+
+int main(int argc, char **argv)
+{
+	static uint32_t lengths[MAX_GAPS];
+	double period_ns = (double)NS_PER_SECOND / (double)number_argument(argc, argv, 1, 1);
+
 	calibrate();
 	for (uint64_t length_ns; (length_ns = next_slice_ns());) {
 		long start_us = thread_cpu_us();
@@ -85,12 +116,13 @@ int main(void)
 		level_31(length_ns);
 
 		long spent_us = thread_cpu_us() - start_us;
+		size_t count = sampler_gaps((uint64_t)(period_ns * ticks_per_ns), lengths);
 
-		qsort(gaps, gap_count, sizeof(*gaps), by_length);
+		qsort(lengths, count, sizeof(*lengths), by_length);
 
-		uint32_t median = gaps[gap_count / 2];
+		uint32_t median = lengths[count / 2];
 
-		printf("%f %zu %f\n", median / ticks_per_ns / NS_PER_US, gap_count, (double)spent_us / 1e6);
+		printf("%f %zu %f\n", median / ticks_per_ns / NS_PER_US, count, (double)spent_us / 1e6);
 	}
 	return 0;
 }
