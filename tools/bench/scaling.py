@@ -52,19 +52,19 @@ def record_for(target: Target, extension: str, seconds: int) -> Stats:
 
 
 def growth(what: str, record: Callable[[int], Stats], size: int, rounds: int, memory_limit: float) -> list[Result]:
-    small, large = f"{size:,}", f"{size * GROWTH:,}"
+    small, large = f"{size:,} {what}", f"{size * GROWTH:,} {what}"
     cpu: Figures = defaultdict(list)
     memory: Figures = defaultdict(list)
     for _ in range(rounds):
         for name, count in (small, size), (large, size * GROWTH):
             stats = record(count)
             if stats["lost"] * 100 > stats["samples"]:
-                raise Failed(f"{name} {what}: {number(stats['lost'])} samples were lost")
+                raise Failed(f"{name}: {number(stats['lost'])} samples were lost")
             cpu[name].append(stats["cpu_seconds"])
             memory[name].append(stats["peak_rss_bytes"] / MEGABYTE)
     return [
-        against(f"CPU, {large} {what}", " s", cpu, large, small, GROWTH),
-        against(f"Peak RSS, {large} {what}", " MB", memory, large, small, memory_limit),
+        against(f"CPU, {large}", " s", cpu, large, small, GROWTH),
+        against(f"Peak RSS, {large}", " MB", memory, large, small, memory_limit),
     ]
 
 
