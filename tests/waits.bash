@@ -11,9 +11,17 @@ in_state() {
 	printf '.*;\\[%s\\](;|$)' "$1"
 }
 
-# assert_time PATTERN MICROSECONDS WHOLE POINTS: the time in out.folded, give or take that many hundredths of WHOLE.
+# The time that a hypervisor has taken from the CPUs. It passes on the wall, and yet a thread neither runs nor waits.
+stolen_us() {
+	awk '$1 == "cpu" { printf "%.0f\n", $9 * 10000 }' /proc/stat
+}
+
+# assert_time PATTERN MICROSECONDS WHOLE POINTS: the time in out.folded, give or take that many hundredths of WHOLE,
+# and what has been stolen since STOLEN was set.
 assert_time() {
-	assert_between "$(folded_total out.folded "$1")" $(($2 - $3 * $4 / 100)) $(($2 + $3 * $4 / 100)) "/$1/" && return
+	local slack=$(($3 * $4 / 100))
+	[[ -z ${STOLEN:-} ]] || slack=$((slack + $(stolen_us) - STOLEN))
+	assert_between "$(folded_total out.folded "$1")" $(($2 - slack)) $(($2 + slack)) "/$1/" && return
 	show_hottest_stacks out.folded
 	return 1
 }

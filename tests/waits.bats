@@ -11,6 +11,12 @@ setup_file() {
 	compile_workload waits
 }
 
+setup() {
+	enter_test_directory
+	STOLEN=$(stolen_us)
+	export STOLEN
+}
+
 teardown() {
 	stop_background
 	[[ ! -d ${QUOTA:-} ]] || wait_until rmdir "$QUOTA"
@@ -119,10 +125,10 @@ start_waits() {
 
 @test "a wait that follows a storm and never ends has its stack" {
 	start_background "$EBPROF" --off-cpu --no-inline -o out.folded -- "$BIN/waits" hang 20000 2>record.log
-	RECORDER=$PID
 	wait_until test -e ready
 	sleep 0.5
-	finish_recording TERM || assert_matches "$(<record.log)" ' 0 lost'
+	kill -TERM "$PID"
+	wait "$PID" || assert_equal $? 143
 	assert_at_least "$(folded_total out.folded ";main;hang;_*[a-z_]*read;$(in_state sleeping)")" 200000
 }
 

@@ -39,9 +39,7 @@ files() {
 
 @test "--keep leaves a file that someone has put in a window's place" {
 	start_background sleep 60
-	start_background "$EBPROF" -p "$PID" --keep 1 -o 'w%n.folded'
-	RECORDER=$PID
-	wait_until has_perf_events "$RECORDER"
+	start_recording -p "$PID" --keep 1 -o 'w%n.folded'
 	kill -USR1 "$RECORDER"
 	wait_until test -e w1.folded
 	echo mine >new && mv new w1.folded

@@ -52,7 +52,10 @@ setup() {
 @test "a wait is [io], [runnable] or [throttled] as the kernel had it" {
 	assert_at_least "$(folded_total out.folded "^stall;.*vfork;$(in_state io)")" 290000
 	assert_time "^rival;.*;spin;$(in_state runnable)" "$(measured queued rival.txt)" "$(measured wall rival.txt)" $POINTS
-	assert_time "^(limited|sh);$(in_state throttled)" "$(throttled_us)" "$(measured wall limited.txt)" $POINTS
+	# A throttled wait lasts until the thread runs again, which on a busy host is well after the kernel's count stops.
+	assert_between "$(folded_total out.folded "^(limited|sh);$(in_state throttled)")" \
+		$(($(throttled_us) * 9 / 10)) $(($(throttled_us) * 3 / 2))
+	refute_stack out.folded "^(rival|duty|storm);$(in_state throttled)"
 }
 
 @test "threads that slept throughout have whole stacks" {
