@@ -1,6 +1,6 @@
 /*
- * Waits in known ways. Where the scheduler has a say in the answer, it prints what it measured itself, as lines
- * of "NAME MICROSECONDS". Usage: waits CASE AMOUNT, with the cases of the table at the end.
+ * Waits in known ways. Where the scheduler has a say in the answer, it prints what it measured itself, as
+ * lines of "NAME MICROSECONDS". Usage: waits CASE AMOUNT, with the cases of the table at the end.
  */
 #include <err.h>
 #include <fcntl.h>
