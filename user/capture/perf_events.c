@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "capture/side_band.h"
 
 /* Within what perf_event_mlock_kb allows each CPU by default. */
@@ -23,6 +24,8 @@ struct cpu_event {
 struct perf_events {
 	struct perf_settings settings;
 	VEC(struct cpu_event) by_cpu;
+	uint64_t uevent_count;
+	unsigned int calls_since_uevent;
 };
 
 static size_t ring_bytes(void)
@@ -159,10 +162,35 @@ static bool is_counting(struct cpu_event *event)
 	return true;
 }
 
+/*
+ * Reading an event interrupts its CPU and spins until that answers, for milliseconds in a virtual machine. So
+ * it is done after a uevent, which hotplug sends, and otherwise seldom; twice, since a dead event shows by
+ * standing still.
+ */
+static bool is_worth_looking(struct perf_events *events)
+{
+	enum {
+		LOOKS = 2,
+		CALLS_BETWEEN_LOOKS = 60
+	};
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	buffer_read_path(&text, "/sys/kernel/uevent_seqnum", 64);
+
+	uint64_t count = strtoull(buffer_text(&text), NULL, 10);
+
+	if (!count || count != events->uevent_count)
+		events->calls_since_uevent = 0;
+	events->uevent_count = count;
+	return events->calls_since_uevent++ % CALLS_BETWEEN_LOOKS < LOOKS;
+}
+
 void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
 {
 	struct cpu_set online = { 0 };
 
+	if (!is_worth_looking(events))
+		return;
 	error_free(cpus_online(&online));
 	for (CPUS_EACH(cpu, &online)) {
 		if ((size_t)cpu >= events->by_cpu.len)
@@ -173,7 +201,7 @@ void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
 		if (is_counting(event))
 			continue;
 		close_event(event);
-		/* A failure is tried again at the next call. */
+		/* A failure is tried again at the next look. */
 		error_free(open_event(events, cpu));
 		if (!event->ring)
 			continue;
