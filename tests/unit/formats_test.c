@@ -131,6 +131,27 @@ static void folded_names_and_counts_survive(void **state)
 		assert_reads_as(cases[i][0], strlen(cases[i][0]), cases[i][1]);
 }
 
+static void a_first_frame_that_looks_like_other_content_is_read_back(void **state)
+{
+	static const char *const cases[][2] = {
+		{ ";PERFILE2! 2\n", "PERFILE2! 2\n" },
+		{ ";<?xml;f 2\n", "<?xml;f 2\n" },
+		{ ";BZh91AY 1e-3\n", "BZh91AY 0.001\n" },
+		{ ";{};f 2\n", "\\x7b};f 2\n" },
+		{ ";{\"a\": 2\n", "\\x7b\"a\": 2\n" },
+		{ ";#f 2\n", "\\x23f 2\n" },
+		{ "; #f 2\n", " \\x23f 2\n" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		AUTO_PROFILE copy = load(cases[i][1], strlen(cases[i][1]));
+
+		assert_reads_as(cases[i][0], strlen(cases[i][0]), cases[i][1]);
+		assert_true(profile_total_weight(copy) > 0);
+	}
+}
+
 static void assert_refused(const char *bytes, size_t len, const char *pattern)
 {
 	struct profile *profile = NULL;
@@ -161,6 +182,7 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ "a 1e400\n", ":1: .* too large" },
 		{ "12\n", ":1: there is a count but no stack" },
 		{ "PERFILE2", "perf.data" },
+		{ "<?xml version 1\n<svg>\n", "^profile: it is XML" },
 		{ "{\"a\":1}", "no Firefox profile" },
 		{ "{\n\"meta\":\n{]", ":3: broken JSON" },
 		{ V66, "cut short" },
@@ -259,6 +281,7 @@ int main(void)
 		cmocka_unit_test(pprof_keeps_unit_total_and_stacks),
 		cmocka_unit_test(folded_files_as_saved_read_like_clean_ones),
 		cmocka_unit_test(folded_names_and_counts_survive),
+		cmocka_unit_test(a_first_frame_that_looks_like_other_content_is_read_back),
 		cmocka_unit_test(broken_input_is_refused_with_its_place_and_cause),
 		cmocka_unit_test(limits_are_stated),
 		cmocka_unit_test(lines_may_straddle_the_pieces_of_a_stream),

@@ -2,8 +2,10 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "formats/firefox.h"
 #include "formats/folded.h"
 #include "formats/frame_marks.h"
+#include "formats/input.h"
 #include "profile/merge.h"
 
 /* Frames that read alike, such as static functions of one name, are one node here. */
@@ -122,6 +124,19 @@ static double printed_count(struct folder *folder, double weight)
 	return round(weight * scale) / scale;
 }
 
+/* Writes the start of a stack that would be read as a comment or as JSON, escaped. Returns its length, or 0.
+ */
+static size_t escape_start(struct buffer *pending, const char *stack)
+{
+	size_t lead = input_bom_len(stack, strnlen(stack, 3));
+
+	lead += strspn(stack + lead, " \t");
+	if (!folded_is_comment(stack + lead) && !firefox_recognise(stack + lead, 1))
+		return 0;
+	buffer_printf(pending, "%.*s\\x%02x", (int)lead, stack, stack[lead]);
+	return lead + 1;
+}
+
 static void write_line(struct folder *folder, double weight)
 {
 	struct buffer *pending = &folder->out->pending;
@@ -131,8 +146,7 @@ static void write_line(struct folder *folder, double weight)
 
 	if (count <= 0)
 		return;
-	if (folded_is_comment(stack))
-		buffer_printf(pending, "\\x%02x", *stack++);
+	stack += escape_start(pending, stack);
 	buffer_puts(pending, stack);
 
 	size_t len = strlen(stack);

@@ -40,12 +40,11 @@ static const struct format *recognise(const struct buffer *head)
 	return format;
 }
 
-static struct error *read_any(struct input *in, size_t max_samples, struct profile **loaded)
+static struct error *read_as(const struct format *format, struct input *in, size_t max_samples,
+			     struct profile **loaded)
 {
 	CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
-	const struct format *format = recognise(&in->text);
 
-	TRY(name_other_content(&in->text));
 	if (!format)
 		return error_hint(
 			error_new("it is not a profile, or is damaged"),
@@ -54,6 +53,22 @@ static struct error *read_any(struct input *in, size_t max_samples, struct profi
 	TRY(format->read(in, profile));
 	*loaded = TAKE(profile);
 	return NULL;
+}
+
+static struct error *read_any(struct input *in, size_t max_samples, struct profile **loaded)
+{
+	struct error *other = name_other_content(&in->text);
+	/* A frame's name may start as any other content does, so that only explains why reading failed. */
+	struct error *error =
+		read_as(other ? format_named("folded") : recognise(&in->text), in, max_samples, loaded);
+
+	if (error && other) {
+		error_free(error);
+		in->failed_line = 0;
+		return other;
+	}
+	error_free(other);
+	return error;
 }
 
 /* Gives "FILE: cause", or "FILE:LINE: cause" as editors take it. */
