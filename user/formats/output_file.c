@@ -12,32 +12,23 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/sudo.h"
 
 #define MOST_LINKS 40
 #define PLANTED EKEYREJECTED /* stands for a link or FIFO that root must not trust; no file call gives it */
 
-/* The id in one of sudo's variables, or -1. */
-static uint32_t sudo_id(const char *variable)
-{
-	const char *text = geteuid() == 0 ? getenv(variable) : NULL;
-	uint64_t id = UINT32_MAX;
-	struct error *error = text ? text_parse_unsigned(text, 0, UINT32_MAX, &id) : NULL;
-
-	if (error)
-		id = UINT32_MAX;
-	error_free(error);
-	return id;
-}
-
 static bool is_trusted(const struct stat *status)
 {
-	return geteuid() != 0 || status->st_uid == 0 || status->st_uid == sudo_id("SUDO_UID");
+	struct invoking_user user;
+
+	return geteuid() != 0 || status->st_uid == 0 ||
+	       (sudo_invoking_user(&user) && status->st_uid == user.uid);
 }
 
 static bool is_in_procfs(int folder)
@@ -159,6 +150,7 @@ static bool may_replace(int folder, const struct stat *old)
 
 static int open_replacement(struct output_file *file)
 {
+	struct invoking_user user;
 	struct stat old;
 	bool replaces = !fstatat(file->folder, file->name, &old, AT_SYMLINK_NOFOLLOW);
 	mode_t mode = replaces && S_ISREG(old.st_mode) ? (old.st_mode & 0666) | 0600 : 0666;
@@ -177,7 +169,7 @@ static int open_replacement(struct output_file *file)
 		file->temporary_name = TAKE(name);
 	}
 	/* Some file systems have no owners, and the profile matters more than whose it is. */
-	if (fchown(file->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")) && errno == EDQUOT)
+	if (sudo_invoking_user(&user) && fchown(file->fd, user.uid, user.gid) && errno == EDQUOT)
 		return errno;
 	return 0;
 }

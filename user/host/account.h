@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "base/sudo.h"
 #include "base/vec.h"
-#include "host/privileges.h"
 
 struct account {
 	uid_t uid;

@@ -102,7 +102,7 @@ struct error *launch_hold(struct launch *launch, char *const argv[],
 {
 	CLEANUP(account_free) struct account account = { 0 };
 	struct invoking_user user;
-	bool changes_user = !as_root && privileges_invoking_user(&user);
+	bool changes_user = !as_root && sudo_invoking_user(&user);
 	int ends[2];
 
 	*launch = (struct launch){ .pidfd = -1, .channel = -1, .program = argv[0] };

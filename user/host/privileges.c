@@ -1,7 +1,6 @@
 /* Checks capabilities and namespaces, and words what is missing. */
 #include "host/privileges.h"
 
-#include <ctype.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -91,29 +90,6 @@ void privileges_raise_limits(void)
 {
 	raise_limit(RLIMIT_NOFILE, 1 << 20); /* the default of fs.nr_open */
 	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
-}
-
-static bool id_from_environment(const char *name, uint32_t *id)
-{
-	const char *text = getenv(name);
-	char *end;
-
-	if (!text || !isdigit((unsigned char)*text))
-		return false;
-
-	unsigned long long value = strtoull(text, &end, 10);
-
-	*id = value;
-	return !*end && value < UINT32_MAX;
-}
-
-bool privileges_invoking_user(struct invoking_user *user)
-{
-	const char *name = getenv("SUDO_USER");
-
-	user->name = name ? name : "";
-	return getuid() == 0 && id_from_environment("SUDO_UID", &user->uid) &&
-	       id_from_environment("SUDO_GID", &user->gid) && user->uid != 0;
 }
 
 struct error *privileges_check_proc(void)

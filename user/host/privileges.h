@@ -1,7 +1,5 @@
-/* What this process may do, on whose behalf it runs, and which processes it can see. */
+/* What this process may do, and which processes it can see. */
 #pragma once
-
-#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -14,15 +12,6 @@ struct error *privileges_check_naming(void);
 
 /* Raises the limits on descriptors and locked memory as far as allowed. Call launch_inherit() first. */
 void privileges_raise_limits(void);
-
-struct invoking_user {
-	uid_t uid;
-	gid_t gid;
-	const char *name; /* in the environment; may be "" */
-};
-
-/* True if we are root through sudo, on behalf of another user. */
-bool privileges_invoking_user(struct invoking_user *user);
 
 /* NULL if the pids in /proc are those of our own pid namespace. */
 struct error *privileges_check_proc(void);
