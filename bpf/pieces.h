@@ -5,7 +5,7 @@
 
 static __always_inline void *own_ring(void)
 {
-	return element(&rings, bpf_get_smp_processor_id() / config.cpus_per_ring);
+	return element(&rings, bpf_get_smp_processor_id() >> config.ring_cpu_bits);
 }
 
 /* Sends `size` bytes of scratch->piece_bytes ahead of the record. */

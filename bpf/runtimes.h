@@ -38,12 +38,31 @@ static __always_inline void send_stack_pointers(struct scratch *scratch)
 	}
 }
 
+/* From the root, where an interpreter's thread soon has one. */
+static long look_for_interpreter(__u32 index, struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	__u64 at = scratch->record.kernel_frames + scratch->record.user_frames - 1 - index;
+
+	OPAQUE(at);
+	if (at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+		return 1;
+	scratch->has_runtime = scratch->frames[at] >= scratch->runtime.description.code_start &&
+			       scratch->frames[at] < scratch->runtime.description.code_end;
+	return scratch->has_runtime != 0;
+}
+
 /* After the native walk. */
 __noinline int add_interpreted_frames(struct scratch *scratch)
 {
 	if (!scratch || !load_runtime(scratch))
 		return 0;
 
+	/* Else each sample of a library's own thread would search all the interpreter's threads in vain. */
+	if (scratch->record.stop == STOP_ROOT)
+		bpf_loop(scratch->record.user_frames, look_for_interpreter, &scratch, 0);
+	if (!scratch->has_runtime)
+		return 0;
 	runtime_begin(scratch, &scratch->record);
 	send_stack_pointers(scratch);
 	if (scratch->runtime.description.kind == RUNTIME_PYTHON)

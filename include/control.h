@@ -23,7 +23,7 @@ struct bpf_config {
 	__u32 named_v1_hierarchy; /* the one whose ids samples carry; 0 for none */
 	__u32 command_pid;        /* counts as a target only from its exec on */
 	__u32 own_pid;
-	__u32 cpus_per_ring;
+	__u32 ring_cpu_bits; /* 2 to this power of CPUs share a ring */
 	__u32 ring_bytes;
 	__u32 slots_per_cpu;
 	__u8 filter;

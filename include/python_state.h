@@ -46,7 +46,7 @@ _Static_assert(sizeof(struct python_layout) <= sizeof(((struct runtime_descripti
 #define PYTHON_FRAME_SIZE 72
 #define PYTHON_TEXT_SIZE 256
 #define PYTHON_LINES_SIZE 3552
-#define PYTHON_KNOWN_THREADS 64
+#define PYTHON_KNOWN_THREADS 512
 
 struct python_text {
 	__u32 size;  /* in bytes */

@@ -7,7 +7,7 @@
 #include "include/python_state.h"
 #include "include/runtime_walk.h"
 
-#define PYTHON_MAX_THREADS 8192
+#define PYTHON_MAX_THREADS 4096
 
 /* pthread_self() is the thread pointer on x86-64, and lies just below it on arm64. */
 #define PYTHON_THREAD_ID_REACH 4096

@@ -11,8 +11,10 @@ enum runtime_kind {
 /* Follows the entries of a mapping list. */
 struct runtime_description {
 	__u64 state_addr; /* of the interpreter's global state */
+	__u64 code_start; /* of the interpreter: a thread with no frame in here runs no interpreted code */
+	__u64 code_end;
 	__u64 kind;
-	__u8 layout[80]; /* the runtime's own */
+	__u8 layout[64]; /* the runtime's own */
 };
 
 _Static_assert(sizeof(struct runtime_description) == 96, "whole units of table space");

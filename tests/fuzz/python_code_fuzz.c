@@ -33,7 +33,7 @@ static void parse(const void *piece, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct python_code sound = { .name = { MIN(size, PYTHON_TEXT_SIZE), 1U << size % 3 },
+	struct python_code sound = { .name = { .size = MIN(size, PYTHON_TEXT_SIZE), .width = 1U << size % 3 },
 				     .lines_size = MIN(size, PYTHON_LINES_SIZE) };
 
 	parse(data, size);

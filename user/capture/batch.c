@@ -46,6 +46,18 @@ const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kin
 	}
 }
 
+void batch_note_lost_events(struct batch *batch)
+{
+	VEC_PUSH(
+		&batch->events,
+		(struct task_event){ .type = EVENT_LOST, .time_ns = batch->horizon_ns, .order = UINT32_MAX });
+}
+
+size_t batch_size(const struct batch *batch)
+{
+	return batch->records.len + batch->events.len * sizeof(*batch->events.items) + batch->name_bytes;
+}
+
 void batch_free(struct batch *batch)
 {
 	if (!batch)

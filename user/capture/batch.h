@@ -38,6 +38,7 @@ struct batch {
 	size_t copy_count;
 	VEC(struct task_event) events; /* by time */
 	struct arena names;
+	size_t name_bytes;
 
 	/* Since the batch before. */
 	uint64_t lost_to_full_ring;
@@ -68,4 +69,9 @@ bool sample_parse(struct cursor *bytes, struct sample *sample);
 /* Steps `pieces` to the next one of this kind, whose bytes follow it; NULL if there is none. */
 const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kind);
 
+/* Says that events up to the horizon may be missing. */
+void batch_note_lost_events(struct batch *batch);
+
+/* The memory that its records and events take. */
+size_t batch_size(const struct batch *batch);
 void batch_free(struct batch *batch);

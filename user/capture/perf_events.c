@@ -207,7 +207,6 @@ void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
 			continue;
 		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 		/* Nobody saw what tasks did on that CPU until now. */
-		VEC_PUSH(&batch->events,
-			 (struct task_event){ .type = EVENT_LOST, .time_ns = batch->horizon_ns });
+		batch_note_lost_events(batch);
 	}
 }

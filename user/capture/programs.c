@@ -12,7 +12,8 @@
 #include "host/kernel.h"
 
 enum {
-	CPUS_PER_RING = 16,
+	SHARED_RING_CPU_BITS = 4,
+	FEW_CPUS = 4,
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
 	BOUND_PROCESSES = 8192,
@@ -89,7 +90,7 @@ static int create_chunk(void)
 
 static struct error *create_inner_maps(struct programs *programs, const struct bpf_config *config)
 {
-	for (unsigned int cpu = 0; cpu < programs->cpu_limit; cpu += config->cpus_per_ring) {
+	for (unsigned int cpu = 0; cpu < programs->cpu_limit; cpu += 1U << config->ring_cpu_bits) {
 		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ebprof_ring", 0, 0, config->ring_bytes, NULL);
 
 		if (fd < 0)
@@ -121,10 +122,10 @@ static struct error *configure(struct programs *programs, const struct program_s
 	bool has_bits = config.filter == FILTER_PIDS || config.filter == FILTER_TIDS;
 
 	/* A ring has one lock, and an NMI that finds it taken loses its sample. */
-	config.cpus_per_ring = settings->samples_in_nmi ? 1 : CPUS_PER_RING;
+	config.ring_cpu_bits = settings->samples_in_nmi ? 0 : SHARED_RING_CPU_BITS;
 	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
 	/* A ring is mapped twice over, and all of it is resident from the start. */
-	if (!settings->samples_in_nmi && settings->cpu_limit <= CPUS_PER_RING / 4)
+	if (!settings->samples_in_nmi && settings->cpu_limit <= FEW_CPUS)
 		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
 	TRY(create_inner_maps(programs, &config));

@@ -1,6 +1,9 @@
 #include "capture/side_band.h"
 
+#include <limits.h>
 #include <time.h>
+
+#define LARGEST_RECORD (PATH_MAX + 128)
 
 void side_band_request(struct perf_event_attr *attr)
 {
@@ -20,6 +23,7 @@ static const char *keep_name(struct batch *batch, struct cursor *body)
 {
 	const char *name = cursor_string(body);
 
+	batch->name_bytes += strlen(name);
 	return arena_copy(&batch->names, name, strlen(name));
 }
 
@@ -99,6 +103,9 @@ void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->data_tail;
 
+	/* The kernel tells of an overflow only with this CPU's next event, which may be long in coming. */
+	if (ring->data_size - (head - tail) < LARGEST_RECORD)
+		batch_note_lost_events(batch);
 	while (tail < head) {
 		const struct perf_event_header *header = record_at(ring, tail, &spare);
 		struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));

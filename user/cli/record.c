@@ -171,7 +171,7 @@ static struct error *begin(struct record *record, struct launch *launch, struct 
 
 	if (record->command)
 		TRY(launch_hold(launch, record->command, &record->inherited, record->as_root));
-	if (record->command_is_target) {
+	if (record->command && record->command_is_target) {
 		target->command_pid = launch->pid;
 		target->command_name = record->command[0];
 	}

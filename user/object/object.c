@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -24,6 +25,7 @@ struct object {
 
 	pthread_rwlock_t file_lock; /* readers use `fd`, writers replace it */
 	int fd;
+	uint64_t modified_ns; /* of `fd`, when it was opened */
 	atomic_bool has_stalled;
 
 	pthread_mutex_t sections_lock;
@@ -83,6 +85,7 @@ static struct error *read_headers(struct object *object)
 		if (!S_ISREG(status.st_mode))
 			return error_new("not a regular file");
 		object->layout.facts.file_size = status.st_size;
+		object->modified_ns = timespec_to_ns(status.st_mtim);
 	}
 	TRY(layout_read(&object->layout, object));
 	if (!compute_identity(object, timespec_to_ns(status.st_mtim)))
@@ -196,6 +199,25 @@ bool object_section(struct object *object, const char *name, struct object_secti
 	return bytes;
 }
 
+bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash)
+{
+	*hash = seed;
+	return hash_range(object, 0, object->layout.facts.file_size, hash);
+}
+
+/* Once its process has exited, a program can be overwritten in place, and its new bytes would give wrong
+ * names. */
+static bool is_unchanged(const struct object *object)
+{
+	struct statx status;
+
+	/* From the cache alone, so that it needs no deadline. */
+	return !statx(object->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MTIME | STATX_SIZE,
+		      &status) &&
+	       status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec == object->modified_ns &&
+	       status.stx_size == object->layout.facts.file_size;
+}
+
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size)
 {
 	uint64_t file_size = object->layout.facts.file_size;
@@ -212,6 +234,8 @@ bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, 
 		got = deadline_pread(object->fd, bytes, size, file_offset);
 	if (got == -ETIMEDOUT)
 		object->has_stalled = true;
+	if (got > 0 && !is_unchanged(object))
+		got = -ESTALE;
 	pthread_rwlock_unlock(&object->file_lock);
 	return got == (ssize_t)size;
 }
@@ -265,6 +289,7 @@ void object_adopt_file(struct object *object, struct object *twin)
 	pthread_rwlock_wrlock(&object->file_lock);
 	if (object->fd < 0) {
 		object->fd = take_fd(&fd);
+		object->modified_ns = twin->modified_ns;
 		object->has_stalled = false;
 	}
 	pthread_rwlock_unlock(&object->file_lock);

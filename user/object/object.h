@@ -28,8 +28,8 @@ struct object_facts {
 	bool is_64_bit;
 	uint64_t entry_elf_addr;
 	const char *build_id; /* in hex; "" if there is none */
-	/* Equal for copies of one file, wherever they lie; different for different files, also when their
-	 * build ids or inode numbers are equal. */
+	/* Equal for copies of one file, wherever they lie. Of a large file it covers only the headers and
+	 * some pieces: object_hash_content() tells look-alikes apart. */
 	uint64_t identity;
 	uint64_t file_size;
 	const struct object_segment *segments; /* the PT_LOAD headers */
@@ -76,7 +76,11 @@ struct section_header {
 const struct section_header *object_section_header(const struct object *object, const char *name);
 const struct section_header *object_section_header_at(const struct object *object, size_t index);
 
-/* Copies bytes by their position in the file. False unless all were there. */
+/* Reads the whole file. */
+bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash);
+
+/* Copies bytes by their position in the file. False unless all were there, and the file is as it was opened.
+ */
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size);
 
 /* False once the file was released, or has stalled. */

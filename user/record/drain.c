@@ -17,6 +17,8 @@
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
 #define BACKLOG_WITHOUT_COPIES (32 << 20)
 #define MAX_BACKLOG (96 << 20)
+/* Behind a stuck output, the current window grows longer, and finished ones do not pile up. */
+#define MAX_WINDOWS_OUT 32
 
 static struct error *watch(struct drain *drain, int fd)
 {
@@ -77,7 +79,13 @@ static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 		rings_drain(drain->rings, horizon_ns, backlog > MAX_BACKLOG ? TAKE_NOTHING : appetite);
 
 	perf_events_drain(drain->events, batch);
-	drain->queued_bytes += batch->records.len;
+	if (backlog > MAX_BACKLOG && batch->events.len) {
+		VEC_FREE(&batch->events);
+		arena_free(&batch->names);
+		batch->name_bytes = 0;
+		batch_note_lost_events(batch);
+	}
+	drain->queued_bytes += batch_size(batch);
 	return batch;
 }
 
@@ -125,11 +133,16 @@ static void *run(void *context)
 		struct batch *batch = collect(drain, now_ns);
 
 		if (now_ns >= hotplug_ns) {
+			size_t size = batch_size(batch);
+
 			perf_events_follow_hotplug(drain->events, batch);
+			drain->queued_bytes += batch_size(batch) - size;
 			hotplug_ns = now_ns + HOTPLUG_INTERVAL_NS;
 		}
 		/* A window that is due with the end is the last, and no sliver follows it. */
-		batch->ends_window = wants_cut || (now_ns >= cut_ns && cut_ns < end_ns);
+		batch->ends_window = wants_cut || (now_ns >= cut_ns && cut_ns < end_ns &&
+						   drain->windows_out < MAX_WINDOWS_OUT);
+		drain->windows_out += batch->ends_window;
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
 		is_busy = batch->copy_count;

@@ -17,7 +17,8 @@ struct drain {
 	uint64_t start_ns;
 
 	struct queue batches;        /* closed after the last */
-	_Atomic size_t queued_bytes; /* the taker subtracts each batch's records */
+	_Atomic size_t queued_bytes; /* the taker subtracts each batch's size */
+	_Atomic int windows_out;     /* and each window, once the user has it */
 	_Atomic bool wants_cut;
 	_Atomic bool wants_stop;
 	_Atomic uint64_t end_ns; /* 0 until sampling has stopped */

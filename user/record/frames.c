@@ -28,7 +28,10 @@ static void note_interpreter(struct process *process, struct code_source *source
 	if (extras->interpreter)
 		return;
 	extras->interpreter = source;
-	extras->interpreter_bias = file->bias;
+	extras->runtime = source->interpreter.description;
+	extras->runtime.state_addr += file->bias;
+	extras->runtime.code_start = file->start;
+	extras->runtime.code_end = file->end;
 	source->users++;
 }
 
@@ -50,11 +53,7 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 		*place = jit_place(frames, process, record, runtime_addr);
 		return mapping;
 	}
-	/* Once for each process: it may be too late for this one, but not for the next. */
-	if (source->was_released && source->reopened_by != process->serial && !process->ended_ns) {
-		source->reopened_by = process->serial;
-		sources_reopen(frames->sources, source, process, file);
-	}
+	sources_reopen(frames->sources, source, process, file);
 	if (source->interpreter.runtime)
 		note_interpreter(process, source, file);
 	*place = (struct place){ source, runtime_addr - file->bias, 0 };

@@ -250,7 +250,7 @@ void interpreted_merge(struct interpreted *interpreted, struct frames *frames, s
 
 		if (!interpreted->walker)
 			interpreted->walker = NEW(struct asleep_walker);
-		asleep_walk(interpreted->walker, &merge.source->interpreter, extras->interpreter_bias,
+		asleep_walk(interpreted->walker, merge.source->interpreter.runtime, &extras->runtime,
 			    sample->record, fd, &own_pieces);
 		pieces = cursor_over(own_pieces.data, own_pieces.len);
 	}

@@ -71,12 +71,8 @@ static bool publish(struct lists *lists, struct process *process, uint64_t horiz
 			VEC_PUSH(&lists->entries, entry);
 	}
 
-	struct list_content content = { lists->entries.items, lists->entries.len, { 0 } };
+	struct list_content content = { lists->entries.items, lists->entries.len, extras->runtime };
 
-	if (extras->interpreter) {
-		content.runtime = extras->interpreter->interpreter.description;
-		content.runtime.state_addr += extras->interpreter_bias;
-	}
 	if (extras->must_bind || !is_pending)
 		tables_publish(lists->sources->tables, &extras->list, process->pid, binding, &content);
 	extras->must_bind = false;

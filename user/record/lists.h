@@ -7,9 +7,9 @@
 struct process_extras {
 	struct published_list list;
 	struct code_source *jit;
-	struct code_source *interpreter; /* the first that a stack has run through */
-	uint64_t interpreter_bias;
-	size_t queued_at; /* in lists.wanted, plus one; or 0 */
+	struct code_source *interpreter;    /* the first that a stack has run through */
+	struct runtime_description runtime; /* of that, at this process's addresses */
+	size_t queued_at;                   /* in lists.wanted, plus one; or 0 */
 	bool must_bind;
 };
 

@@ -16,6 +16,7 @@ static void name_locations(struct naming *naming, struct kernel_symbols *kernel)
 	VEC_EACH(used, &window->sources)
 		if (used->source->names.jit)
 			jit_symbols_refresh(used->source->names.jit);
+	VEC_RESERVE(&naming->frames, window->locations.len);
 	naming->first_frame = xcalloc(window->locations.len + 1, sizeof(*naming->first_frame));
 	for (size_t i = 0; i < window->locations.len; i++) {
 		location_add_frames(window, kernel, &window->locations.items[i], &naming->frames);

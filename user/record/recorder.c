@@ -130,7 +130,7 @@ static void *track(void *context)
 	tracker_begin(&recorder->tracker, recorder->drain.start_ns);
 	for (struct batch *batch; (batch = queue_pop(&recorder->drain.batches)); batch_free(batch)) {
 		take_batch(recorder, batch);
-		recorder->drain.queued_bytes -= batch->records.len;
+		recorder->drain.queued_bytes -= batch_size(batch);
 	}
 	return NULL;
 }
@@ -167,6 +167,7 @@ bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window
 
 	window->profile->accounts.own_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
 	recorder->own_cpu_ns = own_cpu_ns;
+	recorder->drain.windows_out--;
 	return true;
 }
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
-#include "base/text.h"
 #include "object/debug_file.h"
 
 #ifdef __aarch64__
@@ -15,11 +14,10 @@
 
 struct code_source *source_new(enum source_kind kind, const char *path)
 {
-	static const char deleted[] = " (deleted)";
 	struct code_source *source = NEW(struct code_source);
 
 	source->kind = kind;
-	source->path = xstrndup(path, strlen(path) - (text_ends_with(path, deleted) ? strlen(deleted) : 0));
+	source->path = xstrndup(path, mapped_path_len(path));
 	source->name = strrchr(source->path, '/') ? strrchr(source->path, '/') + 1 : source->path;
 	source->search_root_fd = -1;
 	return source;
@@ -74,6 +72,7 @@ struct named_address source_lookup(struct code_source *source, uint64_t elf_addr
 	struct named_address named = { .first = names->frames.len };
 	struct symbol_chain chain;
 
+	names->has_guesses |= !object_is_readable(source->object);
 	if (symbolizer_lookup(names->symbolizer, elf_addr, &chain)) {
 		named.count = chain.count;
 		named.function_elf_addr = chain.function_elf_addr;
@@ -108,6 +107,11 @@ void source_release_files(struct code_source *source)
 
 void source_adopt_file(struct code_source *source, struct object *twin, int root_fd)
 {
+	if (source->names.has_guesses) {
+		hashmap_free(&source->names.by_elf_addr);
+		source->names.addresses.len = source->names.frames.len = 0;
+		source->names.has_guesses = false;
+	}
 	object_adopt_file(source->object, twin);
 	symbolizer_set_root(source->names.symbolizer, root_fd, source->path);
 	object_free(twin);

@@ -6,6 +6,7 @@
 #include "runtimes/runtime.h"
 #include "symbols/jit.h"
 #include "tables/tables.h"
+#include "tasks/mapped_object.h"
 
 enum source_kind {
 	SOURCE_FILE,
@@ -35,6 +36,7 @@ struct source_names {
 	struct hashmap by_elf_addr; /* to a position in `addresses`, plus one */
 	VEC(struct named_address) addresses;
 	VEC(struct source_frame) frames;
+	bool has_guesses; /* some were looked up without the file */
 };
 
 struct code_source {
@@ -58,8 +60,12 @@ struct code_source {
 	uint64_t used_ns;
 	bool has_file;
 	bool was_released;
-	uint64_t reopened_by; /* the serial of the last process to try */
-	uint64_t root_key;    /* of the process that the file was opened through */
+	uint64_t failed_reopener; /* the serial of the last process through which that failed */
+	uint64_t content_hash;    /* 0 until a look-alike turns up */
+	uint64_t status_key;      /* these two say which inode and root the file was opened through */
+	uint64_t root_key;
+	struct witness witness; /* the last mapping of that inode to be sampled */
+	uint64_t witnessed_ns;
 	uint64_t copied_frames;
 	uint64_t requested_ns;
 	struct table table;

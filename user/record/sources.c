@@ -2,14 +2,16 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/deadline.h"
 #include "tasks/mapped_object.h"
 #include "tasks/procfs.h"
 
-/* A build runs the same compiler again and again: its file and its table outlast each run by this much. */
-#define RELEASE_AFTER_NS (500 * NS_PER_MS)
+/* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
+#define WITNESS_INTERVAL_NS (400 * NS_PER_MS)
+/* A build runs the same compiler again and again: its table and its names outlast each run by this much. */
 #define FORGET_AFTER_NS (10 * NS_PER_SECOND)
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
 
@@ -18,6 +20,7 @@
 #define FILE_BYTES_PER_COPIED_FRAME (1 << 20)
 #define FREE_FILE_BYTES (16 << 20)
 #define MAX_KNOWN_STATUSES 16384
+#define LARGEST_COMPARED_FILE (512 << 20)
 
 static struct code_source *add(struct sources *sources, enum source_kind kind, const char *path, uint64_t key)
 {
@@ -69,21 +72,60 @@ static uint64_t named_key(const void *facts, size_t size, const char *path)
 	return hash_bytes(facts, size, hash_bytes(name, strlen(name), 0));
 }
 
-/* Takes `object`. */
+static uint64_t status_key_of(const struct stat *status, const char *path)
+{
+	const uint64_t facts[] = { status->st_dev, status->st_ino, status->st_size,
+				   timespec_to_ns(status->st_mtim), timespec_to_ns(status->st_ctim) };
+
+	return named_key(facts, sizeof(facts), path);
+}
+
+/* 0 if it cannot be had. The seed is secret, so that no container can make a file that passes for another's.
+ */
+static uint64_t content_hash(struct sources *sources, struct object *object)
+{
+	uint64_t hash;
+
+	if (!sources->seed && getrandom(&sources->seed, sizeof(sources->seed), GRND_INSECURE) < 0)
+		sources->seed = monotonic_ns();
+	if (object_facts(object)->file_size > LARGEST_COMPARED_FILE ||
+	    !object_hash_content(object, sources->seed, &hash))
+		return 0;
+	return hash;
+}
+
+/* Takes `object`. A file is read whole only when it looks like one that is already known. */
 static struct code_source *of_object(struct sources *sources, struct process *process, struct object *object,
-				     const char *path)
+				     const char *path, uint64_t status_key)
 {
 	uint64_t key = named_key(&object_facts(object)->identity, sizeof(uint64_t), path);
 	struct code_source *source = hashmap_get_pointer(&sources->by_key, key);
+	uint64_t hash = source ? content_hash(sources, object) : 0;
 
+	if (hash && !source->content_hash)
+		source->content_hash = content_hash(sources, source->object);
+	if (source && (!hash || hash != source->content_hash)) {
+		key = hash ? named_key(&hash, sizeof(hash), path) : status_key;
+		source = hashmap_get_pointer(&sources->by_key, key);
+	}
 	if (source) {
 		object_free(object);
 		return source;
 	}
 	source = add(sources, SOURCE_FILE, path, key);
+	source->content_hash = hash;
+	source->status_key = status_key;
 	source_set_object(source, object, sources->settings,
 			  process ? adopt_root(sources, source, process) : -1);
 	return source;
+}
+
+static void call_witness(struct code_source *source, const struct process *process,
+			 const struct mapped_file *file)
+{
+	source->witness = (struct witness){ process->pid, process->sampled_tid ?: process->pid, file->start,
+					    file->end, false };
+	source->witnessed_ns = monotonic_ns();
 }
 
 /* Some JITs map their code twice through a file, so that no page is both writable and executable. */
@@ -91,10 +133,33 @@ static bool holds_generated_code(int fd, const char *path)
 {
 	char magic[SELFMAG] = { 0 };
 
-	if (!text_ends_with(path, " (deleted)") && !text_starts_with(path, "/dev/shm/"))
+	if (!text_ends_with(path, DELETED_SUFFIX) && !text_starts_with(path, "/dev/shm/"))
 		return false;
 	return deadline_pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
 	       memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
+/* Takes `fd`. */
+static struct code_source *identify(struct sources *sources, struct process *process, int fd,
+				    const char *path, uint64_t status_key)
+{
+	struct code_source *source =
+		hashmap_get_pointer(&sources->by_key, hashmap_get(&sources->by_status, status_key));
+	struct object *object = NULL;
+
+	if (source || holds_generated_code(fd, path)) {
+		deadline_close(&fd);
+		return source ?: sources_fixed(sources, SOURCE_GENERATED);
+	}
+
+	struct error *error = object_open(fd, &object);
+
+	source = error ? unreadable(sources, path) : of_object(sources, process, object, path, status_key);
+	error_free(error);
+	if (sources->by_status.len >= MAX_KNOWN_STATUSES)
+		hashmap_free(&sources->by_status);
+	hashmap_put(&sources->by_status, status_key, source->key);
+	return source;
 }
 
 static struct code_source *open_file(struct sources *sources, struct process *process,
@@ -106,25 +171,11 @@ static struct code_source *open_file(struct sources *sources, struct process *pr
 	if (fd < 0)
 		return NULL;
 
-	const uint64_t facts[] = { status.st_dev, status.st_ino, status.st_size,
-				   timespec_to_ns(status.st_mtim), timespec_to_ns(status.st_ctim) };
-	uint64_t status_key = named_key(facts, sizeof(facts), file->path);
-	struct code_source *source =
-		hashmap_get_pointer(&sources->by_key, hashmap_get(&sources->by_status, status_key));
-	struct object *object = NULL;
+	uint64_t status_key = status_key_of(&status, file->path);
+	struct code_source *source = identify(sources, process, fd, file->path, status_key);
 
-	if (source || holds_generated_code(fd, file->path)) {
-		deadline_close(&fd);
-		return source ?: sources_fixed(sources, SOURCE_GENERATED);
-	}
-
-	struct error *error = object_open(fd, &object);
-
-	source = error ? unreadable(sources, file->path) : of_object(sources, process, object, file->path);
-	error_free(error);
-	if (sources->by_status.len >= MAX_KNOWN_STATUSES)
-		hashmap_free(&sources->by_status);
-	hashmap_put(&sources->by_status, status_key, source->key);
+	if (source->status_key == status_key && source->root_key == (process->root ? process->root->key : 0))
+		call_witness(source, process, file);
 	return source;
 }
 
@@ -138,7 +189,7 @@ static struct code_source *open_special(struct sources *sources, const struct ma
 
 		if (!object)
 			return unreadable(sources, file->path);
-		sources->fixed[SOURCE_FILE] = of_object(sources, NULL, object, file->path);
+		sources->fixed[SOURCE_FILE] = of_object(sources, NULL, object, file->path, 0);
 		sources->fixed[SOURCE_FILE]->users++;
 	}
 	return sources->fixed[SOURCE_FILE];
@@ -204,8 +255,13 @@ void sources_reopen(struct sources *sources, struct code_source *source, struct 
 {
 	struct stat status;
 	struct object *twin = NULL;
+
+	if (!source->was_released || source->failed_reopener == process->serial)
+		return;
+
 	int fd = mapped_file_open(sources->processes, process, file, &status);
 
+	source->failed_reopener = process->serial;
 	if (fd >= 0)
 		error_free(object_open(fd, &twin));
 	if (!twin)
@@ -214,6 +270,9 @@ void sources_reopen(struct sources *sources, struct code_source *source, struct 
 		object_free(twin);
 		return;
 	}
+	source->failed_reopener = 0;
+	source->status_key = status_key_of(&status, file->path);
+	call_witness(source, process, file);
 
 	int root_fd = adopt_root(sources, source, process);
 
@@ -231,28 +290,46 @@ bool sources_want_table(struct sources *sources, struct code_source *source, uin
 		return false;
 	if (size > FREE_FILE_BYTES + source->copied_frames * FILE_BYTES_PER_COPIED_FRAME)
 		return false;
+	if (source->requested_ns && now_ns < source->requested_ns + WITNESS_INTERVAL_NS)
+		return false;
 	source->requested_ns = now_ns;
 	tables_request(sources->tables, &source->table, source->unwinder);
 	return true;
 }
 
-static bool should_release(const struct sources *sources, const struct code_source *source, uint64_t now_ns)
+static void check_witnesses(struct sources *sources, uint64_t now_ns)
+{
+	VEC(struct witness *) due = { 0 };
+
+	if (now_ns < sources->witnessed_ns + WITNESS_INTERVAL_NS)
+		return;
+	sources->witnessed_ns = now_ns;
+	VEC_EACH(source, &sources->all)
+		if ((*source)->has_file && (*source)->witness.pid &&
+		    now_ns > (*source)->witnessed_ns + WITNESS_INTERVAL_NS / 2)
+			VEC_PUSH(&due, &(*source)->witness);
+	if (due.len)
+		witnesses_check(due.items, due.len);
+	VEC_FREE(&due);
+}
+
+/* Any other process that maps the file gives it back with its next sample. */
+static bool should_release(const struct code_source *source)
 {
 	if (!source->has_file || source->table.state == TABLE_BUILDING)
 		return false;
-	if (source->root_key && !roots_has(&sources->processes->roots, source->root_key))
-		return true;
-	return !source->users && (source->kind == SOURCE_JIT || now_ns > source->used_ns + RELEASE_AFTER_NS);
+	return source->kind == SOURCE_JIT ? !source->users : source->witness.is_gone || !source->witness.pid;
 }
 
 void sources_tidy(struct sources *sources, uint64_t now_ns, uint64_t window_serial)
 {
 	size_t kept = 0;
 
+	check_witnesses(sources, now_ns);
 	VEC_EACH(entry, &sources->all) {
 		struct code_source *source = *entry;
 
-		if (should_release(sources, source, now_ns)) {
+		if (should_release(source)) {
 			source->has_file = false;
 			source->was_released = true;
 			namer_release_files(sources->namer, source);

@@ -18,6 +18,8 @@ struct sources {
 	struct code_source *fixed[SOURCE_KIND_COUNT];
 	struct task_root *own_root;
 	uint64_t last_serial;
+	uint64_t seed;
+	uint64_t witnessed_ns;
 };
 
 /* The one source of a kind that has no file: the kernel, labels, unmapped addresses. */
@@ -30,7 +32,7 @@ struct code_source *sources_of_file(struct sources *sources, struct process *pro
 /* A new source for the code that `process` generates, with one user. `program` is the process's name. */
 struct code_source *sources_new_jit(struct sources *sources, struct process *process, const char *program);
 
-/* Gives a source whose file was released the one that `process` maps. */
+/* If the source's file was released, gives it the one that `process` maps. */
 void sources_reopen(struct sources *sources, struct code_source *source, struct process *process,
 		    const struct mapped_file *file);
 

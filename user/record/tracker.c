@@ -166,7 +166,7 @@ static void announce_locations(struct tracker *tracker)
 
 bool tracker_take(struct tracker *tracker, const struct batch *batch)
 {
-	bool is_first = !tracker->announced_locations && tracker->stacks.window->serial == 1;
+	uint64_t last_source = tracker->sources.last_serial;
 
 	VEC_EACH(event, &batch->events)
 		apply(tracker, event);
@@ -177,7 +177,8 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 	lists_publish(&tracker->lists, batch->horizon_ns);
 	if (plan_has_waits(tracker->plan))
 		waits_sweep_if_due(&tracker->waits);
-	if (is_first)
+	/* A new file is best read while its process lives: later it may be overwritten. */
+	if (tracker->sources.last_serial != last_source)
 		announce_locations(tracker);
 	if (batch->horizon_ns - tracker->chores_ns < CHORE_INTERVAL_NS)
 		return false;

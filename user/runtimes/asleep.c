@@ -50,15 +50,15 @@ void host_copy(void *to, const void *from, uint64_t size)
 	memcpy(to, from, size);
 }
 
-void asleep_walk(struct asleep_walker *walker, const struct interpreter *interpreter, uint64_t bias,
-		 const struct sample_record *record, int memory_fd, struct buffer *pieces)
+void asleep_walk(struct asleep_walker *walker, const struct runtime *runtime,
+		 const struct runtime_description *description, const struct sample_record *record,
+		 int memory_fd, struct buffer *pieces)
 {
 	walker->memory_fd = memory_fd;
 	walker->pieces = pieces;
 	memset(walker->page_addrs, 0, sizeof(walker->page_addrs));
-	walker->runtime.description = interpreter->description;
-	walker->runtime.description.state_addr += bias;
+	walker->runtime.description = *description;
 	runtime_begin(walker, record);
-	interpreter->runtime->walk_asleep(walker);
+	runtime->walk_asleep(walker);
 	runtime_flush(walker);
 }

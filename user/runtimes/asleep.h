@@ -22,8 +22,9 @@ struct asleep_walker {
 };
 
 /* Appends to `pieces` what BPF would have sent with the record. `memory_fd` is the thread's /proc/TID/mem. */
-void asleep_walk(struct asleep_walker *walker, const struct interpreter *interpreter, uint64_t bias,
-		 const struct sample_record *record, int memory_fd, struct buffer *pieces);
+void asleep_walk(struct asleep_walker *walker, const struct runtime *runtime,
+		 const struct runtime_description *description, const struct sample_record *record,
+		 int memory_fd, struct buffer *pieces);
 
 typedef struct asleep_walker runtime_host;
 

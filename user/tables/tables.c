@@ -16,9 +16,9 @@ static enum table_state build(struct tables *tables, struct table *table)
 {
 	CLEANUP(buffer_free) struct buffer block = { 0 };
 
-	if (tables->is_stopping)
+	/* A table that lacks rules because its file was closed would stop walks for as long as it stands. */
+	if (tables->is_stopping || !unwinder_build_table(table->unwinder, &block))
 		return TABLE_ABSENT;
-	unwinder_build_table(table->unwinder, &block);
 	if (!table_space_store(tables->space, block.data, block.len, SPACE_FOR_TABLE, &table->extent))
 		return TABLE_REFUSED;
 	return TABLE_READY;

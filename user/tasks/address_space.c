@@ -11,6 +11,11 @@ static bool is_anonymous(const char *path)
 	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
 }
 
+size_t mapped_path_len(const char *path)
+{
+	return strlen(path) - (text_ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
+}
+
 static struct mapped_file *hold(struct mapped_file *file)
 {
 	if (file)

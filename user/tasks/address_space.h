@@ -6,6 +6,9 @@
 
 #include "base/vec.h"
 
+/* The kernel puts it after the path of a file that has been removed. */
+#define DELETED_SUFFIX " (deleted)"
+
 /* What a mapping shows. Forked processes share it. */
 struct mapped_file {
 	unsigned int references;
@@ -47,6 +50,9 @@ struct mapping_report {
 	uint64_t inode;
 	const char *path;
 };
+
+/* The length of `path` without DELETED_SUFFIX. */
+size_t mapped_path_len(const char *path);
 
 /* Times must not fall from one call to the next. */
 void address_space_map(struct address_space *space, const struct mapping_report *report, uint64_t time_ns);

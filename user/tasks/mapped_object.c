@@ -1,9 +1,12 @@
 #include "tasks/mapped_object.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/deadline.h"
 #include "base/root_path.h"
@@ -34,20 +37,36 @@ static int open_link(uint32_t tid, const char *name, const struct mapped_file *f
 	return verified(root_path_open_host(path), file, false, status);
 }
 
+/* An inode number alone could be that of a library on another mount. */
+static bool is_executable_of(uint32_t tid, const struct mapped_file *file)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%u/exe", tid);
+	char path[PATH_MAX] = { 0 };
+	size_t len = mapped_path_len(file->path);
+
+	return readlink(link, path, sizeof(path) - 1) > 0 && mapped_path_len(path) == len &&
+	       !memcmp(path, file->path, len);
+}
+
+static void name_range(char *name, size_t size, uint64_t start, uint64_t end)
+{
+	snprintf(name, size, "map_files/%" PRIx64 "-%" PRIx64, start, end);
+}
+
 int mapped_file_open(struct processes *processes, struct process *process, const struct mapped_file *file,
 		     struct stat *status)
 {
 	uint32_t tid = process->sampled_tid ?: process->pid;
 	char range[64];
 
-	snprintf(range, sizeof(range), "map_files/%" PRIx64 "-%" PRIx64, file->start, file->end);
+	name_range(range, sizeof(range), file->start, file->end);
 
 	int fd = open_link(process->pid, range, file, status);
 
 	if (fd < 0 && tid != process->pid)
 		fd = open_link(tid, range, file, status);
 	/* Following map_files takes a capability that this link does not. */
-	if (fd < 0)
+	if (fd < 0 && is_executable_of(tid, file))
 		fd = open_link(tid, "exe", file, status);
 	if (fd >= 0 || file->path[0] != '/')
 		return fd;
@@ -57,7 +76,49 @@ int mapped_file_open(struct processes *processes, struct process *process, const
 	if (root)
 		fd = verified(root_path_open(root->fd, file->path), file, true, status);
 	/* For a process in a chroot, /proc spells paths from our own root. */
-	return fd >= 0 ? fd : verified(root_path_open_host(file->path), file, true, status);
+	if (fd < 0 && (!root || !file->mapped_ns))
+		fd = verified(root_path_open_host(file->path), file, true, status);
+	return fd;
+}
+
+struct witness_job {
+	size_t count;
+	struct witness witnesses[];
+};
+
+static bool range_exists(uint32_t tid, const struct witness *witness)
+{
+	char range[64];
+	char path[128];
+	struct stat status;
+
+	name_range(range, sizeof(range), witness->start, witness->end);
+	snprintf(path, sizeof(path), "/proc/%u/%s", tid, range);
+	return !lstat(path, &status) || (errno != ENOENT && errno != ESRCH);
+}
+
+static void run_witness_job(void *context)
+{
+	struct witness_job *job = context;
+
+	for (struct witness *witness = job->witnesses; witness < job->witnesses + job->count; witness++)
+		witness->is_gone = !range_exists(witness->pid, witness) &&
+				   (witness->tid == witness->pid || !range_exists(witness->tid, witness));
+}
+
+void witnesses_check(struct witness *const *witnesses, size_t count)
+{
+	struct witness_job *job = xmalloc(sizeof(*job) + count * sizeof(*job->witnesses));
+
+	job->count = count;
+	for (size_t i = 0; i < count; i++)
+		job->witnesses[i] = *witnesses[i];
+	/* The kernel takes each process's memory lock for this. */
+	if (!deadline_run(run_witness_job, free, job, deadline_file_timeout_ns()))
+		return;
+	for (size_t i = 0; i < count; i++)
+		witnesses[i]->is_gone = job->witnesses[i].is_gone;
+	free(job);
 }
 
 struct object *vdso_open(void)

@@ -11,6 +11,8 @@
 #define AFTERLIFE_NS (100 * NS_PER_MS)
 #define AUDIT_INTERVAL_NS (5 * NS_PER_SECOND)
 #define MAX_GENERATIONS 16
+#define MAX_MAPPINGS 8192
+#define MAX_UNSAMPLED_MAPPINGS 512
 
 static struct process *latest(const struct processes *processes, uint32_t pid)
 {
@@ -90,10 +92,24 @@ void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns)
 	VEC_PUSH(&processes->changed_pids, pid);
 }
 
+static void forget_mappings(struct process *process, uint64_t time_ns)
+{
+	address_space_free(&process->space);
+	process->space.last_death_ns = time_ns;
+	process->is_fully_known = false;
+	process->lost_ns = time_ns;
+}
+
 struct process *processes_map(struct processes *processes, uint32_t pid, const struct mapping_report *report,
 			      uint64_t time_ns)
 {
 	struct process *process = latest_or_new(processes, pid);
+
+	/* Unmapping is never reported, so a process that maps without end would fill our memory. */
+	if (process->space.live.len + process->space.dead.len >=
+	    (process->start_stack ? MAX_MAPPINGS : MAX_UNSAMPLED_MAPPINGS))
+		forget_mappings(process, time_ns);
+
 	bool had_dead = process->space.dead.len;
 
 	address_space_map(&process->space, report, time_ns);
@@ -104,14 +120,8 @@ struct process *processes_map(struct processes *processes, uint32_t pid, const s
 
 void processes_lose_events(struct processes *processes, uint64_t time_ns)
 {
-	HASHMAP_EACH(entry, &processes->by_pid) {
-		struct process *process = entry->pointer;
-
-		address_space_free(&process->space);
-		process->space.last_death_ns = time_ns;
-		process->is_fully_known = false;
-		process->lost_ns = time_ns;
-	}
+	HASHMAP_EACH(entry, &processes->by_pid)
+		forget_mappings(entry->pointer, time_ns);
 	processes->audited_ns = 0;
 }
 
@@ -151,34 +161,37 @@ static bool read_maps(struct process *process, uint32_t tid, uint64_t start_stac
 	       proc_maps_fill(&process->space, text.data, start_stack);
 }
 
-/* A child that has already gone, or has run another program, had the old mappings of its parent. */
 static bool complete(struct processes *processes, struct process *process, uint64_t start_stack,
 		     int generations)
 {
-	if (process->is_fully_known)
+	if (process->is_fully_known || process->is_unknowable)
+		return process->is_fully_known;
+	if (read_maps(process, process->pid, start_stack) ||
+	    (process->sampled_tid && read_maps(process, process->sampled_tid, start_stack))) {
+		process->is_fully_known = true;
 		return true;
+	}
 
+	/* A child that has already gone, or has run another program, had the old mappings of its parent. */
 	struct process *parent =
 		process->began_ns == process->forked_ns ? parent_of(processes, process) : NULL;
 
-	if (parent && !process->lost_ns && generations &&
-	    complete(processes, parent, start_stack, generations - 1))
-		address_space_fill_from(&process->space, &parent->space);
-	else if (!read_maps(process, process->pid, start_stack) &&
-		 !(process->sampled_tid && read_maps(process, process->sampled_tid, start_stack)))
+	if (!parent || process->lost_ns || !generations ||
+	    !complete(processes, parent, start_stack, generations - 1))
 		return false;
+	address_space_fill_from(&process->space, &parent->space);
 	process->is_fully_known = true;
 	return true;
 }
 
 bool processes_complete(struct processes *processes, struct process *process)
 {
-	if (process->is_fully_known)
+	if (process->is_fully_known || process->is_unknowable)
 		return false;
 	if (complete(processes, process, process->start_stack, MAX_GENERATIONS))
 		return true;
 	/* Only the sampled thread may have gone, so a living process gets another try. */
-	process->is_fully_known = process->is_replaced || !procfs_process_lives(process->pid);
+	process->is_unknowable = process->is_replaced || !procfs_process_lives(process->pid);
 	return false;
 }
 

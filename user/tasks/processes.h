@@ -25,6 +25,7 @@ struct process {
 
 	struct address_space space;
 	bool is_fully_known; /* every mapping was seen being made, or /proc has been read */
+	bool is_unknowable;  /* it went before /proc could be read */
 	bool is_replaced;
 	uint64_t lost_ns;       /* events before this are missing */
 	char *command_line;     /* or NULL */

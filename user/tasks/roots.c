@@ -24,11 +24,6 @@ struct task_root *roots_of_task(struct roots *roots, uint32_t tid)
 	return task_root_hold(root);
 }
 
-bool roots_has(const struct roots *roots, uint64_t key)
-{
-	return hashmap_get(&roots->by_key, key);
-}
-
 struct task_root *task_root_hold(struct task_root *root)
 {
 	if (root)

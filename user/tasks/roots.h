@@ -19,9 +19,6 @@ struct roots {
 /* The root of a living task, with a reference for the caller; or NULL. */
 struct task_root *roots_of_task(struct roots *roots, uint32_t tid);
 
-/* Whether any process still holds the root that had this key. */
-bool roots_has(const struct roots *roots, uint64_t key);
-
 /* Both take NULL. The last reference closes the descriptor, which would keep a container's mount busy. */
 struct task_root *task_root_hold(struct task_root *root);
 void task_root_let_go(struct task_root *root);
