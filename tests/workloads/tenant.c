@@ -26,7 +26,7 @@ FRAME void WORK(long milliseconds)
 	KEEP_FRAME();
 }
 
-void enter(long milliseconds)
+__attribute__((noinline)) void enter(long milliseconds)
 {
 	WORK(milliseconds);
 	KEEP_FRAME();
