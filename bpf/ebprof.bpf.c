@@ -21,6 +21,18 @@ int introduce(void *context __attribute__((unused)))
 	return 0;
 }
 
+/* Run by the profiler for each kernel address that it must name. */
+SEC("raw_tp")
+int describe_address(const __u64 *arguments)
+{
+	static const char format[] = "%pS";
+	struct bpf_control *shared = element(&control, 0);
+	__u64 address = arguments[0];
+
+	return shared &&
+	       bpf_snprintf(shared->symbol, sizeof(shared->symbol), format, &address, sizeof(address)) > 0;
+}
+
 /* Userspace hears of a child too late, so here it inherits its place in the target set and its mapping list.
  */
 SEC("tp_btf/sched_process_fork")

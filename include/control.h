@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define MAX_TARGET_CGROUPS 16
+#define MAX_SYMBOL_SIZE 256
 #define MAX_PID (4 * 1024 * 1024)
 #define MAX_CPU_COUNT 8192
 #define WAIT_SLOTS 8192
@@ -42,7 +43,8 @@ struct bpf_control {
 	__u32 pid_level;
 	__u32 own_exec_id;
 	__u32 wake_on_copy; /* set by the drain before a long sleep, cleared by the copy that wakes it */
-	__u32 sweep_wanted; /* some wait has gone uncaptured since the last sweep */
+	char symbol[MAX_SYMBOL_SIZE];   /* from the `describe_address` program */
+	__u32 sweep_wanted;             /* some wait has gone uncaptured since the last sweep */
 	__u64 cpus[MAX_CPU_COUNT / 64]; /* whose waits are wanted */
 };
 

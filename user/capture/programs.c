@@ -332,6 +332,18 @@ void programs_sweep(struct programs *programs, struct buffer *found)
 		continue;
 }
 
+const char *programs_describe_address(void *programs, uint64_t runtime_addr)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = &runtime_addr,
+					 .ctx_size_in = sizeof(runtime_addr) };
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "describe_address")), &run) ||
+	    !run.retval)
+		return NULL;
+	return ((const struct programs *)programs)->control->symbol;
+}
+
 uint64_t programs_bytes(const struct programs *programs)
 {
 	return programs->bytes;

@@ -12,6 +12,9 @@
 #define PERIODS_PER_ROUND 20
 #define LONGEST_ROUND_NS (200 * NS_PER_MS)
 #define USUAL_ROUND_NS (20 * NS_PER_MS)
+/* Once nothing has been loaded for this long, fewer rounds are worth more than that. */
+#define CALM_AFTER_NS (3 * NS_PER_SECOND)
+#define CALM_ROUND_NS (100 * NS_PER_MS)
 /* While copies keep coming, the thread rests between rounds in place of being woken by each. */
 #define BUSY_ROUND_NS (5 * NS_PER_MS)
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
@@ -54,11 +57,15 @@ struct error *drain_open(struct drain *drain, const struct plan *plan, struct pr
 	return perf_events_open(&settings, &drain->events);
 }
 
-static uint64_t round_ns(const struct plan *plan)
+static uint64_t round_ns(const struct drain *drain)
 {
-	if (plan_has_waits(plan) || !plan->period_ns)
+	const struct plan *plan = drain->plan;
+	bool is_calm = monotonic_ns() > drain->restless_ns + CALM_AFTER_NS;
+
+	if (plan_has_waits(plan))
 		return USUAL_ROUND_NS;
-	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, LONGEST_ROUND_NS), USUAL_ROUND_NS);
+	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, LONGEST_ROUND_NS),
+		   is_calm ? CALM_ROUND_NS : USUAL_ROUND_NS);
 }
 
 static void sleep_until(struct drain *drain, uint64_t until_ns)
@@ -112,7 +119,7 @@ static bool rest(struct drain *drain, bool is_busy, uint64_t cut_ns, uint64_t en
 {
 	programs_control(drain->programs)->wake_on_copy = !is_busy;
 
-	uint64_t round_end_ns = monotonic_ns() + (is_busy ? BUSY_ROUND_NS : round_ns(drain->plan));
+	uint64_t round_end_ns = monotonic_ns() + (is_busy ? BUSY_ROUND_NS : round_ns(drain));
 
 	if (!drain->wants_stop)
 		sleep_until(drain, MIN(round_end_ns, MIN(cut_ns, end_ns)));
@@ -146,6 +153,8 @@ static void *run(void *context)
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
 		is_busy = batch->copy_count;
+		if (is_busy)
+			drain->restless_ns = now_ns;
 		queue_push(&drain->batches, batch);
 	}
 	finish(drain);

@@ -34,11 +34,13 @@ static void give(struct namer *namer, struct job job)
 
 static void prepare(struct namer *namer, struct job *job)
 {
+	struct kernel_symbol symbol;
+
 	VEC_EACH(place, &job->places) {
 		if (place->source->kind == SOURCE_FILE)
 			source_lookup(place->source, place->addr);
 		else if (place->source->kind == SOURCE_KERNEL || place->source->kind == SOURCE_TRACED_KERNEL)
-			kernel_symbols_load(namer->kernel);
+			kernel_symbols_lookup(namer->kernel, place->addr, &symbol);
 	}
 	VEC_FREE(&job->places);
 }
@@ -119,7 +121,7 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct error *namer_start(const struct plan *plan, struct namer **namer)
+struct error *namer_start(const struct plan *plan, struct programs *programs, struct namer **namer)
 {
 	int ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
 
@@ -127,6 +129,7 @@ struct error *namer_start(const struct plan *plan, struct namer **namer)
 		return error_errno(errno, "cannot make an eventfd");
 	*namer = NEW(struct namer);
 	**namer = (struct namer){ .plan = plan, .kernel = kernel_symbols_new(""), .ready_fd = ready_fd };
+	kernel_symbols_set_describer((*namer)->kernel, programs_describe_address, programs);
 	queue_init(&(*namer)->jobs);
 	queue_init(&(*namer)->finished);
 	return worker_start(&(*namer)->worker, "ebprof-names", run, *namer);

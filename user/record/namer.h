@@ -12,7 +12,7 @@ typedef VEC(struct place) place_list;
 
 struct namer;
 
-struct error *namer_start(const struct plan *plan, struct namer **namer);
+struct error *namer_start(const struct plan *plan, struct programs *programs, struct namer **namer);
 
 /* Takes the list's memory. */
 void namer_prepare(struct namer *namer, place_list *places);

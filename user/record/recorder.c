@@ -76,7 +76,7 @@ static struct error *prepare(struct recorder *recorder, const struct record_sett
 	target_mark(plan, recorder->programs);
 	TRY(tables_open(recorder->programs, settings->table_budget ?: DEFAULT_TABLE_BUDGET,
 			&recorder->tables));
-	return namer_start(plan, &recorder->namer);
+	return namer_start(plan, recorder->programs, &recorder->namer);
 }
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)

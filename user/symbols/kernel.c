@@ -36,6 +36,7 @@ typedef VEC(struct entry) entries;
 
 struct kernel_symbols {
 	char *root;
+	struct kernel_core core;
 	entries listed;
 	entries added; /* sorted; none overlap */
 	struct arena names;
@@ -63,6 +64,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	if (!symbols)
 		return;
+	kernel_core_free(&symbols->core);
 	VEC_FREE(&symbols->listed);
 	VEC_FREE(&symbols->added);
 	arena_free(&symbols->names);
@@ -219,7 +221,13 @@ static void load(struct kernel_symbols *symbols)
 	symbols->has_bpf_sizes = false;
 }
 
-void kernel_symbols_load(struct kernel_symbols *symbols)
+void kernel_symbols_set_describer(struct kernel_symbols *symbols, kernel_describer *describe, void *context)
+{
+	symbols->core.describe = describe;
+	symbols->core.context = context;
+}
+
+static void load_once(struct kernel_symbols *symbols)
 {
 	if (!symbols->is_loaded)
 		load(symbols);
@@ -265,9 +273,15 @@ bool kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr
 {
 	const struct entry *entry = find_entry(&symbols->added, runtime_addr);
 
-	kernel_symbols_load(symbols);
-	if (!entry)
+	if (!entry &&
+	    kernel_core_lookup(&symbols->core, runtime_addr, &symbol->name, &symbol->runtime_addr)) {
+		symbol->module = "";
+		return symbol->name;
+	}
+	if (!entry) {
+		load_once(symbols);
 		entry = find_listed(symbols, runtime_addr);
+	}
 	if (entry)
 		*symbol = (struct kernel_symbol){ .name = entry->name,
 						  .module = interner_text(&symbols->strings, entry->module),
@@ -311,7 +325,9 @@ const char *kernel_symbols_build_id(struct kernel_symbols *symbols)
 
 uint64_t kernel_symbols_text_start(struct kernel_symbols *symbols)
 {
-	kernel_symbols_load(symbols);
+	if (kernel_core_text_start(&symbols->core))
+		return symbols->core.text_start;
+	load_once(symbols);
 	return symbols->text_start;
 }
 

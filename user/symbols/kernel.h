@@ -1,6 +1,7 @@
 /* Names for kernel addresses: the core, modules and JIT-compiled BPF programs. Not thread-safe. */
 #pragma once
 
+#include "symbols/kernel_core.h"
 #include "symbols/symbolizer.h"
 
 struct kernel_symbol {
@@ -15,9 +16,8 @@ struct kernel_symbols;
 NEVER_NULL struct kernel_symbols *kernel_symbols_new(const char *root);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* Reads kallsyms now, if it has not been read; else the first lookup does. The kernel takes tens of
- * milliseconds to print it, which are better spent during the recording. */
-void kernel_symbols_load(struct kernel_symbols *symbols);
+/* With this, kallsyms is read only once an address lies outside the core. */
+void kernel_symbols_set_describer(struct kernel_symbols *symbols, kernel_describer *describe, void *context);
 
 /* False if no function covers the address. A miss rereads kallsyms if the list of modules has changed. */
 bool kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr,
@@ -31,7 +31,7 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t runtime_addr, u
 /* In hex; "" if unknown. */
 const char *kernel_symbols_build_id(struct kernel_symbols *symbols);
 
-/* The address of _text; 0 if unknown. Loads kallsyms. */
+/* The address of _text; 0 if unknown. */
 uint64_t kernel_symbols_text_start(struct kernel_symbols *symbols);
 
 /* Says so if the kernel hides its addresses (kptr_restrict). Its `problem` follows "the kernel". */

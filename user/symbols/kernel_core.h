@@ -1,0 +1,31 @@
+/*
+ * Names in the core kernel, asked of the kernel one address at a time. Printing all of kallsyms takes it tens
+ * of milliseconds, which would be half the cost of a short recording.
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "base/interner.h"
+
+/* Returns the kernel's "name+0x1a/0x80" for an address, with " [module]" after it outside the core; or NULL.
+ */
+typedef const char *kernel_describer(void *context, uint64_t runtime_addr);
+
+/* Set the first two; the rest starts as zero. */
+struct kernel_core {
+	kernel_describer *describe;
+	void *context;
+
+	bool has_looked;
+	uint64_t text_start;
+	struct hashmap by_addr; /* to a name's id plus one, above the offset in its function */
+	struct interner names;
+};
+
+/* The address of _text, from the first lines of kallsyms. 0 if it is hidden there, or there is no describer.
+ */
+uint64_t kernel_core_text_start(struct kernel_core *core);
+
+/* False for an address outside the core. Else sets `*name`, to NULL in the padding between functions. */
+bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, const char **name, uint64_t *start);
+void kernel_core_free(struct kernel_core *core);
