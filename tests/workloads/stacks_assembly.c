@@ -6,7 +6,7 @@
 
 /* Each of these calls `function(argument)`. */
 typedef void caller(long argument, void (*function)(long));
-caller cfa_in_memory, cfa_in_register, undescribed, unknowable;
+caller cfa_in_memory, cfa_in_register, undescribed, unknowable, builtin;
 extern const char jit_start[], jit_end[];
 
 #define FUNCTION(name, body)                                                                         \
@@ -28,6 +28,10 @@ FUNCTION(undescribed, "push %rbp; push %rbx; sub $40, %rsp; mov %rdi, %rbp; call
 /* The old stack pointer is kept where nothing can find it. */
 FUNCTION(unknowable, "push %rbx; mov %rsp, %rbx; not %rbx; and $-256, %rsp; call *%rsi\n"
 		     "not %rbx; mov %rbx, %rsp; pop %rbx; ret");
+/* As V8 has it: no symbol says that it is a function, one path calls with no frame, and it pops its return
+ * address. */
+__asm__(".text; int3; .p2align 4, 0xcc; .globl builtin; builtin: test %rdi, %rdi; jnz 1f; call *%rsi\n"
+	"1: push %rbp; mov %rsp, %rbp; call *%rsi; leave; pop %rcx; push %rcx; ret; .size builtin, . - builtin");
 __asm__(".text; .globl jit_start, jit_end; jit_start: push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rsi; leave; ret; jit_end:");
 #else
 /* The CFA is *(sp + 8). */
@@ -45,6 +49,8 @@ FUNCTION(undescribed, "hint #25; sub sp, sp, #48; stp x30, x29, [sp, #16]; mov x
 		      "ldp x30, x29, [sp, #16]; add sp, sp, #48; hint #29; ret");
 FUNCTION(unknowable, "stp x19, x30, [sp, #-16]!; mov x19, sp; and sp, x19, #-256; mvn x19, x19; blr x1\n"
 		     "mvn x19, x19; mov sp, x19; ldp x19, x30, [sp], #16; ret");
+__asm__(".text; brk #0; .globl builtin; builtin: stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1\n"
+	"ldp x29, x30, [sp], #16; ret; .size builtin, . - builtin");
 __asm__(".text; .globl jit_start, jit_end; jit_start: stp x29, x30, [sp, #-48]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #48; ret\n"
 	"jit_end:");
 #endif
@@ -76,6 +82,7 @@ int main(int argc, char **argv)
 	enter(!strcmp(name, "cfa_in_memory")     ? cfa_in_memory
 	      : !strcmp(name, "cfa_in_register") ? cfa_in_register
 	      : !strcmp(name, "undescribed")     ? undescribed
+	      : !strcmp(name, "builtin")         ? builtin
 	      : !strcmp(name, "unknowable")      ? unknowable
 						 : generate(),
 	      1000 * number_argument(argc, argv, 2, 300));

@@ -28,6 +28,8 @@ struct trial {
 	bool is_taken_for_function;
 	bool is_confirmed;
 	bool is_contradicted;
+	bool has_prologue; /* some path has made a frame record before any call */
+	bool has_called_unaligned;
 	uint32_t blamed;
 };
 
@@ -222,7 +224,8 @@ static void add_branch(struct trial *trial, struct path *path, const struct inst
 
 /*
  * Compilers align the stack for every call of a function or for none, and code that was taken for a function
- * by mistake is off by the size of a return address.
+ * by mistake is off by the size of a return address. But V8 calls its write barrier with no frame at all, so
+ * that is forgiven where another path has a prologue.
  */
 static void add_call(struct trial *trial, struct path path, const struct instruction *instruction)
 {
@@ -231,9 +234,12 @@ static void add_call(struct trial *trial, struct path path, const struct instruc
 
 	if (state->sp != OFFSET_UNKNOWN && !frame_state_has_record(state)) {
 		bool is_aligned = state->sp % CALL_ALIGNMENT == 0 && state->slots[KEPT_RETURN];
+		bool is_suspect = !is_aligned && !trial->is_known_entry && !trial->has_prologue;
 
-		if (!is_aligned && (path.has_called_aligned || !trial->is_known_entry))
+		if ((!is_aligned && path.has_called_aligned) || (is_suspect && path.last_call != NO_CALL))
 			contradict(trial, path.last_call);
+		else
+			trial->has_called_unaligned |= is_suspect;
 		path.has_called_aligned = is_aligned;
 	}
 	/* So a call from a proper frame also confirms a function that never returns. */
@@ -285,8 +291,12 @@ static bool step(struct trial *trial, struct path *path, const struct instructio
 
 	if (!frame_state_step(graph->machine, &after, instruction))
 		return false;
-	if (after.sp > frame_state_entry_sp(graph->machine) && !trial->is_known_entry)
+	/* A function that drops its arguments takes its return address off the stack first. */
+	if (after.sp > frame_state_entry_sp(graph->machine) && !trial->is_known_entry &&
+	    !(trial->has_prologue && frame_state_holds_return(&after)))
 		return false;
+	trial->has_prologue |=
+		trial->is_taken_for_function && path->last_call == NO_CALL && frame_state_has_record(&after);
 	if (memcmp(&after, before, sizeof(after)) != 0)
 		path->state = number_state(graph, &after);
 	return true;
@@ -326,6 +336,8 @@ static void run(struct trial *trial, uint32_t state)
 		follow(trial, graph->paths.len
 				      ? graph->paths.items[--graph->paths.len]
 				      : graph->paths_after_calls.items[--graph->paths_after_calls.len]);
+	if (trial->has_called_unaligned && !trial->has_prologue)
+		contradict(trial, NO_CALL);
 }
 
 static void count_calls(struct flow_graph *graph)

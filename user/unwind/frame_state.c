@@ -265,6 +265,11 @@ bool frame_state_is_balanced(const struct machine *machine, const struct frame_s
 	return state->sp == frame_state_entry_sp(machine) && state->slots[KEPT_RETURN] == state->sp;
 }
 
+bool frame_state_holds_return(const struct frame_state *state)
+{
+	return state->return_register != NO_REGISTER;
+}
+
 static enum unwind_place place_of(const struct frame_state *state, int kept, __s32 *offset)
 {
 	*offset = state->slots[kept];

@@ -63,3 +63,6 @@ static inline bool frame_state_has_record(const struct frame_state *state)
 bool frame_state_is_balanced(const struct machine *machine, const struct frame_state *state);
 
 struct unwind_rule frame_state_rule(const struct machine *machine, const struct frame_state *state);
+
+/* Whether the return address has been popped into a register. */
+bool frame_state_holds_return(const struct frame_state *state);
