@@ -1,71 +1,11 @@
 /* Sending records to userspace, with a copy of the stack where the walk could not finish. */
 #pragma once
 
+#include "bpf/copy.h"
 #include "bpf/pieces.h"
 #include "bpf/runtimes.h"
 #include "bpf/task.h"
 #include "bpf/walk.h"
-
-/* How far a copy reaches when the stack's top is known and when it is not, and how much of that it sends. */
-#define KNOWN_STACK_REACH (2 * 1024 * 1024)
-#define UNKNOWN_STACK_REACH (128 * 1024)
-#define MAX_COPY_BYTES (512 * 1024)
-#define MAX_STACK_SIZE (1ULL << 30)
-#define BENEATH_SIGNAL_STACK (32 * 1024)
-
-static long copy_page(__u32 index __attribute__((unused)), struct scratch **context)
-{
-	struct scratch *scratch = *context;
-	__u64 address = scratch->copy_from;
-	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
-
-	if (address >= scratch->copy_to || scratch->copy_budget < size)
-		return 1;
-	if (size > scratch->copy_to - address)
-		size = scratch->copy_to - address;
-	scratch->copy_from += size;
-	OPAQUE(size);
-	if (size > PIECE_SIZE || bpf_probe_read_user(scratch->piece_bytes, size, (const void *)address))
-		return 0;
-	scratch->copy_budget -= size;
-	return !emit_piece(scratch, PIECE_STACK, address, size);
-}
-
-__noinline int copy_range(struct scratch *scratch, __u64 from, __u64 to)
-{
-	if (!scratch)
-		return 0;
-	scratch->copy_from = from & ~7ULL;
-	scratch->copy_to = (to + 7) & ~7ULL;
-	bpf_loop(KNOWN_STACK_REACH / PIECE_SIZE, copy_page, &scratch, 0);
-	return 0;
-}
-
-static __always_inline void copy_stack(struct scratch *scratch, const struct task_struct *task)
-{
-	__u64 sp = scratch->state.registers[REGISTER_SP];
-	__u64 main_top = scratch->record.start_stack + sizeof(__u64);
-	/* glibc and musl put a thread's control block just above its stack; in any case no stack runs across
-	 * it. */
-	__u64 top = task->pid == task->tgid || main_top - sp < thread_pointer(task) - sp
-			    ? main_top
-			    : thread_pointer(task);
-
-	read_code(&scratch->state);
-	bpf_probe_read_kernel(scratch->piece_bytes, sizeof(scratch->state), &scratch->state);
-	if (!emit_piece(scratch, PIECE_REGISTERS, 0, sizeof(scratch->state)))
-		return;
-	scratch->copy_budget = MAX_COPY_BYTES;
-	if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		copy_range(scratch, sp - STACK_RED_ZONE, task->sas_ss_sp + task->sas_ss_size);
-		/* Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
-		 */
-		copy_range(scratch, top - BENEATH_SIGNAL_STACK, top);
-	} else {
-		copy_range(scratch, sp - STACK_RED_ZONE,
-			   top - sp < MAX_STACK_SIZE ? top : sp + UNKNOWN_STACK_REACH);
-	}
-}
 
 /* A process of a few milliseconds is gone before userspace can ask /proc. */
 static __always_inline void copy_arguments(struct scratch *scratch, const struct task_struct *task)

@@ -46,7 +46,9 @@ static __always_inline void start_walk(struct scratch *scratch, bool careful)
 	load_registers(state, &scratch->entry.saved);
 	state->pc = saved_pc(&scratch->entry.saved);
 	state->known = ALL_REGISTERS;
-	state->in_system_call = in_system_call(&scratch->entry);
+	/* An execve returns to an entry point, which no system call instruction comes before. */
+	state->in_system_call = in_system_call(&scratch->entry) &&
+				state->registers[REGISTER_SP] != scratch->record.start_stack;
 	state->interrupted = !state->in_system_call;
 	state->careful = careful;
 	state->sp_is_guess = 0;

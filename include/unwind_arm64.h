@@ -5,6 +5,7 @@
 #include "include/unwind_state.h"
 
 #define REGISTER_RESULT 0
+#define REGISTER_GOROUTINE 28
 #define REGISTER_FP 29
 #define REGISTER_LINK 30
 #define REGISTER_SP 31

@@ -41,6 +41,9 @@ enum unwind_flag {
 	/* Go before 1.21 on x86-64 has left a goroutine's stack, and only the goroutine's record says where.
 	 */
 	RULE_CFA_IN_GOROUTINE = 64,
+	/* The same in a call of C. At cfa_register + cfa_offset lie the depth in that stack, and the
+	 * goroutine. */
+	RULE_CFA_AT_GOROUTINE_DEPTH = 128,
 };
 
 /* Callee-saved registers besides the frame pointer: rbx and r12 to r15, or x19 to x28. */

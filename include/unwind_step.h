@@ -21,9 +21,13 @@
 /* A frame pointer further than this above the stack pointer is taken for some other value. */
 #define MAX_FRAME_POINTER_DISTANCE (1 << 20)
 
-/* Offsets in the records of Go 1.17 to 1.20. */
+/* Offsets in Go's records of a goroutine, g, and of a thread, m. */
+#define GO_G_STACK_LOW 0
+#define GO_G_STACK_HIGH 8
 #define GO_G_M 48
 #define GO_G_SCHED_SP 56
+#define GO_M_G0 0
+/* These hold from Go 1.17 to 1.20. */
 #define GO_G_SCHED_BP 104
 #define GO_M_CURG 192
 
@@ -54,6 +58,20 @@ STEP_INLINE enum walk_stop find_goroutine_cfa(const struct unwind_state *state, 
 	return saved_fp == fp && fp - *cfa < MAX_FRAME_POINTER_DISTANCE ? STOP_NOT_YET : STOP_BAD_FRAME;
 }
 
+/* A callback from C overwrites the goroutine's saved stack pointer, and may move its stack. The depth holds.
+ */
+STEP_INLINE enum walk_stop find_cfa_by_depth(struct stack_memory *memory, __u64 *cfa)
+{
+	__u64 depth;
+	__u64 g;
+
+	if (!stack_read(memory, *cfa, &depth) || !stack_read(memory, *cfa + 8, &g) ||
+	    !stack_read(memory, g + GO_G_STACK_HIGH, cfa))
+		return STOP_UNREADABLE;
+	*cfa += 8 - depth;
+	return STOP_NOT_YET;
+}
+
 STEP_INLINE enum walk_stop find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
 				    struct stack_memory *memory, __u64 *cfa)
 {
@@ -78,6 +96,8 @@ STEP_INLINE enum walk_stop find_cfa(const struct unwind_state *state, const stru
 		return STOP_ROOT;
 	if (FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CFA_IN_GOROUTINE))
 		return find_goroutine_cfa(state, memory, cfa);
+	if (FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CFA_AT_GOROUTINE_DEPTH))
+		return find_cfa_by_depth(memory, cfa);
 	if ((rule->flags & RULE_CFA_PLT) && (__s32)(state->pc & 15) >= rule->cfa_addend)
 		*cfa += 8;
 	if (rule->flags & RULE_CFA_INDEXED) {

@@ -92,12 +92,15 @@ assert_go_leaf() {
 	assert_exact time.now "$GO_MAIN;main.readClock;time.Now;time.now"
 	sample go_program systemstack
 	assert_callers main.collect runtime.Stack
-	assert_share out.folded "^$GO_MAIN;main.collect;runtime.Stack;runtime.systemstack;" 90 100 ';runtime.Stack.func1'
+	assert_share out.folded "^$GO_MAIN;main.collect;runtime.Stack;runtime.systemstack;" 97 100 ';runtime.Stack.func1'
 }
 
-@test "Go: stripped, position-independent and externally linked, with a call into C" {
+@test "Go: stripped, position-independent and externally linked, with calls into C and back" {
 	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external'
 	assert_go_leaf
 	sample go_program cgo
-	assert_share out.folded "^$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;[^;]" 90 100
+	assert_share out.folded "^$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;[^;]" 97 100
+	sample go_program callback
+	local in_c='runtime.cgocall;runtime.asmcgocall(;[^;]+)+;runtime.cgocallback;runtime.cgocallbackg'
+	assert_exact main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf"
 }

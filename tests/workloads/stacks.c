@@ -182,6 +182,26 @@ FRAME void huge_frame(void)
 	sink = untouched[0];
 }
 
+FRAME void filled_frame(void)
+{
+	volatile unsigned char filled[600 * 1024];
+
+	for (size_t i = 0; i < sizeof(filled); i += 1024)
+		filled[i] = 1;
+	burn(budget_us);
+	sink = filled[0];
+}
+
+/* The return address between the two lies in no copy. */
+FRAME void filled_twice(void)
+{
+	volatile unsigned char filled[600 * 1024];
+
+	filled[0] = 1;
+	filled_frame();
+	sink = filled[0];
+}
+
 FRAME void fiber(void)
 {
 	burn(budget_us);
@@ -246,10 +266,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		CASE(short_calls), CASE(through_plt),   CASE(into_vdso),   CASE(into_kernel),
-		CASE(callback),    CASE(same_stack),    CASE(other_stack), CASE(ends_in_call),
-		CASE(realigned),   CASE(deep),          CASE(too_deep),    CASE(huge_frame),
-		CASE(start_fiber), CASE(short_threads), CASE(short_forks), CASE(plain),
+		CASE(short_calls),  CASE(through_plt),   CASE(into_vdso),   CASE(into_kernel),
+		CASE(callback),     CASE(same_stack),    CASE(other_stack), CASE(ends_in_call),
+		CASE(realigned),    CASE(deep),          CASE(too_deep),    CASE(huge_frame),
+		CASE(start_fiber),  CASE(short_threads), CASE(short_forks), CASE(plain),
+		CASE(filled_frame), CASE(filled_twice),
 	};
 
 	budget_us = 1000 * number_argument(argc, argv, 2, 300);

@@ -7,6 +7,7 @@
 
 #define MAX_SWITCHING_FUNCTION_SIZE 4096
 #define X86_64_GOROUTINE_REGISTER 14
+#define X86_64_SAVED_DEPTH_OFFSET 40
 /* What the signal handler pushes on arm64 before it makes a thread call a function. */
 #define ARM64_INJECTED_CALL_SIZE 16
 
@@ -17,6 +18,7 @@ enum role {
 	ROLE_INJECTED, /* a signal handler makes it look as if the interrupted code had called this */
 	ROLE_SWITCHES,
 	ROLE_LEAVES_GOROUTINE,
+	ROLE_CALLS_C, /* and leaves it too */
 };
 
 static enum role role_of(const struct go_function *function)
@@ -39,7 +41,7 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.sigreturn__sigaction", ROLE_SIGRETURN },
 		{ "runtime.asyncPreempt", ROLE_INJECTED },
 		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
-		{ "runtime.asmcgocall", ROLE_LEAVES_GOROUTINE },
+		{ "runtime.asmcgocall", ROLE_CALLS_C },
 		/* Go 1.16 has no flag to say so. */
 		{ "runtime.nanotime1", ROLE_SWITCHES },
 		{ "runtime.walltime1", ROLE_SWITCHES },
@@ -107,13 +109,13 @@ static void add_step_rows(const struct machine *machine, const struct go_table *
 		rows_add_kind(rows, described, UNWIND_NONE);
 }
 
-static struct unwind_rule goroutine_rule(const struct machine *machine)
+static struct unwind_rule goroutine_rule(const struct machine *machine, bool is_in_c)
 {
 	struct unwind_rule rule = rule_at_depth(machine, 0, ROLE_PLAIN);
 
-	rule.flags = RULE_CFA_IN_GOROUTINE | RULE_SWITCHES_STACK;
-	rule.cfa_register = X86_64_GOROUTINE_REGISTER;
-	rule.cfa_offset = 0;
+	rule.flags = RULE_SWITCHES_STACK | (is_in_c ? RULE_CFA_AT_GOROUTINE_DEPTH : RULE_CFA_IN_GOROUTINE);
+	rule.cfa_register = is_in_c ? machine->sp : X86_64_GOROUTINE_REGISTER;
+	rule.cfa_offset = is_in_c ? X86_64_SAVED_DEPTH_OFFSET : 0;
 	return rule;
 }
 
@@ -127,22 +129,22 @@ static bool add_switching_rows(const struct machine *machine, struct object *obj
 	struct address_range range = { function->start, function->start + size };
 	struct code_input input = { machine, range, range, range, bytes, &function->start, 1, 0 };
 	CLEANUP(code_rules_free) struct code_rules rules = { 0 };
-	bool is_off_goroutine = role == ROLE_LEAVES_GOROUTINE && !machine->is_arm64;
+	bool is_off_goroutine = role != ROLE_SWITCHES && !machine->is_arm64;
 	struct instruction instruction;
 
 	code_analyse(&input, &rules);
 	for (size_t at = 0; at < size; at += instruction.size) {
 		struct unwind_rule rule = *table_find(&rules.table, function->start + at);
 
+		if (!instruction_decode(machine, bytes + at, size - at, &instruction))
+			instruction = (struct instruction){ .size = machine->is_arm64 ? 4 : 1 };
 		if (rule.kind == UNWIND_CFA) {
 			rule.flags |= rule.cfa_register == machine->sp ? 0 : RULE_SWITCHES_STACK;
 			lose_saved_registers(machine, &rule);
 		} else if (rule.kind == UNWIND_NONE && is_off_goroutine) {
-			rule = goroutine_rule(machine);
+			rule = goroutine_rule(machine, role == ROLE_CALLS_C && instruction.flow == FLOW_CALL);
 		}
 		rows_add(rows, function->start + at, &rule);
-		if (!instruction_decode(machine, bytes + at, size - at, &instruction))
-			instruction = (struct instruction){ .size = machine->is_arm64 ? 4 : 1 };
 		/* What follows the first return is for callers that were on the system's stack already. */
 		is_off_goroutine &= instruction.flow != FLOW_RETURN;
 	}
@@ -155,7 +157,7 @@ bool go_rows(const struct machine *machine, struct object *object, const struct 
 {
 	enum role role = role_of(function);
 
-	if (role == ROLE_SWITCHES || role == ROLE_LEAVES_GOROUTINE)
+	if (role == ROLE_SWITCHES || role == ROLE_LEAVES_GOROUTINE || role == ROLE_CALLS_C)
 		return add_switching_rows(machine, object, function, role, rows);
 	if (role == ROLE_ROOT || role == ROLE_SIGRETURN)
 		rows_add_kind(rows, function->start, role == ROLE_ROOT ? UNWIND_ROOT : UNWIND_SIGNAL);

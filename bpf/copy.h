@@ -1,0 +1,135 @@
+/* The copy of a stack, from which userspace finishes a walk. */
+#pragma once
+
+#include "bpf/pieces.h"
+#include "bpf/walk.h"
+
+/* How far a copy reaches when the stack's top is known and when it is not, and how much of that it sends. */
+#define KNOWN_STACK_REACH (2 * 1024 * 1024)
+#define UNKNOWN_STACK_REACH (128 * 1024)
+#define MAX_COPY_BYTES (512 * 1024)
+/* A stack that is larger still is likely to have one huge frame, so its two ends may do. */
+#define END_BYTES (96 * 1024)
+#define MAX_STACK_SIZE (1ULL << 30)
+#define BENEATH_SIGNAL_STACK (32 * 1024)
+#define GO_STACK_REACH (64 * 1024)
+#define GO_G_BYTES 128
+/* Where m.curg may lie, by version. */
+#define GO_M_CURG_FIRST 176
+#define GO_M_CURG_LAST 208
+
+static long copy_page(__u32 index __attribute__((unused)), struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	__u64 address = scratch->copy_from;
+	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
+
+	if (address >= scratch->copy_to || scratch->copy_budget < size)
+		return 1;
+	if (size > scratch->copy_to - address)
+		size = scratch->copy_to - address;
+	scratch->copy_from += size;
+	OPAQUE(size);
+	if (size > PIECE_SIZE || bpf_probe_read_user(scratch->piece_bytes, size, (const void *)address))
+		return 0;
+	scratch->copy_budget -= size;
+	return !emit_piece(scratch, PIECE_STACK, address, size);
+}
+
+__noinline int copy_range(struct scratch *scratch, __u64 from, __u64 to)
+{
+	if (!scratch)
+		return 0;
+	scratch->copy_from = from & ~7ULL;
+	scratch->copy_to = (to + 7) & ~7ULL;
+	bpf_loop(KNOWN_STACK_REACH / PIECE_SIZE, copy_page, &scratch, 0);
+	return 0;
+}
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* Go's record of the thread, if `g` is a goroutine; else 0. It and its first goroutine point at each other.
+ */
+static __always_inline __u64 go_thread_of(__u64 g)
+{
+	__u64 m = user_word(g + GO_G_M);
+
+	return m && user_word(user_word(m + GO_M_G0) + GO_G_M) == m ? m : 0;
+}
+
+/* Its record and its stack, if `g` is a goroutine of the thread `m`. */
+__noinline int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
+{
+	if (!scratch || user_word(g + GO_G_M) != m)
+		return 0;
+
+	__u64 low = user_word(g + GO_G_STACK_LOW);
+	__u64 high = user_word(g + GO_G_STACK_HIGH);
+	__u64 saved_sp = user_word(g + GO_G_SCHED_SP);
+	/* A call into the vDSO saves no stack pointer there, so an old one may be found. */
+	__u64 from = high - low <= GO_STACK_REACH ? low
+		     : saved_sp                   ? saved_sp - STACK_RED_ZONE
+						  : high - GO_STACK_REACH;
+
+	copy_range(scratch, g, g + GO_G_BYTES);
+	copy_range(scratch, from, high - from < GO_STACK_REACH ? high : from + GO_STACK_REACH);
+	return 0;
+}
+
+/* A walk through Go crosses between the thread's own stack and its goroutine's. */
+__noinline int copy_go_stacks(struct scratch *scratch, __u64 thread_pointer)
+{
+	if (!scratch)
+		return 0;
+
+	/* C code may have another use for the register. On x86-64, Go has the goroutine in TLS too. */
+	__u64 m = go_thread_of(scratch->state.registers[REGISTER_GOROUTINE])
+			  ?: go_thread_of(user_word(thread_pointer - sizeof(__u64)));
+
+	if (!m)
+		return 0;
+	copy_range(scratch, m + GO_M_CURG_FIRST, m + GO_M_CURG_LAST + sizeof(__u64));
+	for (int offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += sizeof(__u64))
+		copy_goroutine(scratch, m, user_word(m + offset));
+	return copy_goroutine(scratch, m, user_word(m + GO_M_G0));
+}
+
+static __always_inline void copy_stack(struct scratch *scratch, const struct task_struct *task)
+{
+	__u64 sp = scratch->state.registers[REGISTER_SP];
+	__u64 main_top = scratch->record.start_stack + sizeof(__u64);
+	/* glibc and musl put a thread's control block just above its stack; in any case no stack runs across
+	 * it. */
+	__u64 top = task->pid == task->tgid || main_top - sp < thread_pointer(task) - sp
+			    ? main_top
+			    : thread_pointer(task);
+
+	read_code(&scratch->state);
+	bpf_probe_read_kernel(scratch->piece_bytes, sizeof(scratch->state), &scratch->state);
+	if (!emit_piece(scratch, PIECE_REGISTERS, 0, sizeof(scratch->state)))
+		return;
+	scratch->copy_budget = MAX_COPY_BYTES;
+	if (sp - task->sas_ss_sp < task->sas_ss_size) {
+		copy_range(scratch, sp - STACK_RED_ZONE, task->sas_ss_sp + task->sas_ss_size);
+		/* Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
+		 */
+		copy_range(scratch, top - BENEATH_SIGNAL_STACK, top);
+	} else if (top - sp >= MAX_STACK_SIZE) {
+		copy_range(scratch, sp - STACK_RED_ZONE, sp + UNKNOWN_STACK_REACH);
+	} else if (top - sp <= MAX_COPY_BYTES) {
+		copy_range(scratch, sp - STACK_RED_ZONE, top);
+	} else {
+		scratch->copy_budget = END_BYTES;
+		copy_range(scratch, sp - STACK_RED_ZONE, top - END_BYTES);
+		scratch->copy_budget = MAX_COPY_BYTES - END_BYTES;
+		copy_range(scratch, top - END_BYTES, top);
+	}
+	copy_go_stacks(scratch, thread_pointer(task));
+}
