@@ -6,6 +6,7 @@ load recording
 
 FIB_JS='fib hot\.js:5_\[j\]'
 FIB_JAVA='Hot\.fib_\[j\]'
+JAVA_MAP=(-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit)
 
 setup_file() {
 	require_root
@@ -49,9 +50,28 @@ assert_recursion() {
 @test "Java with frame pointers and a map has tidy names below its native entry point" {
 	require_command java javac
 	javac -d . "$WORKLOADS/Hot.java"
-	record_runtime java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit Hot
+	record_runtime java -XX:+PreserveFramePointer "${JAVA_MAP[@]}" Hot
 	assert_recursion '^java;.*JavaCalls::call_helper' "$FIB_JAVA"
 	assert_share out.folded '\[incomplete\]' 0 3 "$FIB_JAVA"
+}
+
+@test "Java's frame pointers are known also where the command line does not show them" {
+	require_command java javac
+	javac -d . "$WORKLOADS/Hot.java"
+	JAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer record_runtime java "${JAVA_MAP[@]}" Hot
+	assert_recursion '^java;.*JavaCalls::call_helper' "$FIB_JAVA"
+}
+
+@test "Java without frame pointers stops at a compiled method, and goes through interpreted ones" {
+	require_command java javac
+	javac -d . "$WORKLOADS/Hot.java"
+	# The later options overrule the command line.
+	_JAVA_OPTIONS=-XX:-PreserveFramePointer record_runtime java -XX:+PreserveFramePointer "${JAVA_MAP[@]}" Hot
+	assert_stack out.folded "^java;\\[incomplete\\];$FIB_JAVA\$"
+	assert_share out.folded "^java;\\[incomplete\\];$FIB_JAVA" 100 100 "$FIB_JAVA"
+	refute_stack out.folded "$FIB_JAVA.*$FIB_JAVA"
+	assert_matches "$(<record.log)" 'keeps no frame pointers.*-XX:\+PreserveFramePointer'
+	assert_share out.folded '^java;[^[].*JavaCalls::call_helper.*;Interpreter' 70 100 ';Interpreter'
 }
 
 @test "Java without them gets a hint with the flags" {

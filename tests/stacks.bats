@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # kernels: arm64
-# vm: --filter neither|vDSO|sigaltstack|assembly.is|generated
+# vm: --filter neither|vDSO|sigaltstack|assembly.is|generated|first.instruction
 
 load helpers
 load recording
@@ -100,6 +100,11 @@ setup_file() {
 	done
 }
 
+@test "a builtin that nothing announces is crossed, though it breaks the calling convention" {
+	sample stacks_assembly builtin
+	assert_exact burn "$ENTRY;enter;[^;]+;burn"
+}
+
 @test "assembly that hides its caller ends the stack, marked" {
 	sample stacks_assembly unknowable
 	assert_share out.folded '^\[incomplete\];unknowable;burn(;|$)' 100 100 ';burn(;|$)'
@@ -127,6 +132,21 @@ setup_file() {
 	assert_chain huge_frame burn
 }
 
+@test "a filled frame of 600 KB is crossed with no table" {
+	# So slowly that the ring has room for every copy.
+	record -U -F 29 --group-by none -- "$BIN/stacks" filled_frame 400
+	assert_share out.folded "^$ENTRY;filled_frame" 100 100 'filled_frame'
+}
+
+@test "a huge file gets its table at once when a copy falls short" {
+	cp "$BIN/stacks" "$BIN/padded"
+	truncate -s 16G "$BIN/padded"
+	sample padded filled_twice 600
+	rm "$BIN/padded"
+	assert_share out.folded "^$ENTRY;filled_twice;filled_frame;burn" 50 100 ';burn(;|$)'
+	assert_callers main filled_twice filled_frame burn
+}
+
 @test "a fiber's stack has no invented callers" {
 	sample stacks start_fiber
 	assert_share out.folded '^(\[incomplete\];)?((__start_?context|\[libc[^;]*);)?fiber;burn(;|$)' 100 100 ';burn(;|$)'
@@ -141,6 +161,13 @@ setup_file() {
 @test "forks of 3 ms are whole" {
 	sample stacks short_forks
 	assert_chain short_forks burn
+}
+
+@test "a process is whole before its first instruction has run" {
+	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/stacks" plain 1
+	# The fault on the loader's entry point, and none deeper, has a single frame.
+	assert_stack out.folded '^[^;]+$'
+	refute_stack out.folded '^\[incomplete\](;[^;]+)?$'
 }
 
 @test "300 processes of 5 ms are whole, and none is dropped" {

@@ -99,7 +99,7 @@ assert_go_leaf() {
 	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external'
 	assert_go_leaf
 	sample go_program cgo
-	assert_share out.folded "^$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;[^;]" 97 100
+	assert_exact spin_in_c "$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;spin_in_c"
 	sample go_program callback
 	local in_c='runtime.cgocall;runtime.asmcgocall(;[^;]+)+;runtime.cgocallback;runtime.cgocallbackg'
 	assert_exact main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf"

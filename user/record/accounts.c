@@ -99,6 +99,8 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 				      "record for longer, or raise --table-memory" },
 		[STOP_NOT_CAPTURED] = { "wait_not_captured",
 					"the wait began unseen, or ended while it was read", NULL },
+		[STOP_NO_FRAME_POINTER] = { "no_frame_pointer", "it keeps no frame pointers",
+					    "start the JVM with -XX:+PreserveFramePointer" },
 	};
 
 	return &causes[stop];

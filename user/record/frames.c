@@ -5,6 +5,45 @@
 
 #include "tasks/procfs.h"
 
+static int open_memory(const struct process *process)
+{
+	return procfs_open(process->sampled_tid, "mem", O_RDONLY);
+}
+
+/* A JVM has settled its flags before it generates any code. */
+static void inspect_jvm(struct frames *frames, struct process *process)
+{
+	VEC_EACH(mapping, &process->space.live) {
+		if (!mapping->file || !strstr(mapping->file->path, "/libjvm.so"))
+			continue;
+
+		struct code_source *source = sources_of_file(frames->sources, process, mapping->file);
+		AUTO_CLOSE int fd = open_memory(process);
+
+		if (source->was_released)
+			sources_reopen(frames->sources, source, process, mapping->file);
+		if (source->unwinder)
+			hotspot_inspect(&process_extras(process)->jvm, source->object, mapping->file->bias,
+					fd, process->command_line);
+		return;
+	}
+}
+
+static bool keeps_frame_pointer(struct process *process, const struct place *place)
+{
+	if (place->source->kind != SOURCE_JIT)
+		return true;
+
+	struct hotspot *jvm = &process_extras(process)->jvm;
+
+	if (hotspot_is_stale(jvm, place->addr)) {
+		AUTO_CLOSE int fd = open_memory(process);
+
+		hotspot_refresh(jvm, fd);
+	}
+	return hotspot_keeps_frame_pointer(jvm, place->addr);
+}
+
 static struct place jit_place(struct frames *frames, struct process *process,
 			      const struct sample_record *record, uint64_t runtime_addr)
 {
@@ -14,8 +53,9 @@ static struct place jit_place(struct frames *frames, struct process *process,
 		AUTO_FREE char *program = xstrndup(record->process_name, TASK_NAME_SIZE);
 
 		extras->jit = sources_new_jit(frames->sources, process, program);
+		inspect_jvm(frames, process);
 	}
-	frames->has_timed_place |= extras->jit->has_timed_names;
+	frames->has_timed_place |= extras->jit->has_timed_names || extras->jvm.omits_frame_pointers;
 	return (struct place){ extras->jit, runtime_addr,
 			       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
 }
@@ -41,7 +81,8 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 {
 	const struct mapping *mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 
-	if (!mapping && processes_complete(frames->sources->processes, process))
+	/* What generated code is depends on the files around it. */
+	if ((!mapping || !mapping->file) && processes_complete(frames->sources->processes, process))
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 	if (!mapping)
 		return NULL;
@@ -97,7 +138,9 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
-		enum walk_stop stop = finish_step(&state, rule, &frames->memory);
+		enum walk_stop stop = keeps_frame_pointer(process, place)
+					      ? finish_step(&state, rule, &frames->memory)
+					      : STOP_NO_FRAME_POINTER;
 
 		if (stop)
 			return stop == STOP_UNREADABLE && frames->memory.memory_fd < 0 ? STOP_COPY_ENDED
@@ -171,12 +214,32 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 		/* BPF left this frame by the rules of what was there before. */
 		if (was_listed && MAX(mapping->displaced_ns, process->lost_ns) > record->list_time_ns)
 			stop = STOP_REPLACED;
+		else if (!keeps_frame_pointer(process, &place))
+			stop = STOP_NO_FRAME_POINTER;
 		else if (by_frame_pointer)
 			stop = check_frame_pointer(frames, &place);
 		if (stop)
 			return stop;
 	}
 	return record->stop;
+}
+
+/* Some loaders' rules call their entry point a root only from its second instruction on. */
+static bool is_at_entry_point(const struct frames *frames)
+{
+	const struct place *leaf = frames->places.items;
+
+	return frames->places.len == 1 && leaf->source->unwinder &&
+	       leaf->addr == object_facts(leaf->source->object)->entry_elf_addr;
+}
+
+/* BPF needs no copy to cross these files once it has their tables, however large they are. */
+static void demand_tables(struct frames *frames, uint64_t now_ns)
+{
+	VEC_EACH(place, &frames->places)
+		if (place->source->unwinder)
+			frames->tables_requested +=
+				sources_demand_table(frames->sources, place->source, now_ns);
 }
 
 void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,
@@ -192,6 +255,10 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, record, asleep)
 				      : finish_copy(frames, process, sample);
+	if (is_at_entry_point(frames))
+		frames->stop = STOP_ROOT;
+	if (frames->stop == STOP_COPY_ENDED || frames->stop == STOP_NO_TABLE)
+		demand_tables(frames, record->time_ns);
 	if (!asleep && (record->stop == STOP_NO_TABLE || frames->stop == STOP_REPLACED))
 		lists_want(frames->lists, process);
 

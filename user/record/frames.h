@@ -26,7 +26,8 @@ struct frames {
 	VEC(uint32_t) stack_pointers; /* the low half, at the last places: those that were walked here */
 	enum walk_stop stop;
 	bool finished_in_user;
-	bool has_timed_place;
+	bool has_timed_place; /* or one that needs checking: its callers cannot be recalled for another leaf
+			       */
 
 	uint64_t tables_requested;
 	struct stack_memory memory;

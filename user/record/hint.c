@@ -57,12 +57,6 @@ static struct symbol_note note_of(const struct code_source *source, const struct
 	return (struct symbol_note){ 0 };
 }
 
-static const char *frame_pointer_mend(const char *program)
-{
-	return !strcmp(program, "java") ? "run java with -XX:+PreserveFramePointer"
-					: "have its JIT keep frame pointers";
-}
-
 static void offer_stops(struct best_hint *best, const struct window_source *used)
 {
 	const struct code_source *source = used->source;
@@ -77,7 +71,8 @@ static void offer_stops(struct best_hint *best, const struct window_source *used
 		if (share < NOTABLE_INCOMPLETE)
 			continue;
 		/* A cut stack hides more than a nameless frame. */
-		offer(best, 2 * share, lacks_frame_pointers ? frame_pointer_mend(source->name) : cause->mend,
+		offer(best, 2 * share,
+		      lacks_frame_pointers ? "have its JIT keep frame pointers" : cause->mend,
 		      "%.0f%% of stacks stop in %.80s%s: %s", 100 * share, subject_of(source),
 		      source->kind == SOURCE_JIT ? "'s JIT code" : "",
 		      lacks_frame_pointers ? "it keeps no frame pointers" : cause->text);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "record/sources.h"
+#include "runtimes/hotspot.h"
 
 /* What the recording keeps with a process that it has sampled. */
 struct process_extras {
 	struct published_list list;
 	struct code_source *jit;
+	struct hotspot jvm;
 	struct code_source *interpreter;    /* the first that a stack has run through */
 	struct runtime_description runtime; /* of that, at this process's addresses */
 	size_t queued_at;                   /* in lists.wanted, plus one; or 0 */

@@ -279,22 +279,26 @@ void sources_reopen(struct sources *sources, struct code_source *source, struct 
 	namer_adopt_file(sources->namer, source, twin, root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 }
 
-bool sources_want_table(struct sources *sources, struct code_source *source, uint64_t now_ns)
+bool sources_demand_table(struct sources *sources, struct code_source *source, uint64_t now_ns)
 {
-	uint64_t size = object_facts(source->object)->file_size;
 	enum table_state state = source->table.state;
 
-	source->copied_frames++;
 	if (state == TABLE_REFUSED ? now_ns - source->requested_ns < RETRY_TABLE_AFTER_NS
 				   : state != TABLE_ABSENT)
-		return false;
-	if (size > FREE_FILE_BYTES + source->copied_frames * FILE_BYTES_PER_COPIED_FRAME)
 		return false;
 	if (source->requested_ns && now_ns < source->requested_ns + WITNESS_INTERVAL_NS)
 		return false;
 	source->requested_ns = now_ns;
 	tables_request(sources->tables, &source->table, source->unwinder);
 	return true;
+}
+
+bool sources_want_table(struct sources *sources, struct code_source *source, uint64_t now_ns)
+{
+	uint64_t earned_bytes = FREE_FILE_BYTES + ++source->copied_frames * FILE_BYTES_PER_COPIED_FRAME;
+
+	return object_facts(source->object)->file_size <= earned_bytes &&
+	       sources_demand_table(sources, source, now_ns);
 }
 
 static void check_witnesses(struct sources *sources, uint64_t now_ns)

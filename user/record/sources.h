@@ -39,6 +39,9 @@ void sources_reopen(struct sources *sources, struct code_source *source, struct 
 /* Notes that a copied stack ran through the source. Returns true if that has its table built. */
 bool sources_want_table(struct sources *sources, struct code_source *source, uint64_t now_ns);
 
+/* The same for a stack that a copy did not hold: the file need not earn its table. */
+bool sources_demand_table(struct sources *sources, struct code_source *source, uint64_t now_ns);
+
 /* Releases the files of finished processes, and frees what no window before `window_serial`'s still needs. */
 void sources_tidy(struct sources *sources, uint64_t now_ns, uint64_t window_serial);
 
