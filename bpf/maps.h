@@ -24,7 +24,8 @@ struct cached_rule {
 	__u64 addr;
 	__u64 list_version;
 	struct unwind_rule rule;
-	__u64 unused[2];
+	__u64 plain_version; /* list_version if the rule suits bpf/plain_frames.h, else no version */
+	__u64 unused;
 };
 
 /* All of a walk's state is here: the verifier does not track map values, so it sees each step only once. */

@@ -113,6 +113,12 @@ static __always_inline struct cached_rule *cache_entry(struct scratch *scratch, 
 	return &scratch->cache[(addr * 0x9e3779b97f4a7c15ULL) >> 32 & (RULE_CACHE_ENTRIES - 1)];
 }
 
+static __always_inline bool is_plain(const struct unwind_rule *rule)
+{
+	return rule->kind == UNWIND_CFA && !rule->flags && rule->cfa_register == REGISTER_SP &&
+	       rule->cfa_offset > 0 && rule->return_place == PLACE_AT_CFA && rule->fp_place <= PLACE_AT_CFA;
+}
+
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
 __noinline int cache_rule(struct scratch *scratch, __u64 addr)
 {
@@ -137,5 +143,6 @@ __noinline int cache_rule(struct scratch *scratch, __u64 addr)
 	}
 	cached->addr = addr;
 	cached->list_version = scratch->record.list_version;
+	cached->plain_version = is_plain(&cached->rule) ? cached->list_version : ~0ULL;
 	return true;
 }

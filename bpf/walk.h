@@ -1,7 +1,7 @@
 /* The walk up the current task's user stack. */
 #pragma once
 
-#include "bpf/rules.h"
+#include "bpf/plain_frames.h"
 
 /* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
 __noinline int move_window(struct stack_memory *window, __u64 address)
@@ -32,8 +32,7 @@ static __always_inline bool stack_read(struct stack_memory *window, __u64 addres
 			return false;
 		offset = 0;
 	}
-	OPAQUE(offset);
-	*word = *(const __u64 *)(window->bytes + (offset & (STACK_WINDOW - 1)));
+	*word = window_word(window, offset);
 	return true;
 }
 
@@ -102,9 +101,11 @@ static long walk_one(__u32 index __attribute__((unused)), struct scratch **scrat
 {
 	int stop = walk_frame(*scratch);
 
-	if (!stop)
+	if (!stop && (*scratch)->record.user_frames < MAX_USER_FRAMES) {
+		walk_plain_frames(*scratch);
 		return 0;
-	(*scratch)->record.stop = stop;
+	}
+	(*scratch)->record.stop = stop ?: STOP_TOO_DEEP;
 	return 1;
 }
 
