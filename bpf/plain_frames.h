@@ -1,7 +1,7 @@
 /*
  * A short cut through the frames that need the least of the unwind step: a cached rule with a fixed frame
- * size, and words that are in the window already. With the walk in registers, each costs a third as much. At
- * anything else it stops, having changed nothing of that frame, and the full step decides.
+ * size, and words that are in the window already. It keeps the walk in registers. At anything else it stops,
+ * having changed nothing of that frame, and the full step decides.
  */
 #pragma once
 

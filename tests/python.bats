@@ -128,9 +128,9 @@ check_version() {
 	local spy=$PYTHONS/py-spy/bin/py-spy name
 	[[ -x $spy ]] || skip "py-spy is not installed, and fetching it needs micromamba"
 	use_python 3.11
-	# py-spy samples by the clock on the wall, so a loaded machine adds noise that only length evens out.
-	"$spy" record --nonblocking --function --format raw --rate 500 -o spy.folded -- "$PYTHON" -S "$SCRIPT" halves 6 || [[ -s spy.folded ]]
-	run_case halves 2
+	# py-spy samples by the clock on the wall, so both watch the same run that way.
+	record -U --wall -- "$spy" record --nonblocking --idle --function --format raw --rate 997 -o spy.folded -- \
+		"$PYTHON" -S "$SCRIPT" halves 3 || [[ -s spy.folded ]]
 	for name in arithmetic compress; do
 		assert_between "$(folded_share out.folded ";$name$J" ';halves')" \
 			"$(folded_share spy.folded ";$name " ';halves') - 3" "$(folded_share spy.folded ";$name " ';halves') + 3" "the share of $name"

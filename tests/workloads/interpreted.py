@@ -7,7 +7,8 @@ import time
 import zlib
 
 SECONDS = float(sys.argv[2])
-DATA = os.urandom(2000).hex().encode() * 10
+# Two letters make deflate search long chains, so setting it up costs little beside it.
+DATA = bytes(97 + byte % 2 for byte in os.urandom(6000))
 
 
 def arithmetic(seconds):
@@ -30,7 +31,8 @@ def halves():
         behind = min(spent, key=spent.get)
         before = time.thread_time()
         behind(0.01)
-        spent[behind] += time.thread_time() - before
+        # A longer turn was paused by a hypervisor: that is charged as CPU time, but has no samples.
+        spent[behind] += min(time.thread_time() - before, 0.02)
 
 
 class Worker(threading.Thread):
