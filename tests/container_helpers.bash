@@ -3,6 +3,10 @@
 # memory. When that host's first process ends, so does everything in it. Cgroups are made below the test's own.
 
 FOREVER=600000
+# shellcheck disable=SC2034 # for the suites
+ROOTED=';_start;.*;main;'
+# In a guest the containers mostly sleep, or they would take the one slow CPU from the test.
+REST=$((${EBPROF_GUEST:-0} * 70))
 LEAST_CAPABILITIES=(BPF PERFMON SYS_PTRACE DAC_READ_SEARCH CHECKPOINT_RESTORE SYSLOG)
 
 start_host() {
@@ -51,10 +55,10 @@ make_bundle() {
 	on_host mkdir "space/$1-upper" "space/$1-work"
 	on_host mount -t overlay overlay "$PWD/$1/rootfs" \
 		-o "lowerdir=$PWD/image-$2,upperdir=$PWD/space/$1-upper,workdir=$PWD/space/$1-work"
-	jq -n --arg cgroup "$TAG-$1" --arg ms "$3" '{
+	jq -n --arg cgroup "$TAG-$1" --arg ms "$3" --arg rest "$REST" '{
 		ociVersion: "1.0.2",
 		root: {path: "rootfs"},
-		process: {user: {uid: 0, gid: 0}, args: ["/app", $ms], cwd: "/", env: ["PATH=/usr/bin:/busybox"]},
+		process: {user: {uid: 0, gid: 0}, args: ["/app", $ms, $rest], cwd: "/", env: ["PATH=/usr/bin:/busybox"]},
 		mounts: [{destination: "/proc", type: "proc", source: "proc"},
 			{destination: "/dev", type: "tmpfs", source: "tmpfs", options: ["mode=1777"]}],
 		linux: {cgroupsPath: $cgroup, namespaces: [{type: "pid"}, {type: "mount"}, {type: "cgroup"}]}
@@ -64,12 +68,12 @@ make_bundle() {
 # start_container NAME WORKLOAD [JQ FILTER]: returns once its program is running.
 start_container() {
 	make_bundle "$1" "$2" "$FOREVER" "${3:-}"
-	on_host runc run -d -b "$1" "$1" </dev/null >"$1.log" 2>&1 3>&- || fail "$(cat "$1.log")"
+	on_host runc run -d --pid-file "$PWD/$1.pid" -b "$1" "$1" </dev/null >"$1.log" 2>&1 3>&- || fail "$(cat "$1.log")"
 	wait_until on_host test -e "/proc/$(container_pid "$1")/root/dev/ready"
 }
 
 container_pid() {
-	on_host runc state "$1" | jq .pid
+	cat "$1.pid"
 }
 
 least_capabilities() {
@@ -81,20 +85,31 @@ least_capabilities() {
 # in_profiler_container host|own COMMAND...: runs it with the least capabilities, in the host's pid namespace or
 # its own. It sees the programs under /usr, /ebprof, and /app, but none of the runtimes' state.
 in_profiler_container() {
-	make_bundle profiler alpha 0
-	least_capabilities | jq -R '"CAP_" + .' | jq -s . >capabilities.json
-	printf '%s\n' "${@:2}" | jq -R . | jq -s . >arguments.json
+	[[ -d profiler ]] || make_bundle profiler alpha 0
+	[[ -e profiler.json ]] || mv profiler/config.json profiler.json
 	jq --arg pids "$1" --arg ebprof "$EBPROF" --arg busybox "${EBPROF_GUEST:+/busybox}" \
-		--slurpfile capabilities capabilities.json --slurpfile arguments arguments.json '
+		--arg capabilities "$(least_capabilities)" --arg arguments "$(printf '%s\n' "${@:2}")" '
 		def bind($from; $to): {source: $from, destination: $to, type: "bind", options: ["rbind", "ro"]};
-		.process.args = $arguments[0]
-		| .process.capabilities = ($capabilities[0] | {bounding: ., effective: ., permitted: .})
+		.process.args = ($arguments / "\n")
+		| .process.capabilities = ($capabilities / "\n" | map("CAP_" + .)
+			| {bounding: ., effective: ., permitted: .})
 		| .mounts += [bind("/usr"; "/usr"), bind($ebprof; "/ebprof"), ($busybox | select(. != "") | bind(.; .)),
 			{destination: "/sys", type: "sysfs", source: "sysfs", options: ["ro"]},
 			{destination: "/sys/fs/cgroup", type: "cgroup", source: "cgroup", options: ["ro"]}]
-		| .linux.namespaces |= map(select(.type != "pid" or $pids == "own"))' profiler/config.json >config.json
-	mv config.json profiler
+		| .linux.namespaces |= map(select(.type != "pid" or $pids == "own"))' profiler.json >profiler/config.json
 	on_host runc run -b profiler profiler
+}
+
+host_podman() {
+	on_host podman --cgroup-manager cgroupfs --events-backend none --runtime runc "$@"
+}
+
+# start_podman_container NAME WORKLOAD [OPTION...]: prints its id.
+start_podman_container() {
+	make_image "$2"
+	tar -c -C "image-$2" . | host_podman import -q - "$2" >/dev/null
+	host_podman run -d --name "$1" --network none --cgroups no-conmon --cgroup-parent "$TAG" \
+		--ulimit nofile=1024:1024 --ulimit nproc=1024:1024 "${@:3}" "$2" /app "$FOREVER" "$REST" 3>&-
 }
 
 # figure PROFILE CONTAINER FIELD: from a saved profile.

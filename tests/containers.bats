@@ -1,12 +1,8 @@
 #!/usr/bin/env bats
-# Containers and cgroups as targets and in the summary, on real runc and podman. The guest has pure cgroup v2.
-# kernels: 6.1
-# vm: --with runc --with unshare --with nsenter --with setpriv --module overlay
+# Containers and cgroups as targets and in the summary, on real runc and podman.
 
 load helpers
 load container_helpers
-
-ROOTED=';_start;.*;main;'
 
 setup_file() {
 	compile_workload --as alpha contained -DHOT=alpha_hot
@@ -38,7 +34,7 @@ teardown() {
 	assert_matches "$(grep '^ *batch ' out.txt)" gamma_hot
 
 	"$EBPROF" report --group-by container,cgroup,cmdline -o out.folded out.json
-	assert_share out.folded "^web;[^;]*/$TAG-web;/app $FOREVER${ROOTED}alpha_hot" 97 100 '^web;'
+	assert_share out.folded "^web;[^;]*/$TAG-web;/app $FOREVER $REST${ROOTED}alpha_hot" 97 100 '^web;'
 	assert_share out.folded "${ROOTED}beta_hot" 97 100 '^db;'
 	assert_share out.folded "${ROOTED}gamma_hot" 90 100 '^batch;'
 	assert_equal "$(figure out.json batch runtime)" runc
@@ -149,11 +145,7 @@ teardown() {
 
 @test "podman's containers go by their names and ids" {
 	require_command podman
-	podman=(on_host podman --cgroup-manager cgroupfs --events-backend none --runtime runc)
-	make_image alpha
-	tar -c -C image-alpha . | "${podman[@]}" import -q - alpha
-	id=$("${podman[@]}" run -d --name shop --cpus 0.1 --network none --cgroups no-conmon --cgroup-parent "$TAG" \
-		--ulimit nofile=1024:1024 --ulimit nproc=1024:1024 alpha /app "$FOREVER" 3>&-)
+	id=$(start_podman_container shop alpha --cpus 0.1)
 	for name in shop "${id:0:10}"; do
 		on_host "$EBPROF" --container "$name" -F 999 -d 0.7 --group-by container -o out.folded -o out.json
 		assert_share out.folded "^shop${ROOTED}alpha_hot" 90 100

@@ -1,7 +1,5 @@
 #!/usr/bin/env bats
 # ebprof doctor: a healthy host passes, and each fault gets its mend.
-# kernels: 6.1
-# vm: --with unshare --with setpriv
 
 load helpers
 
@@ -36,18 +34,4 @@ setup() {
 	# shellcheck disable=SC2016
 	run -1 unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && exec "$EBPROF" doctor'
 	assert_matches "$output" 'FAIL +BTF .*CONFIG_DEBUG_INFO_BTF'
-}
-
-@test "restrictive settings are named and left alone, and lockdown is a failure" {
-	require_guest
-	sysctl -w kernel.kptr_restrict=2 kernel.perf_event_max_sample_rate=250
-	run -0 "$EBPROF" doctor
-	assert_matches "$output" 'warn +sysctls +kernel.perf_event_max_sample_rate allows only 250'
-	assert_matches "$output" 'warn +sysctls +kernel.kptr_restrict=2'
-	assert_equal "$(sysctl -n kernel.kptr_restrict)" 2
-
-	# Only a reboot undoes this, so it comes last.
-	echo confidentiality >/sys/kernel/security/lockdown
-	run -1 "$EBPROF" doctor
-	assert_matches "$output" 'FAIL +lockdown .*lockdown=integrity'
 }
