@@ -5,9 +5,12 @@
 
 #include "tasks/procfs.h"
 
+/* Either thread may have exited. */
 static int open_memory(const struct process *process)
 {
-	return procfs_open(process->sampled_tid, "mem", O_RDONLY);
+	int fd = procfs_open(process->sampled_tid, "mem", O_RDONLY);
+
+	return fd >= 0 ? fd : procfs_open(process->pid, "mem", O_RDONLY);
 }
 
 /* A JVM has settled its flags before it generates any code. */

@@ -100,7 +100,7 @@ static uint64_t row_word(const struct rows *rows, size_t row, uint64_t offset)
 {
 	uint64_t word = 0;
 
-	if (offset < rows->stride && row + offset + sizeof(word) <= rows->bytes.len)
+	if (rows->bytes.data && offset < rows->stride && row + offset + sizeof(word) <= rows->bytes.len)
 		memcpy(&word, rows->bytes.data + row + offset, sizeof(word));
 	return word;
 }
