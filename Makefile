@@ -11,7 +11,7 @@ SUBMAKE := --no-print-directory
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
 INCLUDES := -iquote . -iquote user
 BPF_OBJECT := $(BUILD)/bpf/ebprof.bpf.o
-LANGUAGE_FLAGS = -std=gnu17 -D_GNU_SOURCE -pthread $(INCLUDES) -DBPF_OBJECT_PATH='"$(BPF_OBJECT)"'
+LANGUAGE_FLAGS = -std=gnu17 -D_GNU_SOURCE -pthread $(INCLUDES) -DBPF_OBJECT_PATH='"$(BPF_OBJECT).gz"'
 HARDENING ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
 ALL_CFLAGS = $(LANGUAGE_FLAGS) $(WARNINGS) $(HARDENING) -fPIE -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS)
@@ -55,7 +55,7 @@ $(BPF_OBJECT): bpf/ebprof.bpf.c | $(BUILD)/.packages-found
 # Neither the compiler's dependency files nor link-time optimisation see what the assembler includes.
 $(EMBEDDERS): $(ASSETS)
 $(EMBEDDERS): ALL_CFLAGS += -fno-lto
-$(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT)
+$(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT).gz
 
 $(BUILD)/ebprof: $(OBJECTS)
 	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
