@@ -57,6 +57,9 @@ $(EMBEDDERS): $(ASSETS)
 $(EMBEDDERS): ALL_CFLAGS += -fno-lto
 $(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT).gz
 
+$(BPF_OBJECT).gz: $(BPF_OBJECT)
+	@gzip -9n <$< >$@
+
 $(BUILD)/ebprof: $(OBJECTS)
 	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 

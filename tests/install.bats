@@ -54,7 +54,7 @@ assert_main_job() {
 	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
 	assert_between "$(stat -c %s "$static")" 1 3000000 "the size"
 	run "$ROOT/tools/vm" --bare --steady --ebprof "$static" --workload 'split -static' -- \
-		sh -c 'cd /tmp && ebprof -F 499 --no-inline -o out.folded -- /workloads/split 1500 2>log && cat out.folded'
+		sh -c "cd /tmp && ebprof -F $FINE_HZ --no-inline -o out.folded -- /workloads/split 2000 2>log && cat out.folded"
 	((status != 77)) || skip "$output"
 	assert_equal "$status" 0
 	echo "$output" >out.folded

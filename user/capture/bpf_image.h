@@ -1,5 +1,7 @@
-/* The compiled BPF object, inside the binary. */
+/* The compiled BPF object, which lies gzipped inside the binary. */
 #pragma once
 
-extern const char bpf_image_start[];
-extern const char bpf_image_end[];
+#include "base/buffer.h"
+
+/* Appends it to `image`. False only if the binary is damaged. */
+bool bpf_image_unpack(struct buffer *image);

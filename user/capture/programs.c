@@ -190,9 +190,12 @@ static struct error *connect_maps(struct programs *programs)
 
 static struct error *load(struct programs *programs, const struct program_settings *settings)
 {
+	CLEANUP(buffer_free) struct buffer image = { 0 };
 	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "ebprof" };
 
-	programs->object = bpf_object__open_mem(bpf_image_start, bpf_image_end - bpf_image_start, &options);
+	if (!bpf_image_unpack(&image))
+		return error_hint(error_new("the built-in BPF program is damaged"), "install ebprof again");
+	programs->object = bpf_object__open_mem(image.data, image.len, &options);
 	if (!programs->object)
 		return error_errno(errno, "cannot read the built-in BPF program");
 	TRY(configure(programs, settings));
