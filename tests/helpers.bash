@@ -14,6 +14,20 @@ export ROOT EBPROF WORKLOADS NODE_BIN BIN
 # Under `sudo make test`, ebprof would otherwise run each COMMAND as the invoking user.
 unset SUDO_UID SUDO_GID SUDO_USER
 
+# The time that a hypervisor has taken from the CPUs. It passes on the wall, and yet a thread neither runs nor waits.
+stolen_us() {
+	awk '$1 == "cpu" { printf "%.0f\n", $9 * 10000 }' /proc/stat
+}
+
+STOLEN_AT_START=$(stolen_us)
+
+# No timer fires while a CPU is stolen, so such a run measured the hypervisor. If the case failed, it is run again.
+# shellcheck disable=SC2034 # bats reads it after the teardown
+repeat_if_disturbed() {
+	BATS_TEST_RETRIES=0
+	(($(stolen_us) - STOLEN_AT_START < 30000)) || BATS_TEST_RETRIES=2
+}
+
 # A suite that defines its own setup or teardown calls these two from it.
 enter_test_directory() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -22,6 +36,7 @@ enter_test_directory() {
 # Ends all that start_background started in this test, or in setup_file when called from teardown_file.
 stop_background() {
 	local list=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/.background pid
+	repeat_if_disturbed
 	[[ -f $list ]] || return 0
 	while read -r pid; do
 		kill -KILL -- "-$pid" || true

@@ -11,11 +11,6 @@ in_state() {
 	printf '.*;\\[%s\\](;|$)' "$1"
 }
 
-# The time that a hypervisor has taken from the CPUs. It passes on the wall, and yet a thread neither runs nor waits.
-stolen_us() {
-	awk '$1 == "cpu" { printf "%.0f\n", $9 * 10000 }' /proc/stat
-}
-
 # assert_time PATTERN MICROSECONDS WHOLE POINTS: the time in out.folded, give or take that many hundredths of WHOLE,
 # and what has been stolen since STOLEN was set.
 assert_time() {
