@@ -49,7 +49,8 @@ static bool read_line_entries(struct jitdump *dump, struct jit_codes *codes, str
 		uint32_t line = cursor_u32(&in);
 
 		cursor_u32(&in); /* the column */
-		const char *name = name_size && cursor_take(&in, name_size) ? "" : cursor_string(&in);
+		bool is_stray = name_size && (cursor_left(&in) < 2 || memcmp(in.at, "\xff", 2) != 0);
+		const char *name = is_stray && cursor_take(&in, name_size) ? "" : cursor_string(&in);
 
 		if (in.failed || offset > UINT32_MAX || (i && offset < VEC_LAST(&codes->lines).offset))
 			return false;
@@ -77,6 +78,12 @@ static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cur
 	for (size_t each = cursor_left(&in) / count;
 	     !is_read && each > LINE_ENTRY_SIZE && cursor_left(&in) - each * count < RECORD_ALIGNMENT; each--)
 		is_read = read_line_entries(dump, codes, in, count, each - LINE_ENTRY_SIZE);
+	/* Node 18 does so in the first entry only, and repeats it in the others. */
+	size_t rest = count * (LINE_ENTRY_SIZE + 2) - 2;
+
+	for (size_t padding = 0; !is_read && padding < RECORD_ALIGNMENT && rest + padding < cursor_left(&in);
+	     padding++)
+		is_read = read_line_entries(dump, codes, in, count, cursor_left(&in) - rest - padding);
 	dump->line_count = is_read ? count : 0;
 	codes->lines.len = dump->first_line + dump->line_count;
 }
