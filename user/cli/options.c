@@ -37,11 +37,6 @@ struct error *option_time(void *field, const char *text)
 	return *(uint64_t *)field ? NULL : error_usage("the time must be above zero");
 }
 
-struct error *option_size(void *field, const char *text)
-{
-	return text_parse_size(text, field);
-}
-
 struct error *option_percent(void *field, const char *text)
 {
 	AUTO_FREE char *number = xstrndup(text, strlen(text) - text_ends_with(text, "%"));

@@ -41,7 +41,6 @@ option_parser option_text;           /* const char *, not empty */
 option_parser option_positive;       /* uint64_t, at least 1 */
 option_parser option_count_plus_one; /* size_t, so that 0 is left for "not given" */
 option_parser option_time;           /* uint64_t nanoseconds, above 0 */
-option_parser option_size;           /* uint64_t bytes */
 option_parser option_percent;        /* double, not negative; a % sign may follow */
 option_parser option_numbers;        /* number_list, added to each time; the group must release it */
 

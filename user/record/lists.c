@@ -52,6 +52,19 @@ static bool describe(const struct mapping *mapping, struct mapping_list_entry *e
 	return true;
 }
 
+/* Nearly every process runs in it sooner or later, and loading it reads no file. */
+static void preload_vdso(struct lists *lists, struct process *process, struct mapped_file *file,
+			 uint64_t now_ns)
+{
+	if (!file || file->attachment || strcmp(file->path, "[vdso]") != 0)
+		return;
+
+	struct code_source *source = sources_of_file(lists->sources, process, file);
+
+	if (source->unwinder)
+		sources_demand_table(lists->sources, source, now_ns);
+}
+
 /* Returns whether the process should be looked at again in the next round. */
 static bool publish(struct lists *lists, struct process *process, uint64_t horizon_ns)
 {
@@ -66,6 +79,7 @@ static bool publish(struct lists *lists, struct process *process, uint64_t horiz
 	VEC_EACH(mapping, &process->space.live) {
 		struct mapping_list_entry entry;
 
+		preload_vdso(lists, process, mapping->file, horizon_ns);
 		if ((!mapping->displaced_ns || horizon_ns - mapping->displaced_ns > UNSETTLED_NS) &&
 		    describe(mapping, &entry, &is_pending))
 			VEC_PUSH(&lists->entries, entry);
