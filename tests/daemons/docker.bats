@@ -12,17 +12,18 @@ setup_file() {
 	mkdir -p /var/lib
 	ln -s /run /var/run
 	mount -t tmpfs none /var/lib
-	start_background containerd &>containerd.log
+	# The shims outlive the daemons, and bats would wait for them to close its descriptor 4.
+	start_background containerd &>containerd.log 4>&-
 	wait_until test -S /run/containerd/containerd.sock
-	start_background dockerd --iptables=false --bridge=none --containerd /run/containerd/containerd.sock &>dockerd.log
+	start_background dockerd --iptables=false --bridge=none --containerd /run/containerd/containerd.sock &>dockerd.log 4>&-
 	wait_until test -S /run/docker.sock
 	wait_until docker info >/dev/null
 	for image in alpha beta; do
 		make_image "$image"
 		tar -c -C "image-$image" . | docker import - "$image"
 	done
-	docker run -d --network none --name web alpha /app "$FOREVER"
-	docker run -d --network none --name db --cpus 0.2 beta /app "$FOREVER"
+	docker run -d --network none --name web alpha /app "$FOREVER" "$REST"
+	docker run -d --network none --name db --cpus 0.02 beta /app "$FOREVER" "$REST"
 }
 
 teardown_file() {
@@ -30,30 +31,31 @@ teardown_file() {
 }
 
 @test "Docker: -a names both containers, their hot functions, and the throttled one" {
-	"$EBPROF" -a -d 5 -o out.txt -o out.json
-	assert_matches "$(<out.txt)" 'db: throttled in [0-9]+ of [0-9]+ periods, quota 0.2 CPU'
+	"$EBPROF" -a -F 999 -d 1.5 --no-inline -o out.txt -o out.json
+	assert_matches "$(<out.txt)" 'db: throttled in [0-9]+ of [0-9]+ periods, quota 0.02 CPU'
 	assert_matches "$(grep '^ *web ' out.txt)" alpha_hot
 	assert_matches "$(grep '^ *db ' out.txt)" beta_hot
 	assert_equal "$(figure out.json web runtime)" docker
 }
 
 @test "Docker: from inside a container, as the manual gives it" {
-	mapfile -t capabilities < <(least_capabilities | sed 's/^/--cap-add=/')
+	# Debian 12's Docker does not know BPF, PERFMON and CHECKPOINT_RESTORE, which SYS_ADMIN includes.
+	capabilities=(--cap-add={SYS_ADMIN,SYS_PTRACE,DAC_READ_SEARCH,SYSLOG})
 	docker run --rm --pid=host --network none --cap-drop=ALL "${capabilities[@]}" \
 		--security-opt apparmor=unconfined --security-opt seccomp=unconfined -v /usr:/usr:ro \
-		alpha ebprof --container web -d 2 --group-by container -o - >out.folded
+		alpha ebprof --container web -F 999 -d 0.5 --no-inline --group-by container -o - >out.folded
 	assert_share out.folded '^web;_start;.*;main;alpha_hot' 90 100
 }
 
 @test "containerd: a task by its name, and one with the annotations of a pod" {
 	id=$(echo pod | sha256sum | cut -c 1-64)
-	ctr run -d --null-io --rootfs "$BATS_FILE_TMPDIR/image-alpha" plain /app "$FOREVER"
+	ctr run -d --null-io --rootfs "$BATS_FILE_TMPDIR/image-alpha" plain /app "$FOREVER" "$REST"
 	ctr -n k8s.io run -d --null-io --cgroup "/kubepods/pod1/$id" --annotation io.kubernetes.cri.container-name=app \
 		--annotation io.kubernetes.cri.sandbox-name=shop --annotation io.kubernetes.cri.sandbox-namespace=prod \
-		--rootfs "$BATS_FILE_TMPDIR/image-beta" "$id" /app "$FOREVER"
-	"$EBPROF" --container plain -d 2 --group-by container -o out.folded
+		--rootfs "$BATS_FILE_TMPDIR/image-beta" "$id" /app "$FOREVER" "$REST"
+	"$EBPROF" --container plain -F 999 -d 0.5 --no-inline --group-by container -o out.folded
 	assert_share out.folded '^plain;_start;.*;main;alpha_hot' 90 100
-	"$EBPROF" --pod prod/shop -d 2 -o out.folded -o out.json
+	"$EBPROF" --pod prod/shop -F 999 -d 0.5 --no-inline -o out.folded -o out.json
 	assert_share out.folded ';main;beta_hot' 90 100
 	assert_equal "$(figure out.json app runtime) $(figure out.json app pod)" "containerd shop"
 }
