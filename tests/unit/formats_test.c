@@ -120,6 +120,7 @@ static void folded_names_and_counts_survive(void **state)
 		{ "{main};f 1\n", "{main};f 1\n" },
 		{ "#<lambda>;f 1\n", "#<lambda>;f 1\n" },
 		{ "pool 1;job 2 5\nf 1\n", "f 1\npool 1;job_2 5\n" },
+		{ "job 2 ;;5\n", "job_2  5\n" },
 		{ "a_[j];b_[i];c_[k] 1\n", "a_[j];b_[i];c_[k] 1\n" },
 		{ "a\033[2J\xff 1\n", "a\\x1b[2J\\xff 1\n" },
 		{ "php;\001 1\n", "php;\\x01 1\n" },

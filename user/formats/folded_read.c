@@ -129,7 +129,7 @@ static size_t trailing_blank(const char *text, size_t len)
 	return len >= 2 && !memcmp(text + len - 2, "\xc2\xa0", 2) ? 2 : 0;
 }
 
-static size_t trimmed_len(const char *text, size_t len)
+size_t folded_trimmed_len(const char *text, size_t len)
 {
 	for (size_t blank; (blank = trailing_blank(text, len));)
 		len -= blank;
@@ -159,7 +159,7 @@ static struct error *read_line(struct folded_reader *reader, char *line, size_t 
 {
 	if (memchr(line, '\0', len))
 		return error_new("it holds a NUL byte, so it is not folded stacks");
-	len = trimmed_len(line, len);
+	len = folded_trimmed_len(line, len);
 	line[len] = '\0';
 
 	/* Files joined with cat have a byte order mark at each start. */
@@ -176,7 +176,7 @@ static struct error *read_line(struct folded_reader *reader, char *line, size_t 
 	if (count == text)
 		return error_new("there is a count but no stack");
 	text += indent;
-	len = trimmed_len(text, count - text);
+	len = folded_trimmed_len(text, count - text);
 	if (folded_ends_in_number(text, len, &blank_at)) {
 		if (count[0] == '0' && strspn(count, DIGITS) == 3)
 			return bad_count(text + blank_at + 1, "seems to have grouped digits",

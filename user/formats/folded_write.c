@@ -152,7 +152,7 @@ static void write_line(struct folder *folder, double weight)
 	size_t len = strlen(stack);
 	char *copy = pending->data + pending->len - len;
 
-	if (folded_ends_in_number(copy, len, &blank_at))
+	if (folded_ends_in_number(copy, folded_trimmed_len(copy, len), &blank_at))
 		copy[blank_at] = '_';
 	output_putc(folder->out, ' ');
 	output_real(folder->out, count);
