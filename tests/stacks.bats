@@ -58,7 +58,7 @@ setup_file() {
 @test "a sample in the vDSO is whole" {
 	sample stacks into_vdso
 	assert_chain into_vdso
-	assert_share out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]' 50 100
+	assert_at_least "$(folded_total out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]')" 100 "the samples in the vDSO"
 	assert_share out.folded '\[incomplete\]' 0 3
 }
 

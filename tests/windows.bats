@@ -29,7 +29,8 @@ files() {
 
 @test "--keep removes this run's oldest windows, and no other file" {
 	echo stranger | tee w0.folded w99.folded >w.folded
-	"$EBPROF" --every 50ms --keep 2 -o 'w%n.folded' -o other.txt -- sh -c 'until [ -e w5.folded ] || [ -e w6.folded ]; do sleep 0.01; done'
+	"$EBPROF" --every 50ms --keep 2 -o 'w%n.folded' -o other.txt -- \
+		sh -c 'until ls | grep -qE "^other[.]([5-9]|[0-9]{2,})[.]"; do sleep 0.01; done'
 	read -ra kept < <(files 'other.*.txt')
 	assert_equal ${#kept[@]} 2
 	last=${kept[1]//[^0-9]/}
