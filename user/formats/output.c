@@ -10,7 +10,7 @@
 #include "formats/output_file.h"
 
 #define SPILL_BYTES 65536
-#define GZIP_LEVEL 6
+#define GZIP_LEVEL 4
 #define GZIP_FRAMING 16 /* added to the window's bits */
 
 static void start_gzip(struct output *out)

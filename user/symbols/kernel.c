@@ -273,11 +273,8 @@ bool kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr
 {
 	const struct entry *entry = find_entry(&symbols->added, runtime_addr);
 
-	if (!entry &&
-	    kernel_core_lookup(&symbols->core, runtime_addr, &symbol->name, &symbol->runtime_addr)) {
-		symbol->module = "";
+	if (!entry && kernel_core_lookup(&symbols->core, runtime_addr, symbol))
 		return symbol->name;
-	}
 	if (!entry) {
 		load_once(symbols);
 		entry = find_listed(symbols, runtime_addr);

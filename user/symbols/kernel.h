@@ -4,19 +4,13 @@
 #include "symbols/kernel_core.h"
 #include "symbols/symbolizer.h"
 
-struct kernel_symbol {
-	const char *name;   /* both live as long as the table */
-	const char *module; /* "" for the core kernel, "bpf" for a BPF program */
-	uint64_t runtime_addr;
-};
-
 struct kernel_symbols;
 
 /* Reads nothing yet. `root` goes before "/proc" and "/sys": "" but in tests. */
 NEVER_NULL struct kernel_symbols *kernel_symbols_new(const char *root);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* With this, kallsyms is read only once an address lies outside the core. */
+/* With this, kallsyms is read only for an address in a module, or in nameless code. */
 void kernel_symbols_set_describer(struct kernel_symbols *symbols, kernel_describer *describe, void *context);
 
 /* False if no function covers the address. A miss rereads kallsyms if the list of modules has changed. */

@@ -43,32 +43,43 @@ uint64_t kernel_core_text_start(struct kernel_core *core)
 	return core->text_start;
 }
 
-static uint64_t ask(struct kernel_core *core, uint64_t runtime_addr)
+/* Returns a name's id plus one above the offset, or 0. A module's names go by the sizes that kallsyms
+ * implies. */
+static uint64_t ask(struct kernel_core *core, uint64_t runtime_addr, bool *is_bpf)
 {
 	const char *text = core->describe(core->context, runtime_addr);
 	const char *offset = text && !strchr(text, '[') ? strstr(text, "+0x") : NULL;
 
+	if (!offset)
+		return 0;
 	/* A BPF program's name has its tag, and no module. */
-	if (!offset || !fnmatch("bpf_prog_????????????????[_+]*", text, 0))
+	*is_bpf = !fnmatch("bpf_prog_????????????????[_+]*", text, 0) &&
+		  strspn(text + strlen("bpf_prog_"), "0123456789abcdef") == 16;
+	if (!*is_bpf && runtime_addr - core->text_start >= LARGEST_CORE)
 		return 0;
 	return pack_pair(interner_add_bytes(&core->names, text, offset - text) + 1,
 			 strtoul(offset + 1, NULL, 16));
 }
 
-bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, const char **name, uint64_t *start)
+bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol)
 {
-	if (!kernel_core_text_start(core) || runtime_addr - core->text_start >= LARGEST_CORE)
+	bool is_bpf = false;
+
+	if (!kernel_core_text_start(core))
 		return false;
 
-	uint64_t known = hashmap_get(&core->by_addr, runtime_addr) ?: ask(core, runtime_addr);
+	uint64_t known = hashmap_get(&core->by_addr, runtime_addr) ?: ask(core, runtime_addr, &is_bpf);
 
 	if (!known)
 		return false;
-	hashmap_put(&core->by_addr, runtime_addr, known);
-	*name = interner_text(&core->names, (known >> 32) - 1);
-	*start = runtime_addr - (uint32_t)known;
-	if (text_starts_with(*name, "__pfx_"))
-		*name = NULL;
+	/* Another program may take this one's address. */
+	if (!is_bpf)
+		hashmap_put(&core->by_addr, runtime_addr, known);
+
+	const char *name = interner_text(&core->names, (known >> 32) - 1);
+
+	*symbol = (struct kernel_symbol){ text_starts_with(name, "__pfx_") ? NULL : name, is_bpf ? "bpf" : "",
+					  runtime_addr - (uint32_t)known };
 	return true;
 }
 

@@ -1,11 +1,17 @@
 /*
- * Names in the core kernel, asked of the kernel one address at a time. Printing all of kallsyms takes it tens
- * of milliseconds, which would be half the cost of a short recording.
+ * Names in the core kernel and in BPF programs, asked of the kernel one address at a time. Printing all of
+ * kallsyms takes it tens of milliseconds, which would be half the cost of a short recording.
  */
 #pragma once
 
 #include "base/hashmap.h"
 #include "base/interner.h"
+
+struct kernel_symbol {
+	const char *name;   /* both live as long as the table */
+	const char *module; /* "" for the core kernel, "bpf" for a BPF program */
+	uint64_t runtime_addr;
+};
 
 /* Returns the kernel's "name+0x1a/0x80" for an address, with " [module]" after it outside the core; or NULL.
  */
@@ -26,6 +32,6 @@ struct kernel_core {
  */
 uint64_t kernel_core_text_start(struct kernel_core *core);
 
-/* False for an address outside the core. Else sets `*name`, to NULL in the padding between functions. */
-bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, const char **name, uint64_t *start);
+/* False for an address that is neither the core's nor a BPF program's. In padding, the name is NULL. */
+bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol);
 void kernel_core_free(struct kernel_core *core);
