@@ -99,6 +99,20 @@ call_in() {
 	assert_equal "$(names_at "$BIN/edges.so" "$(address_of "$BIN/edges.so" __do)")" exported
 }
 
+@test "a function that is inlined into itself keeps its public name" {
+	cat >itself.c <<-'END'
+		extern void first(int), second(int);
+		void __do_it(int n) { if (n) { first(n); __do_it(n - 1); second(n); } }
+		extern void do_it(int) __attribute__((alias("__do_it")));
+	END
+	gcc -O3 -g -shared -fPIC -fno-semantic-interposition itself.c -o itself.so
+	for ((offset = 0; offset < 200; offset += 8)); do
+		names_at itself.so "$(address_of itself.so do_it "$offset")"
+	done >chains
+	assert_matches "$(<chains)" 'do_it;do_it'
+	refute_matches "$(<chains)" __do_it
+}
+
 @test "no symbol names the code after it" {
 	objcopy --strip-all "$BIN/edges.so" stripped.so
 	assert_equal "$(names_at stripped.so "$(call_in "$BIN/edges.so")")" '??'
@@ -180,4 +194,26 @@ stubs_are_named() {
 	command time -o peak -f %M "$SYMBOLIZE" huge.so <<<"$(call_in "$BIN/edges.so")" >names
 	assert_matches "$(<names)" "^inner.*edges.c:$(line_of inner).*hidden.*edges.c:$(line_of hidden)"
 	assert_between "$(<peak)" 0 30000 "the peak in KB"
+}
+
+@test "a line table with very many files in a very long folder costs its lines, and no memory" {
+	for kind in version-4 defined version-5; do
+		python3 - "$kind" >table <<-'PYTHON'
+			import struct, sys
+			many, folder = 16000, b"/" + b"x" * 60000 + b"\0"
+			count, file = bytes([many & 127 | 128, many >> 7]), b"f\0\1\0\0"
+			version, lists, program = {
+			    "version-4": (b"\4\0", folder + b"\0" + file * many + b"\0", b""),
+			    "defined": (b"\4\0", folder + b"\0\0", (b"\0\6\3" + file) * many),
+			    "version-5": (b"\5\0\10\0", b"\1\1\10\1" + folder + b"\2\1\10\2\13" + count + b"f\0\0" * many, b""),
+			}[sys.argv[1]]
+			header = bytes([1, 1, 1, 251, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1]) + lists
+			table = version + struct.pack("<I", len(header)) + header + program + b"\0\1\1"
+			sys.stdout.buffer.write(struct.pack("<I", len(table)) + table)
+		PYTHON
+		objcopy --update-section .debug_line=table "$BIN/edges.so" greedy.so
+		command time -o peak -f %M "$SYMBOLIZE" greedy.so <<<"$(call_in "$BIN/edges.so")" >names
+		assert_matches "$(<names)" '^inner.*hidden'
+		assert_between "$(<peak)" 0 30000 "the peak in KB for $kind"
+	done
 }

@@ -81,7 +81,7 @@ def classify(ours: list[Frame], theirs: list[Frame], aliases: set[str]) -> set[s
         return {"unexplained"}
     reasons = explain(ours[-1], theirs[-1], aliases)
     for our_frame, their_frame in zip(ours[:-1], theirs[:-1]):
-        reasons |= explain(our_frame, their_frame, set())
+        reasons |= explain(our_frame, their_frame, aliases if their_frame.name in aliases else set())
     return reasons or {"equal"}
 
 

@@ -3,9 +3,9 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
+#include "symbols/dwarf_line_paths.h"
 #include "symbols/search.h"
 
-#define MOST_NAME_BYTES (64u << 20)
 #define MOST_FILES (1u << 16)
 #define LONGEST_PATH 4096
 
@@ -59,15 +59,14 @@ static void copy_rows(struct dwarf_lines *lines, Dwarf_Lines *table, size_t coun
 }
 
 static void copy_table(struct dwarf_lines *lines, struct dwarf_links *links, struct dwarf_view *view,
-		       struct interner *strings)
+		       uint64_t offset, struct interner *strings)
 {
 	const char *folder = dwarf_links_string(links, view, &view->root, DW_AT_comp_dir);
 	size_t row_count, file_count;
 	Dwarf_Lines *table;
 	Dwarf_Files *files;
 
-	dwarf_view_load(view, DWARF_LINE_STR, 0, MOST_NAME_BYTES);
-	if (dwarf_getsrclines(&view->root, &table, &row_count) ||
+	if (!dwarf_line_paths_load(view, offset) || dwarf_getsrclines(&view->root, &table, &row_count) ||
 	    dwarf_getsrcfiles(&view->root, &files, &file_count))
 		return;
 	if (!folder || strlen(folder) >= LONGEST_PATH)
@@ -91,7 +90,7 @@ void dwarf_lines_read(struct dwarf_lines *lines, struct dwarf_links *links, cons
 
 	if (view && dwarf_view_root_number(view, DW_AT_stmt_list, &offset) &&
 	    dwarf_view_load_table(view, DWARF_LINE, offset))
-		copy_table(lines, links, view, strings);
+		copy_table(lines, links, view, offset, strings);
 	lines->is_read = lines->files.len || object_is_readable(unit->file->object);
 	dwarf_view_close(view);
 }

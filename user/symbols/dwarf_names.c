@@ -297,15 +297,31 @@ static const char *name_of(struct dwarf_names *names, struct dwarf_view *view, D
 	return raw && *raw ? demangle(names->demangler, raw) : NULL;
 }
 
+/* Equal for two entries of a unit that are instances of one function; 0 for an entry that is none. */
+static uint64_t origin_of(struct dwarf_view *view, Dwarf_Die *entry)
+{
+	Dwarf_Attribute attribute;
+	uint64_t offset;
+
+	if (!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) ||
+	    !dwarf_view_number(view, &attribute, &offset))
+		return 0;
+	return offset << 16 | attribute.form;
+}
+
 /* False if the chain stops at a call that has no name: the address's own line is then not the last frame's.
  */
 static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit, struct dwarf_view *view,
 			      Dwarf_Die *scope, uint64_t elf_addr, source_frames *frames)
 {
 	struct walk walk = { .view = view };
+	uint64_t own_origin = origin_of(view, scope);
 
 	while (enter_inlined_call(&walk, scope, elf_addr)) {
-		const char *name = name_of(names, view, scope);
+		/* gcc splits a function, and inlines the part back. That keeps the public name of the whole.
+		 */
+		bool is_itself = own_origin && origin_of(view, scope) == own_origin;
+		const char *name = is_itself ? frames->items[0].name : name_of(names, view, scope);
 
 		VEC_LAST(frames).file =
 			dwarf_lines_file(&unit->lines, number_of(scope, DW_AT_call_file, UINT64_MAX));
