@@ -25,3 +25,13 @@ setup() {
 	"$EBPROF" -p "$PID" -d 0.3 -o summary.txt
 	assert_matches "$(<summary.txt)" '=> mostly blocked: try --wall'
 }
+
+@test "a process that has to share its CPU is called short of CPU, also in a saved profile" {
+	local cpu
+	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+	for _ in 1 2 3; do start_background taskset -c "$cpu" sh -c 'while :; do :; done'; done
+	"$EBPROF" -p "$PID" -d 0.6 -o summary.txt -o saved.json
+	assert_matches "$(<summary.txt)" '=> short of CPU: it ran for [0-9.]+ m?s, and waited [0-9.]+ m?s for a CPU'
+	refute_matches "$(<summary.txt)" blocked
+	assert_matches "$("$EBPROF" report saved.json)" 'short of CPU'
+}

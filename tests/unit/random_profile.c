@@ -136,7 +136,7 @@ struct profile *random_profile(uint64_t seed)
 	profile->target = any_name(&maker);
 	profile->system = any_name(&maker);
 	profile->arch = any_name(&maker);
-	profile->accounts = (struct profile_accounts){ 1, 2, 3, 4, 5, 6, any_name(&maker) };
+	profile->accounts = (struct profile_accounts){ 1, 2, 3, 4, 5, 6, 7, any_name(&maker) };
 	profile->max_samples = below(&maker, 2) ? SIZE_MAX : below(&maker, 50);
 	add_stacks(&maker);
 	add_threads(&maker);
@@ -189,7 +189,7 @@ static void put_facts(struct buffer *text, const struct profile *profile)
 	TEXTS(profile->event, profile->target, profile->system, profile->arch, accounts->hint);
 	NUMBERS(profile->unit, profile->period_ns, profile->start_unix_ns, profile->duration_ns,
 		accounts->samples, accounts->lost, accounts->incomplete, accounts->frames,
-		accounts->named_frames, accounts->own_cpu_ns);
+		accounts->named_frames, accounts->own_cpu_ns, accounts->queued_ns);
 }
 
 static int compare_lines(const void *a, const void *b)

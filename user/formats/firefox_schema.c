@@ -15,6 +15,7 @@ const struct saved_field saved_profile_fields[] = {
 	{ "frameCount", SAVED_U64, offsetof(struct profile, accounts.frames) },
 	{ "namedFrameCount", SAVED_U64, offsetof(struct profile, accounts.named_frames) },
 	{ "ownCpuNs", SAVED_U64, offsetof(struct profile, accounts.own_cpu_ns) },
+	{ "queuedNs", SAVED_U64, offsetof(struct profile, accounts.queued_ns) },
 	{ "hint", SAVED_TEXT, offsetof(struct profile, accounts.hint) },
 	{ 0 },
 };

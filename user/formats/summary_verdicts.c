@@ -1,4 +1,5 @@
 /* The conclusions that a profile's figures allow, in words. */
+#include "base/clock.h"
 #include "formats/summary_parts.h"
 
 #define MOST_CONTAINER_VERDICTS 3
@@ -110,6 +111,18 @@ static void saturation_verdict(struct summary *summary)
 		VERDICT(summary, "CPU-bound: %zu threads each ran nearly all of the time", saturated);
 }
 
+static bool queue_verdict(struct summary *summary, double cpu_seconds)
+{
+	double queued = (double)summary->profile->accounts.queued_ns / NS_PER_SECOND;
+
+	if (queued < PRESSURE_SHARE * summary->seconds || queued < STATE_SHARE * (queued + cpu_seconds))
+		return false;
+	VERDICT(summary,
+		"short of CPU: it ran for %s, and waited %s for a CPU; try --wall, or -a to see who has it",
+		readable_time(cpu_seconds).text, readable_time(queued).text);
+	return true;
+}
+
 /* The accounts still count the samples that a filter has dropped, or that were lost. */
 static void cpu_verdicts(struct summary *summary, bool is_starved)
 {
@@ -117,6 +130,7 @@ static void cpu_verdicts(struct summary *summary, bool is_starved)
 	double samples = MAX(summary->running, (double)accounts->samples + (double)accounts->lost);
 	double cores = samples * summary->seconds_per_weight / summary->seconds;
 
+	is_starved = is_starved || queue_verdict(summary, samples * summary->seconds_per_weight);
 	if (cores >= BLOCKED_CORES)
 		saturation_verdict(summary);
 	else if (!is_starved)

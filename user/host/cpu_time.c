@@ -27,6 +27,11 @@ enum {
 	STAT_CHILDREN_USER = 16
 };
 
+enum {
+	SCHEDSTAT_RUNNING,
+	SCHEDSTAT_QUEUED
+};
+
 static uint64_t ticks_to_ns(uint64_t ticks)
 {
 	return ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
@@ -80,14 +85,26 @@ bool cpu_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns)
 	return !with_reaped || add_reaped_time(pid, ns);
 }
 
-bool cpu_time_of_thread(pid_t tid, uint64_t *ns)
+static bool read_schedstat(pid_t tid, int column, uint64_t *ns)
 {
 	AUTO_FREE char *text = kernel_file_read("/proc/%d/task/%d/schedstat", tid, tid);
+	char *at = text;
 
 	if (!text || !isdigit((unsigned char)*text))
 		return false;
-	*ns = strtoull(text, NULL, 10);
+	for (int i = 0; i <= column; i++)
+		*ns = strtoull(at, &at, 10);
 	return true;
+}
+
+bool cpu_time_of_thread(pid_t tid, uint64_t *ns)
+{
+	return read_schedstat(tid, SCHEDSTAT_RUNNING, ns);
+}
+
+bool cpu_queue_time_of_thread(pid_t tid, uint64_t *ns)
+{
+	return read_schedstat(tid, SCHEDSTAT_QUEUED, ns);
 }
 
 bool cpu_time_of_cgroups(const struct cgroups *cgroups, const struct cgroup_target *target, uint64_t *ns)

@@ -87,6 +87,7 @@ static void merge_facts(struct copier *copier)
 	into->accounts.frames += from->accounts.frames;
 	into->accounts.named_frames += from->accounts.named_frames;
 	into->accounts.own_cpu_ns += from->accounts.own_cpu_ns;
+	into->accounts.queued_ns += from->accounts.queued_ns;
 	if (!into->accounts.hint)
 		into->accounts.hint = copier_string(copier, from->accounts.hint);
 }

@@ -152,6 +152,7 @@ struct profile_accounts {
 	uint64_t frames;
 	uint64_t named_frames;
 	uint64_t own_cpu_ns;
+	uint64_t queued_ns; /* the least that the target's threads waited for a CPU, summed */
 	string_id hint;
 };
 

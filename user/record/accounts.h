@@ -27,6 +27,7 @@ struct accounts {
 	uint64_t target_cpu_ns;
 	bool has_target_cpu;
 	uint64_t period_ns;
+	uint64_t queued_ns; /* see queue_meter.h; only of a window */
 
 	/* ebprof's own, since it started. */
 	uint64_t own_cpu_ns;

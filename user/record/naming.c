@@ -175,6 +175,7 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 		.incomplete = accounts_incomplete(accounts),
 		.frames = accounts->frames,
 		.named_frames = accounts->named_frames,
+		.queued_ns = accounts->queued_ns,
 		.hint = profile_string(profile, accounts->hint),
 	};
 }

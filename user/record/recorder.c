@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "host/privileges.h"
 #include "record/drain.h"
+#include "record/queue_meter.h"
 #include "record/target.h"
 #include "record/tracker.h"
 
@@ -19,6 +20,7 @@ struct recorder {
 	struct namer *namer;
 	struct drain drain;
 	struct tracker tracker;
+	struct queue_meter queue_meter;
 	struct worker tracking;
 	uint64_t own_cpu_ns; /* up to the last window that was taken */
 
@@ -116,6 +118,7 @@ static void take_batch(struct recorder *recorder, const struct batch *batch)
 	if (!batch->ends_window)
 		return;
 	accounts->bpf_bytes = programs_bytes(recorder->programs);
+	accounts->queued_ns = queue_meter_advance(&recorder->queue_meter);
 	if (batch->is_last) {
 		accounts->target_cpu_ns = recorder->drain.target_cpu_ns;
 		accounts->has_target_cpu = recorder->drain.has_target_cpu;
@@ -139,6 +142,7 @@ struct error *recorder_start(struct recorder *recorder)
 {
 	tracker_init(&recorder->tracker, &recorder->plan, recorder->programs, recorder->tables,
 		     recorder->namer);
+	queue_meter_start(&recorder->queue_meter, &recorder->plan);
 	TRY(drain_start(&recorder->drain));
 	return worker_start(&recorder->tracking, "ebprof-track", track, recorder);
 }
@@ -197,6 +201,7 @@ void recorder_close(struct recorder *recorder)
 	namer_close(recorder->namer);
 	drain_close(&recorder->drain);
 	tracker_free(&recorder->tracker);
+	queue_meter_free(&recorder->queue_meter);
 	tables_close(recorder->tables);
 	programs_free(recorder->programs);
 	plan_free(&recorder->plan);

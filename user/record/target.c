@@ -109,6 +109,21 @@ void target_mark(const struct plan *plan, struct programs *programs)
 	}
 }
 
+number_list target_threads(const struct plan *plan, size_t most)
+{
+	number_list ids = sampled_ids(plan), tids = { 0 };
+
+	for (size_t i = 0; i < ids.len && tids.len < most; i++) {
+		if (plan->filter == FILTER_TIDS)
+			VEC_PUSH(&tids, ids.items[i]);
+		else
+			procfs_add_threads(ids.items[i], &tids);
+	}
+	VEC_FREE(&ids);
+	tids.len = MIN(tids.len, most);
+	return tids;
+}
+
 bool target_lives(const struct plan *plan)
 {
 	if (plan->filter == FILTER_CGROUPS)

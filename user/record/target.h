@@ -10,6 +10,9 @@ struct error *target_resolve(struct plan *plan);
 /* Call once forks are followed, so that no descendant slips through. */
 void target_mark(const struct plan *plan, struct programs *programs);
 
+/* At most `most` of the present threads of a target that is given by pid or tid. The caller frees them. */
+number_list target_threads(const struct plan *plan, size_t most);
+
 /* False once all that was named has gone. A command is left to its launcher to watch. */
 bool target_lives(const struct plan *plan);
 

@@ -127,6 +127,13 @@ static void list_numbers(const char *path, number_list *numbers)
 	closedir(directory);
 }
 
+void procfs_add_threads(uint32_t pid, number_list *tids)
+{
+	AUTO_FREE char *tasks = xasprintf("/proc/%u/task", pid);
+
+	list_numbers(tasks, tids);
+}
+
 static void add_new(number_list *pids, struct hashmap *known, uint32_t pid)
 {
 	if (hashmap_get(known, pid))
@@ -137,10 +144,9 @@ static void add_new(number_list *pids, struct hashmap *known, uint32_t pid)
 
 static void add_children(number_list *pids, struct hashmap *known, uint32_t pid)
 {
-	AUTO_FREE char *tasks = xasprintf("/proc/%u/task", pid);
 	number_list tids = { 0 };
 
-	list_numbers(tasks, &tids);
+	procfs_add_threads(pid, &tids);
 	VEC_EACH(tid, &tids) {
 		AUTO_FREE char *name = xasprintf("task/%u/children", *tid);
 		CLEANUP(buffer_free) struct buffer children = { 0 };

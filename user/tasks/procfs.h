@@ -28,5 +28,8 @@ bool procfs_status(uint32_t tid, struct task_status *status);
 /* Whether any of its threads has yet to exit. */
 bool procfs_process_lives(uint32_t pid);
 
+/* Appends the ids of its threads. */
+void procfs_add_threads(uint32_t pid, number_list *tids);
+
 /* Appends the descendants of the processes in `pids` that are not in it yet. */
 void procfs_add_descendants(number_list *pids);
