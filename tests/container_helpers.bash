@@ -21,7 +21,7 @@ start_host() {
 		while :; do sleep 600; done'
 	wait_until test -e host-is-up
 	HOST=$(xargs <"/proc/$PID/task/$PID/children")
-	ON_HOST=(nsenter -t "$HOST" -p -m --wd)
+	ON_HOST=(nsenter -t "$HOST" -p -m --root --wd)
 }
 
 on_host() {

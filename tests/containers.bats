@@ -13,6 +13,7 @@ setup_file() {
 setup() {
 	require_root
 	require_command runc jq unshare nsenter
+	require_mount_namespace
 	enter_test_directory
 	start_host
 }

@@ -24,6 +24,7 @@ setup() {
 }
 
 @test "a /proc of another pid namespace is a failure, and a namespace of its own is not" {
+	require_mount_namespace
 	run -1 unshare -pf "$EBPROF" doctor
 	assert_matches "$output" 'FAIL +processes .*mount -t proc'
 	run -0 unshare -pf --mount-proc "$EBPROF" doctor
@@ -31,6 +32,7 @@ setup() {
 }
 
 @test "missing BTF is a failure" {
+	require_mount_namespace
 	# shellcheck disable=SC2016
 	run -1 unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && exec "$EBPROF" doctor'
 	assert_matches "$output" 'FAIL +BTF .*CONFIG_DEBUG_INFO_BTF'

@@ -64,6 +64,7 @@ is_gone() {
 }
 
 @test "a full disk is a clear error, and the other outputs are still written" {
+	require_mount_namespace
 	mkdir full
 	# shellcheck disable=SC2016 # the inner shell expands it
 	run -1 unshare -m sh -c 'mount -t tmpfs -o size=16k none full

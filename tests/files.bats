@@ -14,11 +14,12 @@ setup_file() {
 
 # mount_scratch NAME...: a tmpfs on each, in a mount namespace of the test's own, which in_namespace enters.
 mount_scratch() {
+	require_mount_namespace
 	mkdir "$@"
 	# shellcheck disable=SC2016 # the inner shell expands it
 	start_background unshare -m sh -c 'for name; do mount -t tmpfs scratch "$name"; done; touch mounted; sleep 600' - "$@"
 	wait_until test -e mounted
-	in_namespace=(nsenter -m -w -t "$PID")
+	in_namespace=(nsenter -m -r -w -t "$PID")
 }
 
 @test "a library is not taken for the program that has its inode number on another mount" {

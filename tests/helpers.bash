@@ -189,6 +189,12 @@ require_arch() {
 	[[ $(uname -m) == "$1" ]] || skip "this case is for $1"
 }
 
+# unshare cannot make the mounts private, and no container can start, where the root is a plain folder.
+require_mount_namespace() {
+	unshare -m true 2>/dev/null ||
+		skip "no mount namespace can be made here; before a chroot, bind-mount its folder onto itself"
+}
+
 # For cases that change the machine: sysctls, CPUs, modules.
 require_guest() {
 	[[ -n ${EBPROF_GUEST:-} ]] || skip "it changes the machine, so it runs only under tools/vm"

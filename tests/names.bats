@@ -89,6 +89,7 @@ start_busy() {
 }
 
 @test "two programs with one build id, path and inode number, on mounts with high numbers, keep their own names" {
+	require_mount_namespace
 	for name in first second; do
 		compile_workload --as $name edges -DPROGRAM -Dhidden=$name -Wl,--build-id=0x0123456789abcdef
 	done
@@ -105,6 +106,7 @@ for name in "first", "second":
 }
 
 @test "a program on overlayfs is named" {
+	require_mount_namespace
 	mkdir lower other merged
 	cp "$BIN/edges" lower
 	unshare -m mount -t overlay none -o lowerdir=lower:other merged || skip "overlayfs cannot be mounted here"
@@ -161,6 +163,7 @@ for name in "first", "second":
 }
 
 @test "with a debug file on a mount that never answers, the profile is still written, and says why it lacks names" {
+	require_mount_namespace
 	[[ -w /dev/fuse ]] || skip "there is no FUSE"
 	split_with_link "$BIN/edges" app .debug/app.debug
 	unshare -m "$WORKLOADS/stalled-mount.py" .debug "$EBPROF" -o out.folded -- ./app 2>record.log
@@ -169,6 +172,7 @@ for name in "first", "second":
 }
 
 @test "the mount of a program that has exited is not kept busy" {
+	require_mount_namespace
 	split_with_link "$BIN/static" files/app files/app.debug
 	mkdir root
 	record -- unshare -m sh -c 'mount -t tmpfs none root && cp files/* root && chroot root /app 200 &&
@@ -177,6 +181,7 @@ for name in "first", "second":
 }
 
 @test "a perf map is read under the inner pid, in the process's own /tmp" {
+	require_mount_namespace
 	record -- unshare -mpf sh -c 'exec 9<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/9 generated' "$BIN/odd_code"
 	assert_share out.folded ';made at run time_\[j\]' 80 100
 }

@@ -107,6 +107,7 @@ check_version() {
 }
 
 @test "a program that embeds libpython has Python frames, also under -a in a pid namespace" {
+	require_mount_namespace
 	require_command /usr/bin/python3-config
 	local flags
 	read -ra flags < <(/usr/bin/python3-config --includes --ldflags --embed | xargs)

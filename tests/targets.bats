@@ -100,6 +100,7 @@ start_family() {
 }
 
 @test "-a in a pid namespace sees its tasks and those nested deeper, by its own pids, and none outside" {
+	require_mount_namespace
 	start_background "$BIN/bystander" 100000
 	cat >inside <<-'END'
 		"$BIN/split" 100000 &
@@ -114,6 +115,7 @@ start_family() {
 }
 
 @test "-p in a pid namespace takes the pid that its own /proc shows" {
+	require_mount_namespace
 	# shellcheck disable=SC2016
 	unshare -pf --mount-proc sh -c '"$BIN/split" 100000 &
 		"$EBPROF" -p $! -F 999 --no-inline -o out.folded -- "$WORKLOADS/await-cpu.sh" $! 300'
