@@ -71,7 +71,10 @@ assert_recursion() {
 	assert_share out.folded "^java;\\[incomplete\\];$FIB_JAVA" 100 100 "$FIB_JAVA"
 	refute_stack out.folded "$FIB_JAVA.*$FIB_JAVA"
 	assert_matches "$(<record.log)" 'keeps no frame pointers.*-XX:\+PreserveFramePointer'
-	assert_share out.folded '^java;[^[].*JavaCalls::call_helper.*;Interpreter' 70 100 ';Interpreter'
+
+	record_runtime java -Xint "${JAVA_MAP[@]}" Hot 2
+	assert_share out.folded '^java;.*JavaCalls::call_helper.*;Interpreter[^;]*;Interpreter[^;]*;Interpreter' 25 100
+	assert_share out.folded '\[incomplete\]' 0 3 ';Interpreter_\[j\]'
 }
 
 @test "Java without them gets a hint with the flags" {

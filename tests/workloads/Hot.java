@@ -6,7 +6,8 @@ public class Hot {
 
 	public static void main(String[] arguments) {
 		int sum = 0;
-		for (int round = 0; round < 120; round++)
+		int rounds = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 120;
+		for (int round = 0; round < rounds; round++)
 			sum += fib(30);
 		System.exit(sum == 0 ? 1 : 0);
 	}
