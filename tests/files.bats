@@ -34,6 +34,18 @@ mount_scratch() {
 	assert_share out.folded ';main;(load[^;]*;)?enter;bravo;burn' 97 100
 }
 
+@test "a library is found in a chroot of another mount namespace, with no map_files" {
+	mount_scratch jail
+	# shellcheck disable=SC2016
+	"${in_namespace[@]}" sh -c 'cd jail && cp "$BIN/tenant" "$BIN/bravo.so" . &&
+		cp -L --parents $(ldd tenant | grep -o "/[^ ]*") .'
+	start_background "${in_namespace[@]}" chroot jail /tenant load /bravo.so 60000
+	await_cpu "$PID" 50
+	setpriv --bounding-set -sys_admin,-checkpoint_restore "$EBPROF" -p "$PID" -F 999 -o out.folded -- \
+		"$WORKLOADS/await-cpu.sh" "$PID" 200
+	assert_share out.folded ';_start;.*;enter;bravo;burn' 97 100
+}
+
 @test "a program that is overwritten after its run does not get the new one's names" {
 	for _ in 1 2 3 4; do
 		cp "$BIN/tenant" program

@@ -48,6 +48,16 @@ static bool is_executable_of(uint32_t tid, const struct mapped_file *file)
 	       !memcmp(path, file->path, len);
 }
 
+/* `path` as a process in a chroot would spell it, or NULL. */
+static const char *path_in_chroot(uint32_t tid, const char *path)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%u/root", tid);
+	char root[PATH_MAX];
+	ssize_t len = readlink(link, root, sizeof(root));
+
+	return len > 1 && !strncmp(path, root, len) && path[len] == '/' ? path + len : NULL;
+}
+
 static void name_range(char *name, size_t size, uint64_t start, uint64_t end)
 {
 	snprintf(name, size, "map_files/%" PRIx64 "-%" PRIx64, start, end);
@@ -75,7 +85,12 @@ int mapped_file_open(struct processes *processes, struct process *process, const
 
 	if (root)
 		fd = verified(root_path_open(root->fd, file->path), file, true, status);
-	/* For a process in a chroot, /proc spells paths from our own root. */
+	/* For a process in a chroot, /proc spells paths from the top of its mount namespace, which may be
+	 * ours. */
+	const char *inner_path = fd < 0 && root && !file->mapped_ns ? path_in_chroot(tid, file->path) : NULL;
+
+	if (inner_path)
+		fd = verified(root_path_open(root->fd, inner_path), file, true, status);
 	if (fd < 0 && (!root || !file->mapped_ns))
 		fd = verified(root_path_open_host(file->path), file, true, status);
 	return fd;
