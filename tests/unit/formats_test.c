@@ -184,6 +184,7 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ "12\n", ":1: there is a count but no stack" },
 		{ "PERFILE2", "perf.data" },
 		{ "<?xml version 1\n<svg>\n", "^profile: it is XML" },
+		{ "PERFILE2;f 1\ng 1e20\n", "perf.data.* in line 2: .* too large" },
 		{ "{\"a\":1}", "no Firefox profile" },
 		{ "{\n\"meta\":\n{]", ":3: broken JSON" },
 		{ V66, "cut short" },

@@ -1,4 +1,5 @@
 /* Finds a file's reader by its content. */
+#include "formats/folded.h"
 #include "formats/format.h"
 #include "formats/input.h"
 
@@ -58,14 +59,22 @@ static struct error *read_as(const struct format *format, struct input *in, size
 static struct error *read_any(struct input *in, size_t max_samples, struct profile **loaded)
 {
 	struct error *other = name_other_content(&in->text);
+	const char *head = buffer_text(&in->text);
+	size_t blank_at;
+	bool starts_as_folded = folded_ends_in_number(head, strcspn(head, "\r\n"), &blank_at);
 	/* A frame's name may start as any other content does, so that only explains why reading failed. */
 	struct error *error =
 		read_as(other ? format_named("folded") : recognise(&in->text), in, max_samples, loaded);
 
 	if (error && other) {
-		error_free(error);
+		if (starts_as_folded) {
+			error = error_wrap(error, "%s; or, as folded stacks, in line %zu", other->message,
+					   in->failed_line);
+		} else {
+			error_free(error);
+			error = TAKE(other);
+		}
 		in->failed_line = 0;
-		return other;
 	}
 	error_free(other);
 	return error;
