@@ -26,8 +26,11 @@ static bool hides_as_dispatch(const struct view *view, const struct profile_func
 bool view_has_filters(const struct view *view, const struct profile *profile)
 {
 	if (view->pids.len || view->tids.len || view->container || view->focus.len || view->only.len ||
-	    view->ignore.len || view->hide.len || view->has_time || view->no_inline || view->collapse)
+	    view->ignore.len || view->hide.len || view->has_time || view->collapse)
 		return true;
+	VEC_EACH(frame, &profile->frames)
+		if (view->no_inline && frame->inline_depth)
+			return true;
 	VEC_EACH(function, &profile->functions)
 		if (hides_as_dispatch(view, function))
 			return true;

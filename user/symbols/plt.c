@@ -11,7 +11,7 @@
 #define ARM64_BTI_C 0xd503245f
 #define ARM64_LONGEST_STUB 24
 
-static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+static const char *const stub_sections[PLT_SECTIONS] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
 /* The second can be large, and matters only for functions whose address is also taken. */
 static const char *const relocation_sections[] = { ".rela.plt", ".rela.dyn" };
@@ -90,15 +90,26 @@ static bool decode_arm64(const struct object_section *code, uint64_t offset, str
 	return false;
 }
 
-static bool decode_stub(struct object *object, uint64_t elf_addr, struct plt_stub *stub)
+static void find_ranges(struct plt *plt, const struct object *object)
+{
+	for (size_t i = 0; i < PLT_SECTIONS; i++) {
+		const struct section_header *header = object_section_header(object, stub_sections[i]);
+
+		if (header)
+			plt->ranges[i] = (struct plt_range){ header->elf_addr, header->size };
+	}
+	plt->has_ranges = true;
+}
+
+static bool decode_stub(struct plt *plt, struct object *object, uint64_t elf_addr, struct plt_stub *stub)
 {
 	uint16_t machine = object_facts(object)->machine;
 	struct object_section code;
 
-	for (size_t i = 0; i < ARRAY_LEN(stub_sections); i++) {
-		const struct section_header *header = object_section_header(object, stub_sections[i]);
-
-		if (!header || elf_addr - header->elf_addr >= header->size ||
+	if (!plt->has_ranges)
+		find_ranges(plt, object);
+	for (size_t i = 0; i < PLT_SECTIONS; i++) {
+		if (elf_addr - plt->ranges[i].elf_addr >= plt->ranges[i].size ||
 		    !object_section(object, stub_sections[i], &code))
 			continue;
 		if (machine == EM_X86_64)
@@ -162,7 +173,7 @@ static const struct plt_slot *find_slot(struct plt *plt, struct object *object, 
 bool plt_find(struct plt *plt, struct object *object, uint64_t elf_addr, struct plt_stub *stub)
 {
 	const struct plt_slot *slot =
-		decode_stub(object, elf_addr, stub) ? find_slot(plt, object, stub->slot_elf_addr) : NULL;
+		decode_stub(plt, object, elf_addr, stub) ? find_slot(plt, object, stub->slot_elf_addr) : NULL;
 	Elf64_Sym callee;
 
 	if (!slot)

@@ -11,8 +11,17 @@ struct plt_stub {
 	uint64_t resolver_elf_addr; /* in place of a name: the function that chooses the callee */
 };
 
+#define PLT_SECTIONS 4
+
+struct plt_range {
+	uint64_t elf_addr;
+	uint64_t size;
+};
+
 /* Zero is "not read yet". */
 struct plt {
+	struct plt_range ranges[PLT_SECTIONS];
+	bool has_ranges;
 	VEC(struct plt_slot) slots;
 	bool has_read[2];
 };
