@@ -144,6 +144,19 @@ teardown() {
 	refute_stack out.folded '\[[^;]*(kernel|unknown)[^;]*\]'
 }
 
+@test "a Python in a container, at a path that the host lacks, has its frames" {
+	require_command /usr/bin/python3
+	make_bundle snake alpha 0 '.process.args = ["/snake", "-S", "/script.py", "callback", "600"]
+		| .process.env += ["PYTHONHOME=/usr", "LD_LIBRARY_PATH=/usr/lib/'"$(cc -dumpmachine)"'"]
+		| .mounts += [{source: "/usr", destination: "/usr", type: "bind", options: ["rbind", "ro"]}]'
+	on_host cp /usr/bin/python3 snake/rootfs/snake
+	on_host cp "$WORKLOADS/interpreted.py" snake/rootfs/script.py
+	on_host runc run -d --pid-file "$PWD/snake.pid" -b snake snake </dev/null >snake.log 2>&1 3>&-
+	on_host "$EBPROF" --container snake -F 499 -U --group-by container -o out.folded -- \
+		"$WORKLOADS/await-cpu.sh" "$(container_pid snake)" 1500
+	assert_share out.folded '^snake;_start;.*;callback_\[j\];.*;sort_key_\[j\];compress_\[j\];.*deflate' 95 100 deflate
+}
+
 @test "podman's containers go by their names and ids" {
 	require_command podman
 	id=$(start_podman_container shop alpha --cpus 0.1)

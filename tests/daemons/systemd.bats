@@ -1,0 +1,36 @@
+#!/usr/bin/env bats
+# tools/deploy/ebprof.service under a real systemd, which is the first process of a pid namespace in the guest.
+# vm: --with unshare --with nsenter --with find --add tools/deploy/ebprof.service:/etc/systemd/system/ebprof.service
+
+load ../helpers
+
+setup_file() {
+	require_guest
+	compile_workload split
+}
+
+@test "the unit's sandbox leaves stacks whole and named, and a stop writes the last window" {
+	mkdir -p /etc/default /etc/systemd/system/ebprof.service.d /var/lib
+	for target in sysinit basic shutdown; do printf '[Unit]\nDefaultDependencies=no\n' >"/etc/systemd/system/$target.target"; done
+	printf '[Service]\nStandardOutput=append:/run/ebprof.log\n' >/etc/systemd/system/ebprof.service.d/log.conf
+	echo 'EBPROF_OPTIONS=-F 499 --no-inline' >/etc/default/ebprof
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	mount -t tmpfs none /run
+	start_background unshare -pf --mount-proc --kill-child env container=test /lib/systemd/systemd \
+		--unit=basic.target --log-target=null --show-status=no 4>&-
+	wait_until test -S /run/systemd/private
+	inside=(nsenter -p -m -t "$(xargs <"/proc/$PID/task/$PID/children")")
+
+	"${inside[@]}" systemctl start ebprof
+	recorder=$("${inside[@]}" systemctl show -P MainPID ebprof)
+	wait_until "${inside[@]}" sh -c "cat /run/ebprof.log >&2; grep -qs ebprof-drain /proc/$recorder/task/*/comm"
+	assert_matches "$("${inside[@]}" cat "/proc/$recorder/status")" 'NoNewPrivs:.1.Seccomp:.2'
+	"${inside[@]}" -S 65534 -G 65534 "$BIN/split" 1000
+	"${inside[@]}" systemctl stop ebprof
+
+	assert_equal "$("${inside[@]}" systemctl show -P Result ebprof)" success
+	refute_matches "$(</run/ebprof.log)" warning
+	"$EBPROF" report -o out.folded /var/lib/ebprof/window-*.json.gz
+	assert_share out.folded '^split;_start;.*;main;work' 95 100 '^split;'
+	assert_stack out.folded ';do_syscall_64_\[k\]'
+}
