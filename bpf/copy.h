@@ -36,7 +36,7 @@ static long copy_page(__u32 index __attribute__((unused)), struct scratch **cont
 	return !emit_piece(scratch, PIECE_STACK, address, size);
 }
 
-__noinline int copy_range(struct scratch *scratch, __u64 from, __u64 to)
+VERIFIED_ALONE int copy_range(struct scratch *scratch, __u64 from, __u64 to)
 {
 	if (!scratch)
 		return 0;
@@ -65,7 +65,7 @@ static __always_inline __u64 go_thread_of(__u64 g)
 }
 
 /* Its record and its stack, if `g` is a goroutine of the thread `m`. */
-__noinline int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
+VERIFIED_ALONE int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
 {
 	if (!scratch || user_word(g + GO_G_M) != m)
 		return 0;
@@ -84,7 +84,7 @@ __noinline int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
 }
 
 /* A walk through Go crosses between the thread's own stack and its goroutine's. */
-__noinline int copy_go_stacks(struct scratch *scratch, __u64 thread_pointer)
+VERIFIED_ALONE int copy_go_stacks(struct scratch *scratch, __u64 thread_pointer)
 {
 	if (!scratch)
 		return 0;

@@ -91,7 +91,7 @@ static __always_inline __u64 record_size(const struct scratch *scratch)
 }
 
 /* Userspace drains on a timer. It is woken early only for a filling ring, or to load what a walk missed. */
-__noinline int emit_record(struct scratch *scratch)
+VERIFIED_ALONE int emit_record(struct scratch *scratch)
 {
 	struct bpf_control *shared = element(&control, 0);
 	void *ring = own_ring();

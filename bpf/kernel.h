@@ -145,3 +145,10 @@ static __always_inline __u64 address_of(const void *pointer)
 
 /* Keeps the compiler from removing or moving a bound that the verifier needs to see. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+/*
+ * A function that the verifier checks once, by itself, and of whose result it knows nothing. Being weak, it
+ * is as unknown to the compiler, which would otherwise drop checks of a result that it had seen to be in
+ * range.
+ */
+#define VERIFIED_ALONE __attribute__((weak, noinline))

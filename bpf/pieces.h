@@ -9,7 +9,7 @@ static __always_inline void *own_ring(void)
 }
 
 /* Sends `size` bytes of scratch->piece_bytes ahead of the record. */
-__noinline int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
+VERIFIED_ALONE int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
 {
 	void *ring = own_ring();
 

@@ -15,7 +15,7 @@ static __always_inline __u64 window_word(const struct stack_memory *window, __u6
 	return *(const __u64 *)(window->bytes + (offset & (STACK_WINDOW - 1)));
 }
 
-__noinline int walk_plain_frames(struct scratch *scratch)
+VERIFIED_ALONE int walk_plain_frames(struct scratch *scratch)
 {
 	if (!scratch)
 		return 0;

@@ -14,7 +14,7 @@ static long walk_python_frame(__u32 index __attribute__((unused)), struct scratc
 	return python_step(*scratch) != 0;
 }
 
-__noinline int add_python_frames(struct scratch *scratch)
+VERIFIED_ALONE int add_python_frames(struct scratch *scratch)
 {
 	if (!scratch)
 		return 0;

@@ -52,7 +52,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 }
 
 /* Sets scratch->mapping to the listed mapping that holds `addr`. */
-__noinline int find_mapping(struct scratch *scratch, __u64 addr)
+VERIFIED_ALONE int find_mapping(struct scratch *scratch, __u64 addr)
 {
 	if (!scratch)
 		return false;
@@ -78,7 +78,7 @@ __noinline int find_mapping(struct scratch *scratch, __u64 addr)
 }
 
 /* The offset in table space of the rule for `elf_addr` in the table at `table`. */
-__noinline __u32 find_rule(struct scratch *scratch, __u32 table, __u64 elf_addr)
+VERIFIED_ALONE __u32 find_rule(struct scratch *scratch, __u32 table, __u64 elf_addr)
 {
 	const struct unwind_table_header *header = table_space(table);
 
@@ -120,7 +120,7 @@ static __always_inline bool is_plain(const struct unwind_rule *rule)
 }
 
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
-__noinline int cache_rule(struct scratch *scratch, __u64 addr)
+VERIFIED_ALONE int cache_rule(struct scratch *scratch, __u64 addr)
 {
 	if (!scratch)
 		return false;

@@ -53,7 +53,7 @@ static long look_for_interpreter(__u32 index, struct scratch **context)
 }
 
 /* After the native walk. */
-__noinline int add_interpreted_frames(struct scratch *scratch)
+VERIFIED_ALONE int add_interpreted_frames(struct scratch *scratch)
 {
 	if (!scratch || !load_runtime(scratch))
 		return 0;

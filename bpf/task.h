@@ -22,7 +22,7 @@ static __always_inline struct pid_number pid_at_level(__u64 pid_address, __u32 l
 }
 
 /* A number in the profiler's pid namespace; 0 for a task that it cannot see. */
-__noinline __u32 pid_in_namespace(__u64 pid_address, __u32 own_level)
+VERIFIED_ALONE __u32 pid_in_namespace(__u64 pid_address, __u32 own_level)
 {
 	const struct bpf_control *shared = element(&control, 0);
 
@@ -51,7 +51,7 @@ static __always_inline __u32 visible_pid(const struct task_struct *task)
 }
 
 /* A task's cgroup in a v1 hierarchy, as an address; 0 if there is no such hierarchy. */
-__noinline __u64 cgroup_in_hierarchy(__u64 set_address, __u32 hierarchy)
+VERIFIED_ALONE __u64 cgroup_in_hierarchy(__u64 set_address, __u32 hierarchy)
 {
 	const struct css_set *set = (const struct css_set *)set_address;
 	const struct list_head *head = &set->cgrp_links;
@@ -72,7 +72,7 @@ __noinline __u64 cgroup_in_hierarchy(__u64 set_address, __u32 hierarchy)
 	return 0;
 }
 
-__noinline int is_below_target_cgroup(__u64 cgroup_address)
+VERIFIED_ALONE int is_below_target_cgroup(__u64 cgroup_address)
 {
 	const struct cgroup *cgroup = (const struct cgroup *)cgroup_address;
 

@@ -52,7 +52,7 @@ static __always_inline struct thread_waits *find_waits(__u32 kernel_tid)
 }
 
 /* A sweep and the thread itself may both be here at once. */
-__noinline int add_waits(__u32 kernel_tid)
+VERIFIED_ALONE int add_waits(__u32 kernel_tid)
 {
 	struct wait_slot *slot = element(&wait_slots, kernel_tid % WAIT_SLOTS);
 	struct thread_waits fresh = { 0 };

@@ -4,7 +4,7 @@
 #include "bpf/plain_frames.h"
 
 /* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
-__noinline int move_window(struct stack_memory *window, __u64 address)
+VERIFIED_ALONE int move_window(struct stack_memory *window, __u64 address)
 {
 	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
 
@@ -77,7 +77,7 @@ static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
 }
 
 /* Records the frame at scratch->state and moves to its caller. Returns why not, or STOP_NOT_YET. */
-__noinline int walk_frame(struct scratch *scratch)
+VERIFIED_ALONE int walk_frame(struct scratch *scratch)
 {
 	if (!scratch)
 		return STOP_BAD_FRAME;
@@ -110,7 +110,7 @@ static long walk_one(__u32 index __attribute__((unused)), struct scratch **scrat
 }
 
 /* Walks from scratch->entry, and leaves the frames and the reason for the stop in the record. */
-__noinline int walk_user_stack(struct scratch *scratch, int careful)
+VERIFIED_ALONE int walk_user_stack(struct scratch *scratch, int careful)
 {
 	if (!scratch)
 		return 0;

@@ -61,6 +61,16 @@ assert_main_job() {
 	assert_split "split;$ENTRY"
 }
 
+@test "the BPF program of a newer clang passes the verifier, in all its parts" {
+	require_command clang-19
+	mkdir build
+	(cd "$ROOT" && cp -a "${BUILD:-build}"/{user,.packages-found} "$OLDPWD/build")
+	in_checkout BUILD="$PWD/build" CLANG=clang-19
+	assert_main_job "$PWD/build/ebprof"
+	build/ebprof --wall --wakers -o wall.folded -- sleep 0.2
+	assert_stack wall.folded 'nanosleep.*\[sleeping\]'
+}
+
 @test "a build without its packages names them for apt and dnf" {
 	run -2 in_checkout BUILD="$PWD/build" CLANG=no-such-clang CPPFLAGS=-nostdinc
 	assert_matches "$output" 'apt-get install .*clang .*libbpf-dev.*dnf install .*clang .*libbpf-devel'
