@@ -249,6 +249,16 @@ signal.pause()'
 	assert_matches "$(<record.log)" DEBUGINFOD_URLS
 }
 
+@test "so is a fetch in which the library never calls back" {
+	strip "$BIN/edges" -o app
+	mkdir -p "served/buildid/$(build_id_of app)"
+	mkfifo "served/buildid/$(build_id_of app)/debuginfo"
+	DEBUGINFOD_URLS=file://$PWD/served DEBUGINFOD_CACHE_PATH=$PWD/cache \
+		record --debuginfod --debuginfod-timeout 200ms -- ./app
+	assert_unnamed
+	assert_matches "$(<record.log)" DEBUGINFOD_URLS
+}
+
 @test "--debuginfod without a server is an error that names the mend" {
 	run -1 env -u DEBUGINFOD_URLS "$EBPROF" --debuginfod -- true
 	assert_matches "$output" 'sudo DEBUGINFOD_URLS='

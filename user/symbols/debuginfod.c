@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/deadline.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
+/* The callback normally ends a late fetch, but some versions never call it while a server is silent. */
+#define GRACE_NS (1500 * NS_PER_MS)
 
 struct debuginfod_client;
 
@@ -25,29 +27,62 @@ struct debuginfod {
 	struct library library;
 	struct debuginfod_client *session;
 	bool has_given_up;
+};
 
-	const char *path;
+/* One that is abandoned keeps the session. */
+struct fetch {
+	struct debuginfod client;
+	char *build_id;
+	char *path;
 	uint64_t deadline_ns;
+	int fd;
 };
 
 /* The library's callback has no argument of ours, and the call that would fetch one is itself loaded late. */
-static __thread struct debuginfod *fetching;
+static __thread struct fetch *fetching;
 
 /* Non-zero stops the fetch. */
 static int report_progress(struct debuginfod_client *session, long done, long total)
 {
-	struct debuginfod *client = fetching;
+	struct debuginfod *client = &fetching->client;
 	const struct debuginfod_settings *settings = &client->settings;
-	bool is_late = monotonic_ns() > client->deadline_ns;
 
 	(void)session;
-	if (!client->has_given_up && settings->progress &&
-	    !settings->progress(settings->context, client->path, MAX(done, 0), MAX(total, 0)))
-		client->has_given_up = true;
-	/* Until bytes come, `done` counts the library's rounds of waiting, and there is no total. */
-	if (is_late && total <= 0)
-		client->has_given_up = true;
-	return is_late || client->has_given_up;
+	if (monotonic_ns() > fetching->deadline_ns) {
+		/* Until bytes come, `done` counts the library's rounds of waiting, and there is no total. */
+		client->has_given_up |= total <= 0;
+		return true;
+	}
+	if (!client->has_given_up && settings->progress)
+		client->has_given_up =
+			!settings->progress(settings->context, fetching->path, MAX(done, 0), MAX(total, 0));
+	return client->has_given_up;
+}
+
+static void run_fetch(void *context)
+{
+	struct fetch *fetch = context;
+
+	fetching = fetch;
+	if (!report_progress(NULL, 0, 0))
+		fetch->fd = fetch->client.library.find_debuginfo(
+			fetch->client.session, (const unsigned char *)fetch->build_id, 0, NULL);
+}
+
+static void free_fetch(struct fetch *fetch)
+{
+	close_indirect(&fetch->fd);
+	free(fetch->build_id);
+	free(fetch->path);
+	free(fetch);
+}
+
+static void discard_fetch(void *context)
+{
+	struct fetch *fetch = context;
+
+	fetch->client.library.end(fetch->client.session);
+	free_fetch(fetch);
 }
 
 static bool load_library(struct library *library)
@@ -87,7 +122,7 @@ struct error *debuginfod_open(const struct debuginfod_settings *settings, struct
 
 void debuginfod_close(struct debuginfod *client)
 {
-	if (client)
+	if (client && client->session)
 		client->library.end(client->session);
 	free(client);
 }
@@ -98,13 +133,19 @@ struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id,
 
 	if (!*build_id || client->has_given_up)
 		return NULL;
-	client->path = path;
-	client->deadline_ns = monotonic_ns() + client->settings.timeout_ns;
-	fetching = client;
-	int fd = client->library.find_debuginfo(client->session, (const unsigned char *)build_id, 0, NULL);
+	struct fetch *fetch = NEW(struct fetch);
 
-	if (fd >= 0)
-		error_free(object_open(fd, &object));
+	*fetch = (struct fetch){ *client, xstrdup(build_id), xstrdup(path),
+				 monotonic_ns() + client->settings.timeout_ns, -1 };
+	if (!deadline_run(run_fetch, discard_fetch, fetch, client->settings.timeout_ns + GRACE_NS)) {
+		client->session = NULL;
+		client->has_given_up = true;
+		return NULL;
+	}
+	client->has_given_up = fetch->client.has_given_up;
+	if (fetch->fd >= 0)
+		error_free(object_open(take_fd(&fetch->fd), &object));
+	free_fetch(fetch);
 	if (object && strcmp(object_facts(object)->build_id, build_id) != 0)
 		object_free(TAKE(object));
 	return object;

@@ -7,7 +7,7 @@
 struct debuginfod_settings {
 	uint64_t timeout_ns; /* for one file; 0 is a minute */
 
-	/* May be NULL. Called several times a second during a fetch, on the fetching thread; `total_bytes` is
+	/* May be NULL. Called as a fetch starts and while it runs, on another thread; `total_bytes` is
 	 * 0 while unknown. Returning false cancels this fetch and all later ones. */
 	bool (*progress)(void *context, const char *path, uint64_t done_bytes, uint64_t total_bytes);
 	void *context;
