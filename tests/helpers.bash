@@ -106,11 +106,12 @@ mozilla() {
 	"$NODE_BIN/profiler-cli" "$@" --session s
 }
 
-# Its own `load` gives the daemon half a second to start, which a busy machine does not grant.
+# Its own `load` gives the daemon half a second to start, which a busy machine does not grant. A client that comes too
+# early removes the session as stale, so the log is asked.
 mozilla_load() {
 	export PROFILER_CLI_SESSION_DIR=$PWD/$1.d
 	start_background "$NODE_BIN/profiler-cli" --daemon "$PWD/$1" --session s
-	wait_until mozilla status
+	wait_until grep -qs "Profile loaded successfully" "$PROFILER_CLI_SESSION_DIR/s.log"
 }
 
 fail() {
