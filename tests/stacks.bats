@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # kernels: arm64
-# vm: --filter neither|vDSO|sigaltstack|assembly.is|generated|first.instruction
+# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction
 
 load helpers
 load recording
@@ -47,6 +47,13 @@ setup_file() {
 	assert_callers through_plt strlen@plt
 	assert_share out.folded '\[incomplete\]' 0 3
 	[[ -n ${EBPROF_GUEST:-} ]] || assert_stack out.folded ';through_plt;strlen@plt$'
+}
+
+@test "the dynamic loader's lazy binder is crossed" {
+	record -U -F 999 --group-by none -- env LD_BIND_NOT=1 "$BIN/stacks" through_plt
+	assert_chain through_plt
+	assert_share out.folded ';through_plt;[^;]*(ld-linux|_dl_)' 50 100 through_plt
+	assert_share out.folded '\[incomplete\]' 0 3
 }
 
 @test "a static program's stubs, which have no FDE, are crossed" {

@@ -236,6 +236,26 @@ static bool is_at_entry_point(const struct frames *frames)
 	       leaf->addr == object_facts(leaf->source->object)->entry_elf_addr;
 }
 
+/* The kernel announces a program's first mapping with the size of all its segments, so data can pass for
+ * code. A walk that has failed at such a "caller" was misled by the frame before. */
+static void drop_caller_in_data(struct frames *frames)
+{
+	const struct place *last = &VEC_LAST(&frames->places);
+
+	if (!last->source->unwinder)
+		return;
+
+	const struct object_facts *facts = object_facts(last->source->object);
+
+	for (size_t i = 0; i < facts->segment_count; i++)
+		if (facts->segments[i].is_executable &&
+		    last->addr - facts->segments[i].elf_addr < facts->segments[i].file_size)
+			return;
+	frames->places.len--;
+	frames->stack_pointers.len = MIN(frames->stack_pointers.len, frames->places.len);
+	frames->stop = STOP_NO_MAPPING;
+}
+
 /* BPF needs no copy to cross these files once it has their tables, however large they are. */
 static void demand_tables(struct frames *frames, uint64_t now_ns)
 {
@@ -258,6 +278,8 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, record, asleep)
 				      : finish_copy(frames, process, sample);
+	if (frames->stop == STOP_NO_RULE && frames->places.len > 1)
+		drop_caller_in_data(frames);
 	if (is_at_entry_point(frames))
 		frames->stop = STOP_ROOT;
 	if (frames->stop == STOP_COPY_ENDED || frames->stop == STOP_NO_TABLE)

@@ -276,6 +276,27 @@ static bool rebase_on_caller_sp(const struct state *state, struct unwind_rule *r
 	return true;
 }
 
+/* glibc's lazy binder on arm64 leaves the PLT's push out of its frame, which puts its return address above
+ * its CFA. Followed as written, every caller's frame would be read too low. */
+static void include_plt_push(struct unwind_rule *rule)
+{
+	rule->cfa_offset += ARM64_PLT_PUSH;
+	rule->return_offset -= ARM64_PLT_PUSH;
+	if (rule->fp_place == PLACE_AT_CFA)
+		rule->fp_offset -= ARM64_PLT_PUSH;
+	for (size_t i = 0; i < UNWIND_SAVED_REGISTERS; i++)
+		if (rule->saved[i] != SAVED_SAME && rule->saved[i] != SAVED_LOST)
+			rule->saved[i] = saved_at(rule->saved[i] * 8 - ARM64_PLT_PUSH);
+}
+
+static bool is_lazy_binder(const struct interpreter *in, const struct unwind_rule *rule)
+{
+	return in->machine->is_arm64 && !rule->flags && rule->return_place == PLACE_AT_CFA &&
+	       rule->return_offset == ARM64_PLT_PUSH - 8 && rule->cfa_offset < INT16_MAX &&
+	       rule->fp_offset > INT16_MIN &&
+	       (rule->cfa_register == in->machine->sp || rule->cfa_register == in->machine->fp);
+}
+
 static bool has_return_address(const struct interpreter *in)
 {
 	uint8_t place = in->state.rule.return_place;
@@ -300,6 +321,8 @@ static enum unwind_kind finish_rule(const struct interpreter *in, struct unwind_
 		return UNWIND_UNSUPPORTED;
 	if (in->cie->is_signal_frame)
 		rule->flags |= RULE_SWITCHES_STACK;
+	if (is_lazy_binder(in, rule))
+		include_plt_push(rule);
 	if (rule->return_place == PLACE_SAME && in->cie->return_register != in->machine->return_register) {
 		rule->return_place = PLACE_IN_REGISTER;
 		rule->return_offset = (int32_t)in->cie->return_register;

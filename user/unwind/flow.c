@@ -272,7 +272,12 @@ static bool steer(struct trial *trial, struct path *path, const struct instructi
 		add_branch(trial, path, instruction);
 		return true;
 	case FLOW_LINKAGE_JUMP:
-		leave(trial, path);
+		if (!path->follows_call &&
+		    frame_state_suits_binder(trial->graph->machine,
+					     state_by_number(trial->graph, path->state)))
+			trial->is_confirmed = true;
+		else
+			leave(trial, path);
 		return false;
 	case FLOW_RETURN:
 		meet_return(trial, path);

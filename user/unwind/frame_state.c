@@ -265,6 +265,12 @@ bool frame_state_is_balanced(const struct machine *machine, const struct frame_s
 	return state->sp == frame_state_entry_sp(machine) && state->slots[KEPT_RETURN] == state->sp;
 }
 
+bool frame_state_suits_binder(const struct machine *machine, const struct frame_state *state)
+{
+	return machine->is_arm64 && state->sp == -ARM64_PLT_PUSH && state->slots[KEPT_RETURN] == -8 &&
+	       !state->slots[KEPT_FP];
+}
+
 bool frame_state_holds_return(const struct frame_state *state)
 {
 	return state->return_register != NO_REGISTER;

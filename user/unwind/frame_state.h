@@ -62,6 +62,9 @@ static inline bool frame_state_has_record(const struct frame_state *state)
 /* Whether the stack is as it was at the entry, so that a return or a tail call is in order. */
 bool frame_state_is_balanced(const struct machine *machine, const struct frame_state *state);
 
+/* Whether the stack is as the head of arm64's PLT leaves it for the lazy binder. */
+bool frame_state_suits_binder(const struct machine *machine, const struct frame_state *state);
+
 struct unwind_rule frame_state_rule(const struct machine *machine, const struct frame_state *state);
 
 /* Whether the return address has been popped into a register. */

@@ -70,6 +70,10 @@ static inline int machine_saved_index(const struct machine *machine, uint64_t re
 	return reg == 3 ? 0 : reg >= 12 && reg <= 15 ? (int)reg - 11 : -1;
 }
 
+/* The bytes that the head of arm64's PLT pushes for the lazy binder: a slot's address, and the return
+ * address. */
+#define ARM64_PLT_PUSH 16
+
 /* The entry of `saved` for a register that lies `offset` bytes from the CFA. */
 static inline int8_t saved_at(int64_t offset)
 {
