@@ -29,7 +29,7 @@ setup_file() {
 	assert_share out.folded "^mixed;$ENTRY;(sort_numbers|read_zeros)" 98 100
 	assert_share out.folded "^mixed;$ENTRY;sort_numbers;qsort(_r)?;(.*;)?compare_numbers" 100 100 compare_numbers
 	assert_share out.folded compare_numbers 50 100 sort_numbers
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;read;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
 	assert_share out.folded vfs_read 80 100 read_zeros
 }
 

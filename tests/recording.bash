@@ -3,6 +3,9 @@
 
 # The frames from a program's entry point to main. Without debug files, the one before main has no name.
 ENTRY='_start;__libc_start_main[^;]*;[^;]+;main'
+# From glibc 2.41 on, read makes its system call two helpers down, and on arm64 it jumps to them.
+# shellcheck disable=SC2034
+READ='(read|(read;)?([^;]*(libc[.]so|syscall_cancel)[^;]*;)?[^;]*(libc[.]so|syscall_cancel)[^;]*)'
 # The rate for shares that must be right within 2 points. A task that shares its CPU is sampled by chance, so it takes
 # thousands of samples, at a rate that does not fall in step with the scheduler's tick.
 FINE_HZ=2741

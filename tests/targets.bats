@@ -92,7 +92,7 @@ start_family() {
 @test "-U gives kernel time to its caller, and -K keeps kernel frames alone" {
 	record -U -- "$BIN/mixed" 0 300
 	refute_stack out.folded '_\[k\]'
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;read\$" 90 100
+	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ\$" 90 100
 
 	record -K -- "$BIN/mixed" 0 300
 	refute_stack out.folded ';(main|read_zeros);'

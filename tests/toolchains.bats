@@ -89,14 +89,14 @@ assert_go_leaf() {
 @test "Go: calls into the vDSO and on the system's stack lead back to the goroutine" {
 	CGO_ENABLED=0 build_go -ldflags '-s -w'
 	sample go_program vdso
-	assert_exact time.now "$GO_MAIN;main.readClock;time.Now;time.now"
+	assert_exact time.now "$GO_MAIN;main.readClock;time.Now;(time.runtimeNow;)?time.now"
 	sample go_program systemstack
 	assert_callers main.collect runtime.Stack
 	assert_share out.folded "^$GO_MAIN;main.collect;runtime.Stack;runtime.systemstack;" 97 100 ';runtime.Stack.func1'
 }
 
 @test "Go: stripped, position-independent and externally linked, with calls into C and back" {
-	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external'
+	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external -extldflags -rdynamic'
 	assert_go_leaf
 	sample go_program cgo
 	assert_exact spin_in_c "$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;spin_in_c"

@@ -18,6 +18,8 @@ teardown() {
 }
 
 @test "containers are named, measured and picked, from the host and from inside one" {
+	# podman 5 looks for this helper even where there is no network to set up.
+	mkdir -p /usr/lib/podman && ln -s /busybox/true /usr/lib/podman/netavark
 	start_host
 	id=$(start_podman_container shop beta)
 	start_container web alpha

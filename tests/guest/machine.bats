@@ -19,7 +19,7 @@ setup_file() {
 	start_background taskset -c 2 "$BIN/split" 100000
 	# A kernel thread does the loop device's copying, in the module's code.
 	start_background taskset -c 0 sh -c 'while :; do dd if=/dev/loop0 of=/dev/null bs=1M iflag=direct; done' 2>/dev/null
-	record_until_used "$PID" 1500 -a -F 499 --group-by process,cpu
+	record_until_used "$PID" 1500 -a -F 199 --group-by process,cpu
 	assert_share out.folded "^split;[^;0-9]*0*2[^;0-9]*;$ENTRY;work;" 95 100 '^split;'
 	assert_stack out.folded '^kworker[^;]*;[^;]*;([^;]*_\[k\];)*kthread_\[k\];.*;loop_process_work_\[k\]'
 	refute_stack out.folded '^kworker.*\[incomplete\]'
@@ -39,7 +39,7 @@ setup_file() {
 	echo 2 >/proc/sys/kernel/kptr_restrict
 	echo integrity >/sys/kernel/security/lockdown
 	record -F 99 -- "$BIN/mixed" 0 1000
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;read;.*_\[k\]\$" 70 100
+	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;.*_\[k\]\$" 70 100
 	assert_matches "$(<record.log)" kptr_restrict
 	assert_equal "$(</proc/sys/kernel/kptr_restrict)" 2
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Python frames on the oldest kernel and on arm64. The guest has the interpreter, and next to none of its library.
 # kernels: 6.1 arm64
-# vm: --steady --with python3.11 --with /usr/lib/python3.11/os.py --with /usr/lib/python3.11/encodings
+# vm: --steady --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
 load ../helpers
 
@@ -38,7 +38,7 @@ load ../helpers
 		sorted([1], key=sort_key)
 		done.acquire()
 	END
-	"$EBPROF" -U -F 499 --no-inline -o out.folded -- python3.11 -S script.py
+	"$EBPROF" -U -F 499 --no-inline -o out.folded -- python3 -S script.py
 	J='_\[j\]'
 	assert_at_least "$(folded_total out.folded ";arithmetic$J")" 100 "the samples in arithmetic"
 	assert_at_least "$(folded_total out.folded ";compress$J")" 100 "the samples in compress"

@@ -58,13 +58,24 @@ FRAME void spin(long milliseconds)
 	KEEP_FRAME();
 }
 
+/* The file holds a function's name while the task is blocked and off its CPU, and else 0. */
+static int has_left_cpu(int wchan)
+{
+	char first;
+
+	return pread(wchan, &first, 1, 0) != 1 || first != '0';
+}
+
 /* A parent's wait for its vfork child is uninterruptible, and needs no slow disk. */
 FRAME void stall(long milliseconds)
 {
 	const struct timespec length = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
+	int parent_wchan = open("/proc/self/wchan", O_RDONLY);
 
 	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 	if (!vfork()) {
+		for (int tries = 0; tries < 1000 && !has_left_cpu(parent_wchan); tries++)
+			usleep(100);
 		nanosleep(&length, NULL);
 		_exit(0);
 	}
