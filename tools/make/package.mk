@@ -13,10 +13,15 @@ demo:
 	@$(HAND_BACK)
 	$(BUILD)/ebprof --as-root -- $(BUILD)/demo/mixed 2000 1000
 
+# user/base/static_*.c say why.
+LEFT_OUT := dlopen ZSTD_createCCtx ZSTD_freeCCtx ZSTD_compressStream2
+# Nothing in ebprof unwinds its own stack.
+NO_UNWIND_TABLES := -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-eh-frame-hdr
+
 # Optimised for size, and with packed relocations where the linker has them, to stay under 3 MB.
 static:
-	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-Os -flto=auto' \
-		LINK_MODE='-static-pie -s -Wl,--wrap=dlopen $(PACK_RELOCATIONS)' LIBS='$(STATIC_LIBS)' all
+	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-Os -flto=auto $(NO_UNWIND_TABLES)' \
+		LINK_MODE='-static-pie -s $(LEFT_OUT:%=-Wl,--wrap=%) $(PACK_RELOCATIONS)' LIBS='$(STATIC_LIBS)' all
 	@cp $(BUILD)/static/ebprof $(BUILD)/ebprof-static
 
 arm64 arm64-static:
