@@ -76,6 +76,13 @@ assert_main_job() {
 	assert_matches "$output" 'apt-get install .*clang .*libbpf-dev.*dnf install .*clang .*libbpf-devel'
 }
 
+@test "a build with an old libbpf says so, and names the way round" {
+	mkdir bpf
+	echo '#define LIBBPF_MAJOR_VERSION 0' >bpf/libbpf.h
+	run -2 in_checkout BUILD="$PWD/build" CPPFLAGS="-I$PWD"
+	assert_matches "$output" 'libbpf is older than 1.0.*make static'
+}
+
 @test "the man page renders without warnings, and has every flag of --help" {
 	require_command man
 	LC_ALL=C MANWIDTH=130 man --warnings -l "$SHARE/man/man1/ebprof.1" >page 2>warnings
