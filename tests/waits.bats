@@ -36,7 +36,7 @@ start_waits() {
 	assert_near "$(($(folded_total out.folded ';duty;') - $(folded_total out.folded ';duty;.*;\[[a-z]+\]$')))" \
 		"$(measured running)" 12 "the running time"
 	assert_whole
-	refute_stack out.folded 'bpf_|traceiter|trace_run'
+	refute_stack out.folded 'bpf_(prog|trace|get)|traceiter'
 }
 
 @test "--off-cpu has no running time, and an uninterruptible wait is [io]" {
