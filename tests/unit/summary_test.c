@@ -119,6 +119,22 @@ static void test_a_lock_leads_to_its_holder_past_idle_threads(void **state)
 	assert_line(text, "^ +9 sleeping .*idle_wait > pthread_cond_wait$");
 }
 
+static void test_a_pool_that_starts_in_the_window_is_idle_but_a_main_thread_is_not(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(2);
+
+	(void)state;
+	profile->unit = UNIT_MICROSECONDS;
+	for (uint32_t tid = 10; tid < 14; tid++)
+		add_waits(profile, tid, "c:start_thread;idle_wait;c:pthread_cond_wait;" FUTEX, 1, 1.95e6, 0);
+	add_waits(profile, 1, "_start;main;fetch;c:read;k:schedule;[sleeping]", 1, 1.95e6, 0);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^100.0% .* fetch > read$");
+	assert_line(text, "^ +4 sleeping .*idle_wait > pthread_cond_wait$");
+}
+
 static void append_odd_name(struct buffer *name, uint64_t *seed)
 {
 	static const char *const pieces[] = { "f", "parse_", "\033[2J", "\n",      "\xff", "\xe6\xbc\xa2",
@@ -202,6 +218,7 @@ int main(void)
 		cmocka_unit_test(test_containers_get_rows_and_verdicts),
 		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
 		cmocka_unit_test(test_a_lock_leads_to_its_holder_past_idle_threads),
+		cmocka_unit_test(test_a_pool_that_starts_in_the_window_is_idle_but_a_main_thread_is_not),
 		cmocka_unit_test(test_any_names_fit_the_width_and_stay_inert),
 		cmocka_unit_test(test_long_names_keep_what_tells_them_apart),
 	};

@@ -55,7 +55,7 @@ static void add_up(struct summary *summary)
 			hashmap_put(&threads,
 				    pack_pair(profile->processes.items[thread->process].host, thread->tid),
 				    1);
-		if (total.key.state != STATE_RUNNING && (total.key.flags & SAMPLE_NEVER_WOKE)) {
+		if (summary_is_idle(summary, &total)) {
 			summary->never_woke += total.weight;
 			continue;
 		}

@@ -30,6 +30,9 @@ PRINTF_LIKE(3, 4) void summary_paragraph(struct summary *summary, size_t indent,
 /* The title of a column of weights: "CPU", "Samples" or "Events". */
 const char *summary_weight_title(const struct summary *summary);
 
+/* Whether this is the wait of a thread that counts as never woken. */
+bool summary_is_idle(const struct summary *summary, const struct profile_total *total);
+
 void summary_verdicts(struct summary *summary);
 
 /* These take at most `rows` rows below their heading. */

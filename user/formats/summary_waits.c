@@ -5,6 +5,7 @@
 #include "profile/waits.h"
 
 #define WAIT_COLUMNS 45
+#define IDLE_SHARE 0.9 /* of the window, in one wait */
 #define NEVER_WOKE_COLUMNS 19
 #define LEAST_SHARE 0.001
 #define MOST_WAKERS 3
@@ -71,8 +72,22 @@ static bool waits_for_cpu(enum thread_state state)
 	return state == STATE_RUNNABLE || state == STATE_THROTTLED;
 }
 
-static void collect(const struct profile *profile, bool never_woke, wait_sites *sites, site_wakers *wakers)
+/* A command's pool starts inside the window, and is woken by the command's exit. */
+bool summary_is_idle(const struct summary *summary, const struct profile_total *total)
 {
+	const struct profile *profile = summary->profile;
+	const struct profile_thread *thread = &profile->threads.items[total->key.thread];
+
+	if (total->key.state != STATE_RUNNING && (total->key.flags & SAMPLE_NEVER_WOKE))
+		return true;
+	return total->key.state == STATE_SLEEPING && total->count == 1 && summary->seconds > 0 &&
+	       thread->tid != profile->processes.items[thread->process].pid &&
+	       total->weight * summary->seconds_per_weight >= IDLE_SHARE * summary->seconds;
+}
+
+static void collect(const struct summary *summary, bool never_woke, wait_sites *sites, site_wakers *wakers)
+{
+	const struct profile *profile = summary->profile;
 	CLEANUP(hashmap_free) struct hashmap threads = { 0 };
 	AUTO_FREE struct wait_parts *parts_by_stack = xcalloc(profile->stacks.len, sizeof(*parts_by_stack));
 
@@ -81,7 +96,7 @@ static void collect(const struct profile *profile, bool never_woke, wait_sites *
 		struct wait_parts *parts =
 			&parts_by_stack[waits_for_cpu(total.key.state) ? 0 : total.key.stack];
 
-		if (total.key.state == STATE_RUNNING || never_woke != !!(total.key.flags & SAMPLE_NEVER_WOKE))
+		if (total.key.state == STATE_RUNNING || never_woke != summary_is_idle(summary, &total))
 			continue;
 		if (!parts->state && !waits_for_cpu(total.key.state))
 			*parts = wait_parts_of(profile, total.key.stack);
@@ -181,7 +196,7 @@ void summary_waits(struct summary *summary, size_t rows)
 
 	if (summary->waiting <= 0)
 		return;
-	collect(profile, false, &sites, &wakers);
+	collect(summary, false, &sites, &wakers);
 	summary_heading(summary, " Share   Waited    Count  Longest State      Where");
 	VEC_EACH(site, &sites) {
 		if (!rows || (site > sites.items && site->weight < LEAST_SHARE * summary->waiting))
@@ -207,7 +222,7 @@ void summary_never_woke(struct summary *summary, size_t rows)
 
 	if (summary->never_woke <= 0)
 		return;
-	collect(summary->profile, true, &sites, &wakers);
+	collect(summary, true, &sites, &wakers);
 	summary_heading(summary, "Threads State      Never woke");
 	for (size_t i = 0; i < sites.len; i++) {
 		if (sites.len > rows && i >= rows - 1) {
