@@ -4,6 +4,7 @@
 #include "record/target.h"
 
 #define CHORE_INTERVAL_NS (150 * NS_PER_MS)
+#define JUST_SAMPLED_NS (25 * NS_PER_MS)
 
 static void watch_containers(const struct plan *plan, struct container_registry *containers)
 {
@@ -164,6 +165,20 @@ static void announce_locations(struct tracker *tracker)
 		namer_prepare(tracker->namer, &places);
 }
 
+/* Spares a busy target the cost of asking /proc whether it lives. */
+static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
+{
+	const struct plan *plan = tracker->plan;
+
+	if (!tracker->ordered.len || !plan->ids.len)
+		return false;
+
+	const struct sample_record *last = VEC_LAST(&tracker->ordered).record;
+
+	return last->time_ns + JUST_SAMPLED_NS > now_ns &&
+	       (plan->filter == FILTER_TIDS ? last->tid : last->pid) == plan->ids.items[0];
+}
+
 bool tracker_take(struct tracker *tracker, const struct batch *batch)
 {
 	uint64_t last_source = tracker->sources.last_serial;
@@ -188,7 +203,7 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 	processes_retire(&tracker->processes, batch->horizon_ns);
 	sources_tidy(&tracker->sources, batch->horizon_ns, tracker->stacks.window->serial);
 	container_registry_poll(tracker->stacks.containers);
-	return !target_lives(tracker->plan);
+	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
 }
 
 void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
