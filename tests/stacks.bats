@@ -63,7 +63,8 @@ setup_file() {
 }
 
 @test "a sample in the vDSO is whole" {
-	sample stacks into_vdso
+	# Under emulation few interrupts land there, so a guest needs longer for as many.
+	sample stacks into_vdso ${EBPROF_GUEST:+1500}
 	assert_chain into_vdso
 	assert_at_least "$(folded_total out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]')" 100 "the samples in the vDSO"
 	assert_share out.folded '\[incomplete\]' 0 3
