@@ -297,6 +297,18 @@ static bool is_lazy_binder(const struct interpreter *in, const struct unwind_rul
 	       (rule->cfa_register == in->machine->sp || rule->cfa_register == in->machine->fp);
 }
 
+/* The binder states that place only after its first instruction, a landing pad, but it holds from the start.
+ */
+static bool starts_as_lazy_binder(const struct interpreter *in)
+{
+	struct cursor ahead = in->code;
+
+	return in->machine->is_arm64 && cursor_u8(&ahead) == DW_CFA_advance_loc + 1 &&
+	       cursor_u8(&ahead) == DW_CFA_offset_extended_sf &&
+	       cursor_uleb(&ahead) == in->cie->return_register &&
+	       factored(in, cursor_sleb(&ahead)) == ARM64_PLT_PUSH - 8;
+}
+
 static bool has_return_address(const struct interpreter *in)
 {
 	uint8_t place = in->state.rule.return_place;
@@ -357,6 +369,8 @@ void cfi_rows(const struct machine *machine, const struct cfi_section *section, 
 	in.initial = in.state;
 	if (!in.code.failed)
 		in.code = fde->instructions;
+	if (starts_as_lazy_binder(&in))
+		set_place(&in, cie->return_register, PLACE_AT_CFA, ARM64_PLT_PUSH - 8);
 
 	while (cursor_left(&in.code)) {
 		uint64_t next_addr = run_instruction(&in, elf_addr);
