@@ -20,8 +20,9 @@ $(FUZZERS): %: %.o $(TEST_LIBRARIES)
 units: $(UNITS)
 fuzzers: $(FUZZERS)
 
+# The fuzzers' objects serve, which saves a build.
 sanitized-units:
-	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' units
+	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' units
 
 sanitized:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' all

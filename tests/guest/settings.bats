@@ -1,0 +1,37 @@
+#!/usr/bin/env bats
+# A host's restrictive settings. Each case leaves the guest stricter, so their order matters.
+# kernels: 6.1
+
+load ../helpers
+load ../recording
+
+setup_file() {
+	require_guest
+	compile_workload mixed
+}
+
+@test "--idle keeps the idle loop; a lowered perf_event_max_sample_rate is obeyed, named and left alone" {
+	echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
+	record -a --idle -F 999 -d 1
+	assert_share out.folded '^swapper[^;]*;.*do_idle_\[k\]' 20 100
+	assert_between "$(account .samples)" 20 400
+	assert_matches "$(<record.log)" perf_event_max_sample_rate
+	assert_equal "$(</proc/sys/kernel/perf_event_max_sample_rate)" 100
+}
+
+@test "with kptr_restrict=2 and lockdown at integrity, user stacks are whole, and the setting is named" {
+	echo 2 >/proc/sys/kernel/kptr_restrict
+	echo integrity >/sys/kernel/security/lockdown
+	record -F 99 -- "$BIN/mixed" 0 1000
+	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;.*_\[k\]\$" 70 100
+	assert_matches "$(<record.log)" kptr_restrict
+	assert_equal "$(</proc/sys/kernel/kptr_restrict)" 2
+}
+
+@test "lockdown at confidentiality is a short error that names it" {
+	echo confidentiality >/sys/kernel/security/lockdown
+	run -1 "$EBPROF" -o out.folded -- touch ran
+	assert_matches "$output" '^ebprof: .*lock(down|ed down)'
+	assert_between ${#lines[@]} 1 3 "the number of lines"
+	[ ! -e ran ]
+}
