@@ -94,8 +94,13 @@ FRAME void callback(void)
 	qsort(numbers, 2, sizeof(*numbers), compare);
 }
 
+static volatile sig_atomic_t is_spinning;
+
+/* On a slow machine a signal can come before ualarm has returned. Then the next one does the work. */
 FRAME void handler(int number)
 {
+	if (!is_spinning || sink)
+		return;
 	burn(budget_us);
 	sink = number;
 }
@@ -105,9 +110,11 @@ FRAME void interrupted(int flags)
 	struct sigaction action = { .sa_handler = handler, .sa_flags = flags };
 
 	sigaction(SIGALRM, &action, NULL);
-	ualarm(1000, 0);
+	ualarm(1000, 20000);
+	is_spinning = 1;
 	while (!sink)
 		;
+	ualarm(0, 0);
 }
 
 FRAME void same_stack(void)
