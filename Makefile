@@ -57,7 +57,7 @@ $(BPF_OBJECT): bpf/ebprof.bpf.c | $(BUILD)/.packages-found
 # Neither the compiler's dependency files nor link-time optimisation see what the assembler includes.
 $(EMBEDDERS): $(ASSETS)
 $(EMBEDDERS): ALL_CFLAGS += -fno-lto
-$(BUILD)/user/capture/bpf_image.o: $(BPF_OBJECT).gz
+$(BUILD)/user/capture/bpf/image.o: $(BPF_OBJECT).gz
 
 $(BPF_OBJECT).gz: $(BPF_OBJECT)
 	@gzip -9n <$< >$@

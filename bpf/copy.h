@@ -1,7 +1,7 @@
 /* The copy of a stack, from which userspace finishes a walk. */
 #pragma once
 
-#include "bpf/pieces.h"
+#include "bpf/attachments.h"
 #include "bpf/walk.h"
 
 /* How far a copy reaches when the stack's top is known and when it is not, and how much of that it sends. */

@@ -1,8 +1,8 @@
 /* Sending records to userspace, with a copy of the stack where the walk could not finish. */
 #pragma once
 
+#include "bpf/attachments.h"
 #include "bpf/copy.h"
-#include "bpf/pieces.h"
 #include "bpf/runtimes.h"
 #include "bpf/task.h"
 #include "bpf/walk.h"

@@ -1,7 +1,7 @@
 /* BPF as the host of the runtimes' walks: see include/runtime_walk.h. */
 #pragma once
 
-#include "bpf/pieces.h"
+#include "bpf/attachments.h"
 
 typedef struct scratch runtime_host;
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/emit.h"
-#include "bpf/wait_draw.h"
+#include "bpf/wait_sampling.h"
 #include "include/wait_split.h"
 
 #define REPORT_SKIPPED_NS 10000000

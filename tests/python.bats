@@ -140,7 +140,7 @@ check_version() {
 
 @test "the table of layouts is what the tool derives from each version's headers" {
 	local version table
-	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/python_versions.c")
+	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/python/versions.c")
 	for version in 3.11 3.12 3.13; do
 		use_python "$version"
 		[[ $table == *"$("$ROOT/tools/python-layout" "$PYTHON" | tr -d ' \n')"* ]] || fail "the row of $version differs"

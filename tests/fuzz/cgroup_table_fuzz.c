@@ -1,7 +1,7 @@
 /* /proc/PID/cgroup and mountinfo, and what is made of the paths in them. */
-#include "host/cgroup_table.h"
-#include "host/cgroup_tree.h"
-#include "tasks/container_names.h"
+#include "containers/names.h"
+#include "host/cgroup/table.h"
+#include "host/cgroup/tree.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

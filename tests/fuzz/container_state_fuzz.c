@@ -1,5 +1,5 @@
 /* A runtime's state file: the input stands in for each of them in turn, by its length. */
-#include "tasks/container_names.h"
+#include "containers/names.h"
 #include "tests/unit/fake_root.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtimes/hotspot.h"
+#include "runtimes/hotspot/hotspot.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

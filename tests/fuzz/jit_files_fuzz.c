@@ -1,7 +1,7 @@
 /* Any bytes as a perf map and as a jitdump, and the names in them. */
-#include "symbols/jit_name.h"
-#include "symbols/jitdump.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/name.h"
+#include "symbols/jit/perf_map.h"
 
 static void look_up_all(struct jit_codes *codes)
 {

@@ -1,5 +1,5 @@
 /* Any bytes as the kernel's lists of symbols and modules, and as its notes. */
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 #include "tests/unit/fake_root.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* The option parser and the parsers of its values. The input is a command line with a word on each line. */
 #include "cli/outputs.h"
-#include "cli/push.h"
+#include "cli/record/push.h"
 #include "cli/view_options.h"
 
 struct settings {

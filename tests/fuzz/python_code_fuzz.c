@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "include/python_state.h"
-#include "runtimes/python_code.h"
+#include "runtimes/python/code.h"
 
 static void check_text(const char *text)
 {

@@ -1,7 +1,7 @@
 /* No request gets an answer without the token in it. */
 #include <string.h>
 
-#include "net/serve.h"
+#include "io/http_server.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Any bytes as code that nothing describes, for either machine. */
 #include <assert.h>
 
-#include "unwind/code.h"
+#include "unwind/infer/code.h"
 #include "unwind/table.h"
 
 #define START 0x1ff0

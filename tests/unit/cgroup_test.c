@@ -8,12 +8,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "containers/registry.h"
+#include "containers/target.h"
 #include "fake_root.h"
-#include "host/cgroup_table.h"
-#include "host/cgroup_tree.h"
+#include "host/cgroup/table.h"
+#include "host/cgroup/tree.h"
 #include "host/cpu_time.h"
-#include "tasks/container_registry.h"
-#include "tasks/container_target.h"
 
 #define ID_TAIL "00000000000000000000000000000000000000000000000000000000000e"
 #define APP "/kubepods/pod1/abc1" ID_TAIL

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "containers/names.h"
 #include "fake_root.h"
-#include "tasks/container_names.h"
 
 #define SHORT "0123456789ab"
 #define ID SHORT "cdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,7 +1,7 @@
 /* Round trips through the readable formats, and what their readers take and refuse. */
 #include <math.h>
 
-#include "formats/input.h"
+#include "io/input.h"
 #include "profile/merge.h"
 #include "random_profile.h"
 #include "sketch.h"

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "fake_root.h"
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 
 #define CORE                                      \
 	"0000000000001000 A a_per_cpu_variable\n" \

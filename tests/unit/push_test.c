@@ -1,12 +1,12 @@
 /* The push client against a server on loopback that this test plays itself, one request at a time. */
-#include "net/push.h"
+#include "export/push.h"
 
 #include <netinet/in.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "formats/pprof_push.h"
+#include "export/pyroscope.h"
 #include "sketch.h"
 
 struct rig {

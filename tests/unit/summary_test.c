@@ -1,5 +1,5 @@
 /* The summary of profiles whose right reading is known. */
-#include "formats/readable.h"
+#include "reports/readable.h"
 #include "tests/unit/sketch.h"
 
 #define SERVER_LOOP "_start;c:__libc_start_main;main;aeMain;aeProcessEvents;connSocketEventHandler;"

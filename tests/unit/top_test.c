@@ -1,7 +1,7 @@
 /* Drilling through top's panes, on a profile with containers. */
 #include "tests/unit/sketch.h"
 
-#include "cli/top_state.h"
+#include "cli/top/state.h"
 
 static struct profile *two_containers(uint64_t db_samples)
 {

@@ -1,7 +1,7 @@
 /* Hides the call-frame information of real libraries, and holds what their code alone gives against it. */
 #include "unwind_fixtures.h"
 
-#include "unwind/instruction.h"
+#include "unwind/infer/instruction.h"
 #include "unwind/rows.h"
 
 enum verdict {

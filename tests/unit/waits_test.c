@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "include/wait_split.h"
-#include "record/thinning.h"
+#include "record/offcpu/wait_sampling.h"
 
 enum {
 	UNKNOWN_STACK,

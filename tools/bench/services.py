@@ -10,7 +10,7 @@ from children import ROOT, Child, off_last_cpu, on_last_cpu, own_cgroup, require
 from profilers import Target
 
 REQUESTS = "2000000000"
-COMPILED = ROOT / "user/formats/flame_svg.c"
+COMPILED = ROOT / "user/reports/flame/svg.c"
 
 
 @dataclass

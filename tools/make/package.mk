@@ -13,7 +13,7 @@ demo:
 	@$(HAND_BACK)
 	$(BUILD)/ebprof --as-root -- $(BUILD)/demo/mixed 2000 1000
 
-# user/base/static_*.c say why.
+# user/static/*.c say why.
 LEFT_OUT := dlopen ZSTD_createCCtx ZSTD_freeCCtx ZSTD_compressStream2
 # Nothing in ebprof unwinds its own stack.
 NO_UNWIND_TABLES := -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-eh-frame-hdr

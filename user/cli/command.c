@@ -1,13 +1,7 @@
 /* The table of subcommands, and their help. */
 #include "cli/command.h"
 
-#include "cli/diff.h"
-#include "cli/doctor.h"
 #include "cli/outputs.h"
-#include "cli/record.h"
-#include "cli/report.h"
-#include "cli/top.h"
-#include "cli/view.h"
 
 static const struct command *const commands[] = {
 	&record_command, &report_command, &diff_command, &view_command, &top_command, &doctor_command,

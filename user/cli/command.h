@@ -21,6 +21,9 @@ struct command {
 	int (*run)(void *settings, const struct arguments *arguments);
 };
 
+extern const struct command record_command, report_command, diff_command, view_command, top_command,
+	doctor_command;
+
 /* Entry `index` of the table in command.c, or NULL past its end. */
 const struct command *command_at(size_t index);
 const struct command *command_named(const char *name);

@@ -1,5 +1,5 @@
 /* ebprof diff: what changed between two profiles, or two sets of them. */
-#include "cli/diff.h"
+#include "cli/command.h"
 
 #include <math.h>
 #include <sys/ioctl.h>
@@ -8,10 +8,10 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/view_options.h"
-#include "formats/call_tree.h"
-#include "formats/diff_table.h"
-#include "formats/flame.h"
-#include "formats/readable.h"
+#include "reports/call_tree.h"
+#include "reports/diff_table.h"
+#include "reports/flame/flame.h"
+#include "reports/readable.h"
 
 #define FILE_WIDTH 120
 

@@ -1,5 +1,5 @@
 /* One line for each thing that a recording depends on, with a mend under each that falls short. */
-#include "cli/doctor.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <math.h>
@@ -8,10 +8,10 @@
 
 #include "cli/doctor_selftest.h"
 #include "cli/messages.h"
+#include "containers/census.h"
 #include "host/cpus.h"
 #include "host/kernel.h"
 #include "host/privileges.h"
-#include "record/survey.h"
 
 #define AMPLE_SAMPLE_RATE 999 /* the highest that any default asks for */
 

@@ -6,7 +6,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/messages.h"
-#include "formats/output.h"
+#include "io/output.h"
 
 /* Otherwise the first file that is opened would take a closed stream's number, and get its text. */
 static void fill_closed_streams(void)

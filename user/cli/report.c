@@ -1,5 +1,5 @@
 /* ebprof report: reads profiles, merges them, and writes them under a view. */
-#include "cli/report.h"
+#include "cli/command.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

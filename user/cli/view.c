@@ -1,5 +1,5 @@
 /* ebprof view: hands a profile to the Firefox Profiler, whose page fetches it from this machine. */
-#include "cli/view.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/view_options.h"
-#include "net/serve.h"
+#include "io/http_server.h"
 
 struct view_settings {
 	struct view view;

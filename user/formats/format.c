@@ -3,13 +3,13 @@
 
 #include <strings.h>
 
-#include "formats/dot.h"
-#include "formats/firefox.h"
-#include "formats/flame.h"
-#include "formats/folded.h"
-#include "formats/pprof.h"
-#include "formats/summary.h"
-#include "formats/tree.h"
+#include "formats/firefox/firefox.h"
+#include "formats/folded/folded.h"
+#include "formats/pprof/pprof.h"
+#include "reports/dot.h"
+#include "reports/flame/flame.h"
+#include "reports/summary/summary.h"
+#include "reports/tree.h"
 
 /* Readers are asked in this order whether a file is theirs, so the least choosy comes last of them. */
 static const struct format formats[] = {

@@ -1,7 +1,7 @@
 /* The one table of file formats, and reading and writing a profile through it. */
 #pragma once
 
-#include "formats/output.h"
+#include "io/output.h"
 #include "profile/view.h"
 
 struct input;

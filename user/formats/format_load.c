@@ -1,7 +1,7 @@
 /* Finds a file's reader by its content. */
-#include "formats/folded.h"
+#include "formats/folded/folded.h"
 #include "formats/format.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 /* What people often hand over by mistake, or NULL. */
 static struct error *name_other_content(const struct buffer *head)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "host/cgroup_cpu.h"
-#include "host/cgroup_tree.h"
+#include "host/cgroup/cpu.h"
+#include "host/cgroup/tree.h"
 #include "host/kernel_file.h"
 
 /* The columns of a CPU's line in /proc/stat. */

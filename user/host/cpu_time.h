@@ -1,7 +1,7 @@
 /* The kernel's own account of a target's CPU time so far. Each is false if the figure cannot be had. */
 #pragma once
 
-#include "host/cgroup.h"
+#include "host/cgroup/cgroup.h"
 #include "host/cpus.h"
 
 /* All but idle, I/O wait and stolen time, to a clock tick. */

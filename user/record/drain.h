@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/queue.h"
-#include "capture/perf_events.h"
-#include "capture/rings.h"
+#include "capture/bpf/rings.h"
+#include "capture/perf/events.h"
 #include "record/plan.h"
 
 struct drain {

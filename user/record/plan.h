@@ -1,7 +1,7 @@
 /* What a recording will do on this host, decided once from its settings and never changed. */
 #pragma once
 
-#include "host/cgroup.h"
+#include "host/cgroup/cgroup.h"
 #include "host/kernel.h"
 #include "include/control.h"
 #include "record/recorder.h"

@@ -8,7 +8,7 @@
 #include "record/drain.h"
 #include "record/queue_meter.h"
 #include "record/target.h"
-#include "record/tracker.h"
+#include "record/tracker/tracker.h"
 
 #define LARGE_BLOCK_BYTES (256 << 10)
 

@@ -9,7 +9,7 @@
 #include "host/cpus.h"
 #include "host/events.h"
 #include "profile/profile.h"
-#include "record/accounts.h"
+#include "record/stats.h"
 #include "symbols/symbolizer.h"
 
 /* At most one kind is set. None is the whole system. */

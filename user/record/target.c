@@ -1,8 +1,8 @@
 #include "record/target.h"
 
+#include "containers/target.h"
 #include "host/cpu_time.h"
 #include "host/privileges.h"
-#include "tasks/container_target.h"
 #include "tasks/procfs.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The tasks that a recording is of: finding them, marking them for BPF, and asking the kernel about them. */
 #pragma once
 
-#include "capture/programs.h"
+#include "capture/bpf/programs.h"
 #include "record/plan.h"
 
 /* Sets the plan's filter, ids, cgroup and description. */

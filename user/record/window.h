@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "containers/registry.h"
 #include "profile/profile.h"
-#include "record/accounts.h"
-#include "record/source.h"
-#include "tasks/container_registry.h"
+#include "record/module.h"
+#include "record/stats.h"
 
 typedef uint32_t node_id; /* 0 is the empty stack */
 

@@ -1,6 +1,6 @@
 #include "runtimes/runtime.h"
 
-#include "runtimes/python.h"
+#include "runtimes/python/python.h"
 
 static const struct runtime *const runtimes[] = {
 	&python_runtime,

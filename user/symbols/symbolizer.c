@@ -2,7 +2,7 @@
 
 #include "object/go_table.h"
 #include "symbols/debuginfod.h"
-#include "symbols/dwarf_names.h"
+#include "symbols/dwarf/names.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 

@@ -1,7 +1,7 @@
 /* Table space: the kernel memory that holds unwind tables and mapping lists, under a budget. Thread-safe. */
 #pragma once
 
-#include "capture/programs.h"
+#include "capture/bpf/programs.h"
 #include "tables/extents.h"
 
 enum space_use {

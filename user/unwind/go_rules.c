@@ -1,8 +1,8 @@
 /* Turns Go's steps of the stack pointer into rules, and knows the runtime's functions that change stacks. */
 #include "unwind/go_rules.h"
 
-#include "unwind/code.h"
-#include "unwind/instruction.h"
+#include "unwind/infer/code.h"
+#include "unwind/infer/instruction.h"
 #include "unwind/table.h"
 
 #define MAX_SWITCHING_FUNCTION_SIZE 4096

@@ -2,7 +2,7 @@
 #include "unwind/spans.h"
 
 #include "unwind/go_rules.h"
-#include "unwind/instruction.h"
+#include "unwind/infer/instruction.h"
 
 /* This bounds a table's page index, at 2 MB. */
 #define MAX_CODE_EXTENT (1U << 31)

@@ -3,7 +3,7 @@
 
 #include "object/go_table.h"
 #include "unwind/cfi_entry.h"
-#include "unwind/code.h"
+#include "unwind/infer/code.h"
 
 enum span_source {
 	SPAN_GO,          /* `ref` is the function's number */

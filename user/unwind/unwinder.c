@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "unwind/cfi.h"
-#include "unwind/code_cache.h"
 #include "unwind/go_rules.h"
+#include "unwind/infer/code_cache.h"
 #include "unwind/table.h"
 
 /* Start-up stubs and PLTs leave this much undescribed in any file. */

@@ -1,0 +1,353 @@
+#include "capture/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/vec.h"
+#include "capture/bpf/image.h"
+#include "host/kernel.h"
+
+enum {
+	SHARED_RING_CPU_BITS = 4,
+	FEW_CPUS = 4,
+	SHARED_RING_BYTES = 4 << 20,
+	OWN_RING_BYTES = 1 << 20,
+	BOUND_PROCESSES = 8192,
+	WAITING_THREADS = 32768,
+	HASH_ENTRY_OVERHEAD = 64,
+};
+
+struct shared_memory {
+	void *bytes;
+	size_t size;
+};
+
+struct programs {
+	struct bpf_object *object;
+	unsigned int cpu_limit;
+	VEC(int) ring_fds;
+	VEC(int) link_fds;
+	VEC(struct shared_memory) mapped;
+	int first_chunk_fd;
+	int sweep_fd;
+	int sampler_fd;
+	int bindings_fd;
+	struct bpf_control *control;
+	const volatile struct bpf_counters *counters;
+	_Atomic uint64_t *target_bits;
+	_Atomic uint64_t bytes;
+};
+
+/* libbpf's print hook takes no context. */
+static _Thread_local struct buffer *libbpf_log;
+
+PRINTF_LIKE(2, 0)
+static int keep_message(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (libbpf_log && level != LIBBPF_DEBUG)
+		buffer_vprintf(libbpf_log, format, arguments);
+	return 0;
+}
+
+static struct bpf_map *map_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+static struct bpf_program *program_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object, name);
+}
+
+static struct error *refusal(int code, const char *what)
+{
+	struct error *error = error_errno(code, "the kernel refuses %s", what);
+
+	if (!kernel_has_btf())
+		return error_hint(error,
+				  "it was built without BTF (CONFIG_DEBUG_INFO_BTF): see ebprof doctor");
+	if (kernel_lockdown() == LOCKDOWN_CONFIDENTIALITY)
+		return error_hint(error,
+				  "kernel lockdown is set to confidentiality: boot with lockdown=integrity");
+	if (code == ENOMEM)
+		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
+	return error_hint(
+		error,
+		"ebprof needs Linux 5.17 or later; -v shows the verifier's log, and ebprof doctor what is missing");
+}
+
+static int create_chunk(void)
+{
+	const struct bpf_map_create_opts options = { .sz = sizeof(options), .map_flags = BPF_F_MMAPABLE };
+
+	return bpf_map_create(BPF_MAP_TYPE_ARRAY, "ebprof_chunk", sizeof(uint32_t), CHUNK_VALUE_SIZE, 1,
+			      &options);
+}
+
+static struct error *create_inner_maps(struct programs *programs, const struct bpf_config *config)
+{
+	for (unsigned int cpu = 0; cpu < programs->cpu_limit; cpu += 1U << config->ring_cpu_bits) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ebprof_ring", 0, 0, config->ring_bytes, NULL);
+
+		if (fd < 0)
+			return refusal(-fd, "a BPF ring buffer");
+		VEC_PUSH(&programs->ring_fds, fd);
+		programs->bytes += config->ring_bytes;
+	}
+	programs->first_chunk_fd = create_chunk();
+	if (programs->first_chunk_fd < 0)
+		return refusal(-programs->first_chunk_fd, "a BPF array");
+	programs->bytes += CHUNK_SIZE;
+	bpf_map__set_inner_map_fd(map_named(programs, "rings"), programs->ring_fds.items[0]);
+	bpf_map__set_inner_map_fd(map_named(programs, "chunks"), programs->first_chunk_fd);
+	return NULL;
+}
+
+static void size_map(struct programs *programs, const char *name, size_t entries)
+{
+	struct bpf_map *map = map_named(programs, name);
+	size_t overhead = bpf_map__type(map) == BPF_MAP_TYPE_ARRAY ? 0 : HASH_ENTRY_OVERHEAD;
+
+	bpf_map__set_max_entries(map, entries);
+	programs->bytes += entries * (bpf_map__value_size(map) + overhead);
+}
+
+static struct error *configure(struct programs *programs, const struct program_settings *settings)
+{
+	struct bpf_config config = settings->config;
+	bool has_bits = config.filter == FILTER_PIDS || config.filter == FILTER_TIDS;
+
+	/* A ring has one lock, and an NMI that finds it taken loses its sample. */
+	config.ring_cpu_bits = settings->samples_in_nmi ? 0 : SHARED_RING_CPU_BITS;
+	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
+	/* A ring is mapped twice over, and all of it is resident from the start. */
+	if (!settings->samples_in_nmi && settings->cpu_limit <= FEW_CPUS)
+		config.ring_bytes /= 2;
+	config.slots_per_cpu = settings->waits ? 2 : 1;
+	TRY(create_inner_maps(programs, &config));
+
+	size_map(programs, "rings", programs->ring_fds.len);
+	size_map(programs, "counters", programs->cpu_limit);
+	size_map(programs, "scratches", 1 + programs->cpu_limit * config.slots_per_cpu);
+	size_map(programs, "target_bits", has_bits ? MAX_PID / 64 : 1);
+	/* The kernel hands each CPU free LRU entries 128 at a time. */
+	size_map(programs, "bindings", BOUND_PROCESSES + 128 * programs->cpu_limit);
+	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
+	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
+
+	bpf_program__set_autoload(program_named(programs, "on_sample"), settings->samples);
+	bpf_program__set_autoload(program_named(programs, "on_switch"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
+	bpf_program__set_autoload(program_named(programs, "sweep"), settings->waits);
+
+	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
+
+	return code ? error_errno(-code, "cannot configure the BPF program") : NULL;
+}
+
+static void *share(struct programs *programs, int fd, size_t size)
+{
+	struct shared_memory shared = { mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), size };
+
+	if (shared.bytes == MAP_FAILED)
+		return NULL;
+	VEC_PUSH(&programs->mapped, shared);
+	return shared.bytes;
+}
+
+static void *share_array(struct programs *programs, const char *name)
+{
+	const struct bpf_map *map = map_named(programs, name);
+
+	return share(programs, bpf_map__fd(map),
+		     (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map));
+}
+
+static struct error *connect_maps(struct programs *programs)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run) };
+
+	for (uint32_t i = 0; i < programs->ring_fds.len; i++)
+		if (bpf_map_update_elem(bpf_map__fd(map_named(programs, "rings")), &i,
+					&programs->ring_fds.items[i], BPF_ANY))
+			return refusal(errno, "a BPF ring buffer");
+	programs->control = share_array(programs, "control");
+	programs->counters = share_array(programs, "counters");
+	programs->target_bits = share_array(programs, "target_bits");
+	if (!programs->control || !programs->counters || !programs->target_bits)
+		return refusal(errno, "to share a BPF array");
+	programs->bindings_fd = bpf_map__fd(map_named(programs, "bindings"));
+	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
+	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "introduce")), &run))
+		return refusal(errno, "to run a BPF program");
+	return NULL;
+}
+
+static struct error *load(struct programs *programs, const struct program_settings *settings)
+{
+	CLEANUP(buffer_free) struct buffer image = { 0 };
+	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "ebprof" };
+
+	if (!bpf_image_unpack(&image))
+		return error_hint(error_new("the built-in BPF program is damaged"), "install ebprof again");
+	programs->object = bpf_object__open_mem(image.data, image.len, &options);
+	if (!programs->object)
+		return error_errno(errno, "cannot read the built-in BPF program");
+	TRY(configure(programs, settings));
+
+	int code = bpf_object__load(programs->object);
+
+	return code ? refusal(-code, "the BPF program") : connect_maps(programs);
+}
+
+struct error *programs_load(const struct program_settings *settings, struct programs **programs)
+{
+	*programs = NEW(struct programs);
+	(*programs)->cpu_limit = settings->cpu_limit;
+	(*programs)->first_chunk_fd = -1;
+	(*programs)->sweep_fd = -1;
+
+	libbpf_set_print(keep_message);
+	libbpf_log = settings->log;
+	struct error *error = load(*programs, settings);
+
+	libbpf_log = NULL;
+	if (error)
+		programs_free(TAKE(*programs));
+	return error;
+}
+
+void programs_detach(struct programs *programs)
+{
+	VEC_EACH(fd, &programs->link_fds)
+		close(*fd);
+	VEC_FREE(&programs->link_fds);
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	programs_detach(programs);
+	close_indirect(&programs->sweep_fd);
+	close_indirect(&programs->first_chunk_fd);
+	VEC_EACH(shared, &programs->mapped)
+		munmap(shared->bytes, shared->size);
+	VEC_FREE(&programs->mapped);
+	VEC_EACH(fd, &programs->ring_fds)
+		close(*fd);
+	VEC_FREE(&programs->ring_fds);
+	bpf_object__close(programs->object);
+	free(programs);
+}
+
+static struct error *attach_tracepoint(struct programs *programs, const char *name)
+{
+	int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program_named(programs, name)));
+
+	if (fd < 0)
+		return refusal(-fd, "a hook on the scheduler");
+	VEC_PUSH(&programs->link_fds, fd);
+	return NULL;
+}
+
+struct error *programs_follow_forks(struct programs *programs)
+{
+	return attach_tracepoint(programs, "on_fork");
+}
+
+struct error *programs_follow_scheduler(struct programs *programs)
+{
+	programs->sweep_fd =
+		bpf_link_create(bpf_program__fd(program_named(programs, "sweep")), 0, BPF_TRACE_ITER, NULL);
+	if (programs->sweep_fd < 0)
+		return refusal(-programs->sweep_fd, "a BPF task iterator");
+	if (bpf_program__autoload(program_named(programs, "on_waking")))
+		TRY(attach_tracepoint(programs, "on_waking"));
+	TRY(attach_tracepoint(programs, "on_wakeup"));
+	return attach_tracepoint(programs, "on_switch");
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return programs->sampler_fd;
+}
+
+bool programs_add_target(struct programs *programs, uint32_t id)
+{
+	uint64_t bit = 1ULL << id % 64;
+
+	return id < MAX_PID && !(atomic_fetch_or(&programs->target_bits[id / 64], bit) & bit);
+}
+
+volatile struct bpf_control *programs_control(struct programs *programs)
+{
+	return programs->control;
+}
+
+uint64_t programs_counter(const struct programs *programs, enum counter counter)
+{
+	uint64_t sum = 0;
+
+	for (unsigned int cpu = 0; cpu < programs->cpu_limit; cpu++)
+		sum += programs->counters[cpu].count[counter];
+	return sum;
+}
+
+size_t programs_ring_count(const struct programs *programs)
+{
+	return programs->ring_fds.len;
+}
+
+int programs_ring_fd(const struct programs *programs, size_t index)
+{
+	return programs->ring_fds.items[index];
+}
+
+uint8_t *programs_add_chunk(struct programs *programs, uint32_t index)
+{
+	AUTO_CLOSE int fd =
+		programs->first_chunk_fd >= 0 ? take_fd(&programs->first_chunk_fd) : create_chunk();
+
+	if (fd < 0 || bpf_map_update_elem(bpf_map__fd(map_named(programs, "chunks")), &index, &fd, BPF_ANY))
+		return NULL;
+	if (index)
+		programs->bytes += CHUNK_SIZE;
+	return share(programs, fd, CHUNK_SIZE);
+}
+
+void programs_bind(struct programs *programs, uint32_t pid, const struct process_binding *binding)
+{
+	/* If this fails, the process stays on the copy path and is bound after its next sample. */
+	bpf_map_update_elem(programs->bindings_fd, &pid, binding, BPF_ANY);
+}
+
+void programs_sweep(struct programs *programs, struct buffer *found)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(programs->sweep_fd);
+
+	while (fd >= 0 && buffer_read_fd(found, fd, SIZE_MAX - 1) == EAGAIN)
+		continue;
+}
+
+const char *programs_describe_address(void *programs, uint64_t runtime_addr)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = &runtime_addr,
+					 .ctx_size_in = sizeof(runtime_addr) };
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "describe_address")), &run) ||
+	    !run.retval)
+		return NULL;
+	return ((const struct programs *)programs)->control->symbol;
+}
+
+uint64_t programs_bytes(const struct programs *programs)
+{
+	return programs->bytes;
+}

@@ -1,0 +1,212 @@
+#include "capture/perf/events.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "capture/perf/side_band.h"
+
+/* Within what perf_event_mlock_kb allows each CPU by default. */
+enum {
+	SIDE_BAND_BYTES = 256 * 1024
+};
+
+struct cpu_event {
+	int fd;
+	struct perf_event_mmap_page *ring; /* NULL if the CPU has no event */
+	uint64_t enabled_ns; /* at the last look: it stands still once the CPU has gone offline */
+};
+
+struct perf_events {
+	struct perf_settings settings;
+	VEC(struct cpu_event) by_cpu;
+	uint64_t uevent_count;
+	unsigned int calls_since_uevent;
+};
+
+static size_t ring_bytes(void)
+{
+	return SIDE_BAND_BYTES + sysconf(_SC_PAGESIZE);
+}
+
+static struct perf_event_attr describe(const struct perf_settings *settings, bool samples)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.watermark = 1,
+		.wakeup_watermark = SIDE_BAND_BYTES / 4,
+	};
+
+	side_band_request(&attr);
+	if (!samples)
+		return attr;
+	attr.type = settings->event.type;
+	attr.config = settings->event.config;
+	attr.exclude_user = settings->event.exclude_user;
+	attr.exclude_kernel = settings->event.exclude_kernel;
+	attr.exclude_idle = !settings->wants_idle && settings->event.is_clock;
+	attr.freq = !settings->period;
+	attr.sample_period = settings->period ?: settings->frequency;
+	return attr;
+}
+
+static void close_event(struct cpu_event *event)
+{
+	if (!event->ring)
+		return;
+	munmap(event->ring, ring_bytes());
+	close(event->fd);
+	*event = (struct cpu_event){ 0 };
+}
+
+static struct error *open_event(struct perf_events *events, int cpu)
+{
+	const struct perf_settings *settings = &events->settings;
+	bool samples = settings->sampler_fd >= 0 && cpus_has(&settings->sampled_cpus, cpu);
+	struct perf_event_attr attr = describe(settings, samples);
+	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+
+	if (fd < 0 && errno == ENODEV && !settings->event.needs_pmu)
+		return NULL; /* it has just gone offline */
+	if (fd < 0)
+		return event_explain_refusal(&settings->event, errno);
+	if (samples && ioctl(fd, PERF_EVENT_IOC_SET_BPF, settings->sampler_fd))
+		return error_errno(errno, "cannot attach the BPF program to %s", settings->event.name);
+
+	void *ring = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (ring == MAP_FAILED)
+		return error_hint(error_errno(errno, "cannot map the perf ring of CPU %d", cpu),
+				  "raise ulimit -l or kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK");
+	/* Without the entry the ring is still drained, on the timer. */
+	epoll_ctl(settings->epoll_fd, EPOLL_CTL_ADD, fd, &wanted);
+	if ((size_t)cpu >= events->by_cpu.len)
+		VEC_RESIZE(&events->by_cpu, cpu + 1);
+	events->by_cpu.items[cpu] = (struct cpu_event){ .fd = take_fd(&fd), .ring = ring };
+	return NULL;
+}
+
+struct error *perf_events_open(const struct perf_settings *settings, struct perf_events **events)
+{
+	struct cpu_set online;
+
+	TRY(cpus_online(&online));
+	*events = NEW(struct perf_events);
+	(*events)->settings = *settings;
+	for (CPUS_EACH(cpu, &online)) {
+		struct error *error = open_event(*events, cpu);
+
+		if (error) {
+			perf_events_close(TAKE(*events));
+			return error;
+		}
+	}
+	return NULL;
+}
+
+void perf_events_close(struct perf_events *events)
+{
+	if (!events)
+		return;
+	VEC_EACH(event, &events->by_cpu)
+		close_event(event);
+	VEC_FREE(&events->by_cpu);
+	free(events);
+}
+
+static void tell_all(struct perf_events *events, unsigned long request)
+{
+	VEC_EACH(event, &events->by_cpu)
+		if (event->ring)
+			ioctl(event->fd, request, 0);
+}
+
+void perf_events_enable(struct perf_events *events)
+{
+	tell_all(events, PERF_EVENT_IOC_ENABLE);
+}
+
+void perf_events_disable(struct perf_events *events)
+{
+	tell_all(events, PERF_EVENT_IOC_DISABLE);
+}
+
+void perf_events_drain(struct perf_events *events, struct batch *batch)
+{
+	VEC_EACH(event, &events->by_cpu)
+		if (event->ring)
+			side_band_read(event->ring, batch);
+	side_band_sort(batch);
+}
+
+static bool is_counting(struct cpu_event *event)
+{
+	struct {
+		uint64_t value;
+		uint64_t enabled_ns;
+	} reading;
+
+	if (!event->ring || read(event->fd, &reading, sizeof(reading)) != sizeof(reading) ||
+	    reading.enabled_ns == event->enabled_ns)
+		return false;
+	event->enabled_ns = reading.enabled_ns;
+	return true;
+}
+
+/*
+ * Reading an event interrupts its CPU and spins until that answers, for milliseconds in a virtual machine. So
+ * it is done after a uevent, which hotplug sends, and otherwise seldom; twice, since a dead event shows by
+ * standing still.
+ */
+static bool is_worth_looking(struct perf_events *events)
+{
+	enum {
+		LOOKS = 2,
+		CALLS_BETWEEN_LOOKS = 60
+	};
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	buffer_read_path(&text, "/sys/kernel/uevent_seqnum", 64);
+
+	uint64_t count = strtoull(buffer_text(&text), NULL, 10);
+
+	if (!count || count != events->uevent_count)
+		events->calls_since_uevent = 0;
+	events->uevent_count = count;
+	return events->calls_since_uevent++ % CALLS_BETWEEN_LOOKS < LOOKS;
+}
+
+void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
+{
+	struct cpu_set online = { 0 };
+
+	if (!is_worth_looking(events))
+		return;
+	error_free(cpus_online(&online));
+	for (CPUS_EACH(cpu, &online)) {
+		if ((size_t)cpu >= events->by_cpu.len)
+			VEC_RESIZE(&events->by_cpu, cpu + 1);
+
+		struct cpu_event *event = &events->by_cpu.items[cpu];
+
+		if (is_counting(event))
+			continue;
+		close_event(event);
+		/* A failure is tried again at the next look. */
+		error_free(open_event(events, cpu));
+		if (!event->ring)
+			continue;
+		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+		/* Nobody saw what tasks did on that CPU until now. */
+		batch_note_lost_events(batch);
+	}
+}

@@ -1,6 +1,0 @@
-/* ebprof diff. */
-#pragma once
-
-#include "cli/command.h"
-
-extern const struct command diff_command;

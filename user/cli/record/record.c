@@ -1,0 +1,285 @@
+/* ebprof record, the default command: sample, then write. */
+#include "cli/command.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/messages.h"
+#include "cli/record/files.h"
+#include "cli/record/options.h"
+#include "cli/record/push.h"
+#include "cli/record/signals.h"
+#include "cli/record/stats.h"
+#include "cli/view_options.h"
+#include "host/launch.h"
+
+#define COMMAND_FREQUENCY 999
+#define DEFAULT_MAX_SAMPLES 1000000
+#define PUSH_WINDOW_NS (10 * NS_PER_SECOND)
+#define SHORTEST_WINDOW_NS (10 * NS_PER_MS)
+#define PROGRESS_INTERVAL_MS 250
+/* Ctrl-C reaches the command too, and it may need this long to end by itself. */
+#define COMMAND_GRACE_MS 500
+
+struct record {
+	struct recording_options recording;
+	struct record_files files;
+	struct view view;
+	struct push_settings push;
+	const char *stats_path;
+	size_t max_samples_plus_one; /* 0 for the default */
+	uint64_t repeat;
+	bool as_root;
+
+	char **command; /* or NULL */
+	bool command_is_target;
+	bool command_ended_first; /* before the recording did */
+	struct launch_inheritance inherited;
+	struct signal_watch signals;
+	struct accounts accounts;
+	bool has_sampled;
+	bool write_failed;
+};
+
+static bool groups_by_cpu(const struct view *view)
+{
+	for (size_t i = 0; i < view->key_count; i++)
+		if (view->keys[i] == GROUP_CPU)
+			return true;
+	return false;
+}
+
+/* Gathers no more than the outputs will show: a timeline and DWARF are what a recording's memory goes on. */
+static void fit_to_outputs(struct record *record)
+{
+	struct record_settings *settings = &record->recording.settings;
+	const struct view *view = &record->view;
+	bool saves_all = false;
+
+	VEC_EACH(request, &record->files.outputs.requests)
+		saves_all |= request->ignores_view;
+	if (saves_all || view->has_time || (!view->collapse && outputs_need_timeline(&record->files.outputs)))
+		settings->max_samples =
+			record->max_samples_plus_one ? record->max_samples_plus_one - 1 : DEFAULT_MAX_SAMPLES;
+	settings->keeps_cpus = groups_by_cpu(view);
+	settings->symbols.wants_inlined = settings->symbols.wants_lines =
+		saves_all || !view->no_inline || view->lines;
+}
+
+static struct error *check_series(struct record *record)
+{
+	struct record_settings *settings = &record->recording.settings;
+
+	if (record->push.url && !settings->window_ns && !record->files.outputs.requests.len)
+		settings->window_ns = PUSH_WINDOW_NS;
+	if (settings->window_ns && settings->window_ns < SHORTEST_WINDOW_NS)
+		return error_hint(error_usage("--every: that is too short for a window"),
+				  "the least is 10ms");
+	if (record->repeat > 1 && !record->command && !settings->duration_ns)
+		return error_hint(error_usage("--repeat needs to know where a run ends"),
+				  "add -d TIME, or -- COMMAND");
+	record->files.is_series = settings->window_ns || record->repeat > 1;
+	return NULL;
+}
+
+static struct error *prepare(struct record *record)
+{
+	struct record_settings *settings = &record->recording.settings;
+
+	record->inherited = launch_inherit();
+	TRY(recording_check(&record->recording));
+	TRY(check_series(record));
+	record->command_is_target = record->command && !recording_has_target(&record->recording);
+	if (record->command_is_target && !settings->frequency && !settings->period)
+		settings->frequency = COMMAND_FREQUENCY;
+	TRY(record_files_prepare(&record->files, record->command, !record->push.url));
+	if (record->stats_path)
+		TRY(output_check(record->stats_path));
+	fit_to_outputs(record);
+	TRY(signals_watch(&record->signals,
+			  record->recording.debuginfod ? &record->recording.is_impatient : NULL));
+	return pushing_start(&record->push);
+}
+
+/* Returns whether it was the last. */
+static bool deliver(struct record *record, struct recorded_window *window)
+{
+	accounts_add(&record->accounts, &window->accounts);
+	pushing_submit(&record->push, window->profile, &record->view);
+	record->write_failed |=
+		record_files_write(&record->files, window->profile, &record->view) != STATUS_OK;
+	profile_free(window->profile);
+	return window->is_last;
+}
+
+/* Until the last window is written. `launch` is zeroed if there is no command. */
+static void follow(struct record *record, struct recorder *recorder, struct launch *launch)
+{
+	enum {
+		SIGNALS,
+		WINDOWS,
+		COMMAND
+	};
+	struct pollfd fds[] = {
+		[SIGNALS] = { .fd = record->signals.fd, .events = POLLIN },
+		[WINDOWS] = { .fd = recorder_fd(recorder), .events = POLLIN },
+		[COMMAND] = { .fd = record->command ? launch->pidfd : -1, .events = POLLIN },
+	};
+	/* A command has the terminal to itself. */
+	bool shows_progress = !record->command && isatty(STDERR_FILENO);
+	struct recorded_window window;
+
+	for (bool is_done = false; !is_done;) {
+		struct record_progress progress = recorder_progress(recorder);
+
+		if (shows_progress)
+			progress_show(&progress, record->recording.settings.duration_ns);
+		poll(fds, ARRAY_LEN(fds), shows_progress ? PROGRESS_INTERVAL_MS : -1);
+		signals_clear(&record->signals);
+		if (atomic_exchange(&record->signals.wants_cut, false))
+			recorder_cut(recorder);
+		if (fds[COMMAND].revents)
+			record->command_ended_first = !recorder_progress(recorder).has_stopped;
+		if (record->signals.wants_stop || fds[COMMAND].revents) {
+			recorder_stop(recorder);
+			fds[COMMAND].fd = -1;
+		}
+		while (!is_done && recorder_take(recorder, false, &window)) {
+			if (shows_progress)
+				progress_clear();
+			is_done = deliver(record, &window);
+		}
+	}
+}
+
+/* Ends the command if it still runs, and returns the status that it gives ebprof. */
+static int end_command(struct record *record, struct launch *launch)
+{
+	bool keeps_status = record->command_ended_first || record->signals.wants_stop;
+
+	if (keeps_status)
+		launch_wait(launch, COMMAND_GRACE_MS);
+	launch_close(launch);
+	record->command_ended_first = false;
+	return keeps_status ? launch->status : STATUS_OK;
+}
+
+static struct error *begin(struct record *record, struct launch *launch, struct recorder **recorder)
+{
+	struct record_target *target = &record->recording.settings.target;
+
+	if (record->command)
+		TRY(launch_hold(launch, record->command, &record->inherited, record->as_root));
+	if (record->command && record->command_is_target) {
+		target->command_pid = launch->pid;
+		target->command_name = record->command[0];
+	}
+	TRY(recording_open(&record->recording, recorder));
+	return recorder_start(*recorder);
+}
+
+static int record_once(struct record *record)
+{
+	struct launch launch = { 0 };
+	struct recorder *recorder = NULL;
+	int status = message_error(begin(record, &launch, &recorder));
+
+	if (status == STATUS_OK && record->command && message_error(launch_release(&launch)))
+		status = launch.status;
+	if (status == STATUS_OK) {
+		record->has_sampled = true;
+		follow(record, recorder, &launch);
+
+		struct record_progress progress = recorder_progress(recorder);
+
+		if (progress.target_has_gone)
+			message_note("%s ended after %.1f s", progress.target,
+				     (double)progress.elapsed_ns / NS_PER_SECOND);
+		if (record->command)
+			status = end_command(record, &launch);
+	}
+	recorder_close(recorder);
+	launch_close(&launch);
+	return status;
+}
+
+static void close_accounts(struct record *record, const struct push_counts *pushed)
+{
+	accounts_measure_self(&record->accounts);
+	if (record->stats_path)
+		record->write_failed |= message_error(accounts_save(
+			&record->accounts, record->push.url ? pushed : NULL, record->stats_path));
+	accounts_print(&record->accounts, record->recording.settings.mode);
+}
+
+static int run(void *settings, const struct arguments *arguments)
+{
+	struct record *record = settings;
+
+	record->command = arguments->command;
+
+	int status = message_error(prepare(record));
+
+	for (uint64_t done = 0; status == STATUS_OK && done < MAX(record->repeat, 1); done++)
+		if (!done || !record->signals.wants_stop)
+			status = record_once(record);
+
+	struct push_counts pushed = pushing_finish(&record->push);
+
+	if (record->has_sampled)
+		close_accounts(record, &pushed);
+	signals_close(&record->signals);
+	record_files_free(&record->files);
+	return record->write_failed ? STATUS_FAILED : status;
+}
+
+#define FIELD(name) .offset = offsetof(struct record, name)
+
+static const struct option_spec run_specs[] = {
+	{ "duration", 'd', "TIME", "stop after 30, 1.5, 500ms, 2m (default: at Ctrl-C, or the target's end)",
+	  option_time, FIELD(recording.settings.duration_ns) },
+	{ "every", 0, "TIME", "a profile for each window; %n and %t in a name are its number and time",
+	  option_time, FIELD(recording.settings.window_ns) },
+	{ "keep", 0, "N", "keep only the last N windows that this run wrote", option_positive,
+	  FIELD(files.keep) },
+	{ "repeat", 0, "N", "record N times, a profile each, for ebprof diff", option_positive,
+	  FIELD(repeat) },
+	{ "max-samples", 0, "N", "keep the times of N samples; the rest are still counted (default: 1000000)",
+	  option_count_plus_one, FIELD(max_samples_plus_one) },
+	{ "stats", 0, "FILE", "write the run's accounts, as JSON", option_text, FIELD(stats_path) },
+	{ "as-root", 0, NULL, "under sudo, run the command as root and not as you", option_flag,
+	  FIELD(as_root) },
+	{ 0 },
+};
+
+static const struct option_group run_options = { "Run", run_specs, NULL };
+
+static const struct option_use uses[] = {
+	{ &target_options, offsetof(struct record, recording) },
+	{ &run_options, 0 },
+	{ &sampling_options, offsetof(struct record, recording) },
+	{ &output_options, offsetof(struct record, files.outputs) },
+	{ &view_options, offsetof(struct record, view) },
+	{ &naming_options, offsetof(struct record, recording) },
+	{ &push_options, offsetof(struct record, push) },
+	{ 0 },
+};
+
+const struct command record_command = {
+	.name = "record",
+	.usage = "[TARGET] [OPTIONS] [-- COMMAND ...]",
+	.summary = "sample, then write (the default)",
+	.description =
+		"Samples whole stacks of unmodified programs. With no -o it saves ebprof.json.gz and prints a\n"
+		"summary; into a pipe or a file it writes folded stacks. SIGUSR1 writes and starts afresh.\n"
+		"\n"
+		"  sudo ebprof -p 4242 -d 30\n"
+		"  sudo ebprof -o flame.html -- make -j8\n"
+		"  sudo ebprof --container web --wall -d 10\n",
+	.options = uses,
+	.settings_size = sizeof(struct record),
+	.takes_command = true,
+	.run = run,
+};

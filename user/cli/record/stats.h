@@ -1,0 +1,16 @@
+/* A recording's accounts for the user: the progress line, the closing line and --stats. */
+#pragma once
+
+#include "export/push.h"
+#include "record/recorder.h"
+
+/* Rewrites the line in place. For a terminal. */
+void progress_show(const struct record_progress *progress, uint64_t duration_ns);
+void progress_clear(void);
+
+/* Any warnings, then the closing line. */
+void accounts_print(const struct accounts *accounts, enum record_mode mode);
+
+/* `pushed` is NULL without --push. */
+struct error *accounts_save(const struct accounts *accounts, const struct push_counts *pushed,
+			    const char *path);

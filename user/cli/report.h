@@ -1,6 +1,0 @@
-/* ebprof report. */
-#pragma once
-
-#include "cli/command.h"
-
-extern const struct command report_command;

@@ -1,6 +1,0 @@
-/* ebprof top. */
-#pragma once
-
-#include "cli/command.h"
-
-extern const struct command top_command;

@@ -1,0 +1,275 @@
+/* Adds up a profile for each of top's panes. */
+#include "cli/top/rows.h"
+
+#include "base/hashmap.h"
+#include "profile/waits.h"
+#include "reports/call_tree.h"
+#include "reports/readable.h"
+
+struct builder {
+	struct top_rows *rows;
+	const struct profile *profile;
+	const struct top_query *query;
+	struct hashmap row_by_key; /* pane and text id, to index + 1 */
+	double *by_process;
+	double *by_stack;
+};
+
+static const char *keep(struct builder *builder, const char *text)
+{
+	return interner_text(&builder->rows->texts, interner_add(&builder->rows->texts, text));
+}
+
+/* A new row has no detail yet. */
+static struct top_row *row_for(struct builder *builder, enum top_pane pane, const char *key, const char *name)
+{
+	top_row_list *list = &builder->rows->panes[pane];
+	uint64_t id = pack_pair(pane, interner_add(&builder->rows->texts, key));
+
+	if (!hashmap_get(&builder->row_by_key, id)) {
+		VEC_PUSH(list, (struct top_row){ keep(builder, key), .name = keep(builder, name) });
+		hashmap_put(&builder->row_by_key, id, list->len);
+	}
+	return &list->items[hashmap_get(&builder->row_by_key, id) - 1];
+}
+
+static char *container_key(const struct profile *profile, container_id id)
+{
+	const struct profile_container *container = &profile->containers.items[id];
+
+	return xasprintf("%s %s", profile_text(profile, container->id),
+			 profile_text(profile, container->name));
+}
+
+static char *process_key(const struct profile *profile, const struct profile_process *process, bool by_name)
+{
+	return xasprintf("%u %s", by_name ? 0 : process->pid, profile_text(profile, process->name));
+}
+
+static bool is_chosen(const struct builder *builder, const struct profile_process *process)
+{
+	AUTO_FREE char *container = container_key(builder->profile, process->container);
+	AUTO_FREE char *alone = process_key(builder->profile, process, false);
+	AUTO_FREE char *by_name = process_key(builder->profile, process, true);
+
+	VEC_EACH(choice, &builder->query->choices) {
+		if (choice->pane == PANE_CONTAINERS && strcmp(choice->key, container) != 0)
+			return false;
+		if (choice->pane == PANE_PROCESSES && strcmp(choice->key, alone) != 0 &&
+		    strcmp(choice->key, by_name) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* A wait counts for the program's function that waits. */
+static void add_up(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	AUTO_FREE bool *chosen = xcalloc(profile->processes.len + 1, sizeof(*chosen));
+
+	for (process_id id = 0; id < profile->processes.len; id++)
+		chosen[id] = is_chosen(builder, &profile->processes.items[id]);
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total total = profile_weight_at(profile, i);
+		process_id process = profile->threads.items[total.key.thread].process;
+
+		if (!chosen[process])
+			continue;
+		stack_id site =
+			total.key.state == STATE_RUNNING ? 0 : wait_parts_of(profile, total.key.stack).site;
+
+		builder->by_process[process] += total.weight;
+		builder->by_stack[site ?: total.key.stack] += total.weight;
+		builder->rows->weight += total.weight;
+	}
+}
+
+static void describe_container(struct builder *builder, struct top_row *row,
+			       const struct profile_container *container)
+{
+	CLEANUP(buffer_free) struct buffer detail = { 0 };
+
+	if (container->throttled_periods)
+		buffer_printf(&detail, "throttled %llu/%llu  ",
+			      (unsigned long long)container->throttled_periods,
+			      (unsigned long long)container->periods);
+	if (container->quota_millicores)
+		buffer_printf(&detail, "quota %g  ", (double)container->quota_millicores / 1000);
+	if (container->has_pressure)
+		buffer_printf(&detail, "pressure %.0f%%  ",
+			      100 * readable_pressure(builder->profile, container));
+	buffer_puts(&detail, profile_text(builder->profile, container->pod ?: container->runtime));
+	row->detail = keep(builder, buffer_text(&detail));
+	row->is_alarming = container->throttled_periods > 0;
+}
+
+static void list_containers(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+
+	for (process_id id = 0; id < profile->processes.len && profile->containers.len > 1; id++) {
+		container_id owner = profile->processes.items[id].container;
+		const struct profile_container *container = &profile->containers.items[owner];
+		AUTO_FREE char *key = container_key(profile, owner);
+		struct top_row *row =
+			row_for(builder, PANE_CONTAINERS, key,
+				owner ? profile_text(profile, container->name ?: container->id) : "[host]");
+
+		row->self += builder->by_process[id];
+		if (!row->detail)
+			describe_container(builder, row, container);
+	}
+}
+
+static void list_processes(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	AUTO_FREE size_t *counts = xcalloc(profile->processes.len + 1, sizeof(*counts));
+
+	for (process_id id = 0; id < profile->processes.len; id++) {
+		const struct profile_process *process = &profile->processes.items[id];
+
+		if (builder->by_process[id] <= 0)
+			continue;
+		AUTO_FREE char *key = process_key(profile, process, builder->query->by_name);
+		struct top_row *row =
+			row_for(builder, PANE_PROCESSES, key, profile_text(profile, process->name));
+		size_t count = ++counts[row - builder->rows->panes[PANE_PROCESSES].items];
+		AUTO_FREE char *detail = count > 1 && builder->query->by_name
+						 ? xasprintf("%zu processes", count)
+						 : xasprintf("%-7u %.200s", process->pid,
+							     profile_text(profile, process->cmdline));
+
+		row->self += builder->by_process[id];
+		row->detail = keep(builder, detail);
+	}
+}
+
+static struct top_row *function_row(struct builder *builder, enum top_pane pane,
+				    const struct profile_function *function)
+{
+	const struct profile *profile = builder->profile;
+	const char *name = profile_text(profile, function->name);
+	const char *place = readable_place(profile, function);
+	AUTO_FREE char *key = xasprintf("%s\n%s\n%s", name, place, profile_text(profile, function->file));
+	struct top_row *row = row_for(builder, pane, key, name);
+
+	row->detail = keep(builder, place);
+	return row;
+}
+
+static void list_functions(struct builder *builder)
+{
+	function_costs costs = { 0 };
+
+	call_tree_function_costs(builder->profile, builder->by_stack, false, &costs);
+	VEC_EACH(cost, &costs) {
+		struct top_row *row = function_row(builder, PANE_FUNCTIONS,
+						   &builder->profile->functions.items[cost->function]);
+
+		row->self += cost->self;
+		row->total += cost->total;
+	}
+	VEC_FREE(&costs);
+}
+
+/* Climbs from `stack` through the chosen function and its chosen callers, over direct recursion. Returns
+ * whether they are all there, and leaves `*stack` at the next caller. */
+static bool climb(const struct builder *builder, const char *const *keys, stack_id *stack)
+{
+	const struct profile *profile = builder->profile;
+
+	VEC_EACH(choice, &builder->query->choices) {
+		if (choice->pane < PANE_FUNCTIONS)
+			continue;
+		const char *key = interner_text(&builder->rows->texts,
+						interner_add(&builder->rows->texts, choice->key));
+
+		while (choice->pane == PANE_FUNCTIONS && *stack &&
+		       keys[call_tree_function(profile, *stack)] != key)
+			*stack = profile->stacks.items[*stack].parent;
+		if (!*stack || keys[call_tree_function(profile, *stack)] != key)
+			return false;
+		while (*stack && keys[call_tree_function(profile, *stack)] == key)
+			*stack = profile->stacks.items[*stack].parent;
+	}
+	return true;
+}
+
+static void list_callers(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	AUTO_FREE const char **keys = xcalloc(profile->functions.len + 1, sizeof(char *));
+
+	for (function_id id = 0; id < profile->functions.len; id++)
+		keys[id] = function_row(builder, PANE_CALLERS, &profile->functions.items[id])->key;
+	builder->rows->weight = 0;
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		stack_id caller = id;
+
+		if (builder->by_stack[id] <= 0 || !climb(builder, keys, &caller))
+			continue;
+		builder->rows->weight += builder->by_stack[id];
+		if (caller)
+			row_for(builder, PANE_CALLERS, keys[call_tree_function(profile, caller)], "")->self +=
+				builder->by_stack[id];
+	}
+}
+
+static int by_self(const void *left, const void *right)
+{
+	const struct top_row *a = left, *b = right;
+
+	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: strcmp(a->key, b->key);
+}
+
+static int by_total(const void *left, const void *right)
+{
+	const struct top_row *a = left, *b = right;
+
+	return COMPARE(b->total, a->total) ?: by_self(a, b);
+}
+
+static void filter_and_sort(top_row_list *list, const struct top_query *query)
+{
+	size_t kept = 0;
+
+	VEC_EACH(row, list) {
+		if (row->self + row->total > 0 &&
+		    (strcasestr(row->name, query->search) || strcasestr(row->detail, query->search)))
+			list->items[kept++] = *row;
+	}
+	list->len = kept;
+	VEC_SORT(list, query->by_total ? by_total : by_self);
+}
+
+void top_rows_build(struct top_rows *rows, const struct profile *profile, const struct top_query *query)
+{
+	AUTO_FREE double *by_process = xcalloc(profile->processes.len + 1, sizeof(*by_process));
+	AUTO_FREE double *by_stack = xcalloc(profile->stacks.len, sizeof(*by_stack));
+	struct builder builder = { rows, profile, query, .by_process = by_process, .by_stack = by_stack };
+	enum top_pane first = query->choices.len ? VEC_LAST(&query->choices).pane + 1 : PANE_CONTAINERS;
+
+	top_rows_free(rows);
+	add_up(&builder);
+	if (first <= PANE_CONTAINERS)
+		list_containers(&builder);
+	if (first <= PANE_PROCESSES)
+		list_processes(&builder);
+	if (first <= PANE_FUNCTIONS)
+		list_functions(&builder);
+	else
+		list_callers(&builder);
+	for (enum top_pane pane = 0; pane < PANE_COUNT; pane++)
+		filter_and_sort(&rows->panes[pane], query);
+	hashmap_free(&builder.row_by_key);
+}
+
+void top_rows_free(struct top_rows *rows)
+{
+	for (enum top_pane pane = 0; pane < PANE_COUNT; pane++)
+		VEC_FREE(&rows->panes[pane]);
+	interner_free(&rows->texts);
+	*rows = (struct top_rows){ 0 };
+}

@@ -1,6 +1,0 @@
-/* ebprof view. */
-#pragma once
-
-#include "cli/command.h"
-
-extern const struct command view_command;

@@ -1,0 +1,265 @@
+/*
+ * Reads the tables from strings to stacks. Versions differ in where a table lies and in the names of a few
+ * columns, so this goes by what is there, and checks every index.
+ */
+#include <strings.h>
+
+#include "base/text.h"
+#include "formats/firefox/read.h"
+
+struct column column_optional(const struct json *table, const char *name)
+{
+	const struct json *array = json_member(table, name);
+
+	return (struct column){ table ? table->key : "", name, json_cells(array), 0,
+				array && array->type == JSON_ARRAY };
+}
+
+struct error *column_required(const struct json *table, const char *name, struct column *column, size_t *len)
+{
+	struct json_number stated = json_number(json_member(table, "length"));
+
+	*column = column_optional(table, name);
+	*len = json_length(json_member(table, name));
+	if (!column->is_present)
+		return error_new("%s has no column '%s'", column->table, name);
+	if (stated.is_known && stated.real != (double)*len)
+		return error_new("%s.length is %.15g, but its column '%s' has %zu rows", column->table,
+				 stated.real, name, *len);
+	return NULL;
+}
+
+struct error *column_error(const struct column *column, const char *cause)
+{
+	return error_new("%s.%s[%zu] %s", column->table, column->name, column->row - 1, cause);
+}
+
+struct error *column_next_row(struct column *column, size_t limit, bool may_be_null, uint32_t *row)
+{
+	struct json_number cell = json_next(&column->cells);
+
+	column->row++;
+	*row = cell.is_whole ? cell.whole : NO_ROW;
+	if (cell.is_whole ? cell.whole < limit
+			  : may_be_null && !cell.is_other && (!cell.is_known || cell.real == -1))
+		return NULL;
+	return column_error(column, cell.is_known ? "is out of range" : "is not an index");
+}
+
+static enum code_kind kind_of_category(const char *name, bool is_ours)
+{
+	for (enum code_kind kind = 0; name && kind < KIND_COUNT; kind++)
+		if (!strcasecmp(name, firefox_categories[kind].name) && (is_ours || kind != KIND_LABEL))
+			return kind;
+	return KIND_NATIVE;
+}
+
+void firefox_read_globals(struct firefox_reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	for (const struct json *lib = json_first_item(json_member(reader->root, "libs")); lib;
+	     lib = lib->next) {
+		struct profile_module module = {
+			.name = profile_string(profile, json_text(json_member(lib, "name"))),
+			.path = profile_string(profile, json_text(json_member(lib, "path"))),
+			.build_id = profile_string(profile, json_text(json_member(lib, "codeId"))),
+		};
+
+		VEC_PUSH(&reader->modules, profile_module(profile, module));
+		if (!reader->saved && !profile->arch)
+			profile->arch = profile_string(profile, json_text(json_member(lib, "arch")));
+	}
+	for (const struct json *category = json_first_item(json_member(reader->meta, "categories")); category;
+	     category = category->next)
+		VEC_PUSH(&reader->kinds,
+			 kind_of_category(json_text(json_member(category, "name")), reader->saved));
+}
+
+static struct error *read_strings(struct firefox_reader *reader, const struct json *array)
+{
+	reader->strings.len = 0;
+	for (const struct json *item = json_first_item(array); item && json_text(item); item = item->next)
+		VEC_PUSH(&reader->strings, json_text(item));
+	return reader->strings.len == json_length(array) ? NULL
+							 : error_new("stringArray holds more than strings");
+}
+
+static struct error *next_string(struct firefox_reader *reader, struct column *column, bool may_be_null,
+				 string_id *string)
+{
+	uint32_t row;
+
+	TRY(column_next_row(column, reader->strings.len, may_be_null, &row));
+	*string = row == NO_ROW ? 0 : profile_string(reader->profile, reader->strings.items[row]);
+	return NULL;
+}
+
+/* Leaves `*id` as it is where the cell is null. */
+static struct error *next_id(struct column *column, const row_ids *ids, uint32_t *id)
+{
+	uint32_t row;
+
+	TRY(column_next_row(column, ids->len, true, &row));
+	if (row != NO_ROW)
+		*id = ids->items[row];
+	return NULL;
+}
+
+static struct error *read_sources(struct firefox_reader *reader, const struct json *table)
+{
+	struct column names = column_optional(table, "filename");
+
+	VEC_RESIZE(&reader->sources, json_length(json_member(table, "filename")));
+	VEC_EACH(source, &reader->sources)
+		TRY(next_string(reader, &names, true, source));
+	return NULL;
+}
+
+/* A function as far as its own table tells: its frames add the kind, and since version 70 the module. */
+struct function_row {
+	struct profile_function function;
+	bool is_script;
+};
+
+struct tables {
+	row_ids resources;
+	VEC(struct function_row) functions;
+	row_ids frames;
+};
+
+static void tables_free(struct tables *tables)
+{
+	VEC_FREE(&tables->resources);
+	VEC_FREE(&tables->functions);
+	VEC_FREE(&tables->frames);
+}
+
+static struct error *read_resources(struct firefox_reader *reader, const struct json *table,
+				    row_ids *resources)
+{
+	struct column libs = column_optional(table, "lib");
+
+	VEC_RESIZE(resources, json_length(json_member(table, "lib")));
+	VEC_EACH(module, resources)
+		TRY(next_id(&libs, &reader->modules, module));
+	return NULL;
+}
+
+static struct error *read_functions(struct firefox_reader *reader, const struct json *table,
+				    struct tables *tables)
+{
+	struct column names, resources = column_optional(table, "resource");
+	struct column files = column_optional(table, "fileName"), sources = column_optional(table, "source");
+	struct column scripts = column_optional(table, "isJS"), flags = column_optional(table, "ebprofFlags");
+	size_t len;
+
+	TRY(column_required(table, "name", &names, &len));
+	VEC_RESERVE(&tables->functions, len);
+	for (size_t i = 0; i < len; i++) {
+		struct function_row row = { .function.flags = json_next(&flags.cells).whole,
+					    .is_script = json_next(&scripts.cells).whole };
+
+		TRY(next_string(reader, &names, false, &row.function.name));
+		TRY(next_string(reader, &files, true, &row.function.file));
+		TRY(next_id(&sources, &reader->sources, &row.function.file));
+		if (tables->resources.len)
+			TRY(next_id(&resources, &tables->resources, &row.function.module));
+		VEC_PUSH(&tables->functions, row);
+	}
+	return NULL;
+}
+
+static struct error *read_frames(struct firefox_reader *reader, const struct json *table,
+				 struct tables *tables)
+{
+	struct column functions, libs = column_optional(table, "lib");
+	struct cursor categories = json_cells(json_member(table, "category"));
+	struct cursor addresses = json_cells(json_member(table, "address"));
+	struct cursor lines = json_cells(json_member(table, "line"));
+	struct cursor depths = json_cells(json_member(table, "inlineDepth"));
+	size_t len;
+
+	TRY(column_required(table, "func", &functions, &len));
+	VEC_RESERVE(&tables->frames, len);
+	for (size_t i = 0; i < len; i++) {
+		struct json_number address = json_next(&addresses), category = json_next(&categories);
+		struct profile_frame frame = { .address = address.is_whole ? address.whole : NO_ADDRESS,
+					       .line = json_next(&lines).whole,
+					       .inline_depth = json_next(&depths).whole };
+		uint32_t row;
+
+		TRY(column_next_row(&functions, tables->functions.len, false, &row));
+
+		struct profile_function function = tables->functions.items[row].function;
+
+		TRY(next_id(&libs, &reader->modules, &function.module));
+		if (category.is_whole && category.whole < reader->kinds.len)
+			function.kind = reader->kinds.items[category.whole];
+		if (function.kind == KIND_NATIVE && tables->functions.items[row].is_script)
+			function.kind = KIND_JIT;
+		frame.function = profile_function(reader->profile, function);
+		VEC_PUSH(&tables->frames, profile_frame(reader->profile, frame));
+	}
+	return NULL;
+}
+
+/* A parent comes before its children, so there can be no cycle. */
+static struct error *next_parent(struct column *prefixes, bool are_offsets, uint32_t *parent)
+{
+	size_t row = prefixes->row;
+
+	TRY(column_next_row(prefixes, row + are_offsets, !are_offsets, parent));
+	if (are_offsets)
+		*parent = *parent ? row - *parent : NO_ROW;
+	return NULL;
+}
+
+static struct error *read_stacks(struct firefox_reader *reader, const struct json *table,
+				 const row_ids *frames)
+{
+	bool are_offsets = json_member(table, "prefixOffset");
+	struct column frame_rows, prefixes;
+	size_t len, prefix_count;
+
+	TRY(column_required(table, "frame", &frame_rows, &len));
+	TRY(column_required(table, are_offsets ? "prefixOffset" : "prefix", &prefixes, &prefix_count));
+	if (len != prefix_count)
+		return error_new("the columns of stackTable differ in length");
+
+	AUTO_FREE uint32_t *depths = xcalloc(len, sizeof(*depths));
+
+	VEC_RESIZE(&reader->stacks, len);
+	for (size_t row = 0; row < len; row++) {
+		uint32_t frame, parent;
+
+		TRY(column_next_row(&frame_rows, frames->len, false, &frame));
+		TRY(next_parent(&prefixes, are_offsets, &parent));
+		depths[row] = parent == NO_ROW ? 1 : depths[parent] + 1;
+		TRY(input_check_depth(depths[row]));
+		reader->stacks.items[row] =
+			profile_stack(reader->profile, parent == NO_ROW ? 0 : reader->stacks.items[parent],
+				      frames->items[frame]);
+	}
+	return NULL;
+}
+
+struct error *firefox_read_tables(struct firefox_reader *reader, const struct json *holder)
+{
+	const struct json *functions = json_member(holder, "funcTable"),
+			  *frames = json_member(holder, "frameTable");
+	CLEANUP(tables_free) struct tables tables = { 0 };
+
+	if (json_member(holder, "stringArray"))
+		TRY(read_strings(reader, json_member(holder, "stringArray")));
+	if (json_member(holder, "sources"))
+		TRY(read_sources(reader, json_member(holder, "sources")));
+	if (!json_member(holder, "stackTable"))
+		return NULL;
+	if (!functions || !frames)
+		return error_new("there is a stackTable but no %s", functions ? "frameTable" : "funcTable");
+	TRY(read_resources(reader, json_member(holder, "resourceTable"), &tables.resources));
+	TRY(read_functions(reader, functions, &tables));
+	TRY(read_frames(reader, frames, &tables));
+	return read_stacks(reader, json_member(holder, "stackTable"), &tables.frames);
+}

@@ -1,0 +1,69 @@
+/* The names of saved fields. */
+#include "formats/firefox/schema.h"
+
+const struct saved_field saved_profile_fields[] = {
+	{ "event", SAVED_TEXT, offsetof(struct profile, event) },
+	{ "periodNs", SAVED_U64, offsetof(struct profile, period_ns) },
+	{ "startUnixNs", SAVED_U64, offsetof(struct profile, start_unix_ns) },
+	{ "durationNs", SAVED_U64, offsetof(struct profile, duration_ns) },
+	{ "target", SAVED_TEXT, offsetof(struct profile, target) },
+	{ "system", SAVED_TEXT, offsetof(struct profile, system) },
+	{ "arch", SAVED_TEXT, offsetof(struct profile, arch) },
+	{ "sampleCount", SAVED_U64, offsetof(struct profile, accounts.samples) },
+	{ "lost", SAVED_U64, offsetof(struct profile, accounts.lost) },
+	{ "incomplete", SAVED_U64, offsetof(struct profile, accounts.incomplete) },
+	{ "frameCount", SAVED_U64, offsetof(struct profile, accounts.frames) },
+	{ "namedFrameCount", SAVED_U64, offsetof(struct profile, accounts.named_frames) },
+	{ "ownCpuNs", SAVED_U64, offsetof(struct profile, accounts.own_cpu_ns) },
+	{ "queuedNs", SAVED_U64, offsetof(struct profile, accounts.queued_ns) },
+	{ "hint", SAVED_TEXT, offsetof(struct profile, accounts.hint) },
+	{ 0 },
+};
+
+const struct saved_field saved_container_fields[] = {
+	{ "name", SAVED_TEXT, offsetof(struct profile_container, name) },
+	{ "id", SAVED_TEXT, offsetof(struct profile_container, id) },
+	{ "runtime", SAVED_TEXT, offsetof(struct profile_container, runtime) },
+	{ "pod", SAVED_TEXT, offsetof(struct profile_container, pod) },
+	{ "namespace", SAVED_TEXT, offsetof(struct profile_container, pod_namespace) },
+	{ "host", SAVED_TEXT, offsetof(struct profile_container, host) },
+	{ "usageNs", SAVED_U64, offsetof(struct profile_container, usage_ns) },
+	{ "quotaMillicores", SAVED_U64, offsetof(struct profile_container, quota_millicores) },
+	{ "periods", SAVED_U64, offsetof(struct profile_container, periods) },
+	{ "throttledPeriods", SAVED_U64, offsetof(struct profile_container, throttled_periods) },
+	{ "throttledNs", SAVED_U64, offsetof(struct profile_container, throttled_ns) },
+	{ "pressureNs", SAVED_U64, offsetof(struct profile_container, pressure_ns) },
+	{ "hasCpuFigures", SAVED_BOOL, offsetof(struct profile_container, has_cpu_figures) },
+	{ "hasPressure", SAVED_BOOL, offsetof(struct profile_container, has_pressure) },
+	{ 0 },
+};
+
+const struct saved_field saved_process_fields[] = {
+	{ "pid", SAVED_U32, offsetof(struct profile_process, pid) },
+	{ "startNs", SAVED_U64, offsetof(struct profile_process, start_ns) },
+	{ "name", SAVED_TEXT, offsetof(struct profile_process, name) },
+	{ "cmdline", SAVED_TEXT, offsetof(struct profile_process, cmdline) },
+	{ "host", SAVED_TEXT, offsetof(struct profile_process, host) },
+	{ "cgroup", SAVED_TEXT, offsetof(struct profile_process, cgroup) },
+	{ "container", SAVED_U32, offsetof(struct profile_process, container) },
+	{ 0 },
+};
+
+const struct saved_field saved_thread_fields[] = {
+	{ "process", SAVED_U32, offsetof(struct profile_thread, process) },
+	{ "tid", SAVED_U32, offsetof(struct profile_thread, tid) },
+	{ "name", SAVED_TEXT, offsetof(struct profile_thread, name) },
+	{ 0 },
+};
+
+const char *const saved_unit_names[] = {
+	[UNIT_SAMPLES] = "samples",
+	[UNIT_MICROSECONDS] = "microseconds",
+	[UNIT_EVENTS] = "events",
+};
+
+const struct firefox_category firefox_categories[] = {
+	[KIND_NATIVE] = { "Native", "yellow" }, [KIND_KERNEL] = { "Kernel", "orange" },
+	[KIND_JIT] = { "JIT", "green" },        [KIND_INTERPRETED] = { "Interpreted", "blue" },
+	[KIND_LABEL] = { "Label", "grey" },
+};

@@ -1,0 +1,289 @@
+/* Reads pprof: chooses the value that becomes the weight, and turns labels back into tasks. */
+#include "formats/pprof/read.h"
+
+#include "base/clock.h"
+#include "formats/folded/folded.h"
+#include "formats/pprof/pprof.h"
+#include "io/input.h"
+
+#define MOST_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
+#define MOST_FRAMES_PER_BYTE 64 /* one byte can name a location of many inlined calls, again and again */
+#define NO_COLUMN SIZE_MAX
+
+/* How a sample's values become its weight and count. */
+struct weighing {
+	size_t columns;
+	size_t weight_column;
+	size_t count_column;
+	double multiplier;
+	double divisor;
+};
+
+struct sample_reader {
+	struct pprof_reader *reader;
+	struct weighing weighing;
+	VEC(frame_id) frames; /* of the sample at hand, its leaf first */
+	uint64_t frames_left;
+};
+
+/* Text can happen to parse as fields, but its first line ends in a count, or it lacks small bytes. */
+bool pprof_recognise(const char *head, size_t len)
+{
+	struct cursor message = cursor_over(head, len);
+	struct protobuf_field field;
+	size_t fields = 0, small_bytes = 0, blank_at;
+
+	if (folded_ends_in_number(head, strcspn(head, "\r\n"), &blank_at))
+		return false;
+	for (size_t i = 0; i < MIN(len, 64); i++)
+		small_bytes += (uint8_t)head[i] < '\t';
+	for (; fields < 2 && protobuf_next(&message, &field); fields++) {
+		bool is_varint = !field.is_delimited && cursor_left(&field.bytes);
+
+		if (field.number >= PPROF_FIELD_LIMIT ||
+		    !(field.is_delimited || (is_varint && field.number > PPROF_STRING)))
+			return false;
+	}
+	return fields && small_bytes;
+}
+
+static double ns_per_unit(const char *unit)
+{
+	static const struct {
+		const char *names[2];
+		double ns;
+	} units[] = {
+		{ { "nanoseconds", "ns" }, 1 },
+		{ { "microseconds", "us" }, NS_PER_US },
+		{ { "milliseconds", "ms" }, NS_PER_MS },
+		{ { "seconds", "s" }, NS_PER_SECOND },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(units); i++)
+		if (!strcmp(unit, units[i].names[0]) || !strcmp(unit, units[i].names[1]))
+			return units[i].ns;
+	return 0;
+}
+
+struct value_type {
+	const char *name;
+	const char *unit;
+};
+
+static const char *text_at(struct pprof_reader *reader, uint64_t index)
+{
+	return profile_text(reader->profile, pprof_string(reader, index));
+}
+
+static struct value_type read_type(struct pprof_reader *reader, struct cursor message)
+{
+	struct pprof_record record = pprof_record(reader, message);
+
+	return (struct value_type){ text_at(reader, record.field[VALUE_TYPE_NAME]),
+				    text_at(reader, record.field[VALUE_TYPE_UNIT]) };
+}
+
+/* As pprof does: the default type, else the last. */
+static struct value_type choose_type(struct pprof_reader *reader, const char *wanted,
+				     struct weighing *weighing)
+{
+	struct value_type chosen = { "", "" };
+	struct cursor rest = reader->whole, bytes;
+
+	for (; pprof_next(reader, &rest, PPROF_SAMPLE_TYPE, &bytes); weighing->columns++) {
+		struct value_type type = read_type(reader, bytes);
+
+		if (!strcmp(type.unit, "count") && weighing->count_column == NO_COLUMN)
+			weighing->count_column = weighing->columns;
+		if (!*wanted || strcmp(chosen.name, wanted) != 0) {
+			chosen = type;
+			weighing->weight_column = weighing->columns;
+		}
+	}
+	return chosen;
+}
+
+static struct weighing read_facts(struct pprof_reader *reader)
+{
+	struct profile *profile = reader->profile;
+	struct pprof_record record = pprof_record(reader, reader->whole);
+	struct weighing weighing = { .count_column = NO_COLUMN, .multiplier = 1, .divisor = 1 };
+	struct value_type type =
+		choose_type(reader, text_at(reader, record.field[PPROF_DEFAULT_SAMPLE_TYPE]), &weighing);
+	struct cursor rest = reader->whole, bytes;
+	double period_ns = 0, value_ns = ns_per_unit(type.unit);
+
+	if (pprof_next(reader, &rest, PPROF_PERIOD_TYPE, &bytes))
+		period_ns = ns_per_unit(read_type(reader, bytes).unit) * (double)record.field[PPROF_PERIOD];
+	profile->period_ns = period_ns > 1 && period_ns < 0x1p62 ? (uint64_t)period_ns : 0;
+	profile->start_unix_ns = record.field[PPROF_TIME_NS] <= INT64_MAX ? record.field[PPROF_TIME_NS] : 0;
+	profile->duration_ns =
+		record.field[PPROF_DURATION_NS] <= INT64_MAX ? record.field[PPROF_DURATION_NS] : 0;
+	if (value_ns > 0) {
+		bool is_sampled = profile->period_ns && !strcmp(type.name, "cpu");
+
+		profile->unit = is_sampled ? UNIT_SAMPLES : UNIT_MICROSECONDS;
+		profile->event = profile_string(profile, is_sampled ? "cpu-clock" : type.name);
+		weighing.multiplier = value_ns;
+		weighing.divisor = (double)(is_sampled ? profile->period_ns : NS_PER_US);
+	} else if (*type.name && strcmp(type.name, "samples") != 0) {
+		AUTO_FREE char *with_unit = xasprintf("%s" PPROF_UNIT_JOINT "%s", type.name, type.unit);
+
+		profile->unit = UNIT_EVENTS;
+		profile->event = profile_string(
+			profile, *type.unit && strcmp(type.unit, "count") != 0 ? with_unit : type.name);
+	}
+	return weighing;
+}
+
+struct task {
+	struct profile_container container;
+	struct profile_process process;
+	struct profile_thread thread;
+};
+
+static void read_label(struct pprof_reader *reader, struct cursor message, struct task *task,
+		       struct sample_key *key)
+{
+	struct pprof_record record = pprof_record(reader, message);
+	const char *name = text_at(reader, record.field[LABEL_KEY]);
+	string_id string = pprof_string(reader, record.field[LABEL_TEXT]);
+	const char *text = profile_text(reader->profile, string);
+	uint32_t number = string ? strtoul(text, NULL, 10) : record.field[LABEL_NUMBER];
+	const struct {
+		const char *name;
+		uint32_t *place;
+		uint32_t value;
+	} labels[] = {
+		{ "host", &task->process.host, string },
+		{ "container", &task->container.name, string },
+		{ "container_id", &task->container.id, string },
+		{ "pod", &task->container.pod, string },
+		{ "namespace", &task->container.pod_namespace, string },
+		{ "cgroup", &task->process.cgroup, string },
+		{ "process", &task->process.name, string },
+		{ "thread", &task->thread.name, string },
+		{ "pid", &task->process.pid, number },
+		{ "tid", &task->thread.tid, number },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+		if (!strcmp(name, labels[i].name))
+			*labels[i].place = labels[i].value;
+	if (!strcmp(name, "cpu"))
+		key->cpu = number;
+	for (enum thread_state state = 0; state < STATE_COUNT && !strcmp(name, "state"); state++)
+		if (!strcmp(text, thread_state_name(state)) && reader->profile->unit == UNIT_MICROSECONDS)
+			key->state = state;
+}
+
+static void read_labels(struct pprof_reader *reader, struct cursor sample, struct sample_key *key)
+{
+	struct task task = { 0 };
+	struct cursor bytes;
+
+	while (pprof_next(reader, &sample, SAMPLE_LABEL, &bytes))
+		read_label(reader, bytes, &task, key);
+	if (task.container.name || task.container.id)
+		task.container.host = task.process.host;
+	task.process.container = profile_container(reader->profile, task.container);
+	task.thread.process = profile_process(reader->profile, task.process);
+	key->thread = profile_thread(reader->profile, task.thread);
+}
+
+static struct error *add_location(struct sample_reader *samples, uint64_t id)
+{
+	struct pprof_reader *reader = samples->reader;
+	uint64_t run = hashmap_get(&reader->locations, id);
+	uint32_t start = run >> 32, len = run;
+
+	if (!run)
+		pprof_note_damage(reader, "a sample names a location that is not there");
+	if (len > samples->frames_left)
+		return error_new("its stacks pass the limit of %d frames for each byte",
+				 MOST_FRAMES_PER_BYTE);
+	samples->frames_left -= len;
+	for (uint32_t i = 0; i < len; i++)
+		VEC_PUSH(&samples->frames, reader->frames.items[start + i]);
+	return input_check_depth(samples->frames.len);
+}
+
+static struct error *read_stack(struct sample_reader *samples, struct cursor sample, stack_id *stack)
+{
+	struct cursor ids;
+
+	while (pprof_next(samples->reader, &sample, SAMPLE_LOCATIONS, &ids))
+		while (cursor_left(&ids))
+			TRY(add_location(samples, cursor_uleb(&ids)));
+	while (samples->frames.len)
+		*stack = profile_stack(samples->reader->profile, *stack,
+				       samples->frames.items[--samples->frames.len]);
+	return NULL;
+}
+
+static struct error *read_values(struct sample_reader *samples, struct cursor sample,
+				 struct profile_total *total)
+{
+	const struct weighing *weighing = &samples->weighing;
+	struct cursor values;
+	size_t column = 0;
+
+	while (pprof_next(samples->reader, &sample, SAMPLE_VALUES, &values)) {
+		for (; cursor_left(&values); column++) {
+			int64_t value = (int64_t)cursor_uleb(&values);
+
+			if (column == weighing->weight_column)
+				total->weight = (double)value * weighing->multiplier / weighing->divisor;
+			if (column == weighing->count_column)
+				total->count = MIN(MAX(value, 1), 1LL << 40);
+		}
+	}
+	if (column != weighing->columns)
+		pprof_note_damage(samples->reader, "a sample does not have one value for each sample type");
+	if (total->weight < 0)
+		return error_hint(error_new("a sample's value is negative, as in a comparison"),
+				  "to compare two profiles, use: ebprof diff BEFORE AFTER");
+	return total->weight > INPUT_MOST_WEIGHT ? error_new("a sample's value is too large") : NULL;
+}
+
+static struct error *read_samples(struct sample_reader *samples)
+{
+	struct pprof_reader *reader = samples->reader;
+	struct cursor rest = reader->whole, sample;
+
+	while (pprof_next(reader, &rest, PPROF_SAMPLE, &sample)) {
+		struct profile_total total = { .key.cpu = NO_CPU, .count = 1 };
+
+		TRY(read_values(samples, sample, &total));
+		TRY(read_stack(samples, sample, &total.key.stack));
+		read_labels(reader, sample, &total.key);
+		if (total.weight > 0)
+			profile_add_total(reader->profile, total);
+	}
+	return reader->damage ? error_new("it is damaged pprof: %s", reader->damage) : NULL;
+}
+
+struct error *pprof_read(struct input *in, struct profile *profile)
+{
+	while (!in->has_ended) {
+		if (in->text.len > MOST_BYTES)
+			return error_new("it is larger than the limit for pprof, %d MiB", MOST_BYTES >> 20);
+		TRY(input_fill(in));
+	}
+
+	struct pprof_reader reader = { .profile = profile,
+				       .whole = cursor_over(in->text.data, in->text.len) };
+	struct sample_reader samples = { .reader = &reader,
+					 .frames_left = in->text.len * MOST_FRAMES_PER_BYTE };
+
+	pprof_read_tables(&reader);
+	samples.weighing = read_facts(&reader);
+
+	struct error *error = read_samples(&samples);
+
+	VEC_FREE(&samples.frames);
+	VEC_FREE(&reader.strings);
+	VEC_FREE(&reader.frames);
+	hashmap_free(&reader.locations);
+	return error;
+}

@@ -1,0 +1,295 @@
+/* Writes pprof. A location is a real frame with the calls that are inlined in it. */
+#include <math.h>
+
+#include "formats/frame_marks.h"
+#include "formats/pprof/pprof.h"
+#include "formats/pprof/schema.h"
+#include "io/protobuf.h"
+#include "profile/merge.h"
+
+/* A frame, and the run of frames that it is inlined in. */
+struct location {
+	uint32_t outer; /* one more than its id, or 0 for a real frame */
+	frame_id frame;
+	uint32_t is_used;
+};
+
+/* Of a stack: its innermost location, and the stack of that location's caller. */
+struct site {
+	uint32_t location;
+	stack_id caller;
+};
+
+struct pprof_writer {
+	const struct profile *profile;
+	struct output *out;
+	struct interner strings;
+	INTERNED(struct location) locations;
+	struct site *sites;
+	bool *uses_function;
+	uint64_t *module_ends; /* past the highest address used; 0 for an unused module */
+	struct buffer message, part, text;
+	double carried[2]; /* what rounding each value has left over, so that the sums do not drift */
+};
+
+static uint64_t string_index(struct pprof_writer *writer, const char *text)
+{
+	buffer_truncate(&writer->text, 0);
+	text_append_clean(&writer->text, text);
+	return interner_add(&writer->strings, buffer_text(&writer->text));
+}
+
+static void put_string(struct pprof_writer *writer, unsigned int field, string_id string)
+{
+	protobuf_put_number(&writer->message, field,
+			    string_index(writer, profile_text(writer->profile, string)));
+}
+
+static void emit(struct pprof_writer *writer, unsigned int field)
+{
+	protobuf_put_message(&writer->out->pending, field, &writer->message);
+	output_spill(writer->out);
+}
+
+static void write_type(struct pprof_writer *writer, unsigned int field, const char *name, const char *unit)
+{
+	protobuf_put_number(&writer->message, VALUE_TYPE_NAME, string_index(writer, name));
+	protobuf_put_number(&writer->message, VALUE_TYPE_UNIT, string_index(writer, unit));
+	emit(writer, field);
+}
+
+/* With no known rate, samples are all there is to say. */
+static bool has_second_value(const struct profile *profile)
+{
+	return profile->unit != UNIT_SAMPLES || profile->period_ns;
+}
+
+static void write_types(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const char *event = profile->event ? profile_text(profile, profile->event) : "time";
+	AUTO_FREE char *name = xstrdup(profile->unit == UNIT_SAMPLES        ? "cpu"
+				       : profile->unit == UNIT_MICROSECONDS ? event
+									    : profile_unit_name(profile));
+	char *joint = profile->unit == UNIT_EVENTS ? strstr(name, PPROF_UNIT_JOINT) : NULL;
+	const char *unit = profile->unit == UNIT_EVENTS ? "count" : "nanoseconds";
+
+	if (joint) {
+		*joint = '\0';
+		unit = joint + strlen(PPROF_UNIT_JOINT);
+	}
+	write_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
+	if (has_second_value(profile)) {
+		write_type(writer, PPROF_SAMPLE_TYPE, name, unit);
+		write_type(writer, PPROF_PERIOD_TYPE, name, unit);
+	} else {
+		write_type(writer, PPROF_PERIOD_TYPE, "samples", "count");
+	}
+	protobuf_put_number(&writer->out->pending, PPROF_PERIOD,
+			    profile->unit != UNIT_EVENTS && profile->period_ns ? profile->period_ns : 1);
+	protobuf_put_number(&writer->out->pending, PPROF_TIME_NS, profile->start_unix_ns);
+	protobuf_put_number(&writer->out->pending, PPROF_DURATION_NS, profile->duration_ns);
+}
+
+static void find_sites(struct pprof_writer *writer)
+{
+	const struct profile_stack *stacks = writer->profile->stacks.items;
+	const struct profile_frame *frames = writer->profile->frames.items;
+
+	for (stack_id id = 1; id < writer->profile->stacks.len; id++) {
+		const struct profile_frame *frame = &frames[stacks[id].frame];
+		stack_id parent = stacks[id].parent;
+		bool joins = frame->inline_depth && parent &&
+			     frames[stacks[parent].frame].address == frame->address;
+		struct location location = { joins ? writer->sites[parent].location + 1 : 0, stacks[id].frame,
+					     0 };
+
+		writer->sites[id].location =
+			INTERN_BY_PREFIX(&writer->locations, &location, offsetof(struct location, is_used));
+		writer->sites[id].caller = joins ? writer->sites[parent].caller : parent;
+	}
+}
+
+static void put_label(struct pprof_writer *writer, const char *key, const char *text)
+{
+	if (!*text)
+		return;
+	protobuf_put_number(&writer->part, LABEL_KEY, string_index(writer, key));
+	protobuf_put_number(&writer->part, LABEL_TEXT, string_index(writer, text));
+	protobuf_put_message(&writer->message, SAMPLE_LABEL, &writer->part);
+}
+
+/* As text, because pprof drops a numeric label of 0 and would print a pid as 4.2k. */
+static void put_id_label(struct pprof_writer *writer, const char *key, uint32_t id)
+{
+	AUTO_FREE char *text = xasprintf("%u", id);
+
+	put_label(writer, key, text);
+}
+
+static void put_labels(struct pprof_writer *writer, struct sample_key key)
+{
+	const struct profile *profile = writer->profile;
+	const struct profile_thread *thread = &profile->threads.items[key.thread];
+	const struct profile_process *process = &profile->processes.items[thread->process];
+	const struct profile_container *container = &profile->containers.items[process->container];
+
+	put_label(writer, "host", profile_text(profile, process->host));
+	put_label(writer, "container", profile_text(profile, container->name));
+	put_label(writer, "container_id", profile_text(profile, container->id));
+	put_label(writer, "pod", profile_text(profile, container->pod));
+	put_label(writer, "namespace", profile_text(profile, container->pod_namespace));
+	put_label(writer, "cgroup", profile_text(profile, process->cgroup));
+	put_label(writer, "process", profile_text(profile, process->name));
+	put_label(writer, "thread", profile_text(profile, thread->name));
+	if (process->pid)
+		put_id_label(writer, "pid", process->pid);
+	if (thread->tid)
+		put_id_label(writer, "tid", thread->tid);
+	if (key.cpu != NO_CPU)
+		put_id_label(writer, "cpu", key.cpu);
+	if (profile->unit == UNIT_MICROSECONDS)
+		put_label(writer, "state", thread_state_name(key.state));
+}
+
+static void put_value(struct pprof_writer *writer, size_t column, double value)
+{
+	double *carried = &writer->carried[column];
+	double whole = MAX(MIN(round(value + *carried), 0x1p62), 0);
+
+	*carried = fmod(*carried + (value - whole), 1);
+	protobuf_put_varint(&writer->part, (uint64_t)whole);
+}
+
+static void write_sample(struct pprof_writer *writer, const struct profile_total *total)
+{
+	const struct profile *profile = writer->profile;
+
+	for (stack_id stack = total->key.stack; stack; stack = writer->sites[stack].caller) {
+		writer->locations.items[writer->sites[stack].location].is_used = true;
+		protobuf_put_varint(&writer->part, writer->sites[stack].location + 1);
+	}
+	if (writer->part.len)
+		protobuf_put_message(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+	put_value(writer, 0, profile->unit == UNIT_SAMPLES ? total->weight : (double)total->count);
+	if (has_second_value(profile))
+		put_value(writer, 1, total->weight * (double)MAX(profile_ns_per_weight(profile), 1));
+	protobuf_put_message(&writer->message, SAMPLE_VALUES, &writer->part);
+	put_labels(writer, total->key);
+	emit(writer, PPROF_SAMPLE);
+}
+
+/* A label for the CPU would multiply the samples, so it is there only when the view asks for it. */
+static void write_samples(struct pprof_writer *writer, bool keeps_cpu)
+{
+	CLEANUP(profile_free_indirect) struct profile *sums = profile_new();
+
+	for (size_t i = 0; i < profile_weight_count(writer->profile); i++) {
+		struct profile_total entry = profile_weight_at(writer->profile, i);
+
+		entry.key.flags = 0;
+		entry.key.cpu = keeps_cpu ? entry.key.cpu : NO_CPU;
+		profile_add_total(sums, entry);
+	}
+	VEC_EACH(total, &sums->totals)
+		write_sample(writer, total);
+}
+
+static void write_location(struct pprof_writer *writer, uint32_t id)
+{
+	const struct profile *profile = writer->profile;
+	module_id module = 0;
+	uint64_t address = 0;
+
+	for (uint32_t at = id; at; at = writer->locations.items[at - 1].outer) {
+		const struct profile_frame *frame =
+			&profile->frames.items[writer->locations.items[at - 1].frame];
+
+		module = profile->functions.items[frame->function].module;
+		address = frame->address == NO_ADDRESS ? 0 : frame->address;
+		writer->uses_function[frame->function] = true;
+		protobuf_put_number(&writer->part, LINE_FUNCTION, frame->function + 1);
+		protobuf_put_number(&writer->part, LINE_NUMBER, frame->line);
+		protobuf_put_message(&writer->message, LOCATION_LINE, &writer->part);
+	}
+	writer->module_ends[module] = MAX(writer->module_ends[module], address + 1);
+	protobuf_put_number(&writer->message, LOCATION_ID, id);
+	protobuf_put_number(&writer->message, LOCATION_MAPPING, module ? module : profile->modules.len);
+	protobuf_put_number(&writer->message, LOCATION_ADDRESS, address);
+	emit(writer, PPROF_LOCATION);
+}
+
+/* pprof has no field for the kind of a function, so its system name carries the folded format's suffix. */
+static void write_function(struct pprof_writer *writer, function_id id)
+{
+	const struct profile_function *function = &writer->profile->functions.items[id];
+	AUTO_FREE char *marked = xasprintf("%s%s", profile_text(writer->profile, function->name),
+					   frame_marks_suffix(function->kind, false));
+
+	protobuf_put_number(&writer->message, FUNCTION_ID, id + 1);
+	put_string(writer, FUNCTION_NAME, function->name);
+	protobuf_put_number(&writer->message, FUNCTION_SYSTEM_NAME, string_index(writer, marked));
+	put_string(writer, FUNCTION_FILE, function->file);
+	emit(writer, PPROF_FUNCTION);
+}
+
+/* Code outside any module gets a nameless mapping too, so that no reader tries to symbolize it. */
+static void write_mapping(struct pprof_writer *writer, module_id id)
+{
+	const struct profile_module *module = &writer->profile->modules.items[id];
+
+	if (!writer->module_ends[id])
+		return;
+	protobuf_put_number(&writer->message, MAPPING_ID, id ? id : writer->profile->modules.len);
+	protobuf_put_number(&writer->message, MAPPING_LIMIT, writer->module_ends[id]);
+	put_string(writer, MAPPING_PATH, module->path ? module->path : module->name);
+	put_string(writer, MAPPING_BUILD_ID, module->build_id);
+	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED_FRAMES; field++)
+		protobuf_put_number(&writer->message, field, true);
+	emit(writer, PPROF_MAPPING);
+}
+
+static void write_tables(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	for (uint32_t i = 0; i < writer->locations.len; i++)
+		if (writer->locations.items[i].is_used)
+			write_location(writer, i + 1);
+	for (function_id id = 0; id < profile->functions.len; id++)
+		if (writer->uses_function[id])
+			write_function(writer, id);
+	for (module_id id = 1; id < profile->modules.len; id++)
+		write_mapping(writer, id);
+	write_mapping(writer, 0);
+	VEC_EACH(string, &writer->strings.strings) {
+		buffer_append(&writer->message, string->text, string->len);
+		emit(writer, PPROF_STRING);
+	}
+}
+
+struct error *pprof_write(const struct profile *profile, const struct write_options *options,
+			  struct output *out)
+{
+	AUTO_FREE struct site *sites = xcalloc(profile->stacks.len, sizeof(*sites));
+	AUTO_FREE bool *uses_function = xcalloc(profile->functions.len, sizeof(*uses_function));
+	AUTO_FREE uint64_t *module_ends = xcalloc(profile->modules.len, sizeof(*module_ends));
+	struct pprof_writer writer = { .profile = profile,
+				       .out = out,
+				       .sites = sites,
+				       .uses_function = uses_function,
+				       .module_ends = module_ends };
+
+	string_index(&writer, "");
+	write_types(&writer);
+	find_sites(&writer);
+	write_samples(&writer, view_groups_by(options->view, GROUP_CPU));
+	write_tables(&writer);
+
+	interner_free(&writer.strings);
+	INTERNED_FREE(&writer.locations);
+	buffer_free(&writer.message);
+	buffer_free(&writer.part);
+	buffer_free(&writer.text);
+	return NULL;
+}

@@ -1,0 +1,393 @@
+/* Builds the tree from yajl's events. */
+#include "io/json_read.h"
+
+#include <inttypes.h>
+#include <yajl/yajl_parse.h>
+
+#include "io/protobuf.h"
+
+/* A cell is a varint. Its low bits are the number of decimals of the digits above them, or one of these. */
+enum cell_tag {
+	CELL_MOST_DECIMALS = 9,
+	CELL_NULL,
+	CELL_OTHER,
+	CELL_WHOLE, /* eight bytes follow */
+	CELL_REAL,  /* eight bytes follow */
+};
+
+#define TAG_BITS 4
+#define EXACT_DIGITS 15 /* a double holds any number of this many */
+
+struct level {
+	struct json *node;
+	struct json *last_child;
+};
+
+struct builder {
+	struct json_document *document;
+	const char *const *skipped_keys;
+	struct level levels[JSON_MOST_DEPTH];
+	size_t depth;
+	size_t skipped_depth; /* how far inside a skipped value */
+	bool skips_next;
+	const char *key;
+	uint64_t tree_bytes;
+	struct buffer scalar;
+	struct error *error;
+};
+
+/* `text` is a number as JSON writes it. */
+static void put_number(struct buffer *cells, const char *text, size_t len)
+{
+	uint64_t digits = 0;
+	size_t at = 0, point = 0;
+	bool overflows = false;
+
+	for (; at < len; at++) {
+		if (text[at] == '.')
+			point = at + 1;
+		else if (text[at] >= '0' && text[at] <= '9')
+			overflows |= __builtin_mul_overflow(digits, 10, &digits) ||
+				     __builtin_add_overflow(digits, text[at] - '0', &digits);
+		else
+			break;
+	}
+
+	size_t decimals = point ? len - point : 0;
+
+	if (at == len && len - (point > 0) <= EXACT_DIGITS && decimals <= CELL_MOST_DECIMALS) {
+		protobuf_put_varint(cells, digits << TAG_BITS | decimals);
+	} else if (at == len && !point && !overflows) {
+		protobuf_put_varint(cells, CELL_WHOLE);
+		buffer_append(cells, &digits, sizeof(digits));
+	} else {
+		AUTO_FREE char *copy = xstrndup(text, len);
+		double real = strtod(copy, NULL);
+
+		protobuf_put_varint(cells, CELL_REAL);
+		buffer_append(cells, &real, sizeof(real));
+	}
+}
+
+static struct json_number from_real(double real)
+{
+	bool is_whole = real >= 0 && real < 0x1p64 && real == (double)(uint64_t)real;
+
+	return (struct json_number){ real, is_whole ? (uint64_t)real : 0, true, is_whole, false };
+}
+
+struct json_number json_next(struct cursor *cells)
+{
+	static const double scales[] = { 1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9 };
+	uint64_t cell = cursor_left(cells) ? cursor_uleb(cells) : CELL_NULL;
+	uint64_t digits = cell >> TAG_BITS, tag = cell & ((1 << TAG_BITS) - 1);
+	double real;
+
+	if (tag == CELL_NULL || tag == CELL_OTHER)
+		return (struct json_number){ .is_other = tag == CELL_OTHER };
+	if (tag == CELL_WHOLE || tag == CELL_REAL)
+		digits = cursor_u64(cells);
+	if (tag == 0 || tag == CELL_WHOLE)
+		return (struct json_number){ (double)digits, digits, true, true, false };
+	if (tag <= CELL_MOST_DECIMALS)
+		return from_real((double)digits / scales[tag]);
+	memcpy(&real, &digits, sizeof(real));
+	return from_real(real);
+}
+
+/* The callbacks return 0 to stop. */
+static int charge(struct builder *builder, size_t bytes)
+{
+	builder->tree_bytes += bytes;
+	if (builder->tree_bytes <= JSON_MOST_TREE_BYTES)
+		return 1;
+	builder->error = error_new("its tables pass the limit of %llu GiB", JSON_MOST_TREE_BYTES >> 30);
+	return 0;
+}
+
+static bool skips_value(struct builder *builder)
+{
+	bool skips = builder->skipped_depth || builder->skips_next;
+
+	builder->skips_next = false;
+	return skips;
+}
+
+static struct json *open_array(const struct builder *builder)
+{
+	struct json *node = builder->depth ? builder->levels[builder->depth - 1].node : NULL;
+
+	return node && node->type == JSON_ARRAY ? node : NULL;
+}
+
+static struct json *add_node(struct builder *builder, enum json_type type)
+{
+	struct json *node = memset(arena_alloc(&builder->document->arena, sizeof(*node)), 0, sizeof(*node));
+	struct json *array = open_array(builder);
+
+	node->type = type;
+	node->key = builder->key;
+	builder->tree_bytes += sizeof(*node);
+	if (!builder->depth) {
+		builder->document->root = node;
+		return node;
+	}
+
+	struct level *level = &builder->levels[builder->depth - 1];
+
+	*(level->last_child ? &level->last_child->next : &level->node->first) = node;
+	level->last_child = node;
+	if (array) {
+		protobuf_put_varint(&array->cells, CELL_OTHER);
+		array->len++;
+	}
+	return node;
+}
+
+/* `text` is NULL for null. */
+static int on_number(void *context, const char *text, size_t len)
+{
+	struct builder *builder = context;
+
+	if (skips_value(builder))
+		return 1;
+
+	struct json *array = open_array(builder);
+	struct buffer *cells = array ? &array->cells : &builder->scalar;
+	size_t before = cells->len;
+
+	if (text)
+		put_number(cells, text, len);
+	else
+		protobuf_put_varint(cells, CELL_NULL);
+	if (array) {
+		array->len++;
+		return charge(builder, cells->len - before);
+	}
+
+	struct cursor cell = cursor_over(cells->data, cells->len);
+
+	add_node(builder, JSON_SCALAR)->number = json_next(&cell);
+	buffer_truncate(cells, 0);
+	return charge(builder, 0);
+}
+
+static int on_null(void *context)
+{
+	return on_number(context, NULL, 0);
+}
+
+static int on_boolean(void *context, int value)
+{
+	return on_number(context, value ? "1" : "0", 1);
+}
+
+static int on_string(void *context, const unsigned char *text, size_t len)
+{
+	struct builder *builder = context;
+
+	if (skips_value(builder))
+		return 1;
+	add_node(builder, JSON_STRING)->text = arena_copy(&builder->document->arena, text, len);
+	return charge(builder, len);
+}
+
+static int on_key(void *context, const unsigned char *text, size_t len)
+{
+	struct builder *builder = context;
+	struct interner *keys = &builder->document->keys;
+
+	if (builder->skipped_depth)
+		return 1;
+	builder->key = interner_text(keys, interner_add_bytes(keys, text, len));
+	for (const char *const *skipped = builder->skipped_keys; *skipped; skipped++)
+		builder->skips_next |= !strcmp(*skipped, builder->key);
+	return charge(builder, len);
+}
+
+static int on_start(struct builder *builder, enum json_type type)
+{
+	if (builder->depth + builder->skipped_depth >= JSON_MOST_DEPTH) {
+		builder->error =
+			error_new("its JSON nests deeper than the limit of %d levels", JSON_MOST_DEPTH);
+		return 0;
+	}
+	if (skips_value(builder)) {
+		builder->skipped_depth++;
+		return 1;
+	}
+
+	struct json *node = add_node(builder, type);
+
+	if (type == JSON_ARRAY)
+		VEC_PUSH(&builder->document->arrays, node);
+	builder->levels[builder->depth++] = (struct level){ .node = node };
+	return charge(builder, type == JSON_ARRAY ? sizeof(*node) : 0);
+}
+
+static int on_start_object(void *context)
+{
+	return on_start(context, JSON_OBJECT);
+}
+
+static int on_start_array(void *context)
+{
+	return on_start(context, JSON_ARRAY);
+}
+
+static int on_end(void *context)
+{
+	struct builder *builder = context;
+
+	if (builder->skipped_depth)
+		builder->skipped_depth--;
+	else
+		builder->depth--;
+	return 1;
+}
+
+/* yajl buffers a token that spans pieces, and scans it anew with each, so the length of one must be bounded.
+ */
+struct token_meter {
+	size_t len;
+	bool is_in_string;
+	bool is_escaped;
+};
+
+static bool tokens_fit(struct token_meter *meter, const struct buffer *piece)
+{
+	struct token_meter now = *meter;
+
+	for (const char *at = piece->data, *end = at + piece->len; at < end; at++) {
+		if (now.is_escaped)
+			now.is_escaped = false;
+		else if (*at == '"')
+			now.is_in_string = !now.is_in_string;
+		else if (now.is_in_string)
+			now.is_escaped = *at == '\\';
+		else if (*at <= ',' || *at == '[')
+			now.len = 0;
+		now.len++;
+	}
+	*meter = now;
+	return now.len <= JSON_MOST_TOKEN_BYTES;
+}
+
+static size_t count_lines(const char *text, size_t len)
+{
+	size_t lines = 0;
+
+	for (const char *end = text + len; (text = memchr(text, '\n', end - text)); text++)
+		lines++;
+	return lines;
+}
+
+static struct error *syntax_error(yajl_handle parser, struct input *in, size_t line)
+{
+	size_t consumed = MIN(yajl_get_bytes_consumed(parser), in->text.len);
+	unsigned char *cause = yajl_get_error(parser, 0, NULL, 0);
+	struct error *error =
+		error_new("broken JSON near byte %" PRIu64 ": %.*s", in->total - in->text.len + consumed,
+			  (int)strcspn((char *)cause, "\n"), (char *)cause);
+
+	yajl_free_error(parser, cause);
+	in->failed_line = line + count_lines(in->text.data, consumed);
+	return error;
+}
+
+static struct error *feed(yajl_handle parser, struct builder *builder, struct input *in)
+{
+	struct token_meter meter = { 0 };
+	size_t line = 1;
+
+	while (in->text.len) {
+		if (!tokens_fit(&meter, &in->text))
+			return error_new("it holds a string or number longer than the limit of %d MiB",
+					 JSON_MOST_TOKEN_BYTES >> 20);
+		if (yajl_parse(parser, (unsigned char *)in->text.data, in->text.len) != yajl_status_ok)
+			return builder->error ? builder->error : syntax_error(parser, in, line);
+		line += count_lines(in->text.data, in->text.len);
+		input_consume(in, in->text.len);
+		TRY(input_fill(in));
+	}
+	if (yajl_complete_parse(parser) == yajl_status_ok)
+		return NULL;
+	in->failed_line = line;
+	return builder->error ? builder->error
+			      : error_hint(error_new("its JSON is cut short"), "copy or record it again");
+}
+
+struct error *json_read(struct input *in, const char *const *skipped_keys, struct json_document *document)
+{
+	static const yajl_callbacks callbacks = {
+		.yajl_null = on_null,
+		.yajl_boolean = on_boolean,
+		.yajl_number = on_number,
+		.yajl_string = on_string,
+		.yajl_start_map = on_start_object,
+		.yajl_map_key = on_key,
+		.yajl_end_map = on_end,
+		.yajl_start_array = on_start_array,
+		.yajl_end_array = on_end,
+	};
+	struct builder builder = { .document = document, .skipped_keys = skipped_keys };
+	yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
+
+	*document = (struct json_document){ 0 };
+	yajl_config(parser, yajl_dont_validate_strings, 1);
+
+	struct error *error = feed(parser, &builder, in);
+
+	yajl_free(parser);
+	buffer_free(&builder.scalar);
+	return error;
+}
+
+void json_document_free(struct json_document *document)
+{
+	VEC_EACH(array, &document->arrays)
+		buffer_free(&(*array)->cells);
+	VEC_FREE(&document->arrays);
+	interner_free(&document->keys);
+	arena_free(&document->arena);
+}
+
+static bool has_type(const struct json *value, enum json_type type)
+{
+	return value && value->type == type;
+}
+
+const struct json *json_member(const struct json *object, const char *key)
+{
+	const struct json *member = has_type(object, JSON_OBJECT) ? object->first : NULL;
+
+	while (member && strcmp(member->key, key) != 0)
+		member = member->next;
+	return member;
+}
+
+const char *json_text(const struct json *value)
+{
+	return has_type(value, JSON_STRING) ? value->text : NULL;
+}
+
+struct json_number json_number(const struct json *value)
+{
+	return has_type(value, JSON_SCALAR) ? value->number : (struct json_number){ 0 };
+}
+
+size_t json_length(const struct json *array)
+{
+	return has_type(array, JSON_ARRAY) ? array->len : 0;
+}
+
+const struct json *json_first_item(const struct json *array)
+{
+	return has_type(array, JSON_ARRAY) ? array->first : NULL;
+}
+
+struct cursor json_cells(const struct json *array)
+{
+	return has_type(array, JSON_ARRAY) ? cursor_over(array->cells.data, array->cells.len)
+					   : cursor_over(NULL, 0);
+}

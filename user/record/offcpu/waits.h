@@ -1,0 +1,36 @@
+/* Waits in progress, and turning them into weighted samples when they or their window end. */
+#pragma once
+
+#include "record/offcpu/wait_sampling.h"
+#include "record/tracker/stacks.h"
+
+/* Set the fields up to `keeps_cpus`; the rest starts as zero. */
+struct waits {
+	struct stacks *stacks;
+	struct programs *programs;
+	bool keeps_cpus;
+
+	struct hashmap open;   /* by thread and beginning */
+	struct hashmap latest; /* by thread: the keys of its last waits from a ring and from a sweep */
+	struct thinning thinning;
+	uint64_t swept_ns;
+	uint64_t sweep_gap_ns; /* the recent mean */
+	uint64_t next_sweep_ns;
+	bool sweep_is_owed;
+	bool has_swept;
+};
+
+/* Any record but a sample. They must come in the order of their times. */
+void waits_take(struct waits *waits, const struct sample *sample);
+
+/* Gets the stacks of waits that were not captured: at first all, then those of threads whose waits are
+ * thinned. */
+void waits_sweep_if_due(struct waits *waits);
+
+/*
+ * Charges each open wait up to `end_ns` to the current window, and moves it to `next`. With no next window,
+ * it takes the hooks off the scheduler, which the last sweep still needed.
+ */
+void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next);
+
+void waits_free(struct waits *waits);

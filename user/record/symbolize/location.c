@@ -1,0 +1,197 @@
+#include "record/symbolize/location.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* What the frames of one location share. */
+struct origin {
+	struct profile *profile;
+	module_id module;
+	enum code_kind kind;
+	uint64_t address;
+	frame_list *frames;
+	const struct runtime *runtime; /* if the code is an interpreter's own */
+	enum interpreter_part part;
+};
+
+static module_id add_module(struct profile *profile, const char *name, const char *path, const char *build_id)
+{
+	return profile_module(profile, (struct profile_module){ profile_string(profile, name),
+								profile_string(profile, path),
+								profile_string(profile, build_id) });
+}
+
+static void mark_dispatch(const struct origin *origin, const char *name, struct profile_function *function)
+{
+	enum native_role role = origin->runtime->role_of(name);
+
+	if (role == ROLE_SERVICE || (role == ROLE_OTHER && !origin->part))
+		return;
+	function->flags |= FUNCTION_DISPATCH;
+	if (origin->part == BYTECODE_WORK)
+		function->kind = KIND_INTERPRETED;
+}
+
+static void add_frame(const struct origin *origin, const struct source_frame *named, uint32_t inline_depth,
+		      uint16_t flags)
+{
+	struct profile_function function = {
+		.name = profile_string(origin->profile, named->name),
+		.module = origin->module,
+		.file = profile_string(origin->profile, named->file),
+		.kind = origin->kind,
+		.flags = flags,
+	};
+
+	if (origin->runtime)
+		mark_dispatch(origin, named->name, &function);
+
+	struct profile_frame frame = {
+		.address = origin->address,
+		.function = profile_function(origin->profile, function),
+		.line = named->line,
+		.inline_depth = inline_depth,
+	};
+
+	VEC_PUSH(origin->frames, profile_frame(origin->profile, frame));
+}
+
+static void add_stand_in(const struct origin *origin, const char *name)
+{
+	add_frame(origin, &(struct source_frame){ .name = name }, 0, FUNCTION_UNNAMED);
+}
+
+static void add_file_frames(struct origin *origin, struct code_source *source, uint64_t addr)
+{
+	const struct object_facts *facts = source->object ? object_facts(source->object) : NULL;
+	struct named_address named =
+		facts ? source_lookup(source, addr) : (struct named_address){ .function_elf_addr = addr };
+
+	origin->module =
+		add_module(origin->profile, source->name, source->path, facts ? facts->build_id : "");
+	/* Readers count from where the file's first segment begins, which is not 0 in one that is not PIE. */
+	origin->address = addr - (facts && facts->segment_count
+					  ? facts->segments[0].elf_addr - facts->segments[0].file_offset
+					  : 0);
+	for (uint32_t depth = 0; depth < named.count; depth++)
+		add_frame(origin, &source->names.frames.items[named.first + depth], depth, 0);
+	if (named.count)
+		return;
+
+	/* Not [[vdso]+0x10]. */
+	bool is_bracketed = source->name[0] == '[' && text_ends_with(source->name, "]");
+	AUTO_FREE char *name = xasprintf("[%.*s+0x%" PRIx64 "]", (int)strlen(source->name) - 2 * is_bracketed,
+					 source->name + is_bracketed, named.function_elf_addr);
+
+	add_stand_in(origin, name);
+}
+
+static void add_jit_frame(struct origin *origin, struct code_source *source, const struct location *location)
+{
+	uint64_t from_ns = location->detail * TIME_SLOT_NS;
+	uint64_t to_ns = source->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
+	struct jit_symbol symbol;
+
+	origin->module = add_module(origin->profile, "[jit]", "", "");
+	origin->kind = KIND_JIT;
+	if (!source->names.jit ||
+	    !jit_symbols_lookup(source->names.jit, location->addr, from_ns, to_ns, &symbol)) {
+		add_stand_in(origin, "[jit]");
+		return;
+	}
+	if (symbol.is_interpreted)
+		origin->kind = KIND_INTERPRETED;
+	add_frame(origin, &symbol.frame, 0, 0);
+}
+
+static void add_interpreted_frame(struct origin *origin, const struct location *location)
+{
+	const char *name = profile_text(origin->profile, location->addr >> 32);
+	struct source_frame frame = { name, profile_text(origin->profile, (uint32_t)location->addr),
+				      location->detail };
+
+	origin->kind = KIND_INTERPRETED;
+	if (location->detail == UNKNOWN_FUNCTION) {
+		add_stand_in(origin, name);
+		return;
+	}
+	origin->module = add_module(origin->profile,
+				    strrchr(frame.file, '/') ? strrchr(frame.file, '/') + 1 : frame.file,
+				    frame.file, "");
+	add_frame(origin, &frame, 0, 0);
+}
+
+static bool is_tracing(const char *name)
+{
+	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
+						"bpf_get_stack" };
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+		if (text_starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* No absolute address goes into a profile: it would give away where the kernel lies. */
+static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kernel, uint64_t addr,
+			     bool is_traced)
+{
+	struct kernel_symbol symbol = { .module = "" };
+	/* The address was taken for a return address, but an interrupt may come at a function's first byte.
+	 */
+	bool is_named = kernel_symbols_lookup(kernel, addr, &symbol) ||
+			kernel_symbols_lookup(kernel, addr + 1, &symbol);
+
+	if (is_traced && (is_named ? is_tracing(symbol.name) : kernel_symbols_text_start(kernel) != 0))
+		return;
+	origin->kind = KIND_KERNEL;
+	if (is_named && symbol.module[0]) {
+		AUTO_FREE char *name = xasprintf("[%s]", symbol.module);
+
+		origin->module = add_module(origin->profile, name, name, "");
+	} else {
+		origin->module =
+			add_module(origin->profile, "[kernel]", "[kernel]", kernel_symbols_build_id(kernel));
+		if (is_named)
+			origin->address = addr - kernel_symbols_text_start(kernel);
+	}
+	if (is_named)
+		add_frame(origin, &(struct source_frame){ .name = symbol.name }, 0, 0);
+	else
+		add_stand_in(origin, "[kernel]");
+}
+
+void location_add_frames(struct window *window, struct kernel_symbols *kernel,
+			 const struct location *location, frame_list *frames)
+{
+	struct code_source *source = window->sources.items[location->source].source;
+	struct origin origin = { window->profile, .kind = KIND_NATIVE, .address = NO_ADDRESS,
+				 .frames = frames };
+
+	switch (source->kind) {
+	case SOURCE_FILE:
+	case SOURCE_UNREADABLE:
+		origin.runtime = source->interpreter.runtime;
+		origin.part = location->detail;
+		add_file_frames(&origin, source, location->addr);
+		break;
+	case SOURCE_INTERPRETED:
+		add_interpreted_frame(&origin, location);
+		break;
+	case SOURCE_JIT:
+		add_jit_frame(&origin, source, location);
+		break;
+	case SOURCE_KERNEL:
+	case SOURCE_TRACED_KERNEL:
+		add_kernel_frame(&origin, kernel, location->addr, source->kind == SOURCE_TRACED_KERNEL);
+		break;
+	case SOURCE_LABEL:
+		VEC_PUSH(frames,
+			 profile_label(window->profile, profile_text(window->profile, location->addr)));
+		break;
+	default:
+		add_stand_in(&origin, "[unknown]");
+		break;
+	}
+}

@@ -1,0 +1,11 @@
+/* From one location of a window to frames of its profile. For the namer thread. */
+#pragma once
+
+#include "record/window.h"
+#include "symbols/kernel/kernel.h"
+
+typedef VEC(frame_id) frame_list;
+
+/* Appends the frames, outermost first: one, more for inlined calls, none for a tracepoint's own. */
+void location_add_frames(struct window *window, struct kernel_symbols *kernel,
+			 const struct location *location, frame_list *frames);

@@ -1,0 +1,46 @@
+/* A sample's user frames as places in code: those that BPF walked, checked, and the rest of the walk if it
+ * was cut. */
+#pragma once
+
+#include "capture/batch.h"
+#include "record/tracker/mapping_lists.h"
+#include "unwind/finish.h"
+
+enum {
+	RECENT_RULES = 8192
+};
+
+struct recent_rule {
+	uint64_t source_serial;
+	uint64_t elf_addr;
+	struct unwind_rule rule;
+};
+
+/* Set `sources` and `lists`; the rest starts as zero. */
+struct frames {
+	struct sources *sources;
+	struct lists *lists;
+
+	/* The result of frames_resolve(). */
+	VEC(struct place) places;     /* leaf first */
+	VEC(uint32_t) stack_pointers; /* the low half, at the last places: those that were walked here */
+	enum walk_stop stop;
+	bool finished_in_user;
+	bool has_timed_place; /* or one that needs checking: its callers cannot be recalled for another leaf
+			       */
+
+	uint64_t tables_requested;
+	struct stack_memory memory;
+	struct recent_rule *recent_rules;
+};
+
+/* Sets `*place` to where `runtime_addr` was at the record's moment. Returns its mapping, or NULL. */
+const struct mapping *frames_locate(struct frames *frames, struct process *process,
+				    const struct sample_record *record, uint64_t runtime_addr,
+				    struct place *place);
+
+/* `asleep` has the registers of a thread that a sweep found, whose stack is read now; else it is NULL. */
+void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,
+		    const struct unwind_state *asleep);
+
+void frames_free(struct frames *frames);

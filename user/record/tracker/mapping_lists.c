@@ -1,0 +1,133 @@
+#include "record/tracker/mapping_lists.h"
+
+#include "base/clock.h"
+
+/* An address that changes hands may do so again before BPF hears of it: it stays on the copy path this long.
+ */
+#define UNSETTLED_NS NS_PER_SECOND
+
+struct process_extras *process_extras(struct process *process)
+{
+	if (!process->attachment)
+		process->attachment = NEW(struct process_extras);
+	return process->attachment;
+}
+
+void lists_want(struct lists *lists, struct process *process)
+{
+	struct process_extras *extras = process_extras(process);
+
+	extras->must_bind = true;
+	if (extras->queued_at)
+		return;
+	VEC_PUSH(&lists->wanted, process);
+	extras->queued_at = lists->wanted.len;
+}
+
+/* False for a mapping that is left to the copy path. Sets `*is_pending` if its table is on the way. */
+static bool describe(const struct mapping *mapping, struct mapping_list_entry *entry, bool *is_pending)
+{
+	const struct code_source *source = mapping->file ? mapping->file->attachment : NULL;
+
+	*entry = (struct mapping_list_entry){ .start = mapping->start,
+					      .end = mapping->end,
+					      .code = LISTED_JIT };
+	if (!mapping->file)
+		return true;
+	if (!source)
+		return false;
+	if (!source->unwinder) {
+		entry->code = source->kind == SOURCE_GENERATED ? LISTED_JIT : LISTED_OPAQUE;
+		return true;
+	}
+
+	enum table_state state = source->table.state;
+
+	*is_pending |= state == TABLE_BUILDING;
+	if (state != TABLE_READY)
+		return false;
+	entry->code = LISTED_TABLE;
+	entry->bias = mapping->file->bias;
+	entry->table = source->table.extent.offset;
+	return true;
+}
+
+/* Nearly every process runs in it sooner or later, and loading it reads no file. */
+static void preload_vdso(struct lists *lists, struct process *process, struct mapped_file *file,
+			 uint64_t now_ns)
+{
+	if (!file || file->attachment || strcmp(file->path, "[vdso]") != 0)
+		return;
+
+	struct code_source *source = sources_of_file(lists->sources, process, file);
+
+	if (source->unwinder)
+		sources_demand_table(lists->sources, source, now_ns);
+}
+
+/* Returns whether the process should be looked at again in the next round. */
+static bool publish(struct lists *lists, struct process *process, uint64_t horizon_ns)
+{
+	struct process_extras *extras = process->attachment;
+	struct process_binding binding = { .start_ns = process->start_ns,
+					   .exec_id = process->exec_id,
+					   .list_time_ns = horizon_ns };
+	bool is_pending = false;
+
+	lists->entries.len = 0;
+	VEC_RESERVE(&lists->entries, process->space.live.len);
+	VEC_EACH(mapping, &process->space.live) {
+		struct mapping_list_entry entry;
+
+		preload_vdso(lists, process, mapping->file, horizon_ns);
+		if ((!mapping->displaced_ns || horizon_ns - mapping->displaced_ns > UNSETTLED_NS) &&
+		    describe(mapping, &entry, &is_pending))
+			VEC_PUSH(&lists->entries, entry);
+	}
+
+	struct list_content content = { lists->entries.items, lists->entries.len, extras->runtime };
+
+	if (extras->must_bind || !is_pending)
+		tables_publish(lists->sources->tables, &extras->list, process->pid, binding, &content);
+	extras->must_bind = false;
+	return is_pending;
+}
+
+void lists_publish(struct lists *lists, uint64_t horizon_ns)
+{
+	size_t kept = 0;
+
+	VEC_EACH(entry, &lists->wanted) {
+		struct process *process = *entry;
+
+		if (!process)
+			continue;
+		process_extras(process)->queued_at = 0;
+		if (process->is_replaced || !publish(lists, process, horizon_ns))
+			continue;
+		lists->wanted.items[kept++] = process;
+		process_extras(process)->queued_at = kept;
+	}
+	lists->wanted.len = kept;
+}
+
+void lists_detach(void *context, struct process *process)
+{
+	struct lists *lists = context;
+	struct process_extras *extras = process->attachment;
+
+	if (extras->queued_at)
+		lists->wanted.items[extras->queued_at - 1] = NULL;
+	if (extras->jit)
+		extras->jit->users--;
+	if (extras->interpreter)
+		extras->interpreter->users--;
+	tables_withdraw(lists->sources->tables, &extras->list);
+	free(extras);
+}
+
+void lists_free(struct lists *lists)
+{
+	VEC_FREE(&lists->wanted);
+	VEC_FREE(&lists->entries);
+}

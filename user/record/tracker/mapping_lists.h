@@ -1,0 +1,35 @@
+/* Which mappings of a process BPF may walk by itself, and when to tell it again. */
+#pragma once
+
+#include "record/tracker/module_cache.h"
+#include "runtimes/hotspot/hotspot.h"
+
+/* What the recording keeps with a process that it has sampled. */
+struct process_extras {
+	struct published_list list;
+	struct code_source *jit;
+	struct hotspot jvm;
+	struct code_source *interpreter;    /* the first that a stack has run through */
+	struct runtime_description runtime; /* of that, at this process's addresses */
+	size_t queued_at;                   /* in lists.wanted, plus one; or 0 */
+	bool must_bind;
+};
+
+/* Set `sources`; the rest starts as zero. */
+struct lists {
+	struct sources *sources;
+	VEC(struct process *) wanted;
+	VEC(struct mapping_list_entry) entries;
+};
+
+struct process_extras *process_extras(struct process *process);
+
+/* BPF lacked something of the process, or has something out of date. */
+void lists_want(struct lists *lists, struct process *process);
+
+/* Publishes the wanted lists, as they stand at `horizon_ns`. One that waits for a table stays wanted. */
+void lists_publish(struct lists *lists, uint64_t horizon_ns);
+
+/* For processes.detach, with the lists as its context. */
+void lists_detach(void *context, struct process *process);
+void lists_free(struct lists *lists);

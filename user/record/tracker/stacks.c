@@ -1,0 +1,208 @@
+#include "record/tracker/stacks.h"
+
+#include "tasks/procfs.h"
+
+static struct recent_chain *chain_entry(struct stacks *stacks, uint64_t hash)
+{
+	if (!stacks->recent_chains)
+		stacks->recent_chains = xcalloc(RECENT_CHAINS, sizeof(*stacks->recent_chains));
+	return &stacks->recent_chains[hash % RECENT_CHAINS];
+}
+
+static bool recall_chain(struct stacks *stacks, uint64_t hash, node_id *node)
+{
+	const struct recent_chain *recent = chain_entry(stacks, hash);
+
+	if (recent->hash != hash || recent->window_serial != (uint32_t)stacks->window->serial)
+		return false;
+	*node = recent->node;
+	return true;
+}
+
+static void remember_chain(struct stacks *stacks, uint64_t hash, node_id node)
+{
+	*chain_entry(stacks, hash) = (struct recent_chain){ hash, node, stacks->window->serial };
+}
+
+static uint64_t hash_callers(const __u64 *frames, size_t count, uint64_t context)
+{
+	return hash_bytes(frames + 1, (count - 1) * sizeof(*frames), 0) ^ hash_word(context);
+}
+
+node_id stacks_add_label(struct stacks *stacks, node_id node, const char *label)
+{
+	struct place place = { .source = sources_fixed(stacks->frames.sources, SOURCE_LABEL),
+			       .addr = profile_string(stacks->window->profile, label) };
+
+	return window_push(stacks->window, node, place);
+}
+
+static struct place kernel_place(struct stacks *stacks, const struct sample *sample, size_t index)
+{
+	const struct sample_record *record = sample->record;
+	enum source_kind kind = record->flags & RECORD_TRACED ? SOURCE_TRACED_KERNEL : SOURCE_KERNEL;
+	bool is_return_address = index || record->type != RECORD_SAMPLE;
+
+	return (struct place){ .source = sources_fixed(stacks->frames.sources, kind),
+			       .addr = sample->kernel_frames[index] - is_return_address };
+}
+
+static node_id add_kernel_frames(struct stacks *stacks, node_id node, const struct sample *sample)
+{
+	size_t count = sample->record->kernel_frames;
+
+	if (!count)
+		return node;
+
+	uint64_t hash = hash_callers(sample->kernel_frames, count, pack_pair(node, sample->record->flags));
+
+	if (!recall_chain(stacks, hash, &node)) {
+		for (size_t i = count - 1; i > 0; i--)
+			node = window_push(stacks->window, node, kernel_place(stacks, sample, i));
+		remember_chain(stacks, hash, node);
+	}
+	return window_push(stacks->window, node, kernel_place(stacks, sample, 0));
+}
+
+/* Whether the same addresses must mean the same whole stack as they did before. */
+static bool is_repeatable(const struct process *process, const struct sample_record *record)
+{
+	const struct process_extras *extras = process->attachment;
+
+	return record->stop == STOP_ROOT && !(extras && extras->interpreter) &&
+	       process->space.last_death_ns <= MIN(record->time_ns, record->list_time_ns);
+}
+
+static void resolve(struct stacks *stacks, struct process *process, const struct sample *sample,
+		    const struct unwind_state *asleep)
+{
+	struct frames *frames = &stacks->frames;
+	struct window *window = stacks->window;
+
+	frames_resolve(frames, process, sample, asleep);
+	if (frames->places.len && sample->record->type != RECORD_WAIT_WAKE)
+		window_source(window, VEC_LAST(&frames->places).source)->stops[frames->stop]++;
+	interpreted_merge(&stacks->interpreted, frames, process, sample,
+			  (struct string_home){ window->profile, window->serial });
+}
+
+/* All places but the leaf, for stacks that their addresses alone do not decide, such as Python's. */
+static node_id add_callers(struct stacks *stacks, node_id node, const struct place *places, size_t count)
+{
+	uint64_t hash = hash_word(~(uint64_t)node);
+
+	for (const struct place *place = places + 1; place < places + count; place++)
+		hash = hash_word(hash ^ place->addr) + hash_word(place->source->serial << 32 | place->detail);
+	if (recall_chain(stacks, hash, &node))
+		return node;
+	for (size_t i = count - 1; i > 0; i--)
+		node = window_push(stacks->window, node, places[i]);
+	remember_chain(stacks, hash, node);
+	return node;
+}
+
+static node_id add_user_frames(struct stacks *stacks, struct process *process, const struct sample *sample,
+			       const struct unwind_state *asleep)
+{
+	const struct sample_record *record = sample->record;
+	struct frames *frames = &stacks->frames;
+	struct window *window = stacks->window;
+	uint64_t hash = 0;
+	node_id node = 0;
+
+	if (is_repeatable(process, record)) {
+		struct place leaf;
+
+		hash = hash_callers(sample->user_frames, record->user_frames,
+				    hash_word(process->serial) + process->space.last_death_ns);
+		if (recall_chain(stacks, hash, &node) &&
+		    frames_locate(frames, process, record, sample->user_frames[0], &leaf)) {
+			frames->stop = STOP_ROOT;
+			frames->finished_in_user = false;
+			return window_push(window, node, leaf);
+		}
+	}
+
+	resolve(stacks, process, sample, asleep);
+	node = stop_is_complete(frames->stop) ? 0 : stacks_add_label(stacks, 0, INCOMPLETE_FRAME_NAME);
+	if (!frames->places.len)
+		return node;
+	node = add_callers(stacks, node, frames->places.items, frames->places.len);
+	if (hash && frames->stop == STOP_ROOT && !frames->has_timed_place)
+		remember_chain(stacks, hash, node);
+	return window_push(window, node, frames->places.items[0]);
+}
+
+node_id stacks_add(struct stacks *stacks, struct process *process, const struct sample *sample,
+		   const struct unwind_state *asleep)
+{
+	struct accounts *accounts = &stacks->window->accounts;
+	node_id node = add_user_frames(stacks, process, sample, asleep);
+
+	accounts->samples++;
+	accounts->stops[stacks->frames.stop]++;
+	accounts->finished_in_user += stacks->frames.finished_in_user;
+	if (sample->record->time_ns >= stacks->settled_ns) {
+		accounts->settled_samples++;
+		accounts->settled_finished_in_user += stacks->frames.finished_in_user;
+	}
+	return add_kernel_frames(stacks, node, sample);
+}
+
+node_id stacks_add_waker(struct stacks *stacks, node_id node, const struct sample *sample)
+{
+	const struct sample_record *record = sample->record;
+	const char *name = record->pid ? record->thread_name : "an outside task";
+	AUTO_FREE char *label = xasprintf("[woken by %.*s]", TASK_NAME_SIZE,
+					  record->flags & RECORD_IN_INTERRUPT ? "interrupt" : name);
+
+	node = stacks_add_label(stacks, node, label);
+	for (size_t i = 0; i < record->kernel_frames; i++)
+		node = window_push(stacks->window, node, kernel_place(stacks, sample, i));
+	if (!record->user_frames)
+		return node;
+	resolve(stacks, stacks_process(stacks, sample), sample, NULL);
+	VEC_EACH(place, &stacks->frames.places)
+		node = window_push(stacks->window, node, *place);
+	return node;
+}
+
+struct process *stacks_process(struct stacks *stacks, const struct sample *sample)
+{
+	const struct sample_record *record = sample->record;
+	struct process *process = processes_of_record(stacks->frames.sources->processes, record);
+	struct cursor pieces = sample->pieces;
+	const struct piece_record *arguments = piece_next(&pieces, PIECE_ARGUMENTS);
+
+	if (arguments) {
+		process_set_command_line(process, (const char *)(arguments + 1),
+					 MIN(arguments->address, arguments->size));
+	} else if (!process->command_line && record->start_stack && !process->ended_ns &&
+		   (record->user_frames || stacks->reads_command_lines)) {
+		CLEANUP(buffer_free) struct buffer text = { 0 };
+
+		procfs_read(record->tid, "cmdline", &text);
+		process_set_command_line(process, text.data, text.len);
+	}
+	return process;
+}
+
+thread_id stacks_thread(struct stacks *stacks, const struct sample_record *record, const char *command_line)
+{
+	thread_id thread;
+
+	if (window_find_thread(stacks->window, record, &thread))
+		return thread;
+
+	placement_id placement = container_registry_place(stacks->containers, record->cgroup_id,
+							  record->cgroup_v1_id, (pid_t)record->pid);
+
+	return window_add_thread(stacks->window, record, placement, command_line);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	frames_free(&stacks->frames);
+	interpreted_free(&stacks->interpreted);
+	free(stacks->recent_chains);
+}

@@ -1,0 +1,45 @@
+/* From a sample to its thread and its stack in the current window. */
+#pragma once
+
+#include "record/tracker/interpreted.h"
+#include "record/window.h"
+
+enum {
+	RECENT_CHAINS = 16384
+};
+
+/* Callers repeat far more often than leaves, so a chain of them is looked up by its hash. */
+struct recent_chain {
+	uint64_t hash;
+	node_id node;
+	uint32_t window_serial;
+};
+
+/* Set the fields up to `reads_command_lines`; the rest starts as zero. */
+struct stacks {
+	struct frames frames;
+	struct container_registry *containers;
+	struct window *window;
+	uint64_t settled_ns;      /* the end of the recording's first second */
+	bool reads_command_lines; /* BPF sends none */
+
+	struct interpreted interpreted;
+	struct recent_chain *recent_chains;
+};
+
+/* Also counts the sample in the window's accounts. For `asleep`, see frames_resolve(). */
+node_id stacks_add(struct stacks *stacks, struct process *process, const struct sample *sample,
+		   const struct unwind_state *asleep);
+
+/* Continues `node` with the waker's name, and its frames from the leaf on. */
+node_id stacks_add_waker(struct stacks *stacks, node_id node, const struct sample *sample);
+
+node_id stacks_add_label(struct stacks *stacks, node_id node, const char *label);
+
+/* The process of a sample, with what the sample tells of it. */
+struct process *stacks_process(struct stacks *stacks, const struct sample *sample);
+
+/* `command_line` may be NULL. */
+thread_id stacks_thread(struct stacks *stacks, const struct sample_record *record, const char *command_line);
+
+void stacks_free(struct stacks *stacks);

@@ -1,0 +1,241 @@
+#include "record/tracker/tracker.h"
+
+#include "base/clock.h"
+#include "record/target.h"
+
+#define CHORE_INTERVAL_NS (150 * NS_PER_MS)
+#define JUST_SAMPLED_NS (25 * NS_PER_MS)
+
+static void watch_containers(const struct plan *plan, struct container_registry *containers)
+{
+	if (plan->filter == FILTER_NONE)
+		container_registry_watch_all(containers);
+	if (plan->filter == FILTER_CGROUPS)
+		container_registry_watch_target(containers, &plan->cgroup);
+	VEC_EACH(id, &plan->ids)
+		container_registry_watch_process(containers, (pid_t)*id);
+}
+
+static bool keeps_cpus(const struct plan *plan)
+{
+	return plan->settings->keeps_cpus || plan->settings->max_samples;
+}
+
+void tracker_init(struct tracker *tracker, const struct plan *plan, struct programs *programs,
+		  struct tables *tables, struct namer *namer)
+{
+	*tracker = (struct tracker){
+		.plan = plan,
+		.namer = namer,
+		.processes = { .detach = lists_detach, .context = &tracker->lists },
+		.sources = { .processes = &tracker->processes, .tables = tables, .namer = namer, .settings = &plan->settings->symbols },
+		.lists = { .sources = &tracker->sources },
+		.stacks = {
+			.frames = { .sources = &tracker->sources, .lists = &tracker->lists },
+			.containers = container_registry_new(plan->cgroups),
+			.reads_command_lines = plan->settings->kernel_only,
+		},
+		.waits = { .stacks = &tracker->stacks, .programs = programs, .keeps_cpus = keeps_cpus(plan) },
+	};
+	watch_containers(plan, tracker->stacks.containers);
+}
+
+void tracker_begin(struct tracker *tracker, uint64_t start_ns)
+{
+	tracker->stacks.window = window_new(1, start_ns, tracker->plan->settings->max_samples);
+	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
+	tracker->processes.audited_ns = start_ns;
+	if (plan_has_waits(tracker->plan))
+		waits_sweep_if_due(&tracker->waits);
+}
+
+static void apply_mapping(struct tracker *tracker, const struct task_event *event)
+{
+	struct mapping_report report = { event->start, event->start + event->size, event->file_offset,
+					 event->inode, event->name };
+	struct process *process = processes_map(&tracker->processes, event->pid, &report, event->time_ns);
+
+	if (process->start_stack && process->space.last_death_ns == event->time_ns)
+		lists_want(&tracker->lists, process);
+}
+
+static void apply(struct tracker *tracker, const struct task_event *event)
+{
+	switch (event->type) {
+	case EVENT_MAP:
+		apply_mapping(tracker, event);
+		break;
+	case EVENT_FORK:
+		processes_fork(&tracker->processes, event->pid, event->parent_pid, event->time_ns);
+		break;
+	case EVENT_EXEC:
+		processes_exec(&tracker->processes, event->pid, event->time_ns);
+		break;
+	case EVENT_EXIT:
+		processes_exit(&tracker->processes, event->pid, event->time_ns);
+		break;
+	case EVENT_KERNEL_SYMBOL:
+		namer_add_kernel_symbol(tracker->namer, event->start, event->size, event->name);
+		break;
+	case EVENT_LOST:
+		tracker_accounts(tracker)->event_losses++;
+		processes_lose_events(&tracker->processes, event->time_ns);
+		break;
+	}
+}
+
+static double weight_of(const struct plan *plan, const struct sample_record *record)
+{
+	if (plan_has_waits(plan))
+		return (double)plan->period_ns / NS_PER_US;
+	return plan->period_ns ? 1 : (double)(plan->period ?: record->period);
+}
+
+static void take_sample(struct tracker *tracker, const struct sample *sample)
+{
+	const struct sample_record *record = sample->record;
+	struct stacks *stacks = &tracker->stacks;
+
+	if (record->type != RECORD_SAMPLE) {
+		waits_take(&tracker->waits, sample);
+		return;
+	}
+
+	struct process *process = stacks_process(stacks, sample);
+	struct profile_sample added = {
+		.key.thread = stacks_thread(stacks, record, process->command_line),
+		.key.stack = stacks_add(stacks, process, sample, NULL),
+		.key.cpu = keeps_cpus(tracker->plan) ? record->cpu : NO_CPU,
+		.time_ns = record->time_ns,
+		.weight = weight_of(tracker->plan, record),
+	};
+
+	window_add_sample(stacks->window, added);
+	stacks->window->accounts.sampled_cpu_ns += tracker->plan->period_ns;
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct sample_record *first = ((const struct sample *)a)->record;
+	const struct sample_record *second = ((const struct sample *)b)->record;
+
+	return COMPARE(first->time_ns, second->time_ns) ?: COMPARE(first, second);
+}
+
+static void take_samples(struct tracker *tracker, const struct batch *batch)
+{
+	struct cursor records = cursor_over(batch->records.data, batch->records.len);
+	struct sample sample;
+
+	tracker->ordered.len = 0;
+	while (batch_next(&records, &sample))
+		VEC_PUSH(&tracker->ordered, sample);
+	/* A wait may begin on one CPU and end on another. */
+	if (plan_has_waits(tracker->plan))
+		VEC_SORT(&tracker->ordered, by_time);
+	VEC_EACH(next, &tracker->ordered)
+		take_sample(tracker, next);
+}
+
+static void count_losses(struct tracker *tracker, const struct batch *batch)
+{
+	struct accounts *accounts = tracker_accounts(tracker);
+
+	accounts->lost_to_full_ring += batch->lost_to_full_ring;
+	accounts->lost_to_full_thread_table += batch->lost_to_full_thread_table;
+	accounts->lost_to_backlog += batch->lost_to_backlog;
+	accounts->throttles += batch->throttles;
+	accounts->sampled_cpu_ns +=
+		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
+}
+
+/* So that the names are ready by the time that the window ends. */
+static void announce_locations(struct tracker *tracker)
+{
+	const struct window *window = tracker->stacks.window;
+	place_list places = { 0 };
+
+	for (; tracker->announced_locations < window->locations.len; tracker->announced_locations++) {
+		const struct location *location = &window->locations.items[tracker->announced_locations];
+
+		VEC_PUSH(&places,
+			 (struct place){ window->sources.items[location->source].source, location->addr, 0 });
+	}
+	if (places.len)
+		namer_prepare(tracker->namer, &places);
+}
+
+/* Spares a busy target the cost of asking /proc whether it lives. */
+static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
+{
+	const struct plan *plan = tracker->plan;
+
+	if (!tracker->ordered.len || !plan->ids.len)
+		return false;
+
+	const struct sample_record *last = VEC_LAST(&tracker->ordered).record;
+
+	return last->time_ns + JUST_SAMPLED_NS > now_ns &&
+	       (plan->filter == FILTER_TIDS ? last->tid : last->pid) == plan->ids.items[0];
+}
+
+bool tracker_take(struct tracker *tracker, const struct batch *batch)
+{
+	uint64_t last_source = tracker->sources.last_serial;
+
+	VEC_EACH(event, &batch->events)
+		apply(tracker, event);
+	take_samples(tracker, batch);
+	count_losses(tracker, batch);
+	if (batch->is_last)
+		return false;
+	lists_publish(&tracker->lists, batch->horizon_ns);
+	if (plan_has_waits(tracker->plan))
+		waits_sweep_if_due(&tracker->waits);
+	/* A new file is best read while its process lives: later it may be overwritten. */
+	if (tracker->sources.last_serial != last_source)
+		announce_locations(tracker);
+	if (batch->horizon_ns - tracker->chores_ns < CHORE_INTERVAL_NS)
+		return false;
+
+	tracker->chores_ns = batch->horizon_ns;
+	announce_locations(tracker);
+	processes_retire(&tracker->processes, batch->horizon_ns);
+	sources_tidy(&tracker->sources, batch->horizon_ns, tracker->stacks.window->serial);
+	container_registry_poll(tracker->stacks.containers);
+	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
+}
+
+void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
+{
+	struct window *window = tracker->stacks.window;
+	struct window *next =
+		is_last ? NULL : window_new(window->serial + 1, end_ns, tracker->plan->settings->max_samples);
+
+	waits_end_window(&tracker->waits, end_ns, next);
+	window->is_last = is_last;
+	window->containers = container_registry_end_window(tracker->stacks.containers);
+	window->accounts.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
+	window->accounts.period_ns = tracker->plan->period_ns;
+	window->accounts.tables_built = tracker->stacks.frames.tables_requested;
+	tracker->stacks.frames.tables_requested = 0;
+	VEC_EACH(used, &window->sources)
+		window->accounts.tables_refused += used->source->table.state == TABLE_REFUSED;
+	tracker->stacks.window = next;
+	tracker->announced_locations = 0;
+	namer_finish(tracker->namer, window);
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker->plan)
+		return;
+	window_free(tracker->stacks.window);
+	waits_free(&tracker->waits);
+	processes_free(&tracker->processes);
+	lists_free(&tracker->lists);
+	sources_free(&tracker->sources);
+	container_registry_free(tracker->stacks.containers);
+	stacks_free(&tracker->stacks);
+	VEC_FREE(&tracker->ordered);
+}

@@ -1,0 +1,162 @@
+/* Fits a chain of calls into a row or two, by leaving out the frames that say least. */
+#include "base/text.h"
+#include "reports/summary/parts.h"
+
+#define ARROW " > "
+#define GAP "..."
+#define MOST_NAME_COLUMNS 48
+#define MOST_LINKS 256 /* that are considered, from the end of a chain */
+
+struct candidate {
+	struct buffer name;
+	size_t columns;
+	size_t priority;
+	bool is_wanted; /* a frame with no name says no more than a gap */
+	bool is_kept;
+};
+
+struct chain_link summary_link(const struct profile *profile, const struct profile_function *function)
+{
+	return (struct chain_link){ .name = profile_text(profile, function->name),
+				    .kind = function->kind,
+				    .is_unnamed = function->flags & FUNCTION_UNNAMED };
+}
+
+bool summary_is_startup(const struct profile *profile, const struct profile_function *function)
+{
+	static const char *const names[] = {
+		"_start",        "start_thread",      "clone",          "clone3",
+		"__clone",       "__clone3",          "runtime.goexit", "runtime.main",
+		"ret_from_fork", "ret_from_fork_asm", "kthread"
+	};
+	const char *name = profile_text(profile, function->name);
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	}
+	return text_starts_with(name, "__libc_start_") || text_starts_with(name, "[libc.so");
+}
+
+/* Among equals, the later frame says more. */
+static size_t priority_of(const struct chain_link *links, size_t count, size_t at)
+{
+	enum {
+		IN_KERNEL,
+		NATIVE,
+		RUNTIME,
+		BORDER,
+		FIRST,
+		KEY,
+		LAST
+	} rank = NATIVE;
+	bool in_kernel = links[at].kind == KIND_KERNEL;
+
+	if (at == count - 1)
+		rank = LAST;
+	else if (links[at].is_key)
+		rank = KEY;
+
+	else if (at == 0 || (at == 1 && links[0].is_unnamed))
+		rank = FIRST;
+	else if (in_kernel && links[at - 1].kind != KIND_KERNEL)
+		rank = BORDER;
+	else if (in_kernel)
+		rank = IN_KERNEL;
+	else if (links[at].kind != KIND_NATIVE)
+		rank = RUNTIME;
+	return rank * count + at;
+}
+
+/* Returns the rows that the kept frames take, and writes them if there is a `text`. */
+static size_t lay_out(const struct candidate *candidates, size_t count, size_t indent, size_t room,
+		      struct buffer *text)
+{
+	size_t rows = 1, used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_gap = !candidates[i].is_kept;
+		size_t columns = is_gap ? strlen(GAP) : candidates[i].columns;
+
+		if (is_gap && i > 0 && !candidates[i - 1].is_kept)
+			continue;
+		if (i > 0 && used + strlen(ARROW) + columns > room) {
+			rows++;
+			used = 0;
+			if (text)
+				buffer_printf(text, "\n%*s", (int)indent, "");
+		}
+		used += columns + (i > 0 ? strlen(ARROW) : 0);
+		if (text)
+			buffer_printf(text, "%s%s", i > 0 ? ARROW : "",
+				      is_gap ? GAP : buffer_text(&candidates[i].name));
+	}
+	return rows;
+}
+
+static struct candidate *best_left_out(struct candidate *candidates, size_t count)
+{
+	struct candidate *best = NULL;
+
+	for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
+		if (candidate->is_wanted && !candidate->is_kept &&
+		    (!best || candidate->priority > best->priority))
+			best = candidate;
+	}
+	return best;
+}
+
+static void keep_what_fits(struct candidate *candidates, size_t count, size_t indent, size_t room,
+			   size_t rows)
+{
+	for (size_t i = 0; i < count; i++)
+		candidates[i].is_kept = false;
+	for (struct candidate *next; (next = best_left_out(candidates, count));) {
+		next->is_kept = true;
+		if (lay_out(candidates, count, indent, room, NULL) > rows) {
+			next->is_kept = false;
+			return;
+		}
+	}
+}
+
+/* The last frame and the key one (else the first) must fit in one row, so a short name makes room for a long.
+ */
+static size_t columns_for_a_name(const struct chain_link *links, size_t count, size_t room)
+{
+	size_t for_both = room - 2 * strlen(ARROW) - strlen(GAP), other = 0;
+
+	if (count == 1)
+		return room;
+	for (size_t i = 0; i + 1 < count; i++)
+		other = links[i].is_key ? i : other;
+
+	size_t shorter = MIN(readable_width(links[other].name), readable_width(links[count - 1].name));
+
+	return MIN(for_both - MIN(shorter, for_both / 2), MOST_NAME_COLUMNS);
+}
+
+void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,
+		   size_t rows)
+{
+	size_t room = summary->width - indent;
+	size_t name_columns = columns_for_a_name(links, count, room);
+	size_t skipped = count - MIN(count, MOST_LINKS), len = count - skipped;
+	AUTO_FREE struct candidate *candidates = xcalloc(len + 1, sizeof(*candidates));
+
+	for (size_t i = 0; i < len; i++) {
+		size_t at = i > 0 ? skipped + i : 0;
+
+		readable_append_name(&candidates[i].name, links[at].name, name_columns);
+		candidates[i].columns = readable_width(buffer_text(&candidates[i].name));
+		candidates[i].priority = priority_of(links, count, at);
+		candidates[i].is_wanted = !links[at].is_unnamed || links[at].is_key || at == count - 1;
+		candidates[i].is_kept = candidates[i].is_wanted;
+	}
+	if (lay_out(candidates, len, indent, room, NULL) > rows || skipped)
+		keep_what_fits(candidates, len, indent, room, rows);
+	lay_out(candidates, len, indent, room, summary->text);
+	buffer_putc(summary->text, '\n');
+	for (size_t i = 0; i < len; i++)
+		buffer_free(&candidates[i].name);
+}

@@ -1,0 +1,62 @@
+/* What the sections of the summary share. Each appends to `text`, and nothing if it has nothing to show. */
+#pragma once
+
+#include "profile/view.h"
+#include "reports/readable.h"
+
+struct summary {
+	const struct profile *profile;
+	const struct view *view;
+	struct buffer *text;
+	size_t width;
+	bool colour;
+
+	double seconds;            /* the window's length, or 0 if unknown */
+	double seconds_per_weight; /* 0 if weights are not times */
+	double by_kind[KIND_COUNT];
+	double by_state[STATE_COUNT]; /* without the threads that never woke */
+	double running;
+	double waiting; /* also without them */
+	double never_woke;
+	size_t threads;
+};
+
+/* Starts a section: a blank line, and a row of column titles. */
+PRINTF_LIKE(2, 3) void summary_heading(struct summary *summary, const char *format, ...);
+
+/* Text that is broken to fit the width. */
+PRINTF_LIKE(3, 4) void summary_paragraph(struct summary *summary, size_t indent, const char *format, ...);
+
+/* The title of a column of weights: "CPU", "Samples" or "Events". */
+const char *summary_weight_title(const struct summary *summary);
+
+/* Whether this is the wait of a thread that counts as never woken. */
+bool summary_is_idle(const struct summary *summary, const struct profile_total *total);
+
+void summary_verdicts(struct summary *summary);
+
+/* These take at most `rows` rows below their heading. */
+void summary_containers(struct summary *summary, size_t rows);
+void summary_programs(struct summary *summary, size_t rows);
+void summary_waits(struct summary *summary, size_t rows);
+void summary_never_woke(struct summary *summary, size_t rows);
+void summary_paths(struct summary *summary, size_t rows);
+void summary_functions(struct summary *summary, size_t rows);
+
+struct chain_link {
+	const char *name;
+	enum code_kind kind;
+	bool is_unnamed;
+	bool is_key; /* keep it before any other but the last */
+};
+
+/* Appends "main > ... > parse > strlen" and a newline, from column `indent` on, in at most `rows` rows. The
+ * frames that say least give way to "...". */
+void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,
+		   size_t rows);
+
+struct chain_link summary_link(const struct profile *profile, const struct profile_function *function);
+
+/* Whether every stack of a thread starts with this function, so that it says nothing: _start, start_thread.
+ */
+bool summary_is_startup(const struct profile *profile, const struct profile_function *function);

@@ -1,0 +1,213 @@
+/* Lays out the summary, and writes its first and last lines. */
+#include "reports/summary/summary.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/hashmap.h"
+#include "reports/summary/parts.h"
+
+#define DEFAULT_WIDTH 100
+#define LEAST_WIDTH 72
+#define MOST_WIDTH 160
+#define SCREEN_ROWS 38
+
+void summary_heading(struct summary *summary, const char *format, ...)
+{
+	va_list args;
+
+	buffer_puts(summary->text, summary->colour ? "\n\033[1m" : "\n");
+	va_start(args, format);
+	buffer_vprintf(summary->text, format, args);
+	va_end(args);
+	buffer_puts(summary->text, summary->colour ? "\033[0m\n" : "\n");
+}
+
+void summary_paragraph(struct summary *summary, size_t indent, const char *format, ...)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	readable_append_paragraph(summary->text, buffer_text(&text), summary->width, indent);
+}
+
+const char *summary_weight_title(const struct summary *summary)
+{
+	if (summary->seconds_per_weight > 0)
+		return "CPU";
+	return summary->profile->unit == UNIT_EVENTS ? "Events" : "Samples";
+}
+
+static void add_up(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	CLEANUP(hashmap_free) struct hashmap threads = { 0 };
+
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total total = profile_weight_at(profile, i);
+		const struct profile_thread *thread = &profile->threads.items[total.key.thread];
+		stack_id stack = total.key.stack;
+
+		if (thread->tid)
+			hashmap_put(&threads,
+				    pack_pair(profile->processes.items[thread->process].host, thread->tid),
+				    1);
+		if (summary_is_idle(summary, &total)) {
+			summary->never_woke += total.weight;
+			continue;
+		}
+		summary->by_state[total.key.state] += total.weight;
+		if (total.key.state != STATE_RUNNING) {
+			summary->waiting += total.weight;
+			continue;
+		}
+		summary->running += total.weight;
+		summary->by_kind[stack ? profile_leaf(profile, stack)->kind : KIND_LABEL] += total.weight;
+	}
+	summary->threads = threads.len;
+}
+
+static void write_title(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	double cpu_seconds = summary->running * summary->seconds_per_weight;
+	CLEANUP(buffer_free) struct buffer facts = { 0 };
+
+	if (summary->seconds > 0)
+		buffer_printf(&facts, "%s, ", readable_time(summary->seconds).text);
+	if (summary->threads)
+		buffer_printf(&facts, "%s thread%s, ", readable_count((double)summary->threads).text,
+			      summary->threads == 1 ? "" : "s");
+	if (summary->running == 0 && summary->waiting + summary->never_woke > 0)
+		buffer_printf(&facts, "%s off the CPU",
+			      readable_weight(profile, summary->waiting + summary->never_woke).text);
+	else if (summary->seconds_per_weight == 0)
+		buffer_printf(&facts, "%s %s", readable_count(summary->running).text,
+			      profile_unit_name(profile));
+	else if (summary->seconds > 0)
+		buffer_printf(&facts, "%.2f cores used (%s of CPU)", cpu_seconds / summary->seconds,
+			      readable_time(cpu_seconds).text);
+	else
+		buffer_printf(&facts, "%s of CPU", readable_time(cpu_seconds).text);
+
+	CLEANUP(buffer_free) struct buffer target = { 0 };
+
+	readable_append_name(&target, profile->target ? profile_text(profile, profile->target) : "Profile",
+			     summary->width - MIN(facts.len + 2, summary->width - 20));
+	summary_paragraph(summary, 2, "%s: %s", buffer_text(&target), buffer_text(&facts));
+}
+
+/* Takes the largest weight out of the array, and returns its index, or `count` once all are zero. */
+static size_t take_largest(double *weights, size_t count, double *weight)
+{
+	size_t largest = 0;
+
+	for (size_t i = 1; i < count; i++)
+		largest = weights[i] > weights[largest] ? i : largest;
+	*weight = weights[largest];
+	weights[largest] = 0;
+	return *weight > 0 ? largest : count;
+}
+
+static void write_breakdowns(struct summary *summary)
+{
+	struct summary left = *summary;
+	CLEANUP(buffer_free) struct buffer states = { 0 };
+	CLEANUP(buffer_free) struct buffer kinds = { 0 };
+	double weight;
+
+	for (size_t state; (state = take_largest(left.by_state, STATE_COUNT, &weight)) < STATE_COUNT;)
+		buffer_printf(&states, ", %s %s",
+			      readable_share(weight, summary->running + summary->waiting).text,
+			      thread_state_name(state));
+	for (size_t kind; (kind = take_largest(left.by_kind, KIND_COUNT, &weight)) < KIND_COUNT;)
+		buffer_printf(&kinds, ", %s %s", readable_share(weight, summary->running).text,
+			      readable_kind(kind));
+	if (summary->waiting > 0)
+		summary_paragraph(summary, 2, "Time by state%s:%s",
+				  summary->never_woke > 0 ? " (of threads that woke)" : "",
+				  buffer_text(&states) + 1);
+	if (kinds.len)
+		summary_paragraph(summary, 2, "%s:%s",
+				  summary->profile->unit == UNIT_EVENTS ? "Events by kind" : "Self time",
+				  buffer_text(&kinds) + 1);
+}
+
+/* Rounded down, so that 100% means all. */
+static double percent_of(uint64_t part, uint64_t whole)
+{
+	return floor(1000.0 * (double)part / (double)whole) / 10;
+}
+
+static void write_accounts(struct summary *summary, const char *next_command)
+{
+	const struct profile_accounts *accounts = &summary->profile->accounts;
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	if (accounts->samples || accounts->lost || accounts->own_cpu_ns)
+		buffer_printf(&line, "%s samples, %s lost", readable_count((double)accounts->samples).text,
+			      readable_count((double)accounts->lost).text);
+	if (accounts->samples)
+		buffer_printf(&line, ", %g%% of stacks complete",
+			      percent_of(accounts->samples - MIN(accounts->incomplete, accounts->samples),
+					 accounts->samples));
+	if (line.len && accounts->frames)
+		buffer_printf(&line, ", %g%% of frames named",
+			      percent_of(accounts->named_frames, accounts->frames));
+	if (accounts->own_cpu_ns)
+		buffer_printf(&line, "; ebprof used %s of CPU",
+			      readable_time((double)accounts->own_cpu_ns / NS_PER_SECOND).text);
+	if (line.len || accounts->hint || next_command)
+		buffer_putc(summary->text, '\n');
+	summary_paragraph(summary, 2, "%s", buffer_text(&line));
+	if (accounts->hint)
+		summary_paragraph(summary, 6, "Hint: %.400s", profile_text(summary->profile, accounts->hint));
+	if (next_command) {
+		/* Never broken, so that it can be pasted. */
+		buffer_puts(summary->text, "Next: ");
+		text_append_clean(summary->text, next_command);
+		buffer_putc(summary->text, '\n');
+	}
+}
+
+/* The rows that are left on the screen for a section, when later ones need `reserved`. */
+static size_t rows_left(const struct summary *summary, size_t reserved, size_t least, size_t most)
+{
+	size_t used = reserved + 2;
+
+	for (size_t i = 0; i < summary->text->len; i++)
+		used += summary->text->data[i] == '\n';
+	return MIN(MAX(SCREEN_ROWS - MIN(used, SCREEN_ROWS), least), most);
+}
+
+struct error *summary_write(const struct profile *profile, const struct write_options *options,
+			    struct output *out)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct summary summary = {
+		.profile = profile,
+		.view = options->view,
+		.text = &text,
+		.width = options->width ? MIN(MAX(options->width, LEAST_WIDTH), MOST_WIDTH) : DEFAULT_WIDTH,
+		.colour = options->colour,
+		.seconds = (double)profile->duration_ns / NS_PER_SECOND,
+		.seconds_per_weight = readable_seconds_per_weight(profile),
+	};
+
+	add_up(&summary);
+	write_title(&summary);
+	write_breakdowns(&summary);
+	summary_verdicts(&summary);
+	summary_containers(&summary, 6);
+	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
+	summary_waits(&summary, rows_left(&summary, summary.running > 0 ? 16 : 8, 10, 18));
+	summary_never_woke(&summary, summary.waiting > 0 ? 3 : 10);
+	summary_paths(&summary, rows_left(&summary, 13, summary.waiting > 0 ? 4 : 8, 16));
+	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
+	write_accounts(&summary, options->next_command);
+	output_write(out, text.data, text.len);
+	return NULL;
+}

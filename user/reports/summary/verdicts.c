@@ -1,0 +1,162 @@
+/* The conclusions that a profile's figures allow, in words. */
+#include "base/clock.h"
+#include "reports/summary/parts.h"
+
+#define MOST_CONTAINER_VERDICTS 3
+#define THROTTLED_SHARE 0.05 /* of periods */
+#define PRESSURE_SHARE 0.2   /* of the window */
+#define STATE_SHARE 0.25     /* of the time of threads that woke */
+#define BLOCKED_CORES 0.5
+#define SATURATED_SHARE 0.9
+#define SHORTEST_JUDGED_SECONDS 0.2
+#define FEW_SAMPLES 50
+
+#define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
+
+static bool is_throttled(const struct profile_container *container)
+{
+	return container->throttled_periods &&
+	       (double)container->throttled_periods >= THROTTLED_SHARE * (double)container->periods;
+}
+
+static bool throttling_verdict(struct summary *summary, const struct profile_container *container)
+{
+	AUTO_FREE char *name = readable_container(summary->profile, container);
+	AUTO_FREE char *quota = xasprintf(", quota %g CPU", (double)container->quota_millicores / 1000);
+
+	if (!is_throttled(container))
+		return false;
+	VERDICT(summary, "%.120s: throttled in %s of %s periods%s", name,
+		readable_count((double)container->throttled_periods).text,
+		readable_count((double)container->periods).text, container->quota_millicores ? quota : "");
+	return true;
+}
+
+/* Throttling counts as pressure too, and has had its own verdict. */
+static bool pressure_verdict(struct summary *summary, const struct profile_container *container)
+{
+	AUTO_FREE char *name = readable_container(summary->profile, container);
+	double share = readable_pressure(summary->profile, container);
+
+	if (is_throttled(container) || share < PRESSURE_SHARE)
+		return false;
+	VERDICT(summary, "%.120s: under CPU pressure, waiting for a CPU %.0f%% of the time", name,
+		100 * share);
+	return true;
+}
+
+static int by_throttling(const void *left, const void *right)
+{
+	const struct profile_container *a = left, *b = right;
+
+	return COMPARE(b->throttled_ns, a->throttled_ns) ?: COMPARE(b->pressure_ns, a->pressure_ns);
+}
+
+static bool container_verdicts(struct summary *summary)
+{
+	size_t count = summary->profile->containers.len, given = 0;
+	AUTO_FREE struct profile_container *sorted =
+		xmemdup(summary->profile->containers.items, count * sizeof(*sorted));
+
+	qsort(sorted, count, sizeof(*sorted), by_throttling);
+	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+		given += throttling_verdict(summary, &sorted[i]);
+	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+		given += pressure_verdict(summary, &sorted[i]);
+	return given > 0;
+}
+
+static void wait_verdicts(struct summary *summary)
+{
+	static const char *const meanings[STATE_COUNT] = {
+		[STATE_THROTTLED] = "throttled by a CPU quota",
+		[STATE_RUNNABLE] = "waiting for a CPU: more threads want one than there are",
+		[STATE_IO] = "in uninterruptible waits, which are mostly for disks",
+	};
+	double awake = summary->running + summary->waiting;
+
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		if (meanings[state] && awake > 0 && summary->by_state[state] >= STATE_SHARE * awake)
+			VERDICT(summary, "%.0f%% of the time is spent %s",
+				100 * summary->by_state[state] / awake, meanings[state]);
+	}
+	if (awake == 0)
+		VERDICT(summary, "no thread woke: the target is idle, or stuck in the waits below");
+}
+
+static void saturation_verdict(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	AUTO_FREE double *weights = xcalloc(profile->threads.len + 1, sizeof(*weights));
+	size_t saturated = 0;
+	thread_id busiest = 0;
+
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total total = profile_weight_at(profile, i);
+
+		weights[total.key.thread] += total.weight * summary->seconds_per_weight / summary->seconds;
+	}
+	for (thread_id id = 0; id < profile->threads.len; id++) {
+		if (!profile->threads.items[id].tid || weights[id] < SATURATED_SHARE)
+			continue;
+		busiest = id;
+		saturated++;
+	}
+	if (saturated == 1)
+		VERDICT(summary, "CPU-bound: thread %u (%.40s) ran %.0f%% of the time",
+			profile->threads.items[busiest].tid,
+			profile_text(profile, profile->threads.items[busiest].name),
+			MIN(100 * weights[busiest], 100));
+	else if (saturated)
+		VERDICT(summary, "CPU-bound: %zu threads each ran nearly all of the time", saturated);
+}
+
+static bool queue_verdict(struct summary *summary, double cpu_seconds)
+{
+	double queued = (double)summary->profile->accounts.queued_ns / NS_PER_SECOND;
+
+	if (queued < PRESSURE_SHARE * summary->seconds || queued < STATE_SHARE * (queued + cpu_seconds))
+		return false;
+	VERDICT(summary,
+		"short of CPU: it ran for %s, and waited %s for a CPU; try --wall, or -a to see who has it",
+		readable_time(cpu_seconds).text, readable_time(queued).text);
+	return true;
+}
+
+/* The accounts still count the samples that a filter has dropped, or that were lost. */
+static void cpu_verdicts(struct summary *summary, bool is_starved)
+{
+	const struct profile_accounts *accounts = &summary->profile->accounts;
+	double samples = MAX(summary->running, (double)accounts->samples + (double)accounts->lost);
+	double cores = samples * summary->seconds_per_weight / summary->seconds;
+
+	is_starved = is_starved || queue_verdict(summary, samples * summary->seconds_per_weight);
+	if (cores >= BLOCKED_CORES)
+		saturation_verdict(summary);
+	else if (!is_starved)
+		VERDICT(summary,
+			"mostly blocked: try --wall, which tells sleep from I/O and waiting for a CPU");
+}
+
+void summary_verdicts(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	size_t start = summary->text->len;
+
+	buffer_putc(summary->text, '\n');
+
+	bool is_starved = container_verdicts(summary);
+
+	if (summary->waiting + summary->never_woke > 0)
+		wait_verdicts(summary);
+	else if (profile->unit == UNIT_SAMPLES && profile->period_ns &&
+		 summary->seconds >= SHORTEST_JUDGED_SECONDS)
+		cpu_verdicts(summary, is_starved);
+
+	if (summary->running + summary->waiting + summary->never_woke == 0)
+		VERDICT(summary, "there are no samples");
+	else if (profile->unit == UNIT_SAMPLES && profile->period_ns && summary->running < FEW_SAMPLES)
+		VERDICT(summary, "so few samples give rough shares: record for longer, or raise -F");
+	if (summary->text->len == start + 1)
+		buffer_truncate(summary->text, start);
+}

@@ -1,0 +1,84 @@
+#include "symbols/jit/code.h"
+
+#include "symbols/search.h"
+
+#define STRETCH_BITS 13
+#define LARGEST_CODE (256u << 20)
+#define MOST_LINKS (2u << 20)
+#define MOST_STRING_BYTES (128u << 20)
+#define LONGEST_STRING 4096
+
+/* What the interner spends on a string besides its bytes. */
+#define STRING_OVERHEAD 32
+
+struct jit_link {
+	uint32_t code;
+	uint32_t older; /* from 1 */
+};
+
+uint32_t jit_codes_keep_string(struct jit_codes *codes, const void *bytes, size_t size)
+{
+	size_t known = codes->strings.strings.len;
+
+	codes->is_full |= codes->string_bytes > MOST_STRING_BYTES;
+	size = codes->is_full ? 0 : MIN(size, LONGEST_STRING);
+	uint32_t id = interner_add_bytes(&codes->strings, bytes, size);
+
+	if (id == known)
+		codes->string_bytes += size + STRING_OVERHEAD;
+	return id;
+}
+
+bool jit_codes_add(struct jit_codes *codes, struct jit_code code)
+{
+	codes->is_full |= codes->links.len > MOST_LINKS;
+	if (codes->is_full || !code.size || code.size > LARGEST_CODE ||
+	    code.size > UINT64_MAX - code.runtime_addr)
+		return false;
+	uint64_t last = (code.runtime_addr + code.size - 1) >> STRETCH_BITS;
+
+	for (uint64_t stretch = code.runtime_addr >> STRETCH_BITS; stretch <= last; stretch++) {
+		VEC_PUSH(&codes->links,
+			 (struct jit_link){ codes->all.len, hashmap_get(&codes->newest_links, stretch) });
+		hashmap_put(&codes->newest_links, stretch, codes->links.len);
+	}
+	VEC_PUSH(&codes->all, code);
+	return true;
+}
+
+const struct jit_code *jit_codes_next(const struct jit_codes *codes, uint64_t runtime_addr,
+				      uint32_t *position)
+{
+	uint32_t next = *position ? codes->links.items[*position - 1].older
+				  : hashmap_get(&codes->newest_links, runtime_addr >> STRETCH_BITS);
+
+	for (; next; next = codes->links.items[next - 1].older) {
+		const struct jit_code *code = &codes->all.items[codes->links.items[next - 1].code];
+
+		if (runtime_addr - code->runtime_addr < code->size) {
+			*position = next;
+			return code;
+		}
+	}
+	return NULL;
+}
+
+const struct jit_line *jit_codes_line(const struct jit_codes *codes, const struct jit_code *code,
+				      uint64_t offset)
+{
+	if (!code->line_count)
+		return NULL;
+	const struct jit_line *lines = codes->lines.items + code->first_line;
+	size_t count = count_up_to(lines, code->line_count, sizeof(*lines), offset);
+
+	return count ? &lines[count - 1] : NULL;
+}
+
+void jit_codes_free(struct jit_codes *codes)
+{
+	VEC_FREE(&codes->all);
+	VEC_FREE(&codes->lines);
+	VEC_FREE(&codes->links);
+	interner_free(&codes->strings);
+	hashmap_free(&codes->newest_links);
+}

@@ -1,0 +1,11 @@
+/* Tidies the names that runtimes give their code, so that all the tiers of one function have one name. */
+#pragma once
+
+#include "base/interner.h"
+#include "symbols/jit/jit.h"
+
+/* Sets the symbol's frame and kind. A name of no known form stays as it is. New strings go into `strings`. */
+void jit_name_tidy(const char *raw, struct interner *strings, struct jit_symbol *symbol);
+
+/* True for V8's name of a JavaScript function. */
+bool jit_name_is_v8(const char *raw);
