@@ -1,4 +1,4 @@
-/* The ring of this CPU, and the pieces that go to it ahead of a record. */
+/* The ring of this CPU, and the attachments that go to it ahead of a record. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -8,23 +8,24 @@ static __always_inline void *own_ring(void)
 	return element(&rings, bpf_get_smp_processor_id() >> config.ring_cpu_bits);
 }
 
-/* Sends `size` bytes of scratch->piece_bytes ahead of the record. */
-VERIFIED_ALONE int emit_piece(struct scratch *scratch, int kind, __u64 address, __u64 size)
+/* Sends `size` bytes of scratch->attachment_bytes ahead of the record. */
+VERIFIED_ALONE int emit_attachment(struct scratch *scratch, int kind, __u64 address, __u64 size)
 {
 	void *ring = own_ring();
 
-	if (!scratch || !ring || size > PIECE_SIZE)
+	if (!scratch || !ring || size > MAX_ATTACHMENT_BYTES)
 		return false;
 	/* The other half of the ring is kept for the samples themselves. */
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2)
 		return false;
-	scratch->piece = (struct piece_record){
-		.type = RECORD_PIECE,
+	scratch->attachment = (struct attachment_record){
+		.type = RECORD_ATTACHMENT,
 		.kind = kind,
 		.slot = scratch->record.slot,
 		.size = size,
 		.time_ns = scratch->record.time_ns,
 		.address = address,
 	};
-	return !bpf_ringbuf_output(ring, &scratch->piece, sizeof(scratch->piece) + size, BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(ring, &scratch->attachment, sizeof(scratch->attachment) + size,
+				   BPF_RB_NO_WAKEUP);
 }

@@ -22,7 +22,7 @@ static long copy_page(__u32 index __attribute__((unused)), struct scratch **cont
 {
 	struct scratch *scratch = *context;
 	__u64 address = scratch->copy_from;
-	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
+	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
 
 	if (address >= scratch->copy_to || scratch->copy_budget < size)
 		return 1;
@@ -30,10 +30,11 @@ static long copy_page(__u32 index __attribute__((unused)), struct scratch **cont
 		size = scratch->copy_to - address;
 	scratch->copy_from += size;
 	OPAQUE(size);
-	if (size > PIECE_SIZE || bpf_probe_read_user(scratch->piece_bytes, size, (const void *)address))
+	if (size > MAX_ATTACHMENT_BYTES ||
+	    bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)address))
 		return 0;
 	scratch->copy_budget -= size;
-	return !emit_piece(scratch, PIECE_STACK, address, size);
+	return !emit_attachment(scratch, ATTACHMENT_STACK, address, size);
 }
 
 VERIFIED_ALONE int copy_range(struct scratch *scratch, __u64 from, __u64 to)
@@ -42,7 +43,7 @@ VERIFIED_ALONE int copy_range(struct scratch *scratch, __u64 from, __u64 to)
 		return 0;
 	scratch->copy_from = from & ~7ULL;
 	scratch->copy_to = (to + 7) & ~7ULL;
-	bpf_loop(KNOWN_STACK_REACH / PIECE_SIZE, copy_page, &scratch, 0);
+	bpf_loop(KNOWN_STACK_REACH / MAX_ATTACHMENT_BYTES, copy_page, &scratch, 0);
 	return 0;
 }
 
@@ -112,8 +113,8 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 			    : thread_pointer(task);
 
 	read_code(&scratch->state);
-	bpf_probe_read_kernel(scratch->piece_bytes, sizeof(scratch->state), &scratch->state);
-	if (!emit_piece(scratch, PIECE_REGISTERS, 0, sizeof(scratch->state)))
+	bpf_probe_read_kernel(scratch->attachment_bytes, sizeof(scratch->state), &scratch->state);
+	if (!emit_attachment(scratch, ATTACHMENT_REGISTERS, 0, sizeof(scratch->state)))
 		return;
 	scratch->copy_budget = MAX_COPY_BYTES;
 	if (sp - task->sas_ss_sp < task->sas_ss_size) {

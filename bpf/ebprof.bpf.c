@@ -7,7 +7,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Run once by the profiler itself: userspace has no way to learn how deep its pid namespace is. */
 SEC("raw_tp")
-int introduce(void *context __attribute__((unused)))
+int read_pid_namespace(void *context __attribute__((unused)))
 {
 	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);

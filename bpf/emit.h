@@ -15,8 +15,8 @@ static __always_inline void copy_arguments(struct scratch *scratch, const struct
 	OPAQUE(size);
 	if (size > MAX_ARGUMENT_BYTES)
 		size = MAX_ARGUMENT_BYTES;
-	if (!bpf_probe_read_user(scratch->piece_bytes, size, (const void *)task->mm->arg_start))
-		emit_piece(scratch, PIECE_ARGUMENTS, size, (size + 7) & ~7ULL);
+	if (!bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)task->mm->arg_start))
+		emit_attachment(scratch, ATTACHMENT_ARGUMENTS, size, (size + 7) & ~7ULL);
 }
 
 /* Loads scratch->entry. False for a task whose user registers mean nothing now. */

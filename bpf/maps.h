@@ -47,8 +47,8 @@ struct scratch {
 	struct stack_memory window;
 	struct sample_record record;
 	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
-	struct piece_record piece;
-	__u8 piece_bytes[PIECE_SIZE];
+	struct attachment_record attachment;
+	__u8 attachment_bytes[MAX_ATTACHMENT_BYTES];
 	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
 	struct runtime_walk runtime;
 	struct python_walk python;
@@ -81,7 +81,7 @@ SHARED_ARRAY(target_bits, __u64, 1);
 MAP_OF_MAPS(rings, 1);
 MAP_OF_MAPS(chunks, MAX_CHUNKS);
 
-/* Not per-CPU, whose values stop at 32 KB. Slot 0 is the sweep's; then each CPU has one per kind of program.
+/* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's; then each CPU has one per kind of program.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -24,7 +24,7 @@ VERIFIED_ALONE int walk_plain_frames(struct scratch *scratch)
 	__u64 pc = state->pc;
 	__u64 sp = state->registers[REGISTER_SP];
 
-	if (state->interrupted | state->careful | state->sp_is_guess | state->in_system_call)
+	if (state->interrupted | state->restores_all_registers | state->sp_is_guess | state->in_system_call)
 		return 0;
 	for (int i = 0; i < PLAIN_FRAMES_AT_ONCE; i++) {
 		const struct cached_rule *cached = cache_entry(scratch, pc - 1);

@@ -13,9 +13,10 @@ static __always_inline bool host_read(runtime_host *host __attribute__((unused))
 	return !bpf_probe_read_user(to, size, (const void *)address);
 }
 
-static __always_inline bool host_send(runtime_host *host, enum piece_kind kind, __u64 address, __u64 size)
+static __always_inline bool host_send(runtime_host *host, enum attachment_kind kind, __u64 address,
+				      __u64 size)
 {
-	return emit_piece(host, kind, address, size);
+	return emit_attachment(host, kind, address, size);
 }
 
 static __always_inline void host_copy(void *to, const void *from, __u64 size)

@@ -24,17 +24,17 @@ static __always_inline bool load_runtime(struct scratch *scratch)
 /* Userspace finds each anchor's native frame by these. */
 static __always_inline void send_stack_pointers(struct scratch *scratch)
 {
-	for (__u64 done = 0; done < sizeof(scratch->stack_pointers); done += PIECE_SIZE) {
+	for (__u64 done = 0; done < sizeof(scratch->stack_pointers); done += MAX_ATTACHMENT_BYTES) {
 		__u64 size = scratch->record.user_frames * sizeof(__u32);
 
 		if (size <= done)
 			break;
 		size -= done;
 		OPAQUE(size);
-		if (size > PIECE_SIZE)
-			size = PIECE_SIZE;
-		host_copy(scratch->piece_bytes, (const __u8 *)scratch->stack_pointers + done, size);
-		emit_piece(scratch, PIECE_STACK_POINTERS, size / sizeof(__u32), (size + 7) & ~7ULL);
+		if (size > MAX_ATTACHMENT_BYTES)
+			size = MAX_ATTACHMENT_BYTES;
+		host_copy(scratch->attachment_bytes, (const __u8 *)scratch->stack_pointers + done, size);
+		emit_attachment(scratch, ATTACHMENT_STACK_POINTERS, size / sizeof(__u32), (size + 7) & ~7ULL);
 	}
 }
 

@@ -79,8 +79,8 @@ static __always_inline __u32 count_wait(struct wait_rate *rate, __u64 now_ns)
 }
 
 /* How many waits this one stands for, or 0 to leave it out. */
-static __always_inline __u16 draw_wait(struct thread_waits *waits, struct task_struct *task, bool is_asleep,
-				       __u64 now_ns)
+static __always_inline __u16 sample_wait(struct thread_waits *waits, struct task_struct *task, bool is_asleep,
+					 __u64 now_ns)
 {
 	struct wait_rates *rates = element(&wait_rates, 0);
 

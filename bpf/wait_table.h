@@ -7,7 +7,7 @@
 
 struct thread_waits {
 	struct wait_facts wait; /* begin_ns is 0 while the thread runs */
-	__u64 unclaimed_ns;     /* begin_ns, until a sweep or the end of the wait takes it */
+	__u64 unclaimed_ns;     /* begin_ns, until a scan or the end of the wait takes it */
 	__u64 found_ns;         /* begin_ns of a wait that began unseen */
 	__u64 run_queue;        /* where it became runnable, and that queue's throttled time by then */
 	__u64 throttle_clock;
@@ -51,7 +51,7 @@ static __always_inline struct thread_waits *find_waits(__u32 kernel_tid)
 	return slot->displaced ? element(&waiting, kernel_tid) : NULL;
 }
 
-/* A sweep and the thread itself may both be here at once. */
+/* A scan and the thread itself may both be here at once. */
 VERIFIED_ALONE int add_waits(__u32 kernel_tid)
 {
 	struct wait_slot *slot = element(&wait_slots, kernel_tid % WAIT_SLOTS);

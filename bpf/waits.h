@@ -1,5 +1,5 @@
 /*
- * Time off the CPU: the scheduler's hooks, and the sweep for threads that they did not catch. Every wait is
+ * Time off the CPU: the scheduler's hooks, and the scan for threads that they did not catch. Every wait is
  * timed. One that is not captured is still reported if it is long, and is otherwise added to its thread's
  * sums.
  */
@@ -62,12 +62,12 @@ static __always_inline bool is_captured(const struct thread_waits *waits)
 	return waits->wait.stands_for || !waits->unclaimed_ns;
 }
 
-static __always_inline void want_sweep(void)
+static __always_inline void want_scan(void)
 {
 	struct bpf_control *shared = element(&control, 0);
 
-	if (shared && !shared->sweep_wanted)
-		shared->sweep_wanted = 1;
+	if (shared && !shared->scan_wanted)
+		shared->scan_wanted = 1;
 }
 
 static __always_inline void begin_wait(void *context, struct task_struct *task, bool was_preempted,
@@ -78,12 +78,12 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	if (!waits)
 		return;
 
-	__u16 stands_for = draw_wait(waits, task, !was_preempted && task->__state, now_ns);
+	__u16 stands_for = sample_wait(waits, task, !was_preempted && task->__state, now_ns);
 	struct scratch *scratch = stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
 
 	if (!scratch) {
 		open_wait(waits, task, was_preempted, now_ns);
-		want_sweep();
+		want_scan();
 		return;
 	}
 	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
@@ -96,7 +96,7 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	scratch->record.wait = waits->wait;
 	if (!emit_record(scratch)) {
 		waits->wait.stands_for = 0;
-		want_sweep();
+		want_scan();
 	}
 }
 
@@ -159,11 +159,11 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 
 	note_length(waits, length_ns);
 	waits->wait.throttled_ns = time_throttled(waits, task);
-	/* Only where a sweep may be at it is the atomic exchange worth its cost. */
-	bool was_swept = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
-						       : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
+	/* Only where a scan may be at it is the atomic exchange worth its cost. */
+	bool was_scanned = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
+							 : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
 
-	if (waits->wait.stands_for || was_swept || length_ns >= LONG_WAIT_NS)
+	if (waits->wait.stands_for || was_scanned || length_ns >= LONG_WAIT_NS)
 		report_wait(waits, task, RECORD_WAIT_END, now_ns);
 	else
 		skip_wait(waits, now_ns);
@@ -270,7 +270,7 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, __u64 now_ns)
 {
 	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
-	scratch->record.flags = RECORD_SWEPT;
+	scratch->record.flags = RECORD_SCANNED;
 	if (config.kernel_stacks)
 		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
 							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
@@ -283,7 +283,7 @@ static __always_inline void describe_sleeper(struct scratch *scratch, struct tas
 
 /* Reports each target that is in a wait that was not captured: a record, then its user registers. */
 SEC("iter/task")
-int sweep(struct bpf_iter__task *context)
+int scan_sleepers(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct seq_file *output = context->meta->seq;

@@ -6,7 +6,7 @@
 /* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
 VERIFIED_ALONE int move_window(struct stack_memory *window, __u64 address)
 {
-	__u64 size = PIECE_SIZE - address % PIECE_SIZE;
+	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
 
 	if (!window)
 		return false;
@@ -38,7 +38,7 @@ static __always_inline bool stack_read(struct stack_memory *window, __u64 addres
 
 #include "include/unwind_step.h"
 
-static __always_inline void start_walk(struct scratch *scratch, bool careful)
+static __always_inline void start_walk(struct scratch *scratch, bool restores_all_registers)
 {
 	struct unwind_state *state = &scratch->state;
 
@@ -49,7 +49,7 @@ static __always_inline void start_walk(struct scratch *scratch, bool careful)
 	state->in_system_call = in_system_call(&scratch->entry) &&
 				state->registers[REGISTER_SP] != scratch->record.start_stack;
 	state->interrupted = !state->in_system_call;
-	state->careful = careful;
+	state->restores_all_registers = restores_all_registers;
 	state->sp_is_guess = 0;
 	state->has_code = 0;
 	scratch->record.user_frames = 0;
@@ -110,11 +110,11 @@ static long walk_one(__u32 index __attribute__((unused)), struct scratch **scrat
 }
 
 /* Walks from scratch->entry, and leaves the frames and the reason for the stop in the record. */
-VERIFIED_ALONE int walk_user_stack(struct scratch *scratch, int careful)
+VERIFIED_ALONE int walk_user_stack(struct scratch *scratch, int restores_all_registers)
 {
 	if (!scratch)
 		return 0;
-	start_walk(scratch, careful);
+	start_walk(scratch, restores_all_registers);
 	bpf_loop(MAX_USER_FRAMES, walk_one, &scratch, 0);
 	return 0;
 }

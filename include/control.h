@@ -39,12 +39,13 @@ struct bpf_config {
 
 /* Changes during the run. */
 struct bpf_control {
-	__u64 pid_namespace; /* the profiler's; filled, like the next two, by the `introduce` program */
+	__u64 pid_namespace; /* the profiler's; filled, like the next two, by the `read_pid_namespace` program
+			      */
 	__u32 pid_level;
 	__u32 own_exec_id;
 	__u32 wake_on_copy; /* set by the drain before a long sleep, cleared by the copy that wakes it */
 	char symbol[MAX_SYMBOL_SIZE];   /* from the `describe_address` program */
-	__u32 sweep_wanted;             /* some wait has gone uncaptured since the last sweep */
+	__u32 scan_wanted;              /* some wait has gone uncaptured since the last scan */
 	__u64 cpus[MAX_CPU_COUNT / 64]; /* whose waits are wanted */
 };
 

@@ -54,7 +54,7 @@ struct python_text {
 	__u64 words[PYTHON_TEXT_SIZE / 8];
 };
 
-/* A PIECE_CODE, cut after the lines. */
+/* An ATTACHMENT_CODE, cut after the lines. */
 struct python_code {
 	__u32 first_line;
 	__u32 lines_size;

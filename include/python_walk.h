@@ -112,7 +112,7 @@ RUNTIME_FUNCTION int python_seek_thread(runtime_host *host)
 	return true;
 }
 
-/* Reads the code's name, or the end of its file's name, into the piece. Returns its hash, or 0. */
+/* Reads the code's name, or the end of its file's name, into the attachment. Returns its hash, or 0. */
 RUNTIME_FUNCTION __u64 python_read_text(runtime_host *host, __u64 string, int is_file)
 {
 	enum {
@@ -126,7 +126,7 @@ RUNTIME_FUNCTION __u64 python_read_text(runtime_host *host, __u64 string, int is
 		return 0;
 
 	const struct python_layout *layout = python_layout(host);
-	struct python_code *code = (struct python_code *)host->piece_bytes;
+	struct python_code *code = (struct python_code *)host->attachment_bytes;
 	struct python_text *text = is_file ? &code->file : &code->name;
 	const __u64 *header = host->python.string_block;
 
@@ -159,7 +159,7 @@ RUNTIME_FUNCTION __u64 python_read_text(runtime_host *host, __u64 string, int is
 RUNTIME_INLINE bool python_send_code(runtime_host *host, __u64 id)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_code *code = (struct python_code *)host->piece_bytes;
+	struct python_code *code = (struct python_code *)host->attachment_bytes;
 	__u64 lines = python_field(host->python.code_block, layout->code_lines);
 	__u64 size = runtime_word(host, lines + layout->object_size);
 
@@ -168,7 +168,7 @@ RUNTIME_INLINE bool python_send_code(runtime_host *host, __u64 id)
 		size = PYTHON_LINES_SIZE;
 	code->lines_size = host_read(host, code->lines, size, lines + layout->bytes_data) ? size : 0;
 	code->first_line = python_field(host->python.code_block, layout->code_first_line);
-	return host_send(host, PIECE_CODE, id,
+	return host_send(host, ATTACHMENT_CODE, id,
 			 (__builtin_offsetof(struct python_code, lines) + size + 7) & ~7ULL);
 }
 

@@ -8,7 +8,7 @@
 #define TASK_NAME_SIZE 16
 
 enum record_type {
-	RECORD_PIECE, /* a struct piece_record; all others are a struct sample_record */
+	RECORD_ATTACHMENT, /* a struct attachment_record; all others are a struct sample_record */
 	RECORD_SAMPLE,
 	RECORD_WAIT_BEGIN, /* with the stack of the thread that waits */
 	RECORD_WAIT_WAKE,  /* of the waker, with its stack */
@@ -44,8 +44,8 @@ enum walk_stop {
 enum record_flag {
 	RECORD_IN_INTERRUPT = 1, /* a wake-up by an interrupt, which the current task had no part in */
 	RECORD_TRACED = 2,       /* the kernel frames end in those of the tracepoint */
-	RECORD_SWEPT = 4,        /* found asleep by a sweep: userspace reads the stack from the task itself */
-	RECORD_BEGAN_UNSEEN = 8, /* a swept wait of a thread that had not switched since the start */
+	RECORD_SCANNED = 4,      /* found asleep by a scan: userspace reads the stack from the task itself */
+	RECORD_BEGAN_UNSEEN = 8, /* a scanned wait of a thread that had not switched since the start */
 };
 
 enum wait_state {
@@ -80,7 +80,7 @@ struct skipped_waits {
 struct sample_record {
 	__u8 type;
 	__u8 stop;
-	__u16 slot; /* the scratch slot that wrote it, and its pieces */
+	__u16 slot; /* the scratch slot that wrote it, and its attachments */
 	__u32 flags;
 	__u64 time_ns;
 	__u16 kernel_frames;
@@ -111,20 +111,20 @@ struct sample_record {
 
 _Static_assert(sizeof(struct sample_record) == 152, "BPF and userspace must agree on a sample");
 
-enum piece_kind {
-	PIECE_REGISTERS,      /* the struct unwind_state at the last user frame */
-	PIECE_STACK,          /* stack bytes from `address` on, within one PIECE_SIZE page */
-	PIECE_ARGUMENTS,      /* the start of the command line, `address` bytes of it */
-	PIECE_STACK_POINTERS, /* the low 32 bits at each of `address` user frames */
-	PIECE_INTERPRETED,    /* struct runtime_entry */
-	PIECE_CODE,           /* the function whose id is `address`, as its runtime describes it */
+enum attachment_kind {
+	ATTACHMENT_REGISTERS,      /* the struct unwind_state at the last user frame */
+	ATTACHMENT_STACK,          /* stack bytes from `address` on, within one MAX_ATTACHMENT_BYTES page */
+	ATTACHMENT_ARGUMENTS,      /* the start of the command line, `address` bytes of it */
+	ATTACHMENT_STACK_POINTERS, /* the low 32 bits at each of `address` user frames */
+	ATTACHMENT_INTERPRETED,    /* struct runtime_entry */
+	ATTACHMENT_CODE,           /* the function whose id is `address`, as its runtime describes it */
 };
 
-#define PIECE_SIZE 4096
+#define MAX_ATTACHMENT_BYTES 4096
 #define MAX_ARGUMENT_BYTES 512
 
 /* Extra data for the next sample record with the same slot and time. `size` bytes follow, a multiple of 8. */
-struct piece_record {
+struct attachment_record {
 	__u8 type;
 	__u8 kind;
 	__u16 slot;
@@ -133,4 +133,4 @@ struct piece_record {
 	__u64 address;
 };
 
-_Static_assert(sizeof(struct piece_record) == 24, "BPF and userspace must agree on a piece");
+_Static_assert(sizeof(struct attachment_record) == 24, "BPF and userspace must agree on a piece");

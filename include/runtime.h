@@ -20,14 +20,15 @@ struct runtime_description {
 _Static_assert(sizeof(struct runtime_description) == 96, "whole units of table space");
 
 enum runtime_entry_type {
-	ENTRY_FRAME,  /* `value` is the id of its code, which a PIECE_CODE has described within CODE_RESEND_NS
+	ENTRY_FRAME,  /* `value` is the id of its code, which an ATTACHMENT_CODE has described within
+		       * CODE_RESEND_NS
 		       */
 	ENTRY_ANCHOR, /* the frames since the last anchor run in the native frame that holds the address
 			 `value` */
 	ENTRY_END,    /* no frame is missing */
 };
 
-/* PIECE_INTERPRETED holds these, innermost first. */
+/* ATTACHMENT_INTERPRETED holds these, innermost first. */
 struct runtime_entry {
 	__u64 value;
 	__u32 position; /* in its code */
@@ -37,7 +38,7 @@ struct runtime_entry {
 };
 
 #define MAX_INTERPRETED_STEPS 4096
-#define ENTRIES_PER_PIECE 256
+#define ENTRIES_PER_ATTACHMENT 256
 #define SENT_CODES 1024
 
 /* So a lost description costs a second at most, and userspace may forget what it has not heard again. */
@@ -51,6 +52,6 @@ struct runtime_walk {
 	__u64 time_ns;
 	__u64 process_key; /* differs between processes */
 	__u64 entry_count;
-	struct runtime_entry entries[ENTRIES_PER_PIECE];
+	struct runtime_entry entries[ENTRIES_PER_ATTACHMENT];
 	__u64 sent_codes[SENT_CODES];
 };

@@ -1,12 +1,12 @@
 /*
  * What the runtimes' walks are written on, once for BPF and for userspace. The includer first defines
  *
- *     runtime_host, a struct with `struct runtime_walk runtime`, `piece_bytes` and each runtime's own state;
- *     RUNTIME_FUNCTION, the storage class of a step, which BPF's verifier checks by itself;
+ *     runtime_host, a struct with `struct runtime_walk runtime`, `attachment_bytes` and each runtime's own
+ * state; RUNTIME_FUNCTION, the storage class of a step, which BPF's verifier checks by itself;
  *     OPAQUE(variable), which hides a value from the optimiser;
  *     bool host_read(runtime_host *host, void *to, __u64 size, __u64 address);
- *     bool host_send(runtime_host *host, enum piece_kind kind, __u64 address, __u64 size), from piece_bytes;
- *     void host_copy(void *to, const void *from, __u64 size).
+ *     bool host_send(runtime_host *host, enum attachment_kind kind, __u64 address, __u64 size), from
+ * attachment_bytes; void host_copy(void *to, const void *from, __u64 size).
  */
 #pragma once
 
@@ -50,8 +50,8 @@ RUNTIME_FUNCTION int runtime_flush(runtime_host *host)
 	OPAQUE(size);
 	if (!size || size > sizeof(host->runtime.entries))
 		return false;
-	host_copy(host->piece_bytes, host->runtime.entries, size);
-	return host_send(host, PIECE_INTERPRETED, 0, size);
+	host_copy(host->attachment_bytes, host->runtime.entries, size);
+	return host_send(host, ATTACHMENT_INTERPRETED, 0, size);
 }
 
 /* False if the walk should end, because what it has found could not be sent. */
@@ -60,8 +60,8 @@ RUNTIME_INLINE bool runtime_add(runtime_host *host, struct runtime_entry entry)
 	__u64 index = host->runtime.entry_count++;
 
 	OPAQUE(index);
-	host->runtime.entries[index % ENTRIES_PER_PIECE] = entry;
-	return host->runtime.entry_count < ENTRIES_PER_PIECE || runtime_flush(host);
+	host->runtime.entries[index % ENTRIES_PER_ATTACHMENT] = entry;
+	return host->runtime.entry_count < ENTRIES_PER_ATTACHMENT || runtime_flush(host);
 }
 
 /* Where it is noted that the code with this id has been sent, and in `*mark` what to note. */

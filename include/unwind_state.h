@@ -12,7 +12,7 @@ struct unwind_state {
 	__u64 known;      /* a bit per register */
 	__u8 interrupted; /* pc is the next instruction to run, not a return address */
 	/* Restore every callee-saved register. Few frames need them, so BPF first tries without. */
-	__u8 careful;
+	__u8 restores_all_registers;
 	__u8 sp_is_guess; /* after an arm64 frame record, which says nothing of the frame's size */
 	__u8 has_code;
 	__u8 in_system_call; /* pc follows the instruction that made it, which may be its function's last */

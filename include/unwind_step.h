@@ -172,7 +172,7 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 	if (!pc)
 		return rule->kind == UNWIND_CFA && !state->interrupted ? STOP_ROOT : STOP_BAD_FRAME;
 
-	if (state->careful && rule->kind == UNWIND_CFA)
+	if (state->restores_all_registers && rule->kind == UNWIND_CFA)
 		restore_saved(state, rule, memory, cfa);
 	else
 		state->known = 0;

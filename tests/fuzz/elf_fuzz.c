@@ -2,7 +2,7 @@
 #include "symbols/symbolizer.h"
 
 #define LOOKUPS_PER_SECTION 12
-#define MOST_SECTIONS 64
+#define MAX_SECTIONS 64
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* Released, it follows no path that the input names, but below the debug folder. */
 	symbolizer_release(symbolizer);
-	for (size_t i = 0; i < MOST_SECTIONS && (section = object_section_header_at(object, i)); i++)
+	for (size_t i = 0; i < MAX_SECTIONS && (section = object_section_header_at(object, i)); i++)
 		for (size_t step = 0; step < LOOKUPS_PER_SECTION && section->is_executable; step++)
 			symbolizer_lookup(symbolizer,
 					  section->elf_addr + section->size / LOOKUPS_PER_SECTION * step,

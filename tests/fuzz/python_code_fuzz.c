@@ -16,11 +16,11 @@ static void check_text(const char *text)
 	}
 }
 
-static void parse(const void *piece, size_t size)
+static void parse(const void *attachment, size_t size)
 {
 	struct interpreted_code code;
 
-	if (!python_parse_code(piece, size, &code))
+	if (!python_parse_code(attachment, size, &code))
 		return;
 	check_text(code.name);
 	check_text(code.file);

@@ -4,7 +4,7 @@
 #include "profile/diff.h"
 #include "tests/unit/sketch.h"
 
-#define MOST_RUNS 10
+#define MAX_RUNS 10
 
 struct simulation {
 	uint64_t seed;
@@ -60,7 +60,7 @@ static struct outcome simulate(struct simulation simulation, int diffs)
 	struct outcome outcome = { 0 };
 
 	while (diffs--) {
-		struct profile *runs[MOST_RUNS];
+		struct profile *runs[MAX_RUNS];
 		struct diff_input input = { (const struct profile *const *)runs, simulation.runs_a_side,
 					    2 * simulation.runs_a_side, false };
 		CLEANUP(profile_diff_free) struct profile_diff diff = { 0 };

@@ -223,7 +223,7 @@ static void limits_are_stated(void **state)
 	(void)state;
 	assert_repeat_refused("{\"markers\":", "[", 100, "", "limit of 64 levels");
 	assert_repeat_refused("{\"a\":\"", "0123456789, abcd", 600000, "\"}", "limit of 8 MiB");
-	assert_repeat_refused("", "f;", INPUT_MOST_FRAMES, "g 1", ":1: .*limit of 65536 frames");
+	assert_repeat_refused("", "f;", INPUT_MAX_FRAMES, "g 1", ":1: .*limit of 65536 frames");
 	assert_repeat_refused("", "0123456789abcdef", 1100000, " 1", ":1: .*limit of 16 MiB");
 }
 

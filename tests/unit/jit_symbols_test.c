@@ -79,7 +79,7 @@ static void a_map_is_read_as_it_grows(void **state)
 	struct fixture *fixture = *state;
 
 	assert_false(jit_symbols_refresh(fixture->symbols));
-	assert_non_null(strstr(jit_symbols_note(fixture->symbols, "node").mend, "--perf-basic-prof"));
+	assert_non_null(strstr(jit_symbols_note(fixture->symbols, "node").fix, "--perf-basic-prof"));
 	assert_true(extend_map(fixture, "\xef\xbb\xbf"
 					"1000 100 old\r\n\nrubbish\n0x2000\t0X1A  two words \n"
 					"4000 0 empty\nffffffffffffffff 10 wraps\n3000 10 hal"));

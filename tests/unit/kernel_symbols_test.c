@@ -92,7 +92,7 @@ static void hidden_addresses_are_reported(void **state)
 	(void)state;
 	fake_root_write(root, "/proc/kallsyms", "0000000000000000 T _text\n0000000000000000 T vfs_read\n");
 	assert_string_equal(name_at(symbols, 0xffffffff81000100), "none");
-	assert_non_null(strstr(kernel_symbols_note(symbols).mend, "kptr_restrict"));
+	assert_non_null(strstr(kernel_symbols_note(symbols).fix, "kptr_restrict"));
 	assert_string_equal(kernel_symbols_build_id(symbols), "");
 	kernel_symbols_free(symbols);
 }

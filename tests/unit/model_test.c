@@ -117,7 +117,7 @@ static void merging_adds_time_and_spans_both_windows(void **state)
 		assert_close(worth(sum), expected);
 		assert_int_equal(sum->start_unix_ns, start_ns);
 		assert_int_equal(sum->duration_ns, end_ns - start_ns);
-		assert_int_equal(sum->accounts.lost, 2 * other->accounts.lost);
+		assert_int_equal(sum->stats.lost, 2 * other->stats.lost);
 		VEC_EACH(sample, &sum->samples)
 			assert_true(sample->time_ns < sum->duration_ns);
 	}

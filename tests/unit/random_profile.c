@@ -136,7 +136,7 @@ struct profile *random_profile(uint64_t seed)
 	profile->target = any_name(&maker);
 	profile->system = any_name(&maker);
 	profile->arch = any_name(&maker);
-	profile->accounts = (struct profile_accounts){ 1, 2, 3, 4, 5, 6, 7, any_name(&maker) };
+	profile->stats = (struct profile_stats){ 1, 2, 3, 4, 5, 6, 7, any_name(&maker) };
 	profile->max_samples = below(&maker, 2) ? SIZE_MAX : below(&maker, 50);
 	add_stacks(&maker);
 	add_threads(&maker);
@@ -184,12 +184,12 @@ static void put_key(struct buffer *text, const struct profile *profile, struct s
 
 static void put_facts(struct buffer *text, const struct profile *profile)
 {
-	const struct profile_accounts *accounts = &profile->accounts;
+	const struct profile_stats *stats = &profile->stats;
 
-	TEXTS(profile->event, profile->target, profile->system, profile->arch, accounts->hint);
+	TEXTS(profile->event, profile->target, profile->system, profile->arch, stats->hint);
 	NUMBERS(profile->unit, profile->period_ns, profile->start_unix_ns, profile->duration_ns,
-		accounts->samples, accounts->lost, accounts->incomplete, accounts->frames,
-		accounts->named_frames, accounts->own_cpu_ns, accounts->queued_ns);
+		stats->samples, stats->lost, stats->incomplete, stats->frames, stats->named_frames,
+		stats->own_cpu_ns, stats->queued_ns);
 }
 
 static int compare_lines(const void *a, const void *b)

@@ -76,7 +76,7 @@ static void test_only_a_blocked_target_is_sent_to_wall(void **state)
 
 	AUTO_FREE char *blocked = sketch_write(profile, "summary", 80);
 
-	profile->accounts.samples = 9000;
+	profile->stats.samples = 9000;
 
 	AUTO_FREE char *filtered = sketch_write(profile, "summary", 80);
 
@@ -163,7 +163,7 @@ static void add_odd_entry(struct profile *profile, uint64_t *seed)
 				  sketch_stack(profile, stack.data), NO_CPU, waits,
 				  waits && !sketch_random(seed, 3) };
 
-	profile->target = profile->accounts.hint = profile_string(profile, name.data);
+	profile->target = profile->stats.hint = profile_string(profile, name.data);
 	profile_add_total(profile, (struct profile_total){ key, 5, (double)sketch_random(seed, 100000), 9 });
 }
 

@@ -153,8 +153,8 @@ static void a_file_may_shrink_be_released_and_come_back(void **state)
 {
 	AUTO_ROOT root = fake_root_new();
 	CLEANUP(buffer_free) struct buffer bytes = own_program();
-	AUTO_CLOSE int fd = save(root, &bytes), twin_fd = save(root, &bytes);
-	struct object *object = open_copy(fd), *twin = open_copy(twin_fd);
+	AUTO_CLOSE int fd = save(root, &bytes), reopened_fd = save(root, &bytes);
+	struct object *object = open_copy(fd), *reopened = open_copy(reopened_fd);
 	struct object_section section;
 
 	(void)state;
@@ -164,8 +164,8 @@ static void a_file_may_shrink_be_released_and_come_back(void **state)
 	object_release_file(object);
 	assert_false(object_is_readable(object));
 	assert_true(object_section(object, ".dynstr", &section));
-	object_adopt_file(object, twin);
-	object_free(twin);
+	object_adopt_file(object, reopened);
+	object_free(reopened);
 	assert_true(object_section(object, ".text", &section));
 	assert_memory_equal(section.bytes, bytes.data + object_section_header(object, ".text")->file_offset,
 			    section.size);
@@ -245,7 +245,7 @@ static void names_outlive_a_release_and_lines_come_back_with_the_file(void **sta
 	const struct symbol_settings settings = { .wants_lines = true };
 	int descriptors = count_descriptors();
 	int root_fd = open("/", O_PATH);
-	struct object *object, *twin;
+	struct object *object, *reopened;
 	struct symbol_chain chain;
 	uint64_t elf_addr = 0;
 
@@ -262,9 +262,9 @@ static void names_outlive_a_release_and_lines_come_back_with_the_file(void **sta
 	assert_string_equal(chain.frames[0].name, "note_this_function");
 	assert_int_equal(chain.frames[0].line, 0);
 
-	assert_null(object_open(root_path_open_host("/proc/self/exe"), &twin));
-	object_adopt_file(object, twin);
-	object_free(twin);
+	assert_null(object_open(root_path_open_host("/proc/self/exe"), &reopened));
+	object_adopt_file(object, reopened);
+	object_free(reopened);
 	symbolizer_set_root(symbolizer, -1, "/app");
 	assert_true(symbolizer_lookup(symbolizer, elf_addr, &chain));
 	assert_non_null(strstr(chain.frames[0].file, __FILE__));

@@ -33,7 +33,7 @@ static struct unwind_state sampled_state(void)
 	return (struct unwind_state){ .pc = 0x1000,
 				      .known = ALL_REGISTERS,
 				      .interrupted = 1,
-				      .careful = 1,
+				      .restores_all_registers = 1,
 				      .registers = { [REGISTER_RESULT] = 1, [REGISTER_SP] = STACK } };
 }
 

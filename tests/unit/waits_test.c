@@ -72,14 +72,14 @@ static struct profile_sample sleep_of(stack_id stack, double weight)
 
 static void skipped_time_is_shared_by_what_each_wait_stands_for(void **state __attribute__((unused)))
 {
-	struct thinning thinning = { 0 };
+	struct wait_sampling wait_sampling = { 0 };
 	struct settled settled = { 0 };
 
-	thinning_skip(&thinning, sleep_of(UNKNOWN_STACK, 50), false);
-	thinning_hold(&thinning, sleep_of(FIRST_STACK, 10), false, 30);
-	thinning_hold(&thinning, sleep_of(SECOND_STACK, 50), false, 2);
-	thinning_skip(&thinning, sleep_of(UNKNOWN_STACK, 150), false);
-	thinning_settle(&thinning, take, &settled);
+	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 50), false);
+	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), false, 30);
+	wait_sampling_hold(&wait_sampling, sleep_of(SECOND_STACK, 50), false, 2);
+	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 150), false);
+	wait_sampling_settle(&wait_sampling, take, &settled);
 	assert_true(fabs(settled.weight[FIRST_STACK] - (10 + 150)) < 1e-3);
 	assert_true(fabs(settled.weight[SECOND_STACK] - (50 + 50)) < 1e-3);
 	assert_int_equal(settled.count[FIRST_STACK], 16);
@@ -88,25 +88,25 @@ static void skipped_time_is_shared_by_what_each_wait_stands_for(void **state __a
 
 static void no_wait_stands_for_those_of_another_kind(void **state __attribute__((unused)))
 {
-	struct thinning thinning = { 0 };
+	struct wait_sampling wait_sampling = { 0 };
 	struct settled settled = { 0 };
 	struct profile_sample other_thread = sleep_of(UNKNOWN_STACK, 100);
 	struct profile_sample other_state = sleep_of(UNKNOWN_STACK, 200);
 
 	other_thread.key.thread = 1;
 	other_state.key.state = STATE_RUNNABLE;
-	thinning_hold(&thinning, sleep_of(FIRST_STACK, 10), false, 99);
-	thinning_skip(&thinning, other_thread, false);
-	thinning_skip(&thinning, other_state, false);
-	thinning_skip(&thinning, sleep_of(UNKNOWN_STACK, 4000), true);
-	thinning_settle(&thinning, take, &settled);
+	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), false, 99);
+	wait_sampling_skip(&wait_sampling, other_thread, false);
+	wait_sampling_skip(&wait_sampling, other_state, false);
+	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 4000), true);
+	wait_sampling_settle(&wait_sampling, take, &settled);
 	assert_true(fabs(settled.weight[FIRST_STACK] - 10) < 1e-3);
 	assert_true(fabs(settled.weight[UNKNOWN_STACK] - 4300) < 1e-3);
 }
 
 static void a_storm_keeps_its_total_and_its_split(void **state __attribute__((unused)))
 {
-	struct thinning thinning = { 0 };
+	struct wait_sampling wait_sampling = { 0 };
 	struct settled truth = { 0 }, settled = { 0 };
 	unsigned int seed = 1;
 
@@ -117,11 +117,11 @@ static void a_storm_keeps_its_total_and_its_split(void **state __attribute__((un
 
 		take(&truth, sleep_of(stack, length));
 		if (rand_r(&seed) % one_in)
-			thinning_skip(&thinning, sleep_of(UNKNOWN_STACK, length), false);
+			wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, length), false);
 		else
-			thinning_hold(&thinning, sleep_of(stack, length), false, one_in - 1);
+			wait_sampling_hold(&wait_sampling, sleep_of(stack, length), false, one_in - 1);
 	}
-	thinning_settle(&thinning, take, &settled);
+	wait_sampling_settle(&wait_sampling, take, &settled);
 
 	double total = truth.weight[FIRST_STACK] + truth.weight[SECOND_STACK];
 

@@ -34,8 +34,8 @@ static struct {
 	_Atomic enum phase phase;
 	ring_buffer_sample_fn take;
 	void *context;
-	VEC(struct buffer) pieces; /* by slot, until their sample follows */
-	struct buffer tape;        /* each record after its size */
+	VEC(struct buffer) attachments; /* by slot, until their sample follows */
+	struct buffer tape;             /* each record after its size */
 	size_t position;
 	uint64_t taped, played;
 	uint64_t cpus, period_ns, start_ns;
@@ -50,14 +50,14 @@ int wrapped_consume(struct ring_buffer *reader) __asm__("__wrap_ring_buffer__con
 
 static void tape_record(const struct sample_record *record, uint64_t size)
 {
-	if (record->slot >= deck.pieces.len)
-		VEC_RESIZE(&deck.pieces, record->slot + 1);
+	if (record->slot >= deck.attachments.len)
+		VEC_RESIZE(&deck.attachments, record->slot + 1);
 
-	struct buffer *pending = &deck.pieces.items[record->slot];
+	struct buffer *pending = &deck.attachments.items[record->slot];
 
 	buffer_append(pending, &size, sizeof(size));
 	buffer_append(pending, record, size);
-	if (record->type == RECORD_PIECE)
+	if (record->type == RECORD_ATTACHMENT)
 		return;
 	buffer_append(&deck.tape, pending->data, pending->len);
 	buffer_truncate(pending, 0);
@@ -96,10 +96,10 @@ static void play_sample(uint64_t time_ns)
 	uint64_t size;
 	void *record = next_record(&size);
 
-	for (struct piece_record *piece; (piece = record)->type == RECORD_PIECE;
+	for (struct attachment_record *attachment; (attachment = record)->type == RECORD_ATTACHMENT;
 	     record = next_record(&size)) {
-		piece->time_ns = time_ns;
-		deck.take(deck.context, piece, size);
+		attachment->time_ns = time_ns;
+		deck.take(deck.context, attachment, size);
 	}
 
 	struct sample_record *sample = record;
@@ -175,8 +175,7 @@ int main(int argc, char **argv)
 	signal_all(&settings.target.pids, SIGCONT);
 	if (!recorder_take(recorder, true, &window))
 		return 1;
-	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %f\n", deck.taped, deck.played,
-	       accounts_lost(&window.accounts),
+	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %f\n", deck.taped, deck.played, stats_lost(&window.stats),
 	       (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_cpu_ns) / NS_PER_SECOND);
 	profile_free(window.profile);
 	recorder_close(recorder);

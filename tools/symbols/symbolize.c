@@ -42,7 +42,7 @@ int main(int argc, char **argv)
 	struct symbol_note note = symbolizer_note(symbolizer);
 
 	if (note.problem)
-		fprintf(stderr, "%s %s: %s\n", argv[1], note.problem, note.mend);
+		fprintf(stderr, "%s %s: %s\n", argv[1], note.problem, note.fix);
 	symbolizer_free(symbolizer);
 	object_free(object);
 	return 0;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 enum {
-	SMALLEST_BLOCK = 512,
-	LARGEST_BLOCK = 64 * 1024
+	MIN_BLOCK = 512,
+	MAX_BLOCK = 64 * 1024
 };
 
 struct arena_block {
@@ -17,7 +17,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
 	size = (size + 7) & ~(size_t)7;
 	if (!arena->newest || size > arena->newest->size - arena->used) {
-		size_t usual = arena->newest ? MIN(arena->newest->size * 2, LARGEST_BLOCK) : SMALLEST_BLOCK;
+		size_t usual = arena->newest ? MIN(arena->newest->size * 2, MAX_BLOCK) : MIN_BLOCK;
 		struct arena_block *block = xmalloc(sizeof(*block) + MAX(size, usual));
 
 		block->older = arena->newest;

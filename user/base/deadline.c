@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define FILE_TIMEOUT_NS (2 * NS_PER_SECOND)
-#define MOST_TIMEOUT_HALVINGS 4
+#define MAX_TIMEOUT_HALVINGS 4
 #define WAIT_SLICES 8
 #define READ_PIECE (256u << 10)
 
@@ -131,7 +131,7 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 
 uint64_t deadline_file_timeout_ns(void)
 {
-	return FILE_TIMEOUT_NS >> MIN(abandoned_calls, MOST_TIMEOUT_HALVINGS);
+	return FILE_TIMEOUT_NS >> MIN(abandoned_calls, MAX_TIMEOUT_HALVINGS);
 }
 
 struct file_job {

@@ -5,7 +5,7 @@
 
 struct error {
 	char *message; /* "cannot open x: permission denied": lower case, no full stop */
-	char *hint;    /* the mend, or NULL */
+	char *hint;    /* the fix, or NULL */
 	int code;      /* the errno behind it, or 0 */
 	bool is_usage; /* the call was wrong, as against the work failing */
 };
@@ -16,7 +16,7 @@ NEVER_NULL PRINTF_LIKE(1, 2) struct error *error_usage(const char *format, ...);
 /* The message, a colon, and the text of the errno `code`. */
 NEVER_NULL PRINTF_LIKE(2, 3) struct error *error_errno(int code, const char *format, ...);
 
-/* Sets the mend. Passes NULL through. */
+/* Sets the fix. Passes NULL through. */
 PRINTF_LIKE(2, 3) struct error *error_hint(struct error *error, const char *format, ...);
 
 /* Puts "context: " before the message. Passes NULL through. */

@@ -12,7 +12,7 @@
 
 #include "base/deadline.h"
 
-#define MOST_TRIES 8
+#define MAX_TRIES 8
 
 struct open_job {
 	int root_fd; /* the job's own; -1 for the host's view */
@@ -31,7 +31,7 @@ static int locate(const struct open_job *job)
 	if (job->root_fd < 0)
 		return open(job->path, O_PATH | O_CLOEXEC);
 	/* EAGAIN: a rename or a mount anywhere on the host raced with a "..". */
-	for (int tries = 0; tries < MOST_TRIES; tries++) {
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		fd = (int)syscall(SYS_openat2, job->root_fd, job->path, &how, sizeof(how));
 		if (fd >= 0 || errno != EAGAIN)
 			break;

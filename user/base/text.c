@@ -11,8 +11,8 @@
 #include "base/hashmap.h"
 
 #define DIGITS "0123456789"
-#define LONGEST_WORD 64
-#define LONGEST_LIST 65536
+#define MAX_WORD 64
+#define MAX_LIST 65536
 
 size_t text_decode(const char *text, uint32_t *code_point)
 {
@@ -89,8 +89,8 @@ bool text_ends_with(const char *text, const char *suffix)
 
 size_t text_distance(const char *a, const char *b)
 {
-	uint8_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = { 0 };
-	size_t a_len = strnlen(a, LONGEST_WORD), b_len = strnlen(b, LONGEST_WORD);
+	uint8_t cost[MAX_WORD + 1][MAX_WORD + 1] = { 0 };
+	size_t a_len = strnlen(a, MAX_WORD), b_len = strnlen(b, MAX_WORD);
 
 	for (size_t i = 0; i <= a_len; i++) {
 		for (size_t j = 0; j <= b_len; j++) {
@@ -260,8 +260,8 @@ struct error *text_parse_numbers(const char *text, number_list *list)
 
 		if (!take_range(&at, &first, &last))
 			return error_usage("'%s' is not a list of numbers such as 12 or 1,2,8-11", text);
-		if (list->len + (last - first) >= LONGEST_LIST)
-			return error_usage("'%s' is more than %d numbers", text, LONGEST_LIST);
+		if (list->len + (last - first) >= MAX_LIST)
+			return error_usage("'%s' is more than %d numbers", text, MAX_LIST);
 		for (uint64_t number = first; number <= last; number++) {
 			if (!hashmap_get(&seen, number))
 				VEC_PUSH(list, number);

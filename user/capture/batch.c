@@ -1,14 +1,14 @@
 #include "capture/batch.h"
 
-void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *pieces)
+void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *attachments)
 {
-	uint64_t piece_bytes = pieces ? pieces->len : 0;
-	char *entry = buffer_extend(&batch->records, size + sizeof(piece_bytes));
+	uint64_t attachment_bytes = attachments ? attachments->len : 0;
+	char *entry = buffer_extend(&batch->records, size + sizeof(attachment_bytes));
 
 	memcpy(entry, record, size);
-	memcpy(entry + size, &piece_bytes, sizeof(piece_bytes));
-	if (piece_bytes)
-		buffer_append(&batch->records, pieces->data, piece_bytes);
+	memcpy(entry + size, &attachment_bytes, sizeof(attachment_bytes));
+	if (attachment_bytes)
+		buffer_append(&batch->records, attachments->data, attachment_bytes);
 	batch->record_count++;
 	batch->copy_count += ((const struct sample_record *)record)->stop == STOP_NO_TABLE;
 }
@@ -22,7 +22,7 @@ bool sample_parse(struct cursor *bytes, struct sample *sample)
 	sample->record = record;
 	sample->kernel_frames = (const void *)cursor_take(bytes, record->kernel_frames * sizeof(__u64));
 	sample->user_frames = (const void *)cursor_take(bytes, record->user_frames * sizeof(__u64));
-	sample->pieces = cursor_over(NULL, 0);
+	sample->attachments = cursor_over(NULL, 0);
 	return !bytes->failed;
 }
 
@@ -30,19 +30,20 @@ bool batch_next(struct cursor *records, struct sample *sample)
 {
 	if (!sample_parse(records, sample))
 		return false;
-	sample->pieces = cursor_split(records, cursor_u64(records));
+	sample->attachments = cursor_split(records, cursor_u64(records));
 	return !records->failed;
 }
 
-const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kind)
+const struct attachment_record *attachment_next(struct cursor *attachments, enum attachment_kind kind)
 {
 	for (;;) {
-		const struct piece_record *piece = (const void *)cursor_take(pieces, sizeof(*piece));
+		const struct attachment_record *attachment =
+			(const void *)cursor_take(attachments, sizeof(*attachment));
 
-		if (!piece || !cursor_take(pieces, piece->size))
+		if (!attachment || !cursor_take(attachments, attachment->size))
 			return NULL;
-		if (piece->kind == kind)
-			return piece;
+		if (attachment->kind == kind)
+			return attachment;
 	}
 }
 

@@ -1,4 +1,5 @@
-/* What one round of draining brings: sample records with their pieces, and what happened to tasks meanwhile.
+/* What one round of draining brings: sample records with their attachments, and what happened to tasks
+ * meanwhile.
  */
 #pragma once
 
@@ -54,20 +55,20 @@ struct sample {
 	const struct sample_record *record;
 	const __u64 *kernel_frames;
 	const __u64 *user_frames;
-	struct cursor pieces;
+	struct cursor attachments;
 };
 
-/* `record` is a sample record with its frames, and `pieces` a run of piece records. */
-void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *pieces);
+/* `record` is a sample record with its frames, and `attachments` a run of attachment records. */
+void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *attachments);
 
 /* Steps `records`, a cursor over batch.records, to the next sample. */
 bool batch_next(struct cursor *records, struct sample *sample);
 
-/* Steps over a sample record and its frames. It has no pieces. */
+/* Steps over a sample record and its frames. It has no attachments. */
 bool sample_parse(struct cursor *bytes, struct sample *sample);
 
-/* Steps `pieces` to the next one of this kind, whose bytes follow it; NULL if there is none. */
-const struct piece_record *piece_next(struct cursor *pieces, enum piece_kind kind);
+/* Steps `attachments` to the next one of this kind, whose bytes follow it; NULL if there is none. */
+const struct attachment_record *attachment_next(struct cursor *attachments, enum attachment_kind kind);
 
 /* Says that events up to the horizon may be missing. */
 void batch_note_lost_events(struct batch *batch);

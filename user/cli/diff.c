@@ -72,9 +72,9 @@ static struct error *load_run(const char *path, const struct view *view, struct 
 		return error_new("%s: --time needs sample times, and this profile has none", path);
 	if (!profile_weight_count(whole))
 		message_warning("%s has no samples", path);
-	if (whole->accounts.lost > whole->accounts.samples / 100)
+	if (whole->stats.lost > whole->stats.samples / 100)
 		message_warning("%s lost %s samples, so its costs are too low", path,
-				readable_count((double)whole->accounts.lost).text);
+				readable_count((double)whole->stats.lost).text);
 	if (!view_has_filters(view, whole)) {
 		VEC_PUSH(&comparison->runs, TAKE(whole));
 		return NULL;

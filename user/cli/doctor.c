@@ -1,4 +1,4 @@
-/* One line for each thing that a recording depends on, with a mend under each that falls short. */
+/* One line for each thing that a recording depends on, with a fix under each that falls short. */
 #include "cli/command.h"
 
 #include <errno.h>
@@ -15,13 +15,13 @@
 
 #define AMPLE_SAMPLE_RATE 999 /* the highest that any default asks for */
 
-#define LEAST_EXACT_PERCENT 90
+#define MIN_EXACT_PERCENT 90
 #define COUNT_TOLERANCE 0.2
 #define SPLIT_TOLERANCE_POINTS 10
 
 enum finding {
 	FINDING_OK,
-	FINDING_NOTE,    /* nothing to mend */
+	FINDING_NOTE,    /* nothing to fix */
 	FINDING_LIMITED, /* recording works, but something will be missing */
 	FINDING_FAILED,
 	FINDING_COUNT,
@@ -33,7 +33,7 @@ struct examination {
 };
 
 PRINTF_LIKE(4, 5)
-static void say(struct examination *exam, enum finding finding, const char *mend, const char *format, ...)
+static void say(struct examination *exam, enum finding finding, const char *fix, const char *format, ...)
 {
 	static const char *const words[FINDING_COUNT] = { "ok", "note", "warn", "FAIL" };
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -46,8 +46,8 @@ static void say(struct examination *exam, enum finding finding, const char *mend
 	AUTO_FREE char *clean = text_clean(buffer_text(&text));
 
 	printf("%-4s  %-10s  %s\n", words[finding], exam->subject, clean);
-	if (mend)
-		printf("%18s%s\n", "", mend);
+	if (fix)
+		printf("%18s%s\n", "", fix);
 	fflush(stdout);
 	exam->counts[finding]++;
 }
@@ -172,19 +172,19 @@ static void examine_processes(struct examination *exam)
 
 static void examine_containers(struct examination *exam, const struct cgroups *cgroups)
 {
-	struct container_survey survey = survey_containers(cgroups);
+	struct container_census census = container_census_take(cgroups);
 
 	exam->subject = "runtimes";
-	if (survey.containers)
-		say(exam, FINDING_OK, NULL, "%zu container%s running: %s", survey.containers,
-		    survey.containers == 1 ? "" : "s",
-		    *survey.runtimes ? survey.runtimes : "unknown runtime");
+	if (census.containers)
+		say(exam, FINDING_OK, NULL, "%zu container%s running: %s", census.containers,
+		    census.containers == 1 ? "" : "s",
+		    *census.runtimes ? census.runtimes : "unknown runtime");
 	else
-		say(exam, FINDING_OK, NULL, "no container is running; %zu systemd units are", survey.units);
-	if (survey.unnamed)
+		say(exam, FINDING_OK, NULL, "no container is running; %zu systemd units are", census.units);
+	if (census.unnamed)
 		say(exam, FINDING_LIMITED,
 		    "run it with sudo, in the host's pid namespace; their short ids work anyway",
-		    "the names of %zu are in no state file that can be read from here", survey.unnamed);
+		    "the names of %zu are in no state file that can be read from here", census.unnamed);
 }
 
 static void examine_cgroups(struct examination *exam)
@@ -212,23 +212,23 @@ static void judge_self_test(struct examination *exam, const struct self_test *te
 	double exact_percent = 100 * exact / MAX(exact + test->wrong_samples, 1);
 	double deep_percent = 100 * test->deep_samples / MAX(exact, 1);
 	enum finding finding = FINDING_FAILED;
-	const char *mend = NULL;
+	const char *fix = NULL;
 
 	if (test->samples == 0) {
-		mend = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
-	} else if (exact_percent < LEAST_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
+		fix = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
+	} else if (exact_percent < MIN_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
 		finding = FINDING_LIMITED;
-		mend = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
-	} else if (exact_percent < LEAST_EXACT_PERCENT) {
-		mend = "mend any warning above; if that does not help, report this output as a bug";
+		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
+	} else if (exact_percent < MIN_EXACT_PERCENT) {
+		fix = "mend any warning above; if that does not help, report this output as a bug";
 	} else if (fabs(test->samples / test->expected_samples - 1) > COUNT_TOLERANCE ||
 		   fabs(deep_percent - SELF_TEST_DEEP_PERCENT) > SPLIT_TOLERANCE_POINTS) {
 		finding = FINDING_LIMITED;
-		mend = "timer interrupts come unevenly, as in a starved virtual machine: counts are rough";
+		fix = "timer interrupts come unevenly, as in a starved virtual machine: counts are rough";
 	} else {
 		finding = FINDING_OK;
 	}
-	say(exam, finding, mend,
+	say(exam, finding, fix,
 	    "%.0f samples (%.0f due), %.0f%% with the exact stack, split %.0f/%.0f (%d/%d due)",
 	    test->samples, test->expected_samples, exact_percent, deep_percent,
 	    exact > 0 ? 100 - deep_percent : 0, SELF_TEST_DEEP_PERCENT, 100 - SELF_TEST_DEEP_PERCENT);

@@ -32,7 +32,7 @@ int message_error(struct error *error)
 	return status;
 }
 
-void message_setback(struct error *error)
+void message_nonfatal(struct error *error)
 {
 	if (error)
 		print("warning: ", error->message, error->hint);

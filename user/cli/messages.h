@@ -13,7 +13,7 @@ enum exit_status {
 int message_error(struct error *error);
 
 /* Prints and frees an error that does not stop the work, as a warning. Does nothing with NULL. */
-void message_setback(struct error *error);
+void message_nonfatal(struct error *error);
 
 /* One line each: "ebprof: warning: ..." and "ebprof: ...". */
 PRINTF_LIKE(1, 2) void message_warning(const char *format, ...);

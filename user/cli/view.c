@@ -110,7 +110,7 @@ static void announce(const struct server *server, bool may_open)
 		(is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")) && !(geteuid() == 0 && is_set("SUDO_UID"));
 
 	if (may_open && (has_desktop || is_set("BROWSER")))
-		message_setback(open_browser(url));
+		message_nonfatal(open_browser(url));
 }
 
 static struct error *serve(struct view_settings *settings, const struct arguments *arguments)

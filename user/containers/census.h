@@ -3,11 +3,11 @@
 
 #include "host/cgroup/cgroup.h"
 
-struct container_survey {
+struct container_census {
 	size_t containers;
 	size_t unnamed; /* of those: known only by their ids */
 	size_t units;
 	char runtimes[128]; /* "docker, podman" */
 };
 
-struct container_survey survey_containers(const struct cgroups *cgroups);
+struct container_census container_census_take(const struct cgroups *cgroups);

@@ -14,7 +14,7 @@
 #define LAST_RETRY_NS (3 * NS_PER_SECOND)
 #define RETRIES_PER_POLL 8
 
-struct location {
+struct cgroup_location {
 	const struct cgroup_hierarchy *hierarchy;
 	char *path; /* NULL if unknown */
 };
@@ -22,8 +22,8 @@ struct location {
 struct site {
 	uint64_t key;
 	placement_id id;
-	struct location v2;
-	struct location v1;
+	struct cgroup_location v2;
+	struct cgroup_location v1;
 	struct metered_container *container; /* or NULL */
 	struct metered_container *limiter; /* a cgroup with a quota that the container's figures would miss */
 	uint64_t last_window;              /* in which it was sampled */
@@ -82,7 +82,8 @@ static struct metered_container *plain_cgroup(struct container_registry *registr
 	return container_meters_get(&registry->meters, hierarchy, path, &identity);
 }
 
-static struct metered_container *container_at(struct container_registry *registry, struct location location)
+static struct metered_container *container_at(struct container_registry *registry,
+					      struct cgroup_location location)
 {
 	if (!location.path)
 		return NULL;
@@ -95,7 +96,7 @@ static struct metered_container *container_at(struct container_registry *registr
 }
 
 /* The innermost cgroup with a quota, short of `container` and its ancestors, which its own meter follows. */
-static struct metered_container *find_limiter(struct container_registry *registry, struct location cpu,
+static struct metered_container *find_limiter(struct container_registry *registry, struct cgroup_location cpu,
 					      const struct metered_container *container)
 {
 	AUTO_FREE char *level = cpu.path ? xstrdup(cpu.path) : NULL;
@@ -120,7 +121,7 @@ static struct metered_container *find_target(const struct container_registry *re
 
 /* systemd makes finer cgroups in v2, below the same path. Where the paths part, a runtime has used v1
  * alone. */
-static struct location telling_location(const struct site *site)
+static struct cgroup_location telling_location(const struct site *site)
 {
 	if (!site->v1.path || (site->v2.path && cgroup_path_within(site->v2.path, site->v1.path)))
 		return site->v2;
@@ -129,7 +130,7 @@ static struct location telling_location(const struct site *site)
 
 static void resolve(struct container_registry *registry, struct site *site)
 {
-	struct location telling = telling_location(site);
+	struct cgroup_location telling = telling_location(site);
 	struct metered_container *container = container_at(registry, telling);
 
 	if (!container && telling.path != site->v2.path)
@@ -150,7 +151,7 @@ static void resolve(struct container_registry *registry, struct site *site)
 
 static void resolve_and_schedule(struct container_registry *registry, struct site *site)
 {
-	struct location telling = telling_location(site);
+	struct cgroup_location telling = telling_location(site);
 	bool exists = telling.path && cgroup_id_of_path(telling.hierarchy, telling.path);
 
 	/* Once the cgroup has gone there is less to be learned than we know. */
@@ -180,13 +181,13 @@ static void note_running(const struct container_registry *registry, struct site 
 		site->limiter->has_run = true;
 }
 
-static struct location locate(const struct cgroup_hierarchy *hierarchy, uint64_t id, pid_t pid)
+static struct cgroup_location locate(const struct cgroup_hierarchy *hierarchy, uint64_t id, pid_t pid)
 {
 	AUTO_FREE char *hinted = id && pid ? cgroup_path_of_process(hierarchy, pid) : NULL;
 
 	if (hinted && cgroup_id_of_path(hierarchy, hinted) == id)
-		return (struct location){ hierarchy, TAKE(hinted) };
-	return (struct location){ hierarchy, cgroup_path_of_id(hierarchy, id) };
+		return (struct cgroup_location){ hierarchy, TAKE(hinted) };
+	return (struct cgroup_location){ hierarchy, cgroup_path_of_id(hierarchy, id) };
 }
 
 placement_id container_registry_place(struct container_registry *registry, uint64_t v2_id, uint64_t v1_id,
@@ -219,7 +220,7 @@ static bool watch_cgroup(void *context, const char *path, uint64_t id)
 {
 	const struct watch *watch = context;
 	const struct cgroups *cgroups = watch->registry->cgroups;
-	struct location location = { watch->hierarchy, (char *)path };
+	struct cgroup_location location = { watch->hierarchy, (char *)path };
 
 	(void)id;
 	container_at(watch->registry, location);

@@ -9,9 +9,9 @@
 #include "base/clock.h"
 #include "base/version.h"
 
-#define MOST_ANSWER_BYTES 4096
-#define MOST_QUOTED_BYTES 300
-#define MOST_RETRY_AFTER_SECONDS 3600
+#define MAX_ANSWER_BYTES 4096
+#define MAX_QUOTED_BYTES 300
+#define MAX_RETRY_AFTER_SECONDS 3600
 
 #ifdef EBPROF_STATIC
 #define LIBRARY_HINT "the static build cannot load libraries: use the ordinary one"
@@ -65,7 +65,7 @@ static size_t keep_answer(const char *bytes, size_t size, size_t count, void *co
 {
 	struct buffer *answer = &((struct poster *)context)->answer;
 
-	buffer_append(answer, bytes, MIN(size * count, MOST_ANSWER_BYTES - answer->len));
+	buffer_append(answer, bytes, MIN(size * count, MAX_ANSWER_BYTES - answer->len));
 	return size * count;
 }
 
@@ -151,7 +151,7 @@ static struct error *refusal(struct poster *poster, long status)
 {
 	const char *text = buffer_text(&poster->answer);
 	bool is_about_secrets = status == 401 || status == 403;
-	int len = (int)MIN(strcspn(text, "\r\n"), MOST_QUOTED_BYTES);
+	int len = (int)MIN(strcspn(text, "\r\n"), MAX_QUOTED_BYTES);
 
 	if (is_about_secrets || *text == '<' || strstr(text, "Basic ") ||
 	    (*poster->secret && strstr(text, poster->secret)))
@@ -186,7 +186,7 @@ struct poster_answer poster_send_json(struct poster *poster, const struct buffer
 		answer.error = transport_error(poster, code);
 	} else if (answer.status >= 300) {
 		curl->get(poster->handle, CURLINFO_RETRY_AFTER, &seconds);
-		answer.retry_after_ns = MIN(MAX(seconds, 0), MOST_RETRY_AFTER_SECONDS) * NS_PER_SECOND;
+		answer.retry_after_ns = MIN(MAX(seconds, 0), MAX_RETRY_AFTER_SECONDS) * NS_PER_SECOND;
 		answer.error = refusal(poster, answer.status);
 	}
 	return answer;

@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
-#define MOST_DOUBLINGS 6
+#define MAX_DOUBLINGS 6
 #define LAST_FAILURES 3 /* borne while finishing: the attempt under way, and two more */
 #define JOIN_GRACE_NS (2 * NS_PER_SECOND)
 
@@ -82,9 +82,9 @@ static bool is_out_of_time(const struct pusher *pusher)
 static void back_off(struct pusher *pusher, uint64_t asked_ns)
 {
 	uint64_t first_ns = pusher->config.first_backoff_ns, now_ns = monotonic_ns();
-	uint64_t full_ns = first_ns << MIN(pusher->failures, MOST_DOUBLINGS);
+	uint64_t full_ns = first_ns << MIN(pusher->failures, MAX_DOUBLINGS);
 	uint64_t wait_ns = MAX(full_ns - hash_word(now_ns) % (full_ns / 4 + 1),
-			       MIN(asked_ns, first_ns << MOST_DOUBLINGS));
+			       MIN(asked_ns, first_ns << MAX_DOUBLINGS));
 
 	pusher->failures++;
 	pusher->last_failures += pusher->deadline_ns != 0;

@@ -15,11 +15,11 @@
 #include "profile/merge.h"
 
 /* Pyroscope's default limits. */
-#define MOST_STACKS 16000
-#define MOST_PROFILE_BYTES (4 << 20) /* before gzip */
-#define MOST_NAME_BYTES 1024
-#define MOST_VALUE_BYTES 2048
-#define MOST_USER_LABELS 20 /* of its 30 for a series */
+#define MAX_STACKS 16000
+#define MAX_PROFILE_BYTES (4 << 20) /* before gzip */
+#define MAX_NAME_BYTES 1024
+#define MAX_VALUE_BYTES 2048
+#define MAX_USER_LABELS 20 /* of its 30 for a series */
 
 #define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
@@ -27,13 +27,13 @@ struct error *push_labels_add(push_labels *labels, const char *text)
 {
 	size_t len = strspn(text, LABEL_CHARACTERS);
 
-	if (!len || len > MOST_NAME_BYTES || text[len] != '=' || !text[len + 1] ||
+	if (!len || len > MAX_NAME_BYTES || text[len] != '=' || !text[len + 1] ||
 	    isdigit((unsigned char)*text) || text_starts_with(text, "__"))
 		return error_hint(error_usage("'%s' is not NAME=VALUE", text),
 				  "a name is letters, digits and _, and starts with neither a digit nor __");
-	if (strlen(text + len + 1) > MOST_VALUE_BYTES || labels->len == MOST_USER_LABELS)
-		return error_usage("there may be %d labels, with values of %d bytes", MOST_USER_LABELS,
-				   MOST_VALUE_BYTES);
+	if (strlen(text + len + 1) > MAX_VALUE_BYTES || labels->len == MAX_USER_LABELS)
+		return error_usage("there may be %d labels, with values of %d bytes", MAX_USER_LABELS,
+				   MAX_VALUE_BYTES);
 	VEC_EACH(label, labels)
 		if (strlen(label->name) == len && text_starts_with(text, label->name))
 			return error_usage("the label %s is given twice", label->name);
@@ -217,12 +217,12 @@ static struct error *write_part(struct request *request, const struct buffer *pl
 
 static struct error *write_parts(struct request *request, const struct profile_total *totals, size_t count)
 {
-	for (size_t most = MOST_STACKS; count;) {
+	for (size_t most = MAX_STACKS; count;) {
 		CLEANUP(buffer_free) struct buffer plain = { 0 };
 		size_t taken = MIN(count, most);
 
 		TRY(encode_part(request, totals, taken, &plain));
-		if (plain.len > MOST_PROFILE_BYTES && taken > 1) {
+		if (plain.len > MAX_PROFILE_BYTES && taken > 1) {
 			most = taken / 2;
 			continue;
 		}
@@ -236,7 +236,7 @@ static struct error *write_parts(struct request *request, const struct profile_t
 static void write_label(struct output *out, const char *name, const char *value)
 {
 	AUTO_FREE char *clean = text_clean(value);
-	size_t len = strnlen(clean, MOST_VALUE_BYTES);
+	size_t len = strnlen(clean, MAX_VALUE_BYTES);
 
 	while ((clean[len] & 0xc0) == 0x80)
 		len--;

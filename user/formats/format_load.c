@@ -9,7 +9,7 @@ static struct error *name_other_content(const struct buffer *head)
 	static const struct {
 		const char *magic;
 		const char *what;
-		const char *mend;
+		const char *fix;
 	} others[] = {
 		{ "PERFILE2", "a perf.data file", "fold it first: perf script | stackcollapse-perf.pl" },
 		{ "\177ELF", "a program", "to profile it: ebprof -- PROGRAM" },
@@ -27,7 +27,7 @@ static struct error *name_other_content(const struct buffer *head)
 		if (text_starts_with(buffer_text(head), others[i].magic))
 			return error_hint(
 				error_new("it is %s, not a profile that ebprof reads", others[i].what), "%s",
-				others[i].mend);
+				others[i].fix);
 	return NULL;
 }
 

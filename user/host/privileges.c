@@ -39,7 +39,7 @@ static void note_missing(struct buffer *list, bool is_present, const char *text)
 		buffer_printf(list, "%s%s", list->len ? ", " : "", text);
 }
 
-static struct error *with_mend(struct error *error)
+static struct error *with_fix(struct error *error)
 {
 	if (geteuid() != 0)
 		return error_hint(error, "run it with sudo, or see what is missing: ebprof doctor");
@@ -57,7 +57,7 @@ struct error *privileges_check(void)
 				  "run it with sudo on the host, or in a container that is not rootless");
 	note_missing(&missing, is_admin || has_capability(CAP_BPF), "CAP_BPF");
 	note_missing(&missing, is_admin || has_capability(CAP_PERFMON), "CAP_PERFMON");
-	return missing.len ? with_mend(error_new("no permission to sample: missing %s", missing.data)) : NULL;
+	return missing.len ? with_fix(error_new("no permission to sample: missing %s", missing.data)) : NULL;
 }
 
 struct error *privileges_check_naming(void)
@@ -70,7 +70,7 @@ struct error *privileges_check_naming(void)
 	note_missing(&missing, has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN),
 		     "CAP_CHECKPOINT_RESTORE (deleted binaries)");
 	note_missing(&missing, has_capability(CAP_SYSLOG), "CAP_SYSLOG (kernel functions)");
-	return missing.len ? with_mend(error_new("some frames may go unnamed: missing %s", missing.data))
+	return missing.len ? with_fix(error_new("some frames may go unnamed: missing %s", missing.data))
 			   : NULL;
 }
 

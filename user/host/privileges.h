@@ -3,11 +3,11 @@
 
 #include "base/error.h"
 
-/* NULL if we may load the BPF program and open perf events. Else names what is missing, with the mend. */
+/* NULL if we may load the BPF program and open perf events. Else names what is missing, with the fix. */
 struct error *privileges_check(void);
 
 /* NULL if we may also read other users' processes, their files and the kernel's symbols. Else says what will
- * be missing from a profile, with the mend: a warning, since recording works without. */
+ * be missing from a profile, with the fix: a warning, since recording works without. */
 struct error *privileges_check_naming(void);
 
 /* Raises the limits on descriptors and locked memory as far as allowed. Call launch_inherit() first. */

@@ -12,8 +12,8 @@
 #include "base/buffer.h"
 #include "base/vec.h"
 
-#define MOST_CLIENTS 32
-#define MOST_REQUEST_BYTES 32768
+#define MAX_CLIENTS 32
+#define MAX_REQUEST_BYTES 32768
 
 struct client {
 	int fd;
@@ -36,7 +36,7 @@ struct error *server_open(struct server *server, uint16_t port)
 	if (getrandom(token, sizeof(token), 0) != sizeof(token))
 		return error_errno(errno, "cannot make a random token");
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
-	    bind(fd, (struct sockaddr *)&address, size) || listen(fd, MOST_CLIENTS) ||
+	    bind(fd, (struct sockaddr *)&address, size) || listen(fd, MAX_CLIENTS) ||
 	    getsockname(fd, (struct sockaddr *)&address, &size))
 		return error_errno(errno, "cannot listen on 127.0.0.1:%u", port);
 	snprintf(server->path, sizeof(server->path), "/%016llx%016llx/profile.json.gz", token[0], token[1]);
@@ -65,7 +65,7 @@ enum server_answer server_judge_request(const struct server *server, const char 
 	};
 
 	if (!memmem(request, len, "\n\r\n", 3) && !memmem(request, len, "\n\n", 2))
-		return len < MOST_REQUEST_BYTES ? ANSWER_INCOMPLETE : ANSWER_NOT_FOUND;
+		return len < MAX_REQUEST_BYTES ? ANSWER_INCOMPLETE : ANSWER_NOT_FOUND;
 	for (enum server_answer answer = ANSWER_PREFLIGHT; answer <= ANSWER_CONTENT; answer++) {
 		size_t skip = strlen(methods[answer]);
 
@@ -141,14 +141,14 @@ static void accept_client(const struct server *server, client_list *clients)
 		return;
 	while (oldest < clients->len && clients->items[oldest].body_size)
 		oldest++;
-	if (clients->len == MOST_CLIENTS)
-		drop_client(clients, oldest % MOST_CLIENTS);
+	if (clients->len == MAX_CLIENTS)
+		drop_client(clients, oldest % MAX_CLIENTS);
 	VEC_PUSH(clients, (struct client){ .fd = fd });
 }
 
 struct error *server_run(const struct server *server, const void *content, size_t size, int stop_fd)
 {
-	struct pollfd fds[2 + MOST_CLIENTS] = { { stop_fd, POLLIN, 0 }, { server->listener, POLLIN, 0 } };
+	struct pollfd fds[2 + MAX_CLIENTS] = { { stop_fd, POLLIN, 0 }, { server->listener, POLLIN, 0 } };
 	client_list clients = { 0 };
 	struct error *error = NULL;
 

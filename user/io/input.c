@@ -13,7 +13,7 @@
 
 static struct error *too_large(void)
 {
-	return error_new("it is larger than the limit of %llu GiB", INPUT_MOST_BYTES >> 30);
+	return error_new("it is larger than the limit of %llu GiB", INPUT_MAX_BYTES >> 30);
 }
 
 static void drop_front(struct buffer *buffer, size_t size)
@@ -129,7 +129,7 @@ static struct error *fill_bytes(struct input *in)
 		}
 	}
 	in->total += in->text.len - before;
-	return in->total > INPUT_MOST_BYTES ? too_large() : NULL;
+	return in->total > INPUT_MAX_BYTES ? too_large() : NULL;
 }
 
 struct error *input_fill(struct input *in)
@@ -168,7 +168,7 @@ struct error *input_open(struct input *in, const char *path)
 		return error_errno(errno, "cannot open it");
 	if (S_ISDIR(status.st_mode))
 		return error_hint(error_new("it is a directory"), "name the profiles in it");
-	if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > INPUT_MOST_BYTES)
+	if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > INPUT_MAX_BYTES)
 		return too_large();
 	in->raw_space = xmalloc(PIECE_BYTES);
 	return start(in);
@@ -203,7 +203,7 @@ size_t input_bom_len(const char *text, size_t len)
 
 struct error *input_check_depth(size_t frames)
 {
-	if (frames <= INPUT_MOST_FRAMES)
+	if (frames <= INPUT_MAX_FRAMES)
 		return NULL;
-	return error_new("a stack is deeper than the limit of %d frames", INPUT_MOST_FRAMES);
+	return error_new("a stack is deeper than the limit of %d frames", INPUT_MAX_FRAMES);
 }

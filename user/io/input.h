@@ -4,9 +4,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-#define INPUT_MOST_BYTES (4ULL << 30) /* after gunzip */
-#define INPUT_MOST_FRAMES 65536       /* in one stack */
-#define INPUT_MOST_WEIGHT 1e19        /* of one sample, so that no sum overflows */
+#define INPUT_MAX_BYTES (4ULL << 30) /* after gunzip */
+#define INPUT_MAX_FRAMES 65536       /* in one stack */
+#define INPUT_MAX_WEIGHT 1e19        /* of one sample, so that no sum overflows */
 
 struct input {
 	const char *name;   /* for messages */
@@ -40,5 +40,5 @@ void input_close(struct input *in);
 /* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
 size_t input_bom_len(const char *text, size_t len);
 
-/* Refuses a stack of more than INPUT_MOST_FRAMES. */
+/* Refuses a stack of more than INPUT_MAX_FRAMES. */
 struct error *input_check_depth(size_t frames);

@@ -8,7 +8,7 @@
 
 /* A cell is a varint. Its low bits are the number of decimals of the digits above them, or one of these. */
 enum cell_tag {
-	CELL_MOST_DECIMALS = 9,
+	CELL_MAX_DECIMALS = 9,
 	CELL_NULL,
 	CELL_OTHER,
 	CELL_WHOLE, /* eight bytes follow */
@@ -26,7 +26,7 @@ struct level {
 struct builder {
 	struct json_document *document;
 	const char *const *skipped_keys;
-	struct level levels[JSON_MOST_DEPTH];
+	struct level levels[JSON_MAX_DEPTH];
 	size_t depth;
 	size_t skipped_depth; /* how far inside a skipped value */
 	bool skips_next;
@@ -55,7 +55,7 @@ static void put_number(struct buffer *cells, const char *text, size_t len)
 
 	size_t decimals = point ? len - point : 0;
 
-	if (at == len && len - (point > 0) <= EXACT_DIGITS && decimals <= CELL_MOST_DECIMALS) {
+	if (at == len && len - (point > 0) <= EXACT_DIGITS && decimals <= CELL_MAX_DECIMALS) {
 		protobuf_put_varint(cells, digits << TAG_BITS | decimals);
 	} else if (at == len && !point && !overflows) {
 		protobuf_put_varint(cells, CELL_WHOLE);
@@ -89,7 +89,7 @@ struct json_number json_next(struct cursor *cells)
 		digits = cursor_u64(cells);
 	if (tag == 0 || tag == CELL_WHOLE)
 		return (struct json_number){ (double)digits, digits, true, true, false };
-	if (tag <= CELL_MOST_DECIMALS)
+	if (tag <= CELL_MAX_DECIMALS)
 		return from_real((double)digits / scales[tag]);
 	memcpy(&real, &digits, sizeof(real));
 	return from_real(real);
@@ -99,9 +99,9 @@ struct json_number json_next(struct cursor *cells)
 static int charge(struct builder *builder, size_t bytes)
 {
 	builder->tree_bytes += bytes;
-	if (builder->tree_bytes <= JSON_MOST_TREE_BYTES)
+	if (builder->tree_bytes <= JSON_MAX_TREE_BYTES)
 		return 1;
-	builder->error = error_new("its tables pass the limit of %llu GiB", JSON_MOST_TREE_BYTES >> 30);
+	builder->error = error_new("its tables pass the limit of %llu GiB", JSON_MAX_TREE_BYTES >> 30);
 	return 0;
 }
 
@@ -207,9 +207,9 @@ static int on_key(void *context, const unsigned char *text, size_t len)
 
 static int on_start(struct builder *builder, enum json_type type)
 {
-	if (builder->depth + builder->skipped_depth >= JSON_MOST_DEPTH) {
+	if (builder->depth + builder->skipped_depth >= JSON_MAX_DEPTH) {
 		builder->error =
-			error_new("its JSON nests deeper than the limit of %d levels", JSON_MOST_DEPTH);
+			error_new("its JSON nests deeper than the limit of %d levels", JSON_MAX_DEPTH);
 		return 0;
 	}
 	if (skips_value(builder)) {
@@ -270,7 +270,7 @@ static bool tokens_fit(struct token_meter *meter, const struct buffer *piece)
 		now.len++;
 	}
 	*meter = now;
-	return now.len <= JSON_MOST_TOKEN_BYTES;
+	return now.len <= JSON_MAX_TOKEN_BYTES;
 }
 
 static size_t count_lines(const char *text, size_t len)
@@ -303,7 +303,7 @@ static struct error *feed(yajl_handle parser, struct builder *builder, struct in
 	while (in->text.len) {
 		if (!tokens_fit(&meter, &in->text))
 			return error_new("it holds a string or number longer than the limit of %d MiB",
-					 JSON_MOST_TOKEN_BYTES >> 20);
+					 JSON_MAX_TOKEN_BYTES >> 20);
 		if (yajl_parse(parser, (unsigned char *)in->text.data, in->text.len) != yajl_status_ok)
 			return builder->error ? builder->error : syntax_error(parser, in, line);
 		line += count_lines(in->text.data, in->text.len);

@@ -8,9 +8,9 @@
 #include "base/interner.h"
 #include "io/input.h"
 
-#define JSON_MOST_DEPTH 64
-#define JSON_MOST_TOKEN_BYTES (8 << 20)
-#define JSON_MOST_TREE_BYTES (1ULL << 30)
+#define JSON_MAX_DEPTH 64
+#define JSON_MAX_TOKEN_BYTES (8 << 20)
+#define JSON_MAX_TREE_BYTES (1ULL << 30)
 
 enum json_type {
 	JSON_SCALAR,

@@ -20,8 +20,9 @@
 #include "base/clock.h"
 #include "base/sudo.h"
 
-#define MOST_LINKS 40
-#define PLANTED EKEYREJECTED /* stands for a link or FIFO that root must not trust; no file call gives it */
+#define MAX_LINKS 40
+#define UNTRUSTED_PATH \
+	EKEYREJECTED /* stands for a link or FIFO that root must not trust; no file call gives it */
 
 static bool is_trusted(const struct stat *status)
 {
@@ -53,7 +54,7 @@ static int enter(int *folder, const char *name)
 			return errno;
 		/* A link to its owner's own folder gives that owner nothing new. */
 		if (!is_trusted(&link) && link.st_uid != target.st_uid && !is_in_procfs(*folder))
-			return PLANTED;
+			return UNTRUSTED_PATH;
 	} else if (!S_ISDIR(link.st_mode)) {
 		return ENOTDIR;
 	}
@@ -89,7 +90,7 @@ static int open_stream(struct output_file *file, int folder, const char *name, b
 	if (S_ISDIR(status.st_mode))
 		return EISDIR;
 	if (!is_descriptor && !is_trusted(&status))
-		return PLANTED;
+		return UNTRUSTED_PATH;
 
 	/* Opened anew, a redirected /dev/stdout would not share its position with the shell's. */
 	int number = is_descriptor && *name >= '0' && *name <= '9' ? (int)strtol(name, NULL, 10) : -1;
@@ -106,7 +107,7 @@ static int open_stream(struct output_file *file, int folder, const char *name, b
 	file->fd = openat(folder, name, O_WRONLY | O_NOCTTY | O_CLOEXEC | (is_descriptor ? 0 : O_NOFOLLOW));
 	if (file->fd < 0 || fstat(file->fd, &own))
 		return errno;
-	return own.st_dev == status.st_dev && own.st_ino == status.st_ino ? 0 : PLANTED;
+	return own.st_dev == status.st_dev && own.st_ino == status.st_ino ? 0 : UNTRUSTED_PATH;
 }
 
 /* Follows the file's name while it is a link. If it ends at a stream, sets `*found` and opens that. */
@@ -115,7 +116,7 @@ static int find_stream(struct output_file *file, bool is_trial, bool *found)
 	AUTO_CLOSE int folder = fcntl(file->folder, F_DUPFD_CLOEXEC, 0);
 	AUTO_FREE char *name = xstrdup(file->name);
 
-	for (int links = 0; links < MOST_LINKS; links++) {
+	for (int links = 0; links < MAX_LINKS; links++) {
 		char target[PATH_MAX] = "";
 		struct stat status;
 
@@ -281,7 +282,7 @@ int output_file_publish(struct output_file *file)
 
 struct error *output_file_error(const struct output_file *file, int code)
 {
-	if (code == PLANTED)
+	if (code == UNTRUSTED_PATH)
 		return error_hint(
 			error_new("cannot write %s: it leads through a link or FIFO of another user",
 				  file->label),

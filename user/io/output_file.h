@@ -18,7 +18,7 @@ struct error *output_file_open(const char *path, bool is_trial, struct output_fi
 int output_file_write(struct output_file *file, const void *bytes, size_t size);
 int output_file_publish(struct output_file *file);
 
-/* The error for a failure with errno `code`, with its mend. */
+/* The error for a failure with errno `code`, with its fix. */
 NEVER_NULL struct error *output_file_error(const struct output_file *file, int code);
 
 /* Leaves nothing of a file that was not published. */

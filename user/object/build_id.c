@@ -4,13 +4,13 @@
 
 #include "base/buffer.h"
 
-#define LONGEST_BUILD_ID 64
+#define MAX_BUILD_ID 64
 
 char *build_id_from_bytes(struct cursor bytes)
 {
 	struct buffer hex = { 0 };
 
-	if (!cursor_left(&bytes) || cursor_left(&bytes) > LONGEST_BUILD_ID)
+	if (!cursor_left(&bytes) || cursor_left(&bytes) > MAX_BUILD_ID)
 		return NULL;
 	while (cursor_left(&bytes))
 		buffer_printf(&hex, "%02x", cursor_u8(&bytes));

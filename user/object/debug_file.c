@@ -10,10 +10,10 @@
 #include "object/build_id.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-#define PIECE_SIZE (256u << 10)
-#define LARGEST_CHECKSUMMED (4ULL << 30)
-#define LARGEST_MINI (64u << 20)
-#define MOST_XZ_MEMORY (128u << 20)
+#define CHECKSUM_READ_BYTES (256u << 10)
+#define MAX_CHECKSUMMED (4ULL << 30)
+#define MAX_MINI (64u << 20)
+#define MAX_XZ_MEMORY (128u << 20)
 
 struct hunt {
 	struct debug_search *search;
@@ -114,13 +114,13 @@ static void try_name(struct hunt *hunt, const char *name)
 static bool has_checksum(struct object *object, uint32_t wanted)
 {
 	uint64_t size = object_facts(object)->file_size;
-	AUTO_FREE uint8_t *piece = xmalloc(PIECE_SIZE);
+	AUTO_FREE uint8_t *piece = xmalloc(CHECKSUM_READ_BYTES);
 	uint32_t checksum = 0;
 
-	if (size > LARGEST_CHECKSUMMED)
+	if (size > MAX_CHECKSUMMED)
 		return false;
-	for (uint64_t at = 0; at < size; at += PIECE_SIZE) {
-		size_t count = MIN(size - at, PIECE_SIZE);
+	for (uint64_t at = 0; at < size; at += CHECKSUM_READ_BYTES) {
+		size_t count = MIN(size - at, CHECKSUM_READ_BYTES);
 
 		if (!object_read_file(object, at, piece, count))
 			return false;
@@ -249,13 +249,13 @@ struct object *debug_file_unpack_mini(struct object *object)
 
 	if (!cursor_left(&packed))
 		return NULL;
-	lzma_ret status = lzma_stream_decoder(&stream, MOST_XZ_MEMORY, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
 
 	stream.next_in = packed.at;
 	stream.avail_in = cursor_left(&packed);
-	while (status == LZMA_OK && image.len < LARGEST_MINI) {
-		stream.next_out = buffer_extend(&image, PIECE_SIZE);
-		stream.avail_out = PIECE_SIZE;
+	while (status == LZMA_OK && image.len < MAX_MINI) {
+		stream.next_out = buffer_extend(&image, CHECKSUM_READ_BYTES);
+		stream.avail_out = CHECKSUM_READ_BYTES;
 		status = lzma_code(&stream, LZMA_FINISH);
 		buffer_truncate(&image, stream.total_out);
 	}

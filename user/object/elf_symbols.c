@@ -5,8 +5,8 @@
 #include "object/lazy_section.h"
 
 #define ENTRIES_PER_PIECE 2048
-#define MOST_ENTRIES (16u << 20)
-#define MOST_HELD_NAME_BYTES (32u << 20)
+#define MAX_ENTRIES (16u << 20)
+#define MAX_HELD_NAME_BYTES (32u << 20)
 
 static size_t entry_size(const struct object *object)
 {
@@ -37,7 +37,7 @@ bool elf_symbols_each_entry(struct object *object, const char *table,
 	const struct section_header *header = object_section_header(object, table);
 	size_t each = entry_size(object);
 
-	if (!header || header->packing != SECTION_PLAIN || header->size / each > MOST_ENTRIES)
+	if (!header || header->packing != SECTION_PLAIN || header->size / each > MAX_ENTRIES)
 		return false;
 	AUTO_FREE uint8_t *piece = xmalloc(ENTRIES_PER_PIECE * each);
 	size_t count = header->size / each;
@@ -94,7 +94,7 @@ static void visit_named(void *context, const Elf64_Sym *entry)
 
 	if (symbol.name)
 		walk->visit(walk->context, &symbol);
-	lazy_section_trim(walk->strings, MOST_HELD_NAME_BYTES);
+	lazy_section_trim(walk->strings, MAX_HELD_NAME_BYTES);
 }
 
 void elf_symbols_each(struct object *object, void (*visit)(void *context, const struct elf_symbol *symbol),

@@ -14,7 +14,7 @@
 #define MODULE_TEXT 22
 #define MODULE_FIRST_FUNCDATA_BASE 38
 #define MODULE_LAST_FUNCDATA_BASE 48
-#define FUNCDATA_BASE_WITNESSES 16
+#define FUNCDATA_BASE_CHECKS 16
 
 struct go_table {
 	struct object *object;
@@ -250,9 +250,9 @@ size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct g
 /* Whether the first functions that have inlined calls have sound trees at the table's funcdata address. */
 static bool has_sound_trees(const struct go_table *table)
 {
-	size_t witnesses = 0;
+	size_t checked = 0;
 
-	for (size_t i = 0; i < table->function_count && witnesses < FUNCDATA_BASE_WITNESSES; i++) {
+	for (size_t i = 0; i < table->function_count && checked < FUNCDATA_BASE_CHECKS; i++) {
 		struct go_function function;
 		struct inlined_call call;
 		struct record record;
@@ -263,7 +263,7 @@ static bool has_sound_trees(const struct go_table *table)
 		if (!read_inlined_call(table, &record, 0, &call) ||
 		    call.call_offset >= function.end - function.start)
 			return false;
-		witnesses++;
+		checked++;
 	}
 	return true;
 }

@@ -6,13 +6,13 @@
 #include "base/hash.h"
 #include "object/build_id.h"
 
-#define MOST_PROGRAM_HEADERS 1024
-#define MOST_SECTIONS (1u << 17)
-#define MOST_NAME_BYTES (8u << 20)
-#define MOST_NOTE_BYTES (64u << 10)
-#define MOST_NOTE_AREAS 16
-#define MOST_DYNAMIC_BYTES (64u << 10)
-#define MOST_HASH_BYTES (16u << 20)
+#define MAX_PROGRAM_HEADERS 1024
+#define MAX_SECTIONS (1u << 17)
+#define MAX_NAME_BYTES (8u << 20)
+#define MAX_NOTE_BYTES (64u << 10)
+#define MAX_NOTE_AREAS 16
+#define MAX_DYNAMIC_BYTES (64u << 10)
+#define MAX_HASH_BYTES (16u << 20)
 
 /* DW_EH_PE_pcrel | DW_EH_PE_sdata4: how every linker points from .eh_frame_hdr to .eh_frame. */
 #define ENCODING_RELATIVE_32 0x1b
@@ -79,9 +79,9 @@ static void find_build_id(struct reader *reader, uint64_t offset, uint64_t size,
 {
 	struct layout *layout = reader->layout;
 
-	if (*layout->facts.build_id || ++reader->note_areas > MOST_NOTE_AREAS)
+	if (*layout->facts.build_id || ++reader->note_areas > MAX_NOTE_AREAS)
 		return;
-	AUTO_FREE uint8_t *notes = read_copy(reader, offset, size, MOST_NOTE_BYTES);
+	AUTO_FREE uint8_t *notes = read_copy(reader, offset, size, MAX_NOTE_BYTES);
 	AUTO_FREE char *id = build_id_in_notes(cursor_over(notes, size), alignment);
 
 	if (id)
@@ -119,7 +119,7 @@ static void read_program_headers(struct reader *reader)
 {
 	size_t each = reader->word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	size_t size = each * reader->file.e_phnum;
-	AUTO_FREE void *table = read_copy(reader, reader->file.e_phoff, size, each * MOST_PROGRAM_HEADERS);
+	AUTO_FREE void *table = read_copy(reader, reader->file.e_phoff, size, each * MAX_PROGRAM_HEADERS);
 	struct cursor in = cursor_over(table, size);
 
 	reader->layout->headers_hash = hash_bytes(in.at, cursor_left(&in), reader->layout->headers_hash);
@@ -189,14 +189,14 @@ static void read_section_headers(struct reader *reader)
 	uint64_t count = file->e_shnum ? file->e_shnum : overflow.sh_size;
 	size_t names_at = file->e_shstrndx == SHN_XINDEX ? overflow.sh_link : file->e_shstrndx;
 
-	if (!first || count > MOST_SECTIONS || names_at >= count)
+	if (!first || count > MAX_SECTIONS || names_at >= count)
 		return;
 	AUTO_FREE uint8_t *table = read_copy(reader, file->e_shoff, count * each, SIZE_MAX);
 
 	if (!table)
 		return;
 	Elf64_Shdr names = parse_section_header(cursor_over(table + names_at * each, each), reader->word);
-	AUTO_FREE char *text = read_copy(reader, names.sh_offset, names.sh_size, MOST_NAME_BYTES);
+	AUTO_FREE char *text = read_copy(reader, names.sh_offset, names.sh_size, MAX_NAME_BYTES);
 
 	if (!text)
 		return;
@@ -257,7 +257,7 @@ static void infer_unwind_sections(struct reader *reader)
 /* The last symbol is at the end of the chain that starts highest. */
 static uint64_t count_gnu_hash_symbols(struct reader *reader, uint64_t elf_addr)
 {
-	Elf64_Shdr range = loaded_range(reader, elf_addr, MOST_HASH_BYTES);
+	Elf64_Shdr range = loaded_range(reader, elf_addr, MAX_HASH_BYTES);
 	AUTO_FREE void *table = read_copy(reader, range.sh_offset, range.sh_size, SIZE_MAX);
 	struct cursor in = cursor_over(table, range.sh_size);
 	uint32_t buckets = cursor_u32(&in);
@@ -282,7 +282,7 @@ static uint64_t count_gnu_hash_symbols(struct reader *reader, uint64_t elf_addr)
 static void infer_dynamic_sections(struct reader *reader)
 {
 	const Elf64_Phdr *dynamic = &reader->dynamic;
-	AUTO_FREE void *table = read_copy(reader, dynamic->p_offset, dynamic->p_filesz, MOST_DYNAMIC_BYTES);
+	AUTO_FREE void *table = read_copy(reader, dynamic->p_offset, dynamic->p_filesz, MAX_DYNAMIC_BYTES);
 	struct cursor in = cursor_over(table, dynamic->p_filesz);
 	uint64_t values[DT_NUM] = { 0 }, gnu_hash = 0, count = 0;
 

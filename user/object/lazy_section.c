@@ -10,11 +10,11 @@
 
 #define BLOCK_SIZE (8u << 10)
 #define PACKED_PIECE_SIZE (32u << 10)
-#define SMALLEST_MAPPED (64u << 10)
-#define LARGEST_PLAIN (32ULL << 30)
-#define LARGEST_UNPACKED (256u << 20)
-#define LONGEST_STRING (64u << 10)
-#define LARGEST_LOAD (512u << 20)
+#define MIN_MAPPED (64u << 10)
+#define MAX_PLAIN (32ULL << 30)
+#define MAX_UNPACKED (256u << 20)
+#define MAX_STRING (64u << 10)
+#define MAX_LOAD (512u << 20)
 
 enum codec {
 	CODEC_NONE,
@@ -60,14 +60,14 @@ static bool read_packing(struct lazy_section *section, enum section_packing pack
 		section->size = cursor_unsigned(&in, word);
 	}
 	return (section->codec == CODEC_ZLIB || section->codec == CODEC_ZSTD) && section->size &&
-	       section->size <= LARGEST_UNPACKED;
+	       section->size <= MAX_UNPACKED;
 }
 
 struct lazy_section *lazy_section_open(struct object *object, const char *name)
 {
 	const struct section_header *header = object_section_header(object, name);
 
-	if (!header || header->size > LARGEST_PLAIN)
+	if (!header || header->size > MAX_PLAIN)
 		return NULL;
 	struct lazy_section section = { .object = object,
 					.size = header->size,
@@ -77,7 +77,7 @@ struct lazy_section *lazy_section_open(struct object *object, const char *name)
 	if (header->packing != SECTION_PLAIN && !read_packing(&section, header->packing))
 		return NULL;
 	/* One more byte, so that a last string without its NUL ends all the same. */
-	if (section.size < SMALLEST_MAPPED) {
+	if (section.size < MIN_MAPPED) {
 		section.bytes = xcalloc(section.size + 1, 1);
 	} else {
 		section.bytes = mmap(NULL, section.size + 1, PROT_READ | PROT_WRITE,
@@ -105,7 +105,7 @@ void lazy_section_free(struct lazy_section *section)
 	if (!section)
 		return;
 	stop_unpacking(section);
-	if (section->size < SMALLEST_MAPPED)
+	if (section->size < MIN_MAPPED)
 		free(section->bytes);
 	else
 		munmap(section->bytes, section->size + 1);
@@ -212,7 +212,7 @@ const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, 
 	if (!section || offset >= section->size)
 		return NULL;
 	size = MIN(MAX(size, 1), section->size - offset);
-	if (size > LARGEST_LOAD)
+	if (size > MAX_LOAD)
 		return NULL;
 	size_t last = (offset + size - 1) / BLOCK_SIZE;
 	bool is_loaded = section->codec == CODEC_NONE
@@ -224,7 +224,7 @@ const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, 
 
 const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 {
-	for (size_t size = 256; size <= LONGEST_STRING; size *= 16) {
+	for (size_t size = 256; size <= MAX_STRING; size *= 16) {
 		const uint8_t *text = lazy_section_load(section, offset, size);
 
 		if (!text || memchr(text, 0, MIN(size, section->size - offset)))
@@ -235,7 +235,7 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 
 bool lazy_section_trim(struct lazy_section *section, size_t most)
 {
-	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, SMALLEST_MAPPED) ||
+	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, MIN_MAPPED) ||
 	    !object_is_readable(section->object))
 		return false;
 	madvise(section->bytes, section->size, MADV_DONTNEED);

@@ -11,10 +11,10 @@
 #include "object/layout.h"
 #include "object/lazy_section.h"
 
-#define LARGEST_WHOLE_SECTION (256u << 20)
+#define MAX_WHOLE_SECTION (256u << 20)
 
 /* The identity covers all of a small file, and of a large one this many evenly spread pieces. */
-#define LARGEST_HASHED_WHOLE (1u << 20)
+#define MAX_HASHED_WHOLE (1u << 20)
 #define HASHED_PIECES 16
 #define HASHED_PIECE_SIZE 4096
 #define HASH_BUFFER_SIZE (64u << 10)
@@ -63,7 +63,7 @@ static bool compute_identity(struct object *object, uint64_t modified_ns)
 
 	facts->identity =
 		hash_bytes(facts->build_id, strlen(facts->build_id), object->layout.headers_hash ^ size);
-	if (size <= LARGEST_HASHED_WHOLE)
+	if (size <= MAX_HASHED_WHOLE)
 		return hash_range(object, 0, size, &facts->identity);
 	if (!*facts->build_id)
 		facts->identity = hash_word(facts->identity ^ modified_ns);
@@ -190,7 +190,7 @@ bool object_section(struct object *object, const char *name, struct object_secti
 	if (!lazy && (lazy = lazy_section_open(object, name)))
 		hashmap_put_pointer(&object->sections, (uintptr_t)header, lazy);
 	size_t size = lazy_section_size(lazy);
-	const uint8_t *bytes = size <= LARGEST_WHOLE_SECTION ? lazy_section_load(lazy, 0, size) : NULL;
+	const uint8_t *bytes = size <= MAX_WHOLE_SECTION ? lazy_section_load(lazy, 0, size) : NULL;
 
 	pthread_mutex_unlock(&object->sections_lock);
 	if (bytes)
@@ -282,14 +282,14 @@ void object_release_file(struct object *object)
 	deadline_close(&fd);
 }
 
-void object_adopt_file(struct object *object, struct object *twin)
+void object_adopt_file(struct object *object, struct object *reopened)
 {
-	int fd = take_file(twin);
+	int fd = take_file(reopened);
 
 	pthread_rwlock_wrlock(&object->file_lock);
 	if (object->fd < 0) {
 		object->fd = take_fd(&fd);
-		object->modified_ns = twin->modified_ns;
+		object->modified_ns = reopened->modified_ns;
 		object->has_stalled = false;
 	}
 	pthread_rwlock_unlock(&object->file_lock);

@@ -93,6 +93,6 @@ size_t object_read(struct object *object, uint64_t elf_addr, void *bytes, size_t
 /* Closes the descriptor, so that the file's mount is not kept busy. What was read stays; other reads fail. */
 void object_release_file(struct object *object);
 
-/* Gives a released object the descriptor of `twin`, a newly opened object of the same identity. The
- * caller still frees `twin`. */
-void object_adopt_file(struct object *object, struct object *twin);
+/* Gives a released object the descriptor of `reopened`, a newly opened object of the same identity. The
+ * caller still frees `reopened`. */
+void object_adopt_file(struct object *object, struct object *reopened);

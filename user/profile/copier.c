@@ -159,6 +159,6 @@ void copier_facts(struct copier *copier)
 	into->target = copier_string(copier, from->target);
 	into->system = copier_string(copier, from->system);
 	into->arch = copier_string(copier, from->arch);
-	into->accounts = from->accounts;
-	into->accounts.hint = copier_string(copier, from->accounts.hint);
+	into->stats = from->stats;
+	into->stats.hint = copier_string(copier, from->stats.hint);
 }

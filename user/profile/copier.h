@@ -25,5 +25,5 @@ function_id copier_function(struct copier *copier, function_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
 struct sample_key copier_key(struct copier *copier, struct sample_key key);
 
-/* Copies what describes the profile as a whole: its unit, window, target and accounts. */
+/* Copies what describes the profile as a whole: its unit, window, target and stats. */
 void copier_facts(struct copier *copier);

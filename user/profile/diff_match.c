@@ -6,23 +6,23 @@
 static bool was_rebuilt(const struct profile *profile, const struct profile_module *module,
 			const struct profile *const *runs, size_t run_count)
 {
-	bool has_namesake = false, lacks_twin = false;
+	bool has_namesake = false, lacks_same_build = false;
 
 	for (const struct profile *const *run = runs; run < runs + run_count; run++) {
-		bool has_twin = false;
+		bool has_same_build = false;
 
 		VEC_EACH(other, &(*run)->modules) {
-			bool is_twin = strcmp(profile_text(*run, other->build_id),
-					      profile_text(profile, module->build_id)) == 0;
+			bool is_same_build = strcmp(profile_text(*run, other->build_id),
+						    profile_text(profile, module->build_id)) == 0;
 
 			if (strcmp(profile_text(*run, other->name), profile_text(profile, module->name)) != 0)
 				continue;
-			has_twin |= is_twin;
-			has_namesake |= !is_twin;
+			has_same_build |= is_same_build;
+			has_namesake |= !is_same_build;
 		}
-		lacks_twin |= !has_twin;
+		lacks_same_build |= !has_same_build;
 	}
-	return has_namesake && lacks_twin;
+	return has_namesake && lacks_same_build;
 }
 
 static size_t length_without_clone_suffix(const char *name)

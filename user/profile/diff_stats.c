@@ -14,7 +14,7 @@
 #define FUNCTION_SPREAD 0.01
 #define ASSUMED_DEGREES 3.0 /* how many degrees of freedom these assumptions count for */
 
-#define MOST_REFERENCES 128
+#define MAX_REFERENCES 128
 #define FEWEST_FOR_SCATTER 5
 #define WORST_REFERENCE_NOISE 0.25
 
@@ -178,7 +178,7 @@ static void choose_references(struct experiment *experiment, size_t functions)
 		VEC_PUSH(&experiment->references, (struct ranked){ -all.mean, precision, function });
 	}
 	VEC_SORT(&experiment->references, by_value);
-	experiment->references.len = MIN(experiment->references.len, MOST_REFERENCES);
+	experiment->references.len = MIN(experiment->references.len, MAX_REFERENCES);
 }
 
 /* In real programs unchanged functions often scatter more than assumed. The bulk of them shows by how much.

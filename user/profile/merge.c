@@ -81,15 +81,15 @@ static void merge_facts(struct copier *copier)
 	into->target = common_text(copier, into->target, from->target, "several targets");
 	into->system = common_text(copier, into->system, from->system, "several systems");
 	into->arch = common_text(copier, into->arch, from->arch, "mixed");
-	into->accounts.samples += from->accounts.samples;
-	into->accounts.lost += from->accounts.lost;
-	into->accounts.incomplete += from->accounts.incomplete;
-	into->accounts.frames += from->accounts.frames;
-	into->accounts.named_frames += from->accounts.named_frames;
-	into->accounts.own_cpu_ns += from->accounts.own_cpu_ns;
-	into->accounts.queued_ns += from->accounts.queued_ns;
-	if (!into->accounts.hint)
-		into->accounts.hint = copier_string(copier, from->accounts.hint);
+	into->stats.samples += from->stats.samples;
+	into->stats.lost += from->stats.lost;
+	into->stats.incomplete += from->stats.incomplete;
+	into->stats.frames += from->stats.frames;
+	into->stats.named_frames += from->stats.named_frames;
+	into->stats.own_cpu_ns += from->stats.own_cpu_ns;
+	into->stats.queued_ns += from->stats.queued_ns;
+	if (!into->stats.hint)
+		into->stats.hint = copier_string(copier, from->stats.hint);
 }
 
 /* An empty folded file has no unit of its own, so it goes with any. */

@@ -145,7 +145,7 @@ struct profile_total {
 };
 
 /* How the recording went. All zero in a profile from another tool. */
-struct profile_accounts {
+struct profile_stats {
 	uint64_t samples;
 	uint64_t lost;
 	uint64_t incomplete;
@@ -165,7 +165,7 @@ struct profile {
 	string_id target; /* "pid 4242 (redis-server)" */
 	string_id system; /* "Linux 6.1.0 x86_64" */
 	string_id arch;
-	struct profile_accounts accounts;
+	struct profile_stats stats;
 	size_t max_samples; /* the timeline's length: later samples go to `totals`. SIZE_MAX at first. */
 
 	struct interner strings;

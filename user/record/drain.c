@@ -10,7 +10,7 @@
 
 /* A round brings about this many samples of a CPU: it is what a replaced library can cost in cut stacks. */
 #define PERIODS_PER_ROUND 20
-#define LONGEST_ROUND_NS (200 * NS_PER_MS)
+#define MAX_ROUND_NS (200 * NS_PER_MS)
 #define USUAL_ROUND_NS (20 * NS_PER_MS)
 /* Once nothing has been loaded for this long, fewer rounds are worth more than that. */
 #define CALM_AFTER_NS (3 * NS_PER_SECOND)
@@ -60,11 +60,11 @@ struct error *drain_open(struct drain *drain, const struct plan *plan, struct pr
 static uint64_t round_ns(const struct drain *drain)
 {
 	const struct plan *plan = drain->plan;
-	bool is_calm = monotonic_ns() > drain->restless_ns + CALM_AFTER_NS;
+	bool is_calm = monotonic_ns() > drain->last_copy_ns + CALM_AFTER_NS;
 
 	if (plan_has_waits(plan))
 		return USUAL_ROUND_NS;
-	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, LONGEST_ROUND_NS),
+	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, MAX_ROUND_NS),
 		   is_calm ? CALM_ROUND_NS : USUAL_ROUND_NS);
 }
 
@@ -81,9 +81,10 @@ static void sleep_until(struct drain *drain, uint64_t until_ns)
 static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 {
 	size_t backlog = drain->queued_bytes;
-	enum appetite appetite = backlog > BACKLOG_WITHOUT_COPIES ? TAKE_NO_COPIES : TAKE_ALL;
-	struct batch *batch =
-		rings_drain(drain->rings, horizon_ns, backlog > MAX_BACKLOG ? TAKE_NOTHING : appetite);
+	enum backpressure backpressure =
+		backlog > BACKLOG_WITHOUT_COPIES ? BACKPRESSURE_DROP_COPIES : BACKPRESSURE_NONE;
+	struct batch *batch = rings_drain(drain->rings, horizon_ns,
+					  backlog > MAX_BACKLOG ? BACKPRESSURE_DROP_ALL : backpressure);
 
 	perf_events_drain(drain->events, batch);
 	if (backlog > MAX_BACKLOG && batch->events.len) {
@@ -154,7 +155,7 @@ static void *run(void *context)
 			cut_ns += settings->window_ns;
 		is_busy = batch->copy_count;
 		if (is_busy)
-			drain->restless_ns = now_ns;
+			drain->last_copy_ns = now_ns;
 		queue_push(&drain->batches, batch);
 	}
 	finish(drain);

@@ -15,7 +15,7 @@ struct drain {
 	int request_fd;
 	struct worker worker;
 	uint64_t start_ns;
-	uint64_t restless_ns; /* when the last copy came */
+	uint64_t last_copy_ns; /* when the last copy came */
 
 	struct queue batches;        /* closed after the last */
 	_Atomic size_t queued_bytes; /* the taker subtracts each batch's size */

@@ -8,29 +8,29 @@
 #include "tables/tables.h"
 #include "tasks/mapped_object.h"
 
-enum source_kind {
-	SOURCE_FILE,
-	SOURCE_UNREADABLE, /* a file that could not be opened: addresses are offsets in it */
-	SOURCE_GENERATED,  /* stands for a file that a JIT uses as memory; its frames go to the process's
-			      SOURCE_JIT */
-	SOURCE_JIT,
-	SOURCE_KERNEL,
-	SOURCE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
-	SOURCE_UNMAPPED,
-	SOURCE_LABEL,       /* the address is a string of the window's profile */
-	SOURCE_INTERPRETED, /* the address is two of them, a name and a file */
-	SOURCE_KIND_COUNT,
+enum module_kind {
+	MODULE_FILE,
+	MODULE_UNREADABLE, /* a file that could not be opened: addresses are offsets in it */
+	MODULE_GENERATED,  /* stands for a file that a JIT uses as memory; its frames go to the process's
+			      MODULE_JIT */
+	MODULE_JIT,
+	MODULE_KERNEL,
+	MODULE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
+	MODULE_UNMAPPED,
+	MODULE_LABEL,       /* the address is a string of the window's profile */
+	MODULE_INTERPRETED, /* the address is two of them, a name and a file */
+	MODULE_KIND_COUNT,
 };
 
-/* The result of one lookup: `count` entries of source_names.frames from `first` on. */
+/* The result of one lookup: `count` entries of module_names.frames from `first` on. */
 struct named_address {
 	uint32_t first;
 	uint32_t count;
 	uint64_t function_elf_addr;
 };
 
-/* The namer thread's part. */
-struct source_names {
+/* The symbol thread's part. */
+struct module_names {
 	struct symbolizer *symbolizer;
 	struct jit_symbols *jit;
 	struct hashmap by_elf_addr; /* to a position in `addresses`, plus one */
@@ -39,8 +39,8 @@ struct source_names {
 	bool has_guesses; /* some were looked up without the file */
 };
 
-struct code_source {
-	enum source_kind kind;
+struct module {
+	enum module_kind kind;
 	char *path;       /* for a JIT, the name of its program */
 	const char *name; /* the path's last part */
 	struct object *object;
@@ -64,20 +64,20 @@ struct code_source {
 	uint64_t content_hash;    /* 0 until a look-alike turns up */
 	uint64_t status_key;      /* these two say which inode and root the file was opened through */
 	uint64_t root_key;
-	struct witness witness; /* the last mapping of that inode to be sampled */
-	uint64_t witnessed_ns;
+	struct mapping_probe probe; /* the last mapping of that inode to be sampled */
+	uint64_t probed_ns;
 	uint64_t copied_frames;
 	uint64_t requested_ns;
 	struct table table;
-	uint64_t window_serial; /* the last window to use it, and its place in that window's sources */
+	uint64_t window_serial; /* the last window to use it, and its place in that window's modules */
 	uint32_t window_index;
 
-	struct source_names names;
+	struct module_names names;
 };
 
-/* An address in a source. */
+/* An address in a module. */
 struct place {
-	struct code_source *source;
+	struct module *module;
 	uint64_t addr;
 	/* In a JIT with timed names, the sample's time in TIME_SLOT_NS. In interpreted code, the line or
 	 * UNKNOWN_FUNCTION. In an interpreter's file, an enum interpreter_part. */
@@ -92,20 +92,20 @@ enum interpreter_part {
 #define UNKNOWN_FUNCTION UINT32_MAX
 #define TIME_SLOT_NS 50000000ULL
 
-NEVER_NULL struct code_source *source_new(enum source_kind kind, const char *path);
+NEVER_NULL struct module *module_new(enum module_kind kind, const char *path);
 
 /* Takes `object`. `root_fd` is the root of the process that maps it, or -1 if that is our own. */
-void source_set_object(struct code_source *source, struct object *object,
-		       const struct symbol_settings *settings, int root_fd);
+void module_set_object(struct module *module, struct object *object, const struct symbol_settings *settings,
+		       int root_fd);
 
-/* The rest is for the namer thread. */
+/* The rest is for the symbol thread. */
 
 /* Valid until the next lookup. With no name, `count` is 0 and the function's start is a best effort. */
-struct named_address source_lookup(struct code_source *source, uint64_t elf_addr);
+struct named_address module_lookup(struct module *module, uint64_t elf_addr);
 
 /* Closes all that could keep a mount busy. */
-void source_release_files(struct code_source *source);
+void module_release_files(struct module *module);
 
-/* Undoes that with the file of `twin`. Takes `twin` and `root_fd`. */
-void source_adopt_file(struct code_source *source, struct object *twin, int root_fd);
-void source_free(struct code_source *source);
+/* Undoes that with the file of `reopened`. Takes `reopened` and `root_fd`. */
+void module_adopt_file(struct module *module, struct object *reopened, int root_fd);
+void module_free(struct module *module);

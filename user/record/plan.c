@@ -7,7 +7,7 @@
 #include "record/target.h"
 
 /* The kernel's clock events go no faster. */
-#define SHORTEST_CLOCK_PERIOD_NS 10000
+#define MIN_CLOCK_PERIOD_NS 10000
 
 static void warn(struct plan *plan, struct error *warning)
 {
@@ -57,7 +57,7 @@ static struct error *choose_rate(struct plan *plan)
 	if (!plan->event.is_clock)
 		return NULL;
 	plan->period_ns = plan->period ?: NS_PER_SECOND / plan->frequency;
-	if (plan->period_ns < SHORTEST_CLOCK_PERIOD_NS)
+	if (plan->period_ns < MIN_CLOCK_PERIOD_NS)
 		return error_hint(
 			error_usage("%s cannot fire every %" PRIu64 " ns", plan->event.name, plan->period_ns),
 			"for a clock, -c is in nanoseconds and at least 10000; or give a rate with -F");

@@ -4,14 +4,14 @@
 #include "record/target.h"
 
 /* Each costs a file of /proc in every window. */
-#define MOST_THREADS 128
+#define MAX_THREADS 128
 
 void queue_meter_start(struct queue_meter *meter, const struct plan *plan)
 {
 	if (plan_has_waits(plan))
 		return;
 
-	number_list tids = target_threads(plan, MOST_THREADS);
+	number_list tids = target_threads(plan, MAX_THREADS);
 
 	VEC_EACH(tid, &tids)
 		VEC_PUSH(&meter->threads, (struct metered_thread){ .tid = *tid });

@@ -17,7 +17,7 @@ struct recorder {
 	size_t warnings_taken;
 	struct programs *programs;
 	struct tables *tables;
-	struct namer *namer;
+	struct symbol_thread *symbol_thread;
 	struct drain drain;
 	struct tracker tracker;
 	struct queue_meter queue_meter;
@@ -78,7 +78,7 @@ static struct error *prepare(struct recorder *recorder, const struct record_sett
 	target_mark(plan, recorder->programs);
 	TRY(tables_open(recorder->programs, settings->table_budget ?: DEFAULT_TABLE_BUDGET,
 			&recorder->tables));
-	return namer_start(plan, recorder->programs, &recorder->namer);
+	return symbol_thread_start(plan, recorder->programs, &recorder->symbol_thread);
 }
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)
@@ -105,23 +105,23 @@ struct error *recorder_take_warning(struct recorder *recorder)
 
 static void take_batch(struct recorder *recorder, const struct batch *batch)
 {
-	struct accounts *accounts = tracker_accounts(&recorder->tracker);
-	uint64_t samples_before = accounts->samples;
-	uint64_t lost_before = accounts_lost(accounts);
+	struct stats *stats = tracker_stats(&recorder->tracker);
+	uint64_t samples_before = stats->samples;
+	uint64_t lost_before = stats_lost(stats);
 
 	if (tracker_take(&recorder->tracker, batch) && !recorder->drain.end_ns) {
 		recorder->target_has_gone = true;
 		drain_stop(&recorder->drain);
 	}
-	recorder->samples += accounts->samples - samples_before;
-	recorder->lost += accounts_lost(accounts) - lost_before;
+	recorder->samples += stats->samples - samples_before;
+	recorder->lost += stats_lost(stats) - lost_before;
 	if (!batch->ends_window)
 		return;
-	accounts->bpf_bytes = programs_bytes(recorder->programs);
-	accounts->queued_ns = queue_meter_advance(&recorder->queue_meter);
+	stats->bpf_bytes = programs_bytes(recorder->programs);
+	stats->queued_ns = queue_meter_advance(&recorder->queue_meter);
 	if (batch->is_last) {
-		accounts->target_cpu_ns = recorder->drain.target_cpu_ns;
-		accounts->has_target_cpu = recorder->drain.has_target_cpu;
+		stats->target_cpu_ns = recorder->drain.target_cpu_ns;
+		stats->has_target_cpu = recorder->drain.has_target_cpu;
 	}
 	tracker_end_window(&recorder->tracker, batch->horizon_ns, batch->is_last);
 }
@@ -141,7 +141,7 @@ static void *track(void *context)
 struct error *recorder_start(struct recorder *recorder)
 {
 	tracker_init(&recorder->tracker, &recorder->plan, recorder->programs, recorder->tables,
-		     recorder->namer);
+		     recorder->symbol_thread);
 	queue_meter_start(&recorder->queue_meter, &recorder->plan);
 	TRY(drain_start(&recorder->drain));
 	return worker_start(&recorder->tracking, "ebprof-track", track, recorder);
@@ -159,17 +159,17 @@ void recorder_stop(struct recorder *recorder)
 
 int recorder_fd(const struct recorder *recorder)
 {
-	return namer_fd(recorder->namer);
+	return symbol_thread_fd(recorder->symbol_thread);
 }
 
 bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window *window)
 {
-	if (!namer_take(recorder->namer, waits, window))
+	if (!symbol_thread_take(recorder->symbol_thread, waits, window))
 		return false;
 
 	uint64_t own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	window->profile->accounts.own_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
+	window->profile->stats.own_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
 	recorder->own_cpu_ns = own_cpu_ns;
 	recorder->drain.windows_out--;
 	return true;
@@ -198,7 +198,7 @@ void recorder_close(struct recorder *recorder)
 	worker_join(&recorder->tracking);
 	if (recorder->tables)
 		tables_stop(recorder->tables);
-	namer_close(recorder->namer);
+	symbol_thread_close(recorder->symbol_thread);
 	drain_close(&recorder->drain);
 	tracker_free(&recorder->tracker);
 	queue_meter_free(&recorder->queue_meter);

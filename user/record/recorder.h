@@ -56,11 +56,11 @@ struct record_settings {
 
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_TABLE_BUDGET (256ULL << 20)
-#define LEAST_TABLE_BUDGET (2ULL << 20)
+#define MIN_TABLE_BUDGET (2ULL << 20)
 
 struct recorded_window {
 	struct profile *profile; /* the receiver frees it */
-	struct accounts accounts;
+	struct stats stats;
 	bool is_last;
 };
 

@@ -6,30 +6,30 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 
-uint64_t accounts_lost(const struct accounts *accounts)
+uint64_t stats_lost(const struct stats *stats)
 {
-	return accounts->lost_to_full_ring + accounts->lost_to_full_thread_table + accounts->lost_to_backlog;
+	return stats->lost_to_full_ring + stats->lost_to_full_thread_table + stats->lost_to_backlog;
 }
 
-uint64_t accounts_incomplete(const struct accounts *accounts)
+uint64_t stats_incomplete(const struct stats *stats)
 {
-	return accounts->samples - accounts->stops[STOP_ROOT] - accounts->stops[STOP_NO_USER_STACK];
+	return stats->samples - stats->stops[STOP_ROOT] - stats->stops[STOP_NO_USER_STACK];
 }
 
-bool accounts_disagree(const struct accounts *accounts)
+bool stats_disagree(const struct stats *stats)
 {
-	if (!accounts->has_target_cpu || !accounts->period_ns)
+	if (!stats->has_target_cpu || !stats->period_ns)
 		return false;
 
-	double expected = (double)accounts->target_cpu_ns / (double)accounts->period_ns;
-	double taken = (double)accounts->sampled_cpu_ns / (double)accounts->period_ns;
+	double expected = (double)stats->target_cpu_ns / (double)stats->period_ns;
+	double taken = (double)stats->sampled_cpu_ns / (double)stats->period_ns;
 	/* The kernel keeps some of its figures in clock ticks. */
-	double rounding = 50.0 * NS_PER_MS / (double)accounts->period_ns;
+	double rounding = 50.0 * NS_PER_MS / (double)stats->period_ns;
 
 	return expected - taken > 0.1 * expected + 4 * sqrt(expected) + rounding;
 }
 
-void accounts_add(struct accounts *sum, const struct accounts *window)
+void stats_add(struct stats *sum, const struct stats *window)
 {
 	bool is_first = !sum->duration_ns;
 
@@ -59,18 +59,18 @@ void accounts_add(struct accounts *sum, const struct accounts *window)
 		memcpy(sum->hint, window->hint, sizeof(sum->hint));
 }
 
-void accounts_measure_self(struct accounts *accounts)
+void stats_measure_self(struct stats *stats)
 {
 	CLEANUP(buffer_free) struct buffer status = { 0 };
 
-	accounts->own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	stats->own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	/* getrusage would include the memory of the process that forked us. */
 	buffer_read_path(&status, "/proc/self/status", 1 << 20);
 
 	const char *peak = strstr(buffer_text(&status), "\nVmHWM:");
 
 	if (peak)
-		accounts->peak_rss_bytes = strtoull(peak + strlen("\nVmHWM:"), NULL, 10) * 1024;
+		stats->peak_rss_bytes = strtoull(peak + strlen("\nVmHWM:"), NULL, 10) * 1024;
 }
 
 const struct stop_cause *stop_cause(enum walk_stop stop)

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "include/records.h"
 
-struct accounts {
+struct stats {
 	uint64_t duration_ns;
 	uint64_t samples; /* stacks taken: of a running task, or of a wait */
 	uint64_t lost_to_full_ring;
@@ -37,18 +37,18 @@ struct accounts {
 	char hint[400]; /* the one most useful, or "" */
 };
 
-uint64_t accounts_lost(const struct accounts *accounts);
-uint64_t accounts_incomplete(const struct accounts *accounts);
+uint64_t stats_lost(const struct stats *stats);
+uint64_t stats_incomplete(const struct stats *stats);
 
 /* Whether the samples fall short of the kernel's CPU time by more than chance explains. An excess is no loss:
  * the kernel's figure leaves out stolen time, and children that nobody waited for. */
-bool accounts_disagree(const struct accounts *accounts);
+bool stats_disagree(const struct stats *stats);
 
 /* Adds a later window. */
-void accounts_add(struct accounts *sum, const struct accounts *window);
+void stats_add(struct stats *sum, const struct stats *window);
 
 /* Brings ebprof's own CPU time and memory up to date. */
-void accounts_measure_self(struct accounts *accounts);
+void stats_measure_self(struct stats *stats);
 
 static inline bool stop_is_complete(enum walk_stop stop)
 {
@@ -58,7 +58,7 @@ static inline bool stop_is_complete(enum walk_stop stop)
 struct stop_cause {
 	const char *key;  /* in --stats */
 	const char *text; /* follows "stacks stop in MODULE: " */
-	const char *mend; /* or NULL */
+	const char *fix;  /* or NULL */
 };
 
 /* For a stop that leaves a stack incomplete. */

@@ -21,7 +21,7 @@ void window_free(struct window *window)
 	if (!window)
 		return;
 	profile_free(window->profile);
-	VEC_FREE(&window->sources);
+	VEC_FREE(&window->modules);
 	INTERNED_FREE(&window->locations);
 	INTERNED_FREE(&window->nodes);
 	INTERNED_FREE(&window->processes);
@@ -32,21 +32,21 @@ void window_free(struct window *window)
 	free(window);
 }
 
-struct window_source *window_source(struct window *window, struct code_source *source)
+struct window_module *window_module(struct window *window, struct module *module)
 {
-	if (source->window_serial != window->serial) {
-		source->window_serial = window->serial;
-		source->window_index = window->sources.len;
-		VEC_PUSH(&window->sources, (struct window_source){ .source = source });
+	if (module->window_serial != window->serial) {
+		module->window_serial = window->serial;
+		module->window_index = window->modules.len;
+		VEC_PUSH(&window->modules, (struct window_module){ .module = module });
 	}
-	return &window->sources.items[source->window_index];
+	return &window->modules.items[module->window_index];
 }
 
 node_id window_push(struct window *window, node_id parent, struct place place)
 {
-	window_source(window, place.source);
+	window_module(window, place.module);
 
-	struct location location = { place.addr, place.source->window_index, place.detail };
+	struct location location = { place.addr, place.module->window_index, place.detail };
 
 	window->push_depth = parent ? MIN(window->push_depth + 1, RECENT_PUSHES - 1) : 0;
 
@@ -75,10 +75,10 @@ node_id window_import(struct window *window, const struct window *earlier, node_
 		VEC_PUSH(&locations, earlier->nodes.items[node].location);
 	while (locations.len) {
 		struct location location = earlier->locations.items[locations.items[--locations.len]];
-		struct place place = { earlier->sources.items[location.source].source, location.addr,
+		struct place place = { earlier->modules.items[location.module].module, location.addr,
 				       location.detail };
 
-		if (place.source->kind == SOURCE_LABEL || place.source->kind == SOURCE_INTERPRETED)
+		if (place.module->kind == MODULE_LABEL || place.module->kind == MODULE_INTERPRETED)
 			place.addr = pack_pair(import_string(window, earlier, place.addr >> 32),
 					       import_string(window, earlier, (uint32_t)place.addr));
 		imported = window_push(window, imported, place);

@@ -1,6 +1,6 @@
 /*
  * One window of a recording, before its frames have names: stacks are a tree of addresses. The tracker fills
- * it, then hands it to the namer.
+ * it, then hands it to the symbol thread.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 
 typedef uint32_t node_id; /* 0 is the empty stack */
 
-struct window_source {
-	struct code_source *source;
+struct window_module {
+	struct module *module;
 	uint64_t stops[STOP_COUNT]; /* of the walks that ended in it */
 };
 
 struct location {
 	uint64_t addr;
-	uint32_t source; /* in the window's sources */
+	uint32_t module; /* in the window's modules */
 	uint32_t detail;
 };
 
@@ -53,8 +53,9 @@ struct window_thread {
 struct window {
 	uint64_t serial;
 	uint64_t start_ns;
-	struct profile *profile; /* its samples name nodes and window threads until the namer has been */
-	VEC(struct window_source) sources;
+	struct profile
+		*profile; /* its samples name nodes and window threads until the symbol thread has been */
+	VEC(struct window_module) modules;
 	INTERNED(struct location) locations;
 	INTERNED(struct window_node) nodes;
 	struct recent_push recent_pushes[RECENT_PUSHES]; /* by depth, if stacks are pushed from their root */
@@ -63,14 +64,14 @@ struct window {
 	INTERNED(struct window_thread) threads;
 	struct hashmap thread_by_record;
 	struct container_window *containers;
-	struct accounts accounts;
+	struct stats stats;
 	bool is_last;
 };
 
 NEVER_NULL struct window *window_new(uint64_t serial, uint64_t start_ns, size_t max_samples);
 void window_free(struct window *window);
 
-struct window_source *window_source(struct window *window, struct code_source *source);
+struct window_module *window_module(struct window *window, struct module *module);
 
 /* The stack `parent` with a callee at `place`. */
 node_id window_push(struct window *window, node_id parent, struct place place);

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "reports/readable.h"
 
-#define MOST_CHANGED_ROWS 40
-#define MOST_QUIET_ROWS 10
-#define MOST_CALLER_ROWS 6
+#define MAX_CHANGED_ROWS 40
+#define MAX_QUIET_ROWS 10
+#define MAX_CALLER_ROWS 6
 #define FIGURE_COLUMNS 62
 
 struct row {
@@ -102,9 +102,9 @@ static void write_self_rows(const struct table *table, const row_list *rows, dou
 	VEC_EACH(row, rows) {
 		bool is_real = change_is_real(row->change);
 
-		if (is_real ? changed++ < MOST_CHANGED_ROWS : row->rank >= least && quiet++ < MOST_QUIET_ROWS)
+		if (is_real ? changed++ < MAX_CHANGED_ROWS : row->rank >= least && quiet++ < MAX_QUIET_ROWS)
 			write_row(table, row->name, row->change);
-		if (is_real && changed == MOST_CHANGED_ROWS + 1)
+		if (is_real && changed == MAX_CHANGED_ROWS + 1)
 			buffer_puts(table->text, "(smaller changes are left out)\n");
 	}
 }
@@ -187,7 +187,7 @@ void diff_table_write(const struct profile_diff *diff, const struct diff_table_o
 			fmax(diff->whole.before, diff->whole.after) * options->least_percent / 100);
 	if (callers.len)
 		write_heading(&table, "With its callees");
-	for (size_t i = 0; i < MIN(callers.len, MOST_CALLER_ROWS); i++)
+	for (size_t i = 0; i < MIN(callers.len, MAX_CALLER_ROWS); i++)
 		write_row(&table, callers.items[i].name, callers.items[i].change);
 
 	AUTO_FREE char *note = xasprintf(

@@ -6,7 +6,7 @@
 #include "reports/call_tree.h"
 #include "reports/readable.h"
 
-#define MOST_LABEL_COLUMNS 60
+#define MAX_LABEL_COLUMNS 60
 
 /* A function, or with --lines one of its lines. Its inlined copies are the same node. */
 struct graph_node {
@@ -66,7 +66,7 @@ static void write_label_line(struct output *out, const char *text)
 {
 	CLEANUP(buffer_free) struct buffer fitted = { 0 };
 
-	readable_append_name(&fitted, text, MOST_LABEL_COLUMNS);
+	readable_append_name(&fitted, text, MAX_LABEL_COLUMNS);
 	for (const char *at = buffer_text(&fitted); *at; at++) {
 		if (*at == '"' || *at == '\\')
 			output_putc(out, '\\');

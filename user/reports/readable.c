@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define LEAST_COLUMNS_FOR_BOTH_ENDS 14
+#define MIN_COLUMNS_FOR_BOTH_ENDS 14
 
 struct figure readable_count(double count)
 {
@@ -188,7 +188,7 @@ void readable_append_name(struct buffer *buffer, const char *name, size_t column
 		buffer_append(buffer, clean, readable_fitting_bytes(clean, &columns));
 		return;
 	}
-	size_t head = columns < LEAST_COLUMNS_FOR_BOTH_ENDS ? columns - 2 : (columns - 2) / 3;
+	size_t head = columns < MIN_COLUMNS_FOR_BOTH_ENDS ? columns - 2 : (columns - 2) / 3;
 
 	buffer_append(buffer, clean, readable_fitting_bytes(clean, &head));
 	buffer_puts(buffer, "..");

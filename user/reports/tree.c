@@ -7,7 +7,7 @@
 #include "reports/readable.h"
 
 /* Deeper rows give their depth as a number, or the output would grow with the square of it. */
-#define MOST_INDENTED_LEVELS 128
+#define MAX_INDENTED_LEVELS 128
 
 static void write_node(struct output *out, const struct shaped_stacks *shaped, stack_id id, size_t depth,
 		       int count_columns)
@@ -21,8 +21,8 @@ static void write_node(struct output *out, const struct shaped_stacks *shaped, s
 	output_printf(out, "%*.*f %6s %6s  %*s", count_columns, node->total == round(node->total) ? 0 : 2,
 		      node->total, readable_share(node->total, whole).text,
 		      node->self > 0 ? readable_share(node->self, whole).text : "",
-		      2 * (int)MIN(depth - 1, MOST_INDENTED_LEVELS), "");
-	if (depth - 1 > MOST_INDENTED_LEVELS)
+		      2 * (int)MIN(depth - 1, MAX_INDENTED_LEVELS), "");
+	if (depth - 1 > MAX_INDENTED_LEVELS)
 		output_printf(out, "(%zu) ", depth);
 	text_append_clean(&out->pending, profile_text(names, function->name));
 	if (function->kind == KIND_KERNEL)

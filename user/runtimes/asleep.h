@@ -13,18 +13,19 @@ enum {
 struct asleep_walker {
 	struct runtime_walk runtime;
 	struct python_walk python;
-	_Alignas(8) uint8_t piece_bytes[PIECE_SIZE];
+	_Alignas(8) uint8_t attachment_bytes[MAX_ATTACHMENT_BYTES];
 
 	int memory_fd;
-	struct buffer *pieces;
+	struct buffer *attachments;
 	uint64_t page_addrs[ASLEEP_PAGES];
-	uint8_t pages[ASLEEP_PAGES][PIECE_SIZE];
+	uint8_t pages[ASLEEP_PAGES][MAX_ATTACHMENT_BYTES];
 };
 
-/* Appends to `pieces` what BPF would have sent with the record. `memory_fd` is the thread's /proc/TID/mem. */
+/* Appends to `attachments` what BPF would have sent with the record. `memory_fd` is the thread's
+ * /proc/TID/mem. */
 void asleep_walk(struct asleep_walker *walker, const struct runtime *runtime,
 		 const struct runtime_description *description, const struct sample_record *record,
-		 int memory_fd, struct buffer *pieces);
+		 int memory_fd, struct buffer *attachments);
 
 typedef struct asleep_walker runtime_host;
 
@@ -32,5 +33,5 @@ typedef struct asleep_walker runtime_host;
 #define OPAQUE(variable) ((void)0)
 
 bool host_read(runtime_host *host, void *to, uint64_t size, uint64_t address);
-bool host_send(runtime_host *host, enum piece_kind kind, uint64_t address, uint64_t size);
+bool host_send(runtime_host *host, enum attachment_kind kind, uint64_t address, uint64_t size);
 void host_copy(void *to, const void *from, uint64_t size);

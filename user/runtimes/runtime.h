@@ -13,7 +13,7 @@
 struct interpreter {
 	const struct runtime *runtime; /* NULL if it holds none that can be read */
 	const char *problem;           /* for one that cannot: follows the file's name. Else NULL */
-	const char *mend;
+	const char *fix;
 
 	struct runtime_description description; /* with an ELF address */
 	uint64_t loop_elf_addr;                 /* the function that runs bytecode */
@@ -21,7 +21,7 @@ struct interpreter {
 	const uint64_t *calling_operations; /* a bit for each instruction that calls a native function */
 };
 
-/* One function, as a PIECE_CODE tells of it. Its owner frees the pointers. */
+/* One function, as an ATTACHMENT_CODE tells of it. Its owner frees the pointers. */
 struct interpreted_code {
 	char *name;
 	char *file;
@@ -47,7 +47,7 @@ struct runtime {
 	bool (*recognise)(struct object *object, const char *file_name, struct interpreter *found);
 
 	/* False for bytes that make no sense. */
-	bool (*parse_code)(const void *piece, size_t size, struct interpreted_code *code);
+	bool (*parse_code)(const void *attachment, size_t size, struct interpreted_code *code);
 
 	/* 0 if unknown. */
 	uint32_t (*line_at)(const struct interpreted_code *code, uint32_t position);

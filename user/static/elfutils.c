@@ -9,27 +9,27 @@
 
 #if _ELFUTILS_VERSION == 192
 
-#define UNLESS_MENDED __attribute__((weak))
+#define UNLESS_IN_LIBRARY __attribute__((weak))
 
 typedef int (*comparison)(const void *, const void *);
 
-UNLESS_MENDED void eu_search_tree_init(void **root)
+UNLESS_IN_LIBRARY void eu_search_tree_init(void **root)
 {
 	*root = NULL;
 }
 
-UNLESS_MENDED void eu_search_tree_fini(void **root, void (*free_node)(void *))
+UNLESS_IN_LIBRARY void eu_search_tree_fini(void **root, void (*free_node)(void *))
 {
 	tdestroy(*root, free_node);
 	*root = NULL;
 }
 
-UNLESS_MENDED void *eu_tsearch(const void *key, void **root, comparison compare)
+UNLESS_IN_LIBRARY void *eu_tsearch(const void *key, void **root, comparison compare)
 {
 	return tsearch(key, root, compare);
 }
 
-UNLESS_MENDED void *eu_tfind(const void *key, void **root, comparison compare)
+UNLESS_IN_LIBRARY void *eu_tfind(const void *key, void **root, comparison compare)
 {
 	return tfind(key, root, compare);
 }

@@ -14,12 +14,12 @@
 #include "base/deadline.h"
 
 /* The C++ demangler's use of the stack grows with the length of the name. */
-#define LONGEST_MANGLED 8192
-#define LONGEST_DEMANGLED (32u << 10)
+#define MAX_MANGLED 8192
+#define MAX_DEMANGLED (32u << 10)
 
 /* Back-references let a name describe a tree of exponential size, which is searched before anything is
  * printed. */
-#define LONGEST_HARMLESS 200
+#define MAX_HARMLESS 200
 #define TIMEOUT_NS NS_PER_SECOND
 
 struct job {
@@ -33,7 +33,7 @@ static void collect(const char *piece, size_t size, void *context)
 {
 	struct job *job = context;
 
-	if (job->text.len + size > LONGEST_DEMANGLED)
+	if (job->text.len + size > MAX_DEMANGLED)
 		longjmp(job->too_long, 1);
 	buffer_append(&job->text, piece, size);
 }
@@ -90,13 +90,13 @@ const char *demangle(struct demangler *demangler, const char *symbol)
 	size_t len = length_without_suffixes(symbol);
 	bool is_mangled = symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 
-	if (!is_mangled || len > (demangler->has_given_up ? LONGEST_HARMLESS : LONGEST_MANGLED))
+	if (!is_mangled || len > (demangler->has_given_up ? MAX_HARMLESS : MAX_MANGLED))
 		return keep(demangler, symbol, len);
 	struct job *job = NEW(struct job);
 
 	job->mangled = xstrndup(symbol, len);
 	job->options = DMGL_ANSI | (demangler->keeps_parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0);
-	if (len <= LONGEST_HARMLESS) {
+	if (len <= MAX_HARMLESS) {
 		run_job(job);
 	} else if (!deadline_run(run_job, free_job, job, TIMEOUT_NS)) {
 		demangler->has_given_up = true;

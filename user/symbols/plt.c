@@ -5,11 +5,11 @@
 #include "symbols/search.h"
 
 #define RELOCATIONS_PER_PIECE 2048
-#define MOST_RELOCATIONS (8u << 20)
-#define MOST_SLOTS (1u << 18)
+#define MAX_RELOCATIONS (8u << 20)
+#define MAX_SLOTS (1u << 18)
 
 #define ARM64_BTI_C 0xd503245f
-#define ARM64_LONGEST_STUB 24
+#define ARM64_MAX_STUB 24
 
 static const char *const stub_sections[PLT_SECTIONS] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
@@ -67,7 +67,7 @@ static bool decode_x86_64(const struct object_section *code, uint64_t offset, st
 /* [bti c] adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; [autia1716] br x17. */
 static bool decode_arm64(const struct object_section *code, uint64_t offset, struct plt_stub *stub)
 {
-	for (uint64_t back = offset % 4; back <= offset && back < ARM64_LONGEST_STUB; back += 4) {
+	for (uint64_t back = offset % 4; back <= offset && back < ARM64_MAX_STUB; back += 4) {
 		struct cursor in = code_at(code, offset - back);
 		uint32_t adrp = cursor_u32(&in);
 		uint64_t adrp_addr = code->elf_addr + offset - back;
@@ -131,7 +131,7 @@ static void add_slot(struct plt *plt, const Elf64_Rela *relocation)
 		slot.dynamic_symbol = ELF64_R_SYM(relocation->r_info);
 	else
 		return;
-	if (plt->slots.len < MOST_SLOTS)
+	if (plt->slots.len < MAX_SLOTS)
 		VEC_PUSH(&plt->slots, slot);
 }
 
@@ -143,7 +143,7 @@ static void read_relocations(struct plt *plt, struct object *object, size_t whic
 	    !object_is_readable(object))
 		return;
 	AUTO_FREE Elf64_Rela *piece = xmalloc(RELOCATIONS_PER_PIECE * sizeof(*piece));
-	size_t total = MIN(header->size / sizeof(*piece), MOST_RELOCATIONS);
+	size_t total = MIN(header->size / sizeof(*piece), MAX_RELOCATIONS);
 
 	plt->has_read[which] = true;
 	for (size_t first = 0; first < total; first += RELOCATIONS_PER_PIECE) {

@@ -5,11 +5,11 @@
 #include "symbols/search.h"
 
 #define SIZE_BITS 27
-#define MOST_SYMBOLS (4u << 20)
-#define MOST_NAME_BYTES_READ_AHEAD (32u << 20)
+#define MAX_SYMBOLS (4u << 20)
+#define MAX_NAME_BYTES_READ_AHEAD (32u << 20)
 
 /* How far a lookup goes back for a symbol that encloses its neighbours, and how many aliases it compares. */
-#define MOST_NEIGHBOURS 64
+#define MAX_NEIGHBOURS 64
 
 /* Version 1; a 32-bit pointer, count and table, the last relative to the section: what every linker writes.
  */
@@ -51,7 +51,7 @@ static void add_entry(void *context, const Elf64_Sym *symbol)
 	bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
 
 	if (symbol->st_shndx == SHN_UNDEF || !symbol->st_name || symbol->st_size >> SIZE_BITS ||
-	    table->entries.len >= MOST_SYMBOLS)
+	    table->entries.len >= MAX_SYMBOLS)
 		return;
 	if (!is_function && (type != STT_NOTYPE || !is_code_label(addition, symbol)))
 		return;
@@ -143,7 +143,7 @@ static bool choose_alias(struct symbol_table *table, size_t last, uint64_t least
 	uint64_t best = UINT64_MAX;
 
 	*symbol = (struct symbol){ .elf_addr = table->entries.items[last].elf_addr };
-	for (size_t back = 0; back <= last && back < MOST_NEIGHBOURS; back++) {
+	for (size_t back = 0; back <= last && back < MAX_NEIGHBOURS; back++) {
 		const struct symbol_entry *entry = &table->entries.items[last - back];
 
 		if (entry->elf_addr != symbol->elf_addr)
@@ -166,7 +166,7 @@ bool symbol_table_find(struct symbol_table *table, uint64_t elf_addr, struct sym
 {
 	size_t count = COUNT_UP_TO(&table->entries, elf_addr);
 
-	for (size_t back = 1; back <= count && back <= MOST_NEIGHBOURS; back++) {
+	for (size_t back = 1; back <= count && back <= MAX_NEIGHBOURS; back++) {
 		const struct symbol_entry *entry = &table->entries.items[count - back];
 
 		if (elf_addr - entry->elf_addr < entry->size)
@@ -246,7 +246,7 @@ bool symbol_table_find_unsized(struct symbol_table *table, struct object *object
 void symbol_table_read_names(struct symbol_table *table)
 {
 	for (size_t i = 0; i < table->source_count; i++)
-		lazy_section_load(table->strings[i], 0, MOST_NAME_BYTES_READ_AHEAD);
+		lazy_section_load(table->strings[i], 0, MAX_NAME_BYTES_READ_AHEAD);
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -6,7 +6,7 @@
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
-#define MOST_GO_FRAMES 64
+#define MAX_GO_FRAMES 64
 
 struct symbolizer {
 	const struct symbol_settings *settings;
@@ -128,8 +128,8 @@ static struct dwarf_names *dwarf_of(struct symbolizer *symbolizer)
 /* False outside Go code. Go's own table survives stripping, and is much cheaper than its DWARF. */
 static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, uint64_t *function_elf_addr)
 {
-	struct go_frame calls[MOST_GO_FRAMES];
-	size_t count = symbolizer->go ? go_table_frames(symbolizer->go, elf_addr, calls, MOST_GO_FRAMES,
+	struct go_frame calls[MAX_GO_FRAMES];
+	size_t count = symbolizer->go ? go_table_frames(symbolizer->go, elf_addr, calls, MAX_GO_FRAMES,
 							function_elf_addr)
 				      : 0;
 

@@ -33,7 +33,7 @@ struct symbol_chain {
 /* Why names, inlined calls or lines were missing. Both texts are constants, and NULL if all is well. */
 struct symbol_note {
 	const char *problem; /* to follow the module's name: "has no symbol table" */
-	const char *mend;
+	const char *fix;
 	bool costs_names; /* as against only inlined calls and lines */
 };
 

@@ -27,8 +27,8 @@ static void let_go(struct mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
-	if (file->attachment)
-		file->detach(file->attachment);
+	if (file->owner_data)
+		file->detach(file->owner_data);
 	free(file);
 }
 

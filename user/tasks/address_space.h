@@ -19,8 +19,8 @@ struct mapped_file {
 	uint64_t mapped_ns; /* 0 if it was there before the recording */
 
 	/* For whoever opens the file: kept with it, and handed to `detach` when the last process lets go. */
-	void *attachment;
-	void (*detach)(void *attachment);
+	void *owner_data;
+	void (*detach)(void *owner_data);
 	uint64_t bias;
 
 	char path[];

@@ -96,43 +96,43 @@ int mapped_file_open(struct processes *processes, struct process *process, const
 	return fd;
 }
 
-struct witness_job {
+struct probe_job {
 	size_t count;
-	struct witness witnesses[];
+	struct mapping_probe probes[];
 };
 
-static bool range_exists(uint32_t tid, const struct witness *witness)
+static bool range_exists(uint32_t tid, const struct mapping_probe *probe)
 {
 	char range[64];
 	char path[128];
 	struct stat status;
 
-	name_range(range, sizeof(range), witness->start, witness->end);
+	name_range(range, sizeof(range), probe->start, probe->end);
 	snprintf(path, sizeof(path), "/proc/%u/%s", tid, range);
 	return !lstat(path, &status) || (errno != ENOENT && errno != ESRCH);
 }
 
-static void run_witness_job(void *context)
+static void run_probe_job(void *context)
 {
-	struct witness_job *job = context;
+	struct probe_job *job = context;
 
-	for (struct witness *witness = job->witnesses; witness < job->witnesses + job->count; witness++)
-		witness->is_gone = !range_exists(witness->pid, witness) &&
-				   (witness->tid == witness->pid || !range_exists(witness->tid, witness));
+	for (struct mapping_probe *probe = job->probes; probe < job->probes + job->count; probe++)
+		probe->is_gone = !range_exists(probe->pid, probe) &&
+				 (probe->tid == probe->pid || !range_exists(probe->tid, probe));
 }
 
-void witnesses_check(struct witness *const *witnesses, size_t count)
+void mapping_probes_check(struct mapping_probe *const *probes, size_t count)
 {
-	struct witness_job *job = xmalloc(sizeof(*job) + count * sizeof(*job->witnesses));
+	struct probe_job *job = xmalloc(sizeof(*job) + count * sizeof(*job->probes));
 
 	job->count = count;
 	for (size_t i = 0; i < count; i++)
-		job->witnesses[i] = *witnesses[i];
+		job->probes[i] = *probes[i];
 	/* The kernel takes each process's memory lock for this. */
-	if (!deadline_run(run_witness_job, free, job, deadline_file_timeout_ns()))
+	if (!deadline_run(run_probe_job, free, job, deadline_file_timeout_ns()))
 		return;
 	for (size_t i = 0; i < count; i++)
-		witnesses[i]->is_gone = job->witnesses[i].is_gone;
+		probes[i]->is_gone = job->probes[i].is_gone;
 	free(job);
 }
 

@@ -11,7 +11,7 @@ int mapped_file_open(struct processes *processes, struct process *process, const
 		     struct stat *status);
 
 /* A mapping that shows a file to be in use. The kernel reports no unmapping, so one has to ask. */
-struct witness {
+struct mapping_probe {
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t start;
@@ -20,7 +20,7 @@ struct witness {
 };
 
 /* Sets `is_gone` in each. */
-void witnesses_check(struct witness *const *witnesses, size_t count);
+void mapping_probes_check(struct mapping_probe *const *probes, size_t count);
 
 /* The vDSO, which is the same for every 64-bit process, from our own memory. NULL if there is none. */
 struct object *vdso_open(void);

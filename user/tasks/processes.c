@@ -8,7 +8,7 @@
 #include "tasks/procfs.h"
 
 /* A task still runs for a moment after its exit is reported, and a record may be written late. */
-#define AFTERLIFE_NS (100 * NS_PER_MS)
+#define EXIT_GRACE_NS (100 * NS_PER_MS)
 #define AUDIT_INTERVAL_NS (5 * NS_PER_SECOND)
 #define MAX_GENERATIONS 16
 #define MAX_MAPPINGS 8192
@@ -231,7 +231,7 @@ static void free_from(struct processes *processes, struct process *process)
 	while (process) {
 		struct process *earlier = process->earlier;
 
-		if (process->attachment)
+		if (process->owner_data)
 			processes->detach(processes->context, process);
 		address_space_free(&process->space);
 		task_root_let_go(process->root);
@@ -286,7 +286,7 @@ void processes_retire(struct processes *processes, uint64_t horizon_ns)
 		if (hashmap_get(&seen, *pid))
 			continue;
 		hashmap_put(&seen, *pid, true);
-		if (tidy(processes, *pid, horizon_ns - AFTERLIFE_NS))
+		if (tidy(processes, *pid, horizon_ns - EXIT_GRACE_NS))
 			processes->changed_pids.items[kept++] = *pid;
 	}
 	processes->changed_pids.len = kept;

@@ -31,7 +31,7 @@ struct process {
 	char *command_line;     /* or NULL */
 	struct task_root *root; /* or NULL */
 
-	void *attachment; /* the owner's, handed to its `detach` */
+	void *owner_data; /* the owner's, handed to its `detach` */
 };
 
 /* Set `detach`; the rest starts as zero. */

@@ -19,7 +19,7 @@ struct state {
 	int32_t sp_offset;
 };
 
-struct interpreter {
+struct cfi_machine {
 	const struct machine *machine;
 	const struct cfi_section *section;
 	const struct cie *cie;
@@ -31,7 +31,7 @@ struct interpreter {
 	size_t remembered_count;
 };
 
-static void set_place(struct interpreter *in, uint64_t reg, enum unwind_place place, int64_t offset)
+static void set_place(struct cfi_machine *in, uint64_t reg, enum unwind_place place, int64_t offset)
 {
 	struct unwind_rule *rule = &in->state.rule;
 	int saved = machine_saved_index(in->machine, reg);
@@ -61,7 +61,7 @@ static void set_place(struct interpreter *in, uint64_t reg, enum unwind_place pl
 	}
 }
 
-static void restore_place(struct interpreter *in, uint64_t reg)
+static void restore_place(struct cfi_machine *in, uint64_t reg)
 {
 	const struct state *initial = &in->initial;
 	int saved = machine_saved_index(in->machine, reg);
@@ -78,12 +78,12 @@ static void restore_place(struct interpreter *in, uint64_t reg)
 	}
 }
 
-static int64_t factored(const struct interpreter *in, uint64_t number)
+static int64_t factored(const struct cfi_machine *in, uint64_t number)
 {
 	return (int64_t)(number * (uint64_t)in->cie->data_alignment);
 }
 
-static void set_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
+static void set_cfa(struct cfi_machine *in, uint64_t reg, int64_t offset)
 {
 	struct unwind_rule *rule = &in->state.rule;
 
@@ -95,7 +95,7 @@ static void set_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
 }
 
 /* Replaces one half of a CFA that is a register plus an offset. */
-static void amend_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
+static void amend_cfa(struct cfi_machine *in, uint64_t reg, int64_t offset)
 {
 	if (in->state.has_cfa && !in->state.rule.flags)
 		set_cfa(in, reg, offset);
@@ -103,13 +103,13 @@ static void amend_cfa(struct interpreter *in, uint64_t reg, int64_t offset)
 		in->state.has_cfa = false;
 }
 
-static struct cursor read_block(struct interpreter *in)
+static struct cursor read_block(struct cfi_machine *in)
 {
 	return cursor_split(&in->code, cursor_uleb(&in->code));
 }
 
 /* The instructions whose first operand is the register whose place they give. */
-static void run_register_instruction(struct interpreter *in, uint8_t opcode)
+static void run_register_instruction(struct cfi_machine *in, uint8_t opcode)
 {
 	struct cursor *code = &in->code;
 	uint64_t reg = cursor_uleb(code);
@@ -152,7 +152,7 @@ static void run_register_instruction(struct interpreter *in, uint8_t opcode)
 		in->state.is_root = true;
 }
 
-static void run_cfa_instruction(struct interpreter *in, uint8_t opcode)
+static void run_cfa_instruction(struct cfi_machine *in, uint8_t opcode)
 {
 	struct unwind_rule *rule = &in->state.rule;
 	struct cursor *code = &in->code;
@@ -179,7 +179,7 @@ static void run_cfa_instruction(struct interpreter *in, uint8_t opcode)
 	}
 }
 
-static void run_state_instruction(struct interpreter *in, uint8_t opcode)
+static void run_state_instruction(struct cfi_machine *in, uint8_t opcode)
 {
 	if (opcode == DW_CFA_remember_state && in->remembered_count < MAX_REMEMBERED)
 		in->remembered[in->remembered_count++] = in->state;
@@ -190,7 +190,7 @@ static void run_state_instruction(struct interpreter *in, uint8_t opcode)
 }
 
 /* Runs one instruction, and returns the address that holds after it. */
-static inline __attribute__((always_inline)) uint64_t run_instruction(struct interpreter *in,
+static inline __attribute__((always_inline)) uint64_t run_instruction(struct cfi_machine *in,
 								      uint64_t elf_addr)
 {
 	struct cursor *code = &in->code;
@@ -248,7 +248,7 @@ static inline __attribute__((always_inline)) uint64_t run_instruction(struct int
 }
 
 /* Language runtimes mark trampolines of their own as signal frames too, with no kernel frame behind them. */
-static bool is_sigreturn(const struct interpreter *in)
+static bool is_sigreturn(const struct cfi_machine *in)
 {
 	const struct unwind_rule *rule = &in->state.rule;
 
@@ -289,7 +289,7 @@ static void include_plt_push(struct unwind_rule *rule)
 			rule->saved[i] = saved_at(rule->saved[i] * 8 - ARM64_PLT_PUSH);
 }
 
-static bool is_lazy_binder(const struct interpreter *in, const struct unwind_rule *rule)
+static bool is_lazy_binder(const struct cfi_machine *in, const struct unwind_rule *rule)
 {
 	return in->machine->is_arm64 && !rule->flags && rule->return_place == PLACE_AT_CFA &&
 	       rule->return_offset == ARM64_PLT_PUSH - 8 && rule->cfa_offset < INT16_MAX &&
@@ -299,7 +299,7 @@ static bool is_lazy_binder(const struct interpreter *in, const struct unwind_rul
 
 /* The binder states that place only after its first instruction, a landing pad, but it holds from the start.
  */
-static bool starts_as_lazy_binder(const struct interpreter *in)
+static bool starts_as_lazy_binder(const struct cfi_machine *in)
 {
 	struct cursor ahead = in->code;
 
@@ -309,7 +309,7 @@ static bool starts_as_lazy_binder(const struct interpreter *in)
 	       factored(in, cursor_sleb(&ahead)) == ARM64_PLT_PUSH - 8;
 }
 
-static bool has_return_address(const struct interpreter *in)
+static bool has_return_address(const struct cfi_machine *in)
 {
 	uint8_t place = in->state.rule.return_place;
 
@@ -319,7 +319,7 @@ static bool has_return_address(const struct interpreter *in)
 }
 
 /* Turns a copy of the state's rule into the row's. Returns its kind. */
-static enum unwind_kind finish_rule(const struct interpreter *in, struct unwind_rule *rule)
+static enum unwind_kind finish_rule(const struct cfi_machine *in, struct unwind_rule *rule)
 {
 	if (in->code.failed)
 		return UNWIND_UNSUPPORTED;
@@ -342,7 +342,7 @@ static enum unwind_kind finish_rule(const struct interpreter *in, struct unwind_
 	return UNWIND_CFA;
 }
 
-static void add_row(const struct interpreter *in, uint64_t elf_addr, struct unwind_rows *rows)
+static void add_row(const struct cfi_machine *in, uint64_t elf_addr, struct unwind_rows *rows)
 {
 	rows_add(rows, elf_addr, &in->state.rule);
 	enum unwind_kind kind = finish_rule(in, &VEC_LAST(rows).rule);
@@ -354,7 +354,7 @@ static void add_row(const struct interpreter *in, uint64_t elf_addr, struct unwi
 void cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
 	      const struct fde *fde, uint64_t last_addr, struct unwind_rows *rows)
 {
-	struct interpreter in; /* not zeroed whole, which would cost as much as a short FDE does */
+	struct cfi_machine in; /* not zeroed whole, which would cost as much as a short FDE does */
 	uint64_t elf_addr = fde->start;
 
 	in.machine = machine;

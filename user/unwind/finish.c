@@ -6,16 +6,17 @@ enum {
 	FETCH_BYTES = 16 * 1024
 };
 
-static bool holds_word(const struct stack_piece *piece, uint64_t address)
+static bool holds_word(const struct stack_attachment *attachment, uint64_t address)
 {
-	return piece->size >= sizeof(uint64_t) && address - piece->address <= piece->size - sizeof(uint64_t);
+	return attachment->size >= sizeof(uint64_t) &&
+	       address - attachment->address <= attachment->size - sizeof(uint64_t);
 }
 
-static bool find_piece(struct stack_memory *memory, uint64_t address)
+static bool find_attachment(struct stack_memory *memory, uint64_t address)
 {
-	VEC_EACH(piece, &memory->pieces) {
-		if (holds_word(piece, address)) {
-			memory->current = *piece;
+	VEC_EACH(attachment, &memory->attachments) {
+		if (holds_word(attachment, address)) {
+			memory->current = *attachment;
 			return true;
 		}
 	}
@@ -26,13 +27,13 @@ static bool find_piece(struct stack_memory *memory, uint64_t address)
 	uint8_t *bytes = buffer_extend(&memory->fetched, FETCH_BYTES);
 	ssize_t size = deadline_pread(memory->memory_fd, bytes, FETCH_BYTES, address);
 
-	memory->current = (struct stack_piece){ address, MAX(size, 0), bytes };
+	memory->current = (struct stack_attachment){ address, MAX(size, 0), bytes };
 	return holds_word(&memory->current, address);
 }
 
 static bool stack_read(struct stack_memory *memory, __u64 address, __u64 *word)
 {
-	if (!holds_word(&memory->current, address) && !find_piece(memory, address))
+	if (!holds_word(&memory->current, address) && !find_attachment(memory, address))
 		return false;
 	memcpy(word, memory->current.bytes + (address - memory->current.address), sizeof(*word));
 	return true;
@@ -42,14 +43,14 @@ static bool stack_read(struct stack_memory *memory, __u64 address, __u64 *word)
 
 void stack_memory_reset(struct stack_memory *memory, int memory_fd)
 {
-	memory->pieces.len = 0;
+	memory->attachments.len = 0;
 	memory->memory_fd = memory_fd;
-	memory->current = (struct stack_piece){ 0 };
+	memory->current = (struct stack_attachment){ 0 };
 }
 
 void stack_memory_free(struct stack_memory *memory)
 {
-	VEC_FREE(&memory->pieces);
+	VEC_FREE(&memory->attachments);
 	buffer_free(&memory->fetched);
 }
 
@@ -66,6 +67,6 @@ uint64_t finish_stack_pointer(const struct unwind_state *state)
 enum walk_stop finish_step(struct unwind_state *state, struct unwind_rule rule, struct stack_memory *memory)
 {
 	/* BPF may hand over at the first frame, from its quick walk. Here there is no second try. */
-	state->careful = 1;
+	state->restores_all_registers = 1;
 	return unwind_step(state, &rule, memory);
 }

@@ -7,18 +7,18 @@
 #include "include/unwind_rule.h"
 #include "include/unwind_state.h"
 
-struct stack_piece {
+struct stack_attachment {
 	uint64_t address;
 	uint64_t size;
 	const uint8_t *bytes;
 };
 
-/* Set `pieces`, or `memory_fd`; the rest starts as zero. */
+/* Set `attachments`, or `memory_fd`; the rest starts as zero. */
 struct stack_memory {
-	VEC(struct stack_piece) pieces;
+	VEC(struct stack_attachment) attachments;
 	int memory_fd; /* /proc/PID/mem, or -1 */
 
-	struct stack_piece current;
+	struct stack_attachment current;
 	struct buffer fetched;
 };
 

@@ -33,7 +33,7 @@ struct programs {
 	VEC(int) link_fds;
 	VEC(struct shared_memory) mapped;
 	int first_chunk_fd;
-	int sweep_fd;
+	int scan_fd;
 	int sampler_fd;
 	int bindings_fd;
 	struct bpf_control *control;
@@ -143,7 +143,7 @@ static struct error *configure(struct programs *programs, const struct program_s
 	bpf_program__set_autoload(program_named(programs, "on_switch"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
-	bpf_program__set_autoload(program_named(programs, "sweep"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
 
@@ -183,7 +183,7 @@ static struct error *connect_maps(struct programs *programs)
 		return refusal(errno, "to share a BPF array");
 	programs->bindings_fd = bpf_map__fd(map_named(programs, "bindings"));
 	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
-	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "introduce")), &run))
+	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "read_pid_namespace")), &run))
 		return refusal(errno, "to run a BPF program");
 	return NULL;
 }
@@ -210,7 +210,7 @@ struct error *programs_load(const struct program_settings *settings, struct prog
 	*programs = NEW(struct programs);
 	(*programs)->cpu_limit = settings->cpu_limit;
 	(*programs)->first_chunk_fd = -1;
-	(*programs)->sweep_fd = -1;
+	(*programs)->scan_fd = -1;
 
 	libbpf_set_print(keep_message);
 	libbpf_log = settings->log;
@@ -234,7 +234,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	programs_detach(programs);
-	close_indirect(&programs->sweep_fd);
+	close_indirect(&programs->scan_fd);
 	close_indirect(&programs->first_chunk_fd);
 	VEC_EACH(shared, &programs->mapped)
 		munmap(shared->bytes, shared->size);
@@ -263,10 +263,10 @@ struct error *programs_follow_forks(struct programs *programs)
 
 struct error *programs_follow_scheduler(struct programs *programs)
 {
-	programs->sweep_fd =
-		bpf_link_create(bpf_program__fd(program_named(programs, "sweep")), 0, BPF_TRACE_ITER, NULL);
-	if (programs->sweep_fd < 0)
-		return refusal(-programs->sweep_fd, "a BPF task iterator");
+	programs->scan_fd = bpf_link_create(bpf_program__fd(program_named(programs, "scan_sleepers")), 0,
+					    BPF_TRACE_ITER, NULL);
+	if (programs->scan_fd < 0)
+		return refusal(-programs->scan_fd, "a BPF task iterator");
 	if (bpf_program__autoload(program_named(programs, "on_waking")))
 		TRY(attach_tracepoint(programs, "on_waking"));
 	TRY(attach_tracepoint(programs, "on_wakeup"));
@@ -327,9 +327,9 @@ void programs_bind(struct programs *programs, uint32_t pid, const struct process
 	bpf_map_update_elem(programs->bindings_fd, &pid, binding, BPF_ANY);
 }
 
-void programs_sweep(struct programs *programs, struct buffer *found)
+void programs_scan_sleepers(struct programs *programs, struct buffer *found)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(programs->sweep_fd);
+	AUTO_CLOSE int fd = bpf_iter_create(programs->scan_fd);
 
 	while (fd >= 0 && buffer_read_fd(found, fd, SIZE_MAX - 1) == EAGAIN)
 		continue;

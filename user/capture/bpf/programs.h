@@ -44,7 +44,7 @@ uint8_t *programs_add_chunk(struct programs *programs, uint32_t index);
 void programs_bind(struct programs *programs, uint32_t pid, const struct process_binding *binding);
 
 /* Appends, for each target in a wait that was not captured, a sample record and a struct unwind_state. */
-void programs_sweep(struct programs *programs, struct buffer *found);
+void programs_scan_sleepers(struct programs *programs, struct buffer *found);
 
 /* The kernel's own words for a kernel address, or NULL; valid until the next call. For one thread. */
 const char *programs_describe_address(void *programs, uint64_t runtime_addr);

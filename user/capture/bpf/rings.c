@@ -6,40 +6,40 @@
 /* Records that are later than the horizon by this much mean that the producers keep pace with the drain. */
 #define OVERRUN_NS 1000000
 
-/* A scratch slot's pieces, until their sample follows. */
-struct staged_pieces {
+/* A scratch slot's attachments, until their sample follows. */
+struct staged_attachments {
 	uint64_t time_ns;
-	struct buffer pieces;
+	struct buffer attachments;
 };
 
 struct rings {
 	struct programs *programs;
 	VEC(struct ring_buffer *) readers;
-	VEC(struct staged_pieces) staged;
+	VEC(struct staged_attachments) staged;
 	struct batch *due;
 	struct batch *early; /* what came after the last horizon */
-	enum appetite appetite;
+	enum backpressure backpressure;
 	uint64_t counted[COUNTER_COUNT];
 };
 
-static struct buffer *pieces_for(struct rings *rings, uint16_t slot, uint64_t time_ns)
+static struct buffer *attachments_for(struct rings *rings, uint16_t slot, uint64_t time_ns)
 {
 	if (slot >= rings->staged.len)
 		VEC_RESIZE(&rings->staged, slot + 1);
 
-	struct staged_pieces *staged = &rings->staged.items[slot];
+	struct staged_attachments *staged = &rings->staged.items[slot];
 
 	if (staged->time_ns != time_ns)
-		buffer_truncate(&staged->pieces, 0);
+		buffer_truncate(&staged->attachments, 0);
 	staged->time_ns = time_ns;
-	return &staged->pieces;
+	return &staged->attachments;
 }
 
 static void sort_record(struct rings *rings, const struct sample_record *record, size_t size,
-			const struct buffer *pieces)
+			const struct buffer *attachments)
 {
 	batch_add(record->time_ns <= rings->due->horizon_ns ? rings->due : rings->early, record, size,
-		  pieces);
+		  attachments);
 }
 
 static int take_record(void *context, void *bytes, size_t size)
@@ -47,22 +47,23 @@ static int take_record(void *context, void *bytes, size_t size)
 	struct rings *rings = context;
 	const struct sample_record *record = bytes;
 
-	if (record->type == RECORD_PIECE) {
-		const struct piece_record *piece = bytes;
+	if (record->type == RECORD_ATTACHMENT) {
+		const struct attachment_record *attachment = bytes;
 
-		if (rings->appetite == TAKE_ALL || piece->kind != PIECE_STACK)
-			buffer_append(pieces_for(rings, piece->slot, piece->time_ns), bytes, size);
+		if (rings->backpressure == BACKPRESSURE_NONE || attachment->kind != ATTACHMENT_STACK)
+			buffer_append(attachments_for(rings, attachment->slot, attachment->time_ns), bytes,
+				      size);
 		return 0;
 	}
 
-	struct buffer *pieces = pieces_for(rings, record->slot, record->time_ns);
+	struct buffer *attachments = attachments_for(rings, record->slot, record->time_ns);
 
-	if (rings->appetite == TAKE_NOTHING)
+	if (rings->backpressure == BACKPRESSURE_DROP_ALL)
 		rings->due->lost_to_backlog++;
 	else
-		sort_record(rings, record, size, pieces);
-	if (pieces->len)
-		buffer_free(pieces);
+		sort_record(rings, record, size, attachments);
+	if (attachments->len)
+		buffer_free(attachments);
 	return record->time_ns > rings->due->horizon_ns + OVERRUN_NS ? -EAGAIN : 0;
 }
 
@@ -95,7 +96,7 @@ void rings_close(struct rings *rings)
 		ring_buffer__free(*reader);
 	VEC_FREE(&rings->readers);
 	VEC_EACH(staged, &rings->staged)
-		buffer_free(&staged->pieces);
+		buffer_free(&staged->attachments);
 	VEC_FREE(&rings->staged);
 	batch_free(rings->early);
 	free(rings);
@@ -117,20 +118,20 @@ static void sort_early_records(struct rings *rings)
 
 	rings->early = NEW(struct batch);
 	while (batch_next(&records, &sample)) {
-		const struct buffer pieces = { .data = (char *)sample.pieces.at,
-					       .len = cursor_left(&sample.pieces) };
+		const struct buffer attachments = { .data = (char *)sample.attachments.at,
+						    .len = cursor_left(&sample.attachments) };
 		const char *end = (const char *)(sample.user_frames + sample.record->user_frames);
 
-		sort_record(rings, sample.record, end - (const char *)sample.record, &pieces);
+		sort_record(rings, sample.record, end - (const char *)sample.record, &attachments);
 	}
 	batch_free(held);
 }
 
-struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum appetite appetite)
+struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum backpressure backpressure)
 {
 	rings->due = NEW(struct batch);
 	rings->due->horizon_ns = horizon_ns;
-	rings->appetite = appetite;
+	rings->backpressure = backpressure;
 	if (rings->early->record_count)
 		sort_early_records(rings);
 	VEC_EACH(reader, &rings->readers)

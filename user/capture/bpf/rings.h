@@ -5,10 +5,10 @@
 #include "capture/bpf/programs.h"
 
 /* How much the rest of the pipeline can still take. */
-enum appetite {
-	TAKE_ALL,
-	TAKE_NO_COPIES,
-	TAKE_NOTHING,
+enum backpressure {
+	BACKPRESSURE_NONE,
+	BACKPRESSURE_DROP_COPIES,
+	BACKPRESSURE_DROP_ALL,
 };
 
 struct rings;
@@ -17,4 +17,5 @@ struct error *rings_open(struct programs *programs, struct rings **rings);
 void rings_close(struct rings *rings);
 
 /* The records up to `horizon_ns`, which must not be in the future. Later ones wait for the next batch. */
-NEVER_NULL struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum appetite appetite);
+NEVER_NULL struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns,
+				     enum backpressure backpressure);

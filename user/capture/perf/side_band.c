@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <time.h>
 
-#define LARGEST_RECORD (PATH_MAX + 128)
+#define MAX_RECORD (PATH_MAX + 128)
 
 void side_band_request(struct perf_event_attr *attr)
 {
@@ -80,7 +80,7 @@ static bool parse(const struct perf_event_header *header, struct cursor *body, s
 	}
 }
 
-/* The record at `position`, in one piece: in `spare` if it wraps around the ring's end. */
+/* The record at `position`, in one attachment: in `spare` if it wraps around the ring's end. */
 static const struct perf_event_header *record_at(const struct perf_event_mmap_page *ring, uint64_t position,
 						 struct buffer *spare)
 {
@@ -104,7 +104,7 @@ void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 	uint64_t tail = ring->data_tail;
 
 	/* The kernel tells of an overflow only with this CPU's next event, which may be long in coming. */
-	if (ring->data_size - (head - tail) < LARGEST_RECORD)
+	if (ring->data_size - (head - tail) < MAX_RECORD)
 		batch_note_lost_events(batch);
 	while (tail < head) {
 		const struct perf_event_header *header = record_at(ring, tail, &spare);

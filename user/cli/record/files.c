@@ -112,7 +112,7 @@ static void make_way(struct record_files *files, const char *path)
 		char *aside = numbered(path, file->window);
 
 		if (rename(path, aside))
-			message_setback(error_errno(errno, "cannot keep the window before as %s", aside));
+			message_nonfatal(error_errno(errno, "cannot keep the window before as %s", aside));
 		free(file->path);
 		file->path = aside;
 	}
@@ -139,7 +139,7 @@ static void drop_old_windows(struct record_files *files)
 			continue;
 		}
 		if (files->keep && is_unchanged(file) && unlink(file->path))
-			message_setback(error_errno(errno, "cannot remove %s", file->path));
+			message_nonfatal(error_errno(errno, "cannot remove %s", file->path));
 		free(file->path);
 	}
 	files->written.len = kept;
@@ -163,7 +163,7 @@ int record_files_write(struct record_files *files, const struct profile *profile
 	if (files->saves_default) {
 		job.next_command = "ebprof report -o flame.html " SAVED "   (or: ebprof view)";
 		if (files->windows == 1 && rename(SAVED, SAVED_BEFORE) && errno != ENOENT)
-			message_setback(
+			message_nonfatal(
 				error_errno(errno, "cannot keep the profile before as " SAVED_BEFORE));
 	}
 

@@ -36,9 +36,9 @@ static struct error *parse_frequency(void *field, const char *text)
 static struct error *parse_table_memory(void *field, const char *text)
 {
 	TRY(text_parse_size(text, field));
-	if (*(uint64_t *)field < LEAST_TABLE_BUDGET)
+	if (*(uint64_t *)field < MIN_TABLE_BUDGET)
 		return error_hint(error_usage("'%s' is too little", text), "the least is %lluM",
-				  LEAST_TABLE_BUDGET >> 20);
+				  MIN_TABLE_BUDGET >> 20);
 	return NULL;
 }
 
@@ -157,9 +157,9 @@ bool recording_has_target(const struct recording_options *options)
 	return given_targets(options, flags);
 }
 
-static struct error *clash(const char *first, const char *second, const char *mend)
+static struct error *clash(const char *first, const char *second, const char *fix)
 {
-	return error_hint(error_usage("%s and %s exclude each other", first, second), "%s", mend);
+	return error_hint(error_usage("%s and %s exclude each other", first, second), "%s", fix);
 }
 
 struct error *recording_check(struct recording_options *options)
@@ -194,7 +194,7 @@ static bool show_download(void *context, const char *path, uint64_t done_bytes, 
 		fprintf(stderr,
 			"\r\033[Kebprof: fetching the debug file of %.30s: %" PRIu64 " of %" PRIu64 " KB\r",
 			name, done_bytes / 1024, total_bytes / 1024);
-	return !options->is_impatient;
+	return !options->skips_downloads;
 }
 
 struct error *recording_open(struct recording_options *options, struct recorder **recorder)
@@ -218,6 +218,6 @@ struct error *recording_open(struct recording_options *options, struct recorder 
 	options->settings.kernel_log = NULL;
 	fputs(buffer_text(&log), stderr);
 	for (struct error *warning; !error && (warning = recorder_take_warning(*recorder));)
-		message_setback(warning);
+		message_nonfatal(warning);
 	return error;
 }

@@ -13,7 +13,7 @@ struct recording_options {
 	uint64_t debuginfod_timeout_ns;
 	bool verbose;
 	VEC(const char *) debug_dirs;
-	_Atomic bool is_impatient; /* set it to give up on downloads */
+	_Atomic bool skips_downloads; /* set it to give up on downloads */
 };
 
 /* All three are for one struct recording_options. */

@@ -10,7 +10,7 @@
 
 #define TOKEN_VARIABLE "EBPROF_PUSH_TOKEN"
 #define PASSWORD_VARIABLE "EBPROF_PUSH_PASSWORD"
-#define MOST_SECRET_BYTES 16384
+#define MAX_SECRET_BYTES 16384
 
 static bool fits_header(const char *text, size_t len)
 {
@@ -68,7 +68,7 @@ static struct error *take_secret(const char *path, const char *flag, const char 
 				 struct buffer *secret)
 {
 	const char *value = getenv(variable);
-	int code = path ? buffer_read_path(secret, path, MOST_SECRET_BYTES) : 0;
+	int code = path ? buffer_read_path(secret, path, MAX_SECRET_BYTES) : 0;
 
 	if (!path && value)
 		buffer_puts(secret, value);
@@ -144,8 +144,8 @@ void pushing_submit(struct push_settings *push, const struct profile *profile, c
 	profile = filtered ? filtered : profile;
 	/* Pyroscope refuses a request with no profile in it. */
 	if (profile_weight_count(profile))
-		message_setback(queue_window(push, profile));
-	message_setback(push_take_problem(push->pusher));
+		message_nonfatal(queue_window(push, profile));
+	message_nonfatal(push_take_problem(push->pusher));
 }
 
 struct push_counts pushing_finish(struct push_settings *push)
@@ -154,7 +154,7 @@ struct push_counts pushing_finish(struct push_settings *push)
 
 	if (!push->pusher)
 		return counts;
-	message_setback(push_finish(TAKE(push->pusher), &counts));
+	message_nonfatal(push_finish(TAKE(push->pusher), &counts));
 	message_note("pushed %" PRIu64 " window%s, dropped %" PRIu64, counts.sent,
 		     counts.sent == 1 ? "" : "s", counts.dropped);
 	return counts;

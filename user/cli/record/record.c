@@ -18,7 +18,7 @@
 #define COMMAND_FREQUENCY 999
 #define DEFAULT_MAX_SAMPLES 1000000
 #define PUSH_WINDOW_NS (10 * NS_PER_SECOND)
-#define SHORTEST_WINDOW_NS (10 * NS_PER_MS)
+#define MIN_WINDOW_NS (10 * NS_PER_MS)
 #define PROGRESS_INTERVAL_MS 250
 /* Ctrl-C reaches the command too, and it may need this long to end by itself. */
 #define COMMAND_GRACE_MS 500
@@ -38,7 +38,7 @@ struct record {
 	bool command_ended_first; /* before the recording did */
 	struct launch_inheritance inherited;
 	struct signal_watch signals;
-	struct accounts accounts;
+	struct stats stats;
 	bool has_sampled;
 	bool write_failed;
 };
@@ -74,7 +74,7 @@ static struct error *check_series(struct record *record)
 
 	if (record->push.url && !settings->window_ns && !record->files.outputs.requests.len)
 		settings->window_ns = PUSH_WINDOW_NS;
-	if (settings->window_ns && settings->window_ns < SHORTEST_WINDOW_NS)
+	if (settings->window_ns && settings->window_ns < MIN_WINDOW_NS)
 		return error_hint(error_usage("--every: that is too short for a window"),
 				  "the least is 10ms");
 	if (record->repeat > 1 && !record->command && !settings->duration_ns)
@@ -99,14 +99,14 @@ static struct error *prepare(struct record *record)
 		TRY(output_check(record->stats_path));
 	fit_to_outputs(record);
 	TRY(signals_watch(&record->signals,
-			  record->recording.debuginfod ? &record->recording.is_impatient : NULL));
+			  record->recording.debuginfod ? &record->recording.skips_downloads : NULL));
 	return pushing_start(&record->push);
 }
 
 /* Returns whether it was the last. */
 static bool deliver(struct record *record, struct recorded_window *window)
 {
-	accounts_add(&record->accounts, &window->accounts);
+	stats_add(&record->stats, &window->stats);
 	pushing_submit(&record->push, window->profile, &record->view);
 	record->write_failed |=
 		record_files_write(&record->files, window->profile, &record->view) != STATUS_OK;
@@ -205,13 +205,13 @@ static int record_once(struct record *record)
 	return status;
 }
 
-static void close_accounts(struct record *record, const struct push_counts *pushed)
+static void close_stats(struct record *record, const struct push_counts *pushed)
 {
-	accounts_measure_self(&record->accounts);
+	stats_measure_self(&record->stats);
 	if (record->stats_path)
-		record->write_failed |= message_error(accounts_save(
-			&record->accounts, record->push.url ? pushed : NULL, record->stats_path));
-	accounts_print(&record->accounts, record->recording.settings.mode);
+		record->write_failed |= message_error(
+			stats_save(&record->stats, record->push.url ? pushed : NULL, record->stats_path));
+	stats_print(&record->stats, record->recording.settings.mode);
 }
 
 static int run(void *settings, const struct arguments *arguments)
@@ -229,7 +229,7 @@ static int run(void *settings, const struct arguments *arguments)
 	struct push_counts pushed = pushing_finish(&record->push);
 
 	if (record->has_sampled)
-		close_accounts(record, &pushed);
+		close_stats(record, &pushed);
 	signals_close(&record->signals);
 	record_files_free(&record->files);
 	return record->write_failed ? STATUS_FAILED : status;

@@ -36,7 +36,8 @@ static void *run(void *context)
 		if (number == SIGUSR1) {
 			watch->wants_cut = true;
 		} else if (!asked_ns || monotonic_ns() - asked_ns > ECHO_NS) {
-			if (asked_ns && (!watch->is_impatient || atomic_exchange(watch->is_impatient, true)))
+			if (asked_ns &&
+			    (!watch->skips_downloads || atomic_exchange(watch->skips_downloads, true)))
 				_exit(128 + number);
 			asked_ns = monotonic_ns();
 			watch->wants_stop = true;
@@ -48,7 +49,7 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct error *signals_watch(struct signal_watch *watch, _Atomic bool *is_impatient)
+struct error *signals_watch(struct signal_watch *watch, _Atomic bool *skips_downloads)
 {
 	sigset_t set;
 
@@ -56,7 +57,7 @@ struct error *signals_watch(struct signal_watch *watch, _Atomic bool *is_impatie
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
 	/* A closed standard error must not cost the profile. */
 	signal(SIGPIPE, SIG_IGN);
-	watch->is_impatient = is_impatient;
+	watch->skips_downloads = skips_downloads;
 	watch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (watch->fd < 0)
 		return error_errno(errno, "cannot make an eventfd");

@@ -10,15 +10,15 @@
 struct signal_watch {
 	int fd; /* readable after each signal, until signals_clear() */
 	_Atomic bool wants_stop;
-	_Atomic bool wants_cut; /* SIGUSR1 */
-	_Atomic bool
-		*is_impatient; /* if not NULL, the second request only sets this, and the third ends ebprof */
+	_Atomic bool wants_cut;        /* SIGUSR1 */
+	_Atomic bool *skips_downloads; /* if not NULL, the second request only sets this, and the third ends
+					  ebprof */
 	_Atomic bool is_closing;
 	struct worker worker;
 };
 
 /* Blocks the signals in the calling thread, so call it before any other thread starts. */
-struct error *signals_watch(struct signal_watch *watch, _Atomic bool *is_impatient);
+struct error *signals_watch(struct signal_watch *watch, _Atomic bool *skips_downloads);
 void signals_clear(struct signal_watch *watch);
 
 /* The signals stay blocked. */

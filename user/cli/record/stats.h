@@ -1,4 +1,4 @@
-/* A recording's accounts for the user: the progress line, the closing line and --stats. */
+/* A recording's stats for the user: the progress line, the closing line and --stats. */
 #pragma once
 
 #include "export/push.h"
@@ -9,8 +9,7 @@ void progress_show(const struct record_progress *progress, uint64_t duration_ns)
 void progress_clear(void);
 
 /* Any warnings, then the closing line. */
-void accounts_print(const struct accounts *accounts, enum record_mode mode);
+void stats_print(const struct stats *stats, enum record_mode mode);
 
 /* `pushed` is NULL without --push. */
-struct error *accounts_save(const struct accounts *accounts, const struct push_counts *pushed,
-			    const char *path);
+struct error *stats_save(const struct stats *stats, const struct push_counts *pushed, const char *path);

@@ -130,8 +130,8 @@ static void draw_header(const struct top_state *state)
 	readable_append_name(&line, profile_text(profile, profile->target), MAX(COLS - 64, 16));
 	buffer_printf(&line, "  last %.0f s  %s: %s  %s samples, %s lost", seconds_of(profile),
 		      rate_title(profile), rate_of(profile, profile_total_weight(profile)).text,
-		      readable_count((double)profile->accounts.samples).text,
-		      readable_count((double)profile->accounts.lost).text);
+		      readable_count((double)profile->stats.samples).text,
+		      readable_count((double)profile->stats.lost).text);
 	put_row(0, A_BOLD, buffer_text(&line));
 
 	buffer_puts(&path, "all");

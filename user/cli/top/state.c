@@ -5,7 +5,7 @@
 
 #define KEY_ESCAPE 27
 #define KEY_RUBOUT 127
-#define MOST_SEARCH_BYTES 200
+#define MAX_SEARCH_BYTES 200
 
 static const struct top_row *row_at_cursor(const struct top_state *state)
 {
@@ -121,7 +121,7 @@ static void type(struct top_state *state, int key)
 		while (len && (state->search.data[--len] & 0xc0) == 0x80)
 			;
 		buffer_truncate(&state->search, len);
-	} else if (key >= ' ' && key <= UINT8_MAX && len < MOST_SEARCH_BYTES) {
+	} else if (key >= ' ' && key <= UINT8_MAX && len < MAX_SEARCH_BYTES) {
 		buffer_putc(&state->search, (char)key);
 	}
 	update_rows(state);

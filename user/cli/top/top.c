@@ -16,9 +16,9 @@
 #include "profile/merge.h"
 
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
-#define LEAST_REFRESH_NS (100 * NS_PER_MS)
-#define MOST_SLICES 600
-#define MOST_TIMED_SAMPLES 100000 /* in the whole window */
+#define MIN_REFRESH_NS (100 * NS_PER_MS)
+#define MAX_SLICES 600
+#define MAX_TIMED_SAMPLES 100000 /* in the whole window */
 
 struct top_settings {
 	struct recording_options recording;
@@ -184,12 +184,12 @@ static struct error *plan(struct top_settings *settings, struct top *top)
 
 	record->window_ns = settings->refresh_ns ?: NS_PER_SECOND;
 	top->most_slices = MAX(window_ns / record->window_ns, 1);
-	if (record->window_ns < LEAST_REFRESH_NS)
+	if (record->window_ns < MIN_REFRESH_NS)
 		return error_usage("--refresh must be at least 100ms");
-	if (top->most_slices > MOST_SLICES)
-		return error_hint(error_usage("--window may span at most %d refreshes", MOST_SLICES),
+	if (top->most_slices > MAX_SLICES)
+		return error_hint(error_usage("--window may span at most %d refreshes", MAX_SLICES),
 				  "shorten it, or raise --refresh");
-	record->max_samples = MOST_TIMED_SAMPLES / top->most_slices;
+	record->max_samples = MAX_TIMED_SAMPLES / top->most_slices;
 	record->symbols.wants_inlined = !settings->view.no_inline;
 	TRY(recording_check(&settings->recording));
 	return top_screen_check();
@@ -223,7 +223,7 @@ static struct error *watch(struct top_settings *settings, struct top *top)
 	struct error *error = interact(top, signal_fd);
 
 	top_screen_close();
-	settings->recording.is_impatient = true;
+	settings->recording.skips_downloads = true;
 	return error;
 }
 

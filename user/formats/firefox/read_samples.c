@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "formats/firefox/read.h"
 
-#define MOST_MS 4e12 /* over a century, and within 62 bits as nanoseconds */
+#define MAX_MS 4e12 /* over a century, and within 62 bits as nanoseconds */
 
 struct sample_columns {
 	struct column stacks, times, weights;
@@ -27,7 +27,7 @@ void firefox_widen_to_samples(const struct json *samples, double *first_ms, doub
 
 	while (cursor_left(&times.cells)) {
 		time = json_next(&times.cells).real + (are_deltas ? time : 0);
-		if (fabs(time) < MOST_MS) {
+		if (fabs(time) < MAX_MS) {
 			*first_ms = MIN(*first_ms, time);
 			*last_ms = MAX(*last_ms, time);
 		}
@@ -41,8 +41,8 @@ static struct error *next_time(struct sample_columns *columns)
 	int64_t base_ns = columns->times_are_deltas ? columns->time_ns : 0;
 
 	columns->times.row++;
-	if (!time.is_known || fabs(time.real) >= MOST_MS ||
-	    fabs((double)base_ns / NS_PER_MS + time.real) >= MOST_MS)
+	if (!time.is_known || fabs(time.real) >= MAX_MS ||
+	    fabs((double)base_ns / NS_PER_MS + time.real) >= MAX_MS)
 		return column_error(&columns->times, "is not a time");
 	columns->time_ns = base_ns + llround(time.real * NS_PER_MS);
 	return NULL;
@@ -50,7 +50,7 @@ static struct error *next_time(struct sample_columns *columns)
 
 static bool is_weight(double weight)
 {
-	return weight >= 0 && weight <= INPUT_MOST_WEIGHT;
+	return weight >= 0 && weight <= INPUT_MAX_WEIGHT;
 }
 
 static struct error *next_weight(const struct profile *profile, struct sample_columns *columns,

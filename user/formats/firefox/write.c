@@ -6,7 +6,7 @@
 #include "formats/firefox/firefox.h"
 #include "profile/merge.h"
 
-#define MOST_VISIBLE_TRACKS 32
+#define MAX_VISIBLE_TRACKS 32
 
 /* A thread that has samples. Its entries are a run of `writer.entries`. */
 struct track {
@@ -124,7 +124,7 @@ static void write_visible_tracks(const struct writer *writer)
 	AUTO_FREE struct track *ranked = xmemdup(writer->tracks.items, count * sizeof(*ranked));
 
 	qsort(ranked, count, sizeof(*ranked), compare_weights);
-	JSON_WRITE_ARRAY(writer->out, "initialVisibleThreads", i, MIN(count, MOST_VISIBLE_TRACKS),
+	JSON_WRITE_ARRAY(writer->out, "initialVisibleThreads", i, MIN(count, MAX_VISIBLE_TRACKS),
 			 output_integer(writer->out, (int64_t)ranked[i].row));
 	output_printf(writer->out, ",\"initialSelectedThreads\":[%zu]", ranked[0].row);
 }
@@ -179,7 +179,7 @@ static void write_meta(const struct writer *writer)
 	json_write_text_member(out, "value",
 			       profile->unit == UNIT_MICROSECONDS ? "time" : profile_unit_name(profile));
 	output_puts(out, "},{\"label\":\"Lost samples\",\"format\":\"integer\"");
-	json_write_number_member(out, "value", profile->accounts.lost);
+	json_write_number_member(out, "value", profile->stats.lost);
 	output_puts(out, "}]}]");
 	write_visible_tracks(writer);
 	write_saved_facts(writer);

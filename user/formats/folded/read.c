@@ -5,8 +5,8 @@
 #include "formats/frame_marks.h"
 #include "io/input.h"
 
-#define MOST_LINE_BYTES (16 << 20)
-#define MOST_QUOTED 40
+#define MAX_LINE_BYTES (16 << 20)
+#define MAX_QUOTED 40
 #define DIGITS "0123456789"
 
 /* A distinct frame text. */
@@ -97,9 +97,9 @@ static struct error *read_stack(struct folded_reader *reader, const char *text, 
 	return NULL;
 }
 
-static struct error *bad_count(const char *text, const char *cause, const char *mend)
+static struct error *bad_count(const char *text, const char *cause, const char *fix)
 {
-	return error_hint(error_new("the count '%.*s' %s", MOST_QUOTED, text, cause), "%s", mend);
+	return error_hint(error_new("the count '%.*s' %s", MAX_QUOTED, text, cause), "%s", fix);
 }
 
 static struct error *parse_count(const char *text, double *count)
@@ -111,12 +111,12 @@ static struct error *parse_count(const char *text, double *count)
 		return bad_count(text, "is ambiguous: its comma may group digits or start a fraction",
 				 "write counts as 1234 or 1.5");
 	if (*end || end == text || text[strspn(text, DIGITS ".eE+-")])
-		return error_hint(error_new("the line ends in '%.*s', not in a count", MOST_QUOTED, text),
+		return error_hint(error_new("the line ends in '%.*s', not in a count", MAX_QUOTED, text),
 				  "folded stacks are lines such as: main;parse;read 12");
 	if (*count < 0)
 		return bad_count(text, "is negative",
 				 "to compare two profiles, use: ebprof diff BEFORE AFTER");
-	if (*count > INPUT_MOST_WEIGHT)
+	if (*count > INPUT_MAX_WEIGHT)
 		return bad_count(text, "is too large", "scale the counts down");
 	return NULL;
 }
@@ -198,15 +198,14 @@ static struct error *read_whole_lines(struct folded_reader *reader, struct input
 	while (at < end) {
 		char *stop = at + strcspn(at, "\r\n");
 
-		if (!in->has_ended && end - stop < 2 && end - at <= MOST_LINE_BYTES)
+		if (!in->has_ended && end - stop < 2 && end - at <= MAX_LINE_BYTES)
 			break;
 
 		char *next = MIN(stop + 1 + (stop[0] == '\r' && stop[1] == '\n'), end);
 
 		in->failed_line = ++reader->line;
-		if (stop - at >= MOST_LINE_BYTES)
-			return error_new("the line is longer than the limit of %d MiB",
-					 MOST_LINE_BYTES >> 20);
+		if (stop - at >= MAX_LINE_BYTES)
+			return error_new("the line is longer than the limit of %d MiB", MAX_LINE_BYTES >> 20);
 		TRY(read_line(reader, at, stop - at + (stop < end && !*stop)));
 		at = next;
 	}

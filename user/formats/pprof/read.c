@@ -6,8 +6,8 @@
 #include "formats/pprof/pprof.h"
 #include "io/input.h"
 
-#define MOST_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
-#define MOST_FRAMES_PER_BYTE 64 /* one byte can name a location of many inlined calls, again and again */
+#define MAX_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
+#define MAX_FRAMES_PER_BYTE 64 /* one byte can name a location of many inlined calls, again and again */
 #define NO_COLUMN SIZE_MAX
 
 /* How a sample's values become its weight and count. */
@@ -200,8 +200,7 @@ static struct error *add_location(struct sample_reader *samples, uint64_t id)
 	if (!run)
 		pprof_note_damage(reader, "a sample names a location that is not there");
 	if (len > samples->frames_left)
-		return error_new("its stacks pass the limit of %d frames for each byte",
-				 MOST_FRAMES_PER_BYTE);
+		return error_new("its stacks pass the limit of %d frames for each byte", MAX_FRAMES_PER_BYTE);
 	samples->frames_left -= len;
 	for (uint32_t i = 0; i < len; i++)
 		VEC_PUSH(&samples->frames, reader->frames.items[start + i]);
@@ -243,7 +242,7 @@ static struct error *read_values(struct sample_reader *samples, struct cursor sa
 	if (total->weight < 0)
 		return error_hint(error_new("a sample's value is negative, as in a comparison"),
 				  "to compare two profiles, use: ebprof diff BEFORE AFTER");
-	return total->weight > INPUT_MOST_WEIGHT ? error_new("a sample's value is too large") : NULL;
+	return total->weight > INPUT_MAX_WEIGHT ? error_new("a sample's value is too large") : NULL;
 }
 
 static struct error *read_samples(struct sample_reader *samples)
@@ -266,15 +265,15 @@ static struct error *read_samples(struct sample_reader *samples)
 struct error *pprof_read(struct input *in, struct profile *profile)
 {
 	while (!in->has_ended) {
-		if (in->text.len > MOST_BYTES)
-			return error_new("it is larger than the limit for pprof, %d MiB", MOST_BYTES >> 20);
+		if (in->text.len > MAX_BYTES)
+			return error_new("it is larger than the limit for pprof, %d MiB", MAX_BYTES >> 20);
 		TRY(input_fill(in));
 	}
 
 	struct pprof_reader reader = { .profile = profile,
 				       .whole = cursor_over(in->text.data, in->text.len) };
 	struct sample_reader samples = { .reader = &reader,
-					 .frames_left = in->text.len * MOST_FRAMES_PER_BYTE };
+					 .frames_left = in->text.len * MAX_FRAMES_PER_BYTE };
 
 	pprof_read_tables(&reader);
 	samples.weighing = read_facts(&reader);

@@ -8,7 +8,7 @@
 #include "profile/merge.h"
 
 /* A frame, and the run of frames that it is inlined in. */
-struct location {
+struct pprof_location {
 	uint32_t outer; /* one more than its id, or 0 for a real frame */
 	frame_id frame;
 	uint32_t is_used;
@@ -24,7 +24,7 @@ struct pprof_writer {
 	const struct profile *profile;
 	struct output *out;
 	struct interner strings;
-	INTERNED(struct location) locations;
+	INTERNED(struct pprof_location) locations;
 	struct site *sites;
 	bool *uses_function;
 	uint64_t *module_ends; /* past the highest address used; 0 for an unused module */
@@ -101,11 +101,11 @@ static void find_sites(struct pprof_writer *writer)
 		stack_id parent = stacks[id].parent;
 		bool joins = frame->inline_depth && parent &&
 			     frames[stacks[parent].frame].address == frame->address;
-		struct location location = { joins ? writer->sites[parent].location + 1 : 0, stacks[id].frame,
-					     0 };
+		struct pprof_location location = { joins ? writer->sites[parent].location + 1 : 0,
+						   stacks[id].frame, 0 };
 
-		writer->sites[id].location =
-			INTERN_BY_PREFIX(&writer->locations, &location, offsetof(struct location, is_used));
+		writer->sites[id].location = INTERN_BY_PREFIX(&writer->locations, &location,
+							      offsetof(struct pprof_location, is_used));
 		writer->sites[id].caller = joins ? writer->sites[parent].caller : parent;
 	}
 }

@@ -2,25 +2,26 @@
 
 #include <math.h>
 
-static uint32_t pool_of(struct thinning *thinning, struct sample_key key, bool is_long)
+static uint32_t pool_of(struct wait_sampling *wait_sampling, struct sample_key key, bool is_long)
 {
 	struct wait_pool empty = { .kind = { key.thread, key.state, is_long, 0 } };
 
-	return INTERN_BY_PREFIX(&thinning->pools, &empty, sizeof(struct wait_kind));
+	return INTERN_BY_PREFIX(&wait_sampling->pools, &empty, sizeof(struct wait_kind));
 }
 
-void thinning_hold(struct thinning *thinning, struct profile_sample sample, bool is_long, double others)
+void wait_sampling_hold(struct wait_sampling *wait_sampling, struct profile_sample sample, bool is_long,
+			double others)
 {
-	uint32_t pool = pool_of(thinning, sample.key, is_long);
+	uint32_t pool = pool_of(wait_sampling, sample.key, is_long);
 
-	thinning->pools.items[pool].estimated += sample.weight * others;
-	VEC_PUSH(&thinning->held, (struct held_wait){ sample, pool, others });
+	wait_sampling->pools.items[pool].estimated += sample.weight * others;
+	VEC_PUSH(&wait_sampling->held, (struct held_wait){ sample, pool, others });
 }
 
-void thinning_skip(struct thinning *thinning, struct profile_sample sum, bool is_long)
+void wait_sampling_skip(struct wait_sampling *wait_sampling, struct profile_sample sum, bool is_long)
 {
-	uint32_t pool = pool_of(thinning, sum.key, is_long);
-	struct profile_sample *skipped = &thinning->pools.items[pool].skipped;
+	uint32_t pool = pool_of(wait_sampling, sum.key, is_long);
+	struct profile_sample *skipped = &wait_sampling->pools.items[pool].skipped;
 
 	if (skipped->weight > 0) {
 		skipped->weight += sum.weight;
@@ -30,11 +31,11 @@ void thinning_skip(struct thinning *thinning, struct profile_sample sum, bool is
 	}
 }
 
-void thinning_settle(struct thinning *thinning, void (*take)(void *context, struct profile_sample sample),
-		     void *context)
+void wait_sampling_settle(struct wait_sampling *wait_sampling,
+			  void (*take)(void *context, struct profile_sample sample), void *context)
 {
-	VEC_EACH(held, &thinning->held) {
-		const struct wait_pool *pool = &thinning->pools.items[held->pool];
+	VEC_EACH(held, &wait_sampling->held) {
+		const struct wait_pool *pool = &wait_sampling->pools.items[held->pool];
 		struct profile_sample sample = held->sample;
 		double others =
 			pool->estimated > 0 ? held->others * pool->skipped.weight / pool->estimated : 0;
@@ -44,14 +45,14 @@ void thinning_settle(struct thinning *thinning, void (*take)(void *context, stru
 		sample.count = (uint32_t)MIN(1 + ceil(others), UINT32_MAX);
 		take(context, sample);
 	}
-	VEC_EACH(pool, &thinning->pools)
+	VEC_EACH(pool, &wait_sampling->pools)
 		if (pool->estimated <= 0 && pool->skipped.weight > 0)
 			take(context, pool->skipped);
-	thinning_free(thinning);
+	wait_sampling_free(wait_sampling);
 }
 
-void thinning_free(struct thinning *thinning)
+void wait_sampling_free(struct wait_sampling *wait_sampling)
 {
-	INTERNED_FREE(&thinning->pools);
-	VEC_FREE(&thinning->held);
+	INTERNED_FREE(&wait_sampling->pools);
+	VEC_FREE(&wait_sampling->held);
 }

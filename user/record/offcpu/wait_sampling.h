@@ -28,20 +28,21 @@ struct held_wait {
 };
 
 /* Zero is empty. */
-struct thinning {
+struct wait_sampling {
 	INTERNED(struct wait_pool) pools;
 	VEC(struct held_wait) held;
 };
 
 /* A captured wait. Its weight is its own length. For each such, `others` are expected to have been skipped.
  */
-void thinning_hold(struct thinning *thinning, struct profile_sample sample, bool is_long, double others);
+void wait_sampling_hold(struct wait_sampling *wait_sampling, struct profile_sample sample, bool is_long,
+			double others);
 
 /* The summed weight of some waits that were not captured. */
-void thinning_skip(struct thinning *thinning, struct profile_sample sum, bool is_long);
+void wait_sampling_skip(struct wait_sampling *wait_sampling, struct profile_sample sum, bool is_long);
 
-/* Hands `take` samples whose weights add up to all that was held and skipped, and empties `thinning`. */
-void thinning_settle(struct thinning *thinning, void (*take)(void *context, struct profile_sample sample),
-		     void *context);
+/* Hands `take` samples whose weights add up to all that was held and skipped, and empties `wait_sampling`. */
+void wait_sampling_settle(struct wait_sampling *wait_sampling,
+			  void (*take)(void *context, struct profile_sample sample), void *context);
 
-void thinning_free(struct thinning *thinning);
+void wait_sampling_free(struct wait_sampling *wait_sampling);

@@ -8,7 +8,7 @@
  */
 #define PASS_REST_FACTOR 50
 #define READING_REST_FACTOR 20
-#define LEAST_SWEEP_REST_NS (10 * NS_PER_MS)
+#define MIN_SCAN_REST_NS (10 * NS_PER_MS)
 #define MAX_HELD_WAITS 131072
 
 struct open_wait {
@@ -19,7 +19,7 @@ struct open_wait {
 	node_id stack;
 	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
 	uint64_t charged_ns; /* up to here */
-	uint64_t read_ns;    /* when a sweep had read its stack */
+	uint64_t read_ns;    /* when a scan had read its stack */
 	uint64_t read_in_window;
 	bool is_misread; /* the thread ran on meanwhile */
 };
@@ -72,19 +72,19 @@ static void add_settled(void *context, struct profile_sample sample)
 
 static void settle(struct waits *waits)
 {
-	thinning_settle(&waits->thinning, add_settled, waits->stacks->window);
+	wait_sampling_settle(&waits->wait_sampling, add_settled, waits->stacks->window);
 }
 
-/* How many waits like this one are expected to escape both the draw and the sweeps, for each that does not.
+/* How many waits like this one are expected to escape both the draw and the scans, for each that does not.
  */
 static double others_like(const struct waits *waits, const struct open_wait *wait, uint64_t length_ns)
 {
-	double chance = wait->task.flags & RECORD_SWEPT ? 0 : 1.0 / MAX(wait->task.wait.stands_for, 1);
+	double chance = wait->task.flags & RECORD_SCANNED ? 0 : 1.0 / MAX(wait->task.wait.stands_for, 1);
 
 	if (length_ns >= LONG_WAIT_NS)
 		return 0;
-	if (length_ns >= SHORT_WAIT_NS && waits->sweep_gap_ns)
-		chance += (1 - chance) * (double)length_ns / (double)waits->sweep_gap_ns;
+	if (length_ns >= SHORT_WAIT_NS && waits->scan_gap_ns)
+		chance += (1 - chance) * (double)length_ns / (double)waits->scan_gap_ns;
 	return chance > 0 && chance < 1 ? 1 / chance - 1 : 0;
 }
 
@@ -95,7 +95,7 @@ static void charge(struct waits *waits, struct open_wait *wait, uint64_t until_n
 
 	wait->charged_ns = MAX(wait->charged_ns, window->start_ns);
 
-	/* A sweep looks at the present, so a wait may begin past the end of the window. */
+	/* A scan looks at the present, so a wait may begin past the end of the window. */
 	uint64_t length_ns = MAX(until_ns, facts->begin_ns) - facts->begin_ns;
 	struct wait_split split = wait_split(facts, facts->begin_ns + length_ns);
 	const struct {
@@ -124,14 +124,14 @@ static void charge(struct waits *waits, struct open_wait *wait, uint64_t until_n
 		sample.time_ns = wait->charged_ns;
 		sample.weight = (double)(end_ns - wait->charged_ns) / NS_PER_US;
 		if (wait->is_misread && length_ns < LONG_WAIT_NS)
-			thinning_skip(&waits->thinning, sample, true);
+			wait_sampling_skip(&waits->wait_sampling, sample, true);
 		else if (others > 0)
-			thinning_hold(&waits->thinning, sample, length_ns >= SHORT_WAIT_NS, others);
+			wait_sampling_hold(&waits->wait_sampling, sample, length_ns >= SHORT_WAIT_NS, others);
 		else
 			window_add_sample(window, sample);
 		wait->charged_ns = end_ns;
 	}
-	if (waits->thinning.held.len >= MAX_HELD_WAITS)
+	if (waits->wait_sampling.held.len >= MAX_HELD_WAITS)
 		settle(waits);
 }
 
@@ -152,21 +152,21 @@ static void take_skipped(struct waits *waits, const struct sample_record *record
 			sum.count = 1 + length_ns / (is_long ? LONG_WAIT_NS : SHORT_WAIT_NS);
 			sum.time_ns = record->time_ns - length_ns;
 			sum.weight = (double)length_ns / NS_PER_US;
-			thinning_skip(&waits->thinning, sum, is_long);
+			wait_sampling_skip(&waits->wait_sampling, sum, is_long);
 		}
 	}
 }
 
-/* Sweeps run ahead of the rings, so each has a latest wait of its own for a thread. */
-static uint64_t latest_key(const struct wait_facts *wait, bool is_swept)
+/* Scans run ahead of the rings, so each has a latest wait of its own for a thread. */
+static uint64_t latest_key(const struct wait_facts *wait, bool is_scanned)
 {
-	return pack_pair(wait->kernel_tid, is_swept);
+	return pack_pair(wait->kernel_tid, is_scanned);
 }
 
 static void close_wait(struct waits *waits, struct open_wait *wait)
 {
 	uint64_t key = key_of(&wait->task.wait);
-	uint64_t latest = latest_key(&wait->task.wait, wait->task.flags & RECORD_SWEPT);
+	uint64_t latest = latest_key(&wait->task.wait, wait->task.flags & RECORD_SCANNED);
 
 	if (hashmap_get(&waits->latest, latest) == key)
 		hashmap_remove(&waits->latest, latest);
@@ -178,8 +178,8 @@ static void close_wait(struct waits *waits, struct open_wait *wait)
 /* A thread has one wait at a time, so the end of any earlier one was lost. */
 static void close_waits_before(struct waits *waits, const struct wait_facts *later)
 {
-	for (int is_swept = 0; is_swept <= 1; is_swept++) {
-		uint64_t key = hashmap_get(&waits->latest, latest_key(later, is_swept));
+	for (int is_scanned = 0; is_scanned <= 1; is_scanned++) {
+		uint64_t key = hashmap_get(&waits->latest, latest_key(later, is_scanned));
 		struct open_wait *wait = hashmap_get_pointer(&waits->open, key);
 
 		if (wait && wait->task.wait.begin_ns < later->begin_ns)
@@ -231,23 +231,23 @@ static struct open_wait *open_wait(struct waits *waits, const struct sample *sam
  */
 static void discard_stack(struct waits *waits, struct open_wait *wait, uint64_t length_ns)
 {
-	struct accounts *accounts = &waits->stacks->window->accounts;
+	struct stats *stats = &waits->stacks->window->stats;
 
 	wait->is_misread = true;
 	wait->stack = add_unknown_stack(waits);
 	wait->woken_stack = 0;
 	if (wait->read_in_window != waits->stacks->window->serial)
 		return;
-	accounts->stops[wait->stop]--;
+	stats->stops[wait->stop]--;
 	if (length_ns >= LONG_WAIT_NS) {
-		accounts->stops[STOP_NOT_CAPTURED]++;
+		stats->stops[STOP_NOT_CAPTURED]++;
 		return;
 	}
-	accounts->samples--;
-	accounts->finished_in_user -= wait->finished_in_user;
+	stats->samples--;
+	stats->finished_in_user -= wait->finished_in_user;
 	if (wait->task.time_ns >= waits->stacks->settled_ns) {
-		accounts->settled_samples--;
-		accounts->settled_finished_in_user -= wait->finished_in_user;
+		stats->settled_samples--;
+		stats->settled_finished_in_user -= wait->finished_in_user;
 	}
 }
 
@@ -257,7 +257,8 @@ static void end_wait(struct waits *waits, struct open_wait *wait, const struct s
 
 	if (!wait) {
 		record.stop = STOP_NOT_CAPTURED;
-		wait = open_wait(waits, &(struct sample){ .record = &record, .pieces = sample->pieces },
+		wait = open_wait(waits,
+				 &(struct sample){ .record = &record, .attachments = sample->attachments },
 				 NULL);
 	} else if (wait->read_ns > record.time_ns) {
 		discard_stack(waits, wait, record.time_ns - record.wait.begin_ns);
@@ -293,13 +294,13 @@ void waits_take(struct waits *waits, const struct sample *sample)
 }
 
 /* Returns how long to rest before the next. */
-static uint64_t sweep(struct waits *waits)
+static uint64_t scan(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
 	uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct sample sample;
 
-	programs_sweep(waits->programs, &found);
+	programs_scan_sleepers(waits->programs, &found);
 
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	struct cursor records = cursor_over(found.data, found.len);
@@ -314,37 +315,38 @@ static uint64_t sweep(struct waits *waits)
 
 		wait->read_ns = sample.record->user_frames ? monotonic_ns() : 0;
 		wait->read_in_window = waits->stacks->window->serial;
-		if (!waits->has_swept && (sample.record->flags & RECORD_BEGAN_UNSEEN))
+		if (!waits->has_scanned && (sample.record->flags & RECORD_BEGAN_UNSEEN))
 			wait->charged_ns = 0;
 	}
 
 	/* The first has all the idle threads to read, and says nothing of the next. */
-	uint64_t reading_ns = waits->has_swept ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns : 0;
+	uint64_t reading_ns =
+		waits->has_scanned ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns : 0;
 
-	waits->has_swept = true;
-	return MAX(cost_ns * PASS_REST_FACTOR + reading_ns * READING_REST_FACTOR, LEAST_SWEEP_REST_NS);
+	waits->has_scanned = true;
+	return MAX(cost_ns * PASS_REST_FACTOR + reading_ns * READING_REST_FACTOR, MIN_SCAN_REST_NS);
 }
 
-void waits_sweep_if_due(struct waits *waits)
+void waits_scan_if_due(struct waits *waits)
 {
 	volatile struct bpf_control *control = programs_control(waits->programs);
-	bool is_wanted = control->sweep_wanted;
+	bool is_wanted = control->scan_wanted;
 	uint64_t now_ns = monotonic_ns();
 
-	if (waits->has_swept && (!(is_wanted || waits->sweep_is_owed) || now_ns < waits->next_sweep_ns))
+	if (waits->has_scanned && (!(is_wanted || waits->scan_is_owed) || now_ns < waits->next_scan_ns))
 		return;
-	if (waits->sweep_is_owed)
-		waits->sweep_gap_ns = (3 * waits->sweep_gap_ns + now_ns - waits->swept_ns) / 4;
+	if (waits->scan_is_owed)
+		waits->scan_gap_ns = (3 * waits->scan_gap_ns + now_ns - waits->scanned_ns) / 4;
 	else
-		waits->sweep_gap_ns = waits->sweep_gap_ns ?: 2 * LEAST_SWEEP_REST_NS;
-	waits->swept_ns = now_ns;
-	control->sweep_wanted = 0;
-	/* A wait that is still too short for this sweep is found by the next. */
-	waits->sweep_is_owed = is_wanted;
+		waits->scan_gap_ns = waits->scan_gap_ns ?: 2 * MIN_SCAN_REST_NS;
+	waits->scanned_ns = now_ns;
+	control->scan_wanted = 0;
+	/* A wait that is still too short for this scan is found by the next. */
+	waits->scan_is_owed = is_wanted;
 
-	uint64_t rest_ns = sweep(waits);
+	uint64_t rest_ns = scan(waits);
 
-	waits->next_sweep_ns = monotonic_ns() + rest_ns;
+	waits->next_scan_ns = monotonic_ns() + rest_ns;
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
@@ -352,20 +354,20 @@ void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 	const struct window *window = waits->stacks->window;
 
 	/* A wait that nobody has captured yet has a part in this window too. */
-	if (waits->has_swept) {
-		waits->next_sweep_ns = 0;
-		waits_sweep_if_due(waits);
+	if (waits->has_scanned) {
+		waits->next_scan_ns = 0;
+		waits_scan_if_due(waits);
 	}
 	if (!next)
 		programs_detach(waits->programs);
-	if (accounts_lost(&window->accounts))
+	if (stats_lost(&window->stats))
 		close_waits_of_dead_threads(waits);
 	HASHMAP_EACH(entry, &waits->open)
 		charge(waits, entry->pointer, end_ns, false);
 	settle(waits);
 	if (!next)
 		return;
-	/* Only now, since a source has a place in one window at a time. */
+	/* Only now, since a module has a place in one window at a time. */
 	HASHMAP_EACH(entry, &waits->open) {
 		struct open_wait *wait = entry->pointer;
 
@@ -384,5 +386,5 @@ void waits_free(struct waits *waits)
 	}
 	hashmap_free(&waits->open);
 	hashmap_free(&waits->latest);
-	thinning_free(&waits->thinning);
+	wait_sampling_free(&waits->wait_sampling);
 }

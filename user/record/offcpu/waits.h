@@ -11,13 +11,13 @@ struct waits {
 	bool keeps_cpus;
 
 	struct hashmap open;   /* by thread and beginning */
-	struct hashmap latest; /* by thread: the keys of its last waits from a ring and from a sweep */
-	struct thinning thinning;
-	uint64_t swept_ns;
-	uint64_t sweep_gap_ns; /* the recent mean */
-	uint64_t next_sweep_ns;
-	bool sweep_is_owed;
-	bool has_swept;
+	struct hashmap latest; /* by thread: the keys of its last waits from a ring and from a scan */
+	struct wait_sampling wait_sampling;
+	uint64_t scanned_ns;
+	uint64_t scan_gap_ns; /* the recent mean */
+	uint64_t next_scan_ns;
+	bool scan_is_owed;
+	bool has_scanned;
 };
 
 /* Any record but a sample. They must come in the order of their times. */
@@ -25,11 +25,11 @@ void waits_take(struct waits *waits, const struct sample *sample);
 
 /* Gets the stacks of waits that were not captured: at first all, then those of threads whose waits are
  * thinned. */
-void waits_sweep_if_due(struct waits *waits);
+void waits_scan_if_due(struct waits *waits);
 
 /*
  * Charges each open wait up to `end_ns` to the current window, and moves it to `next`. With no next window,
- * it takes the hooks off the scheduler, which the last sweep still needed.
+ * it takes the hooks off the scheduler, which the last scan still needed.
  */
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next);
 

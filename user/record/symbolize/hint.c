@@ -9,12 +9,12 @@
 #define NOTABLE_MODULE 0.2
 
 struct best_hint {
-	struct accounts *accounts;
+	struct stats *stats;
 	double urgency;
 };
 
 PRINTF_LIKE(4, 5)
-static void offer(struct best_hint *best, double urgency, const char *mend, const char *format, ...)
+static void offer(struct best_hint *best, double urgency, const char *fix, const char *format, ...)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	va_list arguments;
@@ -24,10 +24,10 @@ static void offer(struct best_hint *best, double urgency, const char *mend, cons
 	va_start(arguments, format);
 	buffer_vprintf(&text, format, arguments);
 	va_end(arguments);
-	if (mend)
-		buffer_printf(&text, "; %s", mend);
+	if (fix)
+		buffer_printf(&text, "; %s", fix);
 	best->urgency = urgency;
-	snprintf(best->accounts->hint, sizeof(best->accounts->hint), "%s", buffer_text(&text));
+	snprintf(best->stats->hint, sizeof(best->stats->hint), "%s", buffer_text(&text));
 }
 
 static double share_of(uint64_t part, uint64_t whole)
@@ -35,99 +35,97 @@ static double share_of(uint64_t part, uint64_t whole)
 	return whole ? (double)part / (double)whole : 0;
 }
 
-static const char *subject_of(const struct code_source *source)
+static const char *subject_of(const struct module *module)
 {
-	if (source->kind == SOURCE_KERNEL || source->kind == SOURCE_TRACED_KERNEL)
+	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
 		return "the kernel";
-	if (source->kind == SOURCE_INTERPRETED)
+	if (module->kind == MODULE_INTERPRETED)
 		return "interpreted code";
-	return source->kind == SOURCE_UNMAPPED ? "unmapped code" : source->name;
+	return module->kind == MODULE_UNMAPPED ? "unmapped code" : module->name;
 }
 
-static struct symbol_note note_of(const struct code_source *source, const struct kernel_symbols *kernel)
+static struct symbol_note note_of(const struct module *module, const struct kernel_symbols *kernel)
 {
-	if (source->names.symbolizer)
-		return symbolizer_note(source->names.symbolizer);
-	if (source->names.jit)
-		return jit_symbols_note(source->names.jit, source->name);
-	if (source->kind == SOURCE_UNREADABLE)
-		return (struct symbol_note){ "could not be read", stop_cause(STOP_NO_FILE)->mend, true };
-	if (source->kind == SOURCE_KERNEL || source->kind == SOURCE_TRACED_KERNEL)
+	if (module->names.symbolizer)
+		return symbolizer_note(module->names.symbolizer);
+	if (module->names.jit)
+		return jit_symbols_note(module->names.jit, module->name);
+	if (module->kind == MODULE_UNREADABLE)
+		return (struct symbol_note){ "could not be read", stop_cause(STOP_NO_FILE)->fix, true };
+	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
 		return kernel_symbols_note(kernel);
 	return (struct symbol_note){ 0 };
 }
 
-static void offer_stops(struct best_hint *best, const struct window_source *used)
+static void offer_stops(struct best_hint *best, const struct window_module *used)
 {
-	const struct code_source *source = used->source;
+	const struct module *module = used->module;
 
 	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
 		const struct stop_cause *cause = stop_cause(stop);
-		double share = share_of(used->stops[stop], best->accounts->samples);
+		double share = share_of(used->stops[stop], best->stats->samples);
 		bool lacks_frame_pointers =
-			source->kind == SOURCE_JIT &&
+			module->kind == MODULE_JIT &&
 			(stop == STOP_BAD_FRAME || stop == STOP_NO_MAPPING || stop == STOP_UNREADABLE);
 
 		if (share < NOTABLE_INCOMPLETE)
 			continue;
 		/* A cut stack hides more than a nameless frame. */
-		offer(best, 2 * share,
-		      lacks_frame_pointers ? "have its JIT keep frame pointers" : cause->mend,
-		      "%.0f%% of stacks stop in %.80s%s: %s", 100 * share, subject_of(source),
-		      source->kind == SOURCE_JIT ? "'s JIT code" : "",
+		offer(best, 2 * share, lacks_frame_pointers ? "have its JIT keep frame pointers" : cause->fix,
+		      "%.0f%% of stacks stop in %.80s%s: %s", 100 * share, subject_of(module),
+		      module->kind == MODULE_JIT ? "'s JIT code" : "",
 		      lacks_frame_pointers ? "it keeps no frame pointers" : cause->text);
 	}
 }
 
-static void offer_names(struct best_hint *best, const struct code_source *source,
-			const struct source_share *frames, const struct kernel_symbols *kernel)
+static void offer_names(struct best_hint *best, const struct module *module,
+			const struct module_share *frames, const struct kernel_symbols *kernel)
 {
-	struct symbol_note note = note_of(source, kernel);
-	double unnamed = share_of(frames->unnamed, best->accounts->frames);
-	double share = share_of(frames->frames, best->accounts->frames);
+	struct symbol_note note = note_of(module, kernel);
+	double unnamed = share_of(frames->unnamed, best->stats->frames);
+	double share = share_of(frames->frames, best->stats->frames);
 
-	if (source->interpreter.problem &&
-	    share_of(frames->frames, best->accounts->samples) >= NOTABLE_MODULE)
-		offer(best, 2, source->interpreter.mend, "%.80s %s", subject_of(source),
-		      source->interpreter.problem);
+	if (module->interpreter.problem && share_of(frames->frames, best->stats->samples) >= NOTABLE_MODULE)
+		offer(best, 2, module->interpreter.fix, "%.80s %s", subject_of(module),
+		      module->interpreter.problem);
 	/* A JIT's few frames are the user's own functions, and the flags that name them are hard to guess. */
-	if (source->kind == SOURCE_JIT && note.problem &&
-	    share_of(frames->unnamed, best->accounts->samples) >= NOTABLE_MODULE)
-		offer(best, 2, note.mend, "%.80s %s", subject_of(source), note.problem);
+	if (module->kind == MODULE_JIT && note.problem &&
+	    share_of(frames->unnamed, best->stats->samples) >= NOTABLE_MODULE)
+		offer(best, 2, note.fix, "%.80s %s", subject_of(module), note.problem);
 	else if (unnamed >= NOTABLE_UNNAMED)
-		offer(best, unnamed, note.mend, "%.0f%% of frames have no name: %.80s %s", 100 * unnamed,
-		      subject_of(source), note.problem ?: "has no symbols for them");
+		offer(best, unnamed, note.fix, "%.0f%% of frames have no name: %.80s %s", 100 * unnamed,
+		      subject_of(module), note.problem ?: "has no symbols for them");
 	else if (note.problem && !note.costs_names && share >= NOTABLE_MODULE)
-		offer(best, share / 100, note.mend, "%.80s %s", subject_of(source), note.problem);
+		offer(best, share / 100, note.fix, "%.80s %s", subject_of(module), note.problem);
 }
 
 static void offer_losses(struct best_hint *best)
 {
-	const struct accounts *accounts = best->accounts;
-	uint64_t lost = accounts_lost(accounts);
-	double share = share_of(lost, accounts->samples + lost);
+	const struct stats *stats = best->stats;
+	uint64_t lost = stats_lost(stats);
+	double share = share_of(lost, stats->samples + lost);
 
-	if (accounts->lost_to_full_thread_table)
+	if (stats->lost_to_full_thread_table)
 		offer(best, 3, "narrow the target", "there were too many threads to follow all their waits");
 	else if (share >= NOTABLE_LOSS)
 		offer(best, 4 * share, "lower -F, or give ebprof more CPU",
 		      "%.0f%% of samples were lost because ebprof fell behind", 100 * share);
-	if (accounts->throttles)
+	if (stats->throttles)
 		offer(best, NOTABLE_UNNAMED, "lower -F, or raise kernel.perf_event_max_sample_rate",
 		      "the kernel held back some sampling interrupts");
-	if (accounts->tables_refused)
+	if (stats->tables_refused)
 		offer(best, NOTABLE_LOSS, "raise --table-memory to make their samples cheaper",
 		      "some unwind tables did not fit");
 }
 
-void hint_choose(struct window *window, const struct source_share *shares,
+void hint_choose(struct window *window, const struct module_share *shares,
 		 const struct kernel_symbols *kernel)
 {
-	struct best_hint best = { .accounts = &window->accounts };
+	struct best_hint best = { .stats = &window->stats };
 
 	offer_losses(&best);
-	for (size_t i = 0; i < window->sources.len; i++) {
-		offer_stops(&best, &window->sources.items[i]);
-		offer_names(&best, window->sources.items[i].source, &shares[i], kernel);
+	for (size_t i = 0; i < window->modules.len; i++) {
+		offer_stops(&best, &window->modules.items[i]);
+		offer_names(&best, window->modules.items[i].module, &shares[i], kernel);
 	}
 }

@@ -62,41 +62,41 @@ static void add_stand_in(const struct origin *origin, const char *name)
 	add_frame(origin, &(struct source_frame){ .name = name }, 0, FUNCTION_UNNAMED);
 }
 
-static void add_file_frames(struct origin *origin, struct code_source *source, uint64_t addr)
+static void add_file_frames(struct origin *origin, struct module *module, uint64_t addr)
 {
-	const struct object_facts *facts = source->object ? object_facts(source->object) : NULL;
+	const struct object_facts *facts = module->object ? object_facts(module->object) : NULL;
 	struct named_address named =
-		facts ? source_lookup(source, addr) : (struct named_address){ .function_elf_addr = addr };
+		facts ? module_lookup(module, addr) : (struct named_address){ .function_elf_addr = addr };
 
 	origin->module =
-		add_module(origin->profile, source->name, source->path, facts ? facts->build_id : "");
+		add_module(origin->profile, module->name, module->path, facts ? facts->build_id : "");
 	/* Readers count from where the file's first segment begins, which is not 0 in one that is not PIE. */
 	origin->address = addr - (facts && facts->segment_count
 					  ? facts->segments[0].elf_addr - facts->segments[0].file_offset
 					  : 0);
 	for (uint32_t depth = 0; depth < named.count; depth++)
-		add_frame(origin, &source->names.frames.items[named.first + depth], depth, 0);
+		add_frame(origin, &module->names.frames.items[named.first + depth], depth, 0);
 	if (named.count)
 		return;
 
 	/* Not [[vdso]+0x10]. */
-	bool is_bracketed = source->name[0] == '[' && text_ends_with(source->name, "]");
-	AUTO_FREE char *name = xasprintf("[%.*s+0x%" PRIx64 "]", (int)strlen(source->name) - 2 * is_bracketed,
-					 source->name + is_bracketed, named.function_elf_addr);
+	bool is_bracketed = module->name[0] == '[' && text_ends_with(module->name, "]");
+	AUTO_FREE char *name = xasprintf("[%.*s+0x%" PRIx64 "]", (int)strlen(module->name) - 2 * is_bracketed,
+					 module->name + is_bracketed, named.function_elf_addr);
 
 	add_stand_in(origin, name);
 }
 
-static void add_jit_frame(struct origin *origin, struct code_source *source, const struct location *location)
+static void add_jit_frame(struct origin *origin, struct module *module, const struct location *location)
 {
 	uint64_t from_ns = location->detail * TIME_SLOT_NS;
-	uint64_t to_ns = source->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
+	uint64_t to_ns = module->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
 	struct jit_symbol symbol;
 
 	origin->module = add_module(origin->profile, "[jit]", "", "");
 	origin->kind = KIND_JIT;
-	if (!source->names.jit ||
-	    !jit_symbols_lookup(source->names.jit, location->addr, from_ns, to_ns, &symbol)) {
+	if (!module->names.jit ||
+	    !jit_symbols_lookup(module->names.jit, location->addr, from_ns, to_ns, &symbol)) {
 		add_stand_in(origin, "[jit]");
 		return;
 	}
@@ -162,31 +162,31 @@ static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kerne
 		add_stand_in(origin, "[kernel]");
 }
 
-void location_add_frames(struct window *window, struct kernel_symbols *kernel,
-			 const struct location *location, frame_list *frames)
+void symbolize_location(struct window *window, struct kernel_symbols *kernel, const struct location *location,
+			frame_list *frames)
 {
-	struct code_source *source = window->sources.items[location->source].source;
+	struct module *module = window->modules.items[location->module].module;
 	struct origin origin = { window->profile, .kind = KIND_NATIVE, .address = NO_ADDRESS,
 				 .frames = frames };
 
-	switch (source->kind) {
-	case SOURCE_FILE:
-	case SOURCE_UNREADABLE:
-		origin.runtime = source->interpreter.runtime;
+	switch (module->kind) {
+	case MODULE_FILE:
+	case MODULE_UNREADABLE:
+		origin.runtime = module->interpreter.runtime;
 		origin.part = location->detail;
-		add_file_frames(&origin, source, location->addr);
+		add_file_frames(&origin, module, location->addr);
 		break;
-	case SOURCE_INTERPRETED:
+	case MODULE_INTERPRETED:
 		add_interpreted_frame(&origin, location);
 		break;
-	case SOURCE_JIT:
-		add_jit_frame(&origin, source, location);
+	case MODULE_JIT:
+		add_jit_frame(&origin, module, location);
 		break;
-	case SOURCE_KERNEL:
-	case SOURCE_TRACED_KERNEL:
-		add_kernel_frame(&origin, kernel, location->addr, source->kind == SOURCE_TRACED_KERNEL);
+	case MODULE_KERNEL:
+	case MODULE_TRACED_KERNEL:
+		add_kernel_frame(&origin, kernel, location->addr, module->kind == MODULE_TRACED_KERNEL);
 		break;
-	case SOURCE_LABEL:
+	case MODULE_LABEL:
 		VEC_PUSH(frames,
 			 profile_label(window->profile, profile_text(window->profile, location->addr)));
 		break;

@@ -1,4 +1,4 @@
-/* From one location of a window to frames of its profile. For the namer thread. */
+/* From one location of a window to frames of its profile. For the symbol thread. */
 #pragma once
 
 #include "record/window.h"
@@ -7,5 +7,5 @@
 typedef VEC(frame_id) frame_list;
 
 /* Appends the frames, outermost first: one, more for inlined calls, none for a tracepoint's own. */
-void location_add_frames(struct window *window, struct kernel_symbols *kernel,
-			 const struct location *location, frame_list *frames);
+void symbolize_location(struct window *window, struct kernel_symbols *kernel, const struct location *location,
+			frame_list *frames);

@@ -6,7 +6,7 @@
 #include "base/queue.h"
 #include "record/symbolize/window.h"
 
-struct namer {
+struct symbol_thread {
 	const struct plan *plan;
 	struct kernel_symbols *kernel;
 	struct queue jobs;
@@ -16,9 +16,9 @@ struct namer {
 };
 
 struct job {
-	void (*run)(struct namer *namer, struct job *job);
-	struct code_source *source;
-	struct object *twin;
+	void (*run)(struct symbol_thread *symbol_thread, struct job *job);
+	struct module *module;
+	struct object *reopened;
 	int root_fd;
 	place_list places;
 	struct window *window;
@@ -27,146 +27,153 @@ struct job {
 	char *name;
 };
 
-static void give(struct namer *namer, struct job job)
+static void give(struct symbol_thread *symbol_thread, struct job job)
 {
-	queue_push(&namer->jobs, xmemdup(&job, sizeof(job)));
+	queue_push(&symbol_thread->jobs, xmemdup(&job, sizeof(job)));
 }
 
-static void prepare(struct namer *namer, struct job *job)
+static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 {
 	struct kernel_symbol symbol;
 
 	VEC_EACH(place, &job->places) {
-		if (place->source->kind == SOURCE_FILE)
-			source_lookup(place->source, place->addr);
-		else if (place->source->kind == SOURCE_KERNEL || place->source->kind == SOURCE_TRACED_KERNEL)
-			kernel_symbols_lookup(namer->kernel, place->addr, &symbol);
+		if (place->module->kind == MODULE_FILE)
+			module_lookup(place->module, place->addr);
+		else if (place->module->kind == MODULE_KERNEL || place->module->kind == MODULE_TRACED_KERNEL)
+			kernel_symbols_lookup(symbol_thread->kernel, place->addr, &symbol);
 	}
 	VEC_FREE(&job->places);
 }
 
-void namer_prepare(struct namer *namer, place_list *places)
+void symbol_thread_prepare(struct symbol_thread *symbol_thread, place_list *places)
 {
-	give(namer, (struct job){ prepare, .places = *places });
+	give(symbol_thread, (struct job){ prepare, .places = *places });
 }
 
-static void add_kernel_symbol(struct namer *namer, struct job *job)
+static void add_kernel_symbol(struct symbol_thread *symbol_thread, struct job *job)
 {
-	kernel_symbols_add(namer->kernel, job->runtime_addr, job->size, job->name);
+	kernel_symbols_add(symbol_thread->kernel, job->runtime_addr, job->size, job->name);
 	free(job->name);
 }
 
-void namer_add_kernel_symbol(struct namer *namer, uint64_t runtime_addr, uint32_t size, const char *name)
+void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64_t runtime_addr,
+				     uint32_t size, const char *name)
 {
-	give(namer, (struct job){ add_kernel_symbol, .runtime_addr = runtime_addr, .size = size,
-				  .name = xstrdup(name) });
+	give(symbol_thread, (struct job){ add_kernel_symbol, .runtime_addr = runtime_addr, .size = size,
+					  .name = xstrdup(name) });
 }
 
-static void release_files(struct namer *namer __attribute__((unused)), struct job *job)
+static void release_files(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
 {
-	source_release_files(job->source);
+	module_release_files(job->module);
 }
 
-void namer_release_files(struct namer *namer, struct code_source *source)
+void symbol_thread_release_files(struct symbol_thread *symbol_thread, struct module *module)
 {
-	give(namer, (struct job){ release_files, .source = source });
+	give(symbol_thread, (struct job){ release_files, .module = module });
 }
 
-static void adopt_file(struct namer *namer __attribute__((unused)), struct job *job)
+static void adopt_file(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
 {
-	source_adopt_file(job->source, job->twin, job->root_fd);
+	module_adopt_file(job->module, job->reopened, job->root_fd);
 }
 
-void namer_adopt_file(struct namer *namer, struct code_source *source, struct object *twin, int root_fd)
+void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module *module,
+			      struct object *reopened, int root_fd)
 {
-	give(namer, (struct job){ adopt_file, .source = source, .twin = twin, .root_fd = root_fd });
+	give(symbol_thread,
+	     (struct job){ adopt_file, .module = module, .reopened = reopened, .root_fd = root_fd });
 }
 
-static void free_source(struct namer *namer __attribute__((unused)), struct job *job)
+static void free_module(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
 {
-	source_free(job->source);
+	module_free(job->module);
 }
 
-void namer_free_source(struct namer *namer, struct code_source *source)
+void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module)
 {
-	give(namer, (struct job){ free_source, .source = source });
+	give(symbol_thread, (struct job){ free_module, .module = module });
 }
 
-static void finish(struct namer *namer, struct job *job)
+static void finish(struct symbol_thread *symbol_thread, struct job *job)
 {
 	struct window *window = job->window;
 
-	name_window(window, namer->plan, namer->kernel);
+	symbolize_window(window, symbol_thread->plan, symbol_thread->kernel);
 
-	struct recorded_window result = { TAKE(window->profile), window->accounts, window->is_last };
+	struct recorded_window result = { TAKE(window->profile), window->stats, window->is_last };
 
 	window_free(window);
-	eventfd_write(namer->ready_fd, 1);
-	queue_push(&namer->finished, xmemdup(&result, sizeof(result)));
+	eventfd_write(symbol_thread->ready_fd, 1);
+	queue_push(&symbol_thread->finished, xmemdup(&result, sizeof(result)));
 	if (result.is_last)
-		queue_close(&namer->finished);
+		queue_close(&symbol_thread->finished);
 }
 
-void namer_finish(struct namer *namer, struct window *window)
+void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window)
 {
-	give(namer, (struct job){ finish, .window = window });
+	give(symbol_thread, (struct job){ finish, .window = window });
 }
 
 static void *run(void *context)
 {
-	struct namer *namer = context;
+	struct symbol_thread *symbol_thread = context;
 
-	for (struct job *job; (job = queue_pop(&namer->jobs)); free(job))
-		job->run(namer, job);
+	for (struct job *job; (job = queue_pop(&symbol_thread->jobs)); free(job))
+		job->run(symbol_thread, job);
 	return NULL;
 }
 
-struct error *namer_start(const struct plan *plan, struct programs *programs, struct namer **namer)
+struct error *symbol_thread_start(const struct plan *plan, struct programs *programs,
+				  struct symbol_thread **symbol_thread)
 {
 	int ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
 
 	if (ready_fd < 0)
 		return error_errno(errno, "cannot make an eventfd");
-	*namer = NEW(struct namer);
-	**namer = (struct namer){ .plan = plan, .kernel = kernel_symbols_new(""), .ready_fd = ready_fd };
-	kernel_symbols_set_describer((*namer)->kernel, programs_describe_address, programs);
-	queue_init(&(*namer)->jobs);
-	queue_init(&(*namer)->finished);
-	return worker_start(&(*namer)->worker, "ebprof-names", run, *namer);
+	*symbol_thread = NEW(struct symbol_thread);
+	**symbol_thread = (struct symbol_thread){ .plan = plan,
+						  .kernel = kernel_symbols_new(""),
+						  .ready_fd = ready_fd };
+	kernel_symbols_set_describer((*symbol_thread)->kernel, programs_describe_address, programs);
+	queue_init(&(*symbol_thread)->jobs);
+	queue_init(&(*symbol_thread)->finished);
+	return worker_start(&(*symbol_thread)->worker, "ebprof-names", run, *symbol_thread);
 }
 
-int namer_fd(const struct namer *namer)
+int symbol_thread_fd(const struct symbol_thread *symbol_thread)
 {
-	return namer->ready_fd;
+	return symbol_thread->ready_fd;
 }
 
-bool namer_take(struct namer *namer, bool waits, struct recorded_window *window)
+bool symbol_thread_take(struct symbol_thread *symbol_thread, bool waits, struct recorded_window *window)
 {
 	eventfd_t count;
-	bool is_counted = !eventfd_read(namer->ready_fd, &count);
-	AUTO_FREE struct recorded_window *result = waits || is_counted ? queue_pop(&namer->finished) : NULL;
+	bool is_counted = !eventfd_read(symbol_thread->ready_fd, &count);
+	AUTO_FREE struct recorded_window *result =
+		waits || is_counted ? queue_pop(&symbol_thread->finished) : NULL;
 
 	if (!result)
 		return false;
 	if (!is_counted)
-		eventfd_read(namer->ready_fd, &count);
+		eventfd_read(symbol_thread->ready_fd, &count);
 	*window = *result;
 	return true;
 }
 
-void namer_close(struct namer *namer)
+void symbol_thread_close(struct symbol_thread *symbol_thread)
 {
 	struct recorded_window window;
 
-	if (!namer)
+	if (!symbol_thread)
 		return;
-	queue_close(&namer->jobs);
-	worker_join(&namer->worker);
-	while (namer_take(namer, false, &window))
+	queue_close(&symbol_thread->jobs);
+	worker_join(&symbol_thread->worker);
+	while (symbol_thread_take(symbol_thread, false, &window))
 		profile_free(window.profile);
-	queue_destroy(&namer->jobs);
-	queue_destroy(&namer->finished);
-	kernel_symbols_free(namer->kernel);
-	close_indirect(&namer->ready_fd);
-	free(namer);
+	queue_destroy(&symbol_thread->jobs);
+	queue_destroy(&symbol_thread->finished);
+	kernel_symbols_free(symbol_thread->kernel);
+	close_indirect(&symbol_thread->ready_fd);
+	free(symbol_thread);
 }

@@ -1,6 +1,6 @@
 /*
  * The thread that reads symbols: during a window, so that it is quick to turn it into a profile at its end.
- * Its jobs are done in the order in which they were given, which is what keeps a source alive while one needs
+ * Its jobs are done in the order in which they were given, which is what keeps a module alive while one needs
  * it.
  */
 #pragma once
@@ -10,25 +10,28 @@
 
 typedef VEC(struct place) place_list;
 
-struct namer;
+struct symbol_thread;
 
-struct error *namer_start(const struct plan *plan, struct programs *programs, struct namer **namer);
+struct error *symbol_thread_start(const struct plan *plan, struct programs *programs,
+				  struct symbol_thread **symbol_thread);
 
 /* Takes the list's memory. */
-void namer_prepare(struct namer *namer, place_list *places);
-void namer_add_kernel_symbol(struct namer *namer, uint64_t runtime_addr, uint32_t size, const char *name);
+void symbol_thread_prepare(struct symbol_thread *symbol_thread, place_list *places);
+void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64_t runtime_addr,
+				     uint32_t size, const char *name);
 
-/* These have the namer call the function of source.h. */
-void namer_release_files(struct namer *namer, struct code_source *source);
-void namer_adopt_file(struct namer *namer, struct code_source *source, struct object *twin, int root_fd);
-void namer_free_source(struct namer *namer, struct code_source *source);
+/* These have the symbol thread call the function of module.h. */
+void symbol_thread_release_files(struct symbol_thread *symbol_thread, struct module *module);
+void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module *module,
+			      struct object *reopened, int root_fd);
+void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module);
 
 /* Takes the window. */
-void namer_finish(struct namer *namer, struct window *window);
+void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window);
 
 /* As recorder_fd() and recorder_take(). */
-int namer_fd(const struct namer *namer);
-bool namer_take(struct namer *namer, bool waits, struct recorded_window *window);
+int symbol_thread_fd(const struct symbol_thread *symbol_thread);
+bool symbol_thread_take(struct symbol_thread *symbol_thread, bool waits, struct recorded_window *window);
 
 /* Does the jobs that are left, and drops their profiles. Takes NULL. */
-void namer_close(struct namer *namer);
+void symbol_thread_close(struct symbol_thread *symbol_thread);

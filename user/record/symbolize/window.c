@@ -3,33 +3,33 @@
 #include "record/symbolize/hint.h"
 #include "record/symbolize/location.h"
 
-struct naming {
+struct window_names {
 	struct window *window;
 	frame_list frames;
 	uint32_t *first_frame; /* by location, with one more entry for the end */
 };
 
-static void name_locations(struct naming *naming, struct kernel_symbols *kernel)
+static void name_locations(struct window_names *names, struct kernel_symbols *kernel)
 {
-	struct window *window = naming->window;
+	struct window *window = names->window;
 
-	VEC_EACH(used, &window->sources)
-		if (used->source->names.jit)
-			jit_symbols_refresh(used->source->names.jit);
-	VEC_RESERVE(&naming->frames, window->locations.len);
-	naming->first_frame = xcalloc(window->locations.len + 1, sizeof(*naming->first_frame));
+	VEC_EACH(used, &window->modules)
+		if (used->module->names.jit)
+			jit_symbols_refresh(used->module->names.jit);
+	VEC_RESERVE(&names->frames, window->locations.len);
+	names->first_frame = xcalloc(window->locations.len + 1, sizeof(*names->first_frame));
 	for (size_t i = 0; i < window->locations.len; i++) {
-		location_add_frames(window, kernel, &window->locations.items[i], &naming->frames);
-		naming->first_frame[i + 1] = naming->frames.len;
+		symbolize_location(window, kernel, &window->locations.items[i], &names->frames);
+		names->first_frame[i + 1] = names->frames.len;
 	}
 }
 
-/* Counts the frames of all samples, and returns those of each source. */
-static struct source_share *count_frames(struct naming *naming)
+/* Counts the frames of all samples, and returns those of each module. */
+static struct module_share *count_frames(struct window_names *names)
 {
-	struct window *window = naming->window;
+	struct window *window = names->window;
 	const struct profile *profile = window->profile;
-	struct source_share *shares = xcalloc(window->sources.len, sizeof(*shares));
+	struct module_share *shares = xcalloc(window->modules.len, sizeof(*shares));
 	AUTO_FREE uint64_t *passing = xcalloc(window->nodes.len, sizeof(*passing));
 
 	for (size_t i = 0; i < profile->samples.len; i++)
@@ -38,41 +38,41 @@ static struct source_share *count_frames(struct naming *naming)
 		passing[total->key.stack] += total->count;
 	for (node_id id = window->nodes.len - 1; id > 0; id--) {
 		const struct window_node *node = &window->nodes.items[id];
-		uint32_t first = naming->first_frame[node->location];
+		uint32_t first = names->first_frame[node->location];
 
 		passing[node->parent] += passing[id];
-		if (first == naming->first_frame[node->location + 1])
+		if (first == names->first_frame[node->location + 1])
 			continue;
 
-		const struct profile_frame *frame = &profile->frames.items[naming->frames.items[first]];
+		const struct profile_frame *frame = &profile->frames.items[names->frames.items[first]];
 		const struct profile_function *function = &profile->functions.items[frame->function];
-		struct source_share *share = &shares[window->locations.items[node->location].source];
+		struct module_share *share = &shares[window->locations.items[node->location].module];
 
 		if (function->kind == KIND_LABEL || (function->flags & FUNCTION_DISPATCH))
 			continue;
 		share->frames += passing[id];
-		window->accounts.frames += passing[id];
+		window->stats.frames += passing[id];
 		if (function->flags & FUNCTION_UNNAMED)
 			share->unnamed += passing[id];
 		else
-			window->accounts.named_frames += passing[id];
+			window->stats.named_frames += passing[id];
 	}
 	return shares;
 }
 
 /* By node. */
-static stack_id *name_stacks(struct naming *naming)
+static stack_id *name_stacks(struct window_names *names)
 {
-	struct window *window = naming->window;
+	struct window *window = names->window;
 	stack_id *stacks = xcalloc(window->nodes.len, sizeof(*stacks));
 
 	for (node_id id = 1; id < window->nodes.len; id++) {
 		const struct window_node *node = &window->nodes.items[id];
 
 		stacks[id] = stacks[node->parent];
-		for (uint32_t i = naming->first_frame[node->location];
-		     i < naming->first_frame[node->location + 1]; i++)
-			stacks[id] = profile_stack(window->profile, stacks[id], naming->frames.items[i]);
+		for (uint32_t i = names->first_frame[node->location];
+		     i < names->first_frame[node->location + 1]; i++)
+			stacks[id] = profile_stack(window->profile, stacks[id], names->frames.items[i]);
 	}
 	return stacks;
 }
@@ -153,7 +153,7 @@ static void rekey_samples(struct profile *profile, const thread_id *threads, con
 	INTERNED_FREE(&totals);
 }
 
-static void describe(struct profile *profile, const struct plan *plan, const struct accounts *accounts)
+static void describe(struct profile *profile, const struct plan *plan, const struct stats *stats)
 {
 	const char *event = plan->event.name;
 
@@ -165,37 +165,37 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 	}
 	profile->event = profile_string(profile, event);
 	profile->period_ns = plan_samples(plan) ? plan->period_ns : 0;
-	profile->duration_ns = accounts->duration_ns;
+	profile->duration_ns = stats->duration_ns;
 	profile->target = profile_string(profile, plan->description);
 	profile->system = profile_string(profile, plan->kernel.system);
 	profile->arch = profile_string(profile, plan->kernel.arch);
-	profile->accounts = (struct profile_accounts){
-		.samples = accounts->samples,
-		.lost = accounts_lost(accounts),
-		.incomplete = accounts_incomplete(accounts),
-		.frames = accounts->frames,
-		.named_frames = accounts->named_frames,
-		.queued_ns = accounts->queued_ns,
-		.hint = profile_string(profile, accounts->hint),
+	profile->stats = (struct profile_stats){
+		.samples = stats->samples,
+		.lost = stats_lost(stats),
+		.incomplete = stats_incomplete(stats),
+		.frames = stats->frames,
+		.named_frames = stats->named_frames,
+		.queued_ns = stats->queued_ns,
+		.hint = profile_string(profile, stats->hint),
 	};
 }
 
-void name_window(struct window *window, const struct plan *plan, struct kernel_symbols *kernel)
+void symbolize_window(struct window *window, const struct plan *plan, struct kernel_symbols *kernel)
 {
-	struct naming naming = { .window = window };
+	struct window_names names = { .window = window };
 
 	/* Nothing more is added, and the profile's own tree is about to need the memory. */
 	id_index_free(&window->nodes.index);
 	id_index_free(&window->locations.index);
-	name_locations(&naming, kernel);
+	name_locations(&names, kernel);
 
-	AUTO_FREE struct source_share *shares = count_frames(&naming);
-	AUTO_FREE stack_id *stacks = name_stacks(&naming);
+	AUTO_FREE struct module_share *shares = count_frames(&names);
+	AUTO_FREE stack_id *stacks = name_stacks(&names);
 	AUTO_FREE thread_id *threads = name_threads(window, plan->kernel.host_name);
 
 	rekey_samples(window->profile, threads, stacks);
 	hint_choose(window, shares, kernel);
-	describe(window->profile, plan, &window->accounts);
-	VEC_FREE(&naming.frames);
-	free(naming.first_frame);
+	describe(window->profile, plan, &window->stats);
+	VEC_FREE(&names.frames);
+	free(names.first_frame);
 }

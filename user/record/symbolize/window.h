@@ -1,9 +1,9 @@
-/* Turns a finished window into its profile. For the namer thread. */
+/* Turns a finished window into its profile. For the symbol thread. */
 #pragma once
 
 #include "record/plan.h"
 #include "record/window.h"
 #include "symbols/kernel/kernel.h"
 
-/* Completes window->profile and window->accounts. */
-void name_window(struct window *window, const struct plan *plan, struct kernel_symbols *kernel);
+/* Completes window->profile and window->stats. */
+void symbolize_window(struct window *window, const struct plan *plan, struct kernel_symbols *kernel);

@@ -20,13 +20,13 @@ static void inspect_jvm(struct frames *frames, struct process *process)
 		if (!mapping->file || !strstr(mapping->file->path, "/libjvm.so"))
 			continue;
 
-		struct code_source *source = sources_of_file(frames->sources, process, mapping->file);
+		struct module *module = module_cache_of_file(frames->modules, process, mapping->file);
 		AUTO_CLOSE int fd = open_memory(process);
 
-		if (source->was_released)
-			sources_reopen(frames->sources, source, process, mapping->file);
-		if (source->unwinder)
-			hotspot_inspect(&process_extras(process)->jvm, source->object, mapping->file->bias,
+		if (module->was_released)
+			module_cache_reopen(frames->modules, module, process, mapping->file);
+		if (module->unwinder)
+			hotspot_inspect(&process_extras(process)->jvm, module->object, mapping->file->bias,
 					fd, process->command_line);
 		return;
 	}
@@ -34,7 +34,7 @@ static void inspect_jvm(struct frames *frames, struct process *process)
 
 static bool keeps_frame_pointer(struct process *process, const struct place *place)
 {
-	if (place->source->kind != SOURCE_JIT)
+	if (place->module->kind != MODULE_JIT)
 		return true;
 
 	struct hotspot *jvm = &process_extras(process)->jvm;
@@ -55,7 +55,7 @@ static struct place jit_place(struct frames *frames, struct process *process,
 	if (!extras->jit) {
 		AUTO_FREE char *program = xstrndup(record->process_name, TASK_NAME_SIZE);
 
-		extras->jit = sources_new_jit(frames->sources, process, program);
+		extras->jit = module_cache_new_jit(frames->modules, process, program);
 		inspect_jvm(frames, process);
 	}
 	frames->has_timed_place |= extras->jit->has_timed_names || extras->jvm.omits_frame_pointers;
@@ -63,19 +63,18 @@ static struct place jit_place(struct frames *frames, struct process *process,
 			       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
 }
 
-static void note_interpreter(struct process *process, struct code_source *source,
-			     const struct mapped_file *file)
+static void note_interpreter(struct process *process, struct module *module, const struct mapped_file *file)
 {
 	struct process_extras *extras = process_extras(process);
 
 	if (extras->interpreter)
 		return;
-	extras->interpreter = source;
-	extras->runtime = source->interpreter.description;
+	extras->interpreter = module;
+	extras->runtime = module->interpreter.description;
 	extras->runtime.state_addr += file->bias;
 	extras->runtime.code_start = file->start;
 	extras->runtime.code_end = file->end;
-	source->users++;
+	module->users++;
 }
 
 const struct mapping *frames_locate(struct frames *frames, struct process *process,
@@ -85,42 +84,42 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 	const struct mapping *mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 
 	/* What generated code is depends on the files around it. */
-	if ((!mapping || !mapping->file) && processes_complete(frames->sources->processes, process))
+	if ((!mapping || !mapping->file) && processes_complete(frames->modules->processes, process))
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 	if (!mapping)
 		return NULL;
 
 	struct mapped_file *file = mapping->file;
-	struct code_source *source = file ? sources_of_file(frames->sources, process, file) : NULL;
+	struct module *module = file ? module_cache_of_file(frames->modules, process, file) : NULL;
 
-	if (!source || source->kind == SOURCE_GENERATED) {
+	if (!module || module->kind == MODULE_GENERATED) {
 		*place = jit_place(frames, process, record, runtime_addr);
 		return mapping;
 	}
-	sources_reopen(frames->sources, source, process, file);
-	if (source->interpreter.runtime)
-		note_interpreter(process, source, file);
-	*place = (struct place){ source, runtime_addr - file->bias, 0 };
+	module_cache_reopen(frames->modules, module, process, file);
+	if (module->interpreter.runtime)
+		note_interpreter(process, module, file);
+	*place = (struct place){ module, runtime_addr - file->bias, 0 };
 	return mapping;
 }
 
 static struct unwind_rule rule_at(struct frames *frames, const struct place *place)
 {
-	struct code_source *source = place->source;
+	struct module *module = place->module;
 
-	if (!source->unwinder)
-		return (struct unwind_rule){ .kind = source->kind == SOURCE_JIT ? UNWIND_FRAME_POINTER
+	if (!module->unwinder)
+		return (struct unwind_rule){ .kind = module->kind == MODULE_JIT ? UNWIND_FRAME_POINTER
 										: UNWIND_NONE };
 	if (!frames->recent_rules)
 		frames->recent_rules = xcalloc(RECENT_RULES, sizeof(*frames->recent_rules));
 
 	struct recent_rule *recent =
-		&frames->recent_rules[hash_word(place->addr ^ source->serial << 40) % RECENT_RULES];
+		&frames->recent_rules[hash_word(place->addr ^ module->serial << 40) % RECENT_RULES];
 
-	if (recent->source_serial != source->serial || recent->elf_addr != place->addr) {
+	if (recent->module_serial != module->serial || recent->elf_addr != place->addr) {
 		/* No rule may only mean that the file was closed just then. */
-		recent->source_serial =
-			unwinder_rule(source->unwinder, place->addr, &recent->rule) ? source->serial : 0;
+		recent->module_serial =
+			unwinder_rule(module->unwinder, place->addr, &recent->rule) ? module->serial : 0;
 		recent->elf_addr = place->addr;
 	}
 	return recent->rule;
@@ -135,9 +134,9 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 		struct unwind_rule rule = rule_at(frames, place);
 		struct place caller;
 
-		if (place->source->unwinder && !(record->flags & RECORD_SWEPT))
+		if (place->module->unwinder && !(record->flags & RECORD_SCANNED))
 			frames->tables_requested +=
-				sources_want_table(frames->sources, place->source, record->time_ns);
+				module_cache_want_table(frames->modules, place->module, record->time_ns);
 		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
@@ -158,15 +157,17 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 
 static enum walk_stop finish_copy(struct frames *frames, struct process *process, const struct sample *sample)
 {
-	struct cursor pieces = sample->pieces;
-	const struct piece_record *registers = piece_next(&pieces, PIECE_REGISTERS);
+	struct cursor attachments = sample->attachments;
+	const struct attachment_record *registers = attachment_next(&attachments, ATTACHMENT_REGISTERS);
 
 	if (!registers || registers->size != sizeof(struct unwind_state))
 		return STOP_NO_TABLE;
 	stack_memory_reset(&frames->memory, -1);
-	for (const struct piece_record *piece; (piece = piece_next(&pieces, PIECE_STACK));)
-		VEC_PUSH(&frames->memory.pieces,
-			 (struct stack_piece){ piece->address, piece->size, (const uint8_t *)(piece + 1) });
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_STACK));)
+		VEC_PUSH(&frames->memory.attachments,
+			 (struct stack_attachment){ attachment->address, attachment->size,
+						    (const uint8_t *)(attachment + 1) });
 	frames->finished_in_user = true;
 	return finish(frames, process, sample->record, *(const struct unwind_state *)(registers + 1));
 }
@@ -232,8 +233,8 @@ static bool is_at_entry_point(const struct frames *frames)
 {
 	const struct place *leaf = frames->places.items;
 
-	return frames->places.len == 1 && leaf->source->unwinder &&
-	       leaf->addr == object_facts(leaf->source->object)->entry_elf_addr;
+	return frames->places.len == 1 && leaf->module->unwinder &&
+	       leaf->addr == object_facts(leaf->module->object)->entry_elf_addr;
 }
 
 /* The kernel announces a program's first mapping with the size of all its segments, so data can pass for
@@ -242,10 +243,10 @@ static void drop_caller_in_data(struct frames *frames)
 {
 	const struct place *last = &VEC_LAST(&frames->places);
 
-	if (!last->source->unwinder)
+	if (!last->module->unwinder)
 		return;
 
-	const struct object_facts *facts = object_facts(last->source->object);
+	const struct object_facts *facts = object_facts(last->module->object);
 
 	for (size_t i = 0; i < facts->segment_count; i++)
 		if (facts->segments[i].is_executable &&
@@ -260,9 +261,9 @@ static void drop_caller_in_data(struct frames *frames)
 static void demand_tables(struct frames *frames, uint64_t now_ns)
 {
 	VEC_EACH(place, &frames->places)
-		if (place->source->unwinder)
+		if (place->module->unwinder)
 			frames->tables_requested +=
-				sources_demand_table(frames->sources, place->source, now_ns);
+				module_cache_demand_table(frames->modules, place->module, now_ns);
 }
 
 void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,
@@ -285,12 +286,12 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_COPY_ENDED || frames->stop == STOP_NO_TABLE)
 		demand_tables(frames, record->time_ns);
 	if (!asleep && (record->stop == STOP_NO_TABLE || frames->stop == STOP_REPLACED))
-		lists_want(frames->lists, process);
+		mapping_lists_want(frames->lists, process);
 
 	if (record->user_frames && !frames->places.len)
 		VEC_PUSH(&frames->places,
-			 (struct place){ .source = sources_fixed(frames->sources, SOURCE_UNMAPPED) });
-	if (frames->stop == STOP_NO_RULE && VEC_LAST(&frames->places).source->kind == SOURCE_UNREADABLE)
+			 (struct place){ .module = module_cache_fixed(frames->modules, MODULE_UNMAPPED) });
+	if (frames->stop == STOP_NO_RULE && VEC_LAST(&frames->places).module->kind == MODULE_UNREADABLE)
 		frames->stop = STOP_NO_FILE;
 }
 

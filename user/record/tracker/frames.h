@@ -11,15 +11,15 @@ enum {
 };
 
 struct recent_rule {
-	uint64_t source_serial;
+	uint64_t module_serial;
 	uint64_t elf_addr;
 	struct unwind_rule rule;
 };
 
-/* Set `sources` and `lists`; the rest starts as zero. */
+/* Set `modules` and `lists`; the rest starts as zero. */
 struct frames {
-	struct sources *sources;
-	struct lists *lists;
+	struct module_cache *modules;
+	struct mapping_lists *lists;
 
 	/* The result of frames_resolve(). */
 	VEC(struct place) places;     /* leaf first */
@@ -39,7 +39,7 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 				    const struct sample_record *record, uint64_t runtime_addr,
 				    struct place *place);
 
-/* `asleep` has the registers of a thread that a sweep found, whose stack is read now; else it is NULL. */
+/* `asleep` has the registers of a thread that a scan found, whose stack is read now; else it is NULL. */
 void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,
 		    const struct unwind_state *asleep);
 

@@ -10,7 +10,7 @@
 #define MAX_KNOWN_CODES 65536
 
 /* A larger step between two stack pointers is a change of stack. */
-#define LARGEST_NATIVE_FRAME (1U << 24)
+#define MAX_NATIVE_FRAME (1U << 24)
 
 #define RECENT_LINES 7
 
@@ -29,7 +29,7 @@ struct known_code {
 struct merge {
 	struct interpreted *interpreted;
 	struct frames *frames;
-	struct code_source *source; /* of the interpreter */
+	struct module *module; /* of the interpreter */
 	struct string_home home;
 	size_t next_entry;
 	bool is_whole;
@@ -59,22 +59,23 @@ static void forget_codes(struct interpreted *interpreted, uint64_t before_ns)
 	interpreted->codes = kept;
 }
 
-static void learn_codes(struct interpreted *interpreted, const struct runtime *runtime, struct cursor pieces,
-			uint64_t time_ns)
+static void learn_codes(struct interpreted *interpreted, const struct runtime *runtime,
+			struct cursor attachments, uint64_t time_ns)
 {
-	if (time_ns > interpreted->swept_ns + FORGET_CODE_AFTER_NS) {
-		forget_codes(interpreted, interpreted->swept_ns);
-		interpreted->swept_ns = time_ns;
+	if (time_ns > interpreted->pruned_ns + FORGET_CODE_AFTER_NS) {
+		forget_codes(interpreted, interpreted->pruned_ns);
+		interpreted->pruned_ns = time_ns;
 	}
-	for (const struct piece_record *piece; (piece = piece_next(&pieces, PIECE_CODE));) {
-		struct known_code *known = hashmap_get_pointer(&interpreted->codes, piece->address);
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_CODE));) {
+		struct known_code *known = hashmap_get_pointer(&interpreted->codes, attachment->address);
 		struct interpreted_code code;
 
 		if (!known && interpreted->codes.len < MAX_KNOWN_CODES &&
-		    runtime->parse_code(piece + 1, piece->size, &code)) {
+		    runtime->parse_code(attachment + 1, attachment->size, &code)) {
 			known = NEW(struct known_code);
 			known->code = code;
-			hashmap_put_pointer(&interpreted->codes, piece->address, known);
+			hashmap_put_pointer(&interpreted->codes, attachment->address, known);
 		}
 		if (known)
 			known->heard_ns = time_ns;
@@ -85,13 +86,14 @@ static void learn_codes(struct interpreted *interpreted, const struct runtime *r
 static void gather_stack_pointers(struct interpreted *interpreted, const struct frames *frames,
 				  const struct sample *sample)
 {
-	struct cursor pieces = sample->pieces;
+	struct cursor attachments = sample->attachments;
 	size_t walked_in_kernel = frames->places.len - frames->stack_pointers.len;
 
 	interpreted->stack_pointers.len = 0;
-	for (const struct piece_record *piece; (piece = piece_next(&pieces, PIECE_STACK_POINTERS));)
-		for (size_t i = 0; i < MIN(piece->address, piece->size / sizeof(uint32_t)); i++)
-			VEC_PUSH(&interpreted->stack_pointers, ((const uint32_t *)(piece + 1))[i]);
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_STACK_POINTERS));)
+		for (size_t i = 0; i < MIN(attachment->address, attachment->size / sizeof(uint32_t)); i++)
+			VEC_PUSH(&interpreted->stack_pointers, ((const uint32_t *)(attachment + 1))[i]);
 	if (interpreted->stack_pointers.len < walked_in_kernel) {
 		interpreted->stack_pointers.len = 0;
 		return;
@@ -101,20 +103,21 @@ static void gather_stack_pointers(struct interpreted *interpreted, const struct 
 		VEC_PUSH(&interpreted->stack_pointers, *pointer);
 }
 
-static void gather_entries(struct interpreted *interpreted, struct cursor pieces)
+static void gather_entries(struct interpreted *interpreted, struct cursor attachments)
 {
 	interpreted->entries.len = 0;
-	for (const struct piece_record *piece; (piece = piece_next(&pieces, PIECE_INTERPRETED));)
-		for (size_t i = 0; i < piece->size / sizeof(struct runtime_entry); i++)
-			VEC_PUSH(&interpreted->entries, ((const struct runtime_entry *)(piece + 1))[i]);
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_INTERPRETED));)
+		for (size_t i = 0; i < attachment->size / sizeof(struct runtime_entry); i++)
+			VEC_PUSH(&interpreted->entries, ((const struct runtime_entry *)(attachment + 1))[i]);
 }
 
 static void add_unknown(struct merge *merge)
 {
 	string_id name =
-		profile_string(merge->home.profile, merge->source->interpreter.runtime->unknown_frame);
-	struct place place = { sources_fixed(merge->frames->sources, SOURCE_INTERPRETED), pack_pair(name, 0),
-			       UNKNOWN_FUNCTION };
+		profile_string(merge->home.profile, merge->module->interpreter.runtime->unknown_frame);
+	struct place place = { module_cache_fixed(merge->frames->modules, MODULE_INTERPRETED),
+			       pack_pair(name, 0), UNKNOWN_FUNCTION };
 
 	VEC_PUSH(&merge->interpreted->merged, place);
 }
@@ -138,10 +141,10 @@ static void add_frame(struct merge *merge, const struct runtime_entry *entry)
 	struct recent_line *recent = &known->recent_lines[entry->position % RECENT_LINES];
 
 	if (!recent->position || recent->position != entry->position)
-		*recent = (struct recent_line){ entry->position, merge->source->interpreter.runtime->line_at(
+		*recent = (struct recent_line){ entry->position, merge->module->interpreter.runtime->line_at(
 									 &known->code, entry->position) };
 
-	struct place place = { sources_fixed(merge->frames->sources, SOURCE_INTERPRETED), known->strings,
+	struct place place = { module_cache_fixed(merge->frames->modules, MODULE_INTERPRETED), known->strings,
 			       recent->line };
 
 	VEC_PUSH(&merge->interpreted->merged, place);
@@ -164,10 +167,10 @@ static void mark_bytecode_work(struct merge *merge, uint8_t operation)
 {
 	struct interpreted *interpreted = merge->interpreted;
 
-	if (merge->source->interpreter.calling_operations[operation / 64] >> operation % 64 & 1)
+	if (merge->module->interpreter.calling_operations[operation / 64] >> operation % 64 & 1)
 		return;
 	for (size_t i = interpreted->merged.len;
-	     i > 0 && interpreted->merged.items[i - 1].source == merge->source; i--)
+	     i > 0 && interpreted->merged.items[i - 1].module == merge->module; i--)
 		interpreted->merged.items[i - 1].detail = BYTECODE_WORK;
 }
 
@@ -198,25 +201,24 @@ static bool holds(const struct merge *merge, size_t index, size_t anchor)
 	uint32_t bottom = interpreted->stack_pointers.items[index];
 	uint32_t size = interpreted->stack_pointers.items[index + 1] - bottom;
 
-	return size < LARGEST_NATIVE_FRAME &&
-	       (uint32_t)interpreted->entries.items[anchor].value - bottom < size;
+	return size < MAX_NATIVE_FRAME && (uint32_t)interpreted->entries.items[anchor].value - bottom < size;
 }
 
 static void merge_places(struct merge *merge)
 {
-	const struct interpreter *interpreter = &merge->source->interpreter;
+	const struct interpreter *interpreter = &merge->module->interpreter;
 	const struct frames *frames = merge->frames;
 	size_t end = end_of_group(merge);
 
 	for (size_t i = 0; i < frames->places.len; i++) {
 		struct place native = frames->places.items[i];
-		bool is_loop = native.source == merge->source &&
+		bool is_loop = native.module == merge->module &&
 			       native.addr - interpreter->loop_elf_addr < interpreter->loop_size;
 
 		if (is_anchored(merge, end) && holds(merge, i, end)) {
 			add_group(merge, end);
 			end = end_of_group(merge);
-			native.detail = native.source == merge->source ? BYTECODE_LOOP : native.detail;
+			native.detail = native.module == merge->module ? BYTECODE_LOOP : native.detail;
 		} else if (is_loop && !merge->is_whole && !is_anchored(merge, end)) {
 			/* The walk ended in this call of the interpreter, or before it. */
 			add_group(merge, end);
@@ -235,28 +237,28 @@ static void merge_places(struct merge *merge)
 void interpreted_merge(struct interpreted *interpreted, struct frames *frames, struct process *process,
 		       const struct sample *sample, struct string_home home)
 {
-	const struct process_extras *extras = process->attachment;
+	const struct process_extras *extras = process->owner_data;
 
 	if (!extras || !extras->interpreter || !frames->places.len ||
 	    sample->record->stop == STOP_FRAME_POINTERS)
 		return;
 
-	CLEANUP(buffer_free) struct buffer own_pieces = { 0 };
-	struct merge merge = { interpreted, frames, .source = extras->interpreter, .home = home };
-	struct cursor pieces = sample->pieces;
+	CLEANUP(buffer_free) struct buffer own_attachments = { 0 };
+	struct merge merge = { interpreted, frames, .module = extras->interpreter, .home = home };
+	struct cursor attachments = sample->attachments;
 
-	if (sample->record->flags & RECORD_SWEPT) {
+	if (sample->record->flags & RECORD_SCANNED) {
 		AUTO_CLOSE int fd = procfs_open(sample->record->tid, "mem", O_RDONLY);
 
 		if (!interpreted->walker)
 			interpreted->walker = NEW(struct asleep_walker);
-		asleep_walk(interpreted->walker, merge.source->interpreter.runtime, &extras->runtime,
-			    sample->record, fd, &own_pieces);
-		pieces = cursor_over(own_pieces.data, own_pieces.len);
+		asleep_walk(interpreted->walker, merge.module->interpreter.runtime, &extras->runtime,
+			    sample->record, fd, &own_attachments);
+		attachments = cursor_over(own_attachments.data, own_attachments.len);
 	}
-	learn_codes(interpreted, merge.source->interpreter.runtime, pieces, sample->record->time_ns);
+	learn_codes(interpreted, merge.module->interpreter.runtime, attachments, sample->record->time_ns);
 	gather_stack_pointers(interpreted, frames, sample);
-	gather_entries(interpreted, interpreted->stack_pointers.len ? pieces : cursor_over(NULL, 0));
+	gather_entries(interpreted, interpreted->stack_pointers.len ? attachments : cursor_over(NULL, 0));
 	merge.is_whole = interpreted->entries.len && VEC_LAST(&interpreted->entries).type == ENTRY_END;
 	interpreted->merged.len = 0;
 	merge_places(&merge);

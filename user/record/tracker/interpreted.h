@@ -7,14 +7,14 @@
 /* Zero is ready. */
 struct interpreted {
 	struct hashmap codes; /* by id */
-	uint64_t swept_ns;
+	uint64_t pruned_ns;
 	VEC(struct runtime_entry) entries;
 	VEC(uint32_t) stack_pointers;
 	VEC(struct place) merged;
 	struct asleep_walker *walker;
 };
 
-/* The strings of a SOURCE_INTERPRETED place are those of this profile. */
+/* The strings of a MODULE_INTERPRETED place are those of this profile. */
 struct string_home {
 	struct profile *profile;
 	uint64_t window_serial;

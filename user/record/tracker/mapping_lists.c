@@ -8,12 +8,12 @@
 
 struct process_extras *process_extras(struct process *process)
 {
-	if (!process->attachment)
-		process->attachment = NEW(struct process_extras);
-	return process->attachment;
+	if (!process->owner_data)
+		process->owner_data = NEW(struct process_extras);
+	return process->owner_data;
 }
 
-void lists_want(struct lists *lists, struct process *process)
+void mapping_lists_want(struct mapping_lists *lists, struct process *process)
 {
 	struct process_extras *extras = process_extras(process);
 
@@ -27,48 +27,48 @@ void lists_want(struct lists *lists, struct process *process)
 /* False for a mapping that is left to the copy path. Sets `*is_pending` if its table is on the way. */
 static bool describe(const struct mapping *mapping, struct mapping_list_entry *entry, bool *is_pending)
 {
-	const struct code_source *source = mapping->file ? mapping->file->attachment : NULL;
+	const struct module *module = mapping->file ? mapping->file->owner_data : NULL;
 
 	*entry = (struct mapping_list_entry){ .start = mapping->start,
 					      .end = mapping->end,
 					      .code = LISTED_JIT };
 	if (!mapping->file)
 		return true;
-	if (!source)
+	if (!module)
 		return false;
-	if (!source->unwinder) {
-		entry->code = source->kind == SOURCE_GENERATED ? LISTED_JIT : LISTED_OPAQUE;
+	if (!module->unwinder) {
+		entry->code = module->kind == MODULE_GENERATED ? LISTED_JIT : LISTED_OPAQUE;
 		return true;
 	}
 
-	enum table_state state = source->table.state;
+	enum table_state state = module->table.state;
 
 	*is_pending |= state == TABLE_BUILDING;
 	if (state != TABLE_READY)
 		return false;
 	entry->code = LISTED_TABLE;
 	entry->bias = mapping->file->bias;
-	entry->table = source->table.extent.offset;
+	entry->table = module->table.extent.offset;
 	return true;
 }
 
 /* Nearly every process runs in it sooner or later, and loading it reads no file. */
-static void preload_vdso(struct lists *lists, struct process *process, struct mapped_file *file,
+static void preload_vdso(struct mapping_lists *lists, struct process *process, struct mapped_file *file,
 			 uint64_t now_ns)
 {
-	if (!file || file->attachment || strcmp(file->path, "[vdso]") != 0)
+	if (!file || file->owner_data || strcmp(file->path, "[vdso]") != 0)
 		return;
 
-	struct code_source *source = sources_of_file(lists->sources, process, file);
+	struct module *module = module_cache_of_file(lists->modules, process, file);
 
-	if (source->unwinder)
-		sources_demand_table(lists->sources, source, now_ns);
+	if (module->unwinder)
+		module_cache_demand_table(lists->modules, module, now_ns);
 }
 
 /* Returns whether the process should be looked at again in the next round. */
-static bool publish(struct lists *lists, struct process *process, uint64_t horizon_ns)
+static bool publish(struct mapping_lists *lists, struct process *process, uint64_t horizon_ns)
 {
-	struct process_extras *extras = process->attachment;
+	struct process_extras *extras = process->owner_data;
 	struct process_binding binding = { .start_ns = process->start_ns,
 					   .exec_id = process->exec_id,
 					   .list_time_ns = horizon_ns };
@@ -88,12 +88,12 @@ static bool publish(struct lists *lists, struct process *process, uint64_t horiz
 	struct list_content content = { lists->entries.items, lists->entries.len, extras->runtime };
 
 	if (extras->must_bind || !is_pending)
-		tables_publish(lists->sources->tables, &extras->list, process->pid, binding, &content);
+		tables_publish(lists->modules->tables, &extras->list, process->pid, binding, &content);
 	extras->must_bind = false;
 	return is_pending;
 }
 
-void lists_publish(struct lists *lists, uint64_t horizon_ns)
+void mapping_lists_publish(struct mapping_lists *lists, uint64_t horizon_ns)
 {
 	size_t kept = 0;
 
@@ -111,10 +111,10 @@ void lists_publish(struct lists *lists, uint64_t horizon_ns)
 	lists->wanted.len = kept;
 }
 
-void lists_detach(void *context, struct process *process)
+void mapping_lists_detach(void *context, struct process *process)
 {
-	struct lists *lists = context;
-	struct process_extras *extras = process->attachment;
+	struct mapping_lists *lists = context;
+	struct process_extras *extras = process->owner_data;
 
 	if (extras->queued_at)
 		lists->wanted.items[extras->queued_at - 1] = NULL;
@@ -122,11 +122,11 @@ void lists_detach(void *context, struct process *process)
 		extras->jit->users--;
 	if (extras->interpreter)
 		extras->interpreter->users--;
-	tables_withdraw(lists->sources->tables, &extras->list);
+	tables_withdraw(lists->modules->tables, &extras->list);
 	free(extras);
 }
 
-void lists_free(struct lists *lists)
+void mapping_lists_free(struct mapping_lists *lists)
 {
 	VEC_FREE(&lists->wanted);
 	VEC_FREE(&lists->entries);

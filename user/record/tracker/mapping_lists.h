@@ -7,17 +7,17 @@
 /* What the recording keeps with a process that it has sampled. */
 struct process_extras {
 	struct published_list list;
-	struct code_source *jit;
+	struct module *jit;
 	struct hotspot jvm;
-	struct code_source *interpreter;    /* the first that a stack has run through */
+	struct module *interpreter;         /* the first that a stack has run through */
 	struct runtime_description runtime; /* of that, at this process's addresses */
 	size_t queued_at;                   /* in lists.wanted, plus one; or 0 */
 	bool must_bind;
 };
 
-/* Set `sources`; the rest starts as zero. */
-struct lists {
-	struct sources *sources;
+/* Set `modules`; the rest starts as zero. */
+struct mapping_lists {
+	struct module_cache *modules;
 	VEC(struct process *) wanted;
 	VEC(struct mapping_list_entry) entries;
 };
@@ -25,11 +25,11 @@ struct lists {
 struct process_extras *process_extras(struct process *process);
 
 /* BPF lacked something of the process, or has something out of date. */
-void lists_want(struct lists *lists, struct process *process);
+void mapping_lists_want(struct mapping_lists *lists, struct process *process);
 
 /* Publishes the wanted lists, as they stand at `horizon_ns`. One that waits for a table stays wanted. */
-void lists_publish(struct lists *lists, uint64_t horizon_ns);
+void mapping_lists_publish(struct mapping_lists *lists, uint64_t horizon_ns);
 
 /* For processes.detach, with the lists as its context. */
-void lists_detach(void *context, struct process *process);
-void lists_free(struct lists *lists);
+void mapping_lists_detach(void *context, struct process *process);
+void mapping_lists_free(struct mapping_lists *lists);

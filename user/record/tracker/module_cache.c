@@ -10,7 +10,7 @@
 #include "tasks/procfs.h"
 
 /* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
-#define WITNESS_INTERVAL_NS (400 * NS_PER_MS)
+#define PROBE_INTERVAL_NS (400 * NS_PER_MS)
 /* A build runs the same compiler again and again: its table and its names outlast each run by this much. */
 #define FORGET_AFTER_NS (10 * NS_PER_SECOND)
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
@@ -20,48 +20,48 @@
 #define FILE_BYTES_PER_COPIED_FRAME (1 << 20)
 #define FREE_FILE_BYTES (16 << 20)
 #define MAX_KNOWN_STATUSES 16384
-#define LARGEST_COMPARED_FILE (512 << 20)
+#define MAX_COMPARED_FILE (512 << 20)
 
-static struct code_source *add(struct sources *sources, enum source_kind kind, const char *path, uint64_t key)
+static struct module *add(struct module_cache *modules, enum module_kind kind, const char *path, uint64_t key)
 {
-	struct code_source *source = source_new(kind, path);
+	struct module *module = module_new(kind, path);
 
-	source->serial = ++sources->last_serial;
-	source->key = key;
-	source->used_ns = monotonic_ns();
-	VEC_PUSH(&sources->all, source);
+	module->serial = ++modules->last_serial;
+	module->key = key;
+	module->used_ns = monotonic_ns();
+	VEC_PUSH(&modules->all, module);
 	if (key)
-		hashmap_put_pointer(&sources->by_key, key, source);
-	return source;
+		hashmap_put_pointer(&modules->by_key, key, module);
+	return module;
 }
 
-struct code_source *sources_fixed(struct sources *sources, enum source_kind kind)
+struct module *module_cache_fixed(struct module_cache *modules, enum module_kind kind)
 {
-	if (!sources->fixed[kind]) {
-		sources->fixed[kind] = add(sources, kind, "", 0);
-		sources->fixed[kind]->users = 1;
+	if (!modules->fixed[kind]) {
+		modules->fixed[kind] = add(modules, kind, "", 0);
+		modules->fixed[kind]->users = 1;
 	}
-	return sources->fixed[kind];
+	return modules->fixed[kind];
 }
 
-/* Notes whose root the source's files come through, and returns its descriptor; -1 if it is our own. */
-static int adopt_root(struct sources *sources, struct code_source *source, struct process *process)
+/* Notes whose root the module's files come through, and returns its descriptor; -1 if it is our own. */
+static int adopt_root(struct module_cache *modules, struct module *module, struct process *process)
 {
-	const struct task_root *root = processes_root(sources->processes, process);
+	const struct task_root *root = processes_root(modules->processes, process);
 
-	if (!sources->own_root)
-		sources->own_root = roots_of_task(&sources->processes->roots, getpid());
-	source->has_file = true;
-	source->was_released = false;
-	source->root_key = root ? root->key : 0;
-	return root && root != sources->own_root ? root->fd : -1;
+	if (!modules->own_root)
+		modules->own_root = roots_of_task(&modules->processes->roots, getpid());
+	module->has_file = true;
+	module->was_released = false;
+	module->root_key = root ? root->key : 0;
+	return root && root != modules->own_root ? root->fd : -1;
 }
 
-static struct code_source *unreadable(struct sources *sources, const char *path)
+static struct module *unreadable(struct module_cache *modules, const char *path)
 {
-	uint64_t key = hash_bytes(path, strlen(path), SOURCE_UNREADABLE);
+	uint64_t key = hash_bytes(path, strlen(path), MODULE_UNREADABLE);
 
-	return hashmap_get_pointer(&sources->by_key, key) ?: add(sources, SOURCE_UNREADABLE, path, key);
+	return hashmap_get_pointer(&modules->by_key, key) ?: add(modules, MODULE_UNREADABLE, path, key);
 }
 
 /* Equal bytes under another name are another module to the reader of a profile. */
@@ -82,50 +82,50 @@ static uint64_t status_key_of(const struct stat *status, const char *path)
 
 /* 0 if it cannot be had. The seed is secret, so that no container can make a file that passes for another's.
  */
-static uint64_t content_hash(struct sources *sources, struct object *object)
+static uint64_t content_hash(struct module_cache *modules, struct object *object)
 {
 	uint64_t hash;
 
-	if (!sources->seed && getrandom(&sources->seed, sizeof(sources->seed), GRND_INSECURE) < 0)
-		sources->seed = monotonic_ns();
-	if (object_facts(object)->file_size > LARGEST_COMPARED_FILE ||
-	    !object_hash_content(object, sources->seed, &hash))
+	if (!modules->seed && getrandom(&modules->seed, sizeof(modules->seed), GRND_INSECURE) < 0)
+		modules->seed = monotonic_ns();
+	if (object_facts(object)->file_size > MAX_COMPARED_FILE ||
+	    !object_hash_content(object, modules->seed, &hash))
 		return 0;
 	return hash;
 }
 
 /* Takes `object`. A file is read whole only when it looks like one that is already known. */
-static struct code_source *of_object(struct sources *sources, struct process *process, struct object *object,
-				     const char *path, uint64_t status_key)
+static struct module *of_object(struct module_cache *modules, struct process *process, struct object *object,
+				const char *path, uint64_t status_key)
 {
 	uint64_t key = named_key(&object_facts(object)->identity, sizeof(uint64_t), path);
-	struct code_source *source = hashmap_get_pointer(&sources->by_key, key);
-	uint64_t hash = source ? content_hash(sources, object) : 0;
+	struct module *module = hashmap_get_pointer(&modules->by_key, key);
+	uint64_t hash = module ? content_hash(modules, object) : 0;
 
-	if (hash && !source->content_hash)
-		source->content_hash = content_hash(sources, source->object);
-	if (source && (!hash || hash != source->content_hash)) {
+	if (hash && !module->content_hash)
+		module->content_hash = content_hash(modules, module->object);
+	if (module && (!hash || hash != module->content_hash)) {
 		key = hash ? named_key(&hash, sizeof(hash), path) : status_key;
-		source = hashmap_get_pointer(&sources->by_key, key);
+		module = hashmap_get_pointer(&modules->by_key, key);
 	}
-	if (source) {
+	if (module) {
 		object_free(object);
-		return source;
+		return module;
 	}
-	source = add(sources, SOURCE_FILE, path, key);
-	source->content_hash = hash;
-	source->status_key = status_key;
-	source_set_object(source, object, sources->settings,
-			  process ? adopt_root(sources, source, process) : -1);
-	return source;
+	module = add(modules, MODULE_FILE, path, key);
+	module->content_hash = hash;
+	module->status_key = status_key;
+	module_set_object(module, object, modules->settings,
+			  process ? adopt_root(modules, module, process) : -1);
+	return module;
 }
 
-static void call_witness(struct code_source *source, const struct process *process,
-			 const struct mapped_file *file)
+static void set_mapping_probe(struct module *module, const struct process *process,
+			      const struct mapped_file *file)
 {
-	source->witness = (struct witness){ process->pid, process->sampled_tid ?: process->pid, file->start,
-					    file->end, false };
-	source->witnessed_ns = monotonic_ns();
+	module->probe = (struct mapping_probe){ process->pid, process->sampled_tid ?: process->pid,
+						file->start, file->end, false };
+	module->probed_ns = monotonic_ns();
 }
 
 /* Some JITs map their code twice through a file, so that no page is both writable and executable. */
@@ -140,224 +140,226 @@ static bool holds_generated_code(int fd, const char *path)
 }
 
 /* Takes `fd`. */
-static struct code_source *identify(struct sources *sources, struct process *process, int fd,
-				    const char *path, uint64_t status_key)
+static struct module *identify(struct module_cache *modules, struct process *process, int fd,
+			       const char *path, uint64_t status_key)
 {
-	struct code_source *source =
-		hashmap_get_pointer(&sources->by_key, hashmap_get(&sources->by_status, status_key));
+	struct module *module =
+		hashmap_get_pointer(&modules->by_key, hashmap_get(&modules->by_status, status_key));
 	struct object *object = NULL;
 
-	if (source || holds_generated_code(fd, path)) {
+	if (module || holds_generated_code(fd, path)) {
 		deadline_close(&fd);
-		return source ?: sources_fixed(sources, SOURCE_GENERATED);
+		return module ?: module_cache_fixed(modules, MODULE_GENERATED);
 	}
 
 	struct error *error = object_open(fd, &object);
 
-	source = error ? unreadable(sources, path) : of_object(sources, process, object, path, status_key);
+	module = error ? unreadable(modules, path) : of_object(modules, process, object, path, status_key);
 	error_free(error);
-	if (sources->by_status.len >= MAX_KNOWN_STATUSES)
-		hashmap_free(&sources->by_status);
-	hashmap_put(&sources->by_status, status_key, source->key);
-	return source;
+	if (modules->by_status.len >= MAX_KNOWN_STATUSES)
+		hashmap_free(&modules->by_status);
+	hashmap_put(&modules->by_status, status_key, module->key);
+	return module;
 }
 
-static struct code_source *open_file(struct sources *sources, struct process *process,
-				     const struct mapped_file *file)
+static struct module *open_file(struct module_cache *modules, struct process *process,
+				const struct mapped_file *file)
 {
 	struct stat status;
-	int fd = mapped_file_open(sources->processes, process, file, &status);
+	int fd = mapped_file_open(modules->processes, process, file, &status);
 
 	if (fd < 0)
 		return NULL;
 
 	uint64_t status_key = status_key_of(&status, file->path);
-	struct code_source *source = identify(sources, process, fd, file->path, status_key);
+	struct module *module = identify(modules, process, fd, file->path, status_key);
 
-	if (source->status_key == status_key && source->root_key == (process->root ? process->root->key : 0))
-		call_witness(source, process, file);
-	return source;
+	if (module->status_key == status_key && module->root_key == (process->root ? process->root->key : 0))
+		set_mapping_probe(module, process, file);
+	return module;
 }
 
 /* The vDSO of a 32-bit process is another one, and lies low. */
-static struct code_source *open_special(struct sources *sources, const struct mapped_file *file)
+static struct module *open_special(struct module_cache *modules, const struct mapped_file *file)
 {
 	if (strcmp(file->path, "[vdso]") != 0 || file->start <= UINT32_MAX)
-		return unreadable(sources, file->path);
-	if (!sources->fixed[SOURCE_FILE]) {
+		return unreadable(modules, file->path);
+	if (!modules->fixed[MODULE_FILE]) {
 		struct object *object = vdso_open();
 
 		if (!object)
-			return unreadable(sources, file->path);
-		sources->fixed[SOURCE_FILE] = of_object(sources, NULL, object, file->path, 0);
-		sources->fixed[SOURCE_FILE]->users++;
+			return unreadable(modules, file->path);
+		modules->fixed[MODULE_FILE] = of_object(modules, NULL, object, file->path, 0);
+		modules->fixed[MODULE_FILE]->users++;
 	}
-	return sources->fixed[SOURCE_FILE];
+	return modules->fixed[MODULE_FILE];
 }
 
-static void stop_using(void *attachment)
+static void stop_using(void *owner_data)
 {
-	struct code_source *source = attachment;
+	struct module *module = owner_data;
 
-	source->users--;
-	source->used_ns = monotonic_ns();
+	module->users--;
+	module->used_ns = monotonic_ns();
 }
 
-struct code_source *sources_of_file(struct sources *sources, struct process *process,
+struct module *module_cache_of_file(struct module_cache *modules, struct process *process,
 				    struct mapped_file *file)
 {
-	if (file->attachment)
-		return file->attachment;
+	if (file->owner_data)
+		return file->owner_data;
 
-	struct code_source *source =
-		file->path[0] == '[' ? open_special(sources, file) : open_file(sources, process, file);
+	struct module *module =
+		file->path[0] == '[' ? open_special(modules, file) : open_file(modules, process, file);
 	uint64_t first_addr = file->file_offset;
 	/* A relative that shares the mapping may yet live to open it. */
-	bool is_final = source || file->references == 1 || procfs_process_lives(process->pid);
+	bool is_final = module || file->references == 1 || procfs_process_lives(process->pid);
 
-	if (!source ||
-	    (source->kind == SOURCE_FILE && !object_mapping_elf_addr(source->object, file->file_offset,
+	if (!module ||
+	    (module->kind == MODULE_FILE && !object_mapping_elf_addr(module->object, file->file_offset,
 								     file->end - file->start, &first_addr)))
-		source = unreadable(sources, file->path);
+		module = unreadable(modules, file->path);
 	file->bias = file->start - first_addr;
 	if (is_final) {
-		source->users++;
-		file->attachment = source;
+		module->users++;
+		file->owner_data = module;
 		file->detach = stop_using;
 	}
-	return source;
+	return module;
 }
 
-struct code_source *sources_new_jit(struct sources *sources, struct process *process, const char *program)
+struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
+				    const char *program)
 {
-	struct code_source *source = add(sources, SOURCE_JIT, program, 0);
+	struct module *module = add(modules, MODULE_JIT, program, 0);
 	struct task_status status = { .inner_pid = process->pid };
-	const struct task_root *root = processes_root(sources->processes, process);
+	const struct task_root *root = processes_root(modules->processes, process);
 
-	source->users = 1;
+	module->users = 1;
 	if (!root)
-		return source;
+		return module;
 	procfs_status(process->pid, &status);
-	source->has_file = true;
-	source->names.jit =
+	module->has_file = true;
+	module->names.jit =
 		jit_symbols_new(root->fd, (pid_t)status.inner_pid, status.owner, process->start_ns);
 	VEC_EACH(mapping, &process->space.live) {
 		if (mapping->file && jit_is_dump_path(mapping->file->path)) {
-			jit_symbols_set_dump(source->names.jit, mapping->file->path);
-			source->has_timed_names = true;
+			jit_symbols_set_dump(module->names.jit, mapping->file->path);
+			module->has_timed_names = true;
 		}
 	}
-	return source;
+	return module;
 }
 
-void sources_reopen(struct sources *sources, struct code_source *source, struct process *process,
-		    const struct mapped_file *file)
+void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,
+			 const struct mapped_file *file)
 {
 	struct stat status;
-	struct object *twin = NULL;
+	struct object *reopened = NULL;
 
-	if (!source->was_released || source->failed_reopener == process->serial)
+	if (!module->was_released || module->failed_reopener == process->serial)
 		return;
 
-	int fd = mapped_file_open(sources->processes, process, file, &status);
+	int fd = mapped_file_open(modules->processes, process, file, &status);
 
-	source->failed_reopener = process->serial;
+	module->failed_reopener = process->serial;
 	if (fd >= 0)
-		error_free(object_open(fd, &twin));
-	if (!twin)
+		error_free(object_open(fd, &reopened));
+	if (!reopened)
 		return;
-	if (object_facts(twin)->identity != object_facts(source->object)->identity) {
-		object_free(twin);
+	if (object_facts(reopened)->identity != object_facts(module->object)->identity) {
+		object_free(reopened);
 		return;
 	}
-	source->failed_reopener = 0;
-	source->status_key = status_key_of(&status, file->path);
-	call_witness(source, process, file);
+	module->failed_reopener = 0;
+	module->status_key = status_key_of(&status, file->path);
+	set_mapping_probe(module, process, file);
 
-	int root_fd = adopt_root(sources, source, process);
+	int root_fd = adopt_root(modules, module, process);
 
-	namer_adopt_file(sources->namer, source, twin, root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
+	symbol_thread_adopt_file(modules->symbol_thread, module, reopened,
+				 root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 }
 
-bool sources_demand_table(struct sources *sources, struct code_source *source, uint64_t now_ns)
+bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns)
 {
-	enum table_state state = source->table.state;
+	enum table_state state = module->table.state;
 
-	if (state == TABLE_REFUSED ? now_ns - source->requested_ns < RETRY_TABLE_AFTER_NS
+	if (state == TABLE_REFUSED ? now_ns - module->requested_ns < RETRY_TABLE_AFTER_NS
 				   : state != TABLE_ABSENT)
 		return false;
-	if (source->requested_ns && now_ns < source->requested_ns + WITNESS_INTERVAL_NS)
+	if (module->requested_ns && now_ns < module->requested_ns + PROBE_INTERVAL_NS)
 		return false;
-	source->requested_ns = now_ns;
-	tables_request(sources->tables, &source->table, source->unwinder);
+	module->requested_ns = now_ns;
+	tables_request(modules->tables, &module->table, module->unwinder);
 	return true;
 }
 
-bool sources_want_table(struct sources *sources, struct code_source *source, uint64_t now_ns)
+bool module_cache_want_table(struct module_cache *modules, struct module *module, uint64_t now_ns)
 {
-	uint64_t earned_bytes = FREE_FILE_BYTES + ++source->copied_frames * FILE_BYTES_PER_COPIED_FRAME;
+	uint64_t earned_bytes = FREE_FILE_BYTES + ++module->copied_frames * FILE_BYTES_PER_COPIED_FRAME;
 
-	return object_facts(source->object)->file_size <= earned_bytes &&
-	       sources_demand_table(sources, source, now_ns);
+	return object_facts(module->object)->file_size <= earned_bytes &&
+	       module_cache_demand_table(modules, module, now_ns);
 }
 
-static void check_witnesses(struct sources *sources, uint64_t now_ns)
+static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 {
-	VEC(struct witness *) due = { 0 };
+	VEC(struct mapping_probe *) due = { 0 };
 
-	if (now_ns < sources->witnessed_ns + WITNESS_INTERVAL_NS)
+	if (now_ns < modules->probed_ns + PROBE_INTERVAL_NS)
 		return;
-	sources->witnessed_ns = now_ns;
-	VEC_EACH(source, &sources->all)
-		if ((*source)->has_file && (*source)->witness.pid &&
-		    now_ns > (*source)->witnessed_ns + WITNESS_INTERVAL_NS / 2)
-			VEC_PUSH(&due, &(*source)->witness);
+	modules->probed_ns = now_ns;
+	VEC_EACH(module, &modules->all)
+		if ((*module)->has_file && (*module)->probe.pid &&
+		    now_ns > (*module)->probed_ns + PROBE_INTERVAL_NS / 2)
+			VEC_PUSH(&due, &(*module)->probe);
 	if (due.len)
-		witnesses_check(due.items, due.len);
+		mapping_probes_check(due.items, due.len);
 	VEC_FREE(&due);
 }
 
 /* Any other process that maps the file gives it back with its next sample. */
-static bool should_release(const struct code_source *source)
+static bool should_release(const struct module *module)
 {
-	if (!source->has_file || source->table.state == TABLE_BUILDING)
+	if (!module->has_file || module->table.state == TABLE_BUILDING)
 		return false;
-	return source->kind == SOURCE_JIT ? !source->users : source->witness.is_gone || !source->witness.pid;
+	return module->kind == MODULE_JIT ? !module->users : module->probe.is_gone || !module->probe.pid;
 }
 
-void sources_tidy(struct sources *sources, uint64_t now_ns, uint64_t window_serial)
+void module_cache_tidy(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial)
 {
 	size_t kept = 0;
 
-	check_witnesses(sources, now_ns);
-	VEC_EACH(entry, &sources->all) {
-		struct code_source *source = *entry;
+	probe_mappings(modules, now_ns);
+	VEC_EACH(entry, &modules->all) {
+		struct module *module = *entry;
 
-		if (should_release(source)) {
-			source->has_file = false;
-			source->was_released = true;
-			namer_release_files(sources->namer, source);
+		if (should_release(module)) {
+			module->has_file = false;
+			module->was_released = true;
+			symbol_thread_release_files(modules->symbol_thread, module);
 		}
-		if (!source->users && now_ns > source->used_ns + FORGET_AFTER_NS &&
-		    source->table.state != TABLE_BUILDING) {
-			tables_evict(sources->tables, &source->table);
-			if (source->window_serial < window_serial) {
-				hashmap_remove(&sources->by_key, source->key);
-				namer_free_source(sources->namer, source);
+		if (!module->users && now_ns > module->used_ns + FORGET_AFTER_NS &&
+		    module->table.state != TABLE_BUILDING) {
+			tables_evict(modules->tables, &module->table);
+			if (module->window_serial < window_serial) {
+				hashmap_remove(&modules->by_key, module->key);
+				symbol_thread_free_module(modules->symbol_thread, module);
 				continue;
 			}
 		}
-		sources->all.items[kept++] = source;
+		modules->all.items[kept++] = module;
 	}
-	sources->all.len = kept;
+	modules->all.len = kept;
 }
 
-void sources_free(struct sources *sources)
+void module_cache_free(struct module_cache *modules)
 {
-	VEC_EACH(source, &sources->all)
-		source_free(*source);
-	VEC_FREE(&sources->all);
-	hashmap_free(&sources->by_key);
-	hashmap_free(&sources->by_status);
-	task_root_let_go(sources->own_root);
+	VEC_EACH(module, &modules->all)
+		module_free(*module);
+	VEC_FREE(&modules->all);
+	hashmap_free(&modules->by_key);
+	hashmap_free(&modules->by_status);
+	task_root_let_go(modules->own_root);
 }

@@ -31,7 +31,7 @@ static uint64_t hash_callers(const __u64 *frames, size_t count, uint64_t context
 
 node_id stacks_add_label(struct stacks *stacks, node_id node, const char *label)
 {
-	struct place place = { .source = sources_fixed(stacks->frames.sources, SOURCE_LABEL),
+	struct place place = { .module = module_cache_fixed(stacks->frames.modules, MODULE_LABEL),
 			       .addr = profile_string(stacks->window->profile, label) };
 
 	return window_push(stacks->window, node, place);
@@ -40,10 +40,10 @@ node_id stacks_add_label(struct stacks *stacks, node_id node, const char *label)
 static struct place kernel_place(struct stacks *stacks, const struct sample *sample, size_t index)
 {
 	const struct sample_record *record = sample->record;
-	enum source_kind kind = record->flags & RECORD_TRACED ? SOURCE_TRACED_KERNEL : SOURCE_KERNEL;
+	enum module_kind kind = record->flags & RECORD_TRACED ? MODULE_TRACED_KERNEL : MODULE_KERNEL;
 	bool is_return_address = index || record->type != RECORD_SAMPLE;
 
-	return (struct place){ .source = sources_fixed(stacks->frames.sources, kind),
+	return (struct place){ .module = module_cache_fixed(stacks->frames.modules, kind),
 			       .addr = sample->kernel_frames[index] - is_return_address };
 }
 
@@ -67,7 +67,7 @@ static node_id add_kernel_frames(struct stacks *stacks, node_id node, const stru
 /* Whether the same addresses must mean the same whole stack as they did before. */
 static bool is_repeatable(const struct process *process, const struct sample_record *record)
 {
-	const struct process_extras *extras = process->attachment;
+	const struct process_extras *extras = process->owner_data;
 
 	return record->stop == STOP_ROOT && !(extras && extras->interpreter) &&
 	       process->space.last_death_ns <= MIN(record->time_ns, record->list_time_ns);
@@ -81,7 +81,7 @@ static void resolve(struct stacks *stacks, struct process *process, const struct
 
 	frames_resolve(frames, process, sample, asleep);
 	if (frames->places.len && sample->record->type != RECORD_WAIT_WAKE)
-		window_source(window, VEC_LAST(&frames->places).source)->stops[frames->stop]++;
+		window_module(window, VEC_LAST(&frames->places).module)->stops[frames->stop]++;
 	interpreted_merge(&stacks->interpreted, frames, process, sample,
 			  (struct string_home){ window->profile, window->serial });
 }
@@ -92,7 +92,7 @@ static node_id add_callers(struct stacks *stacks, node_id node, const struct pla
 	uint64_t hash = hash_word(~(uint64_t)node);
 
 	for (const struct place *place = places + 1; place < places + count; place++)
-		hash = hash_word(hash ^ place->addr) + hash_word(place->source->serial << 32 | place->detail);
+		hash = hash_word(hash ^ place->addr) + hash_word(place->module->serial << 32 | place->detail);
 	if (recall_chain(stacks, hash, &node))
 		return node;
 	for (size_t i = count - 1; i > 0; i--)
@@ -136,15 +136,15 @@ static node_id add_user_frames(struct stacks *stacks, struct process *process, c
 node_id stacks_add(struct stacks *stacks, struct process *process, const struct sample *sample,
 		   const struct unwind_state *asleep)
 {
-	struct accounts *accounts = &stacks->window->accounts;
+	struct stats *stats = &stacks->window->stats;
 	node_id node = add_user_frames(stacks, process, sample, asleep);
 
-	accounts->samples++;
-	accounts->stops[stacks->frames.stop]++;
-	accounts->finished_in_user += stacks->frames.finished_in_user;
+	stats->samples++;
+	stats->stops[stacks->frames.stop]++;
+	stats->finished_in_user += stacks->frames.finished_in_user;
 	if (sample->record->time_ns >= stacks->settled_ns) {
-		accounts->settled_samples++;
-		accounts->settled_finished_in_user += stacks->frames.finished_in_user;
+		stats->settled_samples++;
+		stats->settled_finished_in_user += stacks->frames.finished_in_user;
 	}
 	return add_kernel_frames(stacks, node, sample);
 }
@@ -170,9 +170,9 @@ node_id stacks_add_waker(struct stacks *stacks, node_id node, const struct sampl
 struct process *stacks_process(struct stacks *stacks, const struct sample *sample)
 {
 	const struct sample_record *record = sample->record;
-	struct process *process = processes_of_record(stacks->frames.sources->processes, record);
-	struct cursor pieces = sample->pieces;
-	const struct piece_record *arguments = piece_next(&pieces, PIECE_ARGUMENTS);
+	struct process *process = processes_of_record(stacks->frames.modules->processes, record);
+	struct cursor attachments = sample->attachments;
+	const struct attachment_record *arguments = attachment_next(&attachments, ATTACHMENT_ARGUMENTS);
 
 	if (arguments) {
 		process_set_command_line(process, (const char *)(arguments + 1),

@@ -27,7 +27,7 @@ struct stacks {
 	struct recent_chain *recent_chains;
 };
 
-/* Also counts the sample in the window's accounts. For `asleep`, see frames_resolve(). */
+/* Also counts the sample in the window's stats. For `asleep`, see frames_resolve(). */
 node_id stacks_add(struct stacks *stacks, struct process *process, const struct sample *sample,
 		   const struct unwind_state *asleep);
 

@@ -22,16 +22,16 @@ static bool keeps_cpus(const struct plan *plan)
 }
 
 void tracker_init(struct tracker *tracker, const struct plan *plan, struct programs *programs,
-		  struct tables *tables, struct namer *namer)
+		  struct tables *tables, struct symbol_thread *symbol_thread)
 {
 	*tracker = (struct tracker){
 		.plan = plan,
-		.namer = namer,
-		.processes = { .detach = lists_detach, .context = &tracker->lists },
-		.sources = { .processes = &tracker->processes, .tables = tables, .namer = namer, .settings = &plan->settings->symbols },
-		.lists = { .sources = &tracker->sources },
+		.symbol_thread = symbol_thread,
+		.processes = { .detach = mapping_lists_detach, .context = &tracker->lists },
+		.modules = { .processes = &tracker->processes, .tables = tables, .symbol_thread = symbol_thread, .settings = &plan->settings->symbols },
+		.lists = { .modules = &tracker->modules },
 		.stacks = {
-			.frames = { .sources = &tracker->sources, .lists = &tracker->lists },
+			.frames = { .modules = &tracker->modules, .lists = &tracker->lists },
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
@@ -46,7 +46,7 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
 	tracker->processes.audited_ns = start_ns;
 	if (plan_has_waits(tracker->plan))
-		waits_sweep_if_due(&tracker->waits);
+		waits_scan_if_due(&tracker->waits);
 }
 
 static void apply_mapping(struct tracker *tracker, const struct task_event *event)
@@ -56,7 +56,7 @@ static void apply_mapping(struct tracker *tracker, const struct task_event *even
 	struct process *process = processes_map(&tracker->processes, event->pid, &report, event->time_ns);
 
 	if (process->start_stack && process->space.last_death_ns == event->time_ns)
-		lists_want(&tracker->lists, process);
+		mapping_lists_want(&tracker->lists, process);
 }
 
 static void apply(struct tracker *tracker, const struct task_event *event)
@@ -75,10 +75,11 @@ static void apply(struct tracker *tracker, const struct task_event *event)
 		processes_exit(&tracker->processes, event->pid, event->time_ns);
 		break;
 	case EVENT_KERNEL_SYMBOL:
-		namer_add_kernel_symbol(tracker->namer, event->start, event->size, event->name);
+		symbol_thread_add_kernel_symbol(tracker->symbol_thread, event->start, event->size,
+						event->name);
 		break;
 	case EVENT_LOST:
-		tracker_accounts(tracker)->event_losses++;
+		tracker_stats(tracker)->event_losses++;
 		processes_lose_events(&tracker->processes, event->time_ns);
 		break;
 	}
@@ -111,7 +112,7 @@ static void take_sample(struct tracker *tracker, const struct sample *sample)
 	};
 
 	window_add_sample(stacks->window, added);
-	stacks->window->accounts.sampled_cpu_ns += tracker->plan->period_ns;
+	stacks->window->stats.sampled_cpu_ns += tracker->plan->period_ns;
 }
 
 static int by_time(const void *a, const void *b)
@@ -139,13 +140,13 @@ static void take_samples(struct tracker *tracker, const struct batch *batch)
 
 static void count_losses(struct tracker *tracker, const struct batch *batch)
 {
-	struct accounts *accounts = tracker_accounts(tracker);
+	struct stats *stats = tracker_stats(tracker);
 
-	accounts->lost_to_full_ring += batch->lost_to_full_ring;
-	accounts->lost_to_full_thread_table += batch->lost_to_full_thread_table;
-	accounts->lost_to_backlog += batch->lost_to_backlog;
-	accounts->throttles += batch->throttles;
-	accounts->sampled_cpu_ns +=
+	stats->lost_to_full_ring += batch->lost_to_full_ring;
+	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
+	stats->lost_to_backlog += batch->lost_to_backlog;
+	stats->throttles += batch->throttles;
+	stats->sampled_cpu_ns +=
 		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
 }
 
@@ -159,10 +160,10 @@ static void announce_locations(struct tracker *tracker)
 		const struct location *location = &window->locations.items[tracker->announced_locations];
 
 		VEC_PUSH(&places,
-			 (struct place){ window->sources.items[location->source].source, location->addr, 0 });
+			 (struct place){ window->modules.items[location->module].module, location->addr, 0 });
 	}
 	if (places.len)
-		namer_prepare(tracker->namer, &places);
+		symbol_thread_prepare(tracker->symbol_thread, &places);
 }
 
 /* Spares a busy target the cost of asking /proc whether it lives. */
@@ -181,7 +182,7 @@ static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
 
 bool tracker_take(struct tracker *tracker, const struct batch *batch)
 {
-	uint64_t last_source = tracker->sources.last_serial;
+	uint64_t last_module = tracker->modules.last_serial;
 
 	VEC_EACH(event, &batch->events)
 		apply(tracker, event);
@@ -189,11 +190,11 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 	count_losses(tracker, batch);
 	if (batch->is_last)
 		return false;
-	lists_publish(&tracker->lists, batch->horizon_ns);
+	mapping_lists_publish(&tracker->lists, batch->horizon_ns);
 	if (plan_has_waits(tracker->plan))
-		waits_sweep_if_due(&tracker->waits);
+		waits_scan_if_due(&tracker->waits);
 	/* A new file is best read while its process lives: later it may be overwritten. */
-	if (tracker->sources.last_serial != last_source)
+	if (tracker->modules.last_serial != last_module)
 		announce_locations(tracker);
 	if (batch->horizon_ns - tracker->chores_ns < CHORE_INTERVAL_NS)
 		return false;
@@ -201,7 +202,7 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 	tracker->chores_ns = batch->horizon_ns;
 	announce_locations(tracker);
 	processes_retire(&tracker->processes, batch->horizon_ns);
-	sources_tidy(&tracker->sources, batch->horizon_ns, tracker->stacks.window->serial);
+	module_cache_tidy(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
 	container_registry_poll(tracker->stacks.containers);
 	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
 }
@@ -215,15 +216,15 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 	waits_end_window(&tracker->waits, end_ns, next);
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
-	window->accounts.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
-	window->accounts.period_ns = tracker->plan->period_ns;
-	window->accounts.tables_built = tracker->stacks.frames.tables_requested;
+	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
+	window->stats.period_ns = tracker->plan->period_ns;
+	window->stats.tables_built = tracker->stacks.frames.tables_requested;
 	tracker->stacks.frames.tables_requested = 0;
-	VEC_EACH(used, &window->sources)
-		window->accounts.tables_refused += used->source->table.state == TABLE_REFUSED;
+	VEC_EACH(used, &window->modules)
+		window->stats.tables_refused += used->module->table.state == TABLE_REFUSED;
 	tracker->stacks.window = next;
 	tracker->announced_locations = 0;
-	namer_finish(tracker->namer, window);
+	symbol_thread_finish(tracker->symbol_thread, window);
 }
 
 void tracker_free(struct tracker *tracker)
@@ -233,8 +234,8 @@ void tracker_free(struct tracker *tracker)
 	window_free(tracker->stacks.window);
 	waits_free(&tracker->waits);
 	processes_free(&tracker->processes);
-	lists_free(&tracker->lists);
-	sources_free(&tracker->sources);
+	mapping_lists_free(&tracker->lists);
+	module_cache_free(&tracker->modules);
 	container_registry_free(tracker->stacks.containers);
 	stacks_free(&tracker->stacks);
 	VEC_FREE(&tracker->ordered);

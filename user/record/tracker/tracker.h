@@ -7,20 +7,20 @@
 
 struct tracker {
 	const struct plan *plan;
-	struct namer *namer;
+	struct symbol_thread *symbol_thread;
 	struct processes processes;
-	struct sources sources;
-	struct lists lists;
+	struct module_cache modules;
+	struct mapping_lists lists;
 	struct stacks stacks;
 	struct waits waits;
 	VEC(struct sample) ordered;
-	size_t announced_locations; /* of the window, to the namer */
+	size_t announced_locations; /* of the window, to the symbol thread */
 	uint64_t chores_ns;
 };
 
 /* Takes the first readings of the target's containers, so call it just before sampling begins. */
 void tracker_init(struct tracker *tracker, const struct plan *plan, struct programs *programs,
-		  struct tables *tables, struct namer *namer);
+		  struct tables *tables, struct symbol_thread *symbol_thread);
 
 /* Opens the first window. */
 void tracker_begin(struct tracker *tracker, uint64_t start_ns);
@@ -28,13 +28,13 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns);
 /* Returns whether the target was found to have gone. */
 bool tracker_take(struct tracker *tracker, const struct batch *batch);
 
-static inline struct accounts *tracker_accounts(struct tracker *tracker)
+static inline struct stats *tracker_stats(struct tracker *tracker)
 {
-	return &tracker->stacks.window->accounts;
+	return &tracker->stacks.window->stats;
 }
 
-/* Hands the window to the namer, and opens the next unless this is the last. */
+/* Hands the window to the symbol thread, and opens the next unless this is the last. */
 void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last);
 
-/* Once the namer and the table builder have stopped. Does nothing to a zeroed tracker. */
+/* Once the symbol thread and the table builder have stopped. Does nothing to a zeroed tracker. */
 void tracker_free(struct tracker *tracker);

@@ -15,7 +15,7 @@ EMBED_TEXT(flame_svg_script, "user/reports/flame/svg.js");
 #define FOOTER_HEIGHT 30
 #define ROW_HEIGHT 17
 #define COLUMN_WIDTH 6.7
-#define LEAST_PIXELS 0.1
+#define MIN_PIXELS 0.1
 #define SLOWER_COLOUR 0xf0605a
 #define FASTER_COLOUR 0x5a96f0
 #define PRUNED_COLOUR 0xf0f0f0
@@ -202,7 +202,7 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 
 	call_order_build(&order, flame->shaped,
 			 flame->view->has_min_percent ? flame->view->min_percent
-						      : 100 * LEAST_PIXELS / GRAPH_WIDTH,
+						      : 100 * MIN_PIXELS / GRAPH_WIDTH,
 			 CALLS_BY_NAME);
 	for (stack_id id = 0; (id = call_order_next(&order, flame->shaped->names, id, &depth));)
 		drawing.rows = MAX(drawing.rows, depth + 2);

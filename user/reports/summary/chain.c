@@ -4,8 +4,8 @@
 
 #define ARROW " > "
 #define GAP "..."
-#define MOST_NAME_COLUMNS 48
-#define MOST_LINKS 256 /* that are considered, from the end of a chain */
+#define MAX_NAME_COLUMNS 48
+#define MAX_LINKS 256 /* that are considered, from the end of a chain */
 
 struct candidate {
 	struct buffer name;
@@ -133,7 +133,7 @@ static size_t columns_for_a_name(const struct chain_link *links, size_t count, s
 
 	size_t shorter = MIN(readable_width(links[other].name), readable_width(links[count - 1].name));
 
-	return MIN(for_both - MIN(shorter, for_both / 2), MOST_NAME_COLUMNS);
+	return MIN(for_both - MIN(shorter, for_both / 2), MAX_NAME_COLUMNS);
 }
 
 void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,
@@ -141,7 +141,7 @@ void summary_chain(struct summary *summary, const struct chain_link *links, size
 {
 	size_t room = summary->width - indent;
 	size_t name_columns = columns_for_a_name(links, count, room);
-	size_t skipped = count - MIN(count, MOST_LINKS), len = count - skipped;
+	size_t skipped = count - MIN(count, MAX_LINKS), len = count - skipped;
 	AUTO_FREE struct candidate *candidates = xcalloc(len + 1, sizeof(*candidates));
 
 	for (size_t i = 0; i < len; i++) {

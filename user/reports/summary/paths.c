@@ -8,7 +8,7 @@
 #include "profile/waits.h"
 #include "reports/summary/parts.h"
 
-#define LEAST_SHARE 0.01
+#define MIN_SHARE 0.01
 #define SAME_ROW_SHARE                                                                                     \
 	0.75                /* of its row's first frame, that an only child needs in order to join the row \
 			     */
@@ -17,7 +17,7 @@
 #define THRESHOLD_NOTCHES 60
 #define IN_A_WAIT UINT32_MAX
 #define SHARE_COLUMNS 8
-#define MOST_INDENT 24
+#define MAX_INDENT 24
 
 struct path_node {
 	uint32_t parent;
@@ -105,7 +105,7 @@ static void prune(struct path_tree *tree)
 	for (size_t id = tree->nodes.len - 1; id > 0; id--)
 		nodes[nodes[id].parent].total += nodes[id].total;
 	for (size_t id = 1; id < tree->nodes.len; id++) {
-		if (nodes[id].total < LEAST_SHARE * nodes[0].total)
+		if (nodes[id].total < MIN_SHARE * nodes[0].total)
 			continue;
 		nodes[kept] = nodes[id];
 		nodes[kept].parent = new_ids[nodes[id].parent];
@@ -198,7 +198,7 @@ static uint32_t write_row(struct summary *summary, struct path_tree *tree, uint3
 {
 	const struct path_node *nodes = tree->nodes.items;
 	VEC(struct chain_link) links = { 0 };
-	size_t indent = MIN(2 * depth, MOST_INDENT), rows = 1;
+	size_t indent = MIN(2 * depth, MAX_INDENT), rows = 1;
 
 	for (;; id = take_child(tree, id)) {
 		VEC_PUSH(&links, (struct chain_link){ profile_text(tree->shaped.names, nodes[id].name),
@@ -248,7 +248,7 @@ void summary_paths(struct summary *summary, size_t rows)
 		return;
 	build(&tree, summary);
 	for (int notch = 0; notch <= THRESHOLD_NOTCHES; notch++) {
-		double share = pow(LEAST_SHARE, (double)notch / THRESHOLD_NOTCHES);
+		double share = pow(MIN_SHARE, (double)notch / THRESHOLD_NOTCHES);
 
 		if (choose(&tree, share * summary->running) < rows)
 			threshold = share * summary->running;

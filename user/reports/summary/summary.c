@@ -8,8 +8,8 @@
 #include "reports/summary/parts.h"
 
 #define DEFAULT_WIDTH 100
-#define LEAST_WIDTH 72
-#define MOST_WIDTH 160
+#define MIN_WIDTH 72
+#define MAX_WIDTH 160
 #define SCREEN_ROWS 38
 
 void summary_heading(struct summary *summary, const char *format, ...)
@@ -142,29 +142,29 @@ static double percent_of(uint64_t part, uint64_t whole)
 	return floor(1000.0 * (double)part / (double)whole) / 10;
 }
 
-static void write_accounts(struct summary *summary, const char *next_command)
+static void write_stats(struct summary *summary, const char *next_command)
 {
-	const struct profile_accounts *accounts = &summary->profile->accounts;
+	const struct profile_stats *stats = &summary->profile->stats;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (accounts->samples || accounts->lost || accounts->own_cpu_ns)
-		buffer_printf(&line, "%s samples, %s lost", readable_count((double)accounts->samples).text,
-			      readable_count((double)accounts->lost).text);
-	if (accounts->samples)
-		buffer_printf(&line, ", %g%% of stacks complete",
-			      percent_of(accounts->samples - MIN(accounts->incomplete, accounts->samples),
-					 accounts->samples));
-	if (line.len && accounts->frames)
+	if (stats->samples || stats->lost || stats->own_cpu_ns)
+		buffer_printf(&line, "%s samples, %s lost", readable_count((double)stats->samples).text,
+			      readable_count((double)stats->lost).text);
+	if (stats->samples)
+		buffer_printf(
+			&line, ", %g%% of stacks complete",
+			percent_of(stats->samples - MIN(stats->incomplete, stats->samples), stats->samples));
+	if (line.len && stats->frames)
 		buffer_printf(&line, ", %g%% of frames named",
-			      percent_of(accounts->named_frames, accounts->frames));
-	if (accounts->own_cpu_ns)
+			      percent_of(stats->named_frames, stats->frames));
+	if (stats->own_cpu_ns)
 		buffer_printf(&line, "; ebprof used %s of CPU",
-			      readable_time((double)accounts->own_cpu_ns / NS_PER_SECOND).text);
-	if (line.len || accounts->hint || next_command)
+			      readable_time((double)stats->own_cpu_ns / NS_PER_SECOND).text);
+	if (line.len || stats->hint || next_command)
 		buffer_putc(summary->text, '\n');
 	summary_paragraph(summary, 2, "%s", buffer_text(&line));
-	if (accounts->hint)
-		summary_paragraph(summary, 6, "Hint: %.400s", profile_text(summary->profile, accounts->hint));
+	if (stats->hint)
+		summary_paragraph(summary, 6, "Hint: %.400s", profile_text(summary->profile, stats->hint));
 	if (next_command) {
 		/* Never broken, so that it can be pasted. */
 		buffer_puts(summary->text, "Next: ");
@@ -191,7 +191,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 		.profile = profile,
 		.view = options->view,
 		.text = &text,
-		.width = options->width ? MIN(MAX(options->width, LEAST_WIDTH), MOST_WIDTH) : DEFAULT_WIDTH,
+		.width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH,
 		.colour = options->colour,
 		.seconds = (double)profile->duration_ns / NS_PER_SECOND,
 		.seconds_per_weight = readable_seconds_per_weight(profile),
@@ -207,7 +207,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	summary_never_woke(&summary, summary.waiting > 0 ? 3 : 10);
 	summary_paths(&summary, rows_left(&summary, 13, summary.waiting > 0 ? 4 : 8, 16));
 	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
-	write_accounts(&summary, options->next_command);
+	write_stats(&summary, options->next_command);
 	output_write(out, text.data, text.len);
 	return NULL;
 }

@@ -2,13 +2,13 @@
 #include "base/clock.h"
 #include "reports/summary/parts.h"
 
-#define MOST_CONTAINER_VERDICTS 3
+#define MAX_CONTAINER_VERDICTS 3
 #define THROTTLED_SHARE 0.05 /* of periods */
 #define PRESSURE_SHARE 0.2   /* of the window */
 #define STATE_SHARE 0.25     /* of the time of threads that woke */
 #define BLOCKED_CORES 0.5
 #define SATURATED_SHARE 0.9
-#define SHORTEST_JUDGED_SECONDS 0.2
+#define MIN_JUDGED_SECONDS 0.2
 #define FEW_SAMPLES 50
 
 #define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
@@ -59,9 +59,9 @@ static bool container_verdicts(struct summary *summary)
 		xmemdup(summary->profile->containers.items, count * sizeof(*sorted));
 
 	qsort(sorted, count, sizeof(*sorted), by_throttling);
-	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+	for (size_t i = 0; i < count && given < MAX_CONTAINER_VERDICTS; i++)
 		given += throttling_verdict(summary, &sorted[i]);
-	for (size_t i = 0; i < count && given < MOST_CONTAINER_VERDICTS; i++)
+	for (size_t i = 0; i < count && given < MAX_CONTAINER_VERDICTS; i++)
 		given += pressure_verdict(summary, &sorted[i]);
 	return given > 0;
 }
@@ -113,7 +113,7 @@ static void saturation_verdict(struct summary *summary)
 
 static bool queue_verdict(struct summary *summary, double cpu_seconds)
 {
-	double queued = (double)summary->profile->accounts.queued_ns / NS_PER_SECOND;
+	double queued = (double)summary->profile->stats.queued_ns / NS_PER_SECOND;
 
 	if (queued < PRESSURE_SHARE * summary->seconds || queued < STATE_SHARE * (queued + cpu_seconds))
 		return false;
@@ -123,11 +123,11 @@ static bool queue_verdict(struct summary *summary, double cpu_seconds)
 	return true;
 }
 
-/* The accounts still count the samples that a filter has dropped, or that were lost. */
+/* The stats still count the samples that a filter has dropped, or that were lost. */
 static void cpu_verdicts(struct summary *summary, bool is_starved)
 {
-	const struct profile_accounts *accounts = &summary->profile->accounts;
-	double samples = MAX(summary->running, (double)accounts->samples + (double)accounts->lost);
+	const struct profile_stats *stats = &summary->profile->stats;
+	double samples = MAX(summary->running, (double)stats->samples + (double)stats->lost);
 	double cores = samples * summary->seconds_per_weight / summary->seconds;
 
 	is_starved = is_starved || queue_verdict(summary, samples * summary->seconds_per_weight);
@@ -150,7 +150,7 @@ void summary_verdicts(struct summary *summary)
 	if (summary->waiting + summary->never_woke > 0)
 		wait_verdicts(summary);
 	else if (profile->unit == UNIT_SAMPLES && profile->period_ns &&
-		 summary->seconds >= SHORTEST_JUDGED_SECONDS)
+		 summary->seconds >= MIN_JUDGED_SECONDS)
 		cpu_verdicts(summary, is_starved);
 
 	if (summary->running + summary->waiting + summary->never_woke == 0)

@@ -7,9 +7,9 @@
 #define WAIT_COLUMNS 45
 #define IDLE_SHARE 0.9 /* of the window, in one wait */
 #define NEVER_WOKE_COLUMNS 19
-#define LEAST_SHARE 0.001
-#define MOST_WAKERS 3
-#define LEAST_WAKER_SHARE 0.05
+#define MIN_SHARE 0.001
+#define MAX_WAKERS 3
+#define MIN_WAKER_SHARE 0.05
 
 struct wait_site {
 	string_id program;
@@ -179,8 +179,8 @@ static size_t write_wakers(struct summary *summary, const struct wait_site *site
 	size_t used = 0;
 
 	VEC_EACH(waker, wakers) {
-		if (waker->site != site->id || used == MIN(rows, MOST_WAKERS) ||
-		    (used && waker->weight < LEAST_WAKER_SHARE * site->weight))
+		if (waker->site != site->id || used == MIN(rows, MAX_WAKERS) ||
+		    (used && waker->weight < MIN_WAKER_SHARE * site->weight))
 			continue;
 		write_waker(summary, site, waker);
 		used++;
@@ -199,7 +199,7 @@ void summary_waits(struct summary *summary, size_t rows)
 	collect(summary, false, &sites, &wakers);
 	summary_heading(summary, " Share   Waited    Count  Longest State      Where");
 	VEC_EACH(site, &sites) {
-		if (!rows || (site > sites.items && site->weight < LEAST_SHARE * summary->waiting))
+		if (!rows || (site > sites.items && site->weight < MIN_SHARE * summary->waiting))
 			break;
 		rows--;
 		buffer_printf(summary->text, "%6s %8s %8s %8s %-9s  ",

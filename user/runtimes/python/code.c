@@ -31,14 +31,14 @@ static char *decode(const struct python_text *text)
 	return buffer_take(&utf8);
 }
 
-bool python_parse_code(const void *piece, size_t size, struct interpreted_code *code)
+bool python_parse_code(const void *attachment, size_t size, struct interpreted_code *code)
 {
 	const size_t head_size = offsetof(struct python_code, lines);
 	struct python_code sent;
 
 	if (size < head_size || size > sizeof(sent))
 		return false;
-	memcpy(&sent, piece, size);
+	memcpy(&sent, attachment, size);
 	if (!sent.name.size || !is_sound(&sent.name) || !is_sound(&sent.file) ||
 	    sent.lines_size > size - head_size)
 		return false;

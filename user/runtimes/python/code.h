@@ -1,8 +1,8 @@
-/* A Python code object, as a PIECE_CODE describes it: its names and its line table. */
+/* A Python code object, as an ATTACHMENT_CODE describes it: its names and its line table. */
 #pragma once
 
 #include "runtimes/runtime.h"
 
 /* As in struct runtime. */
-bool python_parse_code(const void *piece, size_t size, struct interpreted_code *code);
+bool python_parse_code(const void *attachment, size_t size, struct interpreted_code *code);
 uint32_t python_line_at(const struct interpreted_code *code, uint32_t position);

@@ -83,7 +83,7 @@ static bool recognise(struct object *object, const char *file_name, struct inter
 	if (!version || !landmarks.runtime ||
 	    !take_stated_offsets(object, landmarks.runtime, version, &layout) || !fits_the_walk(&layout)) {
 		found->problem = "is a Python that ebprof cannot read, so only its native frames show";
-		found->mend = "CPython 3.11, 3.12 and 3.13 with the GIL are supported";
+		found->fix = "CPython 3.11, 3.12 and 3.13 with the GIL are supported";
 		return true;
 	}
 	found->description =

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 
-#define MOST_PATH_BYTES (256u << 20)
+#define MAX_PATH_BYTES (256u << 20)
 #define ENTRY_OVERHEAD 128 /* of libdw's lists */
 
 /* Of the folders, or of the files. */
@@ -16,12 +16,12 @@ struct tally {
 
 static bool count_path(struct tally *tally, const char *path)
 {
-	size_t len = path ? strlen(path) : MOST_PATH_BYTES;
+	size_t len = path ? strlen(path) : MAX_PATH_BYTES;
 
 	tally->count++;
 	tally->bytes += len + ENTRY_OVERHEAD;
 	tally->longest = MAX(tally->longest, len);
-	return tally->bytes <= MOST_PATH_BYTES;
+	return tally->bytes <= MAX_PATH_BYTES;
 }
 
 /* Before version 5: names up to an empty one, each followed by some numbers. */
@@ -129,5 +129,5 @@ bool dwarf_line_paths_load(struct dwarf_view *view, uint64_t offset)
 		count_plain_list(&header, 3, &files);
 	}
 	return !header.failed &&
-	       files.bytes + (files.count + possible_definitions(table)) * folders.longest <= MOST_PATH_BYTES;
+	       files.bytes + (files.count + possible_definitions(table)) * folders.longest <= MAX_PATH_BYTES;
 }

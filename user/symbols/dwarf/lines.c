@@ -6,8 +6,8 @@
 #include "symbols/dwarf/line_paths.h"
 #include "symbols/search.h"
 
-#define MOST_FILES (1u << 16)
-#define LONGEST_PATH 4096
+#define MAX_FILES (1u << 16)
+#define MAX_PATH 4096
 
 #define NO_FILE UINT32_MAX
 
@@ -24,7 +24,7 @@ static const char *keep_path(const char *path, const char *unit_folder, struct i
 	CLEANUP(buffer_free) struct buffer whole = { 0 };
 	size_t folder_len = strlen(unit_folder);
 
-	if (strnlen(path, LONGEST_PATH) == LONGEST_PATH || !strcmp(path, "???"))
+	if (strnlen(path, MAX_PATH) == MAX_PATH || !strcmp(path, "???"))
 		return "";
 	if (*path != '/' && folder_len &&
 	    (strncmp(path, unit_folder, folder_len) != 0 || path[folder_len] != '/'))
@@ -69,9 +69,9 @@ static void copy_table(struct dwarf_lines *lines, struct dwarf_links *links, str
 	if (!dwarf_line_paths_load(view, offset) || dwarf_getsrclines(&view->root, &table, &row_count) ||
 	    dwarf_getsrcfiles(&view->root, &files, &file_count))
 		return;
-	if (!folder || strlen(folder) >= LONGEST_PATH)
+	if (!folder || strlen(folder) >= MAX_PATH)
 		folder = "";
-	for (size_t i = 0; i < MIN(file_count, MOST_FILES); i++) {
+	for (size_t i = 0; i < MIN(file_count, MAX_FILES); i++) {
 		const char *path = dwarf_filesrc(files, i, NULL, NULL);
 
 		VEC_PUSH(&lines->files, path ? keep_path(path, folder, strings) : "");

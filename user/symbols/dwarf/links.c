@@ -4,8 +4,8 @@
 
 #include "base/cursor.h"
 
-#define MOST_HOPS 8
-#define MOST_OPEN_SPLITS 32
+#define MAX_HOPS 8
+#define MAX_OPEN_SPLITS 32
 
 /* Columns of a package's index. Version 2 gives the last number to macros. */
 enum {
@@ -100,7 +100,7 @@ const char *dwarf_links_function_name(struct dwarf_links *links, struct dwarf_vi
 	const char *plain = NULL;
 	Dwarf_Die at = *entry;
 
-	for (int hops = 0; hops < MOST_HOPS; hops++) {
+	for (int hops = 0; hops < MAX_HOPS; hops++) {
 		const char *linkage = dwarf_links_string(links, view, &at, DW_AT_linkage_name);
 
 		if (!linkage)
@@ -275,7 +275,7 @@ void dwarf_links_trim(struct dwarf_links *links)
 		dwarf_file_trim(links->shared);
 	if (links->package)
 		is_trimmed |= dwarf_file_trim(links->package);
-	if (is_trimmed || links->splits.len > MOST_OPEN_SPLITS)
+	if (is_trimmed || links->splits.len > MAX_OPEN_SPLITS)
 		close_splits(links);
 }
 

@@ -6,10 +6,10 @@
 #include "symbols/dwarf/lines.h"
 #include "symbols/search.h"
 
-#define MOST_DEPTH 128
-#define MOST_SPANS (4u << 20)
-#define MOST_OVERLAPS 16
-#define MOST_STEPS (4u << 20)
+#define MAX_DEPTH 128
+#define MAX_SPANS (4u << 20)
+#define MAX_OVERLAPS 16
+#define MAX_STEPS (4u << 20)
 
 /* Addresses that belong to a unit, or to a function's entry in a unit. */
 struct span {
@@ -91,7 +91,7 @@ static const struct span *find_span(const spans *all, uint64_t elf_addr)
 {
 	size_t count = COUNT_UP_TO(all, elf_addr);
 
-	for (size_t back = 1; back <= count && back <= MOST_OVERLAPS; back++)
+	for (size_t back = 1; back <= count && back <= MAX_OVERLAPS; back++)
 		if (elf_addr < all->items[count - back].end)
 			return &all->items[count - back];
 	return NULL;
@@ -106,7 +106,7 @@ static bool add_span(void *context, uint64_t start, uint64_t end)
 {
 	struct span_sink *sink = context;
 
-	if (sink->into->len >= MOST_SPANS)
+	if (sink->into->len >= MAX_SPANS)
 		return true;
 	VEC_PUSH(sink->into, (struct span){ start, end, sink->offset });
 	return false;
@@ -189,12 +189,12 @@ struct walk {
 /* Go down, then along. The limit is for entries whose links to their siblings multiply the work. */
 static bool first_child(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *child)
 {
-	return ++walk->steps < MOST_STEPS && !dwarf_child(parent, child);
+	return ++walk->steps < MAX_STEPS && !dwarf_child(parent, child);
 }
 
 static bool next_sibling(struct walk *walk, Dwarf_Die *entry)
 {
-	return ++walk->steps < MOST_STEPS && !dwarf_siblingof(entry, entry);
+	return ++walk->steps < MAX_STEPS && !dwarf_siblingof(entry, entry);
 }
 
 static bool may_hold_functions(int tag, enum indexing indexing)
@@ -208,7 +208,7 @@ static bool may_hold_functions(int tag, enum indexing indexing)
 
 static void index_functions(struct walk *walk, struct unit *unit)
 {
-	Dwarf_Die path[MOST_DEPTH];
+	Dwarf_Die path[MAX_DEPTH];
 	size_t depth = first_child(walk, &walk->view->root, &path[0]);
 
 	while (depth) {
@@ -221,7 +221,7 @@ static void index_functions(struct walk *walk, struct unit *unit)
 
 			dwarf_view_each_range(walk->view, entry, add_span, &sink);
 		}
-		if (depth < MOST_DEPTH && may_hold_functions(tag, unit->indexing) &&
+		if (depth < MAX_DEPTH && may_hold_functions(tag, unit->indexing) &&
 		    first_child(walk, entry, &path[depth])) {
 			depth++;
 			continue;
@@ -257,7 +257,7 @@ static bool covers(void *elf_addr, uint64_t start, uint64_t end)
 /* Moves `scope` down to the next inlined call that covers the address, through any blocks. */
 static bool enter_inlined_call(struct walk *walk, Dwarf_Die *scope, uint64_t elf_addr)
 {
-	Dwarf_Die path[MOST_DEPTH];
+	Dwarf_Die path[MAX_DEPTH];
 	size_t depth = first_child(walk, scope, &path[0]);
 
 	while (depth) {
@@ -270,7 +270,7 @@ static bool enter_inlined_call(struct walk *walk, Dwarf_Die *scope, uint64_t elf
 			return true;
 		}
 		/* A block's own ranges are no guide: they may be absent, or miss some of its calls. */
-		if (depth < MOST_DEPTH &&
+		if (depth < MAX_DEPTH &&
 		    (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
 		    first_child(walk, entry, &path[depth])) {
 			depth++;
@@ -326,7 +326,7 @@ static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit
 		VEC_LAST(frames).file =
 			dwarf_lines_file(&unit->lines, number_of(scope, DW_AT_call_file, UINT64_MAX));
 		VEC_LAST(frames).line = number_of(scope, DW_AT_call_line, 0);
-		if (!name || frames->len == MOST_DEPTH)
+		if (!name || frames->len == MAX_DEPTH)
 			return false;
 		VEC_PUSH(frames, (struct source_frame){ .name = name, .file = "" });
 	}
@@ -384,13 +384,13 @@ struct symbol_note dwarf_names_note(const struct dwarf_names *names)
 		return (struct symbol_note){
 			.problem =
 				"has split DWARF whose .dwo files were not found, so inlined calls are missing",
-			.mend = "name the folder of the .dwo or .dwp files with --debug-dir"
+			.fix = "name the folder of the .dwo or .dwp files with --debug-dir"
 		};
 	if (names && names->links.lacks_shared)
 		return (struct symbol_note){
 			.problem =
 				"has DWARF whose shared dwz file was not found, so inlined calls are missing",
-			.mend = "install its whole debug package, or try --debuginfod"
+			.fix = "install its whole debug package, or try --debuginfod"
 		};
 	return (struct symbol_note){ 0 };
 }

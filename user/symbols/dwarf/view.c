@@ -6,21 +6,21 @@
 #include "base/cursor.h"
 #include "symbols/search.h"
 
-#define MOST_UNITS (1u << 20)
-#define MOST_VIEWS 128
-#define MOST_HELD_BYTES (12u << 20)
-#define MOST_RANGES (1u << 18)
+#define MAX_UNITS (1u << 20)
+#define MAX_VIEWS 128
+#define MAX_HELD_BYTES (12u << 20)
+#define MAX_RANGES (1u << 18)
 
 /* libdw takes some hundred bytes for each row of a line table, and a row can be one byte of its program. */
-#define LARGEST_TABLE (16u << 20)
+#define MAX_TABLE (16u << 20)
 
 /* How much is read of things that do not state their length. What lies beyond reads as their end. */
-#define LONGEST_HEADER 40
-#define LONGEST_ROOT_ENTRY (8u << 10)
-#define LONGEST_ABBREVIATIONS (128u << 10)
-#define LONGEST_ROOT_RANGES (1u << 20)
-#define LONGEST_RANGES (32u << 10)
-#define LONGEST_VERSION_4_TABLE (4u << 20)
+#define MAX_HEADER 40
+#define MAX_ROOT_ENTRY (8u << 10)
+#define MAX_ABBREVIATIONS (128u << 10)
+#define MAX_ROOT_RANGES (1u << 20)
+#define MAX_RANGES_BYTES (32u << 10)
+#define MAX_VERSION_4_TABLE (4u << 20)
 
 static const char *const section_names[DWARF_SECTIONS] = {
 	[DWARF_INFO] = ".debug_info",         [DWARF_ABBREV] = ".debug_abbrev",
@@ -69,10 +69,10 @@ void dwarf_file_free(struct dwarf_file *file)
 
 bool dwarf_file_trim(struct dwarf_file *file)
 {
-	bool is_trimmed = file->views.len > MOST_VIEWS;
+	bool is_trimmed = file->views.len > MAX_VIEWS;
 
 	for (size_t i = 0; i < DWARF_SECTIONS; i++)
-		is_trimmed |= lazy_section_trim(file->sections[i], MOST_HELD_BYTES);
+		is_trimmed |= lazy_section_trim(file->sections[i], MAX_HELD_BYTES);
 	if (is_trimmed)
 		close_views(file);
 	return is_trimmed;
@@ -106,7 +106,7 @@ bool dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset, uint64_t *star
 	while (next <= offset) {
 		uint64_t size = table_size(file->sections[DWARF_INFO], next);
 
-		if (!size || file->unit_ends.len >= MOST_UNITS)
+		if (!size || file->unit_ends.len >= MAX_UNITS)
 			return false;
 		next += size;
 		VEC_PUSH(&file->unit_ends, next);
@@ -149,14 +149,14 @@ bool dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, 
 {
 	uint64_t size = table_size(view->slices[section].section, view->slices[section].start + offset);
 
-	return size && size <= LARGEST_TABLE && dwarf_view_load(view, section, offset, size);
+	return size && size <= MAX_TABLE && dwarf_view_load(view, section, offset, size);
 }
 
 /* Returns the offset of the root entry, or 0. */
 static size_t read_header(struct dwarf_view *view)
 {
 	const struct dwarf_slice *info = &view->slices[DWARF_INFO];
-	struct cursor in = read_piece(info->section, info->start, LONGEST_HEADER);
+	struct cursor in = read_piece(info->section, info->start, MAX_HEADER);
 	const uint8_t *start = in.at;
 	uint8_t type = DW_UT_compile;
 
@@ -177,7 +177,7 @@ static size_t read_header(struct dwarf_view *view)
 		return 0;
 	if (in.failed || view->size <= (size_t)(in.at - start) ||
 	    (view->address_size != 4 && view->address_size != 8) ||
-	    !dwarf_view_load(view, DWARF_ABBREV, abbreviations, LONGEST_ABBREVIATIONS))
+	    !dwarf_view_load(view, DWARF_ABBREV, abbreviations, MAX_ABBREVIATIONS))
 		return 0;
 	return in.at - start;
 }
@@ -248,7 +248,7 @@ static void load_indexed_tables(struct dwarf_view *view)
 
 	if (view->is_split) {
 		if (view->version < 5)
-			dwarf_view_load(view, DWARF_STR_OFFSETS, 0, LONGEST_VERSION_4_TABLE);
+			dwarf_view_load(view, DWARF_STR_OFFSETS, 0, MAX_VERSION_4_TABLE);
 		else
 			dwarf_view_load_table(view, DWARF_STR_OFFSETS, 0);
 		view->rnglists_base = header + 4;
@@ -259,7 +259,7 @@ static void load_indexed_tables(struct dwarf_view *view)
 	if (dwarf_view_root_number(view, DW_AT_addr_base, &base))
 		dwarf_view_load_table(view, DWARF_ADDR, base - header);
 	if (dwarf_view_root_number(view, DW_AT_GNU_addr_base, &base))
-		dwarf_view_load(view, DWARF_ADDR, base, LONGEST_VERSION_4_TABLE);
+		dwarf_view_load(view, DWARF_ADDR, base, MAX_VERSION_4_TABLE);
 	dwarf_view_root_number(view, DW_AT_rnglists_base, &view->rnglists_base);
 }
 
@@ -273,7 +273,7 @@ struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_s
 	view->is_split = slices[DWARF_ADDR].section != file->sections[DWARF_ADDR];
 	size_t root = read_header(view);
 
-	if (!root || !dwarf_view_load(view, DWARF_INFO, 0, is_whole ? view->size : LONGEST_ROOT_ENTRY) ||
+	if (!root || !dwarf_view_load(view, DWARF_INFO, 0, is_whole ? view->size : MAX_ROOT_ENTRY) ||
 	    !begin_dwarf(view) || !dwarf_offdie(view->dwarf, root, &view->root)) {
 		dwarf_view_close(view);
 		return NULL;
@@ -365,7 +365,7 @@ static bool load_range_list(struct dwarf_view *view, const Dwarf_Attribute *attr
 bool dwarf_view_each_range(struct dwarf_view *view, Dwarf_Die *entry,
 			   bool (*visit)(void *context, uint64_t start, uint64_t end), void *context)
 {
-	size_t longest = entry->addr == view->root.addr ? LONGEST_ROOT_RANGES : LONGEST_RANGES;
+	size_t longest = entry->addr == view->root.addr ? MAX_ROOT_RANGES : MAX_RANGES_BYTES;
 	Dwarf_Addr base = view->split_base_addr, start, end;
 	Dwarf_Attribute attribute;
 	uint64_t position = 0;
@@ -377,7 +377,7 @@ bool dwarf_view_each_range(struct dwarf_view *view, Dwarf_Die *entry,
 	 * at position 0, which only version 4 has, it starts afresh with a base of 0. */
 	ptrdiff_t next = view->is_split ? (ptrdiff_t)position : 0;
 
-	for (size_t i = 0; i < MOST_RANGES && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;
+	for (size_t i = 0; i < MAX_RANGES && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;
 	     i++) {
 		if (is_list && !base && view->version < 5) {
 			base = view->split_base_addr;

@@ -3,10 +3,10 @@
 #include "symbols/search.h"
 
 #define STRETCH_BITS 13
-#define LARGEST_CODE (256u << 20)
-#define MOST_LINKS (2u << 20)
-#define MOST_STRING_BYTES (128u << 20)
-#define LONGEST_STRING 4096
+#define MAX_CODE (256u << 20)
+#define MAX_LINKS (2u << 20)
+#define MAX_STRING_BYTES (128u << 20)
+#define MAX_STRING 4096
 
 /* What the interner spends on a string besides its bytes. */
 #define STRING_OVERHEAD 32
@@ -20,8 +20,8 @@ uint32_t jit_codes_keep_string(struct jit_codes *codes, const void *bytes, size_
 {
 	size_t known = codes->strings.strings.len;
 
-	codes->is_full |= codes->string_bytes > MOST_STRING_BYTES;
-	size = codes->is_full ? 0 : MIN(size, LONGEST_STRING);
+	codes->is_full |= codes->string_bytes > MAX_STRING_BYTES;
+	size = codes->is_full ? 0 : MIN(size, MAX_STRING);
 	uint32_t id = interner_add_bytes(&codes->strings, bytes, size);
 
 	if (id == known)
@@ -31,8 +31,8 @@ uint32_t jit_codes_keep_string(struct jit_codes *codes, const void *bytes, size_
 
 bool jit_codes_add(struct jit_codes *codes, struct jit_code code)
 {
-	codes->is_full |= codes->links.len > MOST_LINKS;
-	if (codes->is_full || !code.size || code.size > LARGEST_CODE ||
+	codes->is_full |= codes->links.len > MAX_LINKS;
+	if (codes->is_full || !code.size || code.size > MAX_CODE ||
 	    code.size > UINT64_MAX - code.runtime_addr)
 		return false;
 	uint64_t last = (code.runtime_addr + code.size - 1) >> STRETCH_BITS;

@@ -10,8 +10,8 @@
 #include "symbols/jit/name.h"
 #include "symbols/jit/perf_map.h"
 
-#define PIECE_SIZE (256u << 10)
-#define MOST_BYTES_PER_REFRESH (1ULL << 30)
+#define JIT_FILE_READ_BYTES (256u << 10)
+#define MAX_BYTES_PER_REFRESH (1ULL << 30)
 #define TAIL_SIZE 64
 
 /* File times are coarse, and the calendar is nudged. */
@@ -171,7 +171,7 @@ static uint64_t parse_map(struct jit_file *file, struct cursor piece)
 
 	if (line_end && !file->is_in_long_line)
 		return perf_map_parse(&file->codes, piece);
-	if (!line_end && !file->is_in_long_line && cursor_left(&piece) < PIECE_SIZE)
+	if (!line_end && !file->is_in_long_line && cursor_left(&piece) < JIT_FILE_READ_BYTES)
 		return 0;
 	file->is_in_long_line = !line_end;
 	return line_end ? (size_t)(line_end + 1 - piece.at) : cursor_left(&piece);
@@ -179,13 +179,13 @@ static uint64_t parse_map(struct jit_file *file, struct cursor piece)
 
 static void read_news(struct jit_symbols *symbols, struct jit_file *file, uint64_t file_size)
 {
-	AUTO_FREE uint8_t *bytes = xmalloc(PIECE_SIZE);
+	AUTO_FREE uint8_t *bytes = xmalloc(JIT_FILE_READ_BYTES);
 	uint64_t read_in_all = 0, used = 1;
 
-	while (used && file->offset < file_size && read_in_all < MOST_BYTES_PER_REFRESH &&
+	while (used && file->offset < file_size && read_in_all < MAX_BYTES_PER_REFRESH &&
 	       !file->codes.is_full) {
 		uint64_t left = file_size - file->offset;
-		size_t size = read_at(symbols, file, bytes, MIN(left, PIECE_SIZE), file->offset);
+		size_t size = read_at(symbols, file, bytes, MIN(left, JIT_FILE_READ_BYTES), file->offset);
 		struct cursor piece = cursor_over(bytes, size);
 
 		used = file == &symbols->map ? parse_map(file, piece)
@@ -283,7 +283,7 @@ bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t runtime_addr, uint
 	return finding == FOUND;
 }
 
-static const char *mend_for(const char *program)
+static const char *fix_for(const char *program)
 {
 	if (!strncmp(program, "node", 4))
 		return "start it with --perf-basic-prof --interpreted-frames-native-stack";
@@ -296,7 +296,7 @@ static const char *mend_for(const char *program)
 
 struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const char *program)
 {
-	struct symbol_note note = { "runs generated code that its perf map does not list", mend_for(program),
+	struct symbol_note note = { "runs generated code that its perf map does not list", fix_for(program),
 				    true };
 
 	if (symbols->has_stalled)

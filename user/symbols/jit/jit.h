@@ -41,5 +41,5 @@ bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t runtime_addr, uint
 			struct jit_symbol *symbol);
 
 /* Why the code had no names. `program` is the base name of the process's executable: for node and java the
- * mend gives the exact flags. Its `problem` follows the program's name. */
+ * fix gives the exact flags. Its `problem` follows the program's name. */
 struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const char *program);

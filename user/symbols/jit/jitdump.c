@@ -9,7 +9,7 @@
 #define RECORD_ALIGNMENT 8
 #define LINE_ENTRY_SIZE 16 /* without its name */
 #define FLAG_CPU_TIMESTAMPS 1
-#define MOST_LINES (4u << 20)
+#define MAX_LINES (4u << 20)
 
 /* V8 adds to each line's address the size of the ELF header that `perf inject` will put before the code. */
 #define V8_LINE_BIAS 64
@@ -69,7 +69,7 @@ static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cur
 	dump->line_count = 0;
 	uint64_t count = cursor_u64(&in);
 
-	if (!count || count > MOST_LINES - codes->lines.len)
+	if (!count || count > MAX_LINES - codes->lines.len)
 		return;
 	bool is_read = read_line_entries(dump, codes, in, count, 0);
 
@@ -90,7 +90,7 @@ static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cur
 
 /* V8's file names cannot be relied on, so only the lines in the function's own script are kept, without one.
  */
-static void mend_v8_lines(struct jit_codes *codes, struct jit_line *lines, size_t count)
+static void fix_v8_lines(struct jit_codes *codes, struct jit_line *lines, size_t count)
 {
 	uint64_t bias = lines[0].offset >= V8_LINE_BIAS ? V8_LINE_BIAS : 0;
 	uint32_t own_file = lines[0].file, no_file = jit_codes_keep_string(codes, "", 0);
@@ -124,7 +124,7 @@ static void read_load(struct jitdump *dump, struct jit_codes *codes, struct curs
 		code.line_count = dump->line_count;
 		dump->line_count = 0;
 		if (jit_name_is_v8(name))
-			mend_v8_lines(codes, codes->lines.items + code.first_line, code.line_count);
+			fix_v8_lines(codes, codes->lines.items + code.first_line, code.line_count);
 	}
 	add_code(dump, codes, code, index);
 }

@@ -8,17 +8,17 @@
 #include "base/alloc.h"
 
 /* The kernel's limit on the functions of one program. */
-#define MOST_FUNCTIONS 256
+#define MAX_FUNCTIONS 256
 
 struct functions {
-	uint64_t starts[MOST_FUNCTIONS];
-	uint32_t sizes[MOST_FUNCTIONS];
+	uint64_t starts[MAX_FUNCTIONS];
+	uint32_t sizes[MAX_FUNCTIONS];
 };
 
 static size_t read_functions(uint32_t id, struct functions *functions)
 {
-	struct bpf_prog_info info = { .nr_jited_ksyms = MOST_FUNCTIONS,
-				      .nr_jited_func_lens = MOST_FUNCTIONS,
+	struct bpf_prog_info info = { .nr_jited_ksyms = MAX_FUNCTIONS,
+				      .nr_jited_func_lens = MAX_FUNCTIONS,
 				      .jited_ksyms = (uintptr_t)functions->starts,
 				      .jited_func_lens = (uintptr_t)functions->sizes };
 	union bpf_attr request;
@@ -32,7 +32,7 @@ static size_t read_functions(uint32_t id, struct functions *functions)
 	request.info.info = (uintptr_t)&info;
 	if (fd < 0 || syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof(request)))
 		return 0;
-	return MIN(info.nr_jited_ksyms, MOST_FUNCTIONS);
+	return MIN(info.nr_jited_ksyms, MAX_FUNCTIONS);
 }
 
 void bpf_sizes_each(void (*visit)(void *context, uint64_t runtime_addr, uint32_t size), void *context)

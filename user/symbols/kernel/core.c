@@ -9,7 +9,7 @@
 
 /* Some kernels list their per-CPU variables first. */
 #define HEAD_SIZE (64u << 10)
-#define LARGEST_CORE (256u << 20)
+#define MAX_CORE (256u << 20)
 
 static uint64_t find_text_start(void)
 {
@@ -55,7 +55,7 @@ static uint64_t ask(struct kernel_core *core, uint64_t runtime_addr, bool *is_bp
 	/* A BPF program's name has its tag, and no module. */
 	*is_bpf = !fnmatch("bpf_prog_????????????????[_+]*", text, 0) &&
 		  strspn(text + strlen("bpf_prog_"), "0123456789abcdef") == 16;
-	if (!*is_bpf && runtime_addr - core->text_start >= LARGEST_CORE)
+	if (!*is_bpf && runtime_addr - core->text_start >= MAX_CORE)
 		return 0;
 	return pack_pair(interner_add_bytes(&core->names, text, offset - text) + 1,
 			 strtoul(offset + 1, NULL, 16));

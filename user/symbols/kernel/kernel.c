@@ -12,11 +12,11 @@
 #include "symbols/kernel/bpf_sizes.h"
 #include "symbols/search.h"
 
-#define PIECE_SIZE (64u << 10)
-#define MOST_SMALL_FILE_BYTES (1u << 20)
-#define MOST_ADDED (1u << 16)
-#define SMALLEST_PAGE 4096
-#define LARGEST_FUNCTION (256u << 10)
+#define KALLSYMS_READ_BYTES (64u << 10)
+#define MAX_SMALL_FILE_BYTES (1u << 20)
+#define MAX_ADDED (1u << 16)
+#define MIN_PAGE 4096
+#define MAX_FUNCTION (256u << 10)
 #define MODULE_CHECK_INTERVAL_NS NS_PER_SECOND
 
 /* The first two that are interned. */
@@ -78,7 +78,7 @@ static void read_small_file(const struct kernel_symbols *symbols, const char *pa
 {
 	AUTO_FREE char *whole = xasprintf("%s%s", symbols->root, path);
 
-	buffer_read_path(content, whole, MOST_SMALL_FILE_BYTES);
+	buffer_read_path(content, whole, MAX_SMALL_FILE_BYTES);
 }
 
 /* Of their names and addresses: the use counts in between change all the time. */
@@ -131,16 +131,16 @@ static void read_kallsyms(struct kernel_symbols *symbols)
 {
 	AUTO_FREE char *path = xasprintf("%s/proc/kallsyms", symbols->root);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE uint8_t *piece = xmalloc(PIECE_SIZE);
+	AUTO_FREE uint8_t *piece = xmalloc(KALLSYMS_READ_BYTES);
 	size_t kept = 0;
 	ssize_t got;
 
-	while (fd >= 0 && (got = read(fd, piece + kept, PIECE_SIZE - kept)) > 0) {
+	while (fd >= 0 && (got = read(fd, piece + kept, KALLSYMS_READ_BYTES - kept)) > 0) {
 		struct cursor in = cursor_over(piece, kept + got), line;
 
 		while (field_next_line(&in, &line))
 			add_line(symbols, line);
-		kept = cursor_left(&in) % PIECE_SIZE;
+		kept = cursor_left(&in) % KALLSYMS_READ_BYTES;
 		memmove(piece, in.at, kept);
 	}
 }
@@ -159,10 +159,10 @@ static int compare_entries(const void *left, const void *right)
  * unknown, is trusted only within its page, which no other module shares. */
 static uint32_t infer_size(const struct entry *entry, const struct entry *next)
 {
-	uint64_t to_page_end = SMALLEST_PAGE - entry->runtime_addr % SMALLEST_PAGE;
+	uint64_t to_page_end = MIN_PAGE - entry->runtime_addr % MIN_PAGE;
 	uint64_t gap = next ? next->runtime_addr - entry->runtime_addr : UINT64_MAX;
 
-	if (next && next->module == entry->module && gap <= LARGEST_FUNCTION &&
+	if (next && next->module == entry->module && gap <= MAX_FUNCTION &&
 	    (entry->module == MODULE_CORE || (next->name && entry->module != MODULE_BPF)))
 		return gap;
 	return MIN(gap, to_page_end);
@@ -297,7 +297,7 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t runtime_addr, u
 
 	while (first && added->items[first - 1].runtime_addr + added->items[first - 1].size > runtime_addr)
 		first--;
-	if (first == after && added->len >= MOST_ADDED)
+	if (first == after && added->len >= MAX_ADDED)
 		return;
 	VEC_RESERVE(added, added->len + 1);
 	memmove(added->items + first + 1, added->items + after, (added->len - after) * sizeof(struct entry));

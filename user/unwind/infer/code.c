@@ -6,7 +6,7 @@
 #include "unwind/table.h"
 
 #define RECENT_DISPATCHES 3
-#define MIN_WITNESS_CALLS 32
+#define MIN_SETTLED_CALLS 32
 
 struct analysis {
 	const struct code_input *input;
@@ -41,7 +41,7 @@ static void mark_entries(struct analysis *analysis)
 	for (size_t i = 0; i < input->entry_count; i++)
 		if (input->entries[i] - input->read.start < graph->size)
 			graph->marks[input->entries[i] - input->read.start] |= MARK_ENTRY;
-	survey_code(graph);
+	scan_code(graph);
 }
 
 static void try_known_entries(struct analysis *analysis)
@@ -141,7 +141,7 @@ static void add_row(const struct analysis *analysis, struct table_writer *writer
  * found. */
 static bool keeps_frame_pointers(const struct flow_graph *graph)
 {
-	return graph->settled_calls >= MIN_WITNESS_CALLS &&
+	return graph->settled_calls >= MIN_SETTLED_CALLS &&
 	       graph->settled_calls_with_record == graph->settled_calls;
 }
 

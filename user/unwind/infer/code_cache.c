@@ -8,7 +8,7 @@
 #include "object/lazy_section.h"
 
 /* A span that is only ever analysed where samples fall has small pieces. */
-#define PIECE_SIZE (256U << 10)
+#define ANALYSED_PIECE_BYTES (256U << 10)
 #define SMALL_PIECE_SIZE (8U << 10)
 /* Read on either side of a piece, for the functions that reach into it. */
 #define MARGIN_SIZE (48U << 10)
@@ -133,7 +133,7 @@ static bool is_huge(struct address_range span)
 
 struct address_range code_cache_piece(struct address_range span, uint64_t elf_addr)
 {
-	uint64_t size = is_huge(span) ? SMALL_PIECE_SIZE : PIECE_SIZE;
+	uint64_t size = is_huge(span) ? SMALL_PIECE_SIZE : ANALYSED_PIECE_BYTES;
 	uint64_t start = elf_addr - (elf_addr - span.start) % size;
 
 	return (struct address_range){ start, MIN(start + size, span.end) };

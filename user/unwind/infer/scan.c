@@ -48,7 +48,7 @@ static bool ends_function(const struct flow_graph *graph, uint32_t call)
 	return graph->marks[at] & MARK_ENTRY;
 }
 
-void survey_code(struct flow_graph *graph)
+void scan_code(struct flow_graph *graph)
 {
 	VEC(struct call) calls = { 0 };
 	struct hashmap tallies = {

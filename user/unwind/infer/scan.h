@@ -4,4 +4,4 @@
 #include "unwind/infer/flow.h"
 
 /* Marks the targets of calls as entries, and the calls that seem never to return. */
-void survey_code(struct flow_graph *graph);
+void scan_code(struct flow_graph *graph);
