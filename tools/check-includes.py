@@ -1,54 +1,88 @@
 #!/usr/bin/env python3
-"""Checks that each C file given includes only user/base and what its folder's row in docs/architecture.md names."""
+"""Checks the C files given against the rules of docs/internals/folders.md."""
 
+import graphlib
 import re
 import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Iterator
 
 ROOT = Path(__file__).resolve().parent.parent
-TABLE = "docs/architecture.md"
-ROW = re.compile(r"\|\s*`(?:user/)?(\w+)/`\s*\|[^|]*\|([^|]*)\|")
+TABLE = "docs/internals/folders.md"
+ROW = re.compile(r"\|\s*`(?:user/)?([\w/*]+)/`\s*\|[^|]*\|([^|]*)\|")
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(bpf/[^>]+)>)')
-LIBBPF_USERS = {"bpf", "include", "capture"}
+LIBBPF_USERS = {"bpf", "capture/bpf"}
+MAX_FILES = 32
+
+Table = dict[str, list[str]]
 
 
-def read_table() -> dict[str, set[str]]:
-    """Maps each folder to those that it may include. "those above" stands for all the earlier rows."""
-    allowed: dict[str, set[str]] = {}
+def read_table() -> Table:
+    """Maps each row's pattern to the patterns of the folders that it may include."""
+    table: Table = {}
     for line in (ROOT / TABLE).read_text(encoding="utf-8").splitlines():
         if row := ROW.match(line):
-            folder, cell = row.groups()
-            named = set(re.findall(r"`(?:user/)?(\w+)/?`", cell))
-            allowed[folder] = named | {folder} | (set(allowed) if "above" in cell else set())
-            if folder not in ("bpf", "include"):
-                allowed[folder].add("base")
-    return allowed
+            table[row[1]] = re.findall(r"`([\w/*]+)`", row[2]) + ([] if row[1] in ("bpf", "include") else ["base"])
+    return table
 
 
 def folder_of(path: str) -> str:
-    return path.removeprefix("user/").split("/")[0]
+    return str(PurePosixPath(path.removeprefix("user/")).parent)
 
 
-def violations(name: str, allowed: dict[str, set[str]]) -> Iterator[str]:
+def matches(folder: str, pattern: str) -> bool:
+    return PurePosixPath("/", folder).match("/" + pattern)
+
+
+def includes_of(name: str) -> Iterator[tuple[int, str | None]]:
+    """The line and the path of each include of the project's; None in place of one of libbpf's."""
+    for number, line in enumerate((ROOT / name).read_text(encoding="utf-8").splitlines(), 1):
+        if include := INCLUDE.match(line):
+            yield number, include[1]
+
+
+def forbidden_includes(name: str, table: Table) -> Iterator[str]:
     folder = folder_of(name)
-    if folder not in allowed:
+    allowed = next((table[pattern] for pattern in table if matches(folder, pattern)), None)
+    if allowed is None:
         yield f"{name}: its folder has no row in {TABLE}"
         return
-    for number, line in enumerate((ROOT / name).read_text(encoding="utf-8").splitlines(), 1):
-        include = INCLUDE.match(line)
-        if not include:
-            continue
-        ours, libbpf = include.groups()
-        if libbpf and folder not in LIBBPF_USERS:
-            yield f"{name}:{number}: only capture uses libbpf"
-        elif ours and "/" in ours and folder_of(ours) not in allowed[folder]:
-            yield f"{name}:{number}: {TABLE} does not let {folder} include {ours}"
+    for number, path in includes_of(name):
+        if not path:
+            if folder not in LIBBPF_USERS:
+                yield f"{name}:{number}: only {' and '.join(sorted(LIBBPF_USERS))} use libbpf"
+        elif not any(matches(folder_of(path), pattern) for pattern in [folder, *allowed]):
+            yield f"{name}:{number}: {TABLE} does not let {folder} include {path}"
+
+
+def circles(names: list[str]) -> Iterator[str]:
+    """A header and the C file of the same name count as one."""
+    graph: dict[str, set[str]] = {}
+    for name in names:
+        unit = name.removeprefix("user/")[:-2]
+        graph.setdefault(unit, set()).update({path[:-2] for _, path in includes_of(name) if path} - {unit})
+    while True:
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+            return
+        except graphlib.CycleError as error:
+            circle = error.args[1][::-1]
+            yield f"these include each other in a circle: {' -> '.join(circle)}"
+            graph[circle[0]].remove(circle[1])
+
+
+def crowded_folders(names: list[str]) -> Iterator[str]:
+    for folder in sorted({Path(name).parent for name in names if name.startswith("user/")}):
+        count = sum(path.is_file() for path in (ROOT / folder).iterdir())
+        if count > MAX_FILES:
+            yield f"{folder} holds {count} files, more than {MAX_FILES}: give one of its jobs a folder"
 
 
 def main() -> int:
-    allowed = read_table()
-    found = [text for name in sys.argv[1:] for text in violations(name, allowed)]
+    names = sys.argv[1:]
+    table = read_table()
+    found = [text for name in names for text in forbidden_includes(name, table)]
+    found += [*circles(names), *crowded_folders(names)]
     for text in found:
         print(text, file=sys.stderr)
     return 1 if found else 0
