@@ -17,6 +17,12 @@ pprof() {
 	go tool pprof -symbolize=none "$@"
 }
 
+# pprof_label KEY FILE: the milliseconds under each value of that label. Go's versions word the rest differently.
+pprof_label() {
+	pprof -tags "$2" | awk -v key="$1:" '$2 == "Total" { wanted = $1 == key; next }
+		wanted && NF { print $NF "=" $1 + 0 }' | sort | paste -sd ' '
+}
+
 @test "Mozilla's loader counts the same samples, with or without times, and names the tracks" {
 	require_command "$NODE_BIN/profiler-cli"
 	"$EBPROF" report "$SAVED" -o out.json.gz
@@ -57,7 +63,8 @@ pprof() {
 	"$EBPROF" report "$SAVED" -o cpu.pb.gz
 	run -0 pprof -top -lines cpu.pb.gz
 	assert_matches "$output" 'Type: cpu.*of 120ms total.* 60ms +50.00% +add /src/sum.h:5 \(inline\).*<b>"x"&y'
-	assert_matches "$(pprof -tags cpu.pb.gz)" 'container: Total 100.0ms.*: web.*thread:.*: worker'
+	assert_equal "$(pprof_label container cpu.pb.gz)" 'web=100'
+	assert_equal "$(pprof_label thread cpu.pb.gz)" 'python3=20 shop=80 worker=20'
 	assert_matches "$(pprof -raw cpu.pb.gz)" '/usr/bin/shop 00112233445566778899aabbccddeeff01234567'
 	"$EBPROF" report "$WALL" -o wall.pprof
 	assert_matches "$(pprof -top -tagfocus state=io wall.pprof)" 'Type: wall.* 250ms .*\[io\]'
