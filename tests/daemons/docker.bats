@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Containers of a real dockerd and a real containerd. tests/daemons.sh runs this in a guest.
 
-load ../helpers
-load ../container_helpers
+load ../lib/helpers
+load ../lib/container_helpers
 
 setup_file() {
 	require_guest

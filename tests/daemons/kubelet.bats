@@ -2,8 +2,8 @@
 # Pods of a real kubelet over containerd, with no API server. tests/daemons.sh runs this in a guest, and gives it
 # tools/deploy/daemonset.yaml as /daemonset.json.
 
-load ../helpers
-load ../container_helpers
+load ../lib/helpers
+load ../lib/container_helpers
 
 # import_image NAME FOLDER ENTRYPOINT...
 import_image() {

@@ -2,7 +2,7 @@
 # tools/deploy/ebprof.service under a real systemd, which is the first process of a pid namespace in the guest.
 # vm: --with unshare --with nsenter --with find --add tools/deploy/ebprof.service:/etc/systemd/system/ebprof.service
 
-load ../helpers
+load ../lib/helpers
 
 setup_file() {
 	require_guest

@@ -4,8 +4,8 @@
 # vm: --steady --module overlay --with runc --with podman --with conmon --with unshare --with nsenter
 # vm: --add /etc/containers/policy.json
 
-load ../helpers
-load ../container_helpers
+load ../lib/helpers
+load ../lib/container_helpers
 
 setup_file() {
 	compile_workload --as alpha contained -DHOT=alpha_hot

@@ -3,7 +3,7 @@
 # kernels: 6.1
 # vm: --steady
 
-load ../helpers
+load ../lib/helpers
 
 @test "restrictive settings are named and left alone, and lockdown is a failure" {
 	require_guest

@@ -3,8 +3,8 @@
 # kernels: 6.1 6.12
 # vm: --cpus 3 --maxcpus 64 --module loop
 
-load ../helpers
-load ../recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_guest

@@ -3,8 +3,8 @@
 # kernels: 6.12
 # vm: --cpus 64 --memory 2048
 
-load ../helpers
-load ../recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_guest

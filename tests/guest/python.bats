@@ -3,7 +3,7 @@
 # kernels: 6.1 arm64
 # vm: --steady --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
-load ../helpers
+load ../lib/helpers
 
 @test "Python, C, a Python callback and zlib are in their order, on two threads" {
 	cat >script.py <<-'END'

@@ -2,8 +2,8 @@
 # A host's restrictive settings. Each case leaves the guest stricter, so their order matters.
 # kernels: 6.1
 
-load ../helpers
-load ../recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_guest

@@ -2,9 +2,9 @@
 # Waits and software events on other kernels, whose verifiers and schedulers differ. One recording serves most cases.
 # kernels: 6.1 6.12 arm64
 
-load ../helpers
-load ../recording
-load ../waits
+load ../lib/helpers
+load ../lib/recording
+load ../lib/waits
 
 # Emulation stretches time unevenly.
 POINTS=10

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # A recording cut into windows: by time, by signal and by run.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

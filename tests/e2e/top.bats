@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ebprof top on a real process, driven and read through tmux.
 
-load helpers
+load ../lib/helpers
 
 setup_file() {
 	compile_workload fixed_work

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Firefox JSON, pprof and folded stacks, each read by the program that it is meant for.
 
-load helpers
+load ../lib/helpers
 
 SAVED=$ROOT/tests/fixtures/saved-v1.json
 WALL=$ROOT/tests/fixtures/saved-v1-wall.json
@@ -95,6 +95,6 @@ awkward_stacks() {
 @test "speedscope reads every line, awkward names too" {
 	require_command node chromium "$NODE_BIN/speedscope"
 	awkward_stacks
-	CHROMIUM=$(command -v chromium) run -0 node "$ROOT/tests/speedscope.mjs" out.folded
+	CHROMIUM=$(command -v chromium) run -0 node "$ROOT/tests/lib/speedscope.mjs" out.folded
 	assert_equal "$output" $'tab\\x09here 5 5\nworker_2 4 4\n<b>"x"&y 3 3\nmain 12 0'
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ebprof doctor: a healthy host passes, and each fault gets its mend.
 
-load helpers
+load ../lib/helpers
 
 setup() {
 	require_root

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # How outputs reach their place: whole or not at all, and never through what another user planted.
 
-load helpers
+load ../lib/helpers
 
 OTHER=54321
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Node and the JVM: a recursive function in generated code, with stacks from the native entry point down.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 FIB_JS='fib hot\.js:5_\[j\]'
 FIB_JAVA='Hot\.fib_\[j\]'

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Events other than the clock. Counts are in events, whatever the period.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

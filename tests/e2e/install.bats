@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # What a user installs: make install, the .deb, the static binary, the man page and the completions.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 in_checkout() {
 	make -s -C "$ROOT" BUILD="${BUILD:-build}" "$@"

@@ -3,8 +3,8 @@
 # kernels: 6.1 6.12 arm64 arm64-16k
 # vm: --steady
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

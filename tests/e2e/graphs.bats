@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The tree, the call graph and the flame graphs, each held against its real reader.
 
-load helpers
+load ../lib/helpers
 
 ODD='<b>"x"&y</script><script>alert(1)</script>]]>\&amp'
 
@@ -16,7 +16,7 @@ setup() {
 browse() {
 	require_command node chromium
 	[[ -d $ROOT/tests/node_modules/playwright-core ]] || skip "playwright-core is not installed"
-	CHROMIUM=$(command -v chromium) run -0 node "$ROOT/tests/browse.mjs" "$@"
+	CHROMIUM=$(command -v chromium) run -0 node "$ROOT/tests/lib/browse.mjs" "$@"
 }
 
 @test "the tree is heaviest first, and pruned below 0.5%" {

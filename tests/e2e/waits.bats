@@ -2,9 +2,9 @@
 # Time off the CPU. On a busy machine the scheduler changes the right answers, so each is held against what the
 # workload or the kernel measured.
 
-load helpers
-load recording
-load waits
+load ../lib/helpers
+load ../lib/recording
+load ../lib/waits
 
 setup_file() {
 	require_root

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Python frames among native ones, on each supported version.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 SCRIPT=$WORKLOADS/interpreted.py
 J='_\[j\]'

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ebprof diff as a command. The unit tests hold its statistics against simulated runs.
 
-load helpers
+load ../lib/helpers
 
 # side FILE PARSE RENDER
 side() {

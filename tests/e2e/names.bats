@@ -2,9 +2,9 @@
 # Names in recordings: wherever the code and its debug files are, and however little they can be trusted.
 # shellcheck disable=SC2016 # the commands in single quotes are for another shell
 
-load helpers
-load recording
-load debug_files
+load ../lib/helpers
+load ../lib/recording
+load ../lib/debug_files
 
 CHAIN='main;exported;hidden;burn'
 INLINED='main;exported;hidden;outer_\[i\];inner_\[i\];burn'

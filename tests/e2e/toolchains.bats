@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # Stacks of programs from other compilers, linkers, C libraries and runtimes.
 
-load helpers
-load recording
-load stacks
+load ../lib/helpers
+load ../lib/recording
+load ../lib/stacks
 
 GO_MAIN='runtime.goexit;runtime.main;main.main;main.repeat'
 

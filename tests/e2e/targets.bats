@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Who is sampled, and which frames are kept: -p, -t, -a, -C, descendants, pid namespaces, -U and -K.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

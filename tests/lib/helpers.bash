@@ -4,7 +4,7 @@
 
 bats_require_minimum_version 1.5.0
 
-ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 EBPROF=${EBPROF:-$ROOT/build/ebprof}
 WORKLOADS=$ROOT/tests/workloads
 NODE_BIN=$ROOT/tests/node_modules/.bin

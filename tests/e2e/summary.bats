@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The summary of real recordings. The unit tests hold its layout and its verdicts.
 
-load helpers
+load ../lib/helpers
 
 setup() {
 	enter_test_directory

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # --push, against a mock of Pyroscope on loopback.
 
-load helpers
+load ../lib/helpers
 
 setup_file() {
 	compile_workload split
@@ -17,7 +17,7 @@ setup() {
 # start_mock [--tls PEM] [STATUS|hang]...: sets SERVER.
 start_mock() {
 	mkdir got
-	start_background python3 "$ROOT/tests/mock_pyroscope.py" got "$@"
+	start_background python3 "$ROOT/tests/lib/mock_pyroscope.py" got "$@"
 	wait_until test -s got/port
 	SERVER=127.0.0.1:$(<got/port)
 }

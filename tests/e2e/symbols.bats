@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # From an address in a file to its names, without a recording.
 
-load helpers
-load debug_files
+load ../lib/helpers
+load ../lib/debug_files
 
 SYMBOLIZE=$ROOT/build/symbolize
 

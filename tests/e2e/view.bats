@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ebprof view, with a script in place of the browser.
 
-load helpers
+load ../lib/helpers
 
 setup() {
 	enter_test_directory

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Containers and cgroups as targets and in the summary, on real runc and podman.
 
-load helpers
-load container_helpers
+load ../lib/helpers
+load ../lib/container_helpers
 
 setup_file() {
 	compile_workload --as alpha contained -DHOT=alpha_hot

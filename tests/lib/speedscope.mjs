@@ -6,7 +6,7 @@ const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, ar
 
 try {
   const page = await browser.newPage({ offline: true });
-  await page.goto(new URL("node_modules/speedscope/dist/release/index.html", import.meta.url).href);
+  await page.goto(new URL("../node_modules/speedscope/dist/release/index.html", import.meta.url).href);
   await page.setInputFiles("input[type=file]", process.argv[2]);
   await page.getByText("Sandwich").click();
   await page.waitForSelector("tr td");

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # How a recording starts and ends: durations, signals, exit statuses, outputs, accounts and errors.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

@@ -3,9 +3,9 @@
 # kernels: arm64
 # vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction
 
-load helpers
-load recording
-load stacks
+load ../lib/helpers
+load ../lib/recording
+load ../lib/stacks
 
 setup_file() {
 	require_root

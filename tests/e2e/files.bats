@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Which file a mapping means, and for how long ebprof holds it.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ebprof report: saved profiles, other tools' profiles, views, merging, and the command line.
 
-load helpers
+load ../lib/helpers
 
 SAVED=$ROOT/tests/fixtures/saved-v1.json
 WALL=$ROOT/tests/fixtures/saved-v1-wall.json

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # ebprof when things go wrong around it: killed, stopped, out of disk, swamped, or short of privilege.
 
-load helpers
-load recording
+load ../lib/helpers
+load ../lib/recording
 
 setup_file() {
 	require_root
