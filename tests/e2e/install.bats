@@ -19,9 +19,9 @@ commands() {
 	echo record report diff view top doctor
 }
 
-# The long flags in a command's --help.
+# The long flags in a command's --help-all.
 flags_of() {
-	"$EBPROF" "$1" --help | grep -oP '^ +(-\w, )?\K--[a-z-]+'
+	"$EBPROF" "$1" --help-all | grep -oP '^ +(-\w, )?\K--[a-z-]+'
 }
 
 assert_main_job() {
@@ -83,7 +83,7 @@ assert_main_job() {
 	assert_matches "$output" 'libbpf is older than 1.0.*make static'
 }
 
-@test "the man page renders without warnings, and has every flag of --help" {
+@test "the man page renders without warnings, and has every flag of --help-all" {
 	require_command man
 	LC_ALL=C MANWIDTH=130 man --warnings -l "$SHARE/man/man1/ebprof.1" >page 2>warnings
 	assert_equal "$(<warnings)" ''

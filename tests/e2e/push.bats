@@ -88,5 +88,5 @@ push_briefly() {
 	run -2 push_briefly --label a=b
 	assert_matches "$output" 'need --push'
 	run -1 push_briefly --push "http://$SERVER" --push-token-file absent
-	assert_matches "$output" 'cannot read the file of --push-token-file'
+	assert_matches "$output" 'cannot read the file given to --push-token-file'
 }

@@ -95,7 +95,7 @@ assert_restored() {
 
 @test "when the target exits, its last window stays" {
 	kill "$PID"
-	await 'The target has gone'
+	await 'The target has exited'
 	assert_matches "$(<shown)" parse
 	screen send-keys C-c
 	assert_restored 0

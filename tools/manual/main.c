@@ -5,13 +5,13 @@
 
 option_list manual_options(const struct command *command)
 {
-	static const struct option_spec help = { .name = "help", .letter = 'h', .help = "show the help" };
 	option_list options = { 0 };
 
 	for (const struct option_use *use = command->options; use && use->group; use++)
 		for (const struct option_spec *option = use->group->options; option->help; option++)
 			VEC_PUSH(&options, option);
-	VEC_PUSH(&options, &help);
+	for (const struct option_spec *option = help_options.options; option->help; option++)
+		VEC_PUSH(&options, option);
 	return options;
 }
 

@@ -46,7 +46,7 @@ static void put_option(struct buffer *out, const struct option_spec *option)
 	put_line(out, option->help);
 }
 
-/* A group that several commands share is spelled out under the first of them. */
+/* A group that several commands share is listed only under the first of them. */
 static void put_group(struct buffer *out, const struct option_group *group, group_list *shown)
 {
 	buffer_printf(out, ".PP\n\\fI%s\\fR", group->title);
@@ -72,14 +72,14 @@ static void put_commands(struct buffer *out)
 		buffer_printf(out, ".SS \"%s: ", command->name);
 		put_text(out, command->summary);
 		buffer_puts(out, "\"\n");
-		if (command->description) {
-			buffer_puts(out, ".nf\n");
-			put_text(out, command->description);
-			buffer_puts(out, ".fi\n");
-		}
+		buffer_puts(out, ".nf\n");
+		put_text(out, command->description);
+		buffer_puts(out, ".fi\n");
 		for (const struct option_use *use = command->options; use && use->group; use++)
 			put_group(out, use->group, &shown);
 	}
+	buffer_puts(out, ".SS \"All commands\"\n");
+	put_group(out, &help_options, &shown);
 	VEC_FREE(&shown);
 }
 
@@ -108,11 +108,12 @@ void manual_write_man(struct buffer *out)
 		put_usage(out, command);
 		buffer_puts(out, ".br\n");
 	}
-	buffer_puts(out, "\\fBebprof\\fR \\fB\\-\\-help\\fR | \\fB\\-\\-version\\fR\n"
-			 ".SH DESCRIPTION\n"
-			 "ebprof shows where programs spend their time. It samples kernel and user stacks,\n"
-			 "also of binaries that have no frame pointers, and restarts nothing.\n"
-			 "Recording needs root or capabilities; reading a saved profile does not.\n");
+	buffer_puts(out,
+		    "\\fBebprof\\fR \\fB\\-\\-help\\fR | \\fB\\-\\-help\\-all\\fR | \\fB\\-\\-version\\fR\n"
+		    ".SH DESCRIPTION\n"
+		    "ebprof shows where programs spend their time. It samples kernel and user stacks,\n"
+		    "even in programs that have no frame pointers. Nothing has to be rebuilt or restarted.\n"
+		    "Recording needs root or capabilities; reading a saved profile does not.\n");
 	put_commands(out);
 	put_formats(out);
 }

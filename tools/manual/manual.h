@@ -4,12 +4,9 @@
 #include "base/buffer.h"
 #include "cli/command.h"
 
-/* The command that runs when the first word names none. */
-#define DEFAULT_COMMAND "record"
-
 typedef VEC(const struct option_spec *) option_list;
 
-/* The command's options, from all its groups, and --help. The caller frees the list. */
+/* The command's options, from all its groups, and the help options. The caller frees the list. */
 option_list manual_options(const struct command *command);
 
 /* Appends `text`, with `escape` before each character that is in `special`. */

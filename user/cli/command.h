@@ -3,21 +3,21 @@
 
 #include "cli/options.h"
 
-/* What runs when the command line names none. */
+/* The command that runs when the command line names none. */
 #define DEFAULT_COMMAND "record"
 
 struct command {
 	const char *name;
-	const char *usage;   /* what follows the name: "[OPTIONS] PROFILE..." */
-	const char *summary; /* a few words, for the list of commands */
-	const char *
-		description; /* lines for --help, each ending in a newline: what it does, examples. Or NULL */
+	const char *usage;       /* what follows the name: "[OPTIONS] PROFILE..." */
+	const char *summary;     /* a few words, for the list of commands */
+	const char *description; /* what it does, and examples: lines of up to 80 columns, with newlines */
 	const struct option_use *options; /* ends with { 0 }; NULL for none */
 	size_t settings_size;
 	bool takes_operands; /* if not, main() refuses them */
 	bool takes_command;  /* "-- COMMAND". If not, the words after "--" are operands */
 
-	/* Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: outputs guard themselves. */
+	/* Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: the output code handles them.
+	 */
 	int (*run)(void *settings, const struct arguments *arguments);
 };
 
@@ -27,6 +27,3 @@ extern const struct command record_command, report_command, diff_command, view_c
 /* Entry `index` of the table in command.c, or NULL past its end. */
 const struct command *command_at(size_t index);
 const struct command *command_named(const char *name);
-
-/* Appends the text of `ebprof COMMAND --help`. */
-void command_describe(const struct command *command, struct buffer *help);

@@ -89,14 +89,15 @@ static char *name_side(char *const *paths, size_t count)
 	return count == 1 ? xstrdup(paths[0]) : xasprintf("%s ... %s", paths[0], paths[count - 1]);
 }
 
-static void warn_of_unlike_rates(const struct comparison *comparison)
+static void warn_of_unknown_rates(const struct comparison *comparison)
 {
 	size_t with_rate = 0;
 
 	VEC_EACH(run, &comparison->runs)
 		with_rate += profile_ns_per_weight(*run) > 0;
 	if (with_rate && with_rate < comparison->runs.len)
-		message_warning("only some inputs give their rate; the others are taken to share it");
+		message_warning(
+			"some inputs do not state their sampling rate; assuming the same rate as the others");
 }
 
 static struct error *compare(const struct diff_settings *settings, const struct arguments *arguments,
@@ -116,7 +117,7 @@ static struct error *compare(const struct diff_settings *settings, const struct 
 	comparison->input = (struct diff_input){ (const struct profile *const *)comparison->runs.items,
 						 before, count, settings->per_second };
 	TRY(profile_diff_compute(&comparison->diff, &comparison->input));
-	warn_of_unlike_rates(comparison);
+	warn_of_unknown_rates(comparison);
 	return NULL;
 }
 
@@ -168,7 +169,7 @@ static struct error *check_limit(const struct diff_settings *settings, const str
 	if (!settings->has_limit || percent <= settings->limit_percent)
 		return NULL;
 	if (isinf(percent))
-		return error_new("BEFORE has no cost, and AFTER has: that is above any --fail-above");
+		return error_new("the cost rose from zero, which is above any --fail-above limit");
 	return error_new("an increase of %.1f%% of BEFORE's total is above the limit of %g%%", percent,
 			 settings->limit_percent);
 }
@@ -196,12 +197,14 @@ static struct error *parse_limit(void *field, const char *text)
 }
 
 static const struct option_spec specs[] = {
-	{ "vs", 0, NULL, "the profiles before this are BEFORE, the rest AFTER",
-	  .offset = offsetof(struct diff_settings, before_count_plus_one), .splits_operands = true },
-	{ "fail-above", 0, "PERCENT", "exit with 1 if a real increase passes this share of BEFORE's total",
-	  .parse = parse_limit },
-	{ "per-second", 0, NULL, "compare costs per second, for recordings of unlike lengths",
-	  .parse = option_flag, .offset = offsetof(struct diff_settings, per_second) },
+	{ "vs", 0, NULL, "separates the BEFORE profiles from the AFTER profiles",
+	  .offset = offsetof(struct diff_settings, before_count_plus_one), .is_common = true,
+	  .splits_operands = true },
+	{ "fail-above", 0, "PERCENT",
+	  "exit with status 1 if a significant increase is more than this share of the BEFORE total",
+	  .parse = parse_limit, .is_common = true },
+	{ "per-second", 0, NULL, "compare costs per second, for recordings of different lengths",
+	  .parse = option_flag, .offset = offsetof(struct diff_settings, per_second), .is_common = true },
 	{ 0 },
 };
 
@@ -218,14 +221,14 @@ static const struct option_use uses[] = {
 const struct command diff_command = {
 	.name = "diff",
 	.usage = "[OPTIONS] BEFORE AFTER | BEFORE... --vs AFTER...",
-	.summary = "say what changed between profiles, and what is noise",
-	.description =
-		"Compares the absolute cost of each function, and gives an interval and a verdict.\n"
-		"It writes a table (the summary format), or a differential flame graph as svg or html.\n"
-		"\n"
-		"  ebprof diff before.json.gz after.json.gz\n"
-		"  ebprof diff before.json.gz after.json.gz -o diff.html\n"
-		"  ebprof diff old-*.json.gz --vs new-*.json.gz --fail-above 2\n",
+	.summary = "compare profiles, and tell real changes from noise",
+	.description = "Compares the absolute cost of each function, and says whether each change is\n"
+		       "larger than the noise. It writes a table (the summary format) or a differential\n"
+		       "flame graph (svg or html), and no other format.\n"
+		       "\n"
+		       "  ebprof diff before.json.gz after.json.gz\n"
+		       "  ebprof diff before.json.gz after.json.gz -o diff.html\n"
+		       "  ebprof diff old-*.json.gz --vs new-*.json.gz --fail-above 2\n",
 	.options = uses,
 	.settings_size = sizeof(struct diff_settings),
 	.takes_operands = true,

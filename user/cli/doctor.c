@@ -1,4 +1,4 @@
-/* One line for each thing that a recording depends on, with a fix under each that falls short. */
+/* ebprof doctor: checks each thing that a recording depends on, and prints a fix under each problem. */
 #include "cli/command.h"
 
 #include <errno.h>
@@ -52,7 +52,7 @@ static void say(struct examination *exam, enum finding finding, const char *fix,
 	exam->counts[finding]++;
 }
 
-/* Reports and frees the error, if there is one. The doctor does not send people to the doctor. */
+/* Reports and frees the error, if there is one. A hint to run the doctor is cut off. */
 static bool say_error(struct examination *exam, enum finding finding, struct error *error)
 {
 	if (!error)
@@ -109,7 +109,7 @@ static void examine_lockdown(struct examination *exam)
 
 	if (lockdown == LOCKDOWN_CONFIDENTIALITY)
 		say(exam, FINDING_FAILED, "boot with lockdown=integrity",
-		    "confidentiality mode forbids BPF to read kernel memory");
+		    "confidentiality mode does not let BPF read kernel memory");
 	else
 		say(exam, FINDING_OK, NULL,
 		    lockdown == LOCKDOWN_NONE ? "off" : "integrity mode, which allows sampling");
@@ -151,11 +151,11 @@ static void examine_cpus(struct examination *exam)
 static void examine_pmu(struct examination *exam)
 {
 	if (kernel_has_pmu())
-		say(exam, FINDING_OK, NULL, "hardware events such as -e cycles are on offer");
+		say(exam, FINDING_OK, NULL, "hardware events such as -e cycles are available");
 	else
 		say(exam, FINDING_NOTE,
-		    "cpu-clock, the default, needs none; for -e cycles, have the hypervisor expose it",
-		    "none, as in most virtual machines");
+		    "the default event does not need them; for -e cycles, enable the PMU in the hypervisor",
+		    "no hardware counters, as in most virtual machines");
 }
 
 static void examine_processes(struct examination *exam)
@@ -163,11 +163,11 @@ static void examine_processes(struct examination *exam)
 	if (say_error(exam, FINDING_FAILED, privileges_check_proc()))
 		return;
 	if (privileges_in_initial_pid_namespace())
-		say(exam, FINDING_OK, NULL, "all of the host's are visible");
+		say(exam, FINDING_OK, NULL, "all processes of the host are visible");
 	else
 		say(exam, FINDING_NOTE,
-		    "to see the host's, share its pids: docker run --pid=host, or hostPID: true",
-		    "only those of this pid namespace are visible");
+		    "to see all processes, share the host's pid namespace: docker run --pid=host, or hostPID: true",
+		    "only the processes of this pid namespace are visible");
 }
 
 static void examine_containers(struct examination *exam, const struct cgroups *cgroups)
@@ -180,11 +180,12 @@ static void examine_containers(struct examination *exam, const struct cgroups *c
 		    census.containers == 1 ? "" : "s",
 		    *census.runtimes ? census.runtimes : "unknown runtime");
 	else
-		say(exam, FINDING_OK, NULL, "no container is running; %zu systemd units are", census.units);
+		say(exam, FINDING_OK, NULL, "no containers are running; %zu systemd units are running",
+		    census.units);
 	if (census.unnamed)
 		say(exam, FINDING_LIMITED,
-		    "run it with sudo, in the host's pid namespace; their short ids work anyway",
-		    "the names of %zu are in no state file that can be read from here", census.unnamed);
+		    "run it with sudo, in the host's pid namespace; until then, use their short ids",
+		    "the names of %zu containers cannot be read from here", census.unnamed);
 }
 
 static void examine_cgroups(struct examination *exam)
@@ -194,12 +195,12 @@ static void examine_cgroups(struct examination *exam)
 
 	if (!cgroups->v2 && !cgroups->v1_cpu) {
 		say(exam, FINDING_LIMITED, "mount -t cgroup2 none /sys/fs/cgroup",
-		    "none is mounted, so containers cannot be told apart");
+		    "no cgroup file system is mounted, so containers cannot be told apart");
 	} else {
 		const char *layout = cgroups->hierarchies.len > 1 ? "hybrid" : "v2";
 
 		say(exam, has_pressure ? FINDING_OK : FINDING_NOTE,
-		    has_pressure ? NULL : "for that, boot with psi=1 and mount cgroup v2",
+		    has_pressure ? NULL : "to get it, boot with psi=1 and mount cgroup v2",
 		    "%s, %s CPU pressure", cgroups->v2 ? layout : "v1", has_pressure ? "with" : "without");
 		examine_containers(exam, cgroups);
 	}
@@ -220,16 +221,16 @@ static void judge_self_test(struct examination *exam, const struct self_test *te
 		finding = FINDING_LIMITED;
 		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
 	} else if (exact_percent < MIN_EXACT_PERCENT) {
-		fix = "mend any warning above; if that does not help, report this output as a bug";
+		fix = "fix any warning above; if that does not help, report this output as a bug";
 	} else if (fabs(test->samples / test->expected_samples - 1) > COUNT_TOLERANCE ||
 		   fabs(deep_percent - SELF_TEST_DEEP_PERCENT) > SPLIT_TOLERANCE_POINTS) {
 		finding = FINDING_LIMITED;
-		fix = "timer interrupts come unevenly, as in a starved virtual machine: counts are rough";
+		fix = "timer interrupts come unevenly, as in a virtual machine that is short of CPU: counts are approximate";
 	} else {
 		finding = FINDING_OK;
 	}
 	say(exam, finding, fix,
-	    "%.0f samples (%.0f due), %.0f%% with the exact stack, split %.0f/%.0f (%d/%d due)",
+	    "%.0f samples (%.0f expected), %.0f%% with the exact stack, split %.0f/%.0f (%d/%d expected)",
 	    test->samples, test->expected_samples, exact_percent, deep_percent,
 	    exact > 0 ? 100 - deep_percent : 0, SELF_TEST_DEEP_PERCENT, 100 - SELF_TEST_DEEP_PERCENT);
 }
@@ -239,7 +240,7 @@ static void examine_recording(struct examination *exam)
 	struct self_test test;
 
 	if (exam->counts[FINDING_FAILED])
-		say(exam, FINDING_NOTE, NULL, "not run until the failures above are mended");
+		say(exam, FINDING_NOTE, NULL, "not run until the failures above are fixed");
 	else if (!say_error(exam, FINDING_FAILED, self_test_run(&test)))
 		judge_self_test(exam, &test);
 }
@@ -271,7 +272,7 @@ static int run_doctor(void *settings, const struct arguments *arguments)
 		steps[i].examine(&exam);
 	}
 	if (exam.counts[FINDING_FAILED])
-		puts("\nRecording does not work here until what failed is mended.");
+		puts("\nRecording does not work here until the failures are fixed.");
 	else
 		puts(exam.counts[FINDING_LIMITED] ? "\nRecording works here, within the limits above."
 						  : "\nRecording works here.");
@@ -282,11 +283,11 @@ static int run_doctor(void *settings, const struct arguments *arguments)
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "what works on this host, and how to mend the rest",
-	.description =
-		"Checks the kernel, privileges, settings, cgroups and container runtimes, then records a\n"
-		"workload of its own for a second and compares the result with the known answer.\n"
-		"It changes nothing. Run it as you would run a recording: sudo ebprof doctor\n"
-		"The exit status is 1 if recording does not work.\n",
+	.summary = "check this host, and say how to fix what is missing",
+	.description = "Checks the kernel, privileges, settings, cgroups and container runtimes. Then it\n"
+		       "records a small test program for a second, and compares the result with the\n"
+		       "known answer. It changes nothing. If recording does not work, it exits with 1.\n"
+		       "\n"
+		       "  sudo ebprof doctor\n",
 	.run = run_doctor,
 };

@@ -1,5 +1,4 @@
-/* The child spins at two depths of one recursive function, so a stack is right if it repeats a frame that
- * often. */
+/* The child spins at two known depths of a recursive function. A correct stack has one of those depths. */
 #include "cli/doctor_selftest.h"
 
 #include <errno.h>
@@ -27,7 +26,7 @@ static void descend(int depth, uint64_t until_ns)
 		for (volatile int spin = 0; spin < 100000; spin++)
 			continue;
 	}
-	__asm__ volatile("" ::: "memory"); /* nor into jumps */
+	__asm__ volatile("" ::: "memory"); /* prevents a tail call */
 }
 
 static _Noreturn void run_child(int channel)

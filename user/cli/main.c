@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/version.h"
-#include "cli/command.h"
+#include "cli/help.h"
 #include "cli/messages.h"
 #include "io/output.h"
 
-/* Otherwise the first file that is opened would take a closed stream's number, and get its text. */
+/* Otherwise the first file that is opened would get a closed stream's descriptor, and that stream's text. */
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -31,11 +31,11 @@ static struct error *print(const char *text)
 	return NULL;
 }
 
-static struct error *print_help(const struct command *command)
+static struct error *print_help(const struct command *command, bool all_options)
 {
 	CLEANUP(buffer_free) struct buffer help = { 0 };
 
-	command_describe(command, &help);
+	help_write(command, all_options, &help);
 	return print(help.data);
 }
 
@@ -49,7 +49,8 @@ static struct error *unknown_command(const char *word)
 			return error_hint(error, "did you mean: ebprof %s", command->name);
 	if (*word && !word[strspn(word, "0123456789")])
 		return error_hint(error, "to profile that process: ebprof -p %s", word);
-	return error_hint(error, "to profile a program: ebprof -- %s\nfor the commands: ebprof --help", word);
+	return error_hint(error, "to profile a program: ebprof -- %s\nto list the commands: ebprof --help",
+			  word);
 }
 
 static struct error *check_operands(const struct command *command, struct arguments *arguments)
@@ -86,7 +87,7 @@ static int run(const struct command *command, char **words)
 	if (error)
 		status = message_error(error);
 	else if (arguments.wants_help)
-		status = message_error(print_help(command));
+		status = message_error(print_help(command, arguments.wants_all_options));
 	else
 		status = command->run(settings, &arguments);
 	options_release(command->options, settings);
@@ -111,6 +112,6 @@ int main(int argc, char **argv)
 	if (!command)
 		return message_error(unknown_command(name));
 	if (is_help)
-		return message_error(print_help(command));
+		return message_error(print_help(command, false));
 	return run(command, argv + (argc > 0) + is_named);
 }

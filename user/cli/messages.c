@@ -1,4 +1,4 @@
-/* Prints on standard error, a message in one write. */
+/* Prints messages on standard error, each with a single write. */
 #include "cli/messages.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* What ebprof says on standard error, and its exit statuses. Names in a message are made safe to show. */
+/* Messages on standard error, and exit statuses. Control characters in a message are escaped. */
 #pragma once
 
 #include "base/error.h"

@@ -1,8 +1,5 @@
-/* Parses a command line against option tables, and describes them. */
+/* Parses a command line against option tables. */
 #include "cli/options.h"
-
-#define HELP_COLUMN 28
-#define HELP_WIDTH 100
 
 struct error *option_flag(void *field, const char *text)
 {
@@ -49,6 +46,29 @@ struct error *option_numbers(void *field, const char *text)
 	return text_parse_numbers(text, field);
 }
 
+static struct error *parse_help(void *field, const char *text)
+{
+	struct arguments *arguments = field;
+
+	return option_flag(&arguments->wants_help, text);
+}
+
+static struct error *parse_help_all(void *field, const char *text)
+{
+	struct arguments *arguments = field;
+
+	arguments->wants_all_options = true;
+	return parse_help(field, text);
+}
+
+static const struct option_spec help_specs[] = {
+	{ "help", 'h', NULL, "show the most common options", .parse = parse_help },
+	{ "help-all", 0, NULL, "show all options", .parse = parse_help_all },
+	{ 0 },
+};
+
+const struct option_group help_options = { "Help", help_specs, NULL };
+
 struct parser {
 	const struct option_use *uses;
 	char *settings;
@@ -56,25 +76,35 @@ struct parser {
 	struct arguments *arguments;
 };
 
-/* Finds the option that `flag` ("-d" or "--duration") names, and its field. */
-static const struct option_spec *find(const struct parser *parser, const char *flag, void **field)
+/* `flag` is like "-d" or "--duration". */
+static const struct option_spec *find_in_group(const struct option_group *group, const char *flag)
 {
-	for (const struct option_use *use = parser->uses; use && use->group; use++) {
-		for (const struct option_spec *spec = use->group->options; spec->name; spec++) {
-			if (flag[1] == '-' ? !strcmp(spec->name, flag + 2) : spec->letter == flag[1]) {
-				*field = parser->settings + use->offset + spec->offset;
-				return spec;
-			}
-		}
-	}
+	for (const struct option_spec *spec = group->options; spec->name; spec++)
+		if (flag[1] == '-' ? !strcmp(spec->name, flag + 2) : spec->letter == flag[1])
+			return spec;
 	return NULL;
 }
 
-/* The option whose name is, starts with, or is a slip away from `name`; or NULL. */
+/* Finds the option that `flag` names, and its field. */
+static const struct option_spec *find(const struct parser *parser, const char *flag, void **field)
+{
+	for (const struct option_use *use = parser->uses; use && use->group; use++) {
+		const struct option_spec *spec = find_in_group(use->group, flag);
+
+		if (spec) {
+			*field = parser->settings + use->offset + spec->offset;
+			return spec;
+		}
+	}
+	*field = parser->arguments;
+	return find_in_group(&help_options, flag);
+}
+
+/* The option whose name equals `name`, starts with it, or differs from it by a typo; or NULL. */
 static const struct option_spec *find_similar(const struct parser *parser, const char *name)
 {
 	const struct option_spec *best = NULL;
-	size_t len = strlen(name), least = len > 5 ? 3 : 2;
+	size_t len = strlen(name), best_distance = len > 5 ? 3 : 2;
 
 	for (const struct option_use *use = parser->uses; use && use->group && len > 1; use++) {
 		for (const struct option_spec *spec = use->group->options; spec->name; spec++) {
@@ -82,8 +112,8 @@ static const struct option_spec *find_similar(const struct parser *parser, const
 
 			if (distance && len > 2 && text_starts_with(spec->name, name))
 				distance = 1;
-			if (distance < least) {
-				least = distance;
+			if (distance < best_distance) {
+				best_distance = distance;
 				best = spec;
 			}
 		}
@@ -105,10 +135,6 @@ static struct error *apply(struct parser *parser, const char *flag, const char *
 	void *field = NULL;
 	const struct option_spec *spec = find(parser, flag, &field);
 
-	if (!spec && (!strcmp(flag, "-h") || !strcmp(flag, "--help"))) {
-		parser->arguments->wants_help = true;
-		return NULL;
-	}
 	if (!spec)
 		return unknown_option(parser, flag);
 	if (!spec->value && value)
@@ -140,7 +166,7 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 {
 	const struct option_spec *similar = find_similar(parser, word + 1);
 
-	/* Read as letters, -focus would be -f ocus. */
+	/* Otherwise -focus would be read as -f ocus. */
 	if (similar && !strcmp(similar->name, word + 1))
 		return unknown_option(parser, word);
 	for (const char *letter = word + 1; *letter; letter++) {
@@ -148,9 +174,9 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 		void *field;
 		const struct option_spec *spec = *letter == '-' ? NULL : find(parser, flag, &field);
 
-		if (!spec && *letter != 'h')
+		if (!spec)
 			return unknown_option(parser, word);
-		if (spec && spec->value && letter[1])
+		if (spec->value && letter[1])
 			return apply(parser, flag, letter + 1 + (letter[1] == '='));
 		TRY(apply(parser, flag, NULL));
 	}
@@ -176,42 +202,6 @@ struct error *options_parse(const struct option_use *uses, void *settings, char 
 			VEC_PUSH(&arguments->operands, word);
 	}
 	return NULL;
-}
-
-static void describe_option(const struct option_spec *spec, struct buffer *help)
-{
-	size_t line_start = help->len;
-
-	if (spec->letter)
-		buffer_printf(help, "  -%c, --%s", spec->letter, spec->name);
-	else
-		buffer_printf(help, "      --%s", spec->name);
-	if (spec->value)
-		buffer_printf(help, " %s", spec->value);
-	buffer_putc(help, ' ');
-	for (const char *word = spec->help; *word; word += strspn(word, " ")) {
-		size_t len = strcspn(word, " "), column = help->len - line_start;
-
-		if (word == spec->help ? column > HELP_COLUMN : column + 1 + len > HELP_WIDTH) {
-			buffer_truncate(help, help->len - (word == spec->help));
-			buffer_putc(help, '\n');
-			line_start = help->len;
-			column = 0;
-		}
-		buffer_printf(help, "%*s%.*s", (int)(column < HELP_COLUMN ? HELP_COLUMN - column : 0) + 1, "",
-			      (int)len, word);
-		word += len;
-	}
-	buffer_putc(help, '\n');
-}
-
-void options_describe(const struct option_use *uses, struct buffer *help)
-{
-	for (const struct option_use *use = uses; use && use->group; use++) {
-		buffer_printf(help, "\n%s:\n", use->group->title);
-		for (const struct option_spec *spec = use->group->options; spec->name; spec++)
-			describe_option(spec, help);
-	}
 }
 
 void options_release(const struct option_use *uses, void *settings)

@@ -1,4 +1,4 @@
-/* Options as tables, which give both the parser and the help. A command is made of groups of them. */
+/* Option tables. The parser, the help, the man page and the shell completions all read them. */
 #pragma once
 
 #include "base/text.h"
@@ -12,9 +12,10 @@ struct option_spec {
 	const char *value; /* "TIME", or NULL if it takes none */
 	const char *help;  /* lower case, no full stop */
 	option_parser *parse;
-	size_t offset;        /* of the field, in the group's struct; 0 also serves for the whole struct */
-	bool splits_operands; /* in place of `parse`: the size_t field gets 1 + the number of operands so far
-			       */
+	size_t offset;  /* of the field in the group's struct; with 0, `parse` may use the whole struct */
+	bool is_common; /* listed by --help. --help-all lists every option */
+	/* Used instead of `parse`: stores 1 + the number of operands so far in a size_t field. */
+	bool splits_operands;
 };
 
 struct option_group {
@@ -23,7 +24,7 @@ struct option_group {
 	void (*release)(void *settings);   /* frees what parsing allocated in the group's struct; or NULL */
 };
 
-/* A group, and where its struct lies in a command's settings. */
+/* A group that a command takes, and the offset of the group's struct in the command's settings. */
 struct option_use {
 	const struct option_group *group;
 	size_t offset;
@@ -34,7 +35,11 @@ struct arguments {
 	VEC(char *) operands;
 	char **command; /* what follows "--", ending in NULL; NULL if there is no "--" */
 	bool wants_help;
+	bool wants_all_options; /* --help-all, which also sets wants_help */
 };
+
+/* --help and --help-all, which every command takes. They are stored in struct arguments. */
+extern const struct option_group help_options;
 
 option_parser option_flag;           /* bool */
 option_parser option_text;           /* const char *, not empty */
@@ -42,15 +47,13 @@ option_parser option_positive;       /* uint64_t, at least 1 */
 option_parser option_count_plus_one; /* size_t, so that 0 is left for "not given" */
 option_parser option_time;           /* uint64_t nanoseconds, above 0 */
 option_parser option_percent;        /* double, not negative; a % sign may follow */
-option_parser option_numbers;        /* number_list, added to each time; the group must release it */
+option_parser option_numbers;        /* number_list, which each use extends; the group must release it */
 
 /*
- * Takes -d 5, -d5, -aU, --duration 5 and --duration=5, before, between and after operands, and -h and --help.
+ * Accepts -d 5, -d5, -aU, --duration 5 and --duration=5, anywhere among the operands. Stops at a help option.
  * `uses` ends with { 0 }; `words` ends with NULL. Free `arguments->operands` whatever the result.
  */
 struct error *options_parse(const struct option_use *uses, void *settings, char **words,
 			    struct arguments *arguments);
 
-/* Appends a titled section for each group. */
-void options_describe(const struct option_use *uses, struct buffer *help);
 void options_release(const struct option_use *uses, void *settings);

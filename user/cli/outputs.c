@@ -1,4 +1,4 @@
-/* Settles the format of each output, and writes them all. */
+/* Chooses the format of each output, and writes them all. */
 #include "cli/outputs.h"
 
 #include <errno.h>
@@ -8,7 +8,7 @@
 
 #include "cli/messages.h"
 
-#define USUAL_TERMINAL_WIDTH 80
+#define DEFAULT_TERMINAL_WIDTH 80
 
 static struct error *hint_formats(struct error *error, const char *lead)
 {
@@ -55,9 +55,10 @@ static void release(void *field)
 
 static const struct option_spec specs[] = {
 	{ "output", 'o', "FILE",
-	  "write this file, in the format of its extension; repeatable; - is standard output",
-	  .parse = parse_output },
-	{ "format", 'f', "FORMAT", "the format of each output whose name gives none", .parse = parse_format },
+	  "write this file, or - for standard output; the extension chooses the format (can be repeated)",
+	  .parse = parse_output, .is_common = true },
+	{ "format", 'f', "FORMAT", "use this format where no extension chooses one", .parse = parse_format,
+	  .is_common = true },
 	{ 0 },
 };
 
@@ -90,10 +91,12 @@ struct error *outputs_check(struct outputs *outputs)
 		if (!request->format)
 			return hint_formats(
 				error_usage("cannot tell the format of %s from its name", request->path),
-				"add an extension or -f, for one of");
+				"add an extension, or use -f; the formats are");
 		if (request->format->is_binary && is_terminal(request->path))
-			return error_hint(error_usage("%s is not fit for a terminal", request->format->name),
-					  "name a file with -o, or redirect the output");
+			return error_hint(
+				error_usage("%s is a binary format, and cannot be written to a terminal",
+					    request->format->name),
+				"name a file with -o, or redirect the output");
 	}
 	return NULL;
 }
@@ -112,7 +115,7 @@ static void fit_to_terminal(struct write_options *options)
 	struct winsize size = { 0 };
 
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-	options->width = size.ws_col ? size.ws_col : USUAL_TERMINAL_WIDTH;
+	options->width = size.ws_col ? size.ws_col : DEFAULT_TERMINAL_WIDTH;
 	options->colour = !(no_colour && *no_colour) && kind && strcmp(kind, "dumb") != 0;
 }
 
@@ -177,7 +180,7 @@ int outputs_write(const struct outputs *outputs, const struct output_job *job)
 		if (job->written)
 			job->written[i] = !error;
 		if (error && error->code == EPIPE)
-			error_hint(error, "its reader left before the end");
+			error_hint(error, "the program that was reading it closed the pipe");
 		if (message_error(error))
 			status = STATUS_FAILED;
 	}

@@ -1,4 +1,4 @@
-/* The -o and -f options, and writing a profile to all that they name. */
+/* The -o and -f options, and writing a profile to every output. */
 #pragma once
 
 #include "cli/options.h"
@@ -19,8 +19,7 @@ struct outputs {
 /* For a struct outputs. */
 extern const struct option_group output_options;
 
-/* Settles each format (by extension, else -f, else folded for a stream) and tries each path. Call it early.
- */
+/* Chooses each format (by extension, else -f, else folded for a stream) and checks each path. */
 struct error *outputs_check(struct outputs *outputs);
 
 bool outputs_need_timeline(const struct outputs *outputs);
@@ -29,12 +28,12 @@ struct output_job {
 	const struct profile *profile; /* before any filter */
 	const struct view *view;
 	const char *next_command; /* for the summary, or NULL */
-	char *const *paths; /* if not NULL, one for each request, in place of its own: a window's names */
-	bool *written;      /* if not NULL, one for each request, set to whether it was written */
+	char *const *paths;       /* if not NULL, one for each request, used instead of its own path */
+	bool *written;            /* if not NULL, one for each request, set to whether it was written */
 };
 
 /* Writes every output, printing each failure and going on. Returns an exit status. */
 int outputs_write(const struct outputs *outputs, const struct output_job *job);
 
-/* Warns if filtering `whole` into `part` left nothing, or left out samples for want of their times. */
+/* Warns if filtering `whole` into `part` left nothing, or left out samples that have no times. */
 void outputs_warn_of_losses(const struct profile *whole, const struct profile *part, const struct view *view);

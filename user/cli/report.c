@@ -1,4 +1,4 @@
-/* ebprof report: reads profiles, merges them, and writes them under a view. */
+/* ebprof report: reads profiles, merges them, filters them and writes them. */
 #include "cli/command.h"
 
 #include <sys/stat.h>
@@ -43,8 +43,9 @@ static struct error *add_input(const char *path, size_t max_samples, struct prof
 	}
 	if (profile->unit == UNIT_SAMPLES && (*sum)->unit == UNIT_SAMPLES && profile_weight_count(profile) &&
 	    profile_weight_count(*sum) && !profile->period_ns != !(*sum)->period_ns)
-		message_warning("%s: only some inputs give their rate; the others are taken to share it",
-				path);
+		message_warning(
+			"%s: some inputs do not state their sampling rate; assuming the same rate as the others",
+			path);
 	return error_wrap(profile_merge(*sum, profile), "%s", path);
 }
 
@@ -78,7 +79,7 @@ static struct error *apply_time_range(struct report *report, struct profile **pr
 		return NULL;
 	if (!(*profile)->samples.len && (*profile)->totals.len)
 		return error_hint(error_new("--time needs sample times, and this profile has none"),
-				  "folded stacks, pprof and collapsed profiles keep no timeline");
+				  "folded stacks, pprof and collapsed profiles do not store sample times");
 	if (!report->max_samples_plus_one)
 		return NULL;
 
@@ -133,7 +134,8 @@ static int run(void *settings, const struct arguments *arguments)
 }
 
 static const struct option_spec timeline_specs[] = {
-	{ "max-samples", 0, "N", "keep the times of N samples; the rest are still counted (default: all)",
+	{ "max-samples", 0, "N",
+	  "keep the times of at most N samples; later samples are still counted (default: all)",
 	  .parse = option_count_plus_one },
 	{ 0 },
 };
@@ -152,14 +154,14 @@ const struct command report_command = {
 	.name = "report",
 	.usage = "[OPTIONS] [PROFILE...]",
 	.summary = "read, merge, filter and convert saved profiles",
-	.description =
-		"Reads Firefox Profiler JSON, folded stacks and pprof, gzipped or not; - is standard input.\n"
-		"Several profiles are merged. With none, it reads what is piped in, else " SAVED_PROFILE ".\n"
-		"With no -o it prints the summary, or the format of -f.\n"
-		"\n"
-		"  ebprof report ebprof.json.gz -o flame.html\n"
-		"  ebprof report ebprof.json.gz --focus handle_request -f tree\n"
-		"  ebprof report window-*.json.gz --collapse -o day.json.gz\n",
+	.description = "Reads Firefox Profiler JSON, folded stacks or pprof, gzipped or not. Several\n"
+		       "profiles are merged, and - is standard input. With no PROFILE, it reads what is\n"
+		       "piped in, or else " SAVED_PROFILE ". Without -o or -f, it prints the summary.\n"
+		       "\n"
+		       "  ebprof report ebprof.json.gz -o flame.html\n"
+		       "  ebprof report ebprof.json.gz --focus handle_request -f tree\n"
+		       "  ebprof report ebprof.json.gz --time 12,14\n"
+		       "  ebprof report window-*.json.gz --collapse -o day.json.gz\n",
 	.options = uses,
 	.settings_size = sizeof(struct report),
 	.takes_operands = true,

@@ -20,7 +20,7 @@ struct view_settings {
 	bool no_open;
 };
 
-/* Every input is written anew, so that folded stacks and pprof open too. */
+/* Every input is converted to Firefox JSON, so that folded stacks and pprof open too. */
 static struct error *convert(struct view *view, const struct arguments *arguments, struct buffer *content)
 {
 	CLEANUP(profile_free_indirect) struct profile *whole = NULL;
@@ -153,10 +153,10 @@ static struct error *parse_port(void *field, const char *text)
 }
 
 static const struct option_spec specs[] = {
-	{ "port", 0, "PORT", "listen on this port of 127.0.0.1 (default: any free one)", .parse = parse_port,
-	  .offset = offsetof(struct view_settings, port) },
-	{ "no-open", 0, NULL, "only print the address; start no browser", .parse = option_flag,
-	  .offset = offsetof(struct view_settings, no_open) },
+	{ "port", 0, "PORT", "listen on this port of 127.0.0.1 (default: any free port)", .parse = parse_port,
+	  .offset = offsetof(struct view_settings, port), .is_common = true },
+	{ "no-open", 0, NULL, "print the address, but do not start a browser", .parse = option_flag,
+	  .offset = offsetof(struct view_settings, no_open), .is_common = true },
 	{ 0 },
 };
 
@@ -173,12 +173,12 @@ const struct command view_command = {
 	.name = "view",
 	.usage = "[OPTIONS] [PROFILE]",
 	.summary = "open a profile in the Firefox Profiler",
-	.description =
-		"Serves the profile on 127.0.0.1 below a random token until Ctrl-C, and opens the Firefox\n"
-		"Profiler on it with $BROWSER or xdg-open. PROFILE defaults to ebprof.json.gz.\n"
-		"\n"
-		"  ebprof view\n"
-		"  ebprof view --port 9000 --no-open stacks.folded\n",
+	.description = "Opens the Firefox Profiler in your browser ($BROWSER or xdg-open), and serves\n"
+		       "the profile to it from 127.0.0.1, at a random path, until Ctrl-C. The profile is\n"
+		       "not uploaded. The default PROFILE is ebprof.json.gz.\n"
+		       "\n"
+		       "  ebprof view\n"
+		       "  ebprof view --port 9000 --no-open stacks.folded\n",
 	.options = uses,
 	.settings_size = sizeof(struct view_settings),
 	.takes_operands = true,

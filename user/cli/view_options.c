@@ -17,7 +17,7 @@ static struct error *parse_time_range(void *field, const char *text)
 	const char *comma = strchr(text, ',');
 
 	if (!comma)
-		return error_usage("'%s' is not a range such as 2,5 or 1.5, or ,500ms", text);
+		return error_usage("'%s' is not a time range; examples: '2,5', '1.5,' and ',500ms'", text);
 
 	AUTO_FREE char *from = xstrndup(text, comma - text);
 
@@ -50,35 +50,39 @@ static void release(void *view)
 
 static const struct option_spec view_specs[] = {
 	{ "group-by", 0, "KEYS",
-	  "the leading frames: any of host, container, cgroup, process, cmdline, pid, thread, tid, cpu, state, module, joined by commas; or none (default: process)",
-	  .parse = parse_group_by },
-	{ "focus", 0, "REGEX",
-	  "keep stacks through a matching function, and start them at its outermost call", parse_pattern,
-	  FIELD(focus) },
-	{ "only", 0, "REGEX", "keep only the stacks that have a matching function", parse_pattern,
+	  "start each stack with these, separated by commas: host, container, cgroup, process (the default), cmdline, pid, thread, tid, cpu, state, module; or none",
+	  .parse = parse_group_by, .is_common = true },
+	{ "focus", 0, "REGEX", "show only matching functions and what they call", parse_pattern, FIELD(focus),
+	  .is_common = true },
+	{ "only", 0, "REGEX", "keep only stacks that contain a matching function", parse_pattern,
 	  FIELD(only) },
-	{ "ignore", 0, "REGEX", "drop the stacks that have a matching function", parse_pattern,
+	{ "ignore", 0, "REGEX", "drop stacks that contain a matching function", parse_pattern,
 	  FIELD(ignore) },
-	{ "hide", 0, "REGEX", "drop matching frames; their time goes to the caller", parse_pattern,
+	{ "hide", 0, "REGEX", "remove matching frames; their time goes to the caller", parse_pattern,
 	  FIELD(hide) },
-	{ "time", 0, "FROM,TO", "keep this range, in seconds from the start; either end may be left out",
+	{ "time", 0, "FROM,TO",
+	  "keep only this time range, in seconds from the start; FROM or TO may be empty",
 	  .parse = parse_time_range },
-	{ "invert", 0, NULL, "put callers under callees", option_flag, FIELD(invert) },
-	{ "lines", 0, NULL, "split functions by file:line", option_flag, FIELD(lines) },
-	{ "no-inline", 0, NULL, "fold inlined calls into their callers", option_flag, FIELD(no_inline) },
-	{ "keep-dispatch", 0, NULL, "show an interpreter's own dispatch frames", option_flag,
-	  FIELD(keep_dispatch) },
-	{ "min", 0, "PERCENT", "prune trees and graphs below this share (default: 0.5 for tree and dot)",
+	{ "invert", 0, NULL, "reverse the stacks: each function, then its callers", option_flag,
+	  FIELD(invert) },
+	{ "lines", 0, NULL, "split functions by source line", option_flag, FIELD(lines) },
+	{ "no-inline", 0, NULL, "count inlined calls as part of their callers", option_flag,
+	  FIELD(no_inline) },
+	{ "keep-dispatch", 0, NULL, "show an interpreter's own frames, such as its evaluation loop",
+	  option_flag, FIELD(keep_dispatch) },
+	{ "min", 0, "PERCENT", "leave smaller nodes out of trees and graphs (default: 0.5 for tree and dot)",
 	  .parse = parse_min },
-	{ "collapse", 0, NULL, "add up identical stacks, and drop the timeline", option_flag,
+	{ "collapse", 0, NULL, "add up identical stacks, and drop the sample times", option_flag,
 	  FIELD(collapse) },
 	{ 0 },
 };
 
 static const struct option_spec selection_specs[] = {
-	{ "pid", 'p', "PID[,PID]", "only these processes", option_numbers, FIELD(pids) },
-	{ "tid", 't', "TID[,TID]", "only these threads", option_numbers, FIELD(tids) },
-	{ "container", 0, "NAME|ID", "only this container or pod", option_text, FIELD(container) },
+	{ "pid", 'p', "PID[,PID]", "keep only these processes", option_numbers, FIELD(pids),
+	  .is_common = true },
+	{ "tid", 't', "TID[,TID]", "keep only these threads", option_numbers, FIELD(tids) },
+	{ "container", 0, "NAME|ID", "keep only this container or pod", option_text, FIELD(container),
+	  .is_common = true },
 	{ 0 },
 };
 

@@ -10,7 +10,7 @@
 #include "cli/messages.h"
 
 #define SAVED "ebprof.json.gz"
-#define SAVED_BEFORE "ebprof.old.json.gz"
+#define SAVED_PREVIOUS "ebprof.old.json.gz"
 #define SAVED_SERIES "ebprof-%t.json.gz"
 
 static bool has_placeholder(const char *path)
@@ -45,7 +45,7 @@ static void append_time(struct buffer *name, const struct record_files *files, u
 
 	strftime(text, sizeof(text), "%Y%m%dT%H%M%S", gmtime_r(&second, &utc));
 	buffer_puts(name, text);
-	/* After the Z, so that names still sort by time. */
+	/* Microseconds go after the Z, so that names still sort by time. */
 	buffer_putc(name, 'Z');
 	if ((uint64_t)second == files->last_second)
 		buffer_printf(name, "_%06" PRIu64, (uint64_t)(unix_ns % NS_PER_SECOND / NS_PER_US));
@@ -102,8 +102,8 @@ static bool is_unchanged(const struct written_file *file)
 	return !lstat(file->path, &status) && status.st_dev == file->device && status.st_ino == file->inode;
 }
 
-/* A plain name always holds the latest window, and the one before moves aside under its number. */
-static void make_way(struct record_files *files, const char *path)
+/* A name without a placeholder holds the latest window. The previous window gets a numbered name. */
+static void rename_previous_window(struct record_files *files, const char *path)
 {
 	VEC_EACH(file, &files->written) {
 		if (strcmp(file->path, path) != 0 || !is_unchanged(file))
@@ -112,7 +112,8 @@ static void make_way(struct record_files *files, const char *path)
 		char *aside = numbered(path, file->window);
 
 		if (rename(path, aside))
-			message_nonfatal(error_errno(errno, "cannot keep the window before as %s", aside));
+			message_nonfatal(
+				error_errno(errno, "cannot rename the previous window to %s", aside));
 		free(file->path);
 		file->path = aside;
 	}
@@ -157,14 +158,14 @@ int record_files_write(struct record_files *files, const struct profile *profile
 	for (size_t i = 0; i < count; i++) {
 		paths[i] = window_path(files, files->outputs.requests.items[i].path, files->windows,
 				       profile->start_unix_ns);
-		make_way(files, paths[i]);
+		rename_previous_window(files, paths[i]);
 	}
 	files->last_second = profile->start_unix_ns / NS_PER_SECOND;
 	if (files->saves_default) {
 		job.next_command = "ebprof report -o flame.html " SAVED "   (or: ebprof view)";
-		if (files->windows == 1 && rename(SAVED, SAVED_BEFORE) && errno != ENOENT)
+		if (files->windows == 1 && rename(SAVED, SAVED_PREVIOUS) && errno != ENOENT)
 			message_nonfatal(
-				error_errno(errno, "cannot keep the profile before as " SAVED_BEFORE));
+				error_errno(errno, "cannot rename the previous profile to " SAVED_PREVIOUS));
 	}
 
 	int status = count ? outputs_write(&files->outputs, &job) : STATUS_OK;
@@ -176,7 +177,7 @@ int record_files_write(struct record_files *files, const struct profile *profile
 		else
 			free(paths[i]);
 	}
-	/* On a full disk, the old windows are all that there is. */
+	/* If nothing could be written, as on a full disk, the old windows must stay. */
 	if (any_written)
 		drop_old_windows(files);
 	return status;

@@ -20,11 +20,12 @@ struct record_files {
 
 	bool saves_default;
 	uint64_t windows;
-	VEC(struct written_file) written; /* of the windows that may yet be removed or renamed */
-	uint64_t last_second;             /* of the window before */
+	VEC(struct written_file) written; /* files that may still be removed or renamed */
+	uint64_t last_second;             /* when the previous window started */
 };
 
-/* Adds the default outputs if there are none and `wants_default`, and tries every path. */
+/* Adds the default outputs if there are none and `wants_default`, and checks that every path can be written.
+ */
 struct error *record_files_prepare(struct record_files *files, bool has_command, bool wants_default);
 
 /* Writes the next window, printing each failure. Returns an exit status. */

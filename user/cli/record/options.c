@@ -37,7 +37,7 @@ static struct error *parse_table_memory(void *field, const char *text)
 {
 	TRY(text_parse_size(text, field));
 	if (*(uint64_t *)field < MIN_TABLE_BUDGET)
-		return error_hint(error_usage("'%s' is too little", text), "the least is %lluM",
+		return error_hint(error_usage("'%s' is too small", text), "the minimum is %lluM",
 				  MIN_TABLE_BUDGET >> 20);
 	return NULL;
 }
@@ -48,7 +48,7 @@ static struct error *parse_debug_dir(void *field, const char *text)
 	struct stat status;
 
 	if (stat(text, &status) || !S_ISDIR(status.st_mode))
-		return error_usage("'%s' is not a folder", text);
+		return error_usage("'%s' is not a directory", text);
 	VEC_PUSH(&options->debug_dirs, text);
 	return NULL;
 }
@@ -61,7 +61,7 @@ static void release_target(void *settings)
 	VEC_FREE(&options->settings.target.tids);
 }
 
-static void release_naming(void *settings)
+static void release_symbols(void *settings)
 {
 	struct recording_options *options = settings;
 
@@ -71,60 +71,68 @@ static void release_naming(void *settings)
 }
 
 static const struct option_spec target_specs[] = {
-	{ "all", 'a', NULL, "every task that ebprof can see (the default)", option_flag, FIELD(all) },
-	{ "pid", 'p', "PID[,PID]", "these processes and their descendants, present and future",
-	  option_numbers, FIELD(settings.target.pids) },
-	{ "no-children", 0, NULL, "leave out the descendants", option_flag,
+	{ "all", 'a', NULL, "profile all processes (the default)", option_flag, FIELD(all),
+	  .is_common = true },
+	{ "pid", 'p', "PID[,PID]", "profile these processes and all their children", option_numbers,
+	  FIELD(settings.target.pids), .is_common = true },
+	{ "no-children", 0, NULL, "do not profile child processes", option_flag,
 	  FIELD(settings.target.no_children) },
-	{ "tid", 't', "TID[,TID]", "these threads", option_numbers, FIELD(settings.target.tids) },
-	{ "cgroup", 0, "PATH", "this cgroup, v1 or v2, and all below it", option_text,
+	{ "tid", 't', "TID[,TID]", "profile these threads", option_numbers, FIELD(settings.target.tids) },
+	{ "cgroup", 0, "PATH", "profile this cgroup (v1 or v2) and all below it", option_text,
 	  FIELD(settings.target.cgroup) },
-	{ "cgroup-of", 0, "PID", "the cgroup of this process", parse_pid, FIELD(settings.target.cgroup_of) },
-	{ "container", 0, "NAME|ID", "this container; a unique start of its id will do", option_text,
-	  FIELD(settings.target.container) },
-	{ "pod", 0, "[NAMESPACE/]NAME", "this Kubernetes pod", option_text, FIELD(settings.target.pod) },
-	{ "cpu", 'C', "LIST", "only on these CPUs, such as 0-3,8", parse_cpus, FIELD(settings.cpus) },
+	{ "cgroup-of", 0, "PID", "profile the cgroup that this process is in", parse_pid,
+	  FIELD(settings.target.cgroup_of) },
+	{ "container", 0, "NAME|ID", "profile this container; the ID may be shortened", option_text,
+	  FIELD(settings.target.container), .is_common = true },
+	{ "pod", 0, "[NAMESPACE/]NAME", "profile this Kubernetes pod", option_text,
+	  FIELD(settings.target.pod) },
+	{ "cpu", 'C', "LIST", "sample only on these CPUs, such as 0-3,8", parse_cpus, FIELD(settings.cpus) },
 	{ 0 },
 };
 
 static const struct option_spec sampling_specs[] = {
-	{ "frequency", 'F', "HZ", "samples a second on each CPU (default: 99; 999 for a command)",
-	  parse_frequency, FIELD(settings.frequency) },
+	{ "frequency", 'F', "HZ",
+	  "samples per second on each CPU (default: 99, or 999 when profiling a COMMAND)", parse_frequency,
+	  FIELD(settings.frequency), .is_common = true },
 	{ "event", 'e', "EVENT", "sample this perf event, such as page-faults (default: cpu-clock)",
 	  parse_event, FIELD(settings.event) },
-	{ "period", 'c', "PERIOD", "one sample every PERIOD events, in place of -F", option_positive,
+	{ "period", 'c', "PERIOD", "take one sample every PERIOD events, instead of -F", option_positive,
 	  FIELD(settings.period) },
-	{ "off-cpu", 0, NULL, "the time that threads spend waiting, in microseconds", option_flag,
-	  FIELD(off_cpu) },
-	{ "wall", 0, NULL, "all their time, running and waiting, in microseconds", option_flag, FIELD(wall) },
-	{ "wakers", 0, NULL, "with each wait, the stack that ended it", option_flag, FIELD(settings.wakers) },
-	{ "user-only", 'U', NULL, "user frames only; kernel time goes to its caller", option_flag,
-	  FIELD(settings.user_only) },
-	{ "kernel-only", 'K', NULL, "kernel frames only", option_flag, FIELD(settings.kernel_only) },
-	{ "idle", 0, NULL, "keep the samples of the idle loop", option_flag, FIELD(settings.keeps_idle) },
-	{ "table-memory", 0, "SIZE", "most kernel memory for unwind tables (default: 256M)",
+	{ "off-cpu", 0, NULL, "record the time that threads spend waiting", option_flag, FIELD(off_cpu),
+	  .is_common = true },
+	{ "wall", 0, NULL, "record both running time and waiting time", option_flag, FIELD(wall),
+	  .is_common = true },
+	{ "wakers", 0, NULL, "for each wait, also record the stack that ended it", option_flag,
+	  FIELD(settings.wakers), .is_common = true },
+	{ "user-only", 'U', NULL, "record only user frames; kernel time goes to the calling function",
+	  option_flag, FIELD(settings.user_only) },
+	{ "kernel-only", 'K', NULL, "record only kernel frames", option_flag, FIELD(settings.kernel_only) },
+	{ "idle", 0, NULL, "keep samples of the kernel's idle loop", option_flag,
+	  FIELD(settings.keeps_idle) },
+	{ "table-memory", 0, "SIZE", "limit the kernel memory used for unwind tables (default: 256M)",
 	  parse_table_memory, FIELD(settings.table_budget) },
-	{ "risk-freeze", 0, NULL, "walk stacks in BPF even on a kernel that this can freeze", option_flag,
-	  FIELD(settings.risks_freeze) },
-	{ "verbose", 'v', NULL, "show the verifier's log if the kernel refuses the program", option_flag,
+	{ "risk-freeze", 0, NULL, "unwind in BPF even on a kernel version where that can freeze the host",
+	  option_flag, FIELD(settings.risks_freeze) },
+	{ "verbose", 'v', NULL, "show the verifier's log if the kernel rejects the BPF program", option_flag,
 	  FIELD(verbose) },
 	{ 0 },
 };
 
-static const struct option_spec naming_specs[] = {
-	{ "debug-dir", 0, "DIR", "also look for debug files here; repeatable", .parse = parse_debug_dir },
-	{ "debuginfod", 0, NULL, "fetch debug files from the servers in $DEBUGINFOD_URLS", option_flag,
+static const struct option_spec symbol_specs[] = {
+	{ "debug-dir", 0, "DIR", "also look for debug files here (can be repeated)",
+	  .parse = parse_debug_dir },
+	{ "debuginfod", 0, NULL, "download debug files from the servers in $DEBUGINFOD_URLS", option_flag,
 	  FIELD(debuginfod) },
-	{ "debuginfod-timeout", 0, "TIME", "give up on one file after this (default: 30)", option_time,
+	{ "debuginfod-timeout", 0, "TIME", "time limit for each download (default: 30s)", option_time,
 	  FIELD(debuginfod_timeout_ns) },
-	{ "parameters", 0, NULL, "keep the parameter lists of C++ functions", option_flag,
+	{ "parameters", 0, NULL, "show the parameter lists of C++ functions", option_flag,
 	  FIELD(settings.symbols.keeps_parameters) },
 	{ 0 },
 };
 
 const struct option_group target_options = { "Target", target_specs, release_target };
 const struct option_group sampling_options = { "Sampling", sampling_specs, NULL };
-const struct option_group naming_options = { "Names", naming_specs, release_naming };
+const struct option_group symbol_options = { "Symbols", symbol_specs, release_symbols };
 
 /* Stores the flags of the first two targets that were given, and returns how many there are. */
 static size_t given_targets(const struct recording_options *options, const char *flags[2])
@@ -157,9 +165,9 @@ bool recording_has_target(const struct recording_options *options)
 	return given_targets(options, flags);
 }
 
-static struct error *clash(const char *first, const char *second, const char *fix)
+static struct error *conflict(const char *first, const char *second, const char *fix)
 {
-	return error_hint(error_usage("%s and %s exclude each other", first, second), "%s", fix);
+	return error_hint(error_usage("%s and %s cannot be used together", first, second), "%s", fix);
 }
 
 struct error *recording_check(struct recording_options *options)
@@ -168,20 +176,20 @@ struct error *recording_check(struct recording_options *options)
 	const char *flags[2];
 
 	if (given_targets(options, flags) > 1)
-		return clash(flags[0], flags[1], "give one target");
+		return conflict(flags[0], flags[1], "give only one target");
 	if (settings->user_only && settings->kernel_only)
-		return clash("-U", "-K", "with neither, stacks have both kinds of frame");
+		return conflict("-U", "-K", "leave both out to get user and kernel frames");
 	if (settings->frequency && settings->period)
-		return clash("-F", "-c", "give a rate or a period");
+		return conflict("-F", "-c", "give either a frequency or a period");
 	if (options->off_cpu && options->wall)
-		return clash("--off-cpu", "--wall", "--wall includes the time off the CPU");
+		return conflict("--off-cpu", "--wall", "--wall already includes off-CPU time");
 	if (options->wall)
 		settings->mode = MODE_WALL;
 	else if (options->off_cpu || settings->wakers)
 		settings->mode = MODE_OFF_CPU;
 	if (settings->mode != MODE_ON_CPU && settings->event.name[0] && !settings->event.is_clock)
-		return clash("-e", options->wall ? "--wall" : "--off-cpu",
-			     "a profile has one unit: record them one after the other");
+		return conflict("-e", options->wall ? "--wall" : "--off-cpu",
+				"a profile has one unit, so make a separate recording for each");
 	return NULL;
 }
 
@@ -192,7 +200,8 @@ static bool show_download(void *context, const char *path, uint64_t done_bytes, 
 
 	if (isatty(STDERR_FILENO))
 		fprintf(stderr,
-			"\r\033[Kebprof: fetching the debug file of %.30s: %" PRIu64 " of %" PRIu64 " KB\r",
+			"\r\033[Kebprof: downloading the debug file of %.30s: %" PRIu64 " of %" PRIu64
+			" KB\r",
 			name, done_bytes / 1024, total_bytes / 1024);
 	return !options->skips_downloads;
 }

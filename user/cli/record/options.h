@@ -16,15 +16,15 @@ struct recording_options {
 	_Atomic bool skips_downloads; /* set it to give up on downloads */
 };
 
-/* All three are for one struct recording_options. */
+/* All three groups fill the same struct recording_options. */
 extern const struct option_group target_options;
 extern const struct option_group sampling_options;
-extern const struct option_group naming_options;
+extern const struct option_group symbol_options;
 
 /* Whether an option, -a included, names a target. */
 bool recording_has_target(const struct recording_options *options);
 
-/* Refuses options that exclude each other. Call it before anything is launched. */
+/* Rejects options that cannot be used together. Call it before anything is launched. */
 struct error *recording_check(struct recording_options *options);
 
 /* Opens the recorder, and prints its warnings and, under -v, the verifier's log. Set the settings'

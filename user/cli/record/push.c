@@ -1,4 +1,4 @@
-/* The push options, their secrets, and what is said about pushing. */
+/* The push options, their secrets, and the messages about pushing. */
 #include "cli/record/push.h"
 
 #include <ctype.h>
@@ -23,7 +23,7 @@ static bool fits_header(const char *text, size_t len)
 static struct error *parse_header_value(void *field, const char *text)
 {
 	return fits_header(text, strlen(text)) ? option_text(field, text)
-					       : error_usage("the value holds a control character");
+					       : error_usage("the value contains a control character");
 }
 
 static struct error *parse_label(void *labels, const char *text)
@@ -46,11 +46,11 @@ static void release(void *settings)
 static const struct option_spec specs[] = {
 	{ "push", 0, "URL", "send each window to the Pyroscope server at this base URL", option_text,
 	  FIELD(url) },
-	{ "label", 0, "NAME=VALUE", "add this label to every series; repeatable", parse_label,
+	{ "label", 0, "NAME=VALUE", "add this label to every series (can be repeated)", parse_label,
 	  FIELD(labels) },
 	{ "push-token-file", 0, "FILE", "read a bearer token from this file (default: $" TOKEN_VARIABLE ")",
 	  option_text, FIELD(token_file) },
-	{ "push-user", 0, "NAME", "the user for basic authentication", parse_header_value, FIELD(user) },
+	{ "push-user", 0, "NAME", "the user name for basic authentication", parse_header_value, FIELD(user) },
 	{ "push-password-file", 0, "FILE",
 	  "read that user's password from this file (default: $" PASSWORD_VARIABLE ")", option_text,
 	  FIELD(password_file) },
@@ -62,8 +62,7 @@ static const struct option_spec specs[] = {
 
 const struct option_group push_options = { "Push", specs, release };
 
-/* Leaves `secret` empty if there is none. The path is not quoted, in case the secret was typed in its place.
- */
+/* Leaves `secret` empty if there is none. Errors omit the path: it may be a secret, typed by mistake. */
 static struct error *take_secret(const char *path, const char *flag, const char *variable,
 				 struct buffer *secret)
 {
@@ -74,12 +73,12 @@ static struct error *take_secret(const char *path, const char *flag, const char 
 		buffer_puts(secret, value);
 	unsetenv(variable);
 	if (code)
-		return error_errno(code, "cannot read the file of %s", flag);
+		return error_errno(code, "cannot read the file given to %s", flag);
 	while (secret->len && isspace((unsigned char)secret->data[secret->len - 1]))
 		buffer_truncate(secret, secret->len - 1);
 	if ((path && !secret->len) || !fits_header(secret->data, secret->len))
-		return error_new("%s%s must hold one line of text", path ? "the file of " : "",
-				 path ? flag : variable);
+		return error_new("%s%s must contain exactly one line of text",
+				 path ? "the file given to " : "", path ? flag : variable);
 	return NULL;
 }
 

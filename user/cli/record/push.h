@@ -1,4 +1,4 @@
-/* The --push options, and pushing as a recording uses it. Without --push, every call here does nothing. */
+/* The --push options, and pushing a recording's windows. Without --push, every call here does nothing. */
 #pragma once
 
 #include "cli/options.h"
@@ -22,8 +22,8 @@ extern const struct option_group push_options;
 /* Call before sampling, and before a command is launched: it takes the secrets out of the environment. */
 struct error *pushing_start(struct push_settings *push);
 
-/* Queues a window under the view's filters, and warns of any new trouble with the server. Never blocks. */
+/* Queues a window under the view's filters, and warns of any new problem with the server. Never blocks. */
 void pushing_submit(struct push_settings *push, const struct profile *profile, const struct view *view);
 
-/* Makes the last attempt, and prints and returns how many windows were sent and dropped. */
+/* Tries once more to send what is queued, then prints and returns how many windows were sent and dropped. */
 struct push_counts pushing_finish(struct push_settings *push);

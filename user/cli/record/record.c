@@ -1,4 +1,4 @@
-/* ebprof record, the default command: sample, then write. */
+/* ebprof record, the default command: records a profile and writes it. */
 #include "cli/command.h"
 
 #include <poll.h>
@@ -51,7 +51,7 @@ static bool groups_by_cpu(const struct view *view)
 	return false;
 }
 
-/* Gathers no more than the outputs will show: a timeline and DWARF are what a recording's memory goes on. */
+/* Collects only what the outputs will show, because sample times and DWARF take most of the memory. */
 static void fit_to_outputs(struct record *record)
 {
 	struct record_settings *settings = &record->recording.settings;
@@ -75,10 +75,9 @@ static struct error *check_series(struct record *record)
 	if (record->push.url && !settings->window_ns && !record->files.outputs.requests.len)
 		settings->window_ns = PUSH_WINDOW_NS;
 	if (settings->window_ns && settings->window_ns < MIN_WINDOW_NS)
-		return error_hint(error_usage("--every: that is too short for a window"),
-				  "the least is 10ms");
+		return error_hint(error_usage("--every: the window is too short"), "the minimum is 10ms");
 	if (record->repeat > 1 && !record->command && !settings->duration_ns)
-		return error_hint(error_usage("--repeat needs to know where a run ends"),
+		return error_hint(error_usage("--repeat needs a duration or a command"),
 				  "add -d TIME, or -- COMMAND");
 	record->files.is_series = settings->window_ns || record->repeat > 1;
 	return NULL;
@@ -103,8 +102,8 @@ static struct error *prepare(struct record *record)
 	return pushing_start(&record->push);
 }
 
-/* Returns whether it was the last. */
-static bool deliver(struct record *record, struct recorded_window *window)
+/* Returns whether this was the last window. */
+static bool write_window(struct record *record, struct recorded_window *window)
 {
 	stats_add(&record->stats, &window->stats);
 	pushing_submit(&record->push, window->profile, &record->view);
@@ -114,7 +113,7 @@ static bool deliver(struct record *record, struct recorded_window *window)
 	return window->is_last;
 }
 
-/* Until the last window is written. `launch` is zeroed if there is no command. */
+/* Handles signals and windows until the last window is written. `launch` is zeroed if there is no command. */
 static void follow(struct record *record, struct recorder *recorder, struct launch *launch)
 {
 	enum {
@@ -127,7 +126,7 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 		[WINDOWS] = { .fd = recorder_fd(recorder), .events = POLLIN },
 		[COMMAND] = { .fd = record->command ? launch->pidfd : -1, .events = POLLIN },
 	};
-	/* A command has the terminal to itself. */
+	/* A progress line would mix with a command's own output. */
 	bool shows_progress = !record->command && isatty(STDERR_FILENO);
 	struct recorded_window window;
 
@@ -149,12 +148,12 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 		while (!is_done && recorder_take(recorder, false, &window)) {
 			if (shows_progress)
 				progress_clear();
-			is_done = deliver(record, &window);
+			is_done = write_window(record, &window);
 		}
 	}
 }
 
-/* Ends the command if it still runs, and returns the status that it gives ebprof. */
+/* Ends the command if it still runs, and returns the exit status for ebprof. */
 static int end_command(struct record *record, struct launch *launch)
 {
 	bool keeps_status = record->command_ended_first || record->signals.wants_stop;
@@ -238,18 +237,22 @@ static int run(void *settings, const struct arguments *arguments)
 #define FIELD(name) .offset = offsetof(struct record, name)
 
 static const struct option_spec run_specs[] = {
-	{ "duration", 'd', "TIME", "stop after 30, 1.5, 500ms, 2m (default: at Ctrl-C, or the target's end)",
-	  option_time, FIELD(recording.settings.duration_ns) },
-	{ "every", 0, "TIME", "a profile for each window; %n and %t in a name are its number and time",
+	{ "duration", 'd', "TIME",
+	  "stop after this time, such as 30, 500ms or 2m (default: at Ctrl-C, or when the target exits)",
+	  option_time, FIELD(recording.settings.duration_ns), .is_common = true },
+	{ "every", 0, "TIME",
+	  "write a profile for each window of this length; in a file name, %n is the window's number and %t its start time",
 	  option_time, FIELD(recording.settings.window_ns) },
-	{ "keep", 0, "N", "keep only the last N windows that this run wrote", option_positive,
+	{ "keep", 0, "N", "delete all but the last N windows of this run", option_positive,
 	  FIELD(files.keep) },
-	{ "repeat", 0, "N", "record N times, a profile each, for ebprof diff", option_positive,
+	{ "repeat", 0, "N", "record N times and write N profiles, for ebprof diff", option_positive,
 	  FIELD(repeat) },
-	{ "max-samples", 0, "N", "keep the times of N samples; the rest are still counted (default: 1000000)",
+	{ "max-samples", 0, "N",
+	  "keep the times of at most N samples; later samples are still counted (default: 1000000)",
 	  option_count_plus_one, FIELD(max_samples_plus_one) },
-	{ "stats", 0, "FILE", "write the run's accounts, as JSON", option_text, FIELD(stats_path) },
-	{ "as-root", 0, NULL, "under sudo, run the command as root and not as you", option_flag,
+	{ "stats", 0, "FILE", "write statistics about the recording, as JSON", option_text,
+	  FIELD(stats_path) },
+	{ "as-root", 0, NULL, "under sudo, run COMMAND as root instead of as you", option_flag,
 	  FIELD(as_root) },
 	{ 0 },
 };
@@ -262,7 +265,7 @@ static const struct option_use uses[] = {
 	{ &sampling_options, offsetof(struct record, recording) },
 	{ &output_options, offsetof(struct record, files.outputs) },
 	{ &view_options, offsetof(struct record, view) },
-	{ &naming_options, offsetof(struct record, recording) },
+	{ &symbol_options, offsetof(struct record, recording) },
 	{ &push_options, offsetof(struct record, push) },
 	{ 0 },
 };
@@ -270,14 +273,13 @@ static const struct option_use uses[] = {
 const struct command record_command = {
 	.name = "record",
 	.usage = "[TARGET] [OPTIONS] [-- COMMAND ...]",
-	.summary = "sample, then write (the default)",
-	.description =
-		"Samples whole stacks of unmodified programs. With no -o it saves ebprof.json.gz and prints a\n"
-		"summary; into a pipe or a file it writes folded stacks. SIGUSR1 writes and starts afresh.\n"
-		"\n"
-		"  sudo ebprof -p 4242 -d 30\n"
-		"  sudo ebprof -o flame.html -- make -j8\n"
-		"  sudo ebprof --container web --wall -d 10\n",
+	.summary = "record a profile (the default command)",
+	.description = "Shows where programs spend their time. Without -o, it prints a summary and saves\n"
+		       "ebprof.json.gz; if the output is a pipe or a file, it writes folded stacks.\n"
+		       "\n"
+		       "  sudo ebprof -p 4242 -d 30\n"
+		       "  sudo ebprof -o flame.html -- make -j8\n"
+		       "  sudo ebprof --container web --wall -d 10\n",
 	.options = uses,
 	.settings_size = sizeof(struct record),
 	.takes_command = true,

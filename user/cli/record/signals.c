@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 
-/* timeout and sudo may deliver one request twice. */
-#define ECHO_NS (500 * NS_PER_MS)
+/* timeout and sudo may deliver a signal twice. A repeat within this time is ignored. */
+#define DUPLICATE_SIGNAL_NS (500 * NS_PER_MS)
 
 static void watched_signals(sigset_t *set)
 {
@@ -19,7 +19,7 @@ static void watched_signals(sigset_t *set)
 	sigaddset(set, SIGINT);
 	sigaddset(set, SIGTERM);
 	sigaddset(set, SIGUSR1);
-	/* Unless under nohup. */
+	/* Under nohup, SIGHUP stays ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(set, SIGHUP);
 }
@@ -35,7 +35,7 @@ static void *run(void *context)
 	while (!sigwait(&set, &number)) {
 		if (number == SIGUSR1) {
 			watch->wants_cut = true;
-		} else if (!asked_ns || monotonic_ns() - asked_ns > ECHO_NS) {
+		} else if (!asked_ns || monotonic_ns() - asked_ns > DUPLICATE_SIGNAL_NS) {
 			if (asked_ns &&
 			    (!watch->skips_downloads || atomic_exchange(watch->skips_downloads, true)))
 				_exit(128 + number);
@@ -55,12 +55,12 @@ struct error *signals_watch(struct signal_watch *watch, _Atomic bool *skips_down
 
 	watched_signals(&set);
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
-	/* A closed standard error must not cost the profile. */
+	/* A closed standard error must not end ebprof before the profile is written. */
 	signal(SIGPIPE, SIG_IGN);
 	watch->skips_downloads = skips_downloads;
 	watch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (watch->fd < 0)
-		return error_errno(errno, "cannot make an eventfd");
+		return error_errno(errno, "cannot create an eventfd");
 	return worker_start(&watch->worker, "ebprof-signals", run, watch);
 }
 

@@ -1,7 +1,6 @@
 /*
- * Signals during a recording, taken on a thread of their own so that they count even while a write is stuck.
- * The first Ctrl-C, SIGTERM or SIGHUP asks for a stop; one that follows after a pause ends ebprof there and
- * then.
+ * Signals during a recording. A separate thread takes them, so that they work even while a write is stuck.
+ * The first Ctrl-C, SIGTERM or SIGHUP stops the recording. A second one, after a pause, ends ebprof at once.
  */
 #pragma once
 
@@ -10,9 +9,9 @@
 struct signal_watch {
 	int fd; /* readable after each signal, until signals_clear() */
 	_Atomic bool wants_stop;
-	_Atomic bool wants_cut;        /* SIGUSR1 */
-	_Atomic bool *skips_downloads; /* if not NULL, the second request only sets this, and the third ends
-					  ebprof */
+	_Atomic bool wants_cut; /* SIGUSR1: end the current window now */
+	/* If not NULL, the second signal only sets this, and the third ends ebprof. */
+	_Atomic bool *skips_downloads;
 	_Atomic bool is_closing;
 	struct worker worker;
 };

@@ -23,7 +23,7 @@ void progress_show(const struct record_progress *progress, uint64_t duration_ns)
 	buffer_printf(&line, " s, %" PRIu64 " samples", progress->samples);
 	if (progress->lost)
 		buffer_printf(&line, ", %" PRIu64 " lost", progress->lost);
-	buffer_puts(&line, progress->has_stopped ? "; reading symbols\r" : "; Ctrl-C stops and writes\r");
+	buffer_puts(&line, progress->has_stopped ? "; reading symbols\r" : "; Ctrl-C stops and saves\r");
 	fputs(buffer_text(&line), stderr);
 }
 
@@ -49,7 +49,7 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 					: "the target never waited");
 	if (stats_disagree(stats))
 		message_warning(
-			"the samples stand for %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
+			"the samples cover %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
 			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
 	buffer_printf(&line, "%" PRIu64 " samples, %" PRIu64 " lost", stats->samples, stats_lost(stats));
 	if (stats->samples)

@@ -1,5 +1,4 @@
-/* What `top` lists: the containers, processes, functions and callers of a profile, within what the user
- * chose. */
+/* The rows of `top`: containers, processes, functions and callers, within the user's selection. */
 #pragma once
 
 #include "profile/profile.h"
@@ -38,7 +37,7 @@ struct top_row {
 typedef VEC(struct top_row) top_row_list;
 
 struct top_rows {
-	top_row_list panes[PANE_COUNT]; /* heaviest first; empty for those that the choices have passed */
+	top_row_list panes[PANE_COUNT]; /* heaviest first; empty for panes above the selection */
 	double weight;                  /* of all that was chosen */
 	struct interner texts;
 };

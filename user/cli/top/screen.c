@@ -36,7 +36,7 @@ void top_screen_close(void)
 		endwin();
 }
 
-/* endwin() is not safe in a handler, but the program is dying, and a raw terminal would hide why. */
+/* endwin() is not safe in a handler, but the program is dying, and a raw terminal would hide the cause. */
 static void restore_and_die(int signal_number)
 {
 	top_screen_close();
@@ -50,7 +50,7 @@ struct error *top_screen_open(void)
 
 	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
 		setlocale(LC_CTYPE, "C.UTF-8");
-	/* A server often lacks the description of the terminal that logs in to it. */
+	/* A server often lacks the description of the user's terminal. */
 	if (!newterm(NULL, stdout, stdin) && !newterm("xterm", stdout, stdin))
 		return error_hint(error_new("cannot find a description of this terminal"),
 				  "install ncurses-base, or set TERM or TERMINFO");

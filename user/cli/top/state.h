@@ -6,7 +6,7 @@
 
 /* Zero is the first screen, before any profile has come. */
 struct top_state {
-	struct profile *profile; /* the one on show, or NULL */
+	struct profile *profile; /* the profile on the screen, or NULL */
 	struct top_query query;
 	struct top_rows rows;
 	enum top_pane pane;
@@ -24,7 +24,7 @@ enum top_request {
 	TOP_QUIT,
 };
 
-/* Takes the profile over. */
+/* Takes ownership of the profile. */
 void top_state_show(struct top_state *state, struct profile *profile);
 
 /* `key` is as getch() gives it; `page` is how many rows the cursor's pane shows. */

@@ -31,8 +31,8 @@ struct top {
 	const struct top_settings *settings;
 	struct recorder *recorder;
 	VEC(struct profile *) slices; /* oldest first */
-	size_t most_slices;
-	struct profile *window; /* what is on show, before any filter */
+	size_t max_slices;
+	struct profile *window; /* what the screen shows, before any filter */
 	bool is_stale;          /* slices have come since the window was made */
 	bool has_ended;
 	bool is_done;
@@ -65,7 +65,7 @@ static void take_slices(struct top *top)
 	struct recorded_window slice;
 
 	while (!top->has_ended && recorder_take(top->recorder, false, &slice)) {
-		if (top->slices.len == top->most_slices) {
+		if (top->slices.len == top->max_slices) {
 			profile_free(top->slices.items[0]);
 			memmove(top->slices.items, top->slices.items + 1,
 				--top->slices.len * sizeof(struct profile *));
@@ -75,12 +75,12 @@ static void take_slices(struct top *top)
 		top->has_ended = slice.is_last;
 	}
 	if (top->has_ended && recorder_progress(top->recorder).target_has_gone)
-		set_notice(top, xstrdup("The target has gone; this was its last window.  s save  q quit"));
+		set_notice(top, xstrdup("The target has exited; this is its last window.  s save  q quit"));
 	else
 		top->is_done = top->has_ended;
 }
 
-/* Made anew each time, so that nothing of a slice outlives it. */
+/* The window is rebuilt each time, so that it keeps nothing from the slices that were dropped. */
 static struct error *show_newest_window(struct top *top)
 {
 	struct view view = top->settings->view;
@@ -183,13 +183,13 @@ static struct error *plan(struct top_settings *settings, struct top *top)
 	uint64_t window_ns = settings->window_ns ?: DEFAULT_WINDOW_NS;
 
 	record->window_ns = settings->refresh_ns ?: NS_PER_SECOND;
-	top->most_slices = MAX(window_ns / record->window_ns, 1);
+	top->max_slices = MAX(window_ns / record->window_ns, 1);
 	if (record->window_ns < MIN_REFRESH_NS)
 		return error_usage("--refresh must be at least 100ms");
-	if (top->most_slices > MAX_SLICES)
-		return error_hint(error_usage("--window may span at most %d refreshes", MAX_SLICES),
+	if (top->max_slices > MAX_SLICES)
+		return error_hint(error_usage("--window can be at most %d times --refresh", MAX_SLICES),
 				  "shorten it, or raise --refresh");
-	record->max_samples = MAX_TIMED_SAMPLES / top->most_slices;
+	record->max_samples = MAX_TIMED_SAMPLES / top->max_slices;
 	record->symbols.wants_inlined = !settings->view.no_inline;
 	TRY(recording_check(&settings->recording));
 	return top_screen_check();
@@ -239,11 +239,11 @@ static int run(void *settings, const struct arguments *arguments)
 }
 
 static const struct option_spec specs[] = {
-	{ "window", 0, "TIME", "show the last TIME (default: 10s)", .parse = option_time,
-	  .offset = offsetof(struct top_settings, window_ns) },
-	{ "refresh", 0, "TIME", "move the window on this often (default: 1s)", .parse = option_time,
-	  .offset = offsetof(struct top_settings, refresh_ns) },
-	{ "duration", 'd', "TIME", "quit after this long", .parse = option_time,
+	{ "window", 0, "TIME", "how much of the past to show (default: 10s)", .parse = option_time,
+	  .offset = offsetof(struct top_settings, window_ns), .is_common = true },
+	{ "refresh", 0, "TIME", "how often to update the screen (default: 1s)", .parse = option_time,
+	  .offset = offsetof(struct top_settings, refresh_ns), .is_common = true },
+	{ "duration", 'd', "TIME", "quit after this time", .parse = option_time,
 	  .offset = offsetof(struct top_settings, recording.settings.duration_ns) },
 	{ 0 },
 };
@@ -254,7 +254,7 @@ static const struct option_use uses[] = {
 	{ &screen_options, 0 },
 	{ &target_options, offsetof(struct top_settings, recording) },
 	{ &sampling_options, offsetof(struct top_settings, recording) },
-	{ &naming_options, offsetof(struct top_settings, recording) },
+	{ &symbol_options, offsetof(struct top_settings, recording) },
 	{ &view_options, offsetof(struct top_settings, view) },
 	{ 0 },
 };
@@ -263,14 +263,14 @@ const struct command top_command = {
 	.name = "top",
 	.usage = "[TARGET] [OPTIONS]",
 	.summary = "watch containers, processes and hot functions live",
-	.description = "Shows the containers, processes and hottest functions of the last seconds.\n"
+	.description = "Shows the busiest containers, processes and functions of the last few seconds.\n"
 		       "\n"
-		       "  Up, Down, Tab   choose a row, or a pane\n"
+		       "  Up, Down, Tab   select a row, or go to the next pane\n"
+		       "  Enter, Esc      open the row (for a function, list its callers); go back\n"
 		       "  /               search\n"
-		       "  Enter           open it; a function's callers\n"
-		       "  Esc             go back\n"
-		       "  p, s, q         pause; save the window as a profile; quit\n"
-		       "  t, n            sort by time with callees; join processes by name\n",
+		       "  t               sort functions by total time, including what they call\n"
+		       "  n               combine processes that have the same name\n"
+		       "  p, s, q         pause; save what is shown as a profile; quit\n",
 	.options = uses,
 	.settings_size = sizeof(struct top_settings),
 	.run = run,
