@@ -1,11 +1,14 @@
 # Test programs, the builds that they run in, and the targets that check the tree.
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+PIPELINE_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/pipeline/*_test.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 # Any other source beside the tests is code that they share.
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c %_fuzz.c,$(wildcard tests/unit/*.c tests/fuzz/*.c)))
-TEST_LIBRARIES := $(BUILD)/libtestsupport.a $(BUILD)/libebprof.a
+PIPELINE_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/pipeline/*.c)))
+TEST_LIBRARIES := $(EXTRA_TEST_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libtestsupport.a $(BUILD)/libebprof.a
 
 SANITIZE := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_THREADS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=thread
 INSTRUMENTED = $(SUBMAKE) $(JOBS) CC=$(CLANG) HARDENING=
 
 $(BUILD)/libtestsupport.a: $(TEST_SUPPORT) | $(BUILD)/.packages-found
@@ -14,15 +17,22 @@ $(BUILD)/libtestsupport.a: $(TEST_SUPPORT) | $(BUILD)/.packages-found
 $(UNITS): %: %.o $(TEST_LIBRARIES)
 	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
+$(PIPELINE_TESTS): %: %.o $(PIPELINE_SUPPORT) $(TEST_LIBRARIES)
+	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
 $(FUZZERS): %: %.o $(TEST_LIBRARIES)
 	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer $^ $(LIBS) -lcmocka -o $@
 
-units: $(UNITS)
+units: $(UNITS) $(PIPELINE_TESTS)
 fuzzers: $(FUZZERS)
 
 # The fuzzers' objects serve, which saves a build.
 sanitized-units:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' units
+
+tsan-units:
+	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/tsan CFLAGS='$(SANITIZE_THREADS)' \
+		EXTRA_TEST_SOURCES=tests/lib/tsan_join.c units
 
 sanitized:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' all
@@ -50,6 +60,6 @@ bench: all
 	@tools/packages install bench
 	@BUILD=$(BUILD) tools/bench/run
 
--include $(UNITS:=.d) $(FUZZERS:=.d) $(TEST_SUPPORT:.o=.d)
+-include $(UNITS:=.d) $(PIPELINE_TESTS:=.d) $(FUZZERS:=.d) $(TEST_SUPPORT:.o=.d) $(PIPELINE_SUPPORT:.o=.d)
 
-.PHONY: test lint fuzz bench units fuzzers sanitized sanitized-units sanitized-fuzzers
+.PHONY: test lint fuzz bench units fuzzers sanitized sanitized-units tsan-units sanitized-fuzzers
