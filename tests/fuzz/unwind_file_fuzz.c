@@ -18,6 +18,7 @@ static void probe(struct object *object, uint64_t first_addr)
 	for (uint64_t at = first_addr; at - first_addr < PROBED_BYTES; at += 3) {
 		struct go_frame frames[4];
 		struct unwind_rule rule;
+		struct go_function function;
 		uint64_t start;
 
 		unwinder_rule(unwinder, at, &rule);
@@ -25,8 +26,8 @@ static void probe(struct object *object, uint64_t first_addr)
 		       !memcmp(&rule, table_find(&table, at), sizeof(rule)));
 		if (unwinder_function_start(unwinder, at, &start))
 			assert(start <= at);
-		for (size_t i = go ? go_table_frames(go, at, frames, ARRAY_LEN(frames), &start) : 0; i--;)
-			assert(start <= at &&
+		for (size_t i = go ? go_table_frames(go, at, frames, ARRAY_LEN(frames), &function) : 0; i--;)
+			assert(function.start <= at &&
 			       strlen(frames[i].function) + strlen(frames[i].file) < INT32_MAX);
 	}
 	go_table_free(go);

@@ -161,7 +161,7 @@ static struct profile *sleeper(double each)
 
 	profile->unit = UNIT_MICROSECONDS;
 	profile->event = profile_string(profile, "off-cpu");
-	profile_add_total(profile, (struct profile_total){ key, 10, 10 * each, each });
+	profile_add_total(profile, (struct profile_total){ key, .count = 10, 10 * each, each });
 	return profile;
 }
 

@@ -32,19 +32,19 @@ static void check_names(struct object *object, uint64_t outer)
 {
 	struct go_table *table = go_table_open(object);
 	struct go_frame frames[4];
-	uint64_t start;
+	struct go_function function;
 
 	assert_non_null(table);
-	assert_int_equal(go_table_frames(table, outer + 7, frames, 4, &start), 1);
+	assert_int_equal(go_table_frames(table, outer + 7, frames, 4, &function), 1);
 	assert_frame(&frames[0], "main.outer", 10);
-	assert_int_equal(go_table_frames(table, outer + 8, frames, 4, &start), 2);
+	assert_int_equal(go_table_frames(table, outer + 8, frames, 4, &function), 2);
 	assert_frame(&frames[0], "main.inner", 20);
 	assert_frame(&frames[1], "main.outer", 11);
-	assert_int_equal(start, outer);
-	assert_int_equal(go_table_frames(table, outer + 8, frames, 1, &start), 1);
+	assert_int_equal(function.start, outer);
+	assert_int_equal(go_table_frames(table, outer + 8, frames, 1, &function), 1);
 	assert_frame(&frames[0], "main.outer", 11);
-	assert_int_equal(go_table_frames(table, outer - 1, frames, 4, &start), 0);
-	assert_int_equal(go_table_frames(table, outer + 96, frames, 4, &start), 0);
+	assert_int_equal(go_table_frames(table, outer - 1, frames, 4, &function), 0);
+	assert_int_equal(go_table_frames(table, outer + 96, frames, 4, &function), 0);
 	go_table_free(table);
 }
 

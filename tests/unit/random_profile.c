@@ -41,7 +41,7 @@ static frame_id any_frame(struct maker *maker, const struct profile_frame *calle
 	};
 	struct profile_frame frame = { below(maker, 4) ? hash_word(maker->state) >> below(maker, 64)
 						       : NO_ADDRESS,
-				       profile_function(profile, function), below(maker, 4), 0, 0 };
+				       profile_function(profile, function), .line = below(maker, 4) };
 
 	if (caller && !below(maker, 4)) {
 		frame.address = caller->address;

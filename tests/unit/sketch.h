@@ -67,7 +67,7 @@ static inline void sketch_samples(struct profile *profile, thread_id thread, con
 {
 	struct sample_key key = { thread, sketch_stack(profile, stack), .cpu = NO_CPU };
 
-	profile_add_total(profile, (struct profile_total){ key, count, (double)count, 1 });
+	profile_add_total(profile, (struct profile_total){ key, .count = count, (double)count, 1 });
 }
 
 static inline char *sketch_write(const struct profile *profile, const char *format, unsigned int width)

@@ -90,7 +90,7 @@ static void add_waits(struct profile *profile, uint32_t tid, const char *stack, 
 	struct sample_key key = { sketch_thread(profile, "app", 1, tid, 0), sketch_stack(profile, stack),
 				  NO_CPU, STATE_SLEEPING, flags };
 
-	profile_add_total(profile, (struct profile_total){ key, count, each * (double)count, each });
+	profile_add_total(profile, (struct profile_total){ key, .count = count, each * (double)count, each });
 }
 
 static void test_a_lock_leads_to_its_holder_past_idle_threads(void **state)
@@ -164,7 +164,8 @@ static void add_odd_entry(struct profile *profile, uint64_t *seed)
 				  waits && !sketch_random(seed, 3) };
 
 	profile->target = profile->stats.hint = profile_string(profile, name.data);
-	profile_add_total(profile, (struct profile_total){ key, 5, (double)sketch_random(seed, 100000), 9 });
+	profile_add_total(profile,
+			  (struct profile_total){ key, .count = 5, (double)sketch_random(seed, 100000), 9 });
 }
 
 static void test_any_names_fit_the_width_and_stay_inert(void **state)

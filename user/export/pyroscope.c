@@ -133,6 +133,7 @@ static void add_up(struct request *request)
 
 		entry.key = (struct sample_key){ programs[profile->threads.items[entry.key.thread].process],
 						 entry.key.stack, NO_CPU, entry.key.state, 0 };
+		entry.labels = 0;
 		profile_add_total(request->sums, entry);
 	}
 	if (request->sums->totals.len)

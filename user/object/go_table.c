@@ -217,7 +217,7 @@ static size_t function_number_at(const struct go_table *table, uint64_t elf_addr
 }
 
 size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t most,
-		       uint64_t *start)
+		       struct go_function *outermost)
 {
 	struct go_frame chain[MAX_INLINE_DEPTH];
 	struct go_function function;
@@ -243,7 +243,7 @@ size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct g
 	}
 	most = MIN(most, count + 1);
 	memcpy(frames, chain + count + 1 - most, most * sizeof(*frames));
-	*start = function.start;
+	*outermost = function;
 	return most;
 }
 

@@ -11,8 +11,9 @@ void copier_init(struct copier *copier, struct profile *into, const struct profi
 		.stacks = xcalloc(from->stacks.len, sizeof(uint32_t)),
 		.containers = xcalloc(from->containers.len, sizeof(uint32_t)),
 		.threads = xcalloc(from->threads.len, sizeof(uint32_t)),
+		.label_sets = xcalloc(from->label_sets.len, sizeof(uint32_t)),
 	};
-	copier->stacks[0] = copier->containers[0] = 1;
+	copier->stacks[0] = copier->containers[0] = copier->label_sets[0] = 1;
 }
 
 void copier_free(struct copier *copier)
@@ -22,6 +23,7 @@ void copier_free(struct copier *copier)
 	free(copier->stacks);
 	free(copier->containers);
 	free(copier->threads);
+	free(copier->label_sets);
 	VEC_FREE(&copier->path);
 }
 
@@ -48,6 +50,7 @@ function_id copier_function(struct copier *copier, function_id id)
 		function.name = copier_string(copier, function.name);
 		function.module = copy_module(copier, function.module);
 		function.file = copier_string(copier, function.file);
+		function.language = copier_string(copier, function.language);
 		copier->functions[id] = profile_function(copier->into, function) + 1;
 	}
 	return copier->functions[id] - 1;
@@ -59,6 +62,7 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 		struct profile_frame frame = copier->from->frames.items[id];
 
 		frame.function = copier_function(copier, frame.function);
+		frame.mapping = profile_mapping(copier->into, copier->from->mappings.items[frame.mapping]);
 		copier->frames[id] = profile_frame(copier->into, frame) + 1;
 	}
 	return copier->frames[id] - 1;
@@ -139,11 +143,93 @@ static thread_id copy_thread(struct copier *copier, thread_id id)
 	return copier->threads[id] - 1;
 }
 
-struct sample_key copier_key(struct copier *copier, struct sample_key key)
+static struct sample_key copy_key(struct copier *copier, struct sample_key key)
 {
 	key.thread = copy_thread(copier, key.thread);
 	key.stack = copier_stack(copier, key.stack);
 	return key;
+}
+
+static label_set_id copy_labels(struct copier *copier, label_set_id id)
+{
+	if (!copier->label_sets[id]) {
+		const struct profile_label_set *sets = copier->from->label_sets.items;
+		struct sample_label labels[MAX_SAMPLE_LABELS];
+		size_t count = 0;
+
+		for (label_set_id at = id; at; at = sets[at].rest)
+			labels[count++] = (struct sample_label){
+				.key = copier_string(copier, sets[at].label.key),
+				.text = copier_string(copier, sets[at].label.text),
+				.number = sets[at].label.number,
+				.unit = copier_string(copier, sets[at].label.unit),
+			};
+		copier->label_sets[id] = profile_label_set(copier->into, labels, count) + 1;
+	}
+	return copier->label_sets[id] - 1;
+}
+
+void copier_all_values(struct copier *copier)
+{
+	while (copier->into->extra_values.len)
+		profile_remove_extra_value(copier->into, 0);
+	for (size_t i = 0; i < copier->from->extra_values.len; i++) {
+		const struct extra_value *value = &copier->from->extra_values.items[i];
+
+		profile_add_extra_value(copier->into, copier_string(copier, value->type),
+					copier_string(copier, value->unit));
+		copier->value_sources[i] = i;
+	}
+}
+
+/* Its position in `from`, or the number of extra values there if it has none such. */
+static size_t find_value(struct copier *copier, const struct extra_value *wanted)
+{
+	const struct extra_value *values = copier->from->extra_values.items;
+	size_t at = 0;
+
+	while (at < copier->from->extra_values.len &&
+	       (copier_string(copier, values[at].type) != wanted->type ||
+		copier_string(copier, values[at].unit) != wanted->unit))
+		at++;
+	return at;
+}
+
+void copier_common_values(struct copier *copier)
+{
+	for (size_t i = 0; i < copier->into->extra_values.len;) {
+		size_t source = find_value(copier, &copier->into->extra_values.items[i]);
+
+		if (source < copier->from->extra_values.len)
+			copier->value_sources[i++] = source;
+		else
+			profile_remove_extra_value(copier->into, i);
+	}
+}
+
+static const double *gather_values(const struct copier *copier, size_t index, double *values)
+{
+	for (size_t i = 0; i < copier->into->extra_values.len; i++)
+		values[i] = profile_value_at(copier->from, index, copier->value_sources[i]);
+	return values;
+}
+
+void copier_add_sample(struct copier *copier, size_t index, struct profile_sample sample)
+{
+	label_set_id labels = copy_labels(copier, profile_weight_at(copier->from, index).labels);
+	double values[MAX_EXTRA_VALUES];
+
+	sample.key = copy_key(copier, sample.key);
+	profile_add_sample_with(copier->into, sample, labels, gather_values(copier, index, values));
+}
+
+void copier_add_total(struct copier *copier, size_t index, struct profile_total total)
+{
+	double values[MAX_EXTRA_VALUES];
+
+	total.key = copy_key(copier, total.key);
+	total.labels = copy_labels(copier, total.labels);
+	profile_add_total_with(copier->into, total, gather_values(copier, index, values));
 }
 
 void copier_facts(struct copier *copier)

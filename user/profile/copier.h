@@ -14,7 +14,10 @@ struct copier {
 	uint32_t *stacks;
 	uint32_t *containers;
 	uint32_t *threads;
+	uint32_t *label_sets;
 	VEC(stack_id) path;
+
+	uint8_t value_sources[MAX_EXTRA_VALUES]; /* for each extra value of `into`: its position in `from` */
 };
 
 void copier_init(struct copier *copier, struct profile *into, const struct profile *from);
@@ -23,7 +26,17 @@ void copier_free(struct copier *copier);
 string_id copier_string(struct copier *copier, string_id string);
 function_id copier_function(struct copier *copier, function_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
-struct sample_key copier_key(struct copier *copier, struct sample_key key);
+
+/* Call one of these before entries are copied. The first replaces the extra values of `into`, which has no
+ * samples yet, by those of `from`. The second removes those that `from` lacks, because their sums would be
+ * incomplete. */
+void copier_all_values(struct copier *copier);
+void copier_common_values(struct copier *copier);
+
+/* Each adds entry `index` of `from`, with its labels and extra values. The caller passes the entry, and may
+ * have changed its time or weight. */
+void copier_add_sample(struct copier *copier, size_t index, struct profile_sample sample);
+void copier_add_total(struct copier *copier, size_t index, struct profile_total total);
 
 /* Copies what describes the profile as a whole: its unit, window, target and stats. */
 void copier_facts(struct copier *copier);

@@ -53,7 +53,9 @@ static frame_id match_function(struct profile *paths, const struct profile *prof
 	/* Folded files do not tell inlined, JIT and interpreted code apart, so only the name may. */
 	bool is_user_code = function->kind != KIND_KERNEL && function->kind != KIND_LABEL;
 	struct profile_function matched = { .name = profile_string(paths, matched_name),
-					    .kind = is_user_code ? KIND_NATIVE : function->kind };
+					    .kind = is_user_code ? KIND_NATIVE : function->kind,
+					    .language = profile_string(
+						    paths, profile_text(profile, function->language)) };
 
 	return profile_frame(paths, (struct profile_frame){ .address = NO_ADDRESS,
 							    .function = profile_function(paths, matched) });

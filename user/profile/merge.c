@@ -95,7 +95,7 @@ static void merge_facts(struct copier *copier)
 /* An empty folded file has no unit of its own, so it goes with any. */
 static bool is_blank(const struct profile *profile)
 {
-	return !profile_weight_count(profile) && !profile->event && !profile->duration_ns;
+	return !profile_entry_count(profile) && !profile->event && !profile->duration_ns;
 }
 
 struct error *profile_merge(struct profile *into, const struct profile *from)
@@ -105,12 +105,16 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
 	copier_init(&copier, into, from);
 	if (is_blank(from))
 		return NULL;
-	if (is_blank(into))
+	if (is_blank(into)) {
 		into->unit = from->unit;
-	else if (into->unit != from->unit || strcmp(profile_unit_name(into), profile_unit_name(from)) != 0)
+		copier_all_values(&copier);
+	} else if (into->unit == from->unit && !strcmp(profile_unit_name(into), profile_unit_name(from))) {
+		copier_common_values(&copier);
+	} else {
 		return error_hint(
 			error_new("cannot add %s to %s", profile_unit_name(from), profile_unit_name(into)),
 			"only profiles of one unit merge; report them one by one");
+	}
 
 	double factor = align_rates(into, from);
 	uint64_t offset_ns = align_windows(into, from);
@@ -119,18 +123,16 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
 	for (size_t i = 0; i < from->samples.len; i++) {
 		struct profile_sample sample = from->samples.items[i];
 
-		sample.key = copier_key(&copier, sample.key);
 		sample.time_ns += offset_ns;
 		sample.weight *= factor;
-		profile_add_sample(into, sample);
+		copier_add_sample(&copier, i, sample);
 	}
-	for (size_t i = 0; i < from->totals.len; i++) {
-		struct profile_total total = from->totals.items[i];
+	for (size_t i = from->samples.len; i < profile_entry_count(from); i++) {
+		struct profile_total total = profile_weight_at(from, i);
 
-		total.key = copier_key(&copier, total.key);
 		total.weight *= factor;
 		total.longest *= factor;
-		profile_add_total(into, total);
+		copier_add_total(&copier, i, total);
 	}
 	return NULL;
 }

@@ -5,8 +5,9 @@
 #include "profile/profile.h"
 
 /*
- * Adds `from` to `into`, keeping hosts and processes apart. Unlike units are refused. Samples taken at unlike
- * rates are weighed by time: the sum counts in the shorter period.
+ * Adds `from` to `into`, keeping hosts and processes apart. Different units are refused. Samples taken at
+ * different rates are weighed by time: the sum counts in the shorter period. The sum keeps the extra values
+ * that both have.
  */
 struct error *profile_merge(struct profile *into, const struct profile *from);
 

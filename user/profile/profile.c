@@ -7,8 +7,10 @@ struct profile *profile_new(void)
 	profile->max_samples = SIZE_MAX;
 	profile_string(profile, "");
 	profile_module(profile, (struct profile_module){ 0 });
+	profile_mapping(profile, (struct profile_mapping){ 0 });
 	profile_container(profile, (struct profile_container){ 0 });
 	profile_stack(profile, 0, UINT32_MAX);
+	INTERN(&profile->label_sets, &(struct profile_label_set){ .rest = UINT32_MAX });
 	return profile;
 }
 
@@ -18,14 +20,21 @@ void profile_free(struct profile *profile)
 		return;
 	interner_free(&profile->strings);
 	INTERNED_FREE(&profile->modules);
+	INTERNED_FREE(&profile->mappings);
 	INTERNED_FREE(&profile->functions);
 	INTERNED_FREE(&profile->frames);
 	INTERNED_FREE(&profile->stacks);
 	INTERNED_FREE(&profile->containers);
 	INTERNED_FREE(&profile->processes);
 	INTERNED_FREE(&profile->threads);
-	INTERNED_FREE(&profile->totals);
+	INTERNED_FREE(&profile->label_sets);
 	VEC_FREE(&profile->samples);
+	INTERNED_FREE(&profile->totals);
+	INTERNED_FREE(&profile->weightless);
+	VEC_FREE(&profile->sample_labels);
+	while (profile->extra_values.len)
+		profile_remove_extra_value(profile, profile->extra_values.len - 1);
+	VEC_FREE(&profile->extra_values);
 	free(profile);
 }
 
@@ -44,9 +53,19 @@ module_id profile_module(struct profile *profile, struct profile_module module)
 	return INTERN(&profile->modules, &module);
 }
 
+mapping_id profile_mapping(struct profile *profile, struct profile_mapping mapping)
+{
+	return INTERN(&profile->mappings, &mapping);
+}
+
 function_id profile_function(struct profile *profile, struct profile_function function)
 {
-	return INTERN(&profile->functions, &function);
+	function_id id =
+		INTERN_BY_PREFIX(&profile->functions, &function, offsetof(struct profile_function, language));
+
+	if (!profile->functions.items[id].language)
+		profile->functions.items[id].language = function.language;
+	return id;
 }
 
 frame_id profile_frame(struct profile *profile, struct profile_frame frame)
@@ -77,54 +96,34 @@ thread_id profile_thread(struct profile *profile, struct profile_thread thread)
 	return INTERN(&profile->threads, &thread);
 }
 
+label_set_id profile_label_set(struct profile *profile, const struct sample_label *labels, size_t count)
+{
+	const struct sample_label *sorted[MAX_SAMPLE_LABELS];
+	label_set_id set = 0;
+
+	/* An insertion sort, because it keeps the order among equal keys. */
+	for (size_t i = 0; i < count; i++) {
+		const char *key = profile_text(profile, labels[i].key);
+		size_t at = i;
+
+		for (; at && strcmp(profile_text(profile, sorted[at - 1]->key), key) > 0; at--)
+			sorted[at] = sorted[at - 1];
+		sorted[at] = &labels[i];
+	}
+	while (count--) {
+		struct profile_label_set longer = { *sorted[count], set };
+
+		set = INTERN(&profile->label_sets, &longer);
+	}
+	return set;
+}
+
 frame_id profile_label(struct profile *profile, const char *name)
 {
 	struct profile_function label = { .name = profile_string(profile, name), .kind = KIND_LABEL };
 	struct profile_frame frame = { .address = NO_ADDRESS, .function = profile_function(profile, label) };
 
 	return profile_frame(profile, frame);
-}
-
-static struct profile_total total_of(const struct profile_sample *sample)
-{
-	return (struct profile_total){ sample->key, sample->count, sample->weight,
-				       sample->weight / sample->count };
-}
-
-void profile_add_sample(struct profile *profile, struct profile_sample sample)
-{
-	sample.count = MAX(sample.count, 1);
-	if (profile->samples.len < profile->max_samples)
-		VEC_PUSH(&profile->samples, sample);
-	else
-		profile_add_total(profile, total_of(&sample));
-}
-
-void profile_add_total(struct profile *profile, struct profile_total total)
-{
-	struct profile_total empty = { .key = total.key };
-	uint32_t id = INTERN_BY_PREFIX(&profile->totals, &empty, sizeof(struct sample_key));
-	struct profile_total *sum = &profile->totals.items[id];
-
-	sum->count += total.count;
-	sum->weight += total.weight;
-	sum->longest = MAX(sum->longest, total.longest);
-}
-
-struct profile_total profile_weight_at(const struct profile *profile, size_t index)
-{
-	if (index < profile->samples.len)
-		return total_of(&profile->samples.items[index]);
-	return profile->totals.items[index - profile->samples.len];
-}
-
-double profile_total_weight(const struct profile *profile)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < profile_weight_count(profile); i++)
-		sum += profile_weight_at(profile, i).weight;
-	return sum;
 }
 
 const char *thread_state_name(enum thread_state state)

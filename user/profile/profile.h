@@ -1,8 +1,12 @@
 /*
  * The model of a profile. It knows nothing of ELF, perf or any file format.
  *
- * Everything is named by its index in a table. Index 0 of `strings` ("") and of `modules`, `containers` and
- * `stacks` means "none". Read the tables directly; add to them through the functions below.
+ * Everything is named by its index in a table. Index 0 of `strings` ("") and of `modules`, `mappings`,
+ * `containers`, `stacks` and `label_sets` means "none". Read the tables directly; add to them through the
+ * functions below.
+ *
+ * Addresses are relative to their module. So all processes share one set of frames, and a profile does not
+ * reveal where a library or the kernel was loaded.
  */
 #pragma once
 
@@ -10,15 +14,19 @@
 
 typedef uint32_t string_id;
 typedef uint32_t module_id;
+typedef uint32_t mapping_id;
 typedef uint32_t function_id;
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
 typedef uint32_t container_id;
 typedef uint32_t process_id;
 typedef uint32_t thread_id;
+typedef uint32_t label_set_id;
 
 #define NO_ADDRESS UINT64_MAX
 #define NO_CPU UINT16_MAX
+#define MAX_EXTRA_VALUES 64
+#define MAX_SAMPLE_LABELS 256
 #define INCOMPLETE_FRAME_NAME "[incomplete]"
 
 enum code_kind {
@@ -51,6 +59,14 @@ struct profile_module {
 	string_id build_id; /* in hex */
 };
 
+/* A range of a module's addresses that was mapped from its file. It has the same origin as frame addresses.
+ */
+struct profile_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset; /* of `start` */
+};
+
 enum function_flag {
 	FUNCTION_UNNAMED = 1,  /* the name is a stand-in such as [libfoo.so+0x1a40] */
 	FUNCTION_DISPATCH = 2, /* an interpreter's own dispatch, which views hide by default */
@@ -62,6 +78,10 @@ struct profile_function {
 	string_id file;
 	uint16_t kind; /* enum code_kind */
 	uint16_t flags;
+
+	/* In lower case: "c", "c++", "rust", "go", "python", "java", "javascript". 0 if unknown. It is not
+	 * part of the function's identity: the first language that is given stays. */
+	string_id language;
 };
 
 struct profile_frame {
@@ -69,7 +89,15 @@ struct profile_frame {
 	function_id function;
 	uint32_t line;         /* 0 if unknown */
 	uint32_t inline_depth; /* 0 for a real frame; an inlined call has its caller's plus one */
-	uint32_t unused;
+	mapping_id mapping;    /* the range of the function's module that holds `address`, or 0 */
+
+	/*
+	 * The extent of the machine code around `address`: it starts at `address - symbol_offset`. Both are 0
+	 * if unknown. An inlined call has the extent of its real frame. The extent is here and not in the
+	 * function, because one function can have several: its cold part, its clones and its overloads.
+	 */
+	uint32_t symbol_offset;
+	uint32_t symbol_size;
 };
 
 /* A parent's id is always below its children's. */
@@ -114,6 +142,21 @@ struct profile_thread {
 	string_id name;
 };
 
+/* A key with a text or a number, such as one of Go's pprof labels. Not related to frames of KIND_LABEL. */
+struct sample_label {
+	string_id key;
+	string_id text; /* 0 for a number */
+	int64_t number;
+	string_id unit;                /* of the number, or 0 */
+} __attribute__((packed, aligned(4))); /* sets are compared as bytes, so there must be no padding */
+
+/* A set of labels: one label, and the set of those whose keys sort after it. `rest` is below the set's own
+ * id. */
+struct profile_label_set {
+	struct sample_label label;
+	label_set_id rest;
+};
+
 enum sample_flag {
 	SAMPLE_NEVER_WOKE = 1, /* a wait that spans the whole window */
 };
@@ -121,8 +164,7 @@ enum sample_flag {
 /* What a weight is charged to. */
 struct sample_key {
 	thread_id thread;
-	stack_id stack; /* without leading frames. A wait's ends in its state frame, then any waker's frames.
-			 */
+	stack_id stack; /* no leading frames. A wait's ends in its state frame, then any waker's frames */
 	uint16_t cpu;   /* or NO_CPU */
 	uint8_t state;  /* enum thread_state */
 	uint8_t flags;
@@ -131,7 +173,7 @@ struct sample_key {
 /* One entry of the timeline. */
 struct profile_sample {
 	struct sample_key key;
-	uint32_t count;   /* how many samples or waits it stands for: above 1 when short waits were thinned */
+	uint32_t count;   /* how many samples or waits it stands for: above 1 if waits were sampled */
 	uint64_t time_ns; /* since the profile's start; for a wait, its beginning */
 	double weight;
 };
@@ -139,10 +181,28 @@ struct profile_sample {
 /* Samples that are counted without their times. */
 struct profile_total {
 	struct sample_key key;
+	label_set_id labels;
 	uint64_t count;
 	double weight;
 	double longest; /* the largest single weight: a wait's length */
 };
+
+/* The tables of a profile that hold samples. */
+enum entry_table {
+	ENTRIES_TIMED,      /* `samples` */
+	ENTRIES_TOTALS,     /* `totals` */
+	ENTRIES_WEIGHTLESS, /* `weightless` */
+	ENTRY_TABLE_COUNT,
+};
+
+/* A value that each sample has besides its weight. Unlike a weight, it may be negative. */
+struct extra_value {
+	string_id type;                         /* as in pprof: "alloc_space" */
+	string_id unit;                         /* "bytes", "count", "nanoseconds" */
+	VEC(double) columns[ENTRY_TABLE_COUNT]; /* read them with profile_value_at() */
+};
+
+typedef INTERNED(struct profile_total) total_table; /* by `key` and `labels` */
 
 /* How the recording went. All zero in a profile from another tool. */
 struct profile_stats {
@@ -170,16 +230,24 @@ struct profile {
 
 	struct interner strings;
 	INTERNED(struct profile_module) modules;
-	INTERNED(struct profile_function) functions;
+	INTERNED(struct profile_mapping) mappings;
+	INTERNED(struct profile_function) functions; /* by the fields up to `flags` */
 	INTERNED(struct profile_frame) frames;
 	INTERNED(struct profile_stack) stacks;
 	INTERNED(struct profile_container) containers; /* by the fields up to `host` */
 	INTERNED(struct profile_process) processes;
 	INTERNED(struct profile_thread) threads;
+	INTERNED(struct profile_label_set) label_sets;
 
-	/* Each sample is in exactly one of these two. `samples` is in no particular order. */
+	/* Each sample is in exactly one of these three. `samples` is in no particular order. */
 	VEC(struct profile_sample) samples;
-	INTERNED(struct profile_total) totals; /* by `key` */
+	total_table totals;
+	total_table weightless; /* extra values alone, such as memory that was freed again. No report shows
+				   them */
+
+	/* These lie beside the samples, so that a profile without them pays nothing. */
+	VEC(label_set_id) sample_labels; /* by position in `samples`; ends at the last one that has labels */
+	VEC(struct extra_value) extra_values;
 };
 
 struct profile *profile_new(void);
@@ -191,12 +259,20 @@ void profile_free_indirect(struct profile **profile);
 /* Each returns the id of the equal entry, adding it if it is new. A NULL text is "". */
 string_id profile_string(struct profile *profile, const char *text);
 module_id profile_module(struct profile *profile, struct profile_module module);
+mapping_id profile_mapping(struct profile *profile, struct profile_mapping mapping);
 function_id profile_function(struct profile *profile, struct profile_function function);
 frame_id profile_frame(struct profile *profile, struct profile_frame frame);
 stack_id profile_stack(struct profile *profile, stack_id parent, frame_id frame);
 container_id profile_container(struct profile *profile, struct profile_container container);
 process_id profile_process(struct profile *profile, struct profile_process process);
 thread_id profile_thread(struct profile *profile, struct profile_thread thread);
+
+/* The order of the labels does not matter, except among those with one key. At most MAX_SAMPLE_LABELS. */
+label_set_id profile_label_set(struct profile *profile, const struct sample_label *labels, size_t count);
+
+/* Declares the next extra value, of at most MAX_EXTRA_VALUES. Samples that are already there get 0. */
+void profile_add_extra_value(struct profile *profile, string_id type, string_id unit);
+void profile_remove_extra_value(struct profile *profile, size_t value);
 
 /* A frame of KIND_LABEL. */
 frame_id profile_label(struct profile *profile, const char *name);
@@ -216,12 +292,30 @@ static inline const struct profile_function *profile_leaf(const struct profile *
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 void profile_add_total(struct profile *profile, struct profile_total total);
 
-/* The timeline and the totals as one list: entry `index` of profile_weight_count(). Keys may repeat. */
+/* The same, with one number in `values` for each extra value, or NULL for zeros. A total with neither count
+ * nor weight goes to `weightless`, or is dropped if its values are all 0 too. */
+void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_set_id labels,
+			     const double *values);
+void profile_add_total_with(struct profile *profile, struct profile_total total, const double *values);
+
+/* Replaces the thread and the stack of every sample by `threads[thread]` and `stacks[stack]`. */
+void profile_rekey(struct profile *profile, const thread_id *threads, const stack_id *stacks);
+
+/*
+ * All samples as one list of entries: the timeline, the totals, then the weightless totals. Keys may repeat.
+ * Reports stop at profile_weight_count(); code that keeps extra values goes on to profile_entry_count().
+ */
 struct profile_total profile_weight_at(const struct profile *profile, size_t index);
+double profile_value_at(const struct profile *profile, size_t index, size_t value);
 
 static inline size_t profile_weight_count(const struct profile *profile)
 {
 	return profile->samples.len + profile->totals.len;
+}
+
+static inline size_t profile_entry_count(const struct profile *profile)
+{
+	return profile_weight_count(profile) + profile->weightless.len;
 }
 
 double profile_total_weight(const struct profile *profile);

@@ -148,18 +148,14 @@ static void copy_weights(const struct filter *filter, struct copier *copier)
 	for (size_t i = 0; i < profile->samples.len; i++) {
 		struct profile_sample sample = profile->samples.items[i];
 
-		if (!keeps(filter, sample.key) || (view->has_time && !cut_to_range(view, &sample)))
-			continue;
-		sample.key = copier_key(copier, sample.key);
-		profile_add_sample(copier->into, sample);
+		if (keeps(filter, sample.key) && (!view->has_time || cut_to_range(view, &sample)))
+			copier_add_sample(copier, i, sample);
 	}
-	for (size_t i = 0; i < profile->totals.len && !view->has_time; i++) {
-		struct profile_total total = profile->totals.items[i];
+	for (size_t i = profile->samples.len; i < profile_entry_count(profile) && !view->has_time; i++) {
+		struct profile_total total = profile_weight_at(profile, i);
 
-		if (!keeps(filter, total.key))
-			continue;
-		total.key = copier_key(copier, total.key);
-		profile_add_total(copier->into, total);
+		if (keeps(filter, total.key))
+			copier_add_total(copier, i, total);
 	}
 }
 
@@ -177,6 +173,7 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 	copier_init(&copier, filtered, profile);
 	copier.skips_stack = skips_stack;
 	copier_facts(&copier);
+	copier_all_values(&copier);
 	if (view->collapse)
 		filtered->max_samples = 0;
 	if (view->has_time) {

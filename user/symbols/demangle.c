@@ -108,3 +108,23 @@ const char *demangle(struct demangler *demangler, const char *symbol)
 	free_job(job);
 	return name;
 }
+
+/* Rust's older scheme is that of C++ with a hash for the last part: "17h", 16 hex digits, and "E". */
+static bool ends_in_rust_hash(const char *symbol)
+{
+	size_t len = length_without_suffixes(symbol);
+	const char *hash = symbol + len - MIN(len, 20);
+
+	return !strncmp(hash, "17h", 3) && strspn(hash + 3, "0123456789abcdef") == 16 && hash[19] == 'E';
+}
+
+const char *mangling_language(const char *symbol)
+{
+	if (!strncmp(symbol, "_Z", 2))
+		return ends_in_rust_hash(symbol) ? "rust" : "c++";
+	/* Each path of Rust's newer scheme has a crate in it. A C name such as _RAND_bytes does not start so.
+	 */
+	if (!strncmp(symbol, "_R", 2) && symbol[2] && strchr("NIMXY", symbol[2]) && strstr(symbol, "Cs"))
+		return "rust";
+	return NULL;
+}

@@ -12,3 +12,6 @@ struct demangler {
 /* Demangles C++ and both Rust schemes, and leaves other names as they are. Drops the symbol version, and the
  * suffixes by which compilers tell the parts and copies of one function apart (.cold, .isra.0). */
 NEVER_NULL const char *demangle(struct demangler *demangler, const char *symbol);
+
+/* "c++" or "rust", by the scheme that the name is mangled in. NULL if it is not mangled. */
+const char *mangling_language(const char *symbol);

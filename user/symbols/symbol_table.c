@@ -157,6 +157,7 @@ static bool choose_alias(struct symbol_table *table, size_t last, uint64_t least
 		if (!symbol->name || rank < best || (rank == best && strcmp(name, symbol->name) < 0)) {
 			best = rank;
 			symbol->name = name;
+			symbol->size = entry->size;
 		}
 	}
 	return symbol->name;

@@ -18,6 +18,7 @@ struct symbol_table {
 struct symbol {
 	const char *name; /* raw; valid until the next call */
 	uint64_t elf_addr;
+	uint32_t size; /* 0 if the table gives none */
 };
 
 /* Adds ".symtab" or ".dynsym" of `source`, which must outlive the table. */

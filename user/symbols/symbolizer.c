@@ -126,24 +126,27 @@ static struct dwarf_names *dwarf_of(struct symbolizer *symbolizer)
 }
 
 /* False outside Go code. Go's own table survives stripping, and is much cheaper than its DWARF. */
-static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, uint64_t *function_elf_addr)
+static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
 {
 	struct go_frame calls[MAX_GO_FRAMES];
-	size_t count = symbolizer->go ? go_table_frames(symbolizer->go, elf_addr, calls, MAX_GO_FRAMES,
-							function_elf_addr)
-				      : 0;
+	struct go_function function;
+	size_t count = symbolizer->go
+			       ? go_table_frames(symbolizer->go, elf_addr, calls, MAX_GO_FRAMES, &function)
+			       : 0;
 
 	if (!count)
 		return false;
+	chain->function_elf_addr = function.start;
+	chain->function_size = function.end - function.start;
 	symbolizer->frames.len = 0;
 	while (count--)
 		VEC_PUSH(&symbolizer->frames, (struct source_frame){ calls[count].function, calls[count].file,
-								     calls[count].line });
+								     calls[count].line, "go" });
 	return true;
 }
 
 /* Leaves the function's name NULL if there is none. */
-static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, uint64_t *function_elf_addr)
+static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
 {
 	struct source_frame *function = &symbolizer->frames.items[0];
 	struct plt_stub stub;
@@ -151,15 +154,17 @@ static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, ui
 
 	if (plt_find(&symbolizer->plt, symbolizer->object, elf_addr, &stub)) {
 		function->name = name_stub(symbolizer, &stub);
-		*function_elf_addr = stub.elf_addr;
+		chain->function_elf_addr = stub.elf_addr;
 		return;
 	}
 	if (find_symbol(symbolizer, elf_addr, &symbol)) {
 		function->name = demangle(&symbolizer->demangler, symbol.name);
-		*function_elf_addr = symbol.elf_addr;
+		function->language = mangling_language(symbol.name);
+		chain->function_elf_addr = symbol.elf_addr;
+		chain->function_size = symbol.size;
 	}
 	if (dwarf_of(symbolizer))
-		dwarf_names_describe(symbolizer->dwarf, elf_addr, &symbolizer->frames, function_elf_addr);
+		dwarf_names_describe(symbolizer->dwarf, elf_addr, &symbolizer->frames, chain);
 }
 
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
@@ -170,15 +175,17 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct 
 	frames->len = 0;
 	VEC_PUSH(frames, (struct source_frame){ .file = "" });
 	read_own_symbols(symbolizer);
-	if (!describe_go(symbolizer, elf_addr, &chain->function_elf_addr))
-		describe_native(symbolizer, elf_addr, &chain->function_elf_addr);
+	if (!describe_go(symbolizer, elf_addr, chain))
+		describe_native(symbolizer, elf_addr, chain);
 	if (!frames->items[0].name) {
 		symbolizer->has_missed = true;
 		return false;
 	}
 	if (!symbolizer->settings->wants_lines)
 		VEC_EACH(frame, frames)
-			*frame = (struct source_frame){ .name = frame->name, .file = "" };
+			*frame = (struct source_frame){ .name = frame->name,
+							.file = "",
+							.language = frame->language };
 	chain->frames = frames->items;
 	chain->count = symbolizer->settings->wants_inlined ? frames->len : 1;
 	return true;

@@ -17,9 +17,10 @@ struct symbol_settings {
 };
 
 struct source_frame {
-	const char *name; /* demangled */
-	const char *file; /* "" if unknown */
-	uint32_t line;    /* of the address, or of the call that was inlined here; 0 if unknown */
+	const char *name;     /* demangled */
+	const char *file;     /* "" if unknown */
+	uint32_t line;        /* of the address, or of the call that was inlined here; 0 if unknown */
+	const char *language; /* a constant in lower case, such as "c++"; NULL if not certain */
 };
 
 struct symbol_chain {
@@ -27,7 +28,10 @@ struct symbol_chain {
 	 * strings live as long as the symbolizer. */
 	const struct source_frame *frames;
 	size_t count;
+
+	/* The contiguous code of the real function that holds the address: a cold part has its own. */
 	uint64_t function_elf_addr;
+	uint32_t function_size; /* 0 if unknown */
 };
 
 /* Why names, inlined calls or lines were missing. Both texts are constants, and NULL if all is well. */

@@ -109,7 +109,7 @@ static void add_interpreted_frame(struct origin *origin, const struct location *
 {
 	const char *name = profile_text(origin->profile, location->addr >> 32);
 	struct source_frame frame = { name, profile_text(origin->profile, (uint32_t)location->addr),
-				      location->detail };
+				      .line = location->detail };
 
 	origin->kind = KIND_INTERPRETED;
 	if (location->detail == UNKNOWN_FUNCTION) {

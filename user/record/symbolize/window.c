@@ -136,23 +136,6 @@ static thread_id *name_threads(struct window *window, const char *host_name)
 	return threads;
 }
 
-static void rekey_samples(struct profile *profile, const thread_id *threads, const stack_id *stacks)
-{
-	__typeof__(profile->totals) totals = profile->totals;
-
-	VEC_EACH(sample, &profile->samples) {
-		sample->key.thread = threads[sample->key.thread];
-		sample->key.stack = stacks[sample->key.stack];
-	}
-	memset(&profile->totals, 0, sizeof(profile->totals));
-	VEC_EACH(total, &totals) {
-		total->key.thread = threads[total->key.thread];
-		total->key.stack = stacks[total->key.stack];
-		profile_add_total(profile, *total);
-	}
-	INTERNED_FREE(&totals);
-}
-
 static void describe(struct profile *profile, const struct plan *plan, const struct stats *stats)
 {
 	const char *event = plan->event.name;
@@ -193,7 +176,7 @@ void symbolize_window(struct window *window, const struct plan *plan, struct ker
 	AUTO_FREE stack_id *stacks = name_stacks(&names);
 	AUTO_FREE thread_id *threads = name_threads(window, plan->kernel.host_name);
 
-	rekey_samples(window->profile, threads, stacks);
+	profile_rekey(window->profile, threads, stacks);
 	hint_choose(window, shares, kernel);
 	describe(window->profile, plan, &window->stats);
 	VEC_FREE(&names.frames);

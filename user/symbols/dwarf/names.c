@@ -309,6 +309,34 @@ static uint64_t origin_of(struct dwarf_view *view, Dwarf_Die *entry)
 	return offset << 16 | attribute.form;
 }
 
+/* Link-time optimization mixes languages in a unit, so an entry whose origin lies in another unit gets none.
+ */
+static const char *language_of(struct dwarf_view *view, Dwarf_Die *entry)
+{
+	Dwarf_Attribute origin;
+
+	if (dwarf_attr(entry, DW_AT_abstract_origin, &origin) && origin.form == DW_FORM_ref_addr)
+		return NULL;
+	switch (number_of(&view->root, DW_AT_language, 0)) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+		return "c";
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return "c++";
+	case DW_LANG_Rust:
+		return "rust";
+	case DW_LANG_Go:
+		return "go";
+	default:
+		return NULL;
+	}
+}
+
 /* False if the chain stops at a call that has no name: the address's own line is then not the last frame's.
  */
 static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit, struct dwarf_view *view,
@@ -328,7 +356,8 @@ static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit
 		VEC_LAST(frames).line = number_of(scope, DW_AT_call_line, 0);
 		if (!name || frames->len == MAX_DEPTH)
 			return false;
-		VEC_PUSH(frames, (struct source_frame){ .name = name, .file = "" });
+		VEC_PUSH(frames, (struct source_frame){
+					 .name = name, .file = "", .language = language_of(view, scope) });
 	}
 	return true;
 }
@@ -345,7 +374,7 @@ static struct unit *unit_at(struct dwarf_names *names, uint64_t offset)
 }
 
 void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
-			  uint64_t *function_elf_addr)
+			  struct symbol_chain *chain)
 {
 	dwarf_links_trim(&names->links);
 	const struct span *span = find_unit_span(names, elf_addr);
@@ -364,8 +393,11 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 	if (function && dwarf_offdie(view->dwarf, function->offset, &scope)) {
 		if (!frames->items[0].name) {
 			frames->items[0].name = name_of(names, view, &scope);
-			*function_elf_addr = function->start;
+			chain->function_elf_addr = function->start;
+			chain->function_size = MIN(function->end - function->start, UINT32_MAX);
 		}
+		if (!frames->items[0].language)
+			frames->items[0].language = language_of(view, &scope);
 		if (!add_inlined_calls(names, unit, view, &scope, elf_addr, frames))
 			return;
 	}

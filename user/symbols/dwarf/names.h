@@ -13,10 +13,10 @@ struct dwarf_names *dwarf_names_open(struct object *object, struct debug_sources
 				     struct demangler *demangler);
 void dwarf_names_free(struct dwarf_names *names);
 
-/* `frames` holds the function. Gives it a file and line, and appends the calls inlined at the address. If its
- * name is NULL, also sets that and `*function_elf_addr`, where they are known. */
+/* `frames` holds the function. Gives it a file, line and language, and appends the calls inlined at the
+ * address. If its name is NULL, also sets that and the chain's extent, where they are known. */
 void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
-			  uint64_t *function_elf_addr);
+			  struct symbol_chain *chain);
 
 /* Closes the other files that it has opened. */
 void dwarf_names_release(struct dwarf_names *names);

@@ -69,6 +69,7 @@ static bool tidy_v8(const char *raw, struct interner *strings, struct jit_symbol
 		symbol->is_interpreted = after(raw, "BytecodeHandler:") || after(raw, "Builtin:Interpreter");
 		return symbol->is_interpreted;
 	}
+	symbol->frame.language = "javascript";
 	symbol->is_interpreted = *rest == '~' || after(raw, "InterpretedFunction:");
 	AUTO_FREE char *text = xstrdup(rest + strspn(rest, "~^+*'"));
 	char *space = find_space_before_script(text);
@@ -102,6 +103,7 @@ static bool tidy_jvm_descriptor(const char *raw, struct interner *strings, struc
 	for (char *slash = class; (slash = strchr(slash, '/'));)
 		*slash = '.';
 	symbol->frame.name = keep(strings, "%s.%.*s", class, (int)strcspn(method, "("), method);
+	symbol->frame.language = "java";
 	return true;
 }
 
@@ -119,6 +121,7 @@ static bool tidy_jvm(const char *raw, struct interner *strings, struct jit_symbo
 	if (method[len] != '(' || !memchr(method, '.', len))
 		return false;
 	symbol->frame.name = keep(strings, "%.*s", (int)len, method);
+	symbol->frame.language = "java";
 	return true;
 }
 
@@ -132,6 +135,7 @@ static bool tidy_python(const char *raw, struct interner *strings, struct jit_sy
 		return false;
 	symbol->frame.name = keep(strings, "%.*s", (int)(colon - name), name);
 	symbol->frame.file = colon + 1;
+	symbol->frame.language = "python";
 	symbol->is_interpreted = true;
 	return true;
 }

@@ -43,48 +43,56 @@ uint64_t kernel_core_text_start(struct kernel_core *core)
 	return core->text_start;
 }
 
-/* Returns a name's id plus one above the offset, or 0. A module's names go by the sizes that kallsyms
- * implies. */
-static uint64_t ask(struct kernel_core *core, uint64_t runtime_addr, bool *is_bpf)
+/* False for an address in a module: those are named from kallsyms, which implies their sizes. */
+static bool ask_kernel(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol)
 {
 	const char *text = core->describe(core->context, runtime_addr);
 	const char *offset = text && !strchr(text, '[') ? strstr(text, "+0x") : NULL;
 
 	if (!offset)
-		return 0;
+		return false;
+
 	/* A BPF program's name has its tag, and no module. */
-	*is_bpf = !fnmatch("bpf_prog_????????????????[_+]*", text, 0) &&
-		  strspn(text + strlen("bpf_prog_"), "0123456789abcdef") == 16;
-	if (!*is_bpf && runtime_addr - core->text_start >= MAX_CORE)
-		return 0;
-	return pack_pair(interner_add_bytes(&core->names, text, offset - text) + 1,
-			 strtoul(offset + 1, NULL, 16));
+	bool is_bpf = !fnmatch("bpf_prog_????????????????[_+]*", text, 0) &&
+		      strspn(text + strlen("bpf_prog_"), "0123456789abcdef") == 16;
+
+	if (!is_bpf && runtime_addr - core->text_start >= MAX_CORE)
+		return false;
+
+	const char *name = interner_text(&core->names, interner_add_bytes(&core->names, text, offset - text));
+	char *size;
+
+	*symbol = (struct kernel_symbol){ .name = text_starts_with(name, "__pfx_") ? NULL : name,
+					  .module = is_bpf ? "bpf" : "",
+					  .runtime_addr = runtime_addr - strtoul(offset + 1, &size, 16) };
+	symbol->size = *size == '/' ? strtoul(size + 1, NULL, 16) : 0;
+	return true;
 }
 
 bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol)
 {
-	bool is_bpf = false;
-
 	if (!kernel_core_text_start(core))
 		return false;
 
-	uint64_t known = hashmap_get(&core->by_addr, runtime_addr) ?: ask(core, runtime_addr, &is_bpf);
+	uint64_t position = hashmap_get(&core->by_addr, runtime_addr);
 
-	if (!known)
+	if (position) {
+		*symbol = core->answers.items[position - 1];
+		return true;
+	}
+	if (!ask_kernel(core, runtime_addr, symbol))
 		return false;
-	/* Another program may take this one's address. */
-	if (!is_bpf)
-		hashmap_put(&core->by_addr, runtime_addr, known);
-
-	const char *name = interner_text(&core->names, (known >> 32) - 1);
-
-	*symbol = (struct kernel_symbol){ text_starts_with(name, "__pfx_") ? NULL : name, is_bpf ? "bpf" : "",
-					  runtime_addr - (uint32_t)known };
+	/* A BPF program is not cached, because another may take its address. */
+	if (!*symbol->module) {
+		VEC_PUSH(&core->answers, *symbol);
+		hashmap_put(&core->by_addr, runtime_addr, core->answers.len);
+	}
 	return true;
 }
 
 void kernel_core_free(struct kernel_core *core)
 {
 	hashmap_free(&core->by_addr);
+	VEC_FREE(&core->answers);
 	interner_free(&core->names);
 }

@@ -8,9 +8,10 @@
 #include "base/interner.h"
 
 struct kernel_symbol {
-	const char *name;   /* both live as long as the table */
-	const char *module; /* "" for the core kernel, "bpf" for a BPF program */
-	uint64_t runtime_addr;
+	const char *name;      /* both live as long as the table */
+	const char *module;    /* "" for the core kernel, "bpf" for a BPF program */
+	uint64_t runtime_addr; /* of its start */
+	uint32_t size;
 };
 
 /* Returns the kernel's "name+0x1a/0x80" for an address, with " [module]" after it outside the core; or NULL.
@@ -24,7 +25,8 @@ struct kernel_core {
 
 	bool has_looked;
 	uint64_t text_start;
-	struct hashmap by_addr; /* to a name's id plus one, above the offset in its function */
+	struct hashmap by_addr; /* to a position in `answers`, from 1 */
+	VEC(struct kernel_symbol) answers;
 	struct interner names;
 };
 

@@ -282,7 +282,8 @@ bool kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr
 	if (entry)
 		*symbol = (struct kernel_symbol){ .name = entry->name,
 						  .module = interner_text(&symbols->strings, entry->module),
-						  .runtime_addr = entry->runtime_addr };
+						  .runtime_addr = entry->runtime_addr,
+						  .size = entry->size };
 	return entry;
 }
 
