@@ -1,5 +1,6 @@
 /* Address spaces and processes over time. */
 #include "base/clock.h"
+#include "host/live.h"
 #include "seeded.h"
 #include "tasks/proc_maps.h"
 #include "tasks/processes.h"
@@ -110,7 +111,7 @@ static const char *program_at(struct processes *processes, uint64_t start_ns, ui
 
 static void samples_follow_fork_exec_and_the_reuse_of_a_pid(void **state __attribute__((unused)))
 {
-	CLEANUP(processes_free) struct processes processes = { 0 };
+	CLEANUP(processes_free) struct processes processes = { .host = &live_host };
 
 	processes_exec(&processes, PARENT, 1);
 	processes_map(&processes, PARENT, &(struct mapping_report){ 100, 200, 0, 1, "/shell" }, 2);

@@ -31,6 +31,13 @@ struct task_event {
 	const char *name;
 };
 
+/* How much of the next batch the rest of the pipeline can take. */
+enum backpressure {
+	BACKPRESSURE_NONE,
+	BACKPRESSURE_DROP_COPIES,
+	BACKPRESSURE_DROP_ALL,
+};
+
 /* Zero is empty. */
 struct batch {
 	uint64_t horizon_ns; /* nothing in the batch is later, and nothing earlier is still to come */
@@ -57,6 +64,13 @@ struct sample {
 	const __u64 *user_frames;
 	struct cursor attachments;
 };
+
+/* The size of its record and frames. */
+static inline size_t sample_size(const struct sample *sample)
+{
+	return (const char *)(sample->user_frames + sample->record->user_frames) -
+	       (const char *)sample->record;
+}
 
 /* `record` is a sample record with its frames, and `attachments` a run of attachment records. */
 void batch_add(struct batch *batch, const void *record, size_t size, const struct buffer *attachments);

@@ -2,24 +2,19 @@
 #pragma once
 
 #include "base/queue.h"
-#include "capture/bpf/rings.h"
-#include "capture/perf/events.h"
 #include "record/plan.h"
 
 struct drain {
 	const struct plan *plan;
-	struct programs *programs;
-	struct rings *rings;
-	struct perf_events *events;
-	int epoll_fd;
-	int request_fd;
+	struct capture *capture;
 	struct worker worker;
 	uint64_t start_ns;
 	uint64_t last_copy_ns; /* when the last copy came */
 
-	struct queue batches;        /* closed after the last */
-	_Atomic size_t queued_bytes; /* the taker subtracts each batch's size */
-	_Atomic int windows_out;     /* and each window, once the user has it */
+	struct queue batches;          /* closed after the last */
+	_Atomic size_t queued_batches; /* these two count a batch until drain_release() */
+	_Atomic size_t queued_bytes;
+	_Atomic int windows_out; /* ended, but not yet taken by the user. The recorder subtracts */
 	_Atomic bool wants_cut;
 	_Atomic bool wants_stop;
 	_Atomic uint64_t end_ns; /* 0 until sampling has stopped */
@@ -29,11 +24,13 @@ struct drain {
 	bool has_target_cpu;
 };
 
-/* Close it whatever the result. */
-struct error *drain_open(struct drain *drain, const struct plan *plan, struct programs *programs);
+void drain_init(struct drain *drain, const struct plan *plan, struct capture *capture);
 
 /* Sampling begins here. */
 struct error *drain_start(struct drain *drain);
+
+/* Frees a batch from `batches` that has been dealt with. */
+void drain_release(struct drain *drain, struct batch *batch);
 
 /* Any thread may ask for these. */
 void drain_cut(struct drain *drain);

@@ -2,9 +2,9 @@
  * one. */
 #pragma once
 
-#include "base/hashmap.h"
+#include "record/symbolize/module_names.h"
+#include "record/tracker/module_use.h"
 #include "runtimes/runtime.h"
-#include "symbols/jit/jit.h"
 #include "tables/tables.h"
 #include "tasks/mapped_object.h"
 
@@ -22,24 +22,17 @@ enum module_kind {
 	MODULE_KIND_COUNT,
 };
 
-/* The result of one lookup: `count` entries of module_names.frames from `first` on. */
-struct named_address {
-	uint32_t first;
-	uint32_t count;
-	uint64_t function_elf_addr;
-};
-
-/* The symbol thread's part. */
-struct module_names {
-	struct symbolizer *symbolizer;
-	struct jit_symbols *jit;
-	struct hashmap by_elf_addr; /* to a position in `addresses`, plus one */
-	VEC(struct named_address) addresses;
-	VEC(struct source_frame) frames;
-	bool has_guesses; /* some were looked up without the file */
+/* The one search for a debug file with .debug_frame. The unwinder makes it, on whichever thread asks first.
+ */
+struct module_debug_search {
+	_Atomic int root_fd;
+	const struct symbol_settings *settings;
+	struct object *found;
 };
 
 struct module {
+	/* The tracker sets these before another thread sees the module. After that they never change. */
+	uint64_t serial; /* never reused */
 	enum module_kind kind;
 	char *path;       /* for a JIT, the name of its program */
 	const char *name; /* the path's last part */
@@ -48,31 +41,11 @@ struct module {
 	struct interpreter interpreter;
 	bool has_timed_names; /* a jitdump says what was where when */
 
-	/* For the one search for a debug file with .debug_frame, which any thread may make. */
-	_Atomic int search_root_fd;
-	const struct symbol_settings *settings;
-	struct object *debug_object;
-
-	/* The tracker thread's part. */
-	uint64_t serial;
-	uint64_t key;
-	unsigned int users;
-	uint64_t used_ns;
-	bool has_file;
-	bool was_released;
-	uint64_t failed_reopener; /* the serial of the last process through which that failed */
-	uint64_t content_hash;    /* 0 until a look-alike turns up */
-	uint64_t status_key;      /* these two say which inode and root the file was opened through */
-	uint64_t root_key;
-	struct mapping_probe probe; /* the last mapping of that inode to be sampled */
-	uint64_t probed_ns;
-	uint64_t copied_frames;
-	uint64_t requested_ns;
-	struct table table;
-	uint64_t window_serial; /* the last window to use it, and its place in that window's modules */
-	uint32_t window_index;
-
-	struct module_names names;
+	/* Each of these has one owner. */
+	struct module_use use;     /* the tracker thread */
+	struct table table;        /* the table builder while its state is TABLE_BUILDING; else the tracker */
+	struct module_names names; /* the symbol thread */
+	struct module_debug_search debug; /* the unwinder */
 };
 
 /* An address in a module. */
@@ -99,9 +72,6 @@ void module_set_object(struct module *module, struct object *object, const struc
 		       int root_fd);
 
 /* The rest is for the symbol thread. */
-
-/* Valid until the next lookup. With no name, `count` is 0 and the function's start is a best effort. */
-struct named_address module_lookup(struct module *module, uint64_t elf_addr);
 
 /* Closes all that could keep a mount busy. */
 void module_release_files(struct module *module);

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "host/privileges.h"
-#include "record/target.h"
+#include "containers/target.h"
+#include "host/live.h"
 
 /* The kernel's clock events go no faster. */
 #define MIN_CLOCK_PERIOD_NS 10000
+#define NAMED_IN_DESCRIPTION 3
 
 static void warn(struct plan *plan, struct error *warning)
 {
@@ -17,13 +18,9 @@ static void warn(struct plan *plan, struct error *warning)
 
 static struct error *choose_cpus(struct plan *plan)
 {
-	struct cpu_set possible;
-	struct cpu_set online;
+	struct cpu_set online = plan->facts.online_cpus;
 
-	TRY(cpus_possible(&possible));
-	TRY(cpus_online(&online));
-	plan->cpu_limit = cpus_limit(&possible);
-	plan->cpus = cpus_count(&plan->settings->cpus) ? plan->settings->cpus : possible;
+	plan->cpus = cpus_count(&plan->settings->cpus) ? plan->settings->cpus : plan->facts.possible_cpus;
 
 	AUTO_FREE char *online_list = cpus_format(&online);
 	AUTO_FREE char *wanted_list = cpus_format(&plan->cpus);
@@ -41,7 +38,7 @@ static struct error *choose_cpus(struct plan *plan)
 static struct error *choose_rate(struct plan *plan)
 {
 	const struct record_settings *settings = plan->settings;
-	uint64_t most = MAX(kernel_sysctl("kernel/perf_event_max_sample_rate", 100000), 1);
+	uint64_t most = plan->facts.max_sample_rate;
 
 	plan->event = settings->event;
 	if (!plan->event.name[0])
@@ -64,9 +61,82 @@ static struct error *choose_rate(struct plan *plan)
 	return NULL;
 }
 
+static struct error *check_task(const struct plan *plan, uint32_t id, bool is_thread,
+				struct task_status *status)
+{
+	const char *noun = is_thread ? "thread" : "process";
+
+	if (!id || !plan->host->task_status(plan->host, id, status))
+		return error_hint(
+			error_new("no such %s: %u", noun, id), "%s",
+			!plan->facts.in_pid_namespace
+				? (is_thread ? "list threads with: ps -eL" : "list processes with: ps -e")
+				: "ebprof is in a pid namespace, and takes the numbers that ps shows there");
+	if (!is_thread && status->pid != id)
+		return error_hint(error_new("%u is a thread of process %u", id, status->pid),
+				  "use -p %u, or -t %u for that thread alone", status->pid, id);
+	if (status->is_zombie && (is_thread || status->threads <= 1))
+		return error_new("%s %u (%s) has already exited", noun, id, status->name);
+	return NULL;
+}
+
+static struct error *resolve_tasks(struct plan *plan, const number_list *ids, enum filter_kind filter)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	plan->filter = filter;
+	buffer_printf(&text, "%s%s", filter == FILTER_TIDS ? "tid" : "pid", ids->len > 1 ? "s" : "");
+	VEC_EACH(id, ids) {
+		struct task_status status = { 0 };
+
+		TRY(check_task(plan, *id, filter == FILTER_TIDS, &status));
+		if (plan->ids.len < NAMED_IN_DESCRIPTION)
+			buffer_printf(&text, "%s %u (%s)", plan->ids.len ? "," : "", *id, status.name);
+		VEC_PUSH(&plan->ids, *id);
+	}
+	if (ids->len > NAMED_IN_DESCRIPTION)
+		buffer_printf(&text, " and %zu more", ids->len - NAMED_IN_DESCRIPTION);
+	plan->description = buffer_take(&text);
+	return NULL;
+}
+
+static struct error *resolve_cgroups(struct plan *plan, const struct record_target *target)
+{
+	if (target->cgroup)
+		return cgroup_target_of_path(&plan->cgroup, plan->cgroups, target->cgroup);
+	if (target->cgroup_of)
+		return cgroup_target_of_process(&plan->cgroup, plan->cgroups, (pid_t)target->cgroup_of);
+	if (target->container)
+		return container_target_of_name(&plan->cgroup, plan->cgroups, target->container);
+	return container_target_of_pod(&plan->cgroup, plan->cgroups, target->pod);
+}
+
+static struct error *resolve_target(struct plan *plan)
+{
+	const struct record_target *target = &plan->settings->target;
+
+	if (target->pids.len)
+		return resolve_tasks(plan, &target->pids, FILTER_PIDS);
+	if (target->tids.len)
+		return resolve_tasks(plan, &target->tids, FILTER_TIDS);
+	if (target->cgroup || target->cgroup_of || target->container || target->pod) {
+		TRY(resolve_cgroups(plan, target));
+		plan->filter = FILTER_CGROUPS;
+		plan->description = xstrdup(plan->cgroup.description);
+	} else if (target->command_pid) {
+		plan->filter = FILTER_PIDS;
+		VEC_PUSH(&plan->ids, target->command_pid);
+		plan->description = xasprintf("command %s", target->command_name);
+	} else {
+		plan->description = xstrdup(!plan->facts.in_pid_namespace ? "the whole system"
+									  : "all of this pid namespace");
+	}
+	return NULL;
+}
+
 static void guard_against_freeze(struct plan *plan)
 {
-	struct kernel_version version = plan->kernel.version;
+	struct kernel_version version = plan->facts.kernel.version;
 
 	if (!kernel_can_freeze(version) || plan->settings->risks_freeze || plan->settings->kernel_only)
 		return;
@@ -81,17 +151,46 @@ static void guard_against_freeze(struct plan *plan)
 
 struct error *plan_make(struct plan *plan, const struct record_settings *settings)
 {
-	*plan = (struct plan){ .settings = settings, .kernel = kernel_identify() };
+	const struct host *host = settings->host ?: &live_host;
+	struct error *warning = NULL;
+
+	*plan = (struct plan){ .settings = settings, .host = host };
+	TRY(host->read_facts(host, &plan->facts));
 	TRY(choose_cpus(plan));
 	TRY(choose_rate(plan));
-	TRY(privileges_check_proc());
-	TRY(privileges_check());
-	privileges_raise_limits();
-	plan->cgroups = cgroups_open();
-	TRY(target_resolve(plan));
-	warn(plan, privileges_check_naming());
+	TRY(host->prepare(host, &warning));
+	warn(plan, warning);
+	plan->cgroups = host->open_cgroups(host);
+	TRY(resolve_target(plan));
 	guard_against_freeze(plan);
 	return NULL;
+}
+
+struct capture_settings plan_capture_settings(const struct plan *plan)
+{
+	const struct record_settings *settings = plan->settings;
+
+	return (struct capture_settings){
+		.filter = plan->filter,
+		.cgroup = plan->cgroup,
+		.command_pid = settings->target.command_pid,
+		.follows_children = !settings->target.no_children,
+		.keeps_idle = settings->keeps_idle,
+		.in_pid_namespace = plan->facts.in_pid_namespace,
+		.cpus = plan->cpus,
+		.cpu_limit = cpus_limit(&plan->facts.possible_cpus),
+		.samples = plan_samples(plan),
+		.event = plan->event,
+		.frequency = plan->frequency,
+		.period = plan->period,
+		.waits = plan_has_waits(plan),
+		.wakers = settings->wakers,
+		.kernel_stacks = !settings->user_only,
+		.user_stacks = !settings->kernel_only,
+		.frame_pointers_only = plan->frame_pointers_only,
+		.named_v1_hierarchy = plan->cgroups->v1_cpu ? plan->cgroups->v1_cpu->number : 0,
+		.log = settings->kernel_log,
+	};
 }
 
 void plan_free(struct plan *plan)

@@ -1,21 +1,20 @@
 /* What a recording will do on this host, decided once from its settings and never changed. */
 #pragma once
 
-#include "host/cgroup/cgroup.h"
-#include "host/kernel.h"
-#include "include/control.h"
-#include "record/recorder.h"
+#include "capture/capture.h"
+#include "host/host.h"
+#include "record/settings.h"
 
 struct plan {
 	const struct record_settings *settings;
-	struct kernel_identity kernel;
+	const struct host *host;
+	struct host_facts facts;
 	struct cgroups *cgroups;
 	enum filter_kind filter;
 	number_list ids; /* the pids or tids that were named */
 	struct cgroup_target cgroup;
 	char *description;   /* "pid 4242 (redis-server)" */
 	struct cpu_set cpus; /* to sample, online or not */
-	unsigned int cpu_limit;
 
 	struct event_spec event;
 	uint64_t frequency; /* one of these two */
@@ -28,6 +27,8 @@ struct plan {
 /* Free the plan whatever the result. */
 struct error *plan_make(struct plan *plan, const struct record_settings *settings);
 void plan_free(struct plan *plan);
+
+struct capture_settings plan_capture_settings(const struct plan *plan);
 
 static inline bool plan_samples(const struct plan *plan)
 {

@@ -1,6 +1,5 @@
 #include "record/queue_meter.h"
 
-#include "host/cpu_time.h"
 #include "record/target.h"
 
 /* Each costs a file of /proc in every window. */
@@ -8,6 +7,7 @@
 
 void queue_meter_start(struct queue_meter *meter, const struct plan *plan)
 {
+	meter->host = plan->host;
 	if (plan_has_waits(plan))
 		return;
 
@@ -27,7 +27,7 @@ uint64_t queue_meter_advance(struct queue_meter *meter)
 	VEC_EACH(thread, &meter->threads) {
 		uint64_t queued_ns;
 
-		if (!cpu_queue_time_of_thread((pid_t)thread->tid, &queued_ns) ||
+		if (!meter->host->task_time(meter->host, TIME_QUEUED, thread->tid, &queued_ns) ||
 		    queued_ns < thread->queued_ns)
 			continue;
 		sum_ns += queued_ns - thread->queued_ns;

@@ -12,6 +12,7 @@ struct metered_thread {
 };
 
 struct queue_meter {
+	const struct host *host;
 	VEC(struct metered_thread) threads;
 };
 

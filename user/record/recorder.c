@@ -1,10 +1,9 @@
 #include "record/recorder.h"
 
 #include <malloc.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "host/privileges.h"
+#include "capture/bpf/backend.h"
 #include "record/drain.h"
 #include "record/queue_meter.h"
 #include "record/target.h"
@@ -15,7 +14,7 @@
 struct recorder {
 	struct plan plan;
 	size_t warnings_taken;
-	struct programs *programs;
+	struct capture *capture;
 	struct tables *tables;
 	struct symbol_thread *symbol_thread;
 	struct drain drain;
@@ -30,55 +29,20 @@ struct recorder {
 	_Atomic bool target_has_gone;
 };
 
-static struct bpf_config configure(const struct plan *plan)
-{
-	const struct record_settings *settings = plan->settings;
-	struct bpf_config config = {
-		.cgroup_count = plan->cgroup.id_count,
-		.cgroup_hierarchy = plan->cgroup.hierarchy,
-		.named_v1_hierarchy = plan->cgroups->v1_cpu ? plan->cgroups->v1_cpu->number : 0,
-		.command_pid = settings->target.command_pid,
-		.own_pid = getpid(),
-		.filter = plan->filter,
-		.in_pid_namespace = !privileges_in_initial_pid_namespace(),
-		.follow_children = !settings->target.no_children,
-		.keep_idle = settings->keeps_idle,
-		.kernel_stacks = !settings->user_only,
-		.user_stacks = !settings->kernel_only,
-		.frame_pointers_only = plan->frame_pointers_only,
-		.wakers = settings->wakers,
-	};
-
-	_Static_assert(sizeof(config.cgroup_ids) == sizeof(plan->cgroup.ids),
-		       "BPF takes every id of a target");
-	memcpy(config.cgroup_ids, plan->cgroup.ids, sizeof(config.cgroup_ids));
-	return config;
-}
-
 static struct error *prepare(struct recorder *recorder, const struct record_settings *settings)
 {
 	const struct plan *plan = &recorder->plan;
 
 	TRY(plan_make(&recorder->plan, settings));
 
-	struct program_settings program = {
-		.config = configure(plan),
-		.cpu_limit = plan->cpu_limit,
-		.samples = plan_samples(plan),
-		.samples_in_nmi = plan->event.needs_pmu,
-		.waits = plan_has_waits(plan),
-		.log = settings->kernel_log,
-	};
+	struct capture_settings wanted = plan_capture_settings(plan);
 
-	TRY(programs_load(&program, &recorder->programs));
-	for (size_t i = 0; i < ARRAY_LEN(plan->cpus.words); i++)
-		programs_control(recorder->programs)->cpus[i] = plan->cpus.words[i];
-	TRY(drain_open(&recorder->drain, plan, recorder->programs));
-	TRY(programs_follow_forks(recorder->programs));
-	target_mark(plan, recorder->programs);
-	TRY(tables_open(recorder->programs, settings->table_budget ?: DEFAULT_TABLE_BUDGET,
+	TRY(recorder->capture->open(recorder->capture, &wanted));
+	drain_init(&recorder->drain, plan, recorder->capture);
+	target_mark(plan, recorder->capture);
+	TRY(tables_open(recorder->capture, plan->host, settings->table_budget ?: DEFAULT_TABLE_BUDGET,
 			&recorder->tables));
-	return symbol_thread_start(plan, recorder->programs, &recorder->symbol_thread);
+	return symbol_thread_start(plan, recorder->capture, &recorder->symbol_thread);
 }
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)
@@ -87,6 +51,7 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 	 * mark. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	*recorder = NEW(struct recorder);
+	(*recorder)->capture = settings->capture ?: capture_bpf_new();
 
 	struct error *error = prepare(*recorder, settings);
 
@@ -117,7 +82,7 @@ static void take_batch(struct recorder *recorder, const struct batch *batch)
 	recorder->lost += stats_lost(stats) - lost_before;
 	if (!batch->ends_window)
 		return;
-	stats->bpf_bytes = programs_bytes(recorder->programs);
+	stats->bpf_bytes = recorder->capture->memory_bytes(recorder->capture);
 	stats->queued_ns = queue_meter_advance(&recorder->queue_meter);
 	if (batch->is_last) {
 		stats->target_cpu_ns = recorder->drain.target_cpu_ns;
@@ -131,16 +96,16 @@ static void *track(void *context)
 	struct recorder *recorder = context;
 
 	tracker_begin(&recorder->tracker, recorder->drain.start_ns);
-	for (struct batch *batch; (batch = queue_pop(&recorder->drain.batches)); batch_free(batch)) {
+	for (struct batch *batch; (batch = queue_pop(&recorder->drain.batches));) {
 		take_batch(recorder, batch);
-		recorder->drain.queued_bytes -= batch_size(batch);
+		drain_release(&recorder->drain, batch);
 	}
 	return NULL;
 }
 
 struct error *recorder_start(struct recorder *recorder)
 {
-	tracker_init(&recorder->tracker, &recorder->plan, recorder->programs, recorder->tables,
+	tracker_init(&recorder->tracker, &recorder->plan, recorder->capture, recorder->tables,
 		     recorder->symbol_thread);
 	queue_meter_start(&recorder->queue_meter, &recorder->plan);
 	TRY(drain_start(&recorder->drain));
@@ -175,13 +140,20 @@ bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window
 	return true;
 }
 
+bool recorder_is_idle(const struct recorder *recorder)
+{
+	/* The tracker comes first, because it gives the other two their work. */
+	return !recorder->drain.queued_batches && tables_are_idle(recorder->tables) &&
+	       symbol_thread_is_idle(recorder->symbol_thread);
+}
+
 struct record_progress recorder_progress(const struct recorder *recorder)
 {
 	uint64_t end_ns = recorder->drain.end_ns;
 
 	return (struct record_progress){
 		.target = recorder->plan.description,
-		.elapsed_ns = (end_ns ?: monotonic_ns()) - recorder->drain.start_ns,
+		.elapsed_ns = (end_ns ?: host_now_ns(recorder->plan.host)) - recorder->drain.start_ns,
 		.samples = recorder->samples,
 		.lost = recorder->lost,
 		.has_stopped = end_ns,
@@ -203,7 +175,7 @@ void recorder_close(struct recorder *recorder)
 	tracker_free(&recorder->tracker);
 	queue_meter_free(&recorder->queue_meter);
 	tables_close(recorder->tables);
-	programs_free(recorder->programs);
+	recorder->capture->close(recorder->capture);
 	plan_free(&recorder->plan);
 	free(recorder);
 }

@@ -4,69 +4,12 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/text.h"
-#include "host/cpus.h"
-#include "host/events.h"
-#include "profile/profile.h"
-#include "record/stats.h"
-#include "symbols/symbolizer.h"
-
-/* At most one kind is set. None is the whole system. */
-struct record_target {
-	number_list pids;
-	bool no_children;
-	number_list tids;
-	const char *cgroup;
-	uint64_t cgroup_of;
-	const char *container;
-	const char *pod;
-	uint32_t command_pid; /* a held launch, sampled from its exec on */
-	const char *command_name;
-};
-
-enum record_mode {
-	MODE_ON_CPU,
-	MODE_OFF_CPU,
-	MODE_WALL,
-};
-
-/* Zero is the default for each field. The settings must outlive the recorder. */
-struct record_settings {
-	struct record_target target;
-	struct cpu_set cpus; /* empty: all */
-	enum record_mode mode;
-	bool wakers;
-	struct event_spec event; /* no name: cpu-clock */
-	uint64_t frequency;
-	uint64_t period; /* in place of the frequency */
-	bool user_only;
-	bool kernel_only;
-	bool keeps_idle;
-	bool risks_freeze; /* walk in BPF even on a kernel that it can deadlock */
-
-	uint64_t duration_ns; /* 0: until it is stopped, or the target has gone */
-	uint64_t window_ns;   /* 0: windows end only on request */
-	uint64_t max_samples; /* of each window's timeline; 0: none is kept */
-	bool keeps_cpus;      /* also for the samples that have no times */
-	uint64_t table_budget;
-	struct symbol_settings symbols;
-	struct buffer *kernel_log; /* gets the verifier's log if the load fails; or NULL */
-};
-
-#define DEFAULT_FREQUENCY 99
-#define DEFAULT_TABLE_BUDGET (256ULL << 20)
-#define MIN_TABLE_BUDGET (2ULL << 20)
-
-struct recorded_window {
-	struct profile *profile; /* the receiver frees it */
-	struct stats stats;
-	bool is_last;
-};
+#include "record/recorded_window.h"
+#include "record/settings.h"
 
 struct recorder;
 
-/* Checks the target and the privileges, and loads the BPF program. Samples nothing yet. */
+/* Checks the target and the privileges, and opens the capture. Samples nothing yet. */
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder);
 
 /* What limits this recording on this host, one at a time, until NULL. The caller frees each. */
@@ -85,6 +28,9 @@ int recorder_fd(const struct recorder *recorder);
 
 /* The oldest window that is ready. False if there is none: with `waits`, only after the last. */
 bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window *window);
+
+/* Whether all that was drained so far has been dealt with, on every thread. */
+bool recorder_is_idle(const struct recorder *recorder);
 
 struct record_progress {
 	const char *target; /* "pid 4242 (redis-server)" */

@@ -1,14 +1,10 @@
-/* The tasks that a recording is of: finding them, marking them for BPF, and asking the kernel about them. */
+/* The tasks that a plan targets: adding them to the capture, and asking the host about them. */
 #pragma once
 
-#include "capture/bpf/programs.h"
 #include "record/plan.h"
 
-/* Sets the plan's filter, ids, cgroup and description. */
-struct error *target_resolve(struct plan *plan);
-
 /* Call once forks are followed, so that no descendant slips through. */
-void target_mark(const struct plan *plan, struct programs *programs);
+void target_mark(const struct plan *plan, struct capture *capture);
 
 /* At most `most` of the present threads of a target that is given by pid or tid. The caller frees them. */
 number_list target_threads(const struct plan *plan, size_t most);

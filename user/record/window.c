@@ -1,8 +1,6 @@
 #include "record/window.h"
 
-#include "base/clock.h"
-
-struct window *window_new(uint64_t serial, uint64_t start_ns, size_t max_samples)
+struct window *window_new(const struct host *host, uint64_t serial, uint64_t start_ns, size_t max_samples)
 {
 	struct window *window = NEW(struct window);
 	struct window_node empty = { .location = UINT32_MAX };
@@ -11,7 +9,7 @@ struct window *window_new(uint64_t serial, uint64_t start_ns, size_t max_samples
 	window->start_ns = start_ns;
 	window->profile = profile_new();
 	window->profile->max_samples = max_samples;
-	window->profile->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
+	window->profile->start_unix_ns = host_unix_ns(host, start_ns);
 	INTERN(&window->nodes, &empty);
 	return window;
 }
@@ -34,19 +32,19 @@ void window_free(struct window *window)
 
 struct window_module *window_module(struct window *window, struct module *module)
 {
-	if (module->window_serial != window->serial) {
-		module->window_serial = window->serial;
-		module->window_index = window->modules.len;
+	if (module->use.window_serial != window->serial) {
+		module->use.window_serial = window->serial;
+		module->use.window_index = window->modules.len;
 		VEC_PUSH(&window->modules, (struct window_module){ .module = module });
 	}
-	return &window->modules.items[module->window_index];
+	return &window->modules.items[module->use.window_index];
 }
 
 node_id window_push(struct window *window, node_id parent, struct place place)
 {
 	window_module(window, place.module);
 
-	struct location location = { place.addr, place.module->window_index, place.detail };
+	struct location location = { place.addr, place.module->use.window_index, place.detail };
 
 	window->push_depth = parent ? MIN(window->push_depth + 1, RECENT_PUSHES - 1) : 0;
 

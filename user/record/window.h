@@ -68,7 +68,8 @@ struct window {
 	bool is_last;
 };
 
-NEVER_NULL struct window *window_new(uint64_t serial, uint64_t start_ns, size_t max_samples);
+NEVER_NULL struct window *window_new(const struct host *host, uint64_t serial, uint64_t start_ns,
+				     size_t max_samples);
 void window_free(struct window *window);
 
 struct window_module *window_module(struct window *window, struct module *module);

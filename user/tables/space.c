@@ -14,7 +14,8 @@ struct discarded {
 };
 
 struct table_space {
-	struct programs *programs;
+	struct capture *capture;
+	const struct host *host;
 	uint32_t budget;
 	pthread_mutex_t lock; /* of the next two */
 	struct extents extents;
@@ -24,11 +25,12 @@ struct table_space {
 	uint8_t *_Atomic chunks[MAX_CHUNKS];
 };
 
-struct table_space *table_space_new(struct programs *programs, uint64_t budget)
+struct table_space *table_space_new(struct capture *capture, const struct host *host, uint64_t budget)
 {
 	struct table_space *space = NEW(struct table_space);
 
-	space->programs = programs;
+	space->capture = capture;
+	space->host = host;
 	space->budget = MAX(MIN(budget / CHUNK_SIZE, MAX_CHUNKS), 1) * CHUNK_SIZE;
 	pthread_mutex_init(&space->lock, NULL);
 	pthread_mutex_init(&space->growth_lock, NULL);
@@ -45,7 +47,7 @@ void table_space_free(struct table_space *space)
 
 static void end_quarantines(struct table_space *space)
 {
-	uint64_t now_ns = monotonic_ns();
+	uint64_t now_ns = host_now_ns(space->host);
 	size_t kept = 0;
 
 	if (!space->quarantine.len ||
@@ -65,7 +67,7 @@ static uint8_t *chunk_at(struct table_space *space, uint32_t index)
 	if (!space->chunks[index]) {
 		pthread_mutex_lock(&space->growth_lock);
 		if (!space->chunks[index])
-			space->chunks[index] = programs_add_chunk(space->programs, index);
+			space->chunks[index] = space->capture->add_chunk(space->capture, index);
 		pthread_mutex_unlock(&space->growth_lock);
 	}
 	return space->chunks[index];
@@ -113,6 +115,6 @@ void table_space_discard(struct table_space *space, struct extent extent)
 	if (chunk)
 		__atomic_store_n((uint32_t *)(chunk + extent.offset % CHUNK_SIZE), 0, __ATOMIC_RELEASE);
 	pthread_mutex_lock(&space->lock);
-	VEC_PUSH(&space->quarantine, (struct discarded){ extent, monotonic_ns() });
+	VEC_PUSH(&space->quarantine, (struct discarded){ extent, host_now_ns(space->host) });
 	pthread_mutex_unlock(&space->lock);
 }

@@ -1,7 +1,8 @@
 /* Table space: the kernel memory that holds unwind tables and mapping lists, under a budget. Thread-safe. */
 #pragma once
 
-#include "capture/bpf/programs.h"
+#include "capture/capture.h"
+#include "host/host.h"
 #include "tables/extents.h"
 
 enum space_use {
@@ -12,7 +13,8 @@ enum space_use {
 struct table_space;
 
 /* The budget is rounded down to whole chunks, and is at least one. */
-NEVER_NULL struct table_space *table_space_new(struct programs *programs, uint64_t budget);
+NEVER_NULL struct table_space *table_space_new(struct capture *capture, const struct host *host,
+					       uint64_t budget);
 void table_space_free(struct table_space *space);
 
 /* Copies a block, a multiple of TABLE_UNIT long, to the kernel. False if it does not fit. */

@@ -4,9 +4,10 @@
 #include "base/queue.h"
 
 struct tables {
-	struct programs *programs;
+	struct capture *capture;
 	struct table_space *space;
 	struct queue requests;
+	_Atomic size_t unfinished_requests;
 	struct worker builder;
 	_Atomic bool is_stopping;
 	uint32_t list_count;
@@ -28,16 +29,17 @@ static void *run_builder(void *context)
 {
 	struct tables *tables = context;
 
-	for (struct table *table; (table = queue_pop(&tables->requests));)
+	for (struct table *table; (table = queue_pop(&tables->requests)); tables->unfinished_requests--)
 		table->state = build(tables, table);
 	return NULL;
 }
 
-struct error *tables_open(struct programs *programs, uint64_t budget, struct tables **tables)
+struct error *tables_open(struct capture *capture, const struct host *host, uint64_t budget,
+			  struct tables **tables)
 {
 	*tables = NEW(struct tables);
-	(*tables)->programs = programs;
-	(*tables)->space = table_space_new(programs, budget);
+	(*tables)->capture = capture;
+	(*tables)->space = table_space_new(capture, host, budget);
 	queue_init(&(*tables)->requests);
 
 	struct error *error = worker_start(&(*tables)->builder, "ebprof-tables", run_builder, *tables);
@@ -64,10 +66,16 @@ void tables_close(struct tables *tables)
 	free(tables);
 }
 
+bool tables_are_idle(const struct tables *tables)
+{
+	return !tables->unfinished_requests;
+}
+
 void tables_request(struct tables *tables, struct table *table, struct unwinder *unwinder)
 {
 	table->unwinder = unwinder;
 	table->state = TABLE_BUILDING;
+	tables->unfinished_requests++;
 	queue_push(&tables->requests, table);
 }
 
@@ -112,7 +120,7 @@ void tables_publish(struct tables *tables, struct published_list *list, uint32_t
 	if (list->version) {
 		process.list = list->extent.offset;
 		process.list_version = list->version;
-		programs_bind(tables->programs, pid, &process);
+		tables->capture->bind(tables->capture, pid, &process);
 	}
 	tables_withdraw(tables, &replaced);
 }

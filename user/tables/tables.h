@@ -34,11 +34,15 @@ struct list_content {
 
 struct tables;
 
-struct error *tables_open(struct programs *programs, uint64_t budget, struct tables **tables);
+struct error *tables_open(struct capture *capture, const struct host *host, uint64_t budget,
+			  struct tables **tables);
 
 /* Waits for the build in progress, and begins no other. */
 void tables_stop(struct tables *tables);
 void tables_close(struct tables *tables);
+
+/* Whether every requested table has been built or refused. */
+bool tables_are_idle(const struct tables *tables);
 
 /* Both arguments must live while the state is TABLE_BUILDING. */
 void tables_request(struct tables *tables, struct table *table, struct unwinder *unwinder);

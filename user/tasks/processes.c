@@ -1,11 +1,7 @@
 #include "tasks/processes.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "base/clock.h"
 #include "tasks/proc_maps.h"
-#include "tasks/procfs.h"
 
 /* A task still runs for a moment after its exit is reported, and a record may be written late. */
 #define EXIT_GRACE_NS (100 * NS_PER_MS)
@@ -153,11 +149,11 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	return process;
 }
 
-static bool read_maps(struct process *process, uint32_t tid, uint64_t start_stack)
+static bool read_maps(const struct host *host, struct process *process, uint32_t tid, uint64_t start_stack)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	return !process->is_replaced && procfs_read(tid, "maps", &text) &&
+	return !process->is_replaced && host->read_task_file(host, tid, "maps", &text) &&
 	       proc_maps_fill(&process->space, text.data, start_stack);
 }
 
@@ -166,8 +162,9 @@ static bool complete(struct processes *processes, struct process *process, uint6
 {
 	if (process->is_fully_known || process->is_unknowable)
 		return process->is_fully_known;
-	if (read_maps(process, process->pid, start_stack) ||
-	    (process->sampled_tid && read_maps(process, process->sampled_tid, start_stack))) {
+	if (read_maps(processes->host, process, process->pid, start_stack) ||
+	    (process->sampled_tid &&
+	     read_maps(processes->host, process, process->sampled_tid, start_stack))) {
 		process->is_fully_known = true;
 		return true;
 	}
@@ -191,21 +188,23 @@ bool processes_complete(struct processes *processes, struct process *process)
 	if (complete(processes, process, process->start_stack, MAX_GENERATIONS))
 		return true;
 	/* Only the sampled thread may have gone, so a living process gets another try. */
-	process->is_unknowable = process->is_replaced || !procfs_process_lives(process->pid);
+	process->is_unknowable = process->is_replaced || !host_process_lives(processes->host, process->pid);
 	return false;
 }
 
 struct task_root *processes_root(struct processes *processes, struct process *process)
 {
 	/* A process may change its root at any time, so a fresh answer comes first. */
-	struct task_root *root = roots_of_task(&processes->roots, process->sampled_tid ?: process->pid);
+	struct task_root *root =
+		roots_of_task(&processes->roots, processes->host, process->sampled_tid ?: process->pid);
 	const struct process *ancestor = process;
 
 	for (int i = 0; !root && !process->root && i < MAX_GENERATIONS; i++) {
 		ancestor = parent_of(processes, ancestor);
 		if (!ancestor)
 			break;
-		root = roots_of_task(&processes->roots, ancestor->pid) ?: task_root_hold(ancestor->root);
+		root = roots_of_task(&processes->roots, processes->host, ancestor->pid)
+			       ?: task_root_hold(ancestor->root);
 	}
 	if (root) {
 		task_root_let_go(process->root);
@@ -248,7 +247,7 @@ static bool tidy(struct processes *processes, uint32_t pid, uint64_t before_ns)
 
 	if (!process)
 		return false;
-	if (process->ended_ns && process->ended_ns < before_ns && !procfs_process_lives(pid)) {
+	if (process->ended_ns && process->ended_ns < before_ns && !host_process_lives(processes->host, pid)) {
 		hashmap_remove(&processes->by_pid, pid);
 		free_from(processes, process);
 		return false;
@@ -270,8 +269,9 @@ static void audit(struct processes *processes, uint64_t horizon_ns)
 	HASHMAP_EACH(entry, &processes->by_pid) {
 		const struct process *process = entry->pointer;
 
-		if (process->pid && !process->ended_ns && kill((pid_t)process->pid, 0) && errno == ESRCH)
-			processes_exit(processes, process->pid, monotonic_ns());
+		if (process->pid && !process->ended_ns &&
+		    !processes->host->task_exists(processes->host, process->pid))
+			processes_exit(processes, process->pid, host_now_ns(processes->host));
 	}
 }
 

@@ -34,8 +34,9 @@ struct process {
 	void *owner_data; /* the owner's, handed to its `detach` */
 };
 
-/* Set `detach`; the rest starts as zero. */
+/* Set the first three fields; the rest starts as zero. */
 struct processes {
+	const struct host *host;
 	void (*detach)(void *context, struct process *process);
 	void *context;
 

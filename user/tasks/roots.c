@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "tasks/procfs.h"
-
-struct task_root *roots_of_task(struct roots *roots, uint32_t tid)
+struct task_root *roots_of_task(struct roots *roots, const struct host *host, uint32_t tid)
 {
-	AUTO_CLOSE int fd = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = host->open_root(host, tid);
 	struct statx status;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))

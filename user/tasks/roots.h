@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "host/host.h"
 
 struct task_root {
 	struct roots *roots;
@@ -17,7 +18,7 @@ struct roots {
 };
 
 /* The root of a living task, with a reference for the caller; or NULL. */
-struct task_root *roots_of_task(struct roots *roots, uint32_t tid);
+struct task_root *roots_of_task(struct roots *roots, const struct host *host, uint32_t tid);
 
 /* Both take NULL. The last reference closes the descriptor, which would keep a container's mount busy. */
 struct task_root *task_root_hold(struct task_root *root);

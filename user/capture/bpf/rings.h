@@ -4,13 +4,6 @@
 #include "capture/batch.h"
 #include "capture/bpf/programs.h"
 
-/* How much the rest of the pipeline can still take. */
-enum backpressure {
-	BACKPRESSURE_NONE,
-	BACKPRESSURE_DROP_COPIES,
-	BACKPRESSURE_DROP_ALL,
-};
-
 struct rings;
 
 struct error *rings_open(struct programs *programs, struct rings **rings);

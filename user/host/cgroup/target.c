@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/cgroup/cgroup.h"
 #include "host/cgroup/table.h"
 #include "host/cgroup/tree.h"
 

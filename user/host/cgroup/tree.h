@@ -1,7 +1,8 @@
 /* Finding one's way in a cgroup hierarchy. Wherever one is taken, it may be NULL, and then holds nothing. */
 #pragma once
 
-#include "host/cgroup/cgroup.h"
+#include "base/alloc.h"
+#include "host/cgroup/hierarchy.h"
 
 #define CGROUP_ROOT_ID 1 /* of every hierarchy's true root */
 

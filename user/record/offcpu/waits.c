@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "include/wait_split.h"
-#include "tasks/procfs.h"
 
 /* The kernel's passes over the tasks, and reading the stacks found, take at most these fractions of a core.
  */
@@ -195,7 +194,7 @@ static void close_waits_of_dead_threads(struct waits *waits)
 	HASHMAP_EACH(entry, &waits->open) {
 		struct open_wait *wait = entry->pointer;
 
-		if (!procfs_process_lives(wait->task.tid))
+		if (!host_process_lives(waits->host, wait->task.tid))
 			VEC_PUSH(&dead, wait);
 	}
 	VEC_EACH(wait, &dead)
@@ -297,12 +296,12 @@ void waits_take(struct waits *waits, const struct sample *sample)
 static uint64_t scan(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
-	uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID);
 	struct sample sample;
 
-	programs_scan_sleepers(waits->programs, &found);
+	waits->capture->scan_sleepers(waits->capture, &found);
 
-	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	uint64_t cost_ns = waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	struct cursor records = cursor_over(found.data, found.len);
 
 	while (sample_parse(&records, &sample)) {
@@ -313,7 +312,7 @@ static uint64_t scan(struct waits *waits)
 
 		struct open_wait *wait = open_wait(waits, &sample, state);
 
-		wait->read_ns = sample.record->user_frames ? monotonic_ns() : 0;
+		wait->read_ns = sample.record->user_frames ? host_now_ns(waits->host) : 0;
 		wait->read_in_window = waits->stacks->window->serial;
 		if (!waits->has_scanned && (sample.record->flags & RECORD_BEGAN_UNSEEN))
 			wait->charged_ns = 0;
@@ -321,7 +320,9 @@ static uint64_t scan(struct waits *waits)
 
 	/* The first has all the idle threads to read, and says nothing of the next. */
 	uint64_t reading_ns =
-		waits->has_scanned ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns : 0;
+		waits->has_scanned
+			? waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns
+			: 0;
 
 	waits->has_scanned = true;
 	return MAX(cost_ns * PASS_REST_FACTOR + reading_ns * READING_REST_FACTOR, MIN_SCAN_REST_NS);
@@ -329,9 +330,8 @@ static uint64_t scan(struct waits *waits)
 
 void waits_scan_if_due(struct waits *waits)
 {
-	volatile struct bpf_control *control = programs_control(waits->programs);
-	bool is_wanted = control->scan_wanted;
-	uint64_t now_ns = monotonic_ns();
+	bool is_wanted = waits->capture->wants_scan(waits->capture);
+	uint64_t now_ns = host_now_ns(waits->host);
 
 	if (waits->has_scanned && (!(is_wanted || waits->scan_is_owed) || now_ns < waits->next_scan_ns))
 		return;
@@ -340,13 +340,12 @@ void waits_scan_if_due(struct waits *waits)
 	else
 		waits->scan_gap_ns = waits->scan_gap_ns ?: 2 * MIN_SCAN_REST_NS;
 	waits->scanned_ns = now_ns;
-	control->scan_wanted = 0;
 	/* A wait that is still too short for this scan is found by the next. */
 	waits->scan_is_owed = is_wanted;
 
 	uint64_t rest_ns = scan(waits);
 
-	waits->next_scan_ns = monotonic_ns() + rest_ns;
+	waits->next_scan_ns = host_now_ns(waits->host) + rest_ns;
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
@@ -359,7 +358,7 @@ void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 		waits_scan_if_due(waits);
 	}
 	if (!next)
-		programs_detach(waits->programs);
+		waits->capture->stop_waits(waits->capture);
 	if (stats_lost(&window->stats))
 		close_waits_of_dead_threads(waits);
 	HASHMAP_EACH(entry, &waits->open)

@@ -7,7 +7,8 @@
 /* Set the fields up to `keeps_cpus`; the rest starts as zero. */
 struct waits {
 	struct stacks *stacks;
-	struct programs *programs;
+	struct capture *capture;
+	const struct host *host;
 	bool keeps_cpus;
 
 	struct hashmap open;   /* by thread and beginning */

@@ -66,7 +66,8 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 {
 	const struct object_facts *facts = module->object ? object_facts(module->object) : NULL;
 	struct named_address named =
-		facts ? module_lookup(module, addr) : (struct named_address){ .function_elf_addr = addr };
+		facts ? module_names_lookup(&module->names, module->object, module->unwinder, addr)
+		      : (struct named_address){ .function_elf_addr = addr };
 
 	origin->module =
 		add_module(origin->profile, module->name, module->path, facts ? facts->build_id : "");

@@ -10,6 +10,7 @@ struct symbol_thread {
 	const struct plan *plan;
 	struct kernel_symbols *kernel;
 	struct queue jobs;
+	_Atomic size_t unfinished_jobs;
 	struct queue finished;
 	int ready_fd; /* counts the finished windows */
 	struct worker worker;
@@ -29,6 +30,7 @@ struct job {
 
 static void give(struct symbol_thread *symbol_thread, struct job job)
 {
+	symbol_thread->unfinished_jobs++;
 	queue_push(&symbol_thread->jobs, xmemdup(&job, sizeof(job)));
 }
 
@@ -38,7 +40,8 @@ static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 
 	VEC_EACH(place, &job->places) {
 		if (place->module->kind == MODULE_FILE)
-			module_lookup(place->module, place->addr);
+			module_names_lookup(&place->module->names, place->module->object,
+					    place->module->unwinder, place->addr);
 		else if (place->module->kind == MODULE_KERNEL || place->module->kind == MODULE_TRACED_KERNEL)
 			kernel_symbols_lookup(symbol_thread->kernel, place->addr, &symbol);
 	}
@@ -119,12 +122,21 @@ static void *run(void *context)
 {
 	struct symbol_thread *symbol_thread = context;
 
-	for (struct job *job; (job = queue_pop(&symbol_thread->jobs)); free(job))
+	for (struct job *job; (job = queue_pop(&symbol_thread->jobs)); free(job)) {
 		job->run(symbol_thread, job);
+		symbol_thread->unfinished_jobs--;
+	}
 	return NULL;
 }
 
-struct error *symbol_thread_start(const struct plan *plan, struct programs *programs,
+static const char *describe_kernel_address(void *context, uint64_t runtime_addr)
+{
+	struct capture *capture = context;
+
+	return capture->describe_kernel_address(capture, runtime_addr);
+}
+
+struct error *symbol_thread_start(const struct plan *plan, struct capture *capture,
 				  struct symbol_thread **symbol_thread)
 {
 	int ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
@@ -133,12 +145,17 @@ struct error *symbol_thread_start(const struct plan *plan, struct programs *prog
 		return error_errno(errno, "cannot make an eventfd");
 	*symbol_thread = NEW(struct symbol_thread);
 	**symbol_thread = (struct symbol_thread){ .plan = plan,
-						  .kernel = kernel_symbols_new(""),
+						  .kernel = kernel_symbols_new(plan->facts.kernel_files_root),
 						  .ready_fd = ready_fd };
-	kernel_symbols_set_describer((*symbol_thread)->kernel, programs_describe_address, programs);
+	kernel_symbols_set_describer((*symbol_thread)->kernel, describe_kernel_address, capture);
 	queue_init(&(*symbol_thread)->jobs);
 	queue_init(&(*symbol_thread)->finished);
 	return worker_start(&(*symbol_thread)->worker, "ebprof-names", run, *symbol_thread);
+}
+
+bool symbol_thread_is_idle(const struct symbol_thread *symbol_thread)
+{
+	return !symbol_thread->unfinished_jobs;
 }
 
 int symbol_thread_fd(const struct symbol_thread *symbol_thread)

@@ -6,13 +6,14 @@
 #pragma once
 
 #include "record/plan.h"
+#include "record/recorded_window.h"
 #include "record/window.h"
 
 typedef VEC(struct place) place_list;
 
 struct symbol_thread;
 
-struct error *symbol_thread_start(const struct plan *plan, struct programs *programs,
+struct error *symbol_thread_start(const struct plan *plan, struct capture *capture,
 				  struct symbol_thread **symbol_thread);
 
 /* Takes the list's memory. */
@@ -28,6 +29,9 @@ void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct modul
 
 /* Takes the window. */
 void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window);
+
+/* Whether every job that was given has been done. */
+bool symbol_thread_is_idle(const struct symbol_thread *symbol_thread);
 
 /* As recorder_fd() and recorder_take(). */
 int symbol_thread_fd(const struct symbol_thread *symbol_thread);

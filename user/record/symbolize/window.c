@@ -150,8 +150,8 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 	profile->period_ns = plan_samples(plan) ? plan->period_ns : 0;
 	profile->duration_ns = stats->duration_ns;
 	profile->target = profile_string(profile, plan->description);
-	profile->system = profile_string(profile, plan->kernel.system);
-	profile->arch = profile_string(profile, plan->kernel.arch);
+	profile->system = profile_string(profile, plan->facts.kernel.system);
+	profile->arch = profile_string(profile, plan->facts.kernel.arch);
 	profile->stats = (struct profile_stats){
 		.samples = stats->samples,
 		.lost = stats_lost(stats),
@@ -174,7 +174,7 @@ void symbolize_window(struct window *window, const struct plan *plan, struct ker
 
 	AUTO_FREE struct module_share *shares = count_frames(&names);
 	AUTO_FREE stack_id *stacks = name_stacks(&names);
-	AUTO_FREE thread_id *threads = name_threads(window, plan->kernel.host_name);
+	AUTO_FREE thread_id *threads = name_threads(window, plan->facts.kernel.host_name);
 
 	profile_rekey(window->profile, threads, stacks);
 	hint_choose(window, shares, kernel);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "tasks/procfs.h"
+#include "host/procfs.h"
 
 /* Either thread may have exited. */
 static int open_memory(const struct process *process)
@@ -23,7 +23,7 @@ static void inspect_jvm(struct frames *frames, struct process *process)
 		struct module *module = module_cache_of_file(frames->modules, process, mapping->file);
 		AUTO_CLOSE int fd = open_memory(process);
 
-		if (module->was_released)
+		if (module->use.was_released)
 			module_cache_reopen(frames->modules, module, process, mapping->file);
 		if (module->unwinder)
 			hotspot_inspect(&process_extras(process)->jvm, module->object, mapping->file->bias,
@@ -74,7 +74,7 @@ static void note_interpreter(struct process *process, struct module *module, con
 	extras->runtime.state_addr += file->bias;
 	extras->runtime.code_start = file->start;
 	extras->runtime.code_end = file->end;
-	module->users++;
+	module->use.users++;
 }
 
 const struct mapping *frames_locate(struct frames *frames, struct process *process,

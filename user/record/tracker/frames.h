@@ -16,8 +16,10 @@ struct recent_rule {
 	struct unwind_rule rule;
 };
 
-/* Set `modules` and `lists`; the rest starts as zero. */
+/* Set the first four fields; the rest starts as zero. */
 struct frames {
+	const struct host *host;
+	struct capture *capture;
 	struct module_cache *modules;
 	struct mapping_lists *lists;
 

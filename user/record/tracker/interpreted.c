@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "host/procfs.h"
 #include "record/stats.h"
 #include "runtimes/asleep.h"
-#include "tasks/procfs.h"
 
 #define FORGET_CODE_AFTER_NS (4 * CODE_RESEND_NS)
 #define MAX_KNOWN_CODES 65536

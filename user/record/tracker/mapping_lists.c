@@ -119,9 +119,9 @@ void mapping_lists_detach(void *context, struct process *process)
 	if (extras->queued_at)
 		lists->wanted.items[extras->queued_at - 1] = NULL;
 	if (extras->jit)
-		extras->jit->users--;
+		extras->jit->use.users--;
 	if (extras->interpreter)
-		extras->interpreter->users--;
+		extras->interpreter->use.users--;
 	tables_withdraw(lists->modules->tables, &extras->list);
 	free(extras);
 }

@@ -3,11 +3,9 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "base/deadline.h"
 #include "tasks/mapped_object.h"
-#include "tasks/procfs.h"
 
 /* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
 #define PROBE_INTERVAL_NS (400 * NS_PER_MS)
@@ -27,8 +25,7 @@ static struct module *add(struct module_cache *modules, enum module_kind kind, c
 	struct module *module = module_new(kind, path);
 
 	module->serial = ++modules->last_serial;
-	module->key = key;
-	module->used_ns = monotonic_ns();
+	module->use.key = key;
 	VEC_PUSH(&modules->all, module);
 	if (key)
 		hashmap_put_pointer(&modules->by_key, key, module);
@@ -39,7 +36,7 @@ struct module *module_cache_fixed(struct module_cache *modules, enum module_kind
 {
 	if (!modules->fixed[kind]) {
 		modules->fixed[kind] = add(modules, kind, "", 0);
-		modules->fixed[kind]->users = 1;
+		modules->fixed[kind]->use.users = 1;
 	}
 	return modules->fixed[kind];
 }
@@ -50,10 +47,11 @@ static int adopt_root(struct module_cache *modules, struct module *module, struc
 	const struct task_root *root = processes_root(modules->processes, process);
 
 	if (!modules->own_root)
-		modules->own_root = roots_of_task(&modules->processes->roots, getpid());
-	module->has_file = true;
-	module->was_released = false;
-	module->root_key = root ? root->key : 0;
+		modules->own_root = roots_of_task(&modules->processes->roots, modules->plan->host,
+						  modules->plan->facts.own_pid);
+	module->use.has_file = true;
+	module->use.was_released = false;
+	module->use.root_key = root ? root->key : 0;
 	return root && root != modules->own_root ? root->fd : -1;
 }
 
@@ -87,7 +85,7 @@ static uint64_t content_hash(struct module_cache *modules, struct object *object
 	uint64_t hash;
 
 	if (!modules->seed && getrandom(&modules->seed, sizeof(modules->seed), GRND_INSECURE) < 0)
-		modules->seed = monotonic_ns();
+		modules->seed = host_now_ns(modules->plan->host);
 	if (object_facts(object)->file_size > MAX_COMPARED_FILE ||
 	    !object_hash_content(object, modules->seed, &hash))
 		return 0;
@@ -102,9 +100,9 @@ static struct module *of_object(struct module_cache *modules, struct process *pr
 	struct module *module = hashmap_get_pointer(&modules->by_key, key);
 	uint64_t hash = module ? content_hash(modules, object) : 0;
 
-	if (hash && !module->content_hash)
-		module->content_hash = content_hash(modules, module->object);
-	if (module && (!hash || hash != module->content_hash)) {
+	if (hash && !module->use.content_hash)
+		module->use.content_hash = content_hash(modules, module->object);
+	if (module && (!hash || hash != module->use.content_hash)) {
 		key = hash ? named_key(&hash, sizeof(hash), path) : status_key;
 		module = hashmap_get_pointer(&modules->by_key, key);
 	}
@@ -113,19 +111,19 @@ static struct module *of_object(struct module_cache *modules, struct process *pr
 		return module;
 	}
 	module = add(modules, MODULE_FILE, path, key);
-	module->content_hash = hash;
-	module->status_key = status_key;
-	module_set_object(module, object, modules->settings,
+	module->use.content_hash = hash;
+	module->use.status_key = status_key;
+	module_set_object(module, object, &modules->plan->settings->symbols,
 			  process ? adopt_root(modules, module, process) : -1);
 	return module;
 }
 
-static void set_mapping_probe(struct module *module, const struct process *process,
+static void set_mapping_probe(const struct host *host, struct module *module, const struct process *process,
 			      const struct mapped_file *file)
 {
-	module->probe = (struct mapping_probe){ process->pid, process->sampled_tid ?: process->pid,
-						file->start, file->end, false };
-	module->probed_ns = monotonic_ns();
+	module->use.probe = (struct mapping_probe){ process->pid, process->sampled_tid ?: process->pid,
+						    file->start, file->end, false };
+	module->use.probed_ns = host_now_ns(host);
 }
 
 /* Some JITs map their code twice through a file, so that no page is both writable and executable. */
@@ -158,7 +156,7 @@ static struct module *identify(struct module_cache *modules, struct process *pro
 	error_free(error);
 	if (modules->by_status.len >= MAX_KNOWN_STATUSES)
 		hashmap_free(&modules->by_status);
-	hashmap_put(&modules->by_status, status_key, module->key);
+	hashmap_put(&modules->by_status, status_key, module->use.key);
 	return module;
 }
 
@@ -174,8 +172,9 @@ static struct module *open_file(struct module_cache *modules, struct process *pr
 	uint64_t status_key = status_key_of(&status, file->path);
 	struct module *module = identify(modules, process, fd, file->path, status_key);
 
-	if (module->status_key == status_key && module->root_key == (process->root ? process->root->key : 0))
-		set_mapping_probe(module, process, file);
+	if (module->use.status_key == status_key &&
+	    module->use.root_key == (process->root ? process->root->key : 0))
+		set_mapping_probe(modules->plan->host, module, process, file);
 	return module;
 }
 
@@ -190,7 +189,7 @@ static struct module *open_special(struct module_cache *modules, const struct ma
 		if (!object)
 			return unreadable(modules, file->path);
 		modules->fixed[MODULE_FILE] = of_object(modules, NULL, object, file->path, 0);
-		modules->fixed[MODULE_FILE]->users++;
+		modules->fixed[MODULE_FILE]->use.users++;
 	}
 	return modules->fixed[MODULE_FILE];
 }
@@ -199,8 +198,8 @@ static void stop_using(void *owner_data)
 {
 	struct module *module = owner_data;
 
-	module->users--;
-	module->used_ns = monotonic_ns();
+	module->use.users--;
+	module->use.used_ns = 0;
 }
 
 struct module *module_cache_of_file(struct module_cache *modules, struct process *process,
@@ -213,7 +212,8 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 		file->path[0] == '[' ? open_special(modules, file) : open_file(modules, process, file);
 	uint64_t first_addr = file->file_offset;
 	/* A relative that shares the mapping may yet live to open it. */
-	bool is_final = module || file->references == 1 || procfs_process_lives(process->pid);
+	bool is_final =
+		module || file->references == 1 || host_process_lives(modules->plan->host, process->pid);
 
 	if (!module ||
 	    (module->kind == MODULE_FILE && !object_mapping_elf_addr(module->object, file->file_offset,
@@ -221,7 +221,7 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 		module = unreadable(modules, file->path);
 	file->bias = file->start - first_addr;
 	if (is_final) {
-		module->users++;
+		module->use.users++;
 		file->owner_data = module;
 		file->detach = stop_using;
 	}
@@ -235,11 +235,11 @@ struct module *module_cache_new_jit(struct module_cache *modules, struct process
 	struct task_status status = { .inner_pid = process->pid };
 	const struct task_root *root = processes_root(modules->processes, process);
 
-	module->users = 1;
+	module->use.users = 1;
 	if (!root)
 		return module;
-	procfs_status(process->pid, &status);
-	module->has_file = true;
+	modules->plan->host->task_status(modules->plan->host, process->pid, &status);
+	module->use.has_file = true;
 	module->names.jit =
 		jit_symbols_new(root->fd, (pid_t)status.inner_pid, status.owner, process->start_ns);
 	VEC_EACH(mapping, &process->space.live) {
@@ -257,12 +257,12 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 	struct stat status;
 	struct object *reopened = NULL;
 
-	if (!module->was_released || module->failed_reopener == process->serial)
+	if (!module->use.was_released || module->use.failed_reopener == process->serial)
 		return;
 
 	int fd = mapped_file_open(modules->processes, process, file, &status);
 
-	module->failed_reopener = process->serial;
+	module->use.failed_reopener = process->serial;
 	if (fd >= 0)
 		error_free(object_open(fd, &reopened));
 	if (!reopened)
@@ -271,9 +271,9 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 		object_free(reopened);
 		return;
 	}
-	module->failed_reopener = 0;
-	module->status_key = status_key_of(&status, file->path);
-	set_mapping_probe(module, process, file);
+	module->use.failed_reopener = 0;
+	module->use.status_key = status_key_of(&status, file->path);
+	set_mapping_probe(modules->plan->host, module, process, file);
 
 	int root_fd = adopt_root(modules, module, process);
 
@@ -285,19 +285,19 @@ bool module_cache_demand_table(struct module_cache *modules, struct module *modu
 {
 	enum table_state state = module->table.state;
 
-	if (state == TABLE_REFUSED ? now_ns - module->requested_ns < RETRY_TABLE_AFTER_NS
+	if (state == TABLE_REFUSED ? now_ns - module->use.requested_ns < RETRY_TABLE_AFTER_NS
 				   : state != TABLE_ABSENT)
 		return false;
-	if (module->requested_ns && now_ns < module->requested_ns + PROBE_INTERVAL_NS)
+	if (module->use.requested_ns && now_ns < module->use.requested_ns + PROBE_INTERVAL_NS)
 		return false;
-	module->requested_ns = now_ns;
+	module->use.requested_ns = now_ns;
 	tables_request(modules->tables, &module->table, module->unwinder);
 	return true;
 }
 
 bool module_cache_want_table(struct module_cache *modules, struct module *module, uint64_t now_ns)
 {
-	uint64_t earned_bytes = FREE_FILE_BYTES + ++module->copied_frames * FILE_BYTES_PER_COPIED_FRAME;
+	uint64_t earned_bytes = FREE_FILE_BYTES + ++module->use.copied_frames * FILE_BYTES_PER_COPIED_FRAME;
 
 	return object_facts(module->object)->file_size <= earned_bytes &&
 	       module_cache_demand_table(modules, module, now_ns);
@@ -311,20 +311,21 @@ static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 		return;
 	modules->probed_ns = now_ns;
 	VEC_EACH(module, &modules->all)
-		if ((*module)->has_file && (*module)->probe.pid &&
-		    now_ns > (*module)->probed_ns + PROBE_INTERVAL_NS / 2)
-			VEC_PUSH(&due, &(*module)->probe);
+		if ((*module)->use.has_file && (*module)->use.probe.pid &&
+		    now_ns > (*module)->use.probed_ns + PROBE_INTERVAL_NS / 2)
+			VEC_PUSH(&due, &(*module)->use.probe);
 	if (due.len)
-		mapping_probes_check(due.items, due.len);
+		modules->plan->host->probe_mappings(modules->plan->host, due.items, due.len);
 	VEC_FREE(&due);
 }
 
 /* Any other process that maps the file gives it back with its next sample. */
 static bool should_release(const struct module *module)
 {
-	if (!module->has_file || module->table.state == TABLE_BUILDING)
+	if (!module->use.has_file || module->table.state == TABLE_BUILDING)
 		return false;
-	return module->kind == MODULE_JIT ? !module->users : module->probe.is_gone || !module->probe.pid;
+	return module->kind == MODULE_JIT ? !module->use.users
+					  : module->use.probe.is_gone || !module->use.probe.pid;
 }
 
 void module_cache_tidy(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial)
@@ -336,15 +337,17 @@ void module_cache_tidy(struct module_cache *modules, uint64_t now_ns, uint64_t w
 		struct module *module = *entry;
 
 		if (should_release(module)) {
-			module->has_file = false;
-			module->was_released = true;
+			module->use.has_file = false;
+			module->use.was_released = true;
 			symbol_thread_release_files(modules->symbol_thread, module);
 		}
-		if (!module->users && now_ns > module->used_ns + FORGET_AFTER_NS &&
+		if (!module->use.used_ns)
+			module->use.used_ns = now_ns;
+		if (!module->use.users && now_ns > module->use.used_ns + FORGET_AFTER_NS &&
 		    module->table.state != TABLE_BUILDING) {
 			tables_evict(modules->tables, &module->table);
-			if (module->window_serial < window_serial) {
-				hashmap_remove(&modules->by_key, module->key);
+			if (module->use.window_serial < window_serial) {
+				hashmap_remove(&modules->by_key, module->use.key);
 				symbol_thread_free_module(modules->symbol_thread, module);
 				continue;
 			}

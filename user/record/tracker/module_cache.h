@@ -7,10 +7,10 @@
 
 /* Set the first four; the rest starts as zero. */
 struct module_cache {
+	const struct plan *plan;
 	struct processes *processes;
 	struct tables *tables;
 	struct symbol_thread *symbol_thread;
-	const struct symbol_settings *settings;
 
 	VEC(struct module *) all;
 	struct hashmap by_key;

@@ -1,7 +1,5 @@
 #include "record/tracker/stacks.h"
 
-#include "tasks/procfs.h"
-
 static struct recent_chain *chain_entry(struct stacks *stacks, uint64_t hash)
 {
 	if (!stacks->recent_chains)
@@ -181,7 +179,7 @@ struct process *stacks_process(struct stacks *stacks, const struct sample *sampl
 		   (record->user_frames || stacks->reads_command_lines)) {
 		CLEANUP(buffer_free) struct buffer text = { 0 };
 
-		procfs_read(record->tid, "cmdline", &text);
+		stacks->frames.host->read_task_file(stacks->frames.host, record->tid, "cmdline", &text);
 		process_set_command_line(process, text.data, text.len);
 	}
 	return process;

@@ -21,28 +21,34 @@ static bool keeps_cpus(const struct plan *plan)
 	return plan->settings->keeps_cpus || plan->settings->max_samples;
 }
 
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct programs *programs,
+void tracker_init(struct tracker *tracker, const struct plan *plan, struct capture *capture,
 		  struct tables *tables, struct symbol_thread *symbol_thread)
 {
 	*tracker = (struct tracker){
 		.plan = plan,
 		.symbol_thread = symbol_thread,
-		.processes = { .detach = mapping_lists_detach, .context = &tracker->lists },
-		.modules = { .processes = &tracker->processes, .tables = tables, .symbol_thread = symbol_thread, .settings = &plan->settings->symbols },
+		.processes = { .host = plan->host, .detach = mapping_lists_detach, .context = &tracker->lists },
+		.modules = {
+			.plan = plan,
+			.processes = &tracker->processes,
+			.tables = tables,
+			.symbol_thread = symbol_thread,
+		},
 		.lists = { .modules = &tracker->modules },
 		.stacks = {
-			.frames = { .modules = &tracker->modules, .lists = &tracker->lists },
+			.frames = { .host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
-		.waits = { .stacks = &tracker->stacks, .programs = programs, .keeps_cpus = keeps_cpus(plan) },
+		.waits = { .stacks = &tracker->stacks, .capture = capture, .host = plan->host, .keeps_cpus = keeps_cpus(plan) },
 	};
 	watch_containers(plan, tracker->stacks.containers);
 }
 
 void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 {
-	tracker->stacks.window = window_new(1, start_ns, tracker->plan->settings->max_samples);
+	tracker->stacks.window =
+		window_new(tracker->plan->host, 1, start_ns, tracker->plan->settings->max_samples);
 	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
 	tracker->processes.audited_ns = start_ns;
 	if (plan_has_waits(tracker->plan))
@@ -210,8 +216,9 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 {
 	struct window *window = tracker->stacks.window;
-	struct window *next =
-		is_last ? NULL : window_new(window->serial + 1, end_ns, tracker->plan->settings->max_samples);
+	struct window *next = is_last ? NULL
+				      : window_new(tracker->plan->host, window->serial + 1, end_ns,
+						   tracker->plan->settings->max_samples);
 
 	waits_end_window(&tracker->waits, end_ns, next);
 	window->is_last = is_last;

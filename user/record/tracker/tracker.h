@@ -19,7 +19,7 @@ struct tracker {
 };
 
 /* Takes the first readings of the target's containers, so call it just before sampling begins. */
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct programs *programs,
+void tracker_init(struct tracker *tracker, const struct plan *plan, struct capture *capture,
 		  struct tables *tables, struct symbol_thread *symbol_thread);
 
 /* Opens the first window. */

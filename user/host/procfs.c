@@ -1,10 +1,11 @@
-#include "tasks/procfs.h"
+#include "host/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/deadline.h"
@@ -105,15 +106,6 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 	return true;
 }
 
-bool procfs_process_lives(uint32_t pid)
-{
-	struct task_status status;
-
-	if (kill((pid_t)pid, 0) && errno == ESRCH)
-		return false;
-	return procfs_status(pid, &status) && (!status.is_zombie || status.threads > 1);
-}
-
 /* The numbers among a directory's names. */
 static void list_numbers(const char *path, number_list *numbers)
 {
@@ -196,4 +188,43 @@ void procfs_add_descendants(number_list *pids)
 	}
 	for (size_t i = 0; i < pids->len; i++)
 		add_children(pids, &known, pids->items[i]);
+}
+
+struct probe_job {
+	size_t count;
+	struct mapping_probe probes[];
+};
+
+static bool range_exists(uint32_t tid, const struct mapping_probe *probe)
+{
+	char path[128];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, probe->start,
+		 probe->end);
+	return !lstat(path, &status) || (errno != ENOENT && errno != ESRCH);
+}
+
+static void run_probe_job(void *context)
+{
+	struct probe_job *job = context;
+
+	for (struct mapping_probe *probe = job->probes; probe < job->probes + job->count; probe++)
+		probe->is_gone = !range_exists(probe->pid, probe) &&
+				 (probe->tid == probe->pid || !range_exists(probe->tid, probe));
+}
+
+void procfs_probe_mappings(struct mapping_probe *const *probes, size_t count)
+{
+	struct probe_job *job = xmalloc(sizeof(*job) + count * sizeof(*job->probes));
+
+	job->count = count;
+	for (size_t i = 0; i < count; i++)
+		job->probes[i] = *probes[i];
+	/* The kernel takes each process's memory lock for this. */
+	if (!deadline_run(run_probe_job, free, job, deadline_file_timeout_ns()))
+		return;
+	for (size_t i = 0; i < count; i++)
+		probes[i]->is_gone = job->probes[i].is_gone;
+	free(job);
 }

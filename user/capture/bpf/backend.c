@@ -1,0 +1,243 @@
+#include "capture/bpf/backend.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/bpf/rings.h"
+#include "capture/perf/events.h"
+
+#define HOTPLUG_INTERVAL_NS NS_PER_SECOND
+
+struct backend {
+	struct capture capture;
+	struct programs *programs;
+	struct rings *rings;
+	struct perf_events *events;
+	int epoll_fd;
+	int wake_fd;
+	bool has_waits;
+	uint64_t next_hotplug_check_ns;
+};
+
+static struct backend *backend_of(struct capture *capture)
+{
+	return (struct backend *)capture;
+}
+
+static struct bpf_config configure(const struct capture_settings *settings)
+{
+	struct bpf_config config = {
+		.cgroup_count = settings->cgroup.id_count,
+		.cgroup_hierarchy = settings->cgroup.hierarchy,
+		.named_v1_hierarchy = settings->named_v1_hierarchy,
+		.command_pid = settings->command_pid,
+		.own_pid = getpid(),
+		.filter = settings->filter,
+		.in_pid_namespace = settings->in_pid_namespace,
+		.follow_children = settings->follows_children,
+		.keep_idle = settings->keeps_idle,
+		.kernel_stacks = settings->kernel_stacks,
+		.user_stacks = settings->user_stacks,
+		.frame_pointers_only = settings->frame_pointers_only,
+		.wakers = settings->wakers,
+	};
+
+	_Static_assert(sizeof(config.cgroup_ids) == sizeof(settings->cgroup.ids),
+		       "BPF takes every id of a target");
+	memcpy(config.cgroup_ids, settings->cgroup.ids, sizeof(config.cgroup_ids));
+	return config;
+}
+
+static struct error *load_programs(struct backend *backend, const struct capture_settings *settings)
+{
+	struct program_settings program = {
+		.config = configure(settings),
+		.cpu_limit = settings->cpu_limit,
+		.samples = settings->samples,
+		.samples_in_nmi = settings->event.needs_pmu,
+		.waits = settings->waits,
+		.log = settings->log,
+	};
+
+	TRY(programs_load(&program, &backend->programs));
+	for (size_t i = 0; i < ARRAY_LEN(settings->cpus.words); i++)
+		programs_control(backend->programs)->cpus[i] = settings->cpus.words[i];
+	return NULL;
+}
+
+static struct error *watch(struct backend *backend, int fd)
+{
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+
+	if (fd < 0 || backend->epoll_fd < 0 || epoll_ctl(backend->epoll_fd, EPOLL_CTL_ADD, fd, &wanted))
+		return error_errno(errno, "cannot wait for samples");
+	return NULL;
+}
+
+static struct error *backend_open(struct capture *capture, const struct capture_settings *settings)
+{
+	struct backend *backend = backend_of(capture);
+
+	backend->has_waits = settings->waits;
+	TRY(load_programs(backend, settings));
+	backend->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	backend->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	TRY(watch(backend, backend->wake_fd));
+	for (size_t i = 0; i < programs_ring_count(backend->programs); i++)
+		TRY(watch(backend, programs_ring_fd(backend->programs, i)));
+	TRY(rings_open(backend->programs, &backend->rings));
+
+	struct perf_settings perf = {
+		.event = settings->event,
+		.frequency = settings->frequency,
+		.period = settings->period,
+		.sampler_fd = programs_sampler_fd(backend->programs),
+		.sampled_cpus = settings->cpus,
+		.wants_idle = settings->filter == FILTER_NONE,
+		.epoll_fd = backend->epoll_fd,
+	};
+
+	TRY(perf_events_open(&perf, &backend->events));
+	return programs_follow_forks(backend->programs);
+}
+
+static bool backend_add_target(struct capture *capture, uint32_t id)
+{
+	return programs_add_target(backend_of(capture)->programs, id);
+}
+
+static struct error *backend_start(struct capture *capture)
+{
+	struct backend *backend = backend_of(capture);
+
+	if (backend->has_waits)
+		TRY(programs_follow_scheduler(backend->programs));
+	programs_control(backend->programs)->wake_on_copy = 1;
+	perf_events_enable(backend->events);
+	backend->next_hotplug_check_ns = monotonic_ns() + HOTPLUG_INTERVAL_NS;
+	return NULL;
+}
+
+static void backend_close(struct capture *capture)
+{
+	struct backend *backend = backend_of(capture);
+
+	perf_events_close(backend->events);
+	rings_close(backend->rings);
+	close_indirect(&backend->epoll_fd);
+	close_indirect(&backend->wake_fd);
+	programs_free(backend->programs);
+	free(backend);
+}
+
+static void backend_wait(struct capture *capture, uint64_t until_ns, bool wakes_on_copy)
+{
+	struct backend *backend = backend_of(capture);
+	struct epoll_event ready[16];
+	uint64_t now_ns = monotonic_ns();
+
+	programs_control(backend->programs)->wake_on_copy = wakes_on_copy;
+	if (until_ns > now_ns)
+		epoll_wait(backend->epoll_fd, ready, ARRAY_LEN(ready),
+			   (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
+}
+
+static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
+				   enum backpressure backpressure)
+{
+	struct backend *backend = backend_of(capture);
+	struct batch *batch = rings_drain(backend->rings, horizon_ns, backpressure);
+
+	perf_events_drain(backend->events, batch);
+	if (horizon_ns >= backend->next_hotplug_check_ns) {
+		perf_events_follow_hotplug(backend->events, batch);
+		backend->next_hotplug_check_ns = horizon_ns + HOTPLUG_INTERVAL_NS;
+	}
+	return batch;
+}
+
+static void backend_stop_samples(struct capture *capture)
+{
+	struct backend *backend = backend_of(capture);
+
+	perf_events_disable(backend->events);
+	backend->next_hotplug_check_ns = UINT64_MAX;
+}
+
+static void backend_bind(struct capture *capture, uint32_t pid, const struct process_binding *binding)
+{
+	programs_bind(backend_of(capture)->programs, pid, binding);
+}
+
+/* The program holds every runtime's code from the start. */
+static void backend_load_runtime(struct capture *capture __attribute__((unused)),
+				 unsigned int kind __attribute__((unused)))
+{
+}
+
+static bool backend_wants_scan(struct capture *capture)
+{
+	return programs_control(backend_of(capture)->programs)->scan_wanted;
+}
+
+static void backend_scan_sleepers(struct capture *capture, struct buffer *found)
+{
+	struct programs *programs = backend_of(capture)->programs;
+
+	programs_control(programs)->scan_wanted = 0;
+	programs_scan_sleepers(programs, found);
+}
+
+static void backend_stop_waits(struct capture *capture)
+{
+	programs_detach(backend_of(capture)->programs);
+}
+
+static const char *backend_describe_kernel_address(struct capture *capture, uint64_t runtime_addr)
+{
+	return programs_describe_address(backend_of(capture)->programs, runtime_addr);
+}
+
+static void backend_wake(struct capture *capture)
+{
+	eventfd_write(backend_of(capture)->wake_fd, 1);
+}
+
+static uint8_t *backend_add_chunk(struct capture *capture, uint32_t index)
+{
+	return programs_add_chunk(backend_of(capture)->programs, index);
+}
+
+static uint64_t backend_memory_bytes(struct capture *capture)
+{
+	return programs_bytes(backend_of(capture)->programs);
+}
+
+struct capture *capture_bpf_new(void)
+{
+	struct backend *backend = NEW(struct backend);
+
+	backend->epoll_fd = backend->wake_fd = -1;
+	backend->capture = (struct capture){
+		.open = backend_open,
+		.add_target = backend_add_target,
+		.start = backend_start,
+		.close = backend_close,
+		.wait = backend_wait,
+		.drain = backend_drain,
+		.stop_samples = backend_stop_samples,
+		.bind = backend_bind,
+		.load_runtime = backend_load_runtime,
+		.wants_scan = backend_wants_scan,
+		.scan_sleepers = backend_scan_sleepers,
+		.stop_waits = backend_stop_waits,
+		.describe_kernel_address = backend_describe_kernel_address,
+		.wake = backend_wake,
+		.add_chunk = backend_add_chunk,
+		.memory_bytes = backend_memory_bytes,
+	};
+	return &backend->capture;
+}

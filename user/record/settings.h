@@ -1,0 +1,57 @@
+/* What to record, and how. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "host/cpus.h"
+#include "host/events.h"
+#include "symbols/symbolizer.h"
+
+/* At most one kind is set. None is the whole system. */
+struct record_target {
+	number_list pids;
+	bool no_children;
+	number_list tids;
+	const char *cgroup;
+	uint64_t cgroup_of;
+	const char *container;
+	const char *pod;
+	uint32_t command_pid; /* a held launch, sampled from its exec on */
+	const char *command_name;
+};
+
+enum record_mode {
+	MODE_ON_CPU,
+	MODE_OFF_CPU,
+	MODE_WALL,
+};
+
+/* Zero is the default for each field. The settings must outlive the recorder. */
+struct record_settings {
+	struct record_target target;
+	struct cpu_set cpus; /* empty: all */
+	enum record_mode mode;
+	bool wakers;
+	struct event_spec event; /* no name: cpu-clock */
+	uint64_t frequency;
+	uint64_t period; /* in place of the frequency */
+	bool user_only;
+	bool kernel_only;
+	bool keeps_idle;
+	bool risks_freeze; /* walk in BPF even on a kernel that it can deadlock */
+
+	uint64_t duration_ns; /* 0: until it is stopped, or the target has gone */
+	uint64_t window_ns;   /* 0: windows end only on request */
+	uint64_t max_samples; /* of each window's timeline; 0: none is kept */
+	bool keeps_cpus;      /* also for the samples that have no times */
+	uint64_t table_budget;
+	struct symbol_settings symbols;
+	struct buffer *kernel_log; /* gets the verifier's log if the load fails; or NULL */
+
+	struct capture *capture; /* NULL: BPF. The recorder opens and closes it */
+	const struct host *host; /* NULL: this machine */
+};
+
+#define DEFAULT_FREQUENCY 99
+#define DEFAULT_TABLE_BUDGET (256ULL << 20)
+#define MIN_TABLE_BUDGET (2ULL << 20)

@@ -1,0 +1,29 @@
+/* The tracker thread's part of a module. No other thread reads it. */
+#pragma once
+
+#include "host/host.h"
+
+struct module_use {
+	/* In the module cache. */
+	uint64_t key;
+	uint64_t content_hash; /* 0 until a file with the same identity turns up */
+	unsigned int users;
+	uint64_t used_ns; /* the first cleanup after it was made or lost a user; 0 until then */
+
+	/* Its open file. */
+	bool has_file;
+	bool was_released;
+	uint64_t failed_reopener; /* the serial of the last process through which reopening failed */
+	uint64_t status_key;      /* these two say which inode and root the file was opened through */
+	uint64_t root_key;
+	struct mapping_probe probe; /* the last mapping of that inode to be sampled */
+	uint64_t probed_ns;
+
+	/* Whether to build its unwind table. */
+	uint64_t copied_frames;
+	uint64_t requested_ns;
+
+	/* The last window to use it, and its place in that window's modules. */
+	uint64_t window_serial;
+	uint32_t window_index;
+};
