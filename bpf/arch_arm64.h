@@ -39,6 +39,13 @@ static __always_inline bool in_system_call(const struct entry_registers *entry)
 	return entry->system_call >= 0;
 }
 
+#define BPF_SYSTEM_CALL 280
+
+static __always_inline __u64 system_call_number(const struct entry_registers *entry)
+{
+	return entry->system_call;
+}
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->pc;
@@ -53,5 +60,5 @@ static __always_inline void load_registers(struct unwind_state *state, const str
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
-	return task->thread.uw.tp_value;
+	return TASK_READ(task, thread.uw.tp_value);
 }

@@ -36,6 +36,13 @@ static __always_inline bool in_system_call(const struct entry_registers *entry)
 	return (__s64)entry->saved.orig_ax >= 0 && entry->saved.cx == entry->saved.ip;
 }
 
+#define BPF_SYSTEM_CALL 321
+
+static __always_inline __u64 system_call_number(const struct entry_registers *entry)
+{
+	return entry->saved.orig_ax;
+}
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->ip;
@@ -65,5 +72,5 @@ static __always_inline void load_registers(struct unwind_state *state, const str
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return TASK_READ(task, thread.fsbase);
 }

@@ -1,7 +1,7 @@
 /* The ring of this CPU, and the attachments that go to it ahead of a record. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/functions.h"
 
 static __always_inline void *own_ring(void)
 {
@@ -9,11 +9,11 @@ static __always_inline void *own_ring(void)
 }
 
 /* Sends `size` bytes of scratch->attachment_bytes ahead of the record. */
-VERIFIED_ALONE int emit_attachment(struct scratch *scratch, int kind, __u64 address, __u64 size)
+WALK_FUNCTION(emit_attachment, scratch, kind, address, size)
 {
 	void *ring = own_ring();
 
-	if (!scratch || !ring || size > MAX_ATTACHMENT_BYTES)
+	if (!ring || size > MAX_ATTACHMENT_BYTES)
 		return false;
 	/* The other half of the ring is kept for the samples themselves. */
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2)

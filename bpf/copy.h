@@ -18,33 +18,32 @@
 #define GO_M_CURG_FIRST 176
 #define GO_M_CURG_LAST 208
 
-static long copy_page(__u32 index __attribute__((unused)), struct scratch **context)
+/* Returns whether to go on. */
+WALK_FUNCTION(copy_page, scratch)
 {
-	struct scratch *scratch = *context;
 	__u64 address = scratch->copy_from;
 	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
 
 	if (address >= scratch->copy_to || scratch->copy_budget < size)
-		return 1;
+		return false;
 	if (size > scratch->copy_to - address)
 		size = scratch->copy_to - address;
 	scratch->copy_from += size;
 	OPAQUE(size);
 	if (size > MAX_ATTACHMENT_BYTES ||
 	    bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)address))
-		return 0;
+		return true;
 	scratch->copy_budget -= size;
-	return !emit_attachment(scratch, ATTACHMENT_STACK, address, size);
+	return emit_attachment(scratch, ATTACHMENT_STACK, address, size);
 }
 
-VERIFIED_ALONE int copy_range(struct scratch *scratch, __u64 from, __u64 to)
+WALK_LOOP(copy_pages, copy_page, KNOWN_STACK_REACH / MAX_ATTACHMENT_BYTES);
+
+static __always_inline void copy_range(struct scratch *scratch, __u64 from, __u64 to)
 {
-	if (!scratch)
-		return 0;
 	scratch->copy_from = from & ~7ULL;
 	scratch->copy_to = (to + 7) & ~7ULL;
-	bpf_loop(KNOWN_STACK_REACH / MAX_ATTACHMENT_BYTES, copy_page, &scratch, 0);
-	return 0;
+	copy_pages(scratch);
 }
 
 /* 0 if it cannot be read. */
@@ -66,9 +65,9 @@ static __always_inline __u64 go_thread_of(__u64 g)
 }
 
 /* Its record and its stack, if `g` is a goroutine of the thread `m`. */
-VERIFIED_ALONE int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
+WALK_FUNCTION(copy_goroutine, scratch, m, g)
 {
-	if (!scratch || user_word(g + GO_G_M) != m)
+	if (user_word(g + GO_G_M) != m)
 		return 0;
 
 	__u64 low = user_word(g + GO_G_STACK_LOW);
@@ -85,14 +84,11 @@ VERIFIED_ALONE int copy_goroutine(struct scratch *scratch, __u64 m, __u64 g)
 }
 
 /* A walk through Go crosses between the thread's own stack and its goroutine's. */
-VERIFIED_ALONE int copy_go_stacks(struct scratch *scratch, __u64 thread_pointer)
+WALK_FUNCTION(copy_go_stacks, scratch)
 {
-	if (!scratch)
-		return 0;
-
 	/* C code may have another use for the register. On x86-64, Go has the goroutine in TLS too. */
 	__u64 m = go_thread_of(scratch->state.registers[REGISTER_GOROUTINE])
-			  ?: go_thread_of(user_word(thread_pointer - sizeof(__u64)));
+			  ?: go_thread_of(user_word(scratch->record.thread_pointer - sizeof(__u64)));
 
 	if (!m)
 		return 0;
@@ -108,17 +104,20 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 	__u64 main_top = scratch->record.start_stack + sizeof(__u64);
 	/* glibc and musl put a thread's control block just above its stack; in any case no stack runs across
 	 * it. */
-	__u64 top = task->pid == task->tgid || main_top - sp < thread_pointer(task) - sp
+	__u64 thread_top = scratch->record.thread_pointer;
+	__u64 top = scratch->record.tid == scratch->record.pid || main_top - sp < thread_top - sp
 			    ? main_top
-			    : thread_pointer(task);
+			    : thread_top;
+	__u64 signal_stack = TASK_READ(task, sas_ss_sp);
+	__u64 signal_stack_size = TASK_READ(task, sas_ss_size);
 
 	read_code(&scratch->state);
 	bpf_probe_read_kernel(scratch->attachment_bytes, sizeof(scratch->state), &scratch->state);
 	if (!emit_attachment(scratch, ATTACHMENT_REGISTERS, 0, sizeof(scratch->state)))
 		return;
 	scratch->copy_budget = MAX_COPY_BYTES;
-	if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		copy_range(scratch, sp - STACK_RED_ZONE, task->sas_ss_sp + task->sas_ss_size);
+	if (sp - signal_stack < signal_stack_size) {
+		copy_range(scratch, sp - STACK_RED_ZONE, signal_stack + signal_stack_size);
 		/* Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
 		 */
 		copy_range(scratch, top - BENEATH_SIGNAL_STACK, top);
@@ -132,5 +131,5 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 		scratch->copy_budget = MAX_COPY_BYTES - END_BYTES;
 		copy_range(scratch, top - END_BYTES, top);
 	}
-	copy_go_stacks(scratch, thread_pointer(task));
+	copy_go_stacks(scratch);
 }

@@ -3,6 +3,9 @@
 #include "bpf/emit.h"
 #include "bpf/waits.h"
 
+#define MIN_KERNEL_STACK (16 * 1024)
+#define MAX_KERNEL_STACK (128 * 1024)
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Run once by the profiler itself: userspace has no way to learn how deep its pid namespace is. */
@@ -19,6 +22,27 @@ int read_pid_namespace(void *context __attribute__((unused)))
 	shared->pid_namespace = pid_at_level((__u64)pid, shared->pid_level).namespace;
 	shared->own_exec_id = BPF_CORE_READ(task, self_exec_id);
 	return 0;
+}
+
+/*
+ * Run once by the profiler on a kernel without bpf_task_pt_regs. The size of a kernel stack depends on the
+ * kernel's configuration, so this tries each size until it finds the registers of its own system call.
+ */
+SEC("raw_tp")
+int find_user_registers(void *context __attribute__((unused)))
+{
+	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
+	struct bpf_control *shared = element(&control, 0);
+	struct entry_registers entry;
+
+	for (__u32 size = MIN_KERNEL_STACK; shared && size <= MAX_KERNEL_STACK; size *= 2) {
+		shared->registers_offset = size - bpf_core_type_size(struct pt_regs);
+		bpf_probe_read_kernel(&entry, sizeof(entry),
+				      BPF_CORE_READ(task, stack) + shared->registers_offset);
+		if (in_user_mode(&entry.saved) && system_call_number(&entry) == BPF_SYSTEM_CALL)
+			return true;
+	}
+	return false;
 }
 
 /* Run by the profiler for each kernel address that it must name. */
@@ -43,7 +67,7 @@ int on_fork(__u64 *arguments)
 
 	/* A bit is cleared when its number is reused, not when its task exits. */
 	if (config.filter == FILTER_TIDS)
-		set_target_bit(visible_tid(child), false);
+		reset_target_bits(visible_tid(child), false);
 	if (child->pid != child->tgid)
 		return 0;
 
@@ -53,7 +77,7 @@ int on_fork(__u64 *arguments)
 	if (!child_pid)
 		return 0;
 	if (config.filter == FILTER_PIDS)
-		set_target_bit(child_pid, config.follow_children && has_target_bit(parent_pid));
+		reset_target_bits(child_pid, config.follow_children && has_target_bit(parent_pid));
 
 	const struct process_binding *binding =
 		current_binding(parent_pid, parent->group_leader->start_time, parent->self_exec_id);
@@ -70,12 +94,12 @@ int on_fork(__u64 *arguments)
 SEC("perf_event")
 int on_sample(struct sample_context *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	if (!is_target(task))
 		return 0;
 	/* Interrupts and softirqs that land on an idle CPU are work, and run on a stack of their own. */
-	if (!task->pid && !config.keep_idle && is_on_task_stack(task, context->registers.sp))
+	if (!TASK_READ(task, pid) && !config.keep_idle && is_on_task_stack(task, context->registers.sp))
 		return 0;
 
 	struct scratch *scratch = own_scratch(PROGRAM_SAMPLE);

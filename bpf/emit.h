@@ -10,22 +10,29 @@
 /* A process of a few milliseconds is gone before userspace can ask /proc. */
 static __always_inline void copy_arguments(struct scratch *scratch, const struct task_struct *task)
 {
-	__u64 size = task->mm->arg_end - task->mm->arg_start;
+	__u64 start = BPF_CORE_READ(task, mm, arg_start);
+	__u64 size = BPF_CORE_READ(task, mm, arg_end) - start;
 
 	OPAQUE(size);
 	if (size > MAX_ARGUMENT_BYTES)
 		size = MAX_ARGUMENT_BYTES;
-	if (!bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)task->mm->arg_start))
+	if (!bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)start))
 		emit_attachment(scratch, ATTACHMENT_ARGUMENTS, size, (size + 7) & ~7ULL);
+}
+
+static __always_inline bool is_in_execve(const struct task_struct *task)
+{
+	return config.has_task_helpers ? BPF_CORE_READ_BITFIELD(task, in_execve)
+				       : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
 /* Loads scratch->entry. False for a task whose user registers mean nothing now. */
 static __always_inline bool read_user_registers(struct scratch *scratch, struct task_struct *task)
 {
-	if (!scratch->record.start_stack || (task->flags & (PF_KTHREAD | PF_IO_WORKER)) ||
-	    BPF_CORE_READ_BITFIELD(task, in_execve))
+	if (!scratch->record.start_stack || (TASK_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER)) ||
+	    is_in_execve(task))
 		return false;
-	bpf_probe_read_kernel(&scratch->entry, sizeof(scratch->entry), (const void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&scratch->entry, sizeof(scratch->entry), user_registers_of(task));
 	return saved_pc(&scratch->entry.saved);
 }
 
@@ -91,12 +98,12 @@ static __always_inline __u64 record_size(const struct scratch *scratch)
 }
 
 /* Userspace drains on a timer. It is woken early only for a filling ring, or to load what a walk missed. */
-VERIFIED_ALONE int emit_record(struct scratch *scratch)
+WALK_FUNCTION(emit_record, scratch)
 {
 	struct bpf_control *shared = element(&control, 0);
 	void *ring = own_ring();
 
-	if (!scratch || !shared || !ring)
+	if (!shared || !ring)
 		return false;
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4;

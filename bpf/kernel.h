@@ -8,6 +8,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "include/control.h"
+
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -123,6 +125,24 @@ struct task_struct {
 };
 
 #pragma clang attribute pop
+
+/* Fixed before the load, so the verifier removes the code that a run does not use. */
+const volatile struct bpf_config config SEC(".rodata.config") = {};
+
+/* A field of a task, or of a structure that it points to. Before Linux 5.15 it takes a helper call. */
+#define TASK_READ(pointer, field) (config.has_task_helpers ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return config.has_task_helpers ? bpf_get_current_task_btf()
+				       : (struct task_struct *)bpf_get_current_task();
+}
+
+/* Compilers from clang 20 on turn __sync_fetch_and_add into an instruction that Linux 5.10 lacks. */
+static __always_inline void atomic_add(__u64 *word, __u64 addend)
+{
+	asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(word), "r"(addend) : "memory");
+}
 
 /* These two are a program's context, whose layout is fixed. */
 struct bpf_iter_meta {

@@ -54,8 +54,6 @@ struct scratch {
 	struct python_walk python;
 };
 
-const volatile struct bpf_config config SEC(".rodata.config") = {};
-
 #define SHARED_ARRAY(name, value_type, entries)    \
 	struct {                                   \
 		__uint(type, BPF_MAP_TYPE_ARRAY);  \
@@ -131,5 +129,5 @@ static __always_inline void count(enum counter counter)
 	struct bpf_counters *own = element(&counters, bpf_get_smp_processor_id());
 
 	if (own)
-		__sync_fetch_and_add(&own->count[counter], 1);
+		atomic_add(&own->count[counter], 1);
 }

@@ -15,11 +15,8 @@ static __always_inline __u64 window_word(const struct stack_memory *window, __u6
 	return *(const __u64 *)(window->bytes + (offset & (STACK_WINDOW - 1)));
 }
 
-VERIFIED_ALONE int walk_plain_frames(struct scratch *scratch)
+WALK_FUNCTION(walk_plain_frames, scratch)
 {
-	if (!scratch)
-		return 0;
-
 	struct unwind_state *state = &scratch->state;
 	__u64 pc = state->pc;
 	__u64 sp = state->registers[REGISTER_SP];

@@ -4,23 +4,24 @@
 #include "bpf/runtime_host.h"
 #include "include/python_walk.h"
 
-static long seek_python_thread(__u32 index __attribute__((unused)), struct scratch **scratch)
+WALK_FUNCTION(seek_python_thread, scratch)
 {
-	return python_seek_thread(*scratch) != 0;
+	return !python_seek_thread_body(scratch);
 }
 
-static long walk_python_frame(__u32 index __attribute__((unused)), struct scratch **scratch)
+WALK_FUNCTION(walk_python_frame, scratch)
 {
-	return python_step(*scratch) != 0;
+	return !python_step_body(scratch);
 }
 
-VERIFIED_ALONE int add_python_frames(struct scratch *scratch)
+WALK_LOOP(seek_python_threads, seek_python_thread, PYTHON_MAX_THREADS);
+WALK_LOOP(walk_python_frames, walk_python_frame, MAX_INTERPRETED_STEPS);
+
+WALK_FUNCTION(add_python_frames, scratch)
 {
-	if (!scratch)
-		return 0;
 	if (python_start(scratch))
-		bpf_loop(PYTHON_MAX_THREADS, seek_python_thread, &scratch, 0);
+		seek_python_threads(scratch);
 	if (scratch->python.frame)
-		bpf_loop(MAX_INTERPRETED_STEPS, walk_python_frame, &scratch, 0);
+		walk_python_frames(scratch);
 	return 0;
 }

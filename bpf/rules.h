@@ -1,7 +1,7 @@
 /* From an address to its unwind rule, through the process's mapping list and the file's table. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/functions.h"
 
 /* TABLE_UNIT readable bytes of table space, or NULL. */
 static __always_inline const void *table_space(__u32 offset)
@@ -52,10 +52,8 @@ static __always_inline void choose_list(struct scratch *scratch)
 }
 
 /* Sets scratch->mapping to the listed mapping that holds `addr`. */
-VERIFIED_ALONE int find_mapping(struct scratch *scratch, __u64 addr)
+WALK_FUNCTION(find_mapping, scratch, addr)
 {
-	if (!scratch)
-		return false;
 	scratch->low = 0;
 	scratch->high = scratch->list_count;
 	for (int step = 0; step <= LIST_SEARCH_STEPS && scratch->low < scratch->high; step++) {
@@ -78,11 +76,11 @@ VERIFIED_ALONE int find_mapping(struct scratch *scratch, __u64 addr)
 }
 
 /* The offset in table space of the rule for `elf_addr` in the table at `table`. */
-VERIFIED_ALONE __u32 find_rule(struct scratch *scratch, __u32 table, __u64 elf_addr)
+WALK_FUNCTION(find_rule, scratch, table, elf_addr)
 {
 	const struct unwind_table_header *header = table_space(table);
 
-	if (!scratch || !header)
+	if (!header)
 		return 0;
 
 	__u64 distance = elf_addr - header->first_elf_addr;
@@ -120,10 +118,8 @@ static __always_inline bool is_plain(const struct unwind_rule *rule)
 }
 
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
-VERIFIED_ALONE int cache_rule(struct scratch *scratch, __u64 addr)
+WALK_FUNCTION(cache_rule, scratch, addr)
 {
-	if (!scratch)
-		return false;
 	if ((addr < scratch->mapping.start || addr >= scratch->mapping.end) && !find_mapping(scratch, addr))
 		return false;
 

@@ -5,8 +5,6 @@
 
 typedef struct scratch runtime_host;
 
-#define RUNTIME_FUNCTION VERIFIED_ALONE
-
 static __always_inline bool host_read(runtime_host *host __attribute__((unused)), void *to, __u64 size,
 				      __u64 address)
 {

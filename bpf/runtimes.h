@@ -39,28 +39,30 @@ static __always_inline void send_stack_pointers(struct scratch *scratch)
 }
 
 /* From the root, where an interpreter's thread soon has one. */
-static long look_for_interpreter(__u32 index, struct scratch **context)
+WALK_FUNCTION(look_for_interpreter, scratch)
 {
-	struct scratch *scratch = *context;
-	__u64 at = scratch->record.kernel_frames + scratch->record.user_frames - 1 - index;
+	__u64 at = scratch->record.kernel_frames + --scratch->high;
 
 	OPAQUE(at);
 	if (at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-		return 1;
+		return false;
 	scratch->has_runtime = scratch->frames[at] >= scratch->runtime.description.code_start &&
 			       scratch->frames[at] < scratch->runtime.description.code_end;
-	return scratch->has_runtime != 0;
+	return !scratch->has_runtime && scratch->high;
 }
 
+WALK_LOOP(search_for_interpreter, look_for_interpreter, MAX_USER_FRAMES);
+
 /* After the native walk. */
-VERIFIED_ALONE int add_interpreted_frames(struct scratch *scratch)
+WALK_FUNCTION(add_interpreted_frames, scratch)
 {
-	if (!scratch || !load_runtime(scratch))
+	if (!load_runtime(scratch))
 		return 0;
 
 	/* Else each sample of a library's own thread would search all the interpreter's threads in vain. */
+	scratch->high = scratch->record.user_frames;
 	if (scratch->record.stop == STOP_ROOT)
-		bpf_loop(scratch->record.user_frames, look_for_interpreter, &scratch, 0);
+		search_for_interpreter(scratch);
 	if (!scratch->has_runtime)
 		return 0;
 	runtime_begin(scratch, &scratch->record);

@@ -37,17 +37,18 @@ VERIFIED_ALONE __u32 pid_in_namespace(__u64 pid_address, __u32 own_level)
 static __always_inline __u32 visible_tid(const struct task_struct *task)
 {
 	if (!config.in_pid_namespace)
-		return task->pid;
+		return TASK_READ(task, pid);
 
-	const struct pid *pid = task->thread_pid;
-	__u32 level = pid ? pid->level : 0;
+	const struct pid *pid = TASK_READ(task, thread_pid);
+	__u32 level = pid ? TASK_READ(pid, level) : 0;
 
 	return level ? pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), level) : 0;
 }
 
 static __always_inline __u32 visible_pid(const struct task_struct *task)
 {
-	return config.in_pid_namespace ? visible_tid(task->group_leader) : (__u32)task->tgid;
+	return config.in_pid_namespace ? visible_tid(TASK_READ(task, group_leader))
+				       : (__u32)TASK_READ(task, tgid);
 }
 
 /* A task's cgroup in a v1 hierarchy, as an address; 0 if there is no such hierarchy. */
@@ -95,19 +96,25 @@ static __always_inline __u64 v1_cgroup(const struct task_struct *task, __u32 hie
 
 static __always_inline bool has_target_bit(__u32 id)
 {
-	const __u64 *word = element(&target_bits, id / 64);
+	const __u64 *word = element(&target_bits, id / IDS_PER_TARGET_WORD);
 
-	return word && (*word >> id % 64 & 1);
+	return word && (*word >> target_shift(id) & (TARGET_NAMED | TARGET_INHERITED));
 }
 
-static __always_inline void set_target_bit(__u32 id, bool is_target)
+/* For a task that is being created. No other CPU is changing its bits, so an addition can set or clear them.
+ */
+static __always_inline void reset_target_bits(__u32 id, bool is_target)
 {
-	__u64 *word = element(&target_bits, id / 64);
+	__u64 *word = element(&target_bits, id / IDS_PER_TARGET_WORD);
 
-	if (word && is_target)
-		__sync_fetch_and_or(word, 1ULL << id % 64);
-	else if (word)
-		__sync_fetch_and_and(word, ~(1ULL << id % 64));
+	if (!word)
+		return;
+
+	__u64 old = *(volatile __u64 *)word >> target_shift(id) & (TARGET_NAMED | TARGET_INHERITED);
+	__u64 change = (is_target ? old | TARGET_INHERITED : 0) - old;
+
+	if (change)
+		atomic_add(word, change << target_shift(id));
 }
 
 static __always_inline bool is_target(const struct task_struct *task)
@@ -125,7 +132,7 @@ static __always_inline bool is_target(const struct task_struct *task)
 
 		const struct bpf_control *shared = element(&control, 0);
 
-		return shared && (__u32)task->self_exec_id != shared->own_exec_id;
+		return shared && (__u32)TASK_READ(task, self_exec_id) != shared->own_exec_id;
 	}
 	/* The idle task has pid 0, and is part of the whole system only for one who sees the whole. */
 	if (!pid)
@@ -137,17 +144,37 @@ static __always_inline bool is_target(const struct task_struct *task)
 					      : (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
 }
 
-/* Whether `address` lies on the task's kernel stack, as against the CPU's interrupt stack. */
+/* Where the task saved its user registers on entering the kernel: at the top of its kernel stack. */
+static __always_inline const void *user_registers_of(struct task_struct *task)
+{
+	if (config.has_task_helpers)
+		return (const void *)bpf_task_pt_regs(task);
+
+	const struct bpf_control *shared = element(&control, 0);
+
+	return BPF_CORE_READ(task, stack) + (shared ? shared->registers_offset : 0);
+}
+
+/* Whether `address` lies on the task's kernel stack, and not on the CPU's interrupt stack. */
 static __always_inline bool is_on_task_stack(struct task_struct *task, __u64 address)
 {
-	return address >= (__u64)BPF_CORE_READ(task, stack) &&
-	       address < address_of((void *)bpf_task_pt_regs(task));
+	return address >= (__u64)BPF_CORE_READ(task, stack) && address < address_of(user_registers_of(task));
 }
 
 static __always_inline void copy_name(char *to, const struct task_struct *task)
 {
+	if (!config.has_task_helpers) {
+		bpf_core_read(to, TASK_NAME_SIZE, &task->comm);
+		return;
+	}
 	((__u64 *)to)[0] = ((const __u64 *)task->comm)[0];
 	((__u64 *)to)[1] = ((const __u64 *)task->comm)[1];
+}
+
+static __always_inline __u64 cgroup_v2_id(const struct task_struct *task)
+{
+	return config.has_task_helpers ? task->cgroups->dfl_cgrp->kn->id
+				       : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
 /* Starts a record of the task, with no frames yet. */
@@ -155,8 +182,8 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 					  enum record_type type, __u64 now_ns)
 {
 	struct sample_record *record = &scratch->record;
-	const struct task_struct *leader = task->group_leader;
-	const struct mm_struct *mm = task->mm;
+	const struct task_struct *leader = TASK_READ(task, group_leader);
+	const struct mm_struct *mm = TASK_READ(task, mm);
 
 	record->type = type;
 	record->stop = STOP_NO_USER_STACK;
@@ -167,12 +194,12 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 	record->pid = visible_pid(task);
 	/* A thread gives up its number shortly before its end. */
 	record->tid = visible_tid(task) ?: record->pid;
-	record->exec_id = task->self_exec_id;
+	record->exec_id = TASK_READ(task, self_exec_id);
 	record->list_version = 0;
 	record->thread_pointer = thread_pointer(task);
-	record->start_ns = leader->start_time;
-	record->start_stack = mm ? mm->start_stack : 0;
-	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	record->start_ns = TASK_READ(leader, start_time);
+	record->start_stack = mm ? TASK_READ(mm, start_stack) : 0;
+	record->cgroup_id = cgroup_v2_id(task);
 	copy_name(record->thread_name, task);
 	copy_name(record->process_name, leader);
 	if (!config.named_v1_hierarchy)
@@ -180,13 +207,14 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 
 	/* The search is long, and most samples come from the task of the sample before. */
 	__u64 set = (__u64)BPF_CORE_READ(task, cgroups);
+	__u32 kernel_tid = TASK_READ(task, pid);
 
-	if (set != scratch->v1_set || (__u32)task->pid != scratch->v1_kernel_tid) {
+	if (set != scratch->v1_set || kernel_tid != scratch->v1_kernel_tid) {
 		const struct cgroup *cgroup =
 			(const struct cgroup *)cgroup_in_hierarchy(set, config.named_v1_hierarchy);
 
 		record->cgroup_v1_id = BPF_CORE_READ(cgroup, kn, id);
 		scratch->v1_set = set;
-		scratch->v1_kernel_tid = task->pid;
+		scratch->v1_kernel_tid = kernel_tid;
 	}
 }

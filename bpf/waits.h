@@ -244,10 +244,7 @@ int on_waking(__u64 *arguments)
 	const struct thread_waits *waits = find_sleeper((const struct task_struct *)arguments[0]);
 	struct scratch *scratch = waits && is_captured(waits) ? own_scratch(PROGRAM_SCHEDULER) : NULL;
 
-	if (!scratch)
-		return 0;
-
-	struct task_struct *waker = bpf_get_current_task_btf();
+	struct task_struct *waker = current_task();
 
 	describe_task(scratch, waker, RECORD_WAIT_WAKE, bpf_ktime_get_ns());
 	scratch->record.wait = waits->wait;
@@ -295,7 +292,7 @@ int scan_sleepers(struct bpf_iter__task *context)
 	struct thread_waits *waits = waits_of(task->pid);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!scratch || !waits)
+	if (!waits)
 		return 0;
 	/* The hooks have never seen it. */
 	if (!waits->wait.kernel_tid) {

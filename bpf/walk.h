@@ -4,12 +4,11 @@
 #include "bpf/plain_frames.h"
 
 /* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
-VERIFIED_ALONE int move_window(struct stack_memory *window, __u64 address)
+WALK_FUNCTION(move_window, scratch, address)
 {
+	struct stack_memory *window = &scratch->window;
 	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
 
-	if (!window)
-		return false;
 	OPAQUE(size);
 	if (size > STACK_WINDOW)
 		size = STACK_WINDOW;
@@ -28,7 +27,7 @@ static __always_inline bool stack_read(struct stack_memory *window, __u64 addres
 	__u64 offset = address - window->start;
 
 	if (offset >= window->word_limit) {
-		if (!move_window(window, address))
+		if (!move_window(container_of(window, struct scratch, window), address))
 			return false;
 		offset = 0;
 	}
@@ -77,11 +76,8 @@ static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
 }
 
 /* Records the frame at scratch->state and moves to its caller. Returns why not, or STOP_NOT_YET. */
-VERIFIED_ALONE int walk_frame(struct scratch *scratch)
+static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 {
-	if (!scratch)
-		return STOP_BAD_FRAME;
-
 	struct unwind_state *state = &scratch->state;
 	__u64 addr = unwind_lookup_addr(state);
 	struct cached_rule *cached = cache_entry(scratch, addr);
@@ -97,24 +93,25 @@ VERIFIED_ALONE int walk_frame(struct scratch *scratch)
 	return unwind_step(state, &cached->rule, &scratch->window);
 }
 
-static long walk_one(__u32 index __attribute__((unused)), struct scratch **scratch)
+/* Returns whether to go on. */
+WALK_FUNCTION(walk_frame, scratch)
 {
-	int stop = walk_frame(*scratch);
+	enum walk_stop stop = step_to_caller(scratch);
 
-	if (!stop && (*scratch)->record.user_frames < MAX_USER_FRAMES) {
-		walk_plain_frames(*scratch);
-		return 0;
+	if (!stop && scratch->record.user_frames < MAX_USER_FRAMES) {
+		walk_plain_frames(scratch);
+		return true;
 	}
-	(*scratch)->record.stop = stop ?: STOP_TOO_DEEP;
-	return 1;
+	scratch->record.stop = stop ?: STOP_TOO_DEEP;
+	return false;
 }
 
+WALK_LOOP(walk_frames, walk_frame, MAX_USER_FRAMES);
+
 /* Walks from scratch->entry, and leaves the frames and the reason for the stop in the record. */
-VERIFIED_ALONE int walk_user_stack(struct scratch *scratch, int restores_all_registers)
+WALK_FUNCTION(walk_user_stack, scratch, restores_all_registers)
 {
-	if (!scratch)
-		return 0;
 	start_walk(scratch, restores_all_registers);
-	bpf_loop(MAX_USER_FRAMES, walk_one, &scratch, 0);
+	walk_frames(scratch);
 	return 0;
 }

@@ -16,6 +16,19 @@ enum filter_kind {
 	FILTER_CGROUPS,
 };
 
+/*
+ * The set of target pids or tids has two bits for each id, one for userspace to set and one for BPF. With one
+ * bit both would need an atomic OR, which BPF lacks before Linux 5.12.
+ */
+#define TARGET_NAMED 1ULL
+#define TARGET_INHERITED 2ULL
+#define IDS_PER_TARGET_WORD 32
+
+static inline __attribute__((always_inline)) __u32 target_shift(__u32 id)
+{
+	return id % IDS_PER_TARGET_WORD * 2;
+}
+
 /* Fixed before the load, so that the verifier removes what a run does not use. */
 struct bpf_config {
 	__u64 cgroup_ids[MAX_TARGET_CGROUPS];
@@ -35,6 +48,7 @@ struct bpf_config {
 	__u8 user_stacks;
 	__u8 frame_pointers_only;
 	__u8 wakers;
+	__u8 has_task_helpers; /* bpf_get_current_task_btf and bpf_task_pt_regs */
 };
 
 /* Changes during the run. */
@@ -43,7 +57,8 @@ struct bpf_control {
 			      */
 	__u32 pid_level;
 	__u32 own_exec_id;
-	__u32 wake_on_copy; /* set by the drain before a long sleep, cleared by the copy that wakes it */
+	__u32 registers_offset; /* in a kernel stack; from the `find_user_registers` program */
+	__u32 wake_on_copy;     /* set by the drain before a long sleep, cleared by the copy that wakes it */
 	char symbol[MAX_SYMBOL_SIZE];   /* from the `describe_address` program */
 	__u32 scan_wanted;              /* some wait has gone uncaptured since the last scan */
 	__u64 cpus[MAX_CPU_COUNT / 64]; /* whose waits are wanted */

@@ -50,9 +50,9 @@ RUNTIME_INLINE __u64 *python_known_thread(runtime_host *host)
 
 /* A thread may have a state in each interpreter, and lends its id to one that it is starting: ours has
  * frames. */
-RUNTIME_FUNCTION int python_try_thread(runtime_host *host, __u64 thread)
+WALK_FUNCTION(python_try_thread, host, thread)
 {
-	if (!host || !thread)
+	if (!thread)
 		return false;
 
 	const struct python_layout *layout = python_layout(host);
@@ -90,11 +90,8 @@ RUNTIME_INLINE bool python_start(runtime_host *host)
 
 /* Looks at one more thread state. Returns nonzero to stop: walk->frame is then set if the thread has frames.
  */
-RUNTIME_FUNCTION int python_seek_thread(runtime_host *host)
+WALK_FUNCTION(python_seek_thread, host)
 {
-	if (!host)
-		return true;
-
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = &host->python;
 
@@ -113,7 +110,7 @@ RUNTIME_FUNCTION int python_seek_thread(runtime_host *host)
 }
 
 /* Reads the code's name, or the end of its file's name, into the attachment. Returns its hash, or 0. */
-RUNTIME_FUNCTION __u64 python_read_text(runtime_host *host, __u64 string, int is_file)
+WALK_FUNCTION(python_read_text, host, string, is_file)
 {
 	enum {
 		WIDTH_SHIFT = 2,
@@ -121,9 +118,6 @@ RUNTIME_FUNCTION __u64 python_read_text(runtime_host *host, __u64 string, int is
 		COMPACT = 0x20,
 		ASCII = 0x40
 	};
-
-	if (!host)
-		return 0;
 
 	const struct python_layout *layout = python_layout(host);
 	struct python_code *code = (struct python_code *)host->attachment_bytes;
@@ -176,11 +170,8 @@ RUNTIME_INLINE bool python_send_code(runtime_host *host, __u64 id)
  * Sets walk->code_id. A freed code object's address, and those of its strings, soon serve another, so the id
  * is a hash of the very text that names it.
  */
-RUNTIME_FUNCTION int python_read_code(runtime_host *host, __u64 address)
+WALK_FUNCTION(python_read_code, host, address)
 {
-	if (!host)
-		return false;
-
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = &host->python;
 
@@ -237,11 +228,8 @@ RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 }
 
 /* Reports walk->frame and moves to its caller. Returns nonzero to stop. */
-RUNTIME_FUNCTION int python_step(runtime_host *host)
+WALK_FUNCTION(python_step, host)
 {
-	if (!host)
-		return true;
-
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = &host->python;
 	__u64 frame = walk->frame;

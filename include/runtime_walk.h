@@ -39,11 +39,8 @@ RUNTIME_INLINE __u64 runtime_word(runtime_host *host, __u64 address)
 	return word;
 }
 
-RUNTIME_FUNCTION int runtime_flush(runtime_host *host)
+WALK_FUNCTION(runtime_flush, host)
 {
-	if (!host)
-		return false;
-
 	__u64 size = host->runtime.entry_count * sizeof(struct runtime_entry);
 
 	host->runtime.entry_count = 0;

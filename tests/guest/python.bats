@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Python frames on the oldest kernel and on arm64. The guest has the interpreter, and next to none of its library.
-# kernels: 6.1 arm64
+# kernels: 5.10 6.1 arm64
 # vm: --steady --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
 load ../lib/helpers

@@ -75,9 +75,13 @@ static void examine_kernel(struct examination *exam)
 	struct kernel_identity kernel = kernel_identify();
 	struct kernel_version version = kernel.version;
 
-	if (version.major < 5 || (version.major == 5 && version.minor < 17))
+	if (version.major < 5 || (version.major == 5 && version.minor < 10))
 		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
-		    "%s is older than 5.17, and may lack what the BPF program needs", kernel.system);
+		    "%s is older than 5.10, and may lack what the BPF program needs", kernel.system);
+	else if (version.major == 5 && version.minor < 17)
+		say(exam, FINDING_LIMITED, "for those, upgrade to Linux 5.17 or later",
+		    "%s can sample running threads, but may lack what --off-cpu and --wall need",
+		    kernel.system);
 	else if (kernel_can_freeze(version))
 		say(exam, FINDING_LIMITED, "for whole stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
 		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",

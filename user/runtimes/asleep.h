@@ -29,7 +29,13 @@ void asleep_walk(struct asleep_walker *walker, const struct runtime *runtime,
 
 typedef struct asleep_walker runtime_host;
 
-#define RUNTIME_FUNCTION static inline
+#define WORDS_0()
+#define WORDS_1(a) , __u64 a
+#define WORDS_2(a, b) , __u64 a, __u64 b
+#define WORDS_3(a, b, c) , __u64 a, __u64 b, __u64 c
+#define FIFTH(a, b, c, d, fifth, ...) fifth
+#define WORDS(...) FIFTH(0, ##__VA_ARGS__, WORDS_3, WORDS_2, WORDS_1, WORDS_0)(__VA_ARGS__)
+#define WALK_FUNCTION(name, host, ...) static inline __u64 name(runtime_host *host WORDS(__VA_ARGS__))
 #define OPAQUE(variable) ((void)0)
 
 bool host_read(runtime_host *host, void *to, uint64_t size, uint64_t address);

@@ -77,7 +77,7 @@ static struct error *refusal(int code, const char *what)
 		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
 	return error_hint(
 		error,
-		"ebprof needs Linux 5.17 or later; -v shows the verifier's log, and ebprof doctor what is missing");
+		"ebprof needs Linux 5.10 or later, and --off-cpu and --wall need Linux 5.17; -v shows the verifier's log, and ebprof doctor what is missing");
 }
 
 static int create_chunk(void)
@@ -116,6 +116,11 @@ static void size_map(struct programs *programs, const char *name, size_t entries
 	programs->bytes += entries * (bpf_map__value_size(map) + overhead);
 }
 
+static bool has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) == 1;
+}
+
 static struct error *configure(struct programs *programs, const struct program_settings *settings)
 {
 	struct bpf_config config = settings->config;
@@ -128,17 +133,20 @@ static struct error *configure(struct programs *programs, const struct program_s
 	if (!settings->samples_in_nmi && settings->cpu_limit <= FEW_CPUS)
 		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
+	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
 	TRY(create_inner_maps(programs, &config));
 
 	size_map(programs, "rings", programs->ring_fds.len);
 	size_map(programs, "counters", programs->cpu_limit);
 	size_map(programs, "scratches", 1 + programs->cpu_limit * config.slots_per_cpu);
-	size_map(programs, "target_bits", has_bits ? MAX_PID / 64 : 1);
+	size_map(programs, "target_bits", has_bits ? MAX_PID / IDS_PER_TARGET_WORD : 1);
 	/* The kernel hands each CPU free LRU entries 128 at a time. */
 	size_map(programs, "bindings", BOUND_PROCESSES + 128 * programs->cpu_limit);
 	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
 	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
 
+	bpf_program__set_autoload(program_named(programs, "find_user_registers"), !config.has_task_helpers);
+	bpf_program__set_autoload(program_named(programs, "describe_address"), has_helper(BPF_FUNC_snprintf));
 	bpf_program__set_autoload(program_named(programs, "on_sample"), settings->samples);
 	bpf_program__set_autoload(program_named(programs, "on_switch"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
@@ -185,6 +193,12 @@ static struct error *connect_maps(struct programs *programs)
 	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
 	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "read_pid_namespace")), &run))
 		return refusal(errno, "to run a BPF program");
+
+	int finder_fd = bpf_program__fd(program_named(programs, "find_user_registers"));
+
+	if (finder_fd >= 0 && (bpf_prog_test_run_opts(finder_fd, &run) || !run.retval))
+		return error_hint(error_new("cannot find where this kernel saves a task's registers"),
+				  "Linux 5.15 and later say where");
 	return NULL;
 }
 
@@ -280,9 +294,13 @@ int programs_sampler_fd(const struct programs *programs)
 
 bool programs_add_target(struct programs *programs, uint32_t id)
 {
-	uint64_t bit = 1ULL << id % 64;
+	if (id >= MAX_PID)
+		return false;
 
-	return id < MAX_PID && !(atomic_fetch_or(&programs->target_bits[id / 64], bit) & bit);
+	uint64_t before = atomic_fetch_or(&programs->target_bits[id / IDS_PER_TARGET_WORD],
+					  TARGET_NAMED << target_shift(id));
+
+	return !(before >> target_shift(id) & (TARGET_NAMED | TARGET_INHERITED));
 }
 
 volatile struct bpf_control *programs_control(struct programs *programs)
