@@ -3,6 +3,7 @@
 
 #include "formats/format.h"
 #include "profile/merge.h"
+#include "profile/values.h"
 
 static inline void write_and_reread(const struct profile *profile, const char *format,
 				    const struct view *view)
@@ -21,6 +22,8 @@ static inline void write_and_reread(const struct profile *profile, const char *f
 	/* Sums and far times can pass the limits of the readers. */
 	if (error && !strstr(error->message, "too large") && !strstr(error->message, "is not a time") &&
 	    !strstr(error->message, "limit") && !strstr(error->message, "not a weight"))
+		abort();
+	if (!error && !strcmp(format, "firefox") && copy->extra_values.len != profile->extra_values.len)
 		abort();
 	error_free(error);
 }
@@ -43,6 +46,13 @@ static inline int read_and_rewrite(const uint8_t *data, size_t size)
 		write_and_reread(filtered, "firefox", &view);
 		write_and_reread(filtered, "pprof", &view);
 		write_and_reread(filtered, "folded", &view);
+		if (profile->extra_values.len) {
+			CLEANUP(profile_free_indirect) struct profile *weighed = NULL;
+
+			error_free(profile_weigh_by(profile, size % profile->extra_values.len, &weighed));
+			if (weighed)
+				write_and_reread(weighed, "pprof", &view);
+		}
 	}
 	error_free(error);
 	return 0;

@@ -82,6 +82,72 @@ static void pprof_keeps_unit_total_and_stacks(void **state)
 	}
 }
 
+/* A sum over all samples of a hash of their labels, times their first extra value. pprof adds equal samples
+ * up. */
+static uint64_t labelled_sum(const struct profile *profile)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; profile->extra_values.len && i < profile_entry_count(profile); i++) {
+		uint64_t hash = 1;
+
+		for (label_id id = profile_weight_at(profile, i).labels; id;
+		     id = profile->labels.items[id].rest) {
+			struct sample_label label = profile->labels.items[id];
+			AUTO_FREE char *text = xasprintf("%s=%s %s", profile_text(profile, label.key),
+							 profile_text(profile, label.text),
+							 profile_text(profile, label.unit));
+			AUTO_FREE char *clean = text_clean(text);
+
+			hash = hash_bytes(clean, strlen(clean), hash + label.number);
+		}
+		sum += hash * (int64_t)profile_value_at(profile, i, 0);
+	}
+	return sum;
+}
+
+static void pprof_keeps_values_and_labels(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+		AUTO_PROFILE profile = random_profile(seed);
+		AUTO_PROFILE copy = through(profile, "pprof", false);
+
+		assert_int_equal(copy->extra_values.len, profile->extra_values.len);
+		VEC_EACH(value, &profile->extra_values) {
+			const char *type = profile_text(profile, value->type);
+
+			assert_true(sum_of_value(copy, type) == sum_of_value(profile, type));
+		}
+		assert_int_equal(labelled_sum(copy), labelled_sum(profile));
+	}
+}
+
+/* pprof's addresses lead to offsets in the file, and those are what the reader keeps. */
+static void pprof_keeps_where_a_frame_lies_in_its_file(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(1);
+	struct profile_module module = { .path = profile_string(profile, "/bin/app") };
+	struct profile_function function = { profile_string(profile, "f"),
+					     .module = profile_module(profile, module) };
+	struct profile_frame frame = { 0x2a40, profile_function(profile, function),
+				       .mapping = profile_mapping(
+					       profile, (struct profile_mapping){ 0x2000, 0x5000, 0x1000 }) };
+	struct sample_key key = { sketch_thread(profile, "app", 1, 1, 0),
+				  profile_stack(profile, 0, profile_frame(profile, frame)), .cpu = NO_CPU };
+
+	(void)state;
+	profile_add_sample(profile, (struct profile_sample){ key, .weight = 1 });
+
+	AUTO_PROFILE copy = through(profile, "pprof", false);
+	struct profile_mapping expected = { 0x1000, 0x4000, 0x1000 };
+
+	assert_int_equal(copy->frames.len, 1);
+	assert_int_equal(copy->frames.items[0].address, 0x1a40);
+	assert_memory_equal(&copy->mappings.items[copy->frames.items[0].mapping], &expected,
+			    sizeof(expected));
+}
+
 static void assert_reads_as(const char *bytes, size_t len, const char *expected)
 {
 	AUTO_PROFILE profile = load(bytes, len);
@@ -171,6 +237,13 @@ static void assert_refused(const char *bytes, size_t len, const char *pattern)
 	    "\"stackTable\":{\"frame\":[0],\"prefixOffset\":" offsets "}},"
 #define SAMPLES(columns) TABLES("[0]") "\"threads\":[{\"samples\":{" columns "}}]}"
 
+#define SAVED(facts, frame_columns, extras)                                                                           \
+	"{\"meta\":{\"preprocessedProfileVersion\":66,\"ebprof\":{\"unit\":\"samples\"," facts "}},"                  \
+	"\"shared\":{\"stringArray\":[\"f\"],\"funcTable\":{\"name\":[0]},\"frameTable\":{\"func\":[0]" frame_columns \
+	"},"                                                                                                          \
+	"\"stackTable\":{\"frame\":[0],\"prefixOffset\":[0]}},"                                                       \
+	"\"threads\":[{\"samples\":{\"stack\":[0],\"time\":[0],\"ebprof\":{\"length\":1" extras "}}}]}"
+
 static void broken_input_is_refused_with_its_place_and_cause(void **state)
 {
 	static const char *const cases[][2] = {
@@ -198,6 +271,14 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ SAMPLES("\"stack\":[0,0],\"time\":[0]"), "samples.time\\[1\\] is not a time" },
 		{ SAMPLES("\"stack\":[0,0],\"time\":[0,1],\"weight\":[1]"), "weight\\[1\\] is not a number" },
 		{ SAMPLES("\"stack\":[0],\"time\":[0],\"weight\":[-1]"), "is negative" },
+		{ SAVED("\"labels\":[{},{\"rest\":1}]", "", ""), "labels\\[1\\].rest is out of range" },
+		{ SAVED("\"labels\":[{}]", "", ",\"labels\":[1]"), "labels\\[0\\] is out of range" },
+		{ SAVED("\"mappings\":[{}]", ",\"ebprofMapping\":[1]", ""),
+		  "ebprofMapping\\[0\\] is out of range" },
+		{ SAVED("\"values\":[{}]", "", ""),
+		  "values\\[0\\] does not have one number for each sample" },
+		{ SAVED("\"values\":[{}]", "", ",\"values\":[[-1e20]]"),
+		  "values\\[0\\] has a value that is too large" },
 	};
 
 	(void)state;
@@ -225,6 +306,37 @@ static void limits_are_stated(void **state)
 	assert_repeat_refused("{\"a\":\"", "0123456789, abcd", 600000, "\"}", "limit of 8 MiB");
 	assert_repeat_refused("", "f;", INPUT_MAX_FRAMES, "g 1", ":1: .*limit of 65536 frames");
 	assert_repeat_refused("", "0123456789abcdef", 1100000, " 1", ":1: .*limit of 16 MiB");
+}
+
+static void assert_written_but_refused(const struct profile *profile, const char *pattern)
+{
+	static const char *const formats[] = { "firefox", "pprof" };
+
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+		CLEANUP(buffer_free) struct buffer bytes = { 0 };
+
+		encode(profile, formats[i], false, &bytes);
+		assert_refused(bytes.data, bytes.len, pattern);
+	}
+}
+
+static void too_many_labels_or_values_are_refused(void **state)
+{
+	AUTO_PROFILE labelled = sketch_profile(1);
+	AUTO_PROFILE wide = sketch_profile(1);
+	struct profile_total total = { .key.thread = sketch_thread(labelled, "app", 1, 1, 0),
+				       .count = 1,
+				       .weight = 1 };
+
+	(void)state;
+	for (int i = 0; i <= MAX_SAMPLE_LABELS; i++)
+		total.labels = profile_sample_label(
+			labelled, (struct sample_label){ .number = i, .rest = total.labels });
+	profile_add_total(labelled, total);
+	assert_written_but_refused(labelled, "limit of 256 labels");
+	for (int i = 0; i <= MAX_EXTRA_VALUES; i++)
+		profile_add_extra_value(wide, profile_string(wide, "objects"), 0);
+	assert_written_but_refused(wide, "limit of 64 extra values");
 }
 
 static void lines_may_straddle_the_pieces_of_a_stream(void **state)
@@ -281,11 +393,14 @@ int main(void)
 		cmocka_unit_test(firefox_json_loses_nothing),
 		cmocka_unit_test(folded_stacks_keep_their_total_and_then_their_text),
 		cmocka_unit_test(pprof_keeps_unit_total_and_stacks),
+		cmocka_unit_test(pprof_keeps_values_and_labels),
+		cmocka_unit_test(pprof_keeps_where_a_frame_lies_in_its_file),
 		cmocka_unit_test(folded_files_as_saved_read_like_clean_ones),
 		cmocka_unit_test(folded_names_and_counts_survive),
 		cmocka_unit_test(a_first_frame_that_looks_like_other_content_is_read_back),
 		cmocka_unit_test(broken_input_is_refused_with_its_place_and_cause),
 		cmocka_unit_test(limits_are_stated),
+		cmocka_unit_test(too_many_labels_or_values_are_refused),
 		cmocka_unit_test(lines_may_straddle_the_pieces_of_a_stream),
 		cmocka_unit_test(a_truncated_file_is_never_read_as_whole),
 		cmocka_unit_test(a_wait_is_drawn_as_idle),

@@ -207,3 +207,8 @@ struct error *input_check_depth(size_t frames)
 		return NULL;
 	return error_new("a stack is deeper than the limit of %d frames", INPUT_MAX_FRAMES);
 }
+
+struct error *input_check_limit(size_t count, size_t limit, const char *things)
+{
+	return count <= limit ? NULL : error_new("a sample has more than the limit of %zu %s", limit, things);
+}

@@ -42,3 +42,6 @@ size_t input_bom_len(const char *text, size_t len);
 
 /* Refuses a stack of more than INPUT_MAX_FRAMES. */
 struct error *input_check_depth(size_t frames);
+
+/* Refuses a sample that has more than `limit` of `things`, such as "labels". */
+struct error *input_check_limit(size_t count, size_t limit, const char *things);

@@ -11,9 +11,9 @@ void copier_init(struct copier *copier, struct profile *into, const struct profi
 		.stacks = xcalloc(from->stacks.len, sizeof(uint32_t)),
 		.containers = xcalloc(from->containers.len, sizeof(uint32_t)),
 		.threads = xcalloc(from->threads.len, sizeof(uint32_t)),
-		.label_sets = xcalloc(from->label_sets.len, sizeof(uint32_t)),
+		.labels = xcalloc(from->labels.len, sizeof(uint32_t)),
 	};
-	copier->stacks[0] = copier->containers[0] = copier->label_sets[0] = 1;
+	copier->stacks[0] = copier->containers[0] = copier->labels[0] = 1;
 }
 
 void copier_free(struct copier *copier)
@@ -23,7 +23,7 @@ void copier_free(struct copier *copier)
 	free(copier->stacks);
 	free(copier->containers);
 	free(copier->threads);
-	free(copier->label_sets);
+	free(copier->labels);
 	VEC_FREE(&copier->path);
 }
 
@@ -150,23 +150,28 @@ static struct sample_key copy_key(struct copier *copier, struct sample_key key)
 	return key;
 }
 
-static label_set_id copy_labels(struct copier *copier, label_set_id id)
+static label_id copy_labels(struct copier *copier, label_id id)
 {
-	if (!copier->label_sets[id]) {
-		const struct profile_label_set *sets = copier->from->label_sets.items;
-		struct sample_label labels[MAX_SAMPLE_LABELS];
-		size_t count = 0;
+	const struct sample_label *labels = copier->from->labels.items;
 
-		for (label_set_id at = id; at; at = sets[at].rest)
-			labels[count++] = (struct sample_label){
-				.key = copier_string(copier, sets[at].label.key),
-				.text = copier_string(copier, sets[at].label.text),
-				.number = sets[at].label.number,
-				.unit = copier_string(copier, sets[at].label.unit),
-			};
-		copier->label_sets[id] = profile_label_set(copier->into, labels, count) + 1;
+	for (; !copier->labels[id]; id = labels[id].rest)
+		VEC_PUSH(&copier->path, id);
+
+	label_id copy = copier->labels[id] - 1;
+
+	while (copier->path.len) {
+		id = copier->path.items[--copier->path.len];
+
+		struct sample_label label = labels[id];
+
+		label.key = copier_string(copier, label.key);
+		label.text = copier_string(copier, label.text);
+		label.unit = copier_string(copier, label.unit);
+		label.rest = copy;
+		copy = profile_sample_label(copier->into, label);
+		copier->labels[id] = copy + 1;
 	}
-	return copier->label_sets[id] - 1;
+	return copy;
 }
 
 void copier_all_values(struct copier *copier)
@@ -216,7 +221,7 @@ static const double *gather_values(const struct copier *copier, size_t index, do
 
 void copier_add_sample(struct copier *copier, size_t index, struct profile_sample sample)
 {
-	label_set_id labels = copy_labels(copier, profile_weight_at(copier->from, index).labels);
+	label_id labels = copy_labels(copier, profile_weight_at(copier->from, index).labels);
 	double values[MAX_EXTRA_VALUES];
 
 	sample.key = copy_key(copier, sample.key);

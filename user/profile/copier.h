@@ -14,8 +14,8 @@ struct copier {
 	uint32_t *stacks;
 	uint32_t *containers;
 	uint32_t *threads;
-	uint32_t *label_sets;
-	VEC(stack_id) path;
+	uint32_t *labels;
+	VEC(uint32_t) path; /* scratch: the stacks or labels that wait to be copied */
 
 	uint8_t value_sources[MAX_EXTRA_VALUES]; /* for each extra value of `into`: its position in `from` */
 };

@@ -10,7 +10,7 @@ struct profile *profile_new(void)
 	profile_mapping(profile, (struct profile_mapping){ 0 });
 	profile_container(profile, (struct profile_container){ 0 });
 	profile_stack(profile, 0, UINT32_MAX);
-	INTERN(&profile->label_sets, &(struct profile_label_set){ .rest = UINT32_MAX });
+	profile_sample_label(profile, (struct sample_label){ .rest = UINT32_MAX });
 	return profile;
 }
 
@@ -27,7 +27,7 @@ void profile_free(struct profile *profile)
 	INTERNED_FREE(&profile->containers);
 	INTERNED_FREE(&profile->processes);
 	INTERNED_FREE(&profile->threads);
-	INTERNED_FREE(&profile->label_sets);
+	INTERNED_FREE(&profile->labels);
 	VEC_FREE(&profile->samples);
 	INTERNED_FREE(&profile->totals);
 	INTERNED_FREE(&profile->weightless);
@@ -96,26 +96,9 @@ thread_id profile_thread(struct profile *profile, struct profile_thread thread)
 	return INTERN(&profile->threads, &thread);
 }
 
-label_set_id profile_label_set(struct profile *profile, const struct sample_label *labels, size_t count)
+label_id profile_sample_label(struct profile *profile, struct sample_label label)
 {
-	const struct sample_label *sorted[MAX_SAMPLE_LABELS];
-	label_set_id set = 0;
-
-	/* An insertion sort, because it keeps the order among equal keys. */
-	for (size_t i = 0; i < count; i++) {
-		const char *key = profile_text(profile, labels[i].key);
-		size_t at = i;
-
-		for (; at && strcmp(profile_text(profile, sorted[at - 1]->key), key) > 0; at--)
-			sorted[at] = sorted[at - 1];
-		sorted[at] = &labels[i];
-	}
-	while (count--) {
-		struct profile_label_set longer = { *sorted[count], set };
-
-		set = INTERN(&profile->label_sets, &longer);
-	}
-	return set;
+	return INTERN(&profile->labels, &label);
 }
 
 frame_id profile_label(struct profile *profile, const char *name)

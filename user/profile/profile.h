@@ -2,7 +2,7 @@
  * The model of a profile. It knows nothing of ELF, perf or any file format.
  *
  * Everything is named by its index in a table. Index 0 of `strings` ("") and of `modules`, `mappings`,
- * `containers`, `stacks` and `label_sets` means "none". Read the tables directly; add to them through the
+ * `containers`, `stacks` and `labels` means "none". Read the tables directly; add to them through the
  * functions below.
  *
  * Addresses are relative to their module. So all processes share one set of frames, and a profile does not
@@ -21,7 +21,7 @@ typedef uint32_t stack_id;
 typedef uint32_t container_id;
 typedef uint32_t process_id;
 typedef uint32_t thread_id;
-typedef uint32_t label_set_id;
+typedef uint32_t label_id;
 
 #define NO_ADDRESS UINT64_MAX
 #define NO_CPU UINT16_MAX
@@ -147,14 +147,11 @@ struct sample_label {
 	string_id key;
 	string_id text; /* 0 for a number */
 	int64_t number;
-	string_id unit;                /* of the number, or 0 */
-} __attribute__((packed, aligned(4))); /* sets are compared as bytes, so there must be no padding */
+	string_id unit; /* of the number, or 0 */
 
-/* A set of labels: one label, and the set of those whose keys sort after it. `rest` is below the set's own
- * id. */
-struct profile_label_set {
-	struct sample_label label;
-	label_set_id rest;
+	/* A sample's labels are a list, and the id of the first stands for all. This is the list after this
+	 * label: 0 for none, and always below this label's own id. */
+	label_id rest;
 };
 
 enum sample_flag {
@@ -181,7 +178,7 @@ struct profile_sample {
 /* Samples that are counted without their times. */
 struct profile_total {
 	struct sample_key key;
-	label_set_id labels;
+	label_id labels;
 	uint64_t count;
 	double weight;
 	double longest; /* the largest single weight: a wait's length */
@@ -237,7 +234,7 @@ struct profile {
 	INTERNED(struct profile_container) containers; /* by the fields up to `host` */
 	INTERNED(struct profile_process) processes;
 	INTERNED(struct profile_thread) threads;
-	INTERNED(struct profile_label_set) label_sets;
+	INTERNED(struct sample_label) labels;
 
 	/* Each sample is in exactly one of these three. `samples` is in no particular order. */
 	VEC(struct profile_sample) samples;
@@ -246,7 +243,7 @@ struct profile {
 				   them */
 
 	/* These lie beside the samples, so that a profile without them pays nothing. */
-	VEC(label_set_id) sample_labels; /* by position in `samples`; ends at the last one that has labels */
+	VEC(label_id) sample_labels; /* by position in `samples`; ends at the last one that has labels */
 	VEC(struct extra_value) extra_values;
 };
 
@@ -267,8 +264,8 @@ container_id profile_container(struct profile *profile, struct profile_container
 process_id profile_process(struct profile *profile, struct profile_process process);
 thread_id profile_thread(struct profile *profile, struct profile_thread thread);
 
-/* The order of the labels does not matter, except among those with one key. At most MAX_SAMPLE_LABELS. */
-label_set_id profile_label_set(struct profile *profile, const struct sample_label *labels, size_t count);
+/* Puts a label in front of the list `label.rest`. A list may have MAX_SAMPLE_LABELS, and keys may repeat. */
+label_id profile_sample_label(struct profile *profile, struct sample_label label);
 
 /* Declares the next extra value, of at most MAX_EXTRA_VALUES. Samples that are already there get 0. */
 void profile_add_extra_value(struct profile *profile, string_id type, string_id unit);
@@ -294,7 +291,7 @@ void profile_add_total(struct profile *profile, struct profile_total total);
 
 /* The same, with one number in `values` for each extra value, or NULL for zeros. A total with neither count
  * nor weight goes to `weightless`, or is dropped if its values are all 0 too. */
-void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_set_id labels,
+void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_id labels,
 			     const double *values);
 void profile_add_total_with(struct profile *profile, struct profile_total total, const double *values);
 

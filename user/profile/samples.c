@@ -36,13 +36,13 @@ static bool has_values(const struct profile *profile, const double *values)
 	return false;
 }
 
-static struct profile_total total_of(const struct profile_sample *sample, label_set_id labels)
+static struct profile_total total_of(const struct profile_sample *sample, label_id labels)
 {
 	return (struct profile_total){ sample->key, labels, sample->count, sample->weight,
 				       sample->weight / sample->count };
 }
 
-void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_set_id labels,
+void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_id labels,
 			     const double *values)
 {
 	size_t row = profile->samples.len;

@@ -81,6 +81,52 @@ static void tasks_free(struct tasks *tasks)
 	hashmap_free(&tasks->main_thread_by_pid);
 }
 
+static void read_mappings(struct firefox_reader *reader)
+{
+	for (const struct json *item = json_first_item(json_member(reader->saved, "mappings")); item;
+	     item = item->next) {
+		struct profile_mapping mapping = { 0 };
+
+		read_saved(reader->profile, item, saved_mapping_fields, &mapping);
+		VEC_PUSH(&reader->mappings, profile_mapping(reader->profile, mapping));
+	}
+}
+
+static struct error *read_labels(struct firefox_reader *reader)
+{
+	const struct json *array = json_member(reader->saved, "labels"), *none = json_first_item(array);
+	AUTO_FREE uint16_t *list_lengths = xcalloc(json_length(array) + 1, sizeof(*list_lengths));
+
+	VEC_PUSH(&reader->labels, 0);
+	for (const struct json *item = none ? none->next : NULL; item; item = item->next) {
+		struct sample_label label = { 0 };
+		size_t row = reader->labels.len;
+
+		read_saved(reader->profile, item, saved_label_fields, &label);
+		if (label.rest >= row)
+			return error_new("meta.ebprof.labels[%zu].rest is out of range", row);
+		list_lengths[row] = list_lengths[label.rest] + 1;
+		TRY(input_check_limit(list_lengths[row], MAX_SAMPLE_LABELS, "labels"));
+		label.rest = reader->labels.items[label.rest];
+		VEC_PUSH(&reader->labels, profile_sample_label(reader->profile, label));
+	}
+	return NULL;
+}
+
+static struct error *read_value_types(struct firefox_reader *reader)
+{
+	const struct json *values = json_member(reader->saved, "values");
+
+	TRY(input_check_limit(json_length(values), MAX_EXTRA_VALUES, "extra values"));
+	for (const struct json *item = json_first_item(values); item; item = item->next) {
+		struct extra_value value = { 0 };
+
+		read_saved(reader->profile, item, saved_value_fields, &value);
+		profile_add_extra_value(reader->profile, value.type, value.unit);
+	}
+	return NULL;
+}
+
 static struct error *read_own_facts(struct firefox_reader *reader, struct tasks *tasks)
 {
 	struct profile *profile = reader->profile;
@@ -106,7 +152,9 @@ static struct error *read_own_facts(struct firefox_reader *reader, struct tasks 
 		process.container = tasks->containers.items[process.container];
 		VEC_PUSH(&tasks->processes, profile_process(profile, process));
 	}
-	return NULL;
+	read_mappings(reader);
+	TRY(read_labels(reader));
+	return read_value_types(reader);
 }
 
 static struct error *read_foreign_unit(struct profile *profile, const struct json *threads)
@@ -281,6 +329,8 @@ struct error *firefox_read(struct input *in, struct profile *profile)
 	struct error *error = read_document(&reader);
 
 	VEC_FREE(&reader.modules);
+	VEC_FREE(&reader.mappings);
+	VEC_FREE(&reader.labels);
 	VEC_FREE(&reader.kinds);
 	VEC_FREE(&reader.strings);
 	VEC_FREE(&reader.sources);

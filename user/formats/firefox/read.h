@@ -13,6 +13,8 @@ struct firefox_reader {
 	const struct json *meta;
 	const struct json *saved; /* meta.ebprof, or NULL in a profile from another tool */
 	row_ids modules;
+	row_ids mappings;
+	row_ids labels;
 	row_ids kinds; /* by category */
 	VEC(const char *) strings;
 	row_ids sources;
@@ -38,6 +40,9 @@ struct error *column_required(const struct json *table, const char *name, struct
 /* The next cell as a row below `limit`. Null, and -1, give NO_ROW if `may_be_null`. */
 #define NO_ROW UINT32_MAX
 struct error *column_next_row(struct column *column, size_t limit, bool may_be_null, uint32_t *row);
+
+/* The next cell as a row of `ids`, whose id it gives. Leaves `*id` as it is where the cell is null. */
+struct error *column_next_id(struct column *column, const row_ids *ids, uint32_t *id);
 
 /* The error for the cell that was read last: "samples.weight[3] is negative". */
 NEVER_NULL struct error *column_error(const struct column *column, const char *cause);

@@ -7,7 +7,8 @@
 #define MAX_MS 4e12 /* over a century, and within 62 bits as nanoseconds */
 
 struct sample_columns {
-	struct column stacks, times, weights;
+	struct column stacks, times, weights, labels;
+	struct cursor values[MAX_EXTRA_VALUES];
 	struct cursor cpus, states, flags, counts, exact_weights, longest;
 	bool times_are_deltas;
 	int64_t time_ns;
@@ -73,7 +74,18 @@ static struct error *next_weight(const struct profile *profile, struct sample_co
 			    *weight < 0 ? "is negative, as in a comparison" : "is too large");
 }
 
-/* A count of 0 is a row that is there only to shape the viewer's graph. */
+static struct error *next_values(const struct profile *profile, struct sample_columns *columns,
+				 double *values)
+{
+	for (size_t i = 0; i < profile->extra_values.len; i++) {
+		values[i] = json_next(&columns->values[i]).real;
+		if (!is_weight(fabs(values[i])))
+			return error_new("samples.ebprof.values[%zu] has a value that is too large", i);
+	}
+	return NULL;
+}
+
+/* A row with a count of 0 only shapes the viewer's graph, or carries extra values. */
 static struct error *next_entry(const struct firefox_reader *reader, struct sample_columns *columns,
 				struct profile_total *entry)
 {
@@ -84,6 +96,8 @@ static struct error *next_entry(const struct firefox_reader *reader, struct samp
 	TRY(column_next_row(&columns->stacks, reader->stacks.len, true, &row));
 	TRY(next_time(columns));
 	TRY(next_weight(reader->profile, columns, &entry->weight));
+	if (reader->saved)
+		TRY(column_next_id(&columns->labels, &reader->labels, &entry->labels));
 	if (state >= STATE_COUNT)
 		return error_new("a sample has the unknown state %llu", (unsigned long long)state);
 	entry->key.stack = row == NO_ROW ? 0 : reader->stacks.items[row];
@@ -94,8 +108,22 @@ static struct error *next_entry(const struct firefox_reader *reader, struct samp
 	return NULL;
 }
 
-static struct error *open_columns(const struct json *samples, struct sample_columns *columns, size_t *len,
-				  size_t *timed)
+static struct error *open_value_columns(const struct profile *profile, const struct json *extras, size_t len,
+					struct sample_columns *columns)
+{
+	const struct json *column = json_first_item(json_member(extras, "values"));
+
+	for (size_t i = 0; extras && i < profile->extra_values.len; i++, column = column->next) {
+		if (!column || json_length(column) != len)
+			return error_new(
+				"samples.ebprof.values[%zu] does not have one number for each sample", i);
+		columns->values[i] = json_cells(column);
+	}
+	return NULL;
+}
+
+static struct error *open_columns(const struct profile *profile, const struct json *samples,
+				  struct sample_columns *columns, size_t *len, size_t *timed)
 {
 	const struct json *extras = json_member(samples, "ebprof");
 
@@ -115,7 +143,8 @@ static struct error *open_columns(const struct json *samples, struct sample_colu
 	columns->exact_weights = json_cells(json_member(extras, "weight"));
 	columns->longest = json_cells(json_member(extras, "longest"));
 	*timed = *len - MIN(*len, json_length(json_member(extras, "longest")));
-	return NULL;
+	columns->labels = column_optional(extras, "labels");
+	return open_value_columns(profile, extras, *len, columns);
 }
 
 /* A traced span lasts as long as it weighs. */
@@ -133,23 +162,28 @@ struct error *firefox_read_samples(struct firefox_reader *reader, const struct j
 	int64_t origin_ns = llround(reader->origin_ms * NS_PER_MS);
 	size_t len, timed;
 
-	TRY(open_columns(samples, &columns, &len, &timed));
+	TRY(open_columns(reader->profile, samples, &columns, &len, &timed));
 	for (size_t row = 0; row < len; row++) {
 		struct profile_total entry = { .key.thread = thread };
+		double values[MAX_EXTRA_VALUES];
 
 		TRY(next_entry(reader, &columns, &entry));
+		TRY(next_values(reader->profile, &columns, values));
 		if (row >= timed) {
 			entry.longest = json_next(&columns.longest).real;
 			if (!is_weight(entry.longest))
 				return error_new("the longest of a total is not a weight");
-			profile_add_total(reader->profile, entry);
+			profile_add_total_with(reader->profile, entry, values);
 		} else if (entry.count) {
 			struct profile_sample sample = { entry.key, MIN(entry.count, UINT32_MAX),
 							 MAX(columns.time_ns - origin_ns, 0), entry.weight };
 
-			profile_add_sample(reader->profile, sample);
+			profile_add_sample_with(reader->profile, sample, entry.labels, values);
 			if (!reader->saved && reader->profile->unit == UNIT_MICROSECONDS)
 				widen_to_end(reader->profile, &sample);
+		} else {
+			entry.weight = 0;
+			profile_add_total_with(reader->profile, entry, values);
 		}
 	}
 	return NULL;

@@ -95,8 +95,7 @@ static struct error *next_string(struct firefox_reader *reader, struct column *c
 	return NULL;
 }
 
-/* Leaves `*id` as it is where the cell is null. */
-static struct error *next_id(struct column *column, const row_ids *ids, uint32_t *id)
+struct error *column_next_id(struct column *column, const row_ids *ids, uint32_t *id)
 {
 	uint32_t row;
 
@@ -142,7 +141,7 @@ static struct error *read_resources(struct firefox_reader *reader, const struct 
 
 	VEC_RESIZE(resources, json_length(json_member(table, "lib")));
 	VEC_EACH(module, resources)
-		TRY(next_id(&libs, &reader->modules, module));
+		TRY(column_next_id(&libs, &reader->modules, module));
 	return NULL;
 }
 
@@ -152,6 +151,7 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	struct column names, resources = column_optional(table, "resource");
 	struct column files = column_optional(table, "fileName"), sources = column_optional(table, "source");
 	struct column scripts = column_optional(table, "isJS"), flags = column_optional(table, "ebprofFlags");
+	struct column languages = column_optional(table, "ebprofLanguage");
 	size_t len;
 
 	TRY(column_required(table, "name", &names, &len));
@@ -162,12 +162,34 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 
 		TRY(next_string(reader, &names, false, &row.function.name));
 		TRY(next_string(reader, &files, true, &row.function.file));
-		TRY(next_id(&sources, &reader->sources, &row.function.file));
+		TRY(next_string(reader, &languages, true, &row.function.language));
+		TRY(column_next_id(&sources, &reader->sources, &row.function.file));
 		if (tables->resources.len)
-			TRY(next_id(&resources, &tables->resources, &row.function.module));
+			TRY(column_next_id(&resources, &tables->resources, &row.function.module));
 		VEC_PUSH(&tables->functions, row);
 	}
 	return NULL;
+}
+
+struct extent_columns {
+	struct cursor offsets, sizes;
+	uint64_t start; /* of the row above */
+	uint32_t size;
+};
+
+/* Null repeats the extent of the row above. */
+static void next_extent(struct extent_columns *extents, struct profile_frame *frame)
+{
+	struct json_number offset = json_next(&extents->offsets), size = json_next(&extents->sizes);
+
+	if (size.is_known) {
+		extents->start = frame->address - offset.whole;
+		extents->size = size.whole;
+	}
+	if (frame->address - extents->start < extents->size) {
+		frame->symbol_offset = frame->address - extents->start;
+		frame->symbol_size = extents->size;
+	}
 }
 
 static struct error *read_frames(struct firefox_reader *reader, const struct json *table,
@@ -178,6 +200,9 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 	struct cursor addresses = json_cells(json_member(table, "address"));
 	struct cursor lines = json_cells(json_member(table, "line"));
 	struct cursor depths = json_cells(json_member(table, "inlineDepth"));
+	struct column mappings = column_optional(table, "ebprofMapping");
+	struct extent_columns extents = { .offsets = json_cells(json_member(table, "ebprofSymbolOffset")),
+					  .sizes = json_cells(json_member(table, "ebprofSymbolSize")) };
 	size_t len;
 
 	TRY(column_required(table, "func", &functions, &len));
@@ -190,10 +215,13 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 		uint32_t row;
 
 		TRY(column_next_row(&functions, tables->functions.len, false, &row));
+		if (reader->saved)
+			TRY(column_next_id(&mappings, &reader->mappings, &frame.mapping));
+		next_extent(&extents, &frame);
 
 		struct profile_function function = tables->functions.items[row].function;
 
-		TRY(next_id(&libs, &reader->modules, &function.module));
+		TRY(column_next_id(&libs, &reader->modules, &function.module));
 		if (category.is_whole && category.whole < reader->kinds.len)
 			function.kind = reader->kinds.items[category.whole];
 		if (function.kind == KIND_NATIVE && tables->functions.items[row].is_script)

@@ -56,6 +56,28 @@ const struct saved_field saved_thread_fields[] = {
 	{ 0 },
 };
 
+const struct saved_field saved_mapping_fields[] = {
+	{ "start", SAVED_U64, offsetof(struct profile_mapping, start) },
+	{ "end", SAVED_U64, offsetof(struct profile_mapping, end) },
+	{ "fileOffset", SAVED_U64, offsetof(struct profile_mapping, file_offset) },
+	{ 0 },
+};
+
+const struct saved_field saved_label_fields[] = {
+	{ "key", SAVED_TEXT, offsetof(struct sample_label, key) },
+	{ "text", SAVED_TEXT, offsetof(struct sample_label, text) },
+	{ "number", SAVED_U64, offsetof(struct sample_label, number) },
+	{ "unit", SAVED_TEXT, offsetof(struct sample_label, unit) },
+	{ "rest", SAVED_U32, offsetof(struct sample_label, rest) },
+	{ 0 },
+};
+
+const struct saved_field saved_value_fields[] = {
+	{ "type", SAVED_TEXT, offsetof(struct extra_value, type) },
+	{ "unit", SAVED_TEXT, offsetof(struct extra_value, unit) },
+	{ 0 },
+};
+
 const char *const saved_unit_names[] = {
 	[UNIT_SAMPLES] = "samples",
 	[UNIT_MICROSECONDS] = "microseconds",

@@ -28,6 +28,9 @@ extern const struct saved_field saved_profile_fields[];
 extern const struct saved_field saved_container_fields[];
 extern const struct saved_field saved_process_fields[];
 extern const struct saved_field saved_thread_fields[];
+extern const struct saved_field saved_mapping_fields[];
+extern const struct saved_field saved_label_fields[];
+extern const struct saved_field saved_value_fields[];
 
 extern const char *const saved_unit_names[UNIT_EVENTS + 1];
 

@@ -14,7 +14,6 @@ struct track {
 	size_t row;
 	size_t first;
 	size_t count;
-	size_t untimed;
 	double weight;
 };
 
@@ -24,7 +23,7 @@ struct writer {
 	VEC(struct track) tracks;
 	uint32_t *entries;
 	int32_t *stack_rows;
-	firefox_rows rows;
+	struct firefox_track current;
 	bool has_many_hosts;
 
 	/* The viewer takes equal ids for one process or thread, so repeats are numbered: "42", "42.1". */
@@ -40,11 +39,10 @@ static void gather_tracks(struct writer *writer)
 	AUTO_FREE struct track *all = xcalloc(profile->threads.len, sizeof(*all));
 	size_t placed = 0;
 
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+	for (size_t i = 0; i < profile_entry_count(profile); i++) {
 		struct profile_total entry = profile_weight_at(profile, i);
 
 		all[entry.key.thread].count++;
-		all[entry.key.thread].untimed += i >= profile->samples.len;
 		all[entry.key.thread].weight += entry.key.flags & SAMPLE_NEVER_WOKE ? 0 : entry.weight;
 	}
 	for (thread_id id = 0; id < profile->threads.len; id++) {
@@ -102,6 +100,15 @@ static void write_saved_facts(const struct writer *writer)
 			 write_saved(writer, saved_container_fields, &profile->containers.items[i]));
 	JSON_WRITE_ARRAY(out, "processes", i, profile->processes.len,
 			 write_saved(writer, saved_process_fields, &profile->processes.items[i]));
+	if (profile->mappings.len > 1)
+		JSON_WRITE_ARRAY(out, "mappings", i, profile->mappings.len,
+				 write_saved(writer, saved_mapping_fields, &profile->mappings.items[i]));
+	if (profile->labels.len > 1)
+		JSON_WRITE_ARRAY(out, "labels", i, profile->labels.len,
+				 write_saved(writer, saved_label_fields, &profile->labels.items[i]));
+	if (profile->extra_values.len)
+		JSON_WRITE_ARRAY(out, "values", i, profile->extra_values.len,
+				 write_saved(writer, saved_value_fields, &profile->extra_values.items[i]));
 	output_putc(out, '}');
 }
 
@@ -251,13 +258,12 @@ static void write_track(struct writer *writer, const struct track *track)
 	if (track) {
 		write_identity(writer, &writer->profile->threads.items[track->thread]);
 		firefox_make_rows(writer->profile, writer->entries + track->first, track->count,
-				  &writer->rows);
+				  &writer->current);
 	} else {
 		output_puts(writer->out,
 			    ",\"isMainThread\":true,\"pid\":\"0\",\"tid\":0,\"name\":\"no samples\"");
 	}
-	firefox_write_samples(writer->profile, &writer->rows, track ? track->untimed : 0, writer->stack_rows,
-			      writer->out);
+	firefox_write_samples(writer->profile, &writer->current, writer->stack_rows, writer->out);
 	output_putc(writer->out, '}');
 }
 
@@ -281,7 +287,8 @@ struct error *firefox_write(const struct profile *profile, const struct write_op
 	output_puts(out, "}\n");
 
 	VEC_FREE(&writer.tracks);
-	VEC_FREE(&writer.rows);
+	VEC_FREE(&writer.current.rows);
+	VEC_FREE(&writer.current.entries);
 	free(writer.entries);
 	free(writer.stack_rows);
 	hashmap_free(&writer.pid_uses);

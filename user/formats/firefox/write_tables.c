@@ -177,10 +177,21 @@ static frame_id *find_outer_frames(const struct profile *profile)
 	return outer;
 }
 
+/* Identified by the fields before `address`. */
 struct native_symbol {
 	function_id function;
-	uint32_t address; /* some address in it: the model does not know its start */
+	uint32_t size;    /* 0 if the extent is unknown */
+	uint32_t start;   /* likewise */
+	uint32_t address; /* the start, or else some address in it */
 };
+
+static struct native_symbol symbol_around(const struct profile_frame *frame)
+{
+	uint32_t address = (frame->address - frame->symbol_offset) & INT32_MAX;
+
+	return (struct native_symbol){ frame->function, frame->symbol_size, frame->symbol_size ? address : 0,
+				       address };
+}
 
 /* Ends the frame table with the column that refers to the symbols, and writes their table. */
 static void write_symbols(struct tables *tables)
@@ -195,12 +206,12 @@ static void write_symbols(struct tables *tables)
 		frame_id outer = outer_of[tables->frames.id_at[row]];
 		struct native_symbol symbol;
 
-		if (outer) {
-			symbol.function = profile->frames.items[outer - 1].function;
-			symbol.address = profile->frames.items[outer - 1].address & INT32_MAX;
-		}
-		write_or_null(out, outer,
-			      outer ? INTERN_BY_PREFIX(&symbols, &symbol, sizeof(function_id)) : 0);
+		if (outer)
+			symbol = symbol_around(&profile->frames.items[outer - 1]);
+		write_or_null(
+			out, outer,
+			outer ? INTERN_BY_PREFIX(&symbols, &symbol, offsetof(struct native_symbol, address))
+			      : 0);
 	});
 	output_printf(out, "},\"nativeSymbols\":{\"length\":%zu", symbols.len);
 	JSON_WRITE_ARRAY(out, "name", row, symbols.len,
@@ -208,7 +219,8 @@ static void write_symbols(struct tables *tables)
 	JSON_WRITE_ARRAY(out, "libIndex", row, symbols.len,
 			 output_integer(out, functions[symbols.items[row].function].module - 1));
 	JSON_WRITE_ARRAY(out, "address", row, symbols.len, output_integer(out, symbols.items[row].address));
-	json_write_repeated(out, "functionSize", "null", symbols.len);
+	JSON_WRITE_ARRAY(out, "functionSize", row, symbols.len,
+			 write_or_null(out, symbols.items[row].size, symbols.items[row].size));
 	output_putc(out, '}');
 	INTERNED_FREE(&symbols);
 }
@@ -224,6 +236,37 @@ static void write_address(struct output *out, uint64_t address)
 		output_integer(out, (int64_t)address);
 	else
 		output_printf(out, "%" PRIu64, address);
+}
+
+/* Most rows lie in the same function as the row above, so null saves most of the two columns' size. */
+static bool repeats_extent(const struct tables *tables, size_t row)
+{
+	const struct profile_frame *frame = frame_at(tables, row),
+				   *above = frame_at(tables, row ? row - 1 : 0);
+
+	return row && frame->symbol_size && frame->symbol_size == above->symbol_size &&
+	       frame->address - frame->symbol_offset == above->address - above->symbol_offset;
+}
+
+static void write_code_ranges(const struct tables *tables)
+{
+	const struct profile *profile = tables->profile;
+	struct output *out = tables->out;
+	bool has_extents = false;
+
+	if (profile->mappings.len > 1)
+		JSON_WRITE_ARRAY(out, "ebprofMapping", row, profile->frames.len,
+				 output_integer(out, frame_at(tables, row)->mapping));
+	VEC_EACH(frame, &profile->frames)
+		has_extents |= frame->symbol_size != 0;
+	if (!has_extents)
+		return;
+	JSON_WRITE_ARRAY(
+		out, "ebprofSymbolOffset", row, profile->frames.len,
+		write_or_null(out, !repeats_extent(tables, row), frame_at(tables, row)->symbol_offset));
+	JSON_WRITE_ARRAY(
+		out, "ebprofSymbolSize", row, profile->frames.len,
+		write_or_null(out, !repeats_extent(tables, row), frame_at(tables, row)->symbol_size));
 }
 
 static void write_frames(struct tables *tables)
@@ -246,12 +289,28 @@ static void write_frames(struct tables *tables)
 	json_write_repeated(out, "innerWindowID", "0", len);
 	json_write_repeated(out, "column", "null", len);
 	json_write_repeated(out, "originalLocation", "null", len);
+	write_code_ranges(tables);
 	write_symbols(tables);
 }
 
 static const struct profile_function *function_at(const struct tables *tables, size_t row)
 {
 	return &tables->profile->functions.items[tables->functions.id_at[row]];
+}
+
+static void write_languages(struct tables *tables)
+{
+	bool has_languages = false;
+
+	VEC_EACH(function, &tables->profile->functions)
+		has_languages |= function->language != 0;
+	if (!has_languages)
+		return;
+	JSON_WRITE_ARRAY(tables->out, "ebprofLanguage", row, tables->profile->functions.len, {
+		string_id language = function_at(tables, row)->language;
+
+		write_or_null(tables->out, language, language ? INTERN(&tables->strings, &language) : 0);
+	});
 }
 
 static void write_functions(struct tables *tables)
@@ -275,6 +334,7 @@ static void write_functions(struct tables *tables)
 		output_puts(out, kind == KIND_JIT || kind == KIND_INTERPRETED ? "true" : "false");
 	});
 	JSON_WRITE_ARRAY(out, "ebprofFlags", row, len, output_integer(out, function_at(tables, row)->flags));
+	write_languages(tables);
 	json_write_repeated(out, "relevantForJS", "false", len);
 	json_write_repeated(out, "lineNumber", "null", len);
 	json_write_repeated(out, "columnNumber", "null", len);

@@ -1,10 +1,12 @@
-/* Reads pprof: chooses the value that becomes the weight, and turns labels back into tasks. */
+/* Reads pprof: chooses the value that becomes the weight, and turns labels back into tasks. Other values and
+ * labels are kept as they are. */
 #include "formats/pprof/read.h"
 
 #include "base/clock.h"
 #include "formats/folded/folded.h"
 #include "formats/pprof/pprof.h"
 #include "io/input.h"
+#include "profile/values.h"
 
 #define MAX_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
 #define MAX_FRAMES_PER_BYTE 64 /* one byte can name a location of many inlined calls, again and again */
@@ -15,6 +17,7 @@ struct weighing {
 	size_t columns;
 	size_t weight_column;
 	size_t count_column;
+	size_t samples_column; /* the count column if it is "samples", which the count alone keeps */
 	double multiplier;
 	double divisor;
 };
@@ -93,8 +96,11 @@ static struct value_type choose_type(struct pprof_reader *reader, const char *wa
 	for (; pprof_next(reader, &rest, PPROF_SAMPLE_TYPE, &bytes); weighing->columns++) {
 		struct value_type type = read_type(reader, bytes);
 
-		if (!strcmp(type.unit, "count") && weighing->count_column == NO_COLUMN)
+		if (!strcmp(type.unit, "count") && weighing->count_column == NO_COLUMN) {
 			weighing->count_column = weighing->columns;
+			if (!strcmp(type.name, "samples"))
+				weighing->samples_column = weighing->columns;
+		}
 		if (!*wanted || strcmp(chosen.name, wanted) != 0) {
 			chosen = type;
 			weighing->weight_column = weighing->columns;
@@ -107,7 +113,9 @@ static struct weighing read_facts(struct pprof_reader *reader)
 {
 	struct profile *profile = reader->profile;
 	struct pprof_record record = pprof_record(reader, reader->whole);
-	struct weighing weighing = { .count_column = NO_COLUMN, .multiplier = 1, .divisor = 1 };
+	struct weighing weighing = {
+		.count_column = NO_COLUMN, .samples_column = NO_COLUMN, .multiplier = 1, .divisor = 1
+	};
 	struct value_type type =
 		choose_type(reader, text_at(reader, record.field[PPROF_DEFAULT_SAMPLE_TYPE]), &weighing);
 	struct cursor rest = reader->whole, bytes;
@@ -127,13 +135,35 @@ static struct weighing read_facts(struct pprof_reader *reader)
 		weighing.multiplier = value_ns;
 		weighing.divisor = (double)(is_sampled ? profile->period_ns : NS_PER_US);
 	} else if (*type.name && strcmp(type.name, "samples") != 0) {
-		AUTO_FREE char *with_unit = xasprintf("%s" PPROF_UNIT_JOINT "%s", type.name, type.unit);
+		AUTO_FREE char *event = value_event_name(type.name, type.unit);
 
 		profile->unit = UNIT_EVENTS;
-		profile->event = profile_string(
-			profile, *type.unit && strcmp(type.unit, "count") != 0 ? with_unit : type.name);
+		profile->event = profile_string(profile, event);
 	}
 	return weighing;
+}
+
+static bool is_extra(const struct weighing *weighing, size_t column)
+{
+	return column < weighing->columns && column != weighing->weight_column &&
+	       column != weighing->samples_column;
+}
+
+static struct error *read_extra_types(struct pprof_reader *reader, const struct weighing *weighing)
+{
+	struct profile *profile = reader->profile;
+	struct cursor rest = reader->whole, bytes;
+
+	for (size_t column = 0; pprof_next(reader, &rest, PPROF_SAMPLE_TYPE, &bytes); column++) {
+		struct value_type type = read_type(reader, bytes);
+
+		if (!is_extra(weighing, column))
+			continue;
+		TRY(input_check_limit(profile->extra_values.len + 1, MAX_EXTRA_VALUES, "extra values"));
+		profile_add_extra_value(profile, profile_string(profile, type.name),
+					profile_string(profile, type.unit));
+	}
+	return NULL;
 }
 
 struct task {
@@ -142,14 +172,27 @@ struct task {
 	struct profile_thread thread;
 };
 
-static void read_label(struct pprof_reader *reader, struct cursor message, struct task *task,
-		       struct sample_key *key)
+static struct sample_label read_label(struct pprof_reader *reader, struct cursor message)
 {
 	struct pprof_record record = pprof_record(reader, message);
-	const char *name = text_at(reader, record.field[LABEL_KEY]);
-	string_id string = pprof_string(reader, record.field[LABEL_TEXT]);
+	struct sample_label label = { .key = pprof_string(reader, record.field[LABEL_KEY]),
+				      .text = pprof_string(reader, record.field[LABEL_TEXT]) };
+
+	if (!label.text) {
+		label.number = (int64_t)record.field[LABEL_NUMBER];
+		label.unit = pprof_string(reader, record.field[LABEL_UNIT]);
+	}
+	return label;
+}
+
+/* False for a label that the model has no field for. */
+static bool apply_label(struct pprof_reader *reader, const struct sample_label *label, struct task *task,
+			struct sample_key *key)
+{
+	const char *name = profile_text(reader->profile, label->key);
+	string_id string = label->text;
 	const char *text = profile_text(reader->profile, string);
-	uint32_t number = string ? strtoul(text, NULL, 10) : record.field[LABEL_NUMBER];
+	uint32_t number = string ? strtoul(text, NULL, 10) : (uint64_t)label->number;
 	const struct {
 		const char *name;
 		uint32_t *place;
@@ -167,28 +210,50 @@ static void read_label(struct pprof_reader *reader, struct cursor message, struc
 		{ "tid", &task->thread.tid, number },
 	};
 
-	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
-		if (!strcmp(name, labels[i].name))
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++) {
+		if (!strcmp(name, labels[i].name)) {
 			*labels[i].place = labels[i].value;
-	if (!strcmp(name, "cpu"))
-		key->cpu = number;
-	for (enum thread_state state = 0; state < STATE_COUNT && !strcmp(name, "state"); state++)
-		if (!strcmp(text, thread_state_name(state)) && reader->profile->unit == UNIT_MICROSECONDS)
+			return true;
+		}
+	}
+	for (enum thread_state state = 0; state < STATE_COUNT && !strcmp(name, "state"); state++) {
+		if (!strcmp(text, thread_state_name(state)) && reader->profile->unit == UNIT_MICROSECONDS) {
 			key->state = state;
+			return true;
+		}
+	}
+	if (strcmp(name, "cpu") != 0)
+		return false;
+	key->cpu = number;
+	return true;
 }
 
-static void read_labels(struct pprof_reader *reader, struct cursor sample, struct sample_key *key)
+static struct error *read_labels(struct pprof_reader *reader, struct cursor sample,
+				 struct profile_total *total)
 {
+	struct sample_label others[MAX_SAMPLE_LABELS];
+	size_t count = 0;
 	struct task task = { 0 };
 	struct cursor bytes;
 
-	while (pprof_next(reader, &sample, SAMPLE_LABEL, &bytes))
-		read_label(reader, bytes, &task, key);
+	while (pprof_next(reader, &sample, SAMPLE_LABEL, &bytes)) {
+		struct sample_label label = read_label(reader, bytes);
+
+		if (apply_label(reader, &label, &task, &total->key))
+			continue;
+		TRY(input_check_limit(count + 1, MAX_SAMPLE_LABELS, "labels"));
+		others[count++] = label;
+	}
+	while (count--) {
+		others[count].rest = total->labels;
+		total->labels = profile_sample_label(reader->profile, others[count]);
+	}
 	if (task.container.name || task.container.id)
 		task.container.host = task.process.host;
 	task.process.container = profile_container(reader->profile, task.container);
 	task.thread.process = profile_process(reader->profile, task.process);
-	key->thread = profile_thread(reader->profile, task.thread);
+	total->key.thread = profile_thread(reader->profile, task.thread);
+	return NULL;
 }
 
 static struct error *add_location(struct sample_reader *samples, uint64_t id)
@@ -221,7 +286,7 @@ static struct error *read_stack(struct sample_reader *samples, struct cursor sam
 }
 
 static struct error *read_values(struct sample_reader *samples, struct cursor sample,
-				 struct profile_total *total)
+				 struct profile_total *total, double *extras)
 {
 	const struct weighing *weighing = &samples->weighing;
 	struct cursor values;
@@ -235,6 +300,8 @@ static struct error *read_values(struct sample_reader *samples, struct cursor sa
 				total->weight = (double)value * weighing->multiplier / weighing->divisor;
 			if (column == weighing->count_column)
 				total->count = MIN(MAX(value, 1), 1LL << 40);
+			if (is_extra(weighing, column))
+				*extras++ = (double)value;
 		}
 	}
 	if (column != weighing->columns)
@@ -252,12 +319,15 @@ static struct error *read_samples(struct sample_reader *samples)
 
 	while (pprof_next(reader, &rest, PPROF_SAMPLE, &sample)) {
 		struct profile_total total = { .key.cpu = NO_CPU, .count = 1 };
+		double extras[MAX_EXTRA_VALUES];
 
-		TRY(read_values(samples, sample, &total));
+		TRY(read_values(samples, sample, &total, extras));
 		TRY(read_stack(samples, sample, &total.key.stack));
-		read_labels(reader, sample, &total.key);
-		if (total.weight > 0)
-			profile_add_total(reader->profile, total);
+		TRY(read_labels(reader, sample, &total));
+		if (total.weight == 0)
+			total.count = 0;
+		if (!reader->damage)
+			profile_add_total_with(reader->profile, total, extras);
 	}
 	return reader->damage ? error_new("it is damaged pprof: %s", reader->damage) : NULL;
 }
@@ -278,7 +348,7 @@ struct error *pprof_read(struct input *in, struct profile *profile)
 	pprof_read_tables(&reader);
 	samples.weighing = read_facts(&reader);
 
-	struct error *error = read_samples(&samples);
+	struct error *error = read_extra_types(&reader, &samples.weighing) ?: read_samples(&samples);
 
 	VEC_FREE(&samples.frames);
 	VEC_FREE(&reader.strings);

@@ -6,7 +6,8 @@
 
 struct mapping {
 	module_id module;
-	uint64_t bias; /* what an address less this is relative to the file */
+	uint64_t bias;                /* an address minus this is an offset in the file */
+	struct profile_mapping range; /* all 0 if it is not kept */
 	bool is_kernel;
 };
 
@@ -88,6 +89,17 @@ static void claim_id(struct pprof_reader *reader, struct hashmap *ids, uint64_t 
 	hashmap_put(ids, id, value);
 }
 
+/* The writer gives a start and an offset of 0 to a module whose range it does not know. */
+static struct profile_mapping range_of(const struct pprof_record *mapping)
+{
+	uint64_t start = mapping->field[MAPPING_START], limit = mapping->field[MAPPING_LIMIT];
+	uint64_t offset = mapping->field[MAPPING_FILE_OFFSET];
+
+	if ((!start && !offset) || limit <= start || limit > INT64_MAX || offset > INT64_MAX)
+		return (struct profile_mapping){ 0 };
+	return (struct profile_mapping){ offset, offset + (limit - start), offset };
+}
+
 static void read_mappings(struct pprof_reader *reader, struct tables *tables)
 {
 	struct profile *profile = reader->profile;
@@ -104,6 +116,8 @@ static void read_mappings(struct pprof_reader *reader, struct tables *tables)
 			.is_kernel = text_starts_with(name, "[kernel") || !strcmp(name, "vmlinux")
 		};
 
+		if (!mapping.is_kernel)
+			mapping.range = range_of(&record);
 		module.name = profile_string(profile, name);
 		mapping.module = profile_module(profile, module);
 		VEC_PUSH(&tables->mappings, mapping);
@@ -139,6 +153,8 @@ static void add_frame(struct pprof_reader *reader, const struct mapping *mapping
 	function.module = mapping->module;
 	if (mapping->is_kernel && function.kind == KIND_NATIVE)
 		function.kind = KIND_KERNEL;
+	if (frame.address >= mapping->range.start && frame.address < mapping->range.end)
+		frame.mapping = profile_mapping(reader->profile, mapping->range);
 	frame.function = profile_function(reader->profile, function);
 	VEC_PUSH(&reader->frames, profile_frame(reader->profile, frame));
 }

@@ -31,6 +31,7 @@ enum pprof_label_field {
 	LABEL_KEY = 1,
 	LABEL_TEXT,
 	LABEL_NUMBER,
+	LABEL_UNIT,
 };
 
 enum pprof_mapping_field {
@@ -64,6 +65,3 @@ enum pprof_function_field {
 	FUNCTION_SYSTEM_NAME,
 	FUNCTION_FILE,
 };
-
-/* Between the type and the unit in the name of an event that is not a count: "inuse_space in bytes". */
-#define PPROF_UNIT_JOINT " in "

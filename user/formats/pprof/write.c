@@ -1,11 +1,13 @@
 /* Writes pprof. A location is a real frame with the calls that are inlined in it. */
 #include <math.h>
 
+#include "base/hashmap.h"
 #include "formats/frame_marks.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pprof/schema.h"
 #include "io/protobuf.h"
 #include "profile/merge.h"
+#include "profile/values.h"
 
 /* A frame, and the run of frames that it is inlined in. */
 struct pprof_location {
@@ -20,6 +22,13 @@ struct site {
 	stack_id caller;
 };
 
+/* A module's mapping whose range is known. */
+struct ranged_mapping {
+	module_id module;
+	mapping_id range;
+	uint32_t id; /* in the file. The ids up to the number of modules are for unknown ranges */
+};
+
 struct pprof_writer {
 	const struct profile *profile;
 	struct output *out;
@@ -27,9 +36,12 @@ struct pprof_writer {
 	INTERNED(struct pprof_location) locations;
 	struct site *sites;
 	bool *uses_function;
-	uint64_t *module_ends; /* past the highest address used; 0 for an unused module */
+	uint64_t *module_ends; /* past the highest address that has no range; 0 if there is none */
+	INTERNED(struct ranged_mapping) ranged_mappings;
+	VEC(size_t) extras; /* the positions of the extra values that are written */
 	struct buffer message, part, text;
-	double carried[2]; /* what rounding each value has left over, so that the sums do not drift */
+	double carried[2 + MAX_EXTRA_VALUES]; /* what rounding each value has left over, so that the sums do
+						 not drift */
 };
 
 static uint64_t string_index(struct pprof_writer *writer, const char *text)
@@ -64,6 +76,25 @@ static bool has_second_value(const struct profile *profile)
 	return profile->unit != UNIT_SAMPLES || profile->period_ns;
 }
 
+/* They follow the two usual values, whose positions scripts rely on. `name` and `unit` are the weight's. */
+static void write_extra_types(struct pprof_writer *writer, const char *name, const char *unit)
+{
+	const struct profile *profile = writer->profile;
+
+	for (size_t i = 0; i < profile->extra_values.len; i++) {
+		const char *extra_name = profile_text(profile, profile->extra_values.items[i].type);
+		const char *extra_unit = profile_text(profile, profile->extra_values.items[i].unit);
+
+		if (!strcmp(extra_name, name) && !strcmp(extra_unit, unit))
+			continue;
+		write_type(writer, PPROF_SAMPLE_TYPE, extra_name, extra_unit);
+		VEC_PUSH(&writer->extras, i);
+	}
+	if (writer->extras.len)
+		protobuf_put_number(&writer->out->pending, PPROF_DEFAULT_SAMPLE_TYPE,
+				    string_index(writer, name));
+}
+
 static void write_types(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -71,18 +102,20 @@ static void write_types(struct pprof_writer *writer)
 	AUTO_FREE char *name = xstrdup(profile->unit == UNIT_SAMPLES        ? "cpu"
 				       : profile->unit == UNIT_MICROSECONDS ? event
 									    : profile_unit_name(profile));
-	char *joint = profile->unit == UNIT_EVENTS ? strstr(name, PPROF_UNIT_JOINT) : NULL;
+	char *joint = profile->unit == UNIT_EVENTS ? strstr(name, VALUE_UNIT_JOINT) : NULL;
 	const char *unit = profile->unit == UNIT_EVENTS ? "count" : "nanoseconds";
 
 	if (joint) {
 		*joint = '\0';
-		unit = joint + strlen(PPROF_UNIT_JOINT);
+		unit = joint + strlen(VALUE_UNIT_JOINT);
 	}
 	write_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
 	if (has_second_value(profile)) {
 		write_type(writer, PPROF_SAMPLE_TYPE, name, unit);
+		write_extra_types(writer, name, unit);
 		write_type(writer, PPROF_PERIOD_TYPE, name, unit);
 	} else {
+		write_extra_types(writer, "samples", "count");
 		write_type(writer, PPROF_PERIOD_TYPE, "samples", "count");
 	}
 	protobuf_put_number(&writer->out->pending, PPROF_PERIOD,
@@ -127,7 +160,25 @@ static void put_id_label(struct pprof_writer *writer, const char *key, uint32_t 
 	put_label(writer, key, text);
 }
 
-static void put_labels(struct pprof_writer *writer, struct sample_key key)
+static void put_sample_labels(struct pprof_writer *writer, label_id id)
+{
+	const struct profile *profile = writer->profile;
+
+	for (; id; id = profile->labels.items[id].rest) {
+		const struct sample_label *label = &profile->labels.items[id];
+
+		protobuf_put_number(&writer->part, LABEL_KEY,
+				    string_index(writer, profile_text(profile, label->key)));
+		protobuf_put_number(&writer->part, LABEL_TEXT,
+				    string_index(writer, profile_text(profile, label->text)));
+		protobuf_put_number(&writer->part, LABEL_NUMBER, label->number);
+		protobuf_put_number(&writer->part, LABEL_UNIT,
+				    string_index(writer, profile_text(profile, label->unit)));
+		protobuf_put_message(&writer->message, SAMPLE_LABEL, &writer->part);
+	}
+}
+
+static void put_task_labels(struct pprof_writer *writer, struct sample_key key)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_thread *thread = &profile->threads.items[key.thread];
@@ -155,27 +206,31 @@ static void put_labels(struct pprof_writer *writer, struct sample_key key)
 static void put_value(struct pprof_writer *writer, size_t column, double value)
 {
 	double *carried = &writer->carried[column];
-	double whole = MAX(MIN(round(value + *carried), 0x1p62), 0);
+	double whole = MAX(MIN(round(value + *carried), 0x1p62), value < 0 ? -0x1p62 : 0);
 
 	*carried = fmod(*carried + (value - whole), 1);
-	protobuf_put_varint(&writer->part, (uint64_t)whole);
+	protobuf_put_varint(&writer->part, (uint64_t)(int64_t)whole);
 }
 
-static void write_sample(struct pprof_writer *writer, const struct profile_total *total)
+static void write_sample(struct pprof_writer *writer, const struct profile *sums, size_t index)
 {
 	const struct profile *profile = writer->profile;
+	struct profile_total total = profile_weight_at(sums, index);
 
-	for (stack_id stack = total->key.stack; stack; stack = writer->sites[stack].caller) {
+	for (stack_id stack = total.key.stack; stack; stack = writer->sites[stack].caller) {
 		writer->locations.items[writer->sites[stack].location].is_used = true;
 		protobuf_put_varint(&writer->part, writer->sites[stack].location + 1);
 	}
 	if (writer->part.len)
 		protobuf_put_message(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-	put_value(writer, 0, profile->unit == UNIT_SAMPLES ? total->weight : (double)total->count);
+	put_value(writer, 0, profile->unit == UNIT_SAMPLES ? total.weight : (double)total.count);
 	if (has_second_value(profile))
-		put_value(writer, 1, total->weight * (double)MAX(profile_ns_per_weight(profile), 1));
+		put_value(writer, 1, total.weight * (double)MAX(profile_ns_per_weight(profile), 1));
+	for (size_t i = 0; i < writer->extras.len; i++)
+		put_value(writer, 2 + i, profile_value_at(sums, index, i));
 	protobuf_put_message(&writer->message, SAMPLE_VALUES, &writer->part);
-	put_labels(writer, total->key);
+	put_sample_labels(writer, total.labels);
+	put_task_labels(writer, total.key);
 	emit(writer, PPROF_SAMPLE);
 }
 
@@ -184,21 +239,41 @@ static void write_samples(struct pprof_writer *writer, bool keeps_cpu)
 {
 	CLEANUP(profile_free_indirect) struct profile *sums = profile_new();
 
-	for (size_t i = 0; i < profile_weight_count(writer->profile); i++) {
+	for (size_t i = 0; i < writer->extras.len; i++)
+		profile_add_extra_value(sums, 0, 0);
+	for (size_t i = 0; i < profile_entry_count(writer->profile); i++) {
 		struct profile_total entry = profile_weight_at(writer->profile, i);
+		double values[MAX_EXTRA_VALUES];
 
+		for (size_t column = 0; column < writer->extras.len; column++)
+			values[column] = profile_value_at(writer->profile, i, writer->extras.items[column]);
 		entry.key.flags = 0;
 		entry.key.cpu = keeps_cpu ? entry.key.cpu : NO_CPU;
-		profile_add_total(sums, entry);
+		profile_add_total_with(sums, entry, values);
 	}
-	VEC_EACH(total, &sums->totals)
-		write_sample(writer, total);
+	for (size_t i = 0; i < profile_entry_count(sums); i++)
+		write_sample(writer, sums, i);
+}
+
+/* Returns the id in the file. */
+static uint32_t use_mapping(struct pprof_writer *writer, module_id module, mapping_id range, uint64_t address)
+{
+	size_t modules = writer->profile->modules.len;
+	struct ranged_mapping mapping = { module, range, modules + 1 + writer->ranged_mappings.len };
+
+	if (range)
+		return modules + 1 +
+		       INTERN_BY_PREFIX(&writer->ranged_mappings, &mapping,
+					offsetof(struct ranged_mapping, id));
+	writer->module_ends[module] = MAX(writer->module_ends[module], address + 1);
+	return module ? module : modules;
 }
 
 static void write_location(struct pprof_writer *writer, uint32_t id)
 {
 	const struct profile *profile = writer->profile;
 	module_id module = 0;
+	mapping_id range = 0;
 	uint64_t address = 0;
 
 	for (uint32_t at = id; at; at = writer->locations.items[at - 1].outer) {
@@ -206,15 +281,15 @@ static void write_location(struct pprof_writer *writer, uint32_t id)
 			&profile->frames.items[writer->locations.items[at - 1].frame];
 
 		module = profile->functions.items[frame->function].module;
+		range = frame->mapping;
 		address = frame->address == NO_ADDRESS ? 0 : frame->address;
 		writer->uses_function[frame->function] = true;
 		protobuf_put_number(&writer->part, LINE_FUNCTION, frame->function + 1);
 		protobuf_put_number(&writer->part, LINE_NUMBER, frame->line);
 		protobuf_put_message(&writer->message, LOCATION_LINE, &writer->part);
 	}
-	writer->module_ends[module] = MAX(writer->module_ends[module], address + 1);
 	protobuf_put_number(&writer->message, LOCATION_ID, id);
-	protobuf_put_number(&writer->message, LOCATION_MAPPING, module ? module : profile->modules.len);
+	protobuf_put_number(&writer->message, LOCATION_MAPPING, use_mapping(writer, module, range, address));
 	protobuf_put_number(&writer->message, LOCATION_ADDRESS, address);
 	emit(writer, PPROF_LOCATION);
 }
@@ -233,20 +308,48 @@ static void write_function(struct pprof_writer *writer, function_id id)
 	emit(writer, PPROF_FUNCTION);
 }
 
-/* Code outside any module gets a nameless mapping too, so that no reader tries to symbolize it. */
-static void write_mapping(struct pprof_writer *writer, module_id id)
+static void write_mapping(struct pprof_writer *writer, uint32_t id, module_id owner,
+			  struct profile_mapping range)
 {
-	const struct profile_module *module = &writer->profile->modules.items[id];
+	const struct profile_module *module = &writer->profile->modules.items[owner];
 
-	if (!writer->module_ends[id])
-		return;
-	protobuf_put_number(&writer->message, MAPPING_ID, id ? id : writer->profile->modules.len);
-	protobuf_put_number(&writer->message, MAPPING_LIMIT, writer->module_ends[id]);
+	protobuf_put_number(&writer->message, MAPPING_ID, id);
+	protobuf_put_number(&writer->message, MAPPING_START, range.start);
+	protobuf_put_number(&writer->message, MAPPING_LIMIT, range.end);
+	protobuf_put_number(&writer->message, MAPPING_FILE_OFFSET, range.file_offset);
 	put_string(writer, MAPPING_PATH, module->path ? module->path : module->name);
 	put_string(writer, MAPPING_BUILD_ID, module->build_id);
 	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED_FRAMES; field++)
 		protobuf_put_number(&writer->message, field, true);
 	emit(writer, PPROF_MAPPING);
+}
+
+/* pprof takes the first mapping for the program's, so code outside any module (module 0) comes last. */
+static int compare_mappings(const void *left, const void *right)
+{
+	const struct ranged_mapping *a = left, *b = right;
+
+	return COMPARE(pack_pair(a->module - 1, a->range), pack_pair(b->module - 1, b->range));
+}
+
+/* Code outside any module gets a nameless mapping too, so that no reader tries to symbolize it. */
+static void write_mappings(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const struct ranged_mapping *ranged = writer->ranged_mappings.items;
+	size_t next = 0;
+
+	VEC_SORT(&writer->ranged_mappings, compare_mappings);
+	for (uint32_t id = 1; id <= profile->modules.len; id++) {
+		module_id module = id < profile->modules.len ? id : 0;
+
+		for (; next < writer->ranged_mappings.len && ranged[next].module == module; next++)
+			write_mapping(writer, ranged[next].id, module,
+				      profile->mappings.items[ranged[next].range]);
+		if (writer->module_ends[module])
+			write_mapping(writer, id, module,
+				      (struct profile_mapping){ .end = writer->module_ends[module] });
+	}
 }
 
 static void write_tables(struct pprof_writer *writer)
@@ -259,9 +362,7 @@ static void write_tables(struct pprof_writer *writer)
 	for (function_id id = 0; id < profile->functions.len; id++)
 		if (writer->uses_function[id])
 			write_function(writer, id);
-	for (module_id id = 1; id < profile->modules.len; id++)
-		write_mapping(writer, id);
-	write_mapping(writer, 0);
+	write_mappings(writer);
 	VEC_EACH(string, &writer->strings.strings) {
 		buffer_append(&writer->message, string->text, string->len);
 		emit(writer, PPROF_STRING);
@@ -288,6 +389,8 @@ struct error *pprof_write(const struct profile *profile, const struct write_opti
 
 	interner_free(&writer.strings);
 	INTERNED_FREE(&writer.locations);
+	INTERNED_FREE(&writer.ranged_mappings);
+	VEC_FREE(&writer.extras);
 	buffer_free(&writer.message);
 	buffer_free(&writer.part);
 	buffer_free(&writer.text);
