@@ -1,7 +1,7 @@
 #!/bin/bash
-# Runs tests/daemons/*.bats, each in a guest: real Docker, containerd, systemd and kubelet. It takes minutes, so
-# `make test` leaves it out. The daemons are unpacked from Debian's packages, never installed. Debian has no kubelet:
-# that and kubectl come from the PATH.
+# Runs tests/daemons/*.bats, each in a guest: real Docker, containerd, systemd and kubelet. `make test-all` calls it.
+# The daemons are unpacked from Debian's packages, never installed. Debian has no kubelet: that and kubectl come from
+# the PATH, or else from conda-forge.
 #   tests/daemons.sh [docker|systemd|kubelet]...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -30,10 +30,8 @@ for suite; do
 		from_packages 'systemd libsystemd-shared' /lib/systemd/systemd /bin/systemctl /usr/lib/x86_64-linux-gnu/systemd
 		;;
 	kubelet)
-		if ! command -v kubelet >/dev/null || ! command -v kubectl >/dev/null; then
-			echo "ok 1 kubelet # skip kubelet and kubectl are not both in the PATH"
-			continue
-		fi
+		command -v kubelet >/dev/null || PATH+=:$(tools/fetch-conda kubernetes-node=1.34)/bin
+		command -v kubectl >/dev/null || PATH+=:$(tools/fetch-conda kubernetes-client=1.34)/bin
 		kubectl patch --local -f tools/deploy/daemonset.yaml --type merge -p '{}' -o json >"$work/daemonset.json"
 		options+=(--module overlay --with runc --add "$work/daemonset.json:/daemonset.json")
 		options+=(--add "$(command -v kubelet):/usr/bin/kubelet")

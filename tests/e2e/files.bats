@@ -50,7 +50,7 @@ mount_scratch() {
 	for _ in 1 2 3 4; do
 		cp "$BIN/tenant" program
 		record -- sh -c "./program work 30; cat '$BIN/bravo' >program"
-		assert_at_least "$(folded_total out.folded '^program;')" 10
+		assert_count_at_least "$(folded_total out.folded '^program;')" 10
 		refute_stack out.folded bravo
 	done
 }

@@ -11,15 +11,13 @@ NATIVE='([^;]*([^]]|[^j]\]);)+'
 
 setup_file() {
 	require_root
-	PYTHONS=$("$ROOT/tools/fetch-pythons")
-	export PYTHONS
 }
 
-# use_python VERSION: sets PYTHON to the system's if it has that version, else to conda-forge's.
+PYTHON=/usr/bin/python3
+
+# use_python VERSION: sets PYTHON to conda-forge's build of that version.
 use_python() {
-	PYTHON=/usr/bin/python$1
-	[[ -x $PYTHON ]] || PYTHON=$PYTHONS/python$1/bin/python$1
-	[[ -x $PYTHON ]] || skip "Python $1 is not installed, and fetching it needs micromamba"
+	PYTHON=$(conda_package "python=$1")/bin/python$1
 }
 
 # run_case CASE CPU_SECONDS [OPTION...]
@@ -29,7 +27,7 @@ run_case() {
 
 # assert_callers FUNCTION PATTERN: every stack through the function has exactly these frames before it.
 assert_callers() {
-	assert_at_least "$(folded_total out.folded ";$1$J")" 50 "the samples in $1"
+	assert_count_at_least "$(folded_total out.folded ";$1$J")" 50 "the samples in $1"
 	assert_share out.folded "$2$1$J" 100 100 ";$1$J"
 }
 
@@ -42,7 +40,7 @@ check_halves() {
 	assert_whole
 
 	"$EBPROF" report out.json --focus '^halves$' >focused.txt
-	assert_between "$(sed -nE 's/^Self time.* ([0-9.]+)% interpreted.*/\1/p' focused.txt | head -n 1)" 46 54 "the interpreted share"
+	assert_count "$(sed -nE 's/^Self time.* ([0-9.]+)% interpreted.*/\1/p' focused.txt | head -n 1)" 46 54 "the interpreted share"
 	"$EBPROF" report out.json --keep-dispatch -o kept.folded
 	assert_stack kept.folded ";_PyEval_EvalFrameDefault;<module>$J;halves$J;arithmetic$J"
 	"$EBPROF" report out.json --lines -o lines.folded
@@ -86,24 +84,42 @@ check_sleepers() {
 	assert_share out.folded ";<module>$J;asleep$J;Event.wait$J;Condition.wait$J;.*futex.*;\\[sleeping\\]\$" 45 55
 }
 
+check_layout() {
+	local table layout
+	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/python/versions.c")
+	layout=$("$ROOT/tools/python-layout" "$PYTHON")
+	[[ -n $layout && $table == *"${layout//[[:space:]]/}"* ]] || fail "the table has no such row:" "$layout"
+}
+
 check_version() {
-	use_python "$1"
+	check_layout
 	check_halves
 	check_calls
 	check_replaced_code
 	check_sleepers
 }
 
-@test "Python 3.11: shares, kinds, lines, calls of every sort, replaced code and sleeping threads" {
-	check_version 3.11
+@test "the system's Python: its layout, shares, kinds, lines, calls of every sort, replaced code and sleeping threads" {
+	require_command "$PYTHON"
+	check_version
 }
 
+# bats test_tags=test-all
+@test "Python 3.11: the same" {
+	use_python 3.11
+	check_version
+}
+
+# bats test_tags=test-all
 @test "Python 3.12: the same" {
-	check_version 3.12
+	use_python 3.12
+	check_version
 }
 
+# bats test_tags=test-all
 @test "Python 3.13: the same" {
-	check_version 3.13
+	use_python 3.13
+	check_version
 }
 
 @test "a program that embeds libpython has Python frames, also under -a in a pid namespace" {
@@ -117,6 +133,7 @@ check_version() {
 	assert_callers compress "^embedder;.*;main;Py_BytesMain;.*;callback$J;${NATIVE}sort_key$J;"
 }
 
+# bats test_tags=test-all
 @test "an unknown version gets its native frames and a hint" {
 	use_python 3.10
 	run_case halves 0.5
@@ -125,24 +142,15 @@ check_version() {
 	assert_matches "$(<record.log)" 'python3.10 is a Python that ebprof cannot read.*3.11, 3.12 and 3.13'
 }
 
+# bats test_tags=test-all
 @test "function shares agree with py-spy's" {
-	local spy=$PYTHONS/py-spy/bin/py-spy name
-	[[ -x $spy ]] || skip "py-spy is not installed, and fetching it needs micromamba"
-	use_python 3.11
+	local spy name
+	spy=$(conda_package py-spy)/bin/py-spy
 	# py-spy samples by the clock on the wall, so both watch the same run that way.
 	record -U --wall -- "$spy" record --nonblocking --idle --function --format raw --rate 997 -o spy.folded -- \
 		"$PYTHON" -S "$SCRIPT" halves 3 || [[ -s spy.folded ]]
 	for name in arithmetic compress; do
-		assert_between "$(folded_share out.folded ";$name$J" ';halves')" \
+		assert_count "$(folded_share out.folded ";$name$J" ';halves')" \
 			"$(folded_share spy.folded ";$name " ';halves') - 3" "$(folded_share spy.folded ";$name " ';halves') + 3" "the share of $name"
-	done
-}
-
-@test "the table of layouts is what the tool derives from each version's headers" {
-	local version table
-	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/python/versions.c")
-	for version in 3.11 3.12 3.13; do
-		use_python "$version"
-		[[ $table == *"$("$ROOT/tools/python-layout" "$PYTHON" | tr -d ' \n')"* ]] || fail "the row of $version differs"
 	done
 }

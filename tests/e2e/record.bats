@@ -19,7 +19,7 @@ setup_file() {
 	assert_split "split;$ENTRY"
 	assert_equal "$(folded_total out.folded)" "$(account .samples)"
 	assert_equal "$(account .lost)" 0
-	assert_near "$(account .samples)" $((2 * FINE_HZ)) 3 "the number of samples"
+	assert_count_near "$(account .samples)" $((2 * FINE_HZ)) 3 "the number of samples"
 	assert_at_least "$(account .unwound_in_kernel)" 100 "the stacks walked in the kernel"
 }
 

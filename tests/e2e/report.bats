@@ -198,7 +198,7 @@ refuses() {
 	require_root
 	compile_workload split
 	"$EBPROF" -o run.json.gz -o run.pb.gz -o run.folded -- "$BIN/split" 200
-	assert_at_least "$(folded_total run.folded)" 10
+	assert_count_at_least "$(folded_total run.folded)" 10
 	folds_to run.json.gz <run.folded
 	folds_to run.pb.gz <run.folded
 }

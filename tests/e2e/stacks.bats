@@ -66,7 +66,7 @@ setup_file() {
 	# Under emulation few interrupts land there, so a guest needs longer for as many.
 	sample stacks into_vdso ${EBPROF_GUEST:+1500}
 	assert_chain into_vdso
-	assert_at_least "$(folded_total out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]')" 100 "the samples in the vDSO"
+	assert_count_at_least "$(folded_total out.folded ';into_vdso;[^;]*clock_gettime[^;]*;[^;]')" 100 "the samples in the vDSO"
 	assert_share out.folded '\[incomplete\]' 0 3
 }
 
@@ -184,7 +184,7 @@ setup_file() {
 	assert_share out.folded ";$ENTRY;plain;burn(;|\$)" 99 100 ';burn(;|$)'
 	assert_share out.folded '\[incomplete\]' 0 1
 	assert_equal "$(account .lost)" 0
-	[[ -n ${EBPROF_GUEST:-} ]] || assert_at_least "$(grep ';burn' out.folded | cut -d ';' -f 1 | sort -u | wc -l)" 297
+	[[ -n ${EBPROF_GUEST:-} ]] || assert_count_at_least "$(grep ';burn' out.folded | cut -d ';' -f 1 | sort -u | wc -l)" 297
 }
 
 @test "a library that takes another's address has its own frames and names" {

@@ -17,7 +17,7 @@ files() {
 @test "4 CPU-seconds over 1 s windows add up, with no gap, and report merges any span" {
 	"$EBPROF" --every 1 -o 'w%n.json' -o 'w%n.folded' --stats stats.json -- "$BIN/split" 2000 2
 	cat w*.folded >out.folded
-	assert_near "$(folded_total out.folded)" 3996 3
+	assert_count_near "$(folded_total out.folded)" 3996 3
 	assert_equal "$(folded_total out.folded)" "$(account .samples)"
 
 	"$EBPROF" report -o all.folded -o all.json w*.json
@@ -52,7 +52,7 @@ files() {
 	start_background sleep 60
 	"$EBPROF" -p "$PID" -d 1 --every 200ms -o '%t-%n.folded'
 	mapfile -t names < <(compgen -G '*.folded' | LC_ALL=C sort)
-	assert_between ${#names[@]} 2 5
+	assert_count ${#names[@]} 2 5
 	for i in "${!names[@]}"; do
 		assert_matches "${names[i]}" "^20[0-9]{6}T[0-9]{6}Z(_[0-9]{6})?-$((i + 1))\.folded\$"
 	done
@@ -70,7 +70,7 @@ files() {
 	kill -USR1 "$RECORDER"
 	wait_until test -e out.folded
 	finish_recording INT
-	assert_at_least "$(folded_total out.1.folded ';burn')" 200
+	assert_count_at_least "$(folded_total out.1.folded ';burn')" 200
 	assert_between "$(folded_total out.folded)" 0 1
 	assert_equal $(($(folded_total out.1.folded) + $(folded_total out.folded))) "$(account .samples)"
 }
@@ -78,7 +78,7 @@ files() {
 @test "--repeat runs the command again for each profile, and stops at a failure" {
 	"$EBPROF" --repeat 3 -o run.folded -- "$BIN/split" 100
 	assert_equal "$(files 'run*')" "run.1.folded run.2.folded run.3.folded"
-	for file in run*; do assert_near "$(folded_total "$file" ';work;')" 100 25; done
+	for file in run*; do assert_count_near "$(folded_total "$file" ';work;')" 100 25; done
 	run -7 "$EBPROF" --repeat 3 -o failed.folded -- sh -c 'exit 7'
 	assert_equal "$(files 'failed*')" failed.1.folded
 	run -2 "$EBPROF" --repeat 2 -p $$
@@ -108,5 +108,5 @@ descriptors_at_most() {
 	wait_until descriptors_at_most $((${#before[@]} + 8))
 	finish_recording TERM
 	cat out.*.folded >all.folded
-	assert_at_least "$(grep ';main;burn' all.folded | cut -d ';' -f 1 | sort -u | wc -l)" 10 "the programs with names"
+	assert_count_at_least "$(grep ';main;burn' all.folded | cut -d ';' -f 1 | sort -u | wc -l)" 10 "the programs with names"
 }

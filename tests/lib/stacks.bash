@@ -19,7 +19,7 @@ sample() {
 
 # assert_exact FUNCTION STACK: 97% of the samples in or below FUNCTION have STACK, from the root down to it.
 assert_exact() {
-	assert_at_least "$(folded_total out.folded "(^|;)$1(;|\$)")" 50 "the count of samples in $1"
+	assert_count_at_least "$(folded_total out.folded "(^|;)$1(;|\$)")" 50 "the count of samples in $1"
 	assert_share out.folded "^$2(;|\$)" 97 100 "(^|;)$1(;|\$)"
 }
 

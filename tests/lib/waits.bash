@@ -16,7 +16,7 @@ in_state() {
 assert_time() {
 	local slack=$(($3 * $4 / 100))
 	[[ -z ${STOLEN:-} ]] || slack=$((slack + $(stolen_us) - STOLEN))
-	assert_between "$(folded_total out.folded "$1")" $(($2 - slack)) $(($2 + slack)) "/$1/" && return
+	assert_count "$(folded_total out.folded "$1")" $(($2 - slack)) $(($2 + slack)) "/$1/" && return
 	show_hottest_stacks out.folded
 	return 1
 }

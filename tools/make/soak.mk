@@ -1,4 +1,4 @@
-# Too long for CI: see docs/continuous.md.
+# Too long for CI. `make test-all` runs it too.
 SOAK_SECONDS ?= 600
 
 soak: all

@@ -40,9 +40,20 @@ sanitized:
 sanitized-fuzzers:
 	@$(MAKE) $(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
 
+TEST_PACKAGES := build static test guest deb npm
+run_tier = BUILD=$(BUILD) tools/test --tier $(1) $(SUITE); status=$$?; $(HAND_BACK); exit $$status
+
+check:
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CLANG='$(CLANG)' LLVM_STRIP='$(LLVM_STRIP)' tools/packages check build units
+	@$(call run_tier,check)
+
 test:
-	@tools/packages install build static test guest deb npm
-	@BUILD=$(BUILD) tools/test $(SUITE); status=$$?; $(HAND_BACK); exit $$status
+	@tools/packages install $(TEST_PACKAGES)
+	@$(call run_tier,test)
+
+test-all:
+	@tools/packages install $(TEST_PACKAGES) test-all
+	@$(call run_tier,all)
 
 lint: export TIDY_FLAGS = $(LANGUAGE_FLAGS) $(WARNINGS)
 lint: export TIDY_BPF_FLAGS = $(BPF_CFLAGS)
@@ -62,4 +73,4 @@ bench: all
 
 -include $(UNITS:=.d) $(PIPELINE_TESTS:=.d) $(FUZZERS:=.d) $(TEST_SUPPORT:.o=.d) $(PIPELINE_SUPPORT:.o=.d)
 
-.PHONY: test lint fuzz bench units fuzzers sanitized sanitized-units tsan-units sanitized-fuzzers
+.PHONY: check test test-all lint fuzz bench units fuzzers sanitized sanitized-units tsan-units sanitized-fuzzers
