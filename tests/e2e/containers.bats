@@ -40,7 +40,7 @@ teardown() {
 	assert_share out.folded "${ROOTED}gamma_hot" 90 100 '^batch;'
 	assert_equal "$(figure out.json batch runtime)" runc
 	assert_at_least "$(figure out.json batch throttledNs)" 1
-	assert_near "$(figure out.json batch usageNs)" "$(figure out.json batch periods) * 5000000" 30
+	assert_count_near "$(figure out.json batch usageNs)" "$(figure out.json batch periods) * 5000000" 30
 	assert_matches "$(jq -r '.threads[].processName' out.json)" batch
 }
 
@@ -74,6 +74,7 @@ teardown() {
 			' "$parent"
 		assert_share out.folded "/$TAG/late${ROOTED}alpha_hot" 100 100 _hot
 	done
+	[[ -e out.folded ]] || fail "no cgroup hierarchy is mounted"
 }
 
 @test "a pod is picked by name, and its quota shows as its containers' throttling" {

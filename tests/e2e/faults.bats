@@ -29,7 +29,7 @@ is_gone() {
 	await_cpu "$PID" 200
 	mapfile -t objects < <(bpf_objects)
 	assert_at_least ${#objects[@]} 2
-	run ! is_gone "${objects[0]}"
+	run -1 is_gone "${objects[0]}"
 	kill -KILL "$RECORDER"
 	for object in "${objects[@]}"; do wait_until is_gone "$object"; done
 	assert_equal "$(<out.folded)" 'earlier 1'
@@ -37,17 +37,54 @@ is_gone() {
 	await_cpu "$PID" 50
 }
 
-@test "Ctrl-C twice never leaves a partial file under the final name" {
-	start_background "$BIN/crowd" depth 500 100000000
-	start_recording -p "$PID" -F 999 -o out.json.gz
+# make_full_pipe NAME: a FIFO on which the next write blocks until someone reads.
+make_full_pipe() {
+	mkfifo "$1"
+	exec 7<>"$1"
+	run -1 dd if=/dev/zero of="$1" oflag=nonblock
+}
+
+is_writing_to_pipe() {
+	grep -qs pipe_write /proc/"$RECORDER"/task/*/wchan
+}
+
+has_exited() {
+	! grep -qs '^State:.[^Z]' "/proc/$RECORDER/status"
+}
+
+@test "a second Ctrl-C ends ebprof while it writes, and leaves no partial file" {
+	make_full_pipe pipe.folded
+	echo earlier >out.json.gz
+	start_background "$BIN/split" 100000
+	start_recording -p "$PID" -F 999 -o pipe.folded -o out.json.gz -o out.svg
 	await_cpu "$PID" 300
 	kill -INT "$RECORDER"
-	sleep 0.01
-	kill -INT "$RECORDER" || true
-	wait "$RECORDER" || assert_equal $? 130
-	for file in out.folded out.json.gz; do
-		[[ ! -e $file ]] || "$EBPROF" report -f folded $file | grep -q ';descend;burn'
-	done
+	wait_until is_writing_to_pipe
+	# A signal within 500 ms of the first counts as the same request.
+	sleep 0.6
+	kill -INT "$RECORDER"
+	wait_until has_exited
+	assert_exit_status "$RECORDER" 130
+	# The output before the pipe is whole, and those after it are as they were.
+	assert_share out.folded "^split;$ENTRY;work" 95 100
+	assert_equal "$(<out.json.gz)" earlier
+	assert_equal "$(find . -type f ! -name .background | sort | xargs)" './out.folded ./out.json.gz ./record.log'
+}
+
+@test "two signals at once, as timeout and sudo send them, are one request to stop" {
+	make_full_pipe pipe.folded
+	start_background "$BIN/split" 100000
+	start_recording -p "$PID" -F 999 -o pipe.folded
+	await_cpu "$PID" 300
+	kill -STOP "$RECORDER"
+	kill -INT "$RECORDER"
+	kill -TERM "$RECORDER"
+	kill -CONT "$RECORDER"
+	# The full pipe keeps ebprof from finishing before it has taken both.
+	wait_until grep -q '^ShdPnd:.0*$' "/proc/$RECORDER/status"
+	start_background cat pipe.folded >/dev/null
+	finish_recording
+	assert_share out.folded "^split;$ENTRY;work" 95 100
 }
 
 @test "stopped for 3 s at 9,999 Hz over 500 frames, it accounts for what it lost" {
@@ -59,7 +96,7 @@ is_gone() {
 	await_cpu "$(<target.pid)" 3000
 	finish_recording CONT
 	assert_at_least "$(account .lost)" 1 "the lost samples"
-	assert_near $(($(folded_total out.folded) + $(account .lost))) $(($(<used_us) / 100)) 5 "written plus lost"
+	assert_count_near $(($(folded_total out.folded) + $(account .lost))) $(($(<used_us) / 100)) 5 "written plus lost"
 	assert_matches "$(<record.log)" lost
 }
 
@@ -88,8 +125,8 @@ is_gone() {
 	record -- "$BIN/crowd" forks 3000 300 >used_us
 	assert_whole
 	assert_share out.folded "^crowd;$ENTRY;fork_many;short_life;burn" 100 100 burn
-	assert_at_least "$(folded_total out.folded burn)" 750
-	assert_near "$(account .samples)" $(($(<used_us) / 1000)) 20 "the number of samples"
+	assert_count_at_least "$(folded_total out.folded burn)" 750
+	assert_count_near "$(account .samples)" $(($(<used_us) / 1000)) 20 "the number of samples"
 	assert_equal "$(account .lost)" 0
 }
 
@@ -97,8 +134,8 @@ is_gone() {
 	ulimit -n 1024
 	record --group-by tid -- "$BIN/crowd" threads 5000 300 >used_us
 	assert_whole
-	assert_at_least "$(grep ';one_of_many;short_life;burn' out.folded | cut -d ';' -f 1 | sort -u | wc -l)" 1000
-	assert_near "$(account .samples)" $(($(<used_us) / 1000)) 20 "the number of samples"
+	assert_count_at_least "$(grep ';one_of_many;short_life;burn' out.folded | cut -d ';' -f 1 | sort -u | wc -l)" 1000
+	assert_count_near "$(account .samples)" $(($(<used_us) / 1000)) 20 "the number of samples"
 	assert_equal "$(account .lost)" 0
 	assert_between "$(account '.peak_rss_bytes + .bpf_bytes')" 1 256e6 "the memory"
 }

@@ -88,7 +88,8 @@ assert_main_job() {
 	LC_ALL=C MANWIDTH=130 man --warnings -l "$SHARE/man/man1/ebprof.1" >page 2>warnings
 	assert_equal "$(<warnings)" ''
 	for command in $(commands); do
-		for flag in $(flags_of "$command"); do
+		flags=$(flags_of "$command")
+		for flag in $flags; do
 			grep -qw -- "$flag" page || fail "$flag is missing"
 		done
 	done
@@ -112,7 +113,8 @@ bash_offers() {
 	assert_equal "$(bash_offers -d '')" ''
 	for command in $(commands); do
 		offered=" $(bash_offers "$command" --) "
-		for flag in $(flags_of "$command"); do assert_matches "$offered" " $flag "; done
+		flags=$(flags_of "$command")
+		for flag in $flags; do assert_matches "$offered" " $flag "; done
 	done
 }
 

@@ -12,8 +12,11 @@ setup_file() {
 @test "-d ends the recording, and leaves the target running" {
 	start_background "$BIN/split" 100000
 	record -p "$PID" -d 500ms -F 999
-	assert_between "$(folded_total out.folded)" 10 1000
-	kill -0 "$PID"
+	assert_count "$(account '.duration_seconds * 1000')" 500 750 "the duration in milliseconds"
+	# On a busy machine the target runs for less than that. The scheduler's count says how long.
+	assert_count_at_least "$(account '.target_cpu_seconds * 1000')" 30 "the target's milliseconds"
+	assert_count_near "$(folded_total out.folded)" "$(account '.target_cpu_seconds * 999')" 20
+	await_cpu "$PID" 50
 }
 
 @test "the first Ctrl-C or SIGTERM stops the recording and writes it" {
@@ -37,11 +40,19 @@ setup_file() {
 }
 
 @test "the default rate is 99 Hz for a process, and 999 Hz for a command" {
-	record -- "$BIN/split" 500
-	assert_near "$(account .samples)" 500 10
-	start_background "$BIN/split" 100000
-	record -p "$PID" -d 1
-	assert_between "$(account .samples)" 1 200
+	record -o out.json -- "$BIN/split" 500
+	assert_equal "$(jq '1e9 / .meta.ebprof.profile.periodNs | round' out.json)" 999
+	assert_count_near "$(account .samples)" 500 10
+
+	mkfifo go
+	# shellcheck disable=SC2016 # the inner shell expands it
+	start_background sh -c 'read _ <go; exec "$BIN/split" 4000'
+	start_recording -p "$PID" -o out.json
+	echo >go
+	finish_recording
+	assert_equal "$(jq '1e9 / .meta.ebprof.profile.periodNs | round' out.json)" 99
+	# At this rate, a task that shares its CPU is sampled by chance: the standard deviation is up to 5%.
+	assert_count_near "$(account .samples)" 396 20
 }
 
 @test "no samples is a success, with a warning" {
@@ -78,6 +89,7 @@ setup_file() {
 
 @test "into a pipe go folded stacks alone" {
 	start_background "$BIN/split" 100000
+	set -o pipefail
 	"$EBPROF" -p "$PID" -d 500ms -F 999 2>record.log | cat >out.folded
 	assert_stack out.folded '^split;_start;'
 	run -1 grep -vE '^split;.* [0-9]+$' out.folded
@@ -118,9 +130,11 @@ setup_file() {
 @test "under sudo, COMMAND runs as the invoking user, who also owns the outputs" {
 	enter_public_directory
 	export SUDO_UID=65534 SUDO_GID=65534 SUDO_USER=nobody
-	assert_equal "$(record -o out.json.gz -- id -u)" 65534
+	run -0 record -o out.json.gz -- id -u
+	assert_equal "$output" 65534
 	assert_equal "$(stat -c %u:%g out.folded out.json.gz stats.json | sort -u)" 65534:65534
-	assert_equal "$(record --as-root -- id -u)" 0
+	run -0 record --as-root -- id -u
+	assert_equal "$output" 0
 }
 
 @test "without privilege, the error names the mend" {

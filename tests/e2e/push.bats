@@ -52,7 +52,7 @@ push_briefly() {
 	cat key.pem ca.pem >server.pem
 	echo s3cret >token
 	start_mock --tls server.pem
-	run push_briefly --push "https://$SERVER" --push-token-file token
+	run -0 push_briefly --push "https://$SERVER" --push-token-file token
 	assert_matches "$output" 'give --push-ca.*pushed 0 windows, dropped 1'
 	[[ ! -e got/accepted.jsonl ]]
 	run -0 push_briefly --push "https://$SERVER" --push-token-file token --push-ca ca.pem --push-tenant team
@@ -71,7 +71,7 @@ push_briefly() {
 
 @test "a window that the server refuses is dropped and counted" {
 	start_mock 401
-	run push_briefly --push "http://$SERVER"
+	run -0 push_briefly --push "http://$SERVER"
 	assert_matches "$output" 'answered 401.*check the token.*pushed 0 windows, dropped 1'
 	[[ ! -e got/accepted.jsonl ]]
 }

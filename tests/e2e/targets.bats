@@ -50,26 +50,29 @@ tid_of() {
 	refute_stack out.folded worker-0
 }
 
-# A shell with one busy child, which starts another when the pipe "go" is written, and then writes "done".
+# A shell with one busy child. When the pipe "go" is written it runs a second child, then works itself, and closes
+# the pipe "done" by exiting.
 start_family() {
 	mkfifo go 'done'
 	# shellcheck disable=SC2016 # the inner shell expands it
-	start_background sh -c '"$BIN/bystander" 100000 & echo >started; read _ <go; "$BIN/split" 300; echo >done; wait'
+	start_background sh -c '"$BIN/bystander" 100000 & echo >started; read _ <go; "$BIN/split" 300
+		exec "$BIN/split-no-pie" 300 >done'
 	wait_until test -e started
 }
 
 @test "-p takes in descendants, present and future" {
 	start_family
-	record -p "$PID" -F 999 -- sh -c 'echo >go; read _ <done'
+	record -p "$PID" -F 999 -- sh -c 'echo >go; cat done'
 	assert_whole
-	assert_at_least "$(folded_total out.folded "^bystander;$ENTRY;work")" 50
-	assert_near "$(folded_total out.folded "^split;$ENTRY;work")" 300 15
+	assert_count_at_least "$(folded_total out.folded "^bystander;$ENTRY;work")" 50
+	assert_count_near "$(folded_total out.folded "^split;$ENTRY;work")" 300 15
 }
 
 @test "--no-children leaves descendants out" {
 	start_family
-	record -p "$PID" --no-children -F 999 -- sh -c 'echo >go; read _ <done'
+	record -p "$PID" --no-children -F 999 -- sh -c 'echo >go; cat done'
 	refute_stack out.folded '^(split|bystander);'
+	assert_count_near "$(folded_total out.folded "^split-no-pie;$ENTRY;work")" 300 15
 }
 
 @test "non-PIE and static programs are named, also after they have exited" {
@@ -86,7 +89,7 @@ start_family() {
 	record -C "$last" --group-by process,cpu -- \
 		sh -c "taskset -c $first '$BIN/bystander' 300 & taskset -c $last '$BIN/split' 300; wait"
 	refute_stack out.folded '^bystander;'
-	assert_near "$(folded_total out.folded "^split;[^;0-9]*0*${last}[^;0-9]*;")" 300 15
+	assert_count_near "$(folded_total out.folded "^split;[^;0-9]*0*${last}[^;0-9]*;")" 300 15
 }
 
 @test "-U gives kernel time to its caller, and -K keeps kernel frames alone" {

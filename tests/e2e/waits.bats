@@ -33,7 +33,7 @@ start_waits() {
 	assert_time "^waits;$ENTRY;duty;" "$wall" "$wall" 5
 	assert_time "^waits;$ENTRY;duty;nap;$(in_state sleeping)" 750000 "$wall" 3
 	assert_time ";duty;$(in_state runnable)" "$(measured queued)" "$wall" 3
-	assert_near "$(($(folded_total out.folded ';duty;') - $(folded_total out.folded ';duty;.*;\[[a-z]+\]$')))" \
+	assert_count_near "$(($(folded_total out.folded ';duty;') - $(folded_total out.folded ';duty;.*;\[[a-z]+\]$')))" \
 		"$(measured running)" 12 "the running time"
 	assert_whole
 	refute_stack out.folded 'bpf_(prog|trace|get)|traceiter'
@@ -94,7 +94,7 @@ start_waits() {
 	cat w*.folded >out.folded
 	whole=$(account '.duration_seconds * 1e6 | round')
 	assert_near "$(folded_total out.folded '^idler;')" $((6 * whole)) 0.01
-	assert_between "$(folded_total out.folded '^visitor;')" $((2 * whole * 95 / 100)) $((2 * whole + 100))
+	assert_count "$(folded_total out.folded '^visitor;')" $((2 * whole * 95 / 100)) $((2 * whole + 100))
 }
 
 @test "--wakers leads from a lock's waiters to its holder, which is on the first screen" {
@@ -128,7 +128,7 @@ start_waits() {
 	wait_until test -e ready
 	sleep 0.5
 	kill -TERM "$PID"
-	wait "$PID" || assert_equal $? 143
+	assert_exit_status "$PID" 143
 	assert_at_least "$(folded_total out.folded ";main;hang;_*[a-z_]*read;$(in_state sleeping)")" 200000
 }
 
@@ -136,7 +136,7 @@ start_waits() {
 	record --wall -o out.json -- "$BIN/waits" duty 4 >measured
 	assert_equal "$(jq -r '.threads[0].samples.weightType' out.json)" tracing-ms
 	assert_near "$(jq '[.threads[].samples.weight[]] | add * 1000' out.json)" "$(folded_total out.folded)" 0.1
-	assert_near "$(jq '[.threads[].samples.threadCPUDelta[]] | add' out.json)" "$(measured running)" 20
+	assert_count_near "$(jq '[.threads[].samples.threadCPUDelta[]] | add' out.json)" "$(measured running)" 20
 	assert_equal "$(jq '.threads[0].samples | [range(1; .length) as $i |
 		select(.threadCPUDelta[$i] > .timeDeltas[$i] * 1000 + 1)] | length' out.json)" 0
 	# Each nap is one gap with no CPU time in it.
@@ -155,6 +155,8 @@ start_waits() {
 	run -0 "$EBPROF" diff off.json.gz off.json.gz
 	assert_matches "$output" '[0-9] ms'
 	record -o on.json.gz -- "$BIN/waits" spin 20
-	run ! "$EBPROF" diff on.json.gz off.json.gz
-	run ! "$EBPROF" report on.json.gz off.json.gz
+	run -1 "$EBPROF" diff on.json.gz off.json.gz
+	assert_matches "$output" 'cannot compare'
+	run -1 "$EBPROF" report on.json.gz off.json.gz
+	assert_matches "$output" 'cannot add'
 }

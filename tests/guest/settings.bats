@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # A host's restrictive settings. Each case leaves the guest stricter, so their order matters.
 # kernels: 6.1
+# vm: --steady
 
 load ../lib/helpers
 load ../lib/recording
@@ -10,13 +11,18 @@ setup_file() {
 	compile_workload mixed
 }
 
-@test "--idle keeps the idle loop; a lowered perf_event_max_sample_rate is obeyed, named and left alone" {
-	echo 100 >/proc/sys/kernel/perf_event_max_sample_rate
-	record -a --idle -F 999 -d 1
-	assert_share out.folded '^swapper[^;]*;.*do_idle_\[k\]' 20 100
-	assert_between "$(account .samples)" 20 400
+@test "--idle keeps the idle loop" {
+	record -a --idle -F 499 -d 1
+	assert_share out.folded '^swapper[^;]*;.*do_idle_\[k\]' 50 100
+	assert_near "$(account .samples)" 499 10
+}
+
+@test "a lowered perf_event_max_sample_rate is obeyed, named and left alone" {
+	echo 300 >/proc/sys/kernel/perf_event_max_sample_rate
+	record -F 999 -- "$BIN/mixed" 0 1000
+	assert_near "$(account .samples)" 300 10
 	assert_matches "$(<record.log)" perf_event_max_sample_rate
-	assert_equal "$(</proc/sys/kernel/perf_event_max_sample_rate)" 100
+	assert_equal "$(</proc/sys/kernel/perf_event_max_sample_rate)" 300
 }
 
 @test "with kptr_restrict=2 and lockdown at integrity, user stacks are whole, and the setting is named" {
