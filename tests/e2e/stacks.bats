@@ -19,6 +19,8 @@ setup_file() {
 	compile_workload --as debug_frame stacks -g -fno-asynchronous-unwind-tables -fno-unwind-tables
 	compile_workload --as no_header stacks -Wl,--no-eh-frame-hdr
 	compile_workload --as static stacks -static
+	compile_workload plt_faults
+	compile_workload --as static_plt_faults plt_faults -static
 }
 
 @test "prologues, epilogues and frameless leaves keep their callers" {
@@ -46,7 +48,7 @@ setup_file() {
 	assert_chain through_plt
 	assert_callers through_plt strlen@plt
 	assert_share out.folded '\[incomplete\]' 0 3
-	[[ -n ${EBPROF_GUEST:-} ]] || assert_stack out.folded ';through_plt;strlen@plt$'
+	assert_plt_stub plt_faults
 }
 
 @test "the dynamic loader's lazy binder is crossed" {
@@ -57,6 +59,7 @@ setup_file() {
 }
 
 @test "a static program's stubs, which have no FDE, are crossed" {
+	assert_plt_stub static_plt_faults
 	sample static through_plt
 	assert_chain through_plt
 	assert_share out.folded '\[incomplete\]' 0 3

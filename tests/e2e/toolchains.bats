@@ -50,6 +50,8 @@ assert_go_leaf() {
 	require_command ld.lld mold
 	for linker in lld mold; do
 		compile_workload --as "$linker" stacks "-fuse-ld=$linker"
+		compile_workload plt_faults "-fuse-ld=$linker"
+		assert_plt_stub plt_faults
 		sample "$linker" through_plt
 		assert_chain through_plt
 		assert_share out.folded '\[incomplete\]' 0 2

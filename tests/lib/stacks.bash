@@ -49,3 +49,9 @@ assert_short_calls() {
 	assert_stack out.folded ';shrink_wrapped;frameless$'
 	assert_share out.folded '\[incomplete\]' 0 3
 }
+
+# assert_plt_stub PROGRAM: for a build of plt_faults, each sample on the stub has its name and its exact callers.
+assert_plt_stub() {
+	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/$1" 200
+	assert_equal "$(folded_total out.folded "^$ENTRY;call_stub;strlen@plt\$")" 200
+}
