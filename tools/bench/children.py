@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 EBPROF = os.path.abspath(os.environ.get("EBPROF", BUILD / "ebprof"))
 CPUS = sorted(os.sched_getaffinity(0))
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 Command = list[str]
 
@@ -84,7 +84,7 @@ class Child(contextlib.AbstractContextManager["Child"]):
             raise self.failure()
 
     def wait_until(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             self.check()
             if time.monotonic() > deadline:
@@ -92,7 +92,7 @@ class Child(contextlib.AbstractContextManager["Child"]):
             time.sleep(0.02)
 
     def run_slice(self, seconds: float) -> list[float]:
-        """Has a workload work for this long, and returns its figures."""
+        """Runs the workload for this long, and returns its figures."""
         assert self.process.stdin and self.process.stdout
         print(seconds, file=self.process.stdin, flush=True)
         figures = [float(word) for word in self.process.stdout.readline().split()]
@@ -128,7 +128,7 @@ class Cost:
 
 
 def cost_of(command: Command) -> Cost:
-    """GNU time stands in between, because a child's peak RSS starts from its parent's."""
+    """Runs it under GNU time, because a child's peak RSS starts from its parent's."""
     with tempfile.NamedTemporaryFile("r") as peak:
         start = time.monotonic()
         with Child(["time", "-f", "%M", "-o", peak.name, *command]) as child:

@@ -27,14 +27,14 @@ class Run:
     stats: dict[str, float] = field(default_factory=dict)
 
 
-Contestants = dict[str, Callable[[], Run]]
+Profilers = dict[str, Callable[[], Run]]
 Runs = dict[str, list[Run]]
 
 
 def run_ebprof(target: Target, seconds: int, stem: str, *options: str) -> Run:
-    saved, accounts = f"{stem}.json.gz", f"{stem}.stats"
-    cost = cost_of(ebprof(target, HERTZ, "-d", str(seconds), "-o", saved, "--stats", accounts, *options))
-    stats = read_stats(accounts)
+    saved, stats_path = f"{stem}.json.gz", f"{stem}.stats"
+    cost = cost_of(ebprof(target, HERTZ, "-d", str(seconds), "-o", saved, "--stats", stats_path, *options))
+    stats = read_stats(stats_path)
     if not stats["samples"]:
         raise Failed("ebprof took no samples")
     return Run(cost, os.path.getsize(saved), stats)
@@ -52,7 +52,7 @@ def run_bpftrace(target: Target, seconds: int) -> Run:
     return Run(cost_of(bpftrace(f"profile:hz:{HERTZ}", target, f"interval:s:{seconds} {{ exit(); }}")))
 
 
-def with_whole_stacks(target: Target, seconds: int) -> Contestants:
+def with_whole_stacks(target: Target, seconds: int) -> Profilers:
     return {
         OURS: partial(run_ebprof, target, seconds, "plain", "--no-inline"),
         WITH_INLINING: partial(run_ebprof, target, seconds, "inlined"),
@@ -81,11 +81,11 @@ def short_jobs(rounds: int) -> Iterator[Result]:
     for job, start in JOBS.items():
         runs: Runs = defaultdict(list)
         with start() as target:
-            contestants = with_whole_stacks(target, seconds)
-            contestants |= {name: partial(run_perf, name, target, seconds) for name in PERF_STACKS}
-            contestants["bpftrace"] = partial(run_bpftrace, target, seconds)
+            profilers = with_whole_stacks(target, seconds)
+            profilers |= {name: partial(run_perf, name, target, seconds) for name in PERF_STACKS}
+            profilers["bpftrace"] = partial(run_bpftrace, target, seconds)
             for _ in range(rounds):
-                for name, run in contestants.items():
+                for name, run in profilers.items():
                     runs[name].append(run())
         yield from judge(f"{job}, {seconds} s", runs, 1 / 2)
         beyond = figures(runs, lambda run: run.cost.wall_seconds - seconds)
@@ -95,7 +95,7 @@ def short_jobs(rounds: int) -> Iterator[Result]:
 
 
 def long_jobs(rounds: int) -> Iterator[Result]:
-    """The profilers watch the same 30 seconds together."""
+    """The profilers record the same 30 seconds."""
     require("perf", "time")
     seconds = 30
     for job, start in JOBS.items():
@@ -111,10 +111,10 @@ def long_jobs(rounds: int) -> Iterator[Result]:
 def steady(rounds: int) -> Iterator[Result]:
     with (
         redis() as target,
-        attached(ebprof(target, 99, "-o", "whole.json.gz")) as unbroken,
+        attached(ebprof(target, 99, "-o", "whole.json.gz")) as single,
         attached(ebprof(target, 99, "--every", "1", "--keep", "2", "-o", "window-%n.pb.gz")) as windowed,
     ):
-        profilers = {"one profile": unbroken, "1 s windows": windowed}
+        profilers = {"one profile": single, "1 s windows": windowed}
         shares: Figures = {name: [] for name in profilers}
         time.sleep(3)
         for _ in range(rounds):

@@ -1,4 +1,4 @@
-"""The command lines of ebprof and its peers. They write into the current folder."""
+"""The command lines of ebprof and the other profilers. They write into the current folder."""
 
 import contextlib
 import json
@@ -35,7 +35,7 @@ def bpftrace(probe: str, target: Target, more: str = "") -> Command:
 
 
 def samplers(target: Target, hertz: int) -> dict[str, Command]:
-    """Every contestant, sampling until it is killed. ebprof comes last."""
+    """Every profiler, sampling until it is killed. ebprof comes last."""
     return {
         **{name: perf_record(name, target, hertz, f"{i}.data") for i, name in enumerate(PERF_STACKS)},
         "bpftrace": bpftrace(f"profile:hz:{hertz}", target),
@@ -45,7 +45,7 @@ def samplers(target: Target, hertz: int) -> dict[str, Command]:
 
 @contextlib.contextmanager
 def attached(command: Command, sign: str = "perf_event") -> Iterator[Child]:
-    """Runs a profiler, from the moment that it holds a descriptor of that kind."""
+    """Starts a profiler, and waits until it has a descriptor of the kind `sign`."""
     with Child(command) as child:
         child.wait_until(lambda: child.descriptors(sign))
         yield child

@@ -4,7 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
-Figures = dict[str, list[float]]  # by contestant, one for each round
+Figures = dict[str, list[float]]  # by profiler, one for each round
 
 # Student's t for a 95% interval, by degrees of freedom. A number in between takes the wider one.
 STUDENT = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 7: 2.36, 9: 2.26, 14: 2.14, 19: 2.09, 29: 2.05}
@@ -37,8 +37,8 @@ def interval(values: list[float]) -> tuple[float, float]:
     if len(values) < 2:
         return -math.inf, math.inf
     factor = STUDENT[max(degrees for degrees in STUDENT if degrees < len(values))]
-    reach = factor * statistics.stdev(values) / math.sqrt(len(values))
-    return statistics.mean(values) - reach, statistics.mean(values) + reach
+    margin = factor * statistics.stdev(values) / math.sqrt(len(values))
+    return statistics.mean(values) - margin, statistics.mean(values) + margin
 
 
 def verdict(is_met: bool) -> str:
@@ -46,7 +46,7 @@ def verdict(is_met: bool) -> str:
 
 
 def against(measure: str, unit: str, figures: Figures, ours: str, reference: str, limit: float) -> Result:
-    """Holds the median of the rounds' ratios to `limit`. The other contestants get their ratios too."""
+    """Compares the median of the rounds' ratios with `limit`. The other profilers get their ratios too."""
 
     def ratio(name: str) -> float:
         return statistics.median(one / other for one, other in zip(figures[name], figures[reference]))

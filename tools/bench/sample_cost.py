@@ -24,7 +24,7 @@ PERF_EVENT_IOC_ENABLE = 0x2400
 PERF_EVENT_IOC_DISABLE = 0x2401
 BPF_PROG_TYPE_PERF_EVENT = "7"
 BYSTANDER = "ebprof, on another task"
-LEAST = "`bpf_get_stack`"
+KERNEL_WALK = "`bpf_get_stack`"
 LIBC = ctypes.CDLL(None)
 
 
@@ -52,7 +52,7 @@ def taking_turns(commands: dict[str, Command], spinner: Child) -> Iterator[dict[
 
 
 def sampled_slice(profilers: dict[str, Child], name: str, spinner: Child) -> list[float]:
-    """The spinner's figures under that profiler alone, which the number of gaps must bear out."""
+    """The spinner's figures under that profiler alone, which is checked by the number of gaps."""
     for _ in range(20):
         for profiler in profilers.values():
             switch_events(profiler, PERF_EVENT_IOC_DISABLE)
@@ -94,9 +94,9 @@ def bpf_time(rounds: int) -> Iterator[Result]:
         start_spinner("gaps") as plain,
         start_spinner("gaps_with_frame_pointers") as framed,
     ):
-        spinners = {LEAST: framed, OURS: plain}
+        spinners = {KERNEL_WALK: framed, OURS: plain}
         commands = {
-            LEAST: [program("least_walk"), str(framed.pid), str(HERTZ)],
+            KERNEL_WALK: [program("least_walk"), str(framed.pid), str(HERTZ)],
             OURS: ebprof(Target(plain.pid), HERTZ, "-C", str(CPUS[-1]), "-o", "ours.json.gz"),
         }
         times: Figures = {name: [] for name in commands}
@@ -106,6 +106,6 @@ def bpf_time(rounds: int) -> Iterator[Result]:
                     ns_before, runs_before = program_totals(profiler)
                     cpu_seconds = sampled_slice(profilers, name, spinners[name])[2]
                     ns, runs = program_totals(profiler)
-                    # Runs that only turned another task away must not thin the figure out.
+                    # Runs that only rejected another task must not lower the figure.
                     times[name].append((ns - ns_before) / min(runs - runs_before, cpu_seconds * HERTZ))
-    yield against("BPF run time per sample, 32 frames", " ns", times, OURS, LEAST, 2)
+    yield against("BPF run time per sample, 32 frames", " ns", times, OURS, KERNEL_WALK, 2)

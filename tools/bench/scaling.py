@@ -46,9 +46,9 @@ def record_command(workload: Callable[[int], Command], size: int) -> Stats:
 
 
 def record_for(target: Target, extension: str, seconds: int) -> Stats:
-    accounts = f"{extension}.stats"
-    output_of(ebprof(target, 4999, "-d", str(seconds), "-o", f"timed.{extension}", "--stats", accounts))
-    return read_stats(accounts)
+    stats_path = f"{extension}.stats"
+    output_of(ebprof(target, 4999, "-d", str(seconds), "-o", f"timed.{extension}", "--stats", stats_path))
+    return read_stats(stats_path)
 
 
 def growth(what: str, record: Callable[[int], Stats], size: int, rounds: int, memory_limit: float) -> list[Result]:

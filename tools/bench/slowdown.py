@@ -1,4 +1,4 @@
-"""How much a profiler slows a workload: its speed while profiled, against that just before and just after."""
+"""How much a profiler slows a workload: its speed while profiled, compared with just before and just after."""
 
 import shutil
 import statistics
@@ -18,16 +18,16 @@ SYSTEM_PYTHON = shutil.which("python3", path="/usr/bin") or sys.executable
 INTERPRETED = [SYSTEM_PYTHON, str(ROOT / "tools/bench/workloads/interpreted.py")]
 
 Speedometer = Callable[[float], float]  # runs the workload for so many seconds, and returns its work a second
-Contestants = dict[str, tuple[Command, str]]  # with the kind of descriptor that shows it to be at work
+Profilers = dict[str, tuple[Command, str]]  # with the kind of descriptor that shows that it has started
 
 
-def slowdowns(speed: Speedometer, contestants: Contestants, rounds: int) -> Figures:
+def slowdowns(speed: Speedometer, profilers: Profilers, rounds: int) -> Figures:
     """In percent of the time that a piece of work takes."""
-    found: Figures = {name: [] for name in contestants}
+    found: Figures = {name: [] for name in profilers}
     speed(WARMING_SECONDS)
     before = speed(SLICE_SECONDS)
     for _ in range(rounds):
-        for name, (command, sign) in contestants.items():
+        for name, (command, sign) in profilers.items():
             with attached(off_last_cpu(command), sign):
                 speed(WARMING_SECONDS)
                 during = speed(SLICE_SECONDS)
@@ -49,8 +49,8 @@ def mean_with_interval(values: list[float]) -> str:
 def redis_throughput(rounds: int) -> Iterator[Result]:
     require("perf", "bpftrace")
     with redis() as service:
-        contestants = {name: (command, "perf_event") for name, command in samplers(service, 99).items()}
-        found = slowdowns(service.throughput, contestants, rounds)
+        profilers = {name: (command, "perf_event") for name, command in samplers(service, 99).items()}
+        found = slowdowns(service.throughput, profilers, rounds)
     ours = found.pop(OURS)
     low, high = interval(ours)
     yield Result(
@@ -86,11 +86,11 @@ def ping_pong(rounds: int) -> Iterator[Result]:
     with Child(on_last_cpu([program("ping_pong")]), answers=True) as players, Child(["sleep", "inf"]) as sleeper:
         for role, pid, limit in ("the target", players.pid, 10), ("a bystander", sleeper.pid, 3):
             peer, command, sign = off_cpu_peer(pid)
-            contestants = {
+            profilers = {
                 OURS: ([EBPROF, "--off-cpu", "-p", str(pid), "-o", "waits.json.gz"], "perf_event"),
                 peer: (command, sign),
             }
-            found = slowdowns(lambda seconds: players.run_slice(seconds)[0], contestants, rounds)
+            found = slowdowns(lambda seconds: players.run_slice(seconds)[0], profilers, rounds)
             yield beside_peer(f"Slowdown of a pipe ping-pong as {role}", found, peer, limit)
 
 
@@ -99,6 +99,6 @@ def python(rounds: int) -> Iterator[Result]:
     peer = "`py-spy --native`"
     with Child(on_last_cpu(INTERPRETED), answers=True) as script:
         spy = ["py-spy", "record", "--native", "-r", "999", "-p", str(script.pid), "-f", "raw", "-o", "spy.folded"]
-        contestants = {OURS: (ebprof(Target(script.pid), 999, "-o", "ours.json.gz"), "perf_event"), peer: (spy, "")}
-        found = slowdowns(lambda seconds: script.run_slice(seconds)[0], contestants, rounds)
+        profilers = {OURS: (ebprof(Target(script.pid), 999, "-o", "ours.json.gz"), "perf_event"), peer: (spy, "")}
+        found = slowdowns(lambda seconds: script.run_slice(seconds)[0], profilers, rounds)
     yield beside_peer("Slowdown of Python at 999 Hz", found, peer, None)

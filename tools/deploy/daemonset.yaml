@@ -1,4 +1,4 @@
-# Profiles every node, and pushes each window to Pyroscope. Build the image from Containerfile, beside this file,
+# Profiles every node, and pushes each window to Pyroscope. Build the image from Containerfile, in this directory,
 # and set its name and the server's URL below. The namespace must allow hostPID and added capabilities:
 #   kubectl create namespace ebprof
 #   kubectl label namespace ebprof pod-security.kubernetes.io/enforce=privileged
@@ -44,7 +44,7 @@ spec:
             limits:
               memory: 512Mi
           securityContext:
-            runAsUser: 0 # added capabilities reach no other user
+            runAsUser: 0 # added capabilities apply only to root
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             # The default profile forbids reading /proc of processes outside the container.
@@ -55,5 +55,5 @@ spec:
               type: Unconfined
             capabilities:
               drop: [ALL]
-              # Debian's and Ubuntu's kernels also want SYS_ADMIN while kernel.perf_event_paranoid is above 2.
+              # Debian's and Ubuntu's kernels also need SYS_ADMIN while kernel.perf_event_paranoid is above 2.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares ebprof's function, inline chain, files and lines with llvm-symbolizer's, on seeded addresses.
 
-Prints how many addresses fall into each class that docs/names.md explains. Fails if any is unexplained.
+Prints how many addresses fall into each class that docs/accuracy.md explains. Fails if any is unexplained.
 """
 
 import argparse
