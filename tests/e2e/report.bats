@@ -187,8 +187,8 @@ refuses() {
 	refuses 2 'no profile is named' report </dev/null
 }
 
-@test "--help and --version go to standard output" {
-	run -0 --separate-stderr "$EBPROF" report --help
+@test "--help-all and --version go to standard output" {
+	run -0 --separate-stderr "$EBPROF" report --help-all
 	assert_matches "$output" '--group-by KEYS.*pprof'
 	run -0 --separate-stderr "$EBPROF" --version
 	assert_matches "$output" '^ebprof [0-9]+\.[0-9]+\.[0-9]+$'

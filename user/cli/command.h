@@ -13,8 +13,9 @@ struct command {
 	const char *description; /* what it does, and examples: lines of up to 80 columns, with newlines */
 	const struct option_use *options; /* ends with { 0 }; NULL for none */
 	size_t settings_size;
-	bool takes_operands; /* if not, main() refuses them */
-	bool takes_command;  /* "-- COMMAND". If not, the words after "--" are operands */
+	bool writes_all_formats; /* so its help lists them */
+	bool takes_operands;     /* if not, main() refuses them */
+	bool takes_command;      /* "-- COMMAND". If not, the words after "--" are operands */
 
 	/* Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: the output code handles them.
 	 */

@@ -1,6 +1,6 @@
 #include "cli/help.h"
 
-#include "cli/outputs.h"
+#include "formats/format.h"
 
 #define HELP_WIDTH 80
 #define TEXT_COLUMN 27 /* where the text of an entry starts */
@@ -49,14 +49,6 @@ static void write_group(const struct option_group *group, struct buffer *help)
 		write_option(spec, help);
 }
 
-static bool takes_formats(const struct command *command)
-{
-	for (const struct option_use *use = command->options; use && use->group; use++)
-		if (use->group == &output_options)
-			return true;
-	return false;
-}
-
 static void write_formats(struct buffer *help)
 {
 	const struct format *format;
@@ -78,7 +70,7 @@ static void write_all_options(const struct command *command, struct buffer *help
 	for (const struct option_use *use = command->options; use && use->group; use++)
 		write_group(use->group, help);
 	write_group(&help_options, help);
-	if (takes_formats(command))
+	if (command->writes_all_formats)
 		write_formats(help);
 }
 
@@ -97,7 +89,7 @@ static void write_common_options(const struct command *command, struct buffer *h
 			if (spec->is_common)
 				write_option(spec, help);
 	buffer_putc(help, '\n');
-	if (takes_formats(command)) {
+	if (command->writes_all_formats) {
 		for (size_t i = 0; format_at(i); i++)
 			buffer_printf(help, "%s%s", i ? ", " : "Formats: ", format_at(i)->name);
 		buffer_putc(help, '\n');

@@ -160,10 +160,11 @@ const struct command report_command = {
 		       "\n"
 		       "  ebprof report ebprof.json.gz -o flame.html\n"
 		       "  ebprof report ebprof.json.gz --focus handle_request -f tree\n"
-		       "  ebprof report ebprof.json.gz --time 12,14\n"
+		       "  ebprof report ebprof.json.gz --time 12,14 --group-by process,thread\n"
 		       "  ebprof report window-*.json.gz --collapse -o day.json.gz\n",
 	.options = uses,
 	.settings_size = sizeof(struct report),
+	.writes_all_formats = true,
 	.takes_operands = true,
 	.run = run,
 };

@@ -282,6 +282,7 @@ const struct command record_command = {
 		       "  sudo ebprof --container web --wall -d 10\n",
 	.options = uses,
 	.settings_size = sizeof(struct record),
+	.writes_all_formats = true,
 	.takes_command = true,
 	.run = run,
 };
