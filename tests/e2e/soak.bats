@@ -7,7 +7,6 @@ load ../lib/helpers
 @test "memory and descriptors stay flat through a storm of new programs" {
 	require_root
 	require_mount_namespace
-	run "$ROOT/tools/soak" "${SOAK_SECONDS:-600}"
+	run -0 "$ROOT/tools/soak" "${SOAK_SECONDS:-600}"
 	show "$output"
-	assert_equal "$status" 0
 }
