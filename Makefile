@@ -27,7 +27,8 @@ SYSTEM_INCLUDES = $(shell LC_ALL=C $(CC) $(CPPFLAGS) -E -v - </dev/null 2>&1 | \
 	sed -n '/search starts here/,/End of search/s|^ \(/.*\)|-idirafter \1|p')
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu17 -O2 -g -gno-column-info \
 	-D__TARGET_ARCH_$(if $(filter aarch64,$(ARCH)),arm64,x86) \
-	-iquote . $(SYSTEM_INCLUDES) -Wall -Wshadow $(if $(CI),-Werror) -fdebug-prefix-map="$(CURDIR)"=.
+	$(INCLUDES) $(addprefix -include ,$(wildcard user/runtimes/*/walk.h)) \
+	$(SYSTEM_INCLUDES) -Wall -Wshadow $(if $(CI),-Werror) -fdebug-prefix-map="$(CURDIR)"=.
 # New clangs give this warning for libbpf's BPF_CORE_READ.
 BPF_CFLAGS += -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
 

@@ -91,8 +91,17 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
+REPLACEABLE_PROGRAM(take_sample_now);
+
 SEC("perf_event")
-int on_sample(struct sample_context *context)
+int on_sample(void *context)
+{
+	bpf_tail_call(context, &take_sample_now, 0);
+	return 0;
+}
+
+SEC("perf_event")
+int take_sample(struct sample_context *context)
 {
 	struct task_struct *task = current_task();
 

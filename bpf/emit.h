@@ -79,8 +79,8 @@ static __always_inline void add_user_stack(void *context, struct scratch *scratc
 	walk_user_stack(scratch, false);
 	if (record->user_frames > 1 && (record->stop == STOP_REGISTER_LOST || record->stop == STOP_NO_TABLE))
 		walk_user_stack(scratch, true);
-	if (scratch->has_runtime)
-		add_interpreted_frames(scratch);
+	if (scratch->runtime_count)
+		finish_runtime_frames(scratch);
 	if (record->stop == STOP_NO_TABLE)
 		copy_stack(scratch, task);
 	if (!record->list_version)
@@ -97,7 +97,7 @@ static __always_inline __u64 record_size(const struct scratch *scratch)
 	return sizeof(scratch->record) + frames * sizeof(__u64);
 }
 
-/* Userspace drains on a timer. It is woken early only for a filling ring, or to load what a walk missed. */
+/* Userspace drains on a timer. It is woken early only for a filling ring, or for an urgent record. */
 WALK_FUNCTION(emit_record, scratch)
 {
 	struct bpf_control *shared = element(&control, 0);
@@ -108,7 +108,7 @@ WALK_FUNCTION(emit_record, scratch)
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4;
 
-	if (scratch->record.stop == STOP_NO_TABLE && shared->wake_on_copy) {
+	if (record_is_urgent(&scratch->record) && shared->wake_on_copy) {
 		shared->wake_on_copy = 0;
 		wake = true;
 	}

@@ -6,13 +6,7 @@
 #pragma once
 
 #include "bpf/maps.h"
-
-#define WORDS_0()
-#define WORDS_1(a) , __u64 a
-#define WORDS_2(a, b) , __u64 a, __u64 b
-#define WORDS_3(a, b, c) , __u64 a, __u64 b, __u64 c
-#define FIFTH(a, b, c, d, fifth, ...) fifth
-#define WORDS(...) FIFTH(0, ##__VA_ARGS__, WORDS_3, WORDS_2, WORDS_1, WORDS_0)(__VA_ARGS__)
+#include "include/words.h"
 
 /*
  * WALK_FUNCTION(name, scratch, a, b) { ... } defines `__u64 name(struct scratch *scratch, __u64 a, __u64 b)`,

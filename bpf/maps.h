@@ -7,8 +7,8 @@
 #include "bpf/arch_x86_64.h"
 #endif
 #include "include/control.h"
-#include "include/python_state.h"
 #include "include/records.h"
+#include "include/runtime.h"
 
 #define STACK_WINDOW 1024
 #define RULE_CACHE_ENTRIES 512
@@ -36,8 +36,10 @@ struct scratch {
 	struct mapping_list_entry mapping; /* the last one found */
 	__u32 list;
 	__u32 list_count;
-	__u64 has_runtime;
-	volatile __u32 low; /* of a binary search */
+	__u32 runtime_count;
+	__u32 frames_to_search;
+	__u64 selected_runtime; /* the list version and the index that runtime.description is of */
+	volatile __u32 low;     /* of a binary search */
 	volatile __u32 high;
 	__u64 copy_from;
 	__u64 copy_to;
@@ -51,7 +53,6 @@ struct scratch {
 	__u8 attachment_bytes[MAX_ATTACHMENT_BYTES];
 	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
 	struct runtime_walk runtime;
-	struct python_walk python;
 };
 
 #define SHARED_ARRAY(name, value_type, entries)    \
@@ -78,6 +79,15 @@ SHARED_ARRAY(target_bits, __u64, 1);
 
 MAP_OF_MAPS(rings, 1);
 MAP_OF_MAPS(chunks, MAX_CHUNKS);
+
+/* Each hook only jumps to the program in its own array, so that userspace can replace that program. */
+#define REPLACEABLE_PROGRAM(name)                      \
+	struct {                                       \
+		__uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
+		__uint(max_entries, 1);                \
+		__uint(key_size, sizeof(__u32));       \
+		__uint(value_size, sizeof(__u32));     \
+	} name SEC(".maps")
 
 /* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's; then each CPU has one per kind of program.
  */

@@ -6,14 +6,9 @@
 #pragma once
 
 #include "bpf/rules.h"
+#include "bpf/stack_window.h"
 
 #define PLAIN_FRAMES_AT_ONCE 16
-
-static __always_inline __u64 window_word(const struct stack_memory *window, __u64 offset)
-{
-	OPAQUE(offset);
-	return *(const __u64 *)(window->bytes + (offset & (STACK_WINDOW - 1)));
-}
 
 WALK_FUNCTION(walk_plain_frames, scratch)
 {

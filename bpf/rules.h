@@ -34,7 +34,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 		current_binding(record->pid, record->start_ns, record->exec_id);
 
 	scratch->list_count = 0;
-	scratch->has_runtime = false;
+	scratch->runtime_count = 0;
 	scratch->mapping.end = 0;
 	if (!binding)
 		return;
@@ -47,7 +47,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 	if (header && header->version == version) {
 		record->list_version = version;
 		scratch->list_count = header->count;
-		scratch->has_runtime = header->has_runtime;
+		scratch->runtime_count = header->runtime_count;
 	}
 }
 
@@ -133,6 +133,9 @@ WALK_FUNCTION(cache_rule, scratch, addr)
 			return false;
 		for (__u32 i = 0; i < sizeof(cached->rule) / sizeof(*rule); i++)
 			((__u64 *)&cached->rule)[i] = rule[i];
+	} else if (scratch->mapping.code == LISTED_RUNTIME) {
+		cached->rule.kind = UNWIND_RUNTIME;
+		cached->rule.cfa_offset = scratch->mapping.table;
 	} else {
 		cached->rule.kind = scratch->mapping.code == LISTED_JIT ? UNWIND_FRAME_POINTER : UNWIND_NONE;
 		cached->rule.flags = 0;

@@ -1,14 +1,22 @@
-/* BPF as the host of the runtimes' walks: see include/runtime_walk.h. */
+/* BPF as the host of the runtimes' walks: runtimes/walk.h says what a host provides. */
 #pragma once
 
 #include "bpf/attachments.h"
+#include "bpf/stack_window.h"
 
 typedef struct scratch runtime_host;
+
+#define HOST_READS_LATE false
 
 static __always_inline bool host_read(runtime_host *host __attribute__((unused)), void *to, __u64 size,
 				      __u64 address)
 {
 	return !bpf_probe_read_user(to, size, (const void *)address);
+}
+
+static __always_inline bool host_read_stack(runtime_host *host, __u64 address, __u64 *word)
+{
+	return stack_read(&host->window, address, word);
 }
 
 static __always_inline bool host_send(runtime_host *host, enum attachment_kind kind, __u64 address,
@@ -21,5 +29,3 @@ static __always_inline void host_copy(void *to, const void *from, __u64 size)
 {
 	bpf_probe_read_kernel(to, size, from);
 }
-
-#include "include/runtime_walk.h"

@@ -1,28 +1,70 @@
-/* Interpreted frames, for a process whose mapping list names a runtime. Each runtime is a file and a case
- * here. */
+/*
+ * Calls the walks of the runtimes that a process's mapping list describes. The Makefile puts each runtime's
+ * walk.h into the object. Before a load, userspace points the calls of the runtimes that it does not need at
+ * runtime_not_loaded(), so the kernel never sees their code.
+ */
 #pragma once
 
-#include "bpf/python.h"
 #include "bpf/rules.h"
+#include "runtimes/table.h"
+#include "runtimes/walk.h"
 
-static __always_inline bool load_runtime(struct scratch *scratch)
+#define DECLARE_WALKS(name, parts)                                 \
+	VERIFIED_ALONE __u64 name##_find_rule_in_slot(__u32 slot); \
+	VERIFIED_ALONE __u64 name##_add_frames_in_slot(__u32 slot);
+
+RUNTIMES(DECLARE_WALKS)
+
+/* The stack goes to userspace as a copy, which can run the same walk. */
+VERIFIED_ALONE __u64 runtime_not_loaded(__u32 slot __attribute__((unused)))
 {
+	return STOP_NO_TABLE;
+}
+
+/* Sets runtime.description to that of the list's runtime `index`. */
+WALK_FUNCTION(select_runtime, scratch, index)
+{
+	__u64 selected = (__u64)scratch->record.list_version << 32 | index;
+	__u32 offset = scratch->list + (1 + scratch->list_count) * TABLE_UNIT +
+		       index * sizeof(struct runtime_description);
 	__u64 *to = (__u64 *)&scratch->runtime.description;
 
-	for (__u32 unit = 0; unit < sizeof(scratch->runtime.description) / TABLE_UNIT; unit++) {
-		const __u64 *from =
-			table_space(scratch->list + (1 + scratch->list_count + unit) * TABLE_UNIT);
+	if (scratch->selected_runtime == selected)
+		return true;
+	scratch->selected_runtime = 0;
+	for (__u32 unit = 0; unit < sizeof(struct runtime_description) / TABLE_UNIT; unit++) {
+		const __u64 *from = table_space(offset + unit * TABLE_UNIT);
 
 		if (!from)
 			return false;
 		for (__u32 i = 0; i < TABLE_UNIT / sizeof(*to); i++)
 			*to++ = from[i];
 	}
+	scratch->selected_runtime = selected;
 	return true;
 }
 
+#define CALL_FIND_RULE(name, parts)                          \
+	if (((parts)&FINDS_RULES) && kind == RUNTIME_##name) \
+		return name##_find_rule_in_slot(scratch->record.slot);
+
+/* Sets runtime.rule for the last user frame, which lies in the generated code of the list's runtime `index`.
+ */
+static __always_inline enum walk_stop find_runtime_rule(struct scratch *scratch, __u32 index)
+{
+	if (!select_runtime(scratch, index))
+		return STOP_NO_TABLE;
+
+	__u64 kind = scratch->runtime.description.kind;
+
+	scratch->runtime.native_frame = scratch->record.user_frames - 1;
+	scratch->record.flags |= RECORD_STEPPED;
+	RUNTIMES(CALL_FIND_RULE)
+	return STOP_NO_TABLE;
+}
+
 /* Userspace finds each anchor's native frame by these. */
-static __always_inline void send_stack_pointers(struct scratch *scratch)
+WALK_FUNCTION(send_stack_pointers, scratch)
 {
 	for (__u64 done = 0; done < sizeof(scratch->stack_pointers); done += MAX_ATTACHMENT_BYTES) {
 		__u64 size = scratch->record.user_frames * sizeof(__u32);
@@ -34,41 +76,58 @@ static __always_inline void send_stack_pointers(struct scratch *scratch)
 		if (size > MAX_ATTACHMENT_BYTES)
 			size = MAX_ATTACHMENT_BYTES;
 		host_copy(scratch->attachment_bytes, (const __u8 *)scratch->stack_pointers + done, size);
-		emit_attachment(scratch, ATTACHMENT_STACK_POINTERS, size / sizeof(__u32), (size + 7) & ~7ULL);
+		emit_attachment(scratch, ATTACHMENT_STACK_POINTERS, done / sizeof(__u32), (size + 7) & ~7ULL);
 	}
+	return 0;
 }
 
-/* From the root, where an interpreter's thread soon has one. */
-WALK_FUNCTION(look_for_interpreter, scratch)
+/* Looks at one more user frame, from the root, where an interpreter's thread soon has one in the runtime. */
+WALK_FUNCTION(pass_foreign_frame, scratch)
 {
-	__u64 at = scratch->record.kernel_frames + --scratch->high;
+	__u64 at = scratch->record.kernel_frames + scratch->frames_to_search - 1;
 
 	OPAQUE(at);
-	if (at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+	if (!scratch->frames_to_search || at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES ||
+	    (scratch->frames[at] >= scratch->runtime.description.code_start &&
+	     scratch->frames[at] < scratch->runtime.description.code_end))
 		return false;
-	scratch->has_runtime = scratch->frames[at] >= scratch->runtime.description.code_start &&
-			       scratch->frames[at] < scratch->runtime.description.code_end;
-	return !scratch->has_runtime && scratch->high;
+	scratch->frames_to_search--;
+	return true;
 }
 
-WALK_LOOP(search_for_interpreter, look_for_interpreter, MAX_USER_FRAMES);
+WALK_LOOP(pass_foreign_frames, pass_foreign_frame, MAX_USER_FRAMES);
 
-/* After the native walk. */
-WALK_FUNCTION(add_interpreted_frames, scratch)
+#define HEAP_RUNTIME_BIT(name, parts) | ((parts)&ADDS_HEAP_FRAMES ? 1U << RUNTIME_##name : 0)
+
+/* Without this check, each sample of a library's own thread would search all the interpreter's threads. */
+WALK_FUNCTION(may_have_heap_frames, scratch, index)
 {
-	if (!load_runtime(scratch))
-		return 0;
-
-	/* Else each sample of a library's own thread would search all the interpreter's threads in vain. */
-	scratch->high = scratch->record.user_frames;
+	if (!select_runtime(scratch, index) ||
+	    !((0 RUNTIMES(HEAP_RUNTIME_BIT)) >> scratch->runtime.description.kind % 32 & 1))
+		return false;
+	scratch->frames_to_search = scratch->record.user_frames;
 	if (scratch->record.stop == STOP_ROOT)
-		search_for_interpreter(scratch);
-	if (!scratch->has_runtime)
-		return 0;
-	runtime_begin(scratch, &scratch->record);
-	send_stack_pointers(scratch);
-	if (scratch->runtime.description.kind == RUNTIME_PYTHON)
-		add_python_frames(scratch);
+		pass_foreign_frames(scratch);
+	return scratch->frames_to_search;
+}
+
+#define CALL_ADD_FRAMES(name, parts)                                                           \
+	if (((parts)&ADDS_HEAP_FRAMES) && scratch->runtime.description.kind == RUNTIME_##name) \
+		name##_add_frames_in_slot(scratch->record.slot);
+
+/* After the native walk: adds the heap frames, and sends all entries. */
+static __always_inline void finish_runtime_frames(struct scratch *scratch)
+{
+	_Pragma("nounroll")
+	for (__u32 index = 0; index < MAX_PROCESS_RUNTIMES; index++) {
+		if (index >= scratch->runtime_count)
+			break;
+		if (!may_have_heap_frames(scratch, index))
+			continue;
+		send_stack_pointers(scratch);
+		RUNTIMES(CALL_ADD_FRAMES)
+	}
 	runtime_flush(scratch);
-	return 0;
+	if (scratch->runtime.has_new_code)
+		scratch->record.flags |= RECORD_NEW_CODE;
 }

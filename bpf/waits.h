@@ -185,7 +185,7 @@ static __always_inline void end_thread(const struct task_struct *task)
 }
 
 SEC("tp_btf/sched_switch")
-int on_switch(__u64 *arguments)
+int take_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (struct task_struct *)arguments[1];
 	const struct task_struct *next = (const struct task_struct *)arguments[2];
@@ -200,6 +200,15 @@ int on_switch(__u64 *arguments)
 		end_thread(previous);
 	else if (wants_waits_of(previous))
 		begin_wait(arguments, previous, (__u8)arguments[0], now_ns ?: bpf_ktime_get_ns());
+	return 0;
+}
+
+REPLACEABLE_PROGRAM(take_switch_now);
+
+SEC("tp_btf/sched_switch")
+int on_switch(void *arguments)
+{
+	bpf_tail_call(arguments, &take_switch_now, 0);
 	return 0;
 }
 
@@ -239,10 +248,13 @@ int on_wakeup(__u64 *arguments)
 
 /* Only for --wakers. Unlike sched_wakeup, it always runs in the waker. */
 SEC("tp_btf/sched_waking")
-int on_waking(__u64 *arguments)
+int take_waking(__u64 *arguments)
 {
 	const struct thread_waits *waits = find_sleeper((const struct task_struct *)arguments[0]);
 	struct scratch *scratch = waits && is_captured(waits) ? own_scratch(PROGRAM_SCHEDULER) : NULL;
+
+	if (!scratch)
+		return 0;
 
 	struct task_struct *waker = current_task();
 
@@ -255,6 +267,15 @@ int on_waking(__u64 *arguments)
 	else if (scratch->record.pid)
 		add_user_stack(arguments, scratch, waker);
 	emit_record(scratch);
+	return 0;
+}
+
+REPLACEABLE_PROGRAM(take_waking_now);
+
+SEC("tp_btf/sched_waking")
+int on_waking(void *arguments)
+{
+	bpf_tail_call(arguments, &take_waking_now, 0);
 	return 0;
 }
 
@@ -292,7 +313,7 @@ int scan_sleepers(struct bpf_iter__task *context)
 	struct thread_waits *waits = waits_of(task->pid);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!waits)
+	if (!scratch || !waits)
 		return 0;
 	/* The hooks have never seen it. */
 	if (!waits->wait.kernel_tid) {

@@ -2,42 +2,11 @@
 #pragma once
 
 #include "bpf/plain_frames.h"
-
-/* A read is all or nothing, and a live stack has untouched pages in it, so a window ends with its page. */
-WALK_FUNCTION(move_window, scratch, address)
-{
-	struct stack_memory *window = &scratch->window;
-	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
-
-	OPAQUE(size);
-	if (size > STACK_WINDOW)
-		size = STACK_WINDOW;
-	if (size < sizeof(__u64))
-		size = sizeof(__u64);
-	window->start = address;
-	window->word_limit = 0;
-	if (bpf_probe_read_user(window->bytes, size, (const void *)address))
-		return false;
-	window->word_limit = size - (sizeof(__u64) - 1);
-	return true;
-}
-
-static __always_inline bool stack_read(struct stack_memory *window, __u64 address, __u64 *word)
-{
-	__u64 offset = address - window->start;
-
-	if (offset >= window->word_limit) {
-		if (!move_window(container_of(window, struct scratch, window), address))
-			return false;
-		offset = 0;
-	}
-	*word = window_word(window, offset);
-	return true;
-}
+#include "bpf/runtimes.h"
 
 #include "include/unwind_step.h"
 
-static __always_inline void start_walk(struct scratch *scratch, bool restores_all_registers)
+WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 {
 	struct unwind_state *state = &scratch->state;
 
@@ -53,6 +22,7 @@ static __always_inline void start_walk(struct scratch *scratch, bool restores_al
 	state->has_code = 0;
 	scratch->record.user_frames = 0;
 	scratch->record.stop = STOP_TOO_DEEP;
+	return 0;
 }
 
 static __always_inline void read_code(struct unwind_state *state)
@@ -88,9 +58,20 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 		return STOP_NO_TABLE;
 	}
 	add_user_frame(scratch, unwind_frame_addr(state, &cached->rule));
-	if (cached->rule.kind == UNWIND_FRAME_POINTER)
+
+	struct unwind_rule *rule = &cached->rule;
+
+	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
+	if (rule->kind == UNWIND_RUNTIME) {
+		enum walk_stop stop = find_runtime_rule(scratch, rule->cfa_offset);
+
+		if (stop)
+			return stop;
+		rule = &scratch->runtime.rule;
+	}
+	if (rule->kind == UNWIND_FRAME_POINTER)
 		read_code(state);
-	return unwind_step(state, &cached->rule, &scratch->window);
+	return unwind_step(state, rule, &scratch->window);
 }
 
 /* Returns whether to go on. */
@@ -109,9 +90,10 @@ WALK_FUNCTION(walk_frame, scratch)
 WALK_LOOP(walk_frames, walk_frame, MAX_USER_FRAMES);
 
 /* Walks from scratch->entry, and leaves the frames and the reason for the stop in the record. */
-WALK_FUNCTION(walk_user_stack, scratch, restores_all_registers)
+static __always_inline void walk_user_stack(struct scratch *scratch, bool restores_all_registers)
 {
+	if (scratch->runtime_count)
+		runtime_walk_begin(&scratch->runtime, &scratch->record);
 	start_walk(scratch, restores_all_registers);
 	walk_frames(scratch);
-	return 0;
 }

@@ -94,14 +94,15 @@ _Static_assert(COUNTER_COUNT <= 8, "the counters must fit their line");
 struct mapping_list_header {
 	__u32 version; /* 0 once retired: a forked child may still refer to it */
 	__u32 count;
-	__u64 has_runtime; /* a struct runtime_description follows the entries */
+	__u64 runtime_count; /* so many struct runtime_description follow the entries */
 	__u64 unused[2];
 };
 
 enum listed_code {
 	LISTED_TABLE,
-	LISTED_JIT,    /* walked by frame pointer */
-	LISTED_OPAQUE, /* userspace could do no better, so a copy is of no use */
+	LISTED_JIT,     /* walked by frame pointer */
+	LISTED_RUNTIME, /* a runtime finds the rules: `table` is the index of its description */
+	LISTED_OPAQUE,  /* userspace could do no better, so a copy is of no use */
 };
 
 struct mapping_list_entry {

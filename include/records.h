@@ -31,13 +31,14 @@ enum walk_stop {
 	STOP_TOO_DEEP,
 	STOP_32_BIT,
 	STOP_FRAME_POINTERS, /* the kernel's own walk, which cannot tell a root */
+	STOP_NO_FRAME_POINTER,
+	STOP_RUNTIME_FRAME, /* a runtime could not prove who called its code */
 	/* Only userspace gives these. */
 	STOP_NO_MAPPING,
 	STOP_NO_FILE,
 	STOP_REPLACED,
 	STOP_COPY_ENDED,
 	STOP_NOT_CAPTURED,
-	STOP_NO_FRAME_POINTER,
 	STOP_COUNT,
 };
 
@@ -46,6 +47,8 @@ enum record_flag {
 	RECORD_TRACED = 2,       /* the kernel frames end in those of the tracepoint */
 	RECORD_SCANNED = 4,      /* found asleep by a scan: userspace reads the stack from the task itself */
 	RECORD_BEGAN_UNSEEN = 8, /* a scanned wait of a thread that had not switched since the start */
+	RECORD_STEPPED = 16,  /* frames in a runtime's generated code were walked by that runtime's rules */
+	RECORD_NEW_CODE = 32, /* some of that code has not been reported before */
 };
 
 enum wait_state {
@@ -111,12 +114,18 @@ struct sample_record {
 
 _Static_assert(sizeof(struct sample_record) == 152, "BPF and userspace must agree on a sample");
 
+/* Whether userspace should look at once, while the process still has the files and code that it must read. */
+static inline __attribute__((always_inline)) int record_is_urgent(const struct sample_record *record)
+{
+	return record->stop == STOP_NO_TABLE || (record->flags & RECORD_NEW_CODE);
+}
+
 enum attachment_kind {
 	ATTACHMENT_REGISTERS,      /* the struct unwind_state at the last user frame */
 	ATTACHMENT_STACK,          /* stack bytes from `address` on, within one MAX_ATTACHMENT_BYTES page */
 	ATTACHMENT_ARGUMENTS,      /* the start of the command line, `address` bytes of it */
-	ATTACHMENT_STACK_POINTERS, /* the low 32 bits at each of `address` user frames */
-	ATTACHMENT_INTERPRETED,    /* struct runtime_entry */
+	ATTACHMENT_STACK_POINTERS, /* the low 32 bits at each user frame, from frame `address` on */
+	ATTACHMENT_RUNTIME_FRAMES, /* struct runtime_entry */
 	ATTACHMENT_CODE,           /* the function whose id is `address`, as its runtime describes it */
 };
 

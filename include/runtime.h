@@ -1,57 +1,98 @@
-/* What every interpreter's support shares: how BPF is told of one, and how it reports interpreted frames. */
+/* What BPF and userspace share about runtimes: how BPF is told of one, and how a walk reports its frames. */
 #pragma once
 
-#include <linux/types.h>
+#include "include/records.h"
+#include "include/unwind_rule.h"
 
-enum runtime_kind {
-	RUNTIME_NONE,
-	RUNTIME_PYTHON,
-};
+#define MAX_PROCESS_RUNTIMES 4
 
-/* Follows the entries of a mapping list. */
+/* One runtime in one process. These follow the entries of the process's mapping list. */
 struct runtime_description {
-	__u64 state_addr; /* of the interpreter's global state */
-	__u64 code_start; /* of the interpreter: a thread with no frame in here runs no interpreted code */
+	__u64 kind;       /* enum runtime_kind */
+	__u64 code_start; /* of the runtime's file: a thread with no frame in there has no heap frames */
 	__u64 code_end;
-	__u64 kind;
-	__u8 layout[64]; /* the runtime's own */
+	__u64 facts[29]; /* the runtime's own: addresses and offsets */
 };
 
-_Static_assert(sizeof(struct runtime_description) == 96, "whole units of table space");
+_Static_assert(sizeof(struct runtime_description) == 256, "whole units of table space");
 
+/*
+ * A runtime has two sorts of frames. A stepped frame lies on the machine stack, in code that the runtime
+ * generated. A heap frame is in a list that the runtime keeps. Heap frames come innermost first, in groups
+ * that each end with an entry which says in which native frame they run.
+ */
 enum runtime_entry_type {
-	ENTRY_FRAME,  /* `value` is the id of its code, which an ATTACHMENT_CODE has described within
-		       * CODE_RESEND_NS
-		       */
-	ENTRY_ANCHOR, /* the frames since the last anchor run in the native frame that holds the address
-			 `value` */
-	ENTRY_END,    /* no frame is missing */
+	ENTRY_STEPPED,   /* names the user frame `native_frame` */
+	ENTRY_HEAP,      /* one heap frame */
+	ENTRY_ANCHOR,    /* the group runs in the native frame that holds the stack address `id` */
+	ENTRY_LOOP_CALL, /* the Nth group runs in the Nth call of the interpreter's loop */
+	ENTRY_END,       /* no heap frame is missing */
 };
 
-/* ATTACHMENT_INTERPRETED holds these, innermost first. */
+/* ATTACHMENT_RUNTIME_FRAMES holds these. */
 struct runtime_entry {
-	__u64 value;
-	__u32 position; /* in its code */
+	/* The identity of a frame's code, in the runtime's own terms. In one process, these three fields must
+	 * never stand for two functions, because userspace names each identity once. */
+	__u64 id;
+	__u32 check;
+	__u8 code_kind;
+
 	__u8 type;
-	__u8 operation; /* the instruction there, for the last frame before native code */
-	__u16 unused;
+	__u8 runtime;   /* enum runtime_kind */
+	__u8 operation; /* the bytecode instruction of a group's innermost frame */
+	__u32 position; /* in the code */
+	__u32 native_frame;
 };
 
-#define MAX_INTERPRETED_STEPS 4096
-#define ENTRIES_PER_ATTACHMENT 256
-#define SENT_CODES 1024
+#define MAX_HEAP_STEPS 4096
+#define ENTRIES_PER_ATTACHMENT 128
+#define REPORTED_CODES 4096
+#define RUNTIME_STATE_WORDS 1024
 
-/* So a lost description costs a second at most, and userspace may forget what it has not heard again. */
+/* A walk that sends the text of a function does so again after about a second, in case the text was lost. */
 #define CODE_RESEND_BITS 30
-#define CODE_RESEND_NS (1ULL << CODE_RESEND_BITS)
 
 /* What any runtime's walk works with. */
 struct runtime_walk {
 	struct runtime_description description;
 	__u64 thread_pointer;
 	__u64 time_ns;
-	__u64 process_key; /* differs between processes */
+	__u64 process_key;
+	__u32 native_frame; /* the user frame whose rule is wanted */
+	__u32 has_new_code;
+	struct unwind_rule rule;
 	__u64 entry_count;
 	struct runtime_entry entries[ENTRIES_PER_ATTACHMENT];
-	__u64 sent_codes[SENT_CODES];
+	__u32 reported_codes[REPORTED_CODES];
+	/* All runtimes share this. It outlasts a sample, but another runtime may have used it meanwhile. */
+	__u64 state[RUNTIME_STATE_WORDS];
 };
+
+static inline __attribute__((always_inline)) __u64 runtime_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/* Differs between processes, and between the programs that one process runs. */
+static inline __attribute__((always_inline)) __u64 runtime_process_key(const struct sample_record *record)
+{
+	return runtime_mix(record->start_ns, (__u64)record->pid << 32 | record->exec_id);
+}
+
+static inline __attribute__((always_inline)) __u64 runtime_code_key(__u64 process_key,
+								    const struct runtime_entry *entry)
+{
+	return runtime_mix(runtime_mix(process_key, entry->id),
+			   (__u64)entry->check << 16 | entry->code_kind << 8 | entry->runtime);
+}
+
+static inline __attribute__((always_inline)) void runtime_walk_begin(struct runtime_walk *walk,
+								     const struct sample_record *record)
+{
+	walk->thread_pointer = record->thread_pointer;
+	walk->time_ns = record->time_ns;
+	walk->process_key = runtime_process_key(record);
+	walk->has_new_code = 0;
+	walk->entry_count = 0;
+}

@@ -11,6 +11,7 @@ enum unwind_kind {
 	UNWIND_FRAME_POINTER, /* no exact rule, but the code is known to keep a frame pointer */
 	UNWIND_UNSUPPORTED,   /* the file has a rule that these fields cannot hold: the walk stops */
 	UNWIND_DEFERRED,      /* only in tables: userspace works the rule out when a sample needs it */
+	UNWIND_RUNTIME,       /* only in BPF's rule cache: ask the runtime whose index is cfa_offset */
 };
 
 /* Where the caller's value of a register is. */

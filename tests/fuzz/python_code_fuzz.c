@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "include/python_state.h"
 #include "runtimes/python/code.h"
+#include "runtimes/python/layout.h"
 
 static void check_text(const char *text)
 {
@@ -18,7 +18,7 @@ static void check_text(const char *text)
 
 static void parse(const void *attachment, size_t size)
 {
-	struct interpreted_code code;
+	struct runtime_code code;
 
 	if (!python_parse_code(attachment, size, &code))
 		return;

@@ -10,7 +10,7 @@ void batch_add(struct batch *batch, const void *record, size_t size, const struc
 	if (attachment_bytes)
 		buffer_append(&batch->records, attachments->data, attachment_bytes);
 	batch->record_count++;
-	batch->copy_count += ((const struct sample_record *)record)->stop == STOP_NO_TABLE;
+	batch->urgent_count += record_is_urgent(record);
 }
 
 bool sample_parse(struct cursor *bytes, struct sample *sample)

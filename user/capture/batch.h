@@ -43,7 +43,7 @@ struct batch {
 	uint64_t horizon_ns; /* nothing in the batch is later, and nothing earlier is still to come */
 	struct buffer records;
 	size_t record_count;
-	size_t copy_count;
+	size_t urgent_count;           /* see record_is_urgent() */
 	VEC(struct task_event) events; /* by time */
 	struct arena names;
 	size_t name_bytes;
@@ -53,6 +53,7 @@ struct batch {
 	uint64_t lost_to_full_thread_table;
 	uint64_t lost_to_backlog;
 	uint64_t throttles;
+	uint64_t runtimes_refused;
 
 	bool ends_window;
 	bool is_last;

@@ -102,7 +102,7 @@ static void *run(void *context)
 		drain->windows_out += batch->ends_window;
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
-		is_busy = batch->copy_count;
+		is_busy = batch->urgent_count;
 		if (is_busy)
 			drain->last_copy_ns = now_ns;
 		queue_push(&drain->batches, batch);

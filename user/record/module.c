@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "object/debug_file.h"
+#include "runtimes/lookup.h"
 
 #ifdef __aarch64__
 #define OWN_MACHINE EM_AARCH64
@@ -18,7 +19,7 @@ struct module *module_new(enum module_kind kind, const char *path)
 
 	module->kind = kind;
 	module->path = xstrndup(path, mapped_path_len(path));
-	module->name = strrchr(module->path, '/') ? strrchr(module->path, '/') + 1 : module->path;
+	module->name = basename(module->path);
 	module->debug.root_fd = -1;
 	return module;
 }
@@ -56,7 +57,7 @@ void module_set_object(struct module *module, struct object *object, const struc
 		return;
 	if (root_fd >= 0)
 		module->debug.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-	runtime_recognise(object, module->name, &module->interpreter);
+	runtime_recognise(object, module->name, &module->runtime_file);
 	module->unwinder = unwinder_new(object);
 	unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
@@ -94,6 +95,7 @@ void module_free(struct module *module)
 		object_free(module->debug.found);
 	if (module->object)
 		object_free(module->object);
+	free(module->runtime_file.facts);
 	free(module->path);
 	free(module);
 }

@@ -17,8 +17,8 @@ enum module_kind {
 	MODULE_KERNEL,
 	MODULE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
 	MODULE_UNMAPPED,
-	MODULE_LABEL,       /* the address is a string of the window's profile */
-	MODULE_INTERPRETED, /* the address is two of them, a name and a file */
+	MODULE_LABEL,   /* not code: [incomplete], the state of a wait */
+	MODULE_RUNTIME, /* frames that a runtime has named */
 	MODULE_KIND_COUNT,
 };
 
@@ -38,7 +38,7 @@ struct module {
 	const char *name; /* the path's last part */
 	struct object *object;
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
-	struct interpreter interpreter;
+	struct runtime_file runtime_file;
 	bool has_timed_names; /* a jitdump says what was where when */
 
 	/* Each of these has one owner. */
@@ -48,21 +48,29 @@ struct module {
 	struct module_debug_search debug; /* the unwinder */
 };
 
-/* An address in a module. */
-struct place {
-	struct module *module;
-	uint64_t addr;
-	/* In a JIT with timed names, the sample's time in TIME_SLOT_NS. In interpreted code, the line or
-	 * UNKNOWN_FUNCTION. In an interpreter's file, an enum interpreter_part. */
-	uint32_t detail;
-};
-
 enum interpreter_part {
-	BYTECODE_LOOP = 1, /* interpreted frames run in it */
+	BYTECODE_LOOP = 1, /* heap frames run in it */
 	BYTECODE_WORK,     /* it carries out one of their instructions */
 };
 
-#define UNKNOWN_FUNCTION UINT32_MAX
+/* Where a frame is. The kind of its module is the tag that says which member of each union holds. */
+struct place {
+	struct module *module;
+	union {
+		uint64_t label; /* MODULE_LABEL: a string of the window's profile */
+		uint64_t frame; /* MODULE_RUNTIME: a frame of the window's profile */
+		uint64_t addr;  /* any other kind; in a MODULE_FILE, an ELF address */
+	};
+	union {
+		uint32_t interpreter_part; /* MODULE_FILE: an enum interpreter_part, or 0 */
+		uint32_t time_slot; /* MODULE_JIT with timed names: the sample's time in TIME_SLOT_NS */
+		uint32_t detail;    /* either of those, for code that only compares or copies places */
+	};
+};
+
+typedef VEC(struct place) place_list;
+
+#define JIT_MODULE_NAME "[jit]"
 #define TIME_SLOT_NS 50000000ULL
 
 NEVER_NULL struct module *module_new(enum module_kind kind, const char *path);

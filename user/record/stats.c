@@ -49,6 +49,7 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->event_losses += window->event_losses;
 	sum->tables_built += window->tables_built;
 	sum->tables_refused += window->tables_refused;
+	sum->runtimes_refused += window->runtimes_refused;
 	sum->sampled_cpu_ns += window->sampled_cpu_ns;
 	/* The kernel's figure is for the whole recording, and comes with the last window. */
 	sum->target_cpu_ns = window->target_cpu_ns;
@@ -99,6 +100,8 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 				      "record for longer, or raise --table-memory" },
 		[STOP_NOT_CAPTURED] = { "wait_not_captured",
 					"the wait began unseen, or ended while it was read", NULL },
+		[STOP_RUNTIME_FRAME] = { "runtime_frame",
+					 "ebprof could not prove who called that generated code", NULL },
 		[STOP_NO_FRAME_POINTER] = { "no_frame_pointer", "it keeps no frame pointers",
 					    "start the JVM with -XX:+PreserveFramePointer" },
 	};

@@ -64,6 +64,22 @@ static string_id import_string(struct window *window, const struct window *earli
 	return profile_string(window->profile, profile_text(earlier->profile, string));
 }
 
+/* Such a frame has no address, and its module no build id. */
+static frame_id import_runtime_frame(struct window *window, const struct window *earlier, frame_id id)
+{
+	struct profile_frame frame = earlier->profile->frames.items[id];
+	struct profile_function function = earlier->profile->functions.items[frame.function];
+	struct profile_module module = earlier->profile->modules.items[function.module];
+	string_id *strings[] = { &module.name, &module.path, &function.name, &function.file,
+				 &function.language };
+
+	for (size_t i = 0; i < ARRAY_LEN(strings); i++)
+		*strings[i] = import_string(window, earlier, *strings[i]);
+	function.module = profile_module(window->profile, module);
+	frame.function = profile_function(window->profile, function);
+	return profile_frame(window->profile, frame);
+}
+
 node_id window_import(struct window *window, const struct window *earlier, node_id node)
 {
 	VEC(uint32_t) locations = { 0 };
@@ -72,13 +88,12 @@ node_id window_import(struct window *window, const struct window *earlier, node_
 	for (; node; node = earlier->nodes.items[node].parent)
 		VEC_PUSH(&locations, earlier->nodes.items[node].location);
 	while (locations.len) {
-		struct location location = earlier->locations.items[locations.items[--locations.len]];
-		struct place place = { earlier->modules.items[location.module].module, location.addr,
-				       location.detail };
+		struct place place = window_place(earlier, locations.items[--locations.len]);
 
-		if (place.module->kind == MODULE_LABEL || place.module->kind == MODULE_INTERPRETED)
-			place.addr = pack_pair(import_string(window, earlier, place.addr >> 32),
-					       import_string(window, earlier, (uint32_t)place.addr));
+		if (place.module->kind == MODULE_LABEL)
+			place.label = import_string(window, earlier, place.label);
+		else if (place.module->kind == MODULE_RUNTIME)
+			place.frame = import_runtime_frame(window, earlier, place.frame);
 		imported = window_push(window, imported, place);
 	}
 	VEC_FREE(&locations);

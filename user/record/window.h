@@ -16,6 +16,7 @@ struct window_module {
 	uint64_t stops[STOP_COUNT]; /* of the walks that ended in it */
 };
 
+/* A struct place in less memory. */
 struct location {
 	uint64_t addr;
 	uint32_t module; /* in the window's modules */
@@ -73,6 +74,14 @@ NEVER_NULL struct window *window_new(const struct host *host, uint64_t serial, u
 void window_free(struct window *window);
 
 struct window_module *window_module(struct window *window, struct module *module);
+
+static inline struct place window_place(const struct window *window, uint32_t location_id)
+{
+	const struct location *location = &window->locations.items[location_id];
+
+	return (struct place){ window->modules.items[location->module].module, .addr = location->addr,
+			       .detail = location->detail };
+}
 
 /* The stack `parent` with a callee at `place`. */
 node_id window_push(struct window *window, node_id parent, struct place place);

@@ -1,61 +1,102 @@
 /*
- * Interpreters whose frames ebprof reads. Each is one `struct runtime`, in a file of its own and in the table
- * of runtime.c, with a walk in include/ that BPF and userspace share.
+ * The runtime interface: how ebprof steps through and names the frames of an interpreter or a JIT, by reading
+ * the target only. docs/internals/runtimes.md says how to add a runtime. The tracker thread makes every call
+ * but role_of(). Files and memory are the target's, so trust nothing in them.
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "include/records.h"
+#include "base/cursor.h"
+#include "host/target_memory.h"
 #include "include/runtime.h"
 #include "object/object.h"
 
-/* A file that holds an interpreter. */
-struct interpreter {
-	const struct runtime *runtime; /* NULL if it holds none that can be read */
-	const char *problem;           /* for one that cannot: follows the file's name. Else NULL */
+struct runtime;
+struct runtime_host;
+
+/* A file that holds a runtime. Zero for any other file. */
+struct runtime_file {
+	const struct runtime *runtime; /* NULL if it holds a version that cannot be read */
+	unsigned int kind;             /* enum runtime_kind */
+	const char *problem;           /* for such a version: follows the file's name in a hint. Else NULL */
 	const char *fix;
+	void *facts; /* what recognise() leaves for attach(); one block, freed with the file */
 
-	struct runtime_description description; /* with an ELF address */
-	uint64_t loop_elf_addr;                 /* the function that runs bytecode */
+	/* For a runtime with heap frames. */
+	uint64_t loop_elf_addr; /* the native function that runs bytecode */
 	uint64_t loop_size;
-	const uint64_t *calling_operations; /* a bit for each instruction that calls a native function */
+	const uint64_t
+		*calling_operations; /* a bit for each instruction that calls a native function; or NULL */
 };
 
-/* One function, as an ATTACHMENT_CODE tells of it. Its owner frees the pointers. */
-struct interpreted_code {
+/* A runtime in one process. */
+struct runtime_instance {
+	const struct runtime_file *file;
+	uint64_t bias;                          /* of the file: runtime address minus ELF address */
+	struct runtime_description description; /* the runtime fills in `facts` */
+	void *state;                            /* the runtime's own */
+
+	/* For a runtime that finds rules. Until it is ready, none of the process's generated code is walked.
+	 */
+	bool is_ready;
+	uint64_t generated_start; /* generated code in this range is the runtime's */
+	uint64_t generated_end;
+};
+
+/* One function. Whoever calls describe() frees the pointers. */
+struct runtime_code {
 	char *name;
-	char *file;
+	char *file; /* or NULL */
 	uint32_t first_line;
-	uint8_t *lines; /* in the runtime's own encoding */
+	uint8_t *lines; /* for line_at(), in the runtime's own encoding */
 	size_t lines_size;
-	bool is_internal; /* no part of the user's program */
+	bool is_compiled; /* it runs as machine code, and not in an interpreter */
+	bool is_internal; /* no part of the user's program: its frames are left out */
 };
 
-/* The parts of an interpreter's own native code. */
+/* The parts of a runtime's own native code. */
 enum native_role {
 	ROLE_OTHER,
 	ROLE_DISPATCH, /* it only carries a call or runs bytecode */
 	ROLE_SERVICE,  /* worth seeing wherever it is called from: the collector, the global lock */
 };
 
-struct asleep_walker;
-
+/* Functions that are marked optional may be NULL. */
 struct runtime {
-	const char *unknown_frame; /* stands where interpreted frames could not be read: "[python]" */
+	const char *language;      /* in lower case */
+	const char *unknown_frame; /* stands where heap frames could not be read: "[python]" */
+
+	/* Shell patterns for the usual names of its program and library. A target with such a file has the
+	 * runtime's BPF code loaded before sampling starts, and not when a sample first needs it. */
+	const char *usual_names[4];
 
 	/* True if the file holds this runtime, in any version. Must cost next to nothing for other files. */
-	bool (*recognise)(struct object *object, const char *file_name, struct interpreter *found);
+	bool (*recognise)(struct object *object, const char *file_name, struct runtime_file *found);
 
-	/* False for bytes that make no sense. */
-	bool (*parse_code)(const void *attachment, size_t size, struct interpreted_code *code);
+	/* Called when a sample of a process first runs in the file, or in generated code beside it. */
+	void (*attach)(struct runtime_instance *instance);
+	/* Optional. Frees `state`. */
+	void (*detach)(struct runtime_instance *instance);
 
-	/* 0 if unknown. */
-	uint32_t (*line_at)(const struct interpreted_code *code, uint32_t position);
+	/*
+	 * Names the code of an entry, once for each identity. `sent` is what the walk sent with
+	 * runtime_send_code(), if anything. `memory` is read some time after the sample, so what is
+	 * read there counts only if the identity still matches afterwards. False if the code cannot be named.
+	 */
+	bool (*describe)(const struct runtime_instance *instance, const struct runtime_entry *entry,
+			 struct cursor sent, struct target_memory *memory, struct runtime_code *code);
+	/* Optional. 0 if unknown. */
+	uint32_t (*line_at)(const struct runtime_code *code, uint32_t position);
+	/* Optional. */
 	enum native_role (*role_of)(const char *function_name);
 
-	/* Does what BPF does, for a thread that BPF found asleep. */
-	void (*walk_asleep)(struct asleep_walker *walker);
-};
+	/* For ADDS_HEAP_FRAMES: the function of walk.h, which userspace runs for a sleeping thread. */
+	__u64 (*add_frames)(struct runtime_host *host);
 
-/* Fills `*found`, with zeroes if the file holds no interpreter. */
-void runtime_recognise(struct object *object, const char *file_name, struct interpreter *found);
+	/* For FINDS_RULES: the function of walk.h, which userspace runs to finish a walk. */
+	__u64 (*find_rule)(struct runtime_host *host);
+	/* Called for each frame in generated code until it sets `is_ready`. `command_line` may be NULL. */
+	void (*prepare)(struct runtime_instance *instance, struct target_memory *memory,
+			const char *command_line);
+	/* Whether a walk by frame pointers may go on from this address in the runtime's generated code. */
+	bool (*keeps_frame_pointer)(const struct runtime_instance *instance, uint64_t runtime_addr);
+};

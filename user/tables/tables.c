@@ -100,18 +100,20 @@ void tables_publish(struct tables *tables, struct published_list *list, uint32_t
 	size_t count = MIN(content->count, MAX_LIST_MAPPINGS);
 	size_t size = count * sizeof(*content->entries);
 	struct published_list replaced = { 0 };
-	uint64_t content_hash = hash_bytes(content->entries, size, content->runtime.state_addr);
+	uint64_t content_hash = hash_bytes(content->entries, size, 0);
 
+	for (size_t i = 0; i < content->runtime_count; i++)
+		content_hash = hash_bytes(content->runtimes[i], sizeof(*content->runtimes[i]), content_hash);
 	if (!list->version || list->content_hash != content_hash) {
 		struct mapping_list_header header = { .version = next_version(tables),
 						      .count = count,
-						      .has_runtime = content->runtime.kind != RUNTIME_NONE };
+						      .runtime_count = content->runtime_count };
 		CLEANUP(buffer_free) struct buffer block = { 0 };
 
 		buffer_append(&block, &header, sizeof(header));
 		buffer_append(&block, content->entries, size);
-		if (header.has_runtime)
-			buffer_append(&block, &content->runtime, sizeof(content->runtime));
+		for (size_t i = 0; i < content->runtime_count; i++)
+			buffer_append(&block, content->runtimes[i], sizeof(*content->runtimes[i]));
 		replaced = *list;
 		*list = (struct published_list){ .content_hash = content_hash };
 		if (table_space_store(tables->space, block.data, block.len, SPACE_FOR_LIST, &list->extent))

@@ -29,7 +29,8 @@ struct published_list {
 struct list_content {
 	const struct mapping_list_entry *entries; /* by address */
 	size_t count;
-	struct runtime_description runtime;
+	const struct runtime_description *runtimes[MAX_PROCESS_RUNTIMES];
+	size_t runtime_count;
 };
 
 struct tables;

@@ -1,57 +1,46 @@
 #include "unwind/finish.h"
 
-#include "base/deadline.h"
-
-enum {
-	FETCH_BYTES = 16 * 1024
-};
-
-static bool holds_word(const struct stack_attachment *attachment, uint64_t address)
+static bool holds_word(const struct copied_range *range, uint64_t address)
 {
-	return attachment->size >= sizeof(uint64_t) &&
-	       address - attachment->address <= attachment->size - sizeof(uint64_t);
+	return range->size >= sizeof(uint64_t) && address - range->address <= range->size - sizeof(uint64_t);
 }
 
-static bool find_attachment(struct stack_memory *memory, uint64_t address)
+static bool find_range(struct stack_memory *memory, uint64_t address)
 {
-	VEC_EACH(attachment, &memory->attachments) {
-		if (holds_word(attachment, address)) {
-			memory->current = *attachment;
+	VEC_EACH(range, &memory->ranges) {
+		if (holds_word(range, address)) {
+			memory->current = *range;
 			return true;
 		}
 	}
-	if (memory->memory_fd < 0)
-		return false;
-
-	buffer_truncate(&memory->fetched, 0);
-	uint8_t *bytes = buffer_extend(&memory->fetched, FETCH_BYTES);
-	ssize_t size = deadline_pread(memory->memory_fd, bytes, FETCH_BYTES, address);
-
-	memory->current = (struct stack_attachment){ address, MAX(size, 0), bytes };
-	return holds_word(&memory->current, address);
+	return false;
 }
 
 static bool stack_read(struct stack_memory *memory, __u64 address, __u64 *word)
 {
-	if (!holds_word(&memory->current, address) && !find_attachment(memory, address))
-		return false;
+	if (!holds_word(&memory->current, address) && !find_range(memory, address))
+		return memory->live && target_memory_read(memory->live, address, word, sizeof(*word));
 	memcpy(word, memory->current.bytes + (address - memory->current.address), sizeof(*word));
 	return true;
 }
 
 #include "include/unwind_step.h"
 
-void stack_memory_reset(struct stack_memory *memory, int memory_fd)
+void stack_memory_reset(struct stack_memory *memory, struct target_memory *live)
 {
-	memory->attachments.len = 0;
-	memory->memory_fd = memory_fd;
-	memory->current = (struct stack_attachment){ 0 };
+	memory->ranges.len = 0;
+	memory->live = live;
+	memory->current = (struct copied_range){ 0 };
+}
+
+bool stack_memory_read(struct stack_memory *memory, __u64 address, __u64 *word)
+{
+	return stack_read(memory, address, word);
 }
 
 void stack_memory_free(struct stack_memory *memory)
 {
-	VEC_FREE(&memory->attachments);
-	buffer_free(&memory->fetched);
+	VEC_FREE(&memory->ranges);
 }
 
 uint64_t finish_frame_addr(const struct unwind_state *state, const struct unwind_rule *rule)

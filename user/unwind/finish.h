@@ -1,29 +1,28 @@
-/* Going on with a walk in userspace, over a copied stack or that of a sleeping thread. */
+/* Finishing a walk in userspace, over a copied stack or the stack of a sleeping thread. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/vec.h"
+#include "host/target_memory.h"
 #include "include/records.h"
 #include "include/unwind_rule.h"
 #include "include/unwind_state.h"
 
-struct stack_attachment {
+struct copied_range {
 	uint64_t address;
 	uint64_t size;
 	const uint8_t *bytes;
 };
 
-/* Set `attachments`, or `memory_fd`; the rest starts as zero. */
+/* Zero is empty. Call stack_memory_reset(), then fill `ranges` if the stack is a copy. */
 struct stack_memory {
-	VEC(struct stack_attachment) attachments;
-	int memory_fd; /* /proc/PID/mem, or -1 */
-
-	struct stack_attachment current;
-	struct buffer fetched;
+	VEC(struct copied_range) ranges;
+	struct target_memory *live;
+	struct copied_range current;
 };
 
-/* Makes it ready for another stack. */
-void stack_memory_reset(struct stack_memory *memory, int memory_fd);
+/* Prepares for another stack: that of a sleeping thread in `live`, or a copy if `live` is NULL. */
+void stack_memory_reset(struct stack_memory *memory, struct target_memory *live);
+bool stack_memory_read(struct stack_memory *memory, __u64 address, __u64 *word);
 void stack_memory_free(struct stack_memory *memory);
 
 /* The address that names the frame at `state`, whose rule is `rule`. */

@@ -59,6 +59,7 @@ static struct error *load_programs(struct backend *backend, const struct capture
 		.samples = settings->samples,
 		.samples_in_nmi = settings->event.needs_pmu,
 		.waits = settings->waits,
+		.runtimes = settings->runtimes,
 		.log = settings->log,
 	};
 
@@ -151,6 +152,7 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	struct backend *backend = backend_of(capture);
 	struct batch *batch = rings_drain(backend->rings, horizon_ns, backpressure);
 
+	batch->runtimes_refused = programs_take_refusals(backend->programs);
 	perf_events_drain(backend->events, batch);
 	if (horizon_ns >= backend->next_hotplug_check_ns) {
 		perf_events_follow_hotplug(backend->events, batch);
@@ -172,10 +174,9 @@ static void backend_bind(struct capture *capture, uint32_t pid, const struct pro
 	programs_bind(backend_of(capture)->programs, pid, binding);
 }
 
-/* The program holds every runtime's code from the start. */
-static void backend_load_runtime(struct capture *capture __attribute__((unused)),
-				 unsigned int kind __attribute__((unused)))
+static void backend_load_runtime(struct capture *capture, unsigned int kind)
 {
+	programs_add_runtime(backend_of(capture)->programs, kind);
 }
 
 static bool backend_wants_scan(struct capture *capture)

@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 #include "base/vec.h"
-#include "capture/bpf/image.h"
-#include "host/kernel.h"
+#include "capture/bpf/walkers.h"
 
 enum {
 	SHARED_RING_CPU_BITS = 4,
@@ -28,6 +27,8 @@ struct shared_memory {
 
 struct programs {
 	struct bpf_object *object;
+	const struct program_settings *settings; /* during the load */
+	struct walkers walkers;
 	unsigned int cpu_limit;
 	VEC(int) ring_fds;
 	VEC(int) link_fds;
@@ -42,17 +43,6 @@ struct programs {
 	_Atomic uint64_t bytes;
 };
 
-/* libbpf's print hook takes no context. */
-static _Thread_local struct buffer *libbpf_log;
-
-PRINTF_LIKE(2, 0)
-static int keep_message(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	if (libbpf_log && level != LIBBPF_DEBUG)
-		buffer_vprintf(libbpf_log, format, arguments);
-	return 0;
-}
-
 static struct bpf_map *map_named(const struct programs *programs, const char *name)
 {
 	return bpf_object__find_map_by_name(programs->object, name);
@@ -61,23 +51,6 @@ static struct bpf_map *map_named(const struct programs *programs, const char *na
 static struct bpf_program *program_named(const struct programs *programs, const char *name)
 {
 	return bpf_object__find_program_by_name(programs->object, name);
-}
-
-static struct error *refusal(int code, const char *what)
-{
-	struct error *error = error_errno(code, "the kernel refuses %s", what);
-
-	if (!kernel_has_btf())
-		return error_hint(error,
-				  "it was built without BTF (CONFIG_DEBUG_INFO_BTF): see ebprof doctor");
-	if (kernel_lockdown() == LOCKDOWN_CONFIDENTIALITY)
-		return error_hint(error,
-				  "kernel lockdown is set to confidentiality: boot with lockdown=integrity");
-	if (code == ENOMEM)
-		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
-	return error_hint(
-		error,
-		"ebprof needs Linux 5.10 or later, and --off-cpu and --wall need Linux 5.17; -v shows the verifier's log, and ebprof doctor what is missing");
 }
 
 static int create_chunk(void)
@@ -94,13 +67,13 @@ static struct error *create_inner_maps(struct programs *programs, const struct b
 		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ebprof_ring", 0, 0, config->ring_bytes, NULL);
 
 		if (fd < 0)
-			return refusal(-fd, "a BPF ring buffer");
+			return load_refusal(-fd, "a BPF ring buffer");
 		VEC_PUSH(&programs->ring_fds, fd);
 		programs->bytes += config->ring_bytes;
 	}
 	programs->first_chunk_fd = create_chunk();
 	if (programs->first_chunk_fd < 0)
-		return refusal(-programs->first_chunk_fd, "a BPF array");
+		return load_refusal(-programs->first_chunk_fd, "a BPF array");
 	programs->bytes += CHUNK_SIZE;
 	bpf_map__set_inner_map_fd(map_named(programs, "rings"), programs->ring_fds.items[0]);
 	bpf_map__set_inner_map_fd(map_named(programs, "chunks"), programs->first_chunk_fd);
@@ -121,8 +94,10 @@ static bool has_helper(enum bpf_func_id helper)
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) == 1;
 }
 
-static struct error *configure(struct programs *programs, const struct program_settings *settings)
+static struct error *configure(void *context, struct bpf_object *object)
 {
+	struct programs *programs = context;
+	const struct program_settings *settings = programs->settings;
 	struct bpf_config config = settings->config;
 	bool has_bits = config.filter == FILTER_PIDS || config.filter == FILTER_TIDS;
 
@@ -152,6 +127,7 @@ static struct error *configure(struct programs *programs, const struct program_s
 	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
+	walkers_choose(object);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
 
@@ -183,16 +159,16 @@ static struct error *connect_maps(struct programs *programs)
 	for (uint32_t i = 0; i < programs->ring_fds.len; i++)
 		if (bpf_map_update_elem(bpf_map__fd(map_named(programs, "rings")), &i,
 					&programs->ring_fds.items[i], BPF_ANY))
-			return refusal(errno, "a BPF ring buffer");
+			return load_refusal(errno, "a BPF ring buffer");
 	programs->control = share_array(programs, "control");
 	programs->counters = share_array(programs, "counters");
 	programs->target_bits = share_array(programs, "target_bits");
 	if (!programs->control || !programs->counters || !programs->target_bits)
-		return refusal(errno, "to share a BPF array");
+		return load_refusal(errno, "to share a BPF array");
 	programs->bindings_fd = bpf_map__fd(map_named(programs, "bindings"));
 	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
 	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "read_pid_namespace")), &run))
-		return refusal(errno, "to run a BPF program");
+		return load_refusal(errno, "to run a BPF program");
 
 	int finder_fd = bpf_program__fd(program_named(programs, "find_user_registers"));
 
@@ -202,38 +178,35 @@ static struct error *connect_maps(struct programs *programs)
 	return NULL;
 }
 
-static struct error *load(struct programs *programs, const struct program_settings *settings)
-{
-	CLEANUP(buffer_free) struct buffer image = { 0 };
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "ebprof" };
-
-	if (!bpf_image_unpack(&image))
-		return error_hint(error_new("the built-in BPF program is damaged"), "install ebprof again");
-	programs->object = bpf_object__open_mem(image.data, image.len, &options);
-	if (!programs->object)
-		return error_errno(errno, "cannot read the built-in BPF program");
-	TRY(configure(programs, settings));
-
-	int code = bpf_object__load(programs->object);
-
-	return code ? refusal(-code, "the BPF program") : connect_maps(programs);
-}
-
 struct error *programs_load(const struct program_settings *settings, struct programs **programs)
 {
-	*programs = NEW(struct programs);
-	(*programs)->cpu_limit = settings->cpu_limit;
-	(*programs)->first_chunk_fd = -1;
-	(*programs)->scan_fd = -1;
+	struct programs *loaded = NEW(struct programs);
+	struct load_request request = { settings->runtimes, settings->log, settings->logs_work, configure,
+					loaded };
+	/* Without a walk in BPF no runtime is ever called, so none counts as missing. */
+	bool walks = settings->config.user_stacks && !settings->config.frame_pointers_only;
 
-	libbpf_set_print(keep_message);
-	libbpf_log = settings->log;
-	struct error *error = load(*programs, settings);
+	*loaded = (struct programs){
+		.settings = settings, .cpu_limit = settings->cpu_limit, .first_chunk_fd = -1, .scan_fd = -1
+	};
 
-	libbpf_log = NULL;
+	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, walks ? settings->runtimes : ~0U);
+
+	loaded->settings = NULL;
 	if (error)
-		programs_free(TAKE(*programs));
+		programs_free(TAKE(loaded));
+	*programs = loaded;
 	return error;
+}
+
+void programs_add_runtime(struct programs *programs, unsigned int kind)
+{
+	walkers_add_runtime(&programs->walkers, kind);
+}
+
+unsigned int programs_take_refusals(struct programs *programs)
+{
+	return walkers_take_refusals(&programs->walkers);
 }
 
 void programs_detach(struct programs *programs)
@@ -248,6 +221,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	programs_detach(programs);
+	walkers_close(&programs->walkers);
 	close_indirect(&programs->scan_fd);
 	close_indirect(&programs->first_chunk_fd);
 	VEC_EACH(shared, &programs->mapped)
@@ -265,7 +239,7 @@ static struct error *attach_tracepoint(struct programs *programs, const char *na
 	int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program_named(programs, name)));
 
 	if (fd < 0)
-		return refusal(-fd, "a hook on the scheduler");
+		return load_refusal(-fd, "a hook on the scheduler");
 	VEC_PUSH(&programs->link_fds, fd);
 	return NULL;
 }
@@ -280,7 +254,7 @@ struct error *programs_follow_scheduler(struct programs *programs)
 	programs->scan_fd = bpf_link_create(bpf_program__fd(program_named(programs, "scan_sleepers")), 0,
 					    BPF_TRACE_ITER, NULL);
 	if (programs->scan_fd < 0)
-		return refusal(-programs->scan_fd, "a BPF task iterator");
+		return load_refusal(-programs->scan_fd, "a BPF task iterator");
 	if (bpf_program__autoload(program_named(programs, "on_waking")))
 		TRY(attach_tracepoint(programs, "on_waking"));
 	TRY(attach_tracepoint(programs, "on_wakeup"));

@@ -11,6 +11,8 @@ struct program_settings {
 	bool samples;
 	bool samples_in_nmi;
 	bool waits;
+	uint32_t runtimes;  /* bit N: load the code of runtime kind N */
+	bool logs_work;     /* as in struct load_request */
 	struct buffer *log; /* gets what libbpf and the verifier say; or NULL */
 };
 
@@ -18,6 +20,12 @@ struct programs;
 
 struct error *programs_load(const struct program_settings *settings, struct programs **programs);
 void programs_free(struct programs *programs);
+
+/* Loads the code of one more runtime, in the background. For one thread. */
+void programs_add_runtime(struct programs *programs, unsigned int kind);
+
+/* How many of those loads have failed since the last call. */
+unsigned int programs_take_refusals(struct programs *programs);
 
 /* From here on children join the target set, and inherit mapping lists. */
 struct error *programs_follow_forks(struct programs *programs);

@@ -39,7 +39,7 @@ static const char *subject_of(const struct module *module)
 {
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
 		return "the kernel";
-	if (module->kind == MODULE_INTERPRETED)
+	if (module->kind == MODULE_RUNTIME)
 		return "interpreted code";
 	return module->kind == MODULE_UNMAPPED ? "unmapped code" : module->name;
 }
@@ -85,9 +85,9 @@ static void offer_names(struct best_hint *best, const struct module *module,
 	double unnamed = share_of(frames->unnamed, best->stats->frames);
 	double share = share_of(frames->frames, best->stats->frames);
 
-	if (module->interpreter.problem && share_of(frames->frames, best->stats->samples) >= NOTABLE_MODULE)
-		offer(best, 2, module->interpreter.fix, "%.80s %s", subject_of(module),
-		      module->interpreter.problem);
+	if (module->runtime_file.problem && share_of(frames->frames, best->stats->samples) >= NOTABLE_MODULE)
+		offer(best, 2, module->runtime_file.fix, "%.80s %s", subject_of(module),
+		      module->runtime_file.problem);
 	/* A JIT's few frames are the user's own functions, and the flags that name them are hard to guess. */
 	if (module->kind == MODULE_JIT && note.problem &&
 	    share_of(frames->unnamed, best->stats->samples) >= NOTABLE_MODULE)
@@ -113,6 +113,9 @@ static void offer_losses(struct best_hint *best)
 	if (stats->throttles)
 		offer(best, NOTABLE_UNNAMED, "lower -F, or raise kernel.perf_event_max_sample_rate",
 		      "the kernel held back some sampling interrupts");
+	if (stats->runtimes_refused)
+		offer(best, 3, "ebprof doctor shows why",
+		      "the kernel refused the BPF code that reads this runtime's frames");
 	if (stats->tables_refused)
 		offer(best, NOTABLE_LOSS, "raise --table-memory to make their samples cheaper",
 		      "some unwind tables did not fit");

@@ -9,7 +9,7 @@ struct origin {
 	struct profile *profile;
 	module_id module;
 	enum code_kind kind;
-	uint64_t address;
+	struct profile_frame frame; /* its address, mapping and extent */
 	frame_list *frames;
 	const struct runtime *runtime; /* if the code is an interpreter's own */
 	enum interpreter_part part;
@@ -42,24 +42,49 @@ static void add_frame(const struct origin *origin, const struct source_frame *na
 		.file = profile_string(origin->profile, named->file),
 		.kind = origin->kind,
 		.flags = flags,
+		.language = profile_string(origin->profile, named->language),
 	};
 
-	if (origin->runtime)
+	if (origin->runtime && origin->runtime->role_of)
 		mark_dispatch(origin, named->name, &function);
 
-	struct profile_frame frame = {
-		.address = origin->address,
-		.function = profile_function(origin->profile, function),
-		.line = named->line,
-		.inline_depth = inline_depth,
-	};
+	struct profile_frame frame = origin->frame;
 
+	frame.function = profile_function(origin->profile, function);
+	frame.line = named->line;
+	frame.inline_depth = inline_depth;
 	VEC_PUSH(origin->frames, profile_frame(origin->profile, frame));
 }
 
 static void add_stand_in(const struct origin *origin, const char *name)
 {
 	add_frame(origin, &(struct source_frame){ .name = name }, 0, FUNCTION_UNNAMED);
+}
+
+static void set_extent(struct origin *origin, uint64_t addr, uint64_t start, uint32_t size)
+{
+	if (addr - start >= size)
+		return;
+	origin->frame.symbol_offset = addr - start;
+	origin->frame.symbol_size = size;
+}
+
+/* Readers count from where the file's first segment begins, which is not 0 in a file that is not PIE. */
+static void set_address(struct origin *origin, const struct object_facts *facts, uint64_t addr)
+{
+	size_t count = facts ? facts->segment_count : 0;
+	uint64_t base = count ? facts->segments[0].elf_addr - facts->segments[0].file_offset : 0;
+
+	origin->frame.address = addr - base;
+	for (size_t i = 0; i < count; i++) {
+		const struct object_segment *segment = &facts->segments[i];
+		uint64_t start = segment->elf_addr - base;
+
+		if (addr - segment->elf_addr < segment->file_size)
+			origin->frame.mapping = profile_mapping(
+				origin->profile, (struct profile_mapping){ start, start + segment->file_size,
+									   segment->file_offset });
+	}
 }
 
 static void add_file_frames(struct origin *origin, struct module *module, uint64_t addr)
@@ -71,10 +96,8 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 
 	origin->module =
 		add_module(origin->profile, module->name, module->path, facts ? facts->build_id : "");
-	/* Readers count from where the file's first segment begins, which is not 0 in one that is not PIE. */
-	origin->address = addr - (facts && facts->segment_count
-					  ? facts->segments[0].elf_addr - facts->segments[0].file_offset
-					  : 0);
+	set_address(origin, facts, addr);
+	set_extent(origin, addr, named.function_elf_addr, named.function_size);
 	for (uint32_t depth = 0; depth < named.count; depth++)
 		add_frame(origin, &module->names.frames.items[named.first + depth], depth, 0);
 	if (named.count)
@@ -88,39 +111,23 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 	add_stand_in(origin, name);
 }
 
-static void add_jit_frame(struct origin *origin, struct module *module, const struct location *location)
+static void add_jit_frame(struct origin *origin, struct place place)
 {
-	uint64_t from_ns = location->detail * TIME_SLOT_NS;
+	struct module *module = place.module;
+	uint64_t from_ns = place.time_slot * TIME_SLOT_NS;
 	uint64_t to_ns = module->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
 	struct jit_symbol symbol;
 
-	origin->module = add_module(origin->profile, "[jit]", "", "");
+	origin->module = add_module(origin->profile, JIT_MODULE_NAME, "", "");
 	origin->kind = KIND_JIT;
 	if (!module->names.jit ||
-	    !jit_symbols_lookup(module->names.jit, location->addr, from_ns, to_ns, &symbol)) {
-		add_stand_in(origin, "[jit]");
+	    !jit_symbols_lookup(module->names.jit, place.addr, from_ns, to_ns, &symbol)) {
+		add_stand_in(origin, JIT_MODULE_NAME);
 		return;
 	}
 	if (symbol.is_interpreted)
 		origin->kind = KIND_INTERPRETED;
 	add_frame(origin, &symbol.frame, 0, 0);
-}
-
-static void add_interpreted_frame(struct origin *origin, const struct location *location)
-{
-	const char *name = profile_text(origin->profile, location->addr >> 32);
-	struct source_frame frame = { name, profile_text(origin->profile, (uint32_t)location->addr),
-				      .line = location->detail };
-
-	origin->kind = KIND_INTERPRETED;
-	if (location->detail == UNKNOWN_FUNCTION) {
-		add_stand_in(origin, name);
-		return;
-	}
-	origin->module = add_module(origin->profile,
-				    strrchr(frame.file, '/') ? strrchr(frame.file, '/') + 1 : frame.file,
-				    frame.file, "");
-	add_frame(origin, &frame, 0, 0);
 }
 
 static bool is_tracing(const char *name)
@@ -154,8 +161,10 @@ static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kerne
 	} else {
 		origin->module =
 			add_module(origin->profile, "[kernel]", "[kernel]", kernel_symbols_build_id(kernel));
-		if (is_named)
-			origin->address = addr - kernel_symbols_text_start(kernel);
+		if (is_named) {
+			origin->frame.address = addr - kernel_symbols_text_start(kernel);
+			set_extent(origin, addr, symbol.runtime_addr, symbol.size);
+		}
 	}
 	if (is_named)
 		add_frame(origin, &(struct source_frame){ .name = symbol.name }, 0, 0);
@@ -163,33 +172,32 @@ static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kerne
 		add_stand_in(origin, "[kernel]");
 }
 
-void symbolize_location(struct window *window, struct kernel_symbols *kernel, const struct location *location,
+void symbolize_location(struct window *window, struct kernel_symbols *kernel, struct place place,
 			frame_list *frames)
 {
-	struct module *module = window->modules.items[location->module].module;
-	struct origin origin = { window->profile, .kind = KIND_NATIVE, .address = NO_ADDRESS,
+	struct module *module = place.module;
+	struct origin origin = { window->profile, .kind = KIND_NATIVE, .frame.address = NO_ADDRESS,
 				 .frames = frames };
 
 	switch (module->kind) {
 	case MODULE_FILE:
 	case MODULE_UNREADABLE:
-		origin.runtime = module->interpreter.runtime;
-		origin.part = location->detail;
-		add_file_frames(&origin, module, location->addr);
+		origin.runtime = module->runtime_file.runtime;
+		origin.part = place.interpreter_part;
+		add_file_frames(&origin, module, place.addr);
 		break;
-	case MODULE_INTERPRETED:
-		add_interpreted_frame(&origin, location);
+	case MODULE_RUNTIME:
+		VEC_PUSH(frames, place.frame);
 		break;
 	case MODULE_JIT:
-		add_jit_frame(&origin, module, location);
+		add_jit_frame(&origin, place);
 		break;
 	case MODULE_KERNEL:
 	case MODULE_TRACED_KERNEL:
-		add_kernel_frame(&origin, kernel, location->addr, module->kind == MODULE_TRACED_KERNEL);
+		add_kernel_frame(&origin, kernel, place.addr, module->kind == MODULE_TRACED_KERNEL);
 		break;
 	case MODULE_LABEL:
-		VEC_PUSH(frames,
-			 profile_label(window->profile, profile_text(window->profile, location->addr)));
+		VEC_PUSH(frames, profile_label(window->profile, profile_text(window->profile, place.label)));
 		break;
 	default:
 		add_stand_in(&origin, "[unknown]");

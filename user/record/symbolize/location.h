@@ -7,5 +7,5 @@
 typedef VEC(frame_id) frame_list;
 
 /* Appends the frames, outermost first: one, more for inlined calls, none for a tracepoint's own. */
-void symbolize_location(struct window *window, struct kernel_symbols *kernel, const struct location *location,
+void symbolize_location(struct window *window, struct kernel_symbols *kernel, struct place place,
 			frame_list *frames);

@@ -15,6 +15,7 @@ struct named_address module_names_lookup(struct module_names *names, struct obje
 	if (symbolizer_lookup(names->symbolizer, elf_addr, &chain)) {
 		named.count = chain.count;
 		named.function_elf_addr = chain.function_elf_addr;
+		named.function_size = chain.function_size;
 		for (size_t i = 0; i < chain.count; i++)
 			VEC_PUSH(&names->frames, chain.frames[i]);
 	} else if (!unwinder || !unwinder_function_start(unwinder, elf_addr, &named.function_elf_addr)) {

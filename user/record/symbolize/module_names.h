@@ -11,6 +11,7 @@ struct named_address {
 	uint32_t first;
 	uint32_t count;
 	uint64_t function_elf_addr;
+	uint32_t function_size; /* 0 if unknown */
 };
 
 /* Set `symbolizer` for a file, or `jit` for generated code; the rest starts as zero. */

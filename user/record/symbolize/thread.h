@@ -9,8 +9,6 @@
 #include "record/recorded_window.h"
 #include "record/window.h"
 
-typedef VEC(struct place) place_list;
-
 struct symbol_thread;
 
 struct error *symbol_thread_start(const struct plan *plan, struct capture *capture,

@@ -19,7 +19,7 @@ static void name_locations(struct window_names *names, struct kernel_symbols *ke
 	VEC_RESERVE(&names->frames, window->locations.len);
 	names->first_frame = xcalloc(window->locations.len + 1, sizeof(*names->first_frame));
 	for (size_t i = 0; i < window->locations.len; i++) {
-		symbolize_location(window, kernel, &window->locations.items[i], &names->frames);
+		symbolize_location(window, kernel, window_place(window, i), &names->frames);
 		names->first_frame[i + 1] = names->frames.len;
 	}
 }

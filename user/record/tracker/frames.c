@@ -1,50 +1,11 @@
 #include "record/tracker/frames.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
-#include "host/procfs.h"
-
-/* Either thread may have exited. */
-static int open_memory(const struct process *process)
+/* Tells BPF of a runtime that the process has just turned out to have. */
+static void announce_runtimes(struct frames *frames, struct process *process)
 {
-	int fd = procfs_open(process->sampled_tid, "mem", O_RDONLY);
-
-	return fd >= 0 ? fd : procfs_open(process->pid, "mem", O_RDONLY);
-}
-
-/* A JVM has settled its flags before it generates any code. */
-static void inspect_jvm(struct frames *frames, struct process *process)
-{
-	VEC_EACH(mapping, &process->space.live) {
-		if (!mapping->file || !strstr(mapping->file->path, "/libjvm.so"))
-			continue;
-
-		struct module *module = module_cache_of_file(frames->modules, process, mapping->file);
-		AUTO_CLOSE int fd = open_memory(process);
-
-		if (module->use.was_released)
-			module_cache_reopen(frames->modules, module, process, mapping->file);
-		if (module->unwinder)
-			hotspot_inspect(&process_extras(process)->jvm, module->object, mapping->file->bias,
-					fd, process->command_line);
-		return;
-	}
-}
-
-static bool keeps_frame_pointer(struct process *process, const struct place *place)
-{
-	if (place->module->kind != MODULE_JIT)
-		return true;
-
-	struct hotspot *jvm = &process_extras(process)->jvm;
-
-	if (hotspot_is_stale(jvm, place->addr)) {
-		AUTO_CLOSE int fd = open_memory(process);
-
-		hotspot_refresh(jvm, fd);
-	}
-	return hotspot_keeps_frame_pointer(jvm, place->addr);
+	VEC_EACH(attached, &process_extras(process)->runtimes.all)
+		frames->capture->load_runtime(frames->capture, attached->instance.file->kind);
+	mapping_lists_want(frames->lists, process);
 }
 
 static struct place jit_place(struct frames *frames, struct process *process,
@@ -56,25 +17,36 @@ static struct place jit_place(struct frames *frames, struct process *process,
 		AUTO_FREE char *program = xstrndup(record->process_name, TASK_NAME_SIZE);
 
 		extras->jit = module_cache_new_jit(frames->modules, process, program);
-		inspect_jvm(frames, process);
 	}
-	frames->has_timed_place |= extras->jit->has_timed_names || extras->jvm.omits_frame_pointers;
-	return (struct place){ extras->jit, runtime_addr,
-			       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
+	if (process_runtimes_search(&extras->runtimes, frames->modules, process))
+		announce_runtimes(frames, process);
+	frames->has_timed_place |= extras->jit->has_timed_names;
+	return (struct place){ extras->jit, .addr = runtime_addr,
+			       .time_slot =
+				       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
 }
 
-static void note_interpreter(struct process *process, struct module *module, const struct mapped_file *file)
+/* The runtime that has the rules for this place, or NULL. */
+static const struct runtime_instance *owner_of(struct frames *frames, struct process *process,
+					       const struct place *place)
 {
-	struct process_extras *extras = process_extras(process);
+	if (place->module->kind != MODULE_JIT)
+		return NULL;
 
-	if (extras->interpreter)
-		return;
-	extras->interpreter = module;
-	extras->runtime = module->interpreter.description;
-	extras->runtime.state_addr += file->bias;
-	extras->runtime.code_start = file->start;
-	extras->runtime.code_end = file->end;
-	module->use.users++;
+	const struct process_runtimes *runtimes = &process_extras(process)->runtimes;
+
+	VEC_EACH(attached, &runtimes->all) {
+		struct runtime_instance *instance = &attached->instance;
+
+		if (instance->is_ready || !instance->file->runtime->prepare)
+			continue;
+		instance->file->runtime->prepare(instance, &frames->target, process->command_line);
+		mapping_lists_want(frames->lists, process);
+	}
+
+	const struct attached_runtime *owner = process_runtimes_owner(runtimes, place->addr, place->addr + 1);
+
+	return owner ? &owner->instance : NULL;
 }
 
 const struct mapping *frames_locate(struct frames *frames, struct process *process,
@@ -97,9 +69,10 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 		return mapping;
 	}
 	module_cache_reopen(frames->modules, module, process, file);
-	if (module->interpreter.runtime)
-		note_interpreter(process, module, file);
-	*place = (struct place){ module, runtime_addr - file->bias, 0 };
+	if (module->runtime_file.runtime &&
+	    process_runtimes_attach(&process_extras(process)->runtimes, module, file))
+		announce_runtimes(frames, process);
+	*place = (struct place){ module, .addr = runtime_addr - file->bias };
 	return mapping;
 }
 
@@ -140,13 +113,15 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
-		enum walk_stop stop = keeps_frame_pointer(process, place)
-					      ? finish_step(&state, rule, &frames->memory)
-					      : STOP_NO_FRAME_POINTER;
+		const struct runtime_instance *owner = owner_of(frames, process, place);
+		enum walk_stop stop = owner ? runtime_walker_find_rule(&frames->walker, owner, &state,
+								       frames->places.len - 1, &rule)
+					    : STOP_NOT_YET;
 
+		if (!stop)
+			stop = finish_step(&state, rule, &frames->stack);
 		if (stop)
-			return stop == STOP_UNREADABLE && frames->memory.memory_fd < 0 ? STOP_COPY_ENDED
-										       : stop;
+			return stop == STOP_UNREADABLE && !frames->stack.live ? STOP_COPY_ENDED : stop;
 		if (frames->places.len >= MAX_USER_FRAMES)
 			return STOP_TOO_DEEP;
 		if (!frames_locate(frames, process, record, unwind_lookup_addr(&state), &caller))
@@ -162,12 +137,11 @@ static enum walk_stop finish_copy(struct frames *frames, struct process *process
 
 	if (!registers || registers->size != sizeof(struct unwind_state))
 		return STOP_NO_TABLE;
-	stack_memory_reset(&frames->memory, -1);
+	stack_memory_reset(&frames->stack, NULL);
 	for (const struct attachment_record *attachment;
 	     (attachment = attachment_next(&attachments, ATTACHMENT_STACK));)
-		VEC_PUSH(&frames->memory.attachments,
-			 (struct stack_attachment){ attachment->address, attachment->size,
-						    (const uint8_t *)(attachment + 1) });
+		VEC_PUSH(&frames->stack.ranges, (struct copied_range){ attachment->address, attachment->size,
+								       (const uint8_t *)(attachment + 1) });
 	frames->finished_in_user = true;
 	return finish(frames, process, sample->record, *(const struct unwind_state *)(registers + 1));
 }
@@ -175,11 +149,7 @@ static enum walk_stop finish_copy(struct frames *frames, struct process *process
 static enum walk_stop finish_asleep(struct frames *frames, struct process *process,
 				    const struct sample_record *record, const struct unwind_state *state)
 {
-	AUTO_CLOSE int fd = procfs_open(record->tid, "mem", O_RDONLY);
-
-	if (fd < 0)
-		return STOP_UNREADABLE;
-	stack_memory_reset(&frames->memory, fd);
+	stack_memory_reset(&frames->stack, &frames->target);
 	frames->finished_in_user = true;
 	return finish(frames, process, record, *state);
 }
@@ -196,6 +166,16 @@ static enum walk_stop check_frame_pointer(struct frames *frames, const struct pl
 						  rule.return_offset == rule.fp_offset + 8))
 		return STOP_NOT_YET;
 	return STOP_FRAME_POINTERS;
+}
+
+/* The kernel followed the frame pointer from this place, unless it knew that a runtime has the rules. */
+static bool was_left_wrongly(struct frames *frames, struct process *process,
+			     const struct sample_record *record, const struct place *place)
+{
+	const struct runtime_instance *owner =
+		record->flags & RECORD_STEPPED ? NULL : owner_of(frames, process, place);
+
+	return owner && !owner->file->runtime->keeps_frame_pointer(owner, place->addr);
 }
 
 static enum walk_stop place_walked_frames(struct frames *frames, struct process *process,
@@ -218,7 +198,8 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 		/* BPF left this frame by the rules of what was there before. */
 		if (was_listed && MAX(mapping->displaced_ns, process->lost_ns) > record->list_time_ns)
 			stop = STOP_REPLACED;
-		else if (!keeps_frame_pointer(process, &place))
+		else if ((was_listed || by_frame_pointer) &&
+			 was_left_wrongly(frames, process, record, &place))
 			stop = STOP_NO_FRAME_POINTER;
 		else if (by_frame_pointer)
 			stop = check_frame_pointer(frames, &place);
@@ -275,6 +256,8 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	frames->stack_pointers.len = 0;
 	frames->finished_in_user = false;
 	frames->has_timed_place = false;
+	target_memory_select(&frames->target, record->pid, record->tid, record->time_ns);
+	runtime_walker_begin(&frames->walker, record, &frames->target, &frames->stack);
 	frames->stop = place_walked_frames(frames, process, sample);
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, record, asleep)
@@ -299,6 +282,8 @@ void frames_free(struct frames *frames)
 {
 	VEC_FREE(&frames->places);
 	VEC_FREE(&frames->stack_pointers);
-	stack_memory_free(&frames->memory);
+	stack_memory_free(&frames->stack);
+	target_memory_free(&frames->target);
+	runtime_walker_free(&frames->walker);
 	free(frames->recent_rules);
 }

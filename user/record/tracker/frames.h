@@ -4,7 +4,7 @@
 
 #include "capture/batch.h"
 #include "record/tracker/mapping_lists.h"
-#include "unwind/finish.h"
+#include "record/tracker/runtime_walker.h"
 
 enum {
 	RECENT_RULES = 8192
@@ -16,23 +16,24 @@ struct recent_rule {
 	struct unwind_rule rule;
 };
 
-/* Set the first four fields; the rest starts as zero. */
+/* Set the first four fields, and target.host; the rest starts as zero. */
 struct frames {
 	const struct host *host;
 	struct capture *capture;
 	struct module_cache *modules;
 	struct mapping_lists *lists;
+	struct target_memory target; /* of the process of the last frames_resolve() */
 
 	/* The result of frames_resolve(). */
-	VEC(struct place) places;     /* leaf first */
+	place_list places;            /* leaf first */
 	VEC(uint32_t) stack_pointers; /* the low half, at the last places: those that were walked here */
 	enum walk_stop stop;
 	bool finished_in_user;
-	bool has_timed_place; /* or one that needs checking: its callers cannot be recalled for another leaf
-			       */
+	bool has_timed_place; /* the same addresses may mean other code at another time */
 
 	uint64_t tables_requested;
-	struct stack_memory memory;
+	struct stack_memory stack;
+	struct runtime_walker walker;
 	struct recent_rule *recent_rules;
 };
 

@@ -24,22 +24,30 @@ void mapping_lists_want(struct mapping_lists *lists, struct process *process)
 	extras->queued_at = lists->wanted.len;
 }
 
+/* Frame pointers are right only for code that no runtime claims, so BPF waits until that is known. */
+static bool describe_generated(const struct process_extras *extras, struct mapping_list_entry *entry)
+{
+	const struct attached_runtime *owner =
+		process_runtimes_owner(&extras->runtimes, entry->start, entry->end);
+
+	entry->code = owner ? LISTED_RUNTIME : LISTED_JIT;
+	entry->table = owner ? owner - extras->runtimes.all.items : 0;
+	return extras->jit && (!owner || owner->instance.is_ready);
+}
+
 /* False for a mapping that is left to the copy path. Sets `*is_pending` if its table is on the way. */
-static bool describe(const struct mapping *mapping, struct mapping_list_entry *entry, bool *is_pending)
+static bool describe(const struct process_extras *extras, const struct mapping *mapping,
+		     struct mapping_list_entry *entry, bool *is_pending)
 {
 	const struct module *module = mapping->file ? mapping->file->owner_data : NULL;
 
 	*entry = (struct mapping_list_entry){ .start = mapping->start,
 					      .end = mapping->end,
-					      .code = LISTED_JIT };
-	if (!mapping->file)
-		return true;
-	if (!module)
-		return false;
-	if (!module->unwinder) {
-		entry->code = module->kind == MODULE_GENERATED ? LISTED_JIT : LISTED_OPAQUE;
-		return true;
-	}
+					      .code = LISTED_OPAQUE };
+	if (!mapping->file || (module && module->kind == MODULE_GENERATED))
+		return describe_generated(extras, entry);
+	if (!module || !module->unwinder)
+		return module;
 
 	enum table_state state = module->table.state;
 
@@ -81,11 +89,14 @@ static bool publish(struct mapping_lists *lists, struct process *process, uint64
 
 		preload_vdso(lists, process, mapping->file, horizon_ns);
 		if ((!mapping->displaced_ns || horizon_ns - mapping->displaced_ns > UNSETTLED_NS) &&
-		    describe(mapping, &entry, &is_pending))
+		    describe(extras, mapping, &entry, &is_pending))
 			VEC_PUSH(&lists->entries, entry);
 	}
 
-	struct list_content content = { lists->entries.items, lists->entries.len, extras->runtime };
+	struct list_content content = { .entries = lists->entries.items, .count = lists->entries.len };
+
+	VEC_EACH(attached, &extras->runtimes.all)
+		content.runtimes[content.runtime_count++] = &attached->instance.description;
 
 	if (extras->must_bind || !is_pending)
 		tables_publish(lists->modules->tables, &extras->list, process->pid, binding, &content);
@@ -120,8 +131,7 @@ void mapping_lists_detach(void *context, struct process *process)
 		lists->wanted.items[extras->queued_at - 1] = NULL;
 	if (extras->jit)
 		extras->jit->use.users--;
-	if (extras->interpreter)
-		extras->interpreter->use.users--;
+	process_runtimes_free(&extras->runtimes);
 	tables_withdraw(lists->modules->tables, &extras->list);
 	free(extras);
 }

@@ -1,17 +1,14 @@
 /* Which mappings of a process BPF may walk by itself, and when to tell it again. */
 #pragma once
 
-#include "record/tracker/module_cache.h"
-#include "runtimes/hotspot/hotspot.h"
+#include "record/tracker/process_runtimes.h"
 
 /* What the recording keeps with a process that it has sampled. */
 struct process_extras {
 	struct published_list list;
-	struct module *jit;
-	struct hotspot jvm;
-	struct module *interpreter;         /* the first that a stack has run through */
-	struct runtime_description runtime; /* of that, at this process's addresses */
-	size_t queued_at;                   /* in lists.wanted, plus one; or 0 */
+	struct module *jit; /* NULL until a sample has run in generated code */
+	struct process_runtimes runtimes;
+	size_t queued_at; /* in lists.wanted, plus one; or 0 */
 	bool must_bind;
 };
 

@@ -30,7 +30,7 @@ static uint64_t hash_callers(const __u64 *frames, size_t count, uint64_t context
 node_id stacks_add_label(struct stacks *stacks, node_id node, const char *label)
 {
 	struct place place = { .module = module_cache_fixed(stacks->frames.modules, MODULE_LABEL),
-			       .addr = profile_string(stacks->window->profile, label) };
+			       .label = profile_string(stacks->window->profile, label) };
 
 	return window_push(stacks->window, node, place);
 }
@@ -67,7 +67,7 @@ static bool is_repeatable(const struct process *process, const struct sample_rec
 {
 	const struct process_extras *extras = process->owner_data;
 
-	return record->stop == STOP_ROOT && !(extras && extras->interpreter) &&
+	return record->stop == STOP_ROOT && !(extras && extras->runtimes.all.len) &&
 	       process->space.last_death_ns <= MIN(record->time_ns, record->list_time_ns);
 }
 
@@ -80,8 +80,7 @@ static void resolve(struct stacks *stacks, struct process *process, const struct
 	frames_resolve(frames, process, sample, asleep);
 	if (frames->places.len && sample->record->type != RECORD_WAIT_WAKE)
 		window_module(window, VEC_LAST(&frames->places).module)->stops[frames->stop]++;
-	interpreted_merge(&stacks->interpreted, frames, process, sample,
-			  (struct string_home){ window->profile, window->serial });
+	runtime_frames_merge(&stacks->runtime_frames, frames, process, sample, window);
 }
 
 /* All places but the leaf, for stacks that their addresses alone do not decide, such as Python's. */
@@ -201,6 +200,6 @@ thread_id stacks_thread(struct stacks *stacks, const struct sample_record *recor
 void stacks_free(struct stacks *stacks)
 {
 	frames_free(&stacks->frames);
-	interpreted_free(&stacks->interpreted);
+	runtime_frames_free(&stacks->runtime_frames);
 	free(stacks->recent_chains);
 }

@@ -1,7 +1,7 @@
 /* From a sample to its thread and its stack in the current window. */
 #pragma once
 
-#include "record/tracker/interpreted.h"
+#include "record/tracker/runtime_frames.h"
 #include "record/window.h"
 
 enum {
@@ -23,7 +23,7 @@ struct stacks {
 	uint64_t settled_ns;      /* the end of the recording's first second */
 	bool reads_command_lines; /* BPF sends none */
 
-	struct interpreted interpreted;
+	struct runtime_frames runtime_frames;
 	struct recent_chain *recent_chains;
 };
 

@@ -36,7 +36,7 @@ void tracker_init(struct tracker *tracker, const struct plan *plan, struct captu
 		},
 		.lists = { .modules = &tracker->modules },
 		.stacks = {
-			.frames = { .host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
+			.frames = { .host = plan->host, .target.host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
@@ -152,6 +152,7 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
 	stats->lost_to_backlog += batch->lost_to_backlog;
 	stats->throttles += batch->throttles;
+	stats->runtimes_refused += batch->runtimes_refused;
 	stats->sampled_cpu_ns +=
 		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
 }
@@ -162,12 +163,8 @@ static void announce_locations(struct tracker *tracker)
 	const struct window *window = tracker->stacks.window;
 	place_list places = { 0 };
 
-	for (; tracker->announced_locations < window->locations.len; tracker->announced_locations++) {
-		const struct location *location = &window->locations.items[tracker->announced_locations];
-
-		VEC_PUSH(&places,
-			 (struct place){ window->modules.items[location->module].module, location->addr, 0 });
-	}
+	for (; tracker->announced_locations < window->locations.len; tracker->announced_locations++)
+		VEC_PUSH(&places, window_place(window, tracker->announced_locations));
 	if (places.len)
 		symbol_thread_prepare(tracker->symbol_thread, &places);
 }

@@ -1,221 +1,204 @@
-/* Reads HotSpot's tables of its own types, fields and flags. Their rows are in memory, their strings in the
- * file. */
-#include "runtimes/hotspot/hotspot.h"
+/* The HotSpot JVM: finding it in a file, and learning one JVM's layout from its own tables. */
+#include "base/text.h"
+#include "runtimes/hotspot/names.h"
+#include "runtimes/hotspot/walk.h"
 
-#include <string.h>
-
-#include "base/buffer.h"
-#include "base/deadline.h"
-#include "object/elf_symbols.h"
-#include "object/lazy_section.h"
-
-#define MAX_TABLE_BYTES (256 << 10)
+#define MAX_FLAGS 4096
+#define MAX_CODELETS 1024
 #define MAX_NAME_SIZE 64
+/* A JVM generates its interpreter within milliseconds. One that still seems not to have is not understood. */
+#define MAX_PREPARATIONS 200
 
-enum export {
-	FIELDS,
-	FIELD_STRIDE,
-	FIELD_TYPE_NAME,
-	FIELD_NAME,
-	FIELD_OFFSET,
-	FIELD_ADDRESS,
-	TYPES,
-	TYPE_STRIDE,
-	TYPE_NAME,
-	TYPE_SIZE,
-	EXPORT_COUNT,
+struct jvm {
+	struct vm_structs vm; /* until it is ready */
+	unsigned int preparations;
+	struct hotspot_facts facts;
+	struct name_layout names;
 };
 
-static const char *const export_names[EXPORT_COUNT] = {
-	[FIELDS] = "gHotSpotVMStructs",
-	[FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
-	[FIELD_TYPE_NAME] = "gHotSpotVMStructEntryTypeNameOffset",
-	[FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
-	[FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
-	[FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
-	[TYPES] = "gHotSpotVMTypes",
-	[TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
-	[TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
-	[TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
-};
-
-struct reader {
-	struct object *library;
-	uint64_t bias;
-	int memory_fd;
-	struct lazy_section *symbol_names;
-	bool is_hotspot;
-	uint64_t exports[EXPORT_COUNT]; /* the variables' values */
-};
-
-/* Rows that each point at their name. They end with `bytes`, or at a row without a name. */
-struct rows {
-	struct buffer bytes;
-	uint64_t stride;
-	uint64_t name_offset;
-};
-
-/* 0 if it cannot be read. */
-static uint64_t memory_word(int memory_fd, uint64_t runtime_addr)
+static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
 {
-	uint64_t word;
+	struct vm_exports exports;
 
-	return deadline_pread(memory_fd, &word, sizeof(word), runtime_addr) == sizeof(word) ? word : 0;
-}
-
-static void note_export(void *context, const Elf64_Sym *symbol)
-{
-	struct reader *reader = context;
-	const char *name = lazy_section_string(reader->symbol_names, symbol->st_name);
-
-	for (size_t i = 0; name && symbol->st_shndx != SHN_UNDEF && i < EXPORT_COUNT; i++) {
-		if (!reader->exports[i] && !strcmp(name, export_names[i])) {
-			reader->is_hotspot = true;
-			reader->exports[i] = memory_word(reader->memory_fd, symbol->st_value + reader->bias);
-		}
-	}
-}
-
-static struct rows rows_read(const struct reader *reader, uint64_t runtime_addr, uint64_t stride,
-			     uint64_t name_offset)
-{
-	struct rows rows = { .stride = stride, .name_offset = name_offset };
-
-	if (stride >= sizeof(uint64_t) && stride < MAX_TABLE_BYTES) {
-		ssize_t size = deadline_pread(reader->memory_fd, buffer_extend(&rows.bytes, MAX_TABLE_BYTES),
-					      MAX_TABLE_BYTES, runtime_addr);
-
-		buffer_truncate(&rows.bytes, MAX(size, 0));
-	}
-	return rows;
-}
-
-static void rows_release(struct rows *rows)
-{
-	buffer_free(&rows->bytes);
-}
-
-/* `row` is a position in bytes. 0 beyond the end. */
-static uint64_t row_word(const struct rows *rows, size_t row, uint64_t offset)
-{
-	uint64_t word = 0;
-
-	if (rows->bytes.data && offset < rows->stride && row + offset + sizeof(word) <= rows->bytes.len)
-		memcpy(&word, rows->bytes.data + row + offset, sizeof(word));
-	return word;
-}
-
-static bool string_is(const struct reader *reader, uint64_t runtime_addr, const char *expected)
-{
-	char found[MAX_NAME_SIZE];
-	size_t size = MIN(strlen(expected) + 1, sizeof(found));
-
-	return object_read(reader->library, runtime_addr - reader->bias, found, size) == size &&
-	       !memcmp(found, expected, size);
-}
-
-/* The next row of that name from `row` on, or the end. */
-static size_t find_row(const struct reader *reader, const struct rows *rows, size_t row, const char *name)
-{
-	for (uint64_t string; (string = row_word(rows, row, rows->name_offset)); row += rows->stride)
-		if (string_is(reader, string, name))
-			return row;
-	return rows->bytes.len;
-}
-
-/* A field's FIELD_OFFSET, or a static one's FIELD_ADDRESS; 0 if there is no such field. */
-static uint64_t field(const struct reader *reader, const struct rows *fields, const char *type,
-		      const char *name, enum export column)
-{
-	size_t row = find_row(reader, fields, 0, name);
-
-	while (row < fields->bytes.len &&
-	       !string_is(reader, row_word(fields, row, reader->exports[FIELD_TYPE_NAME]), type))
-		row = find_row(reader, fields, row + fields->stride, name);
-	return row_word(fields, row, reader->exports[column]);
-}
-
-/* `type` is that of the flags' rows. False if the flag cannot be read. */
-static bool read_flag(const struct reader *reader, const struct rows *fields, const char *type, bool *is_set)
-{
-	const uint64_t *exports = reader->exports;
-	CLEANUP(rows_release)
-	struct rows types = rows_read(reader, exports[TYPES], exports[TYPE_STRIDE], exports[TYPE_NAME]);
-	uint64_t first = memory_word(reader->memory_fd, field(reader, fields, type, "flags", FIELD_ADDRESS));
-	uint64_t stride = row_word(&types, find_row(reader, &types, 0, type), exports[TYPE_SIZE]);
-	CLEANUP(rows_release)
-	struct rows flags =
-		rows_read(reader, first, stride, field(reader, fields, type, "_name", FIELD_OFFSET));
-	uint64_t variable = row_word(&flags, find_row(reader, &flags, 0, "PreserveFramePointer"),
-				     field(reader, fields, type, "_addr", FIELD_OFFSET));
-	uint8_t value;
-
-	if (!variable || deadline_pread(reader->memory_fd, &value, sizeof(value), variable) != sizeof(value))
+	if (!strstr(file_name, "libjvm") || !vm_exports_find(object, &exports))
 		return false;
-	*is_set = value;
+	found->facts = xmemdup(&exports, sizeof(exports));
 	return true;
 }
 
-void hotspot_inspect(struct hotspot *jvm, struct object *library, uint64_t bias, int memory_fd,
-		     const char *command_line)
+/* The tables are filled in as the library starts, so they are read only once it has generated some code. */
+static void attach(struct runtime_instance *instance)
 {
-	struct reader reader = { library, bias, memory_fd,
-				 .symbol_names = lazy_section_open(library, ".dynstr") };
-
-	if (reader.symbol_names)
-		elf_symbols_each_entry(library, ".dynsym", note_export, &reader);
-	lazy_section_free(reader.symbol_names);
-	if (!reader.is_hotspot)
-		return;
-
-	CLEANUP(rows_release)
-	struct rows fields = rows_read(&reader, reader.exports[FIELDS], reader.exports[FIELD_STRIDE],
-				       reader.exports[FIELD_NAME]);
-	bool is_set;
-
-	/* The type had its shorter name before Java 11. */
-	if (!read_flag(&reader, &fields, "JVMFlag", &is_set) && !read_flag(&reader, &fields, "Flag", &is_set))
-		is_set = command_line && strstr(command_line, "-XX:+PreserveFramePointer") &&
-			 !strstr(command_line, "-XX:-PreserveFramePointer");
-	if (is_set)
-		return;
-	*jvm = (struct hotspot){
-		.omits_frame_pointers = true,
-		.call_stub_variable =
-			field(&reader, &fields, "StubRoutines", "_call_stub_return_address", FIELD_ADDRESS),
-		.queue_variable = field(&reader, &fields, "AbstractInterpreter", "_code", FIELD_ADDRESS),
-		.queue_start_offset = field(&reader, &fields, "StubQueue", "_stub_buffer", FIELD_OFFSET),
-		.queue_used_offset = field(&reader, &fields, "StubQueue", "_queue_end", FIELD_OFFSET),
-		.queue_capacity_offset = field(&reader, &fields, "StubQueue", "_buffer_limit", FIELD_OFFSET),
-	};
+	instance->state = NEW(struct jvm);
 }
 
-/* The interpreter is generated as the JVM starts, into a buffer whose unused end is then given back. */
-bool hotspot_is_stale(const struct hotspot *jvm, uint64_t runtime_addr)
+static void detach(struct runtime_instance *instance)
 {
-	uint64_t offset = runtime_addr - jvm->interpreter_start;
+	struct jvm *jvm = instance->state;
 
-	return jvm->queue_variable && (!jvm->interpreter_capacity || (offset >= jvm->interpreter_size &&
-								      offset < jvm->interpreter_capacity));
+	vm_structs_free(&jvm->vm);
+	free(jvm);
 }
 
-void hotspot_refresh(struct hotspot *jvm, int memory_fd)
+static uint64_t field_word(struct vm_structs *vm, struct target_memory *memory, uint64_t base,
+			   const char *names)
 {
-	uint64_t queue;
+	return target_memory_word(memory, base + vm_structs_get(vm, names));
+}
 
-	if (deadline_pread(memory_fd, &queue, sizeof(queue), jvm->queue_variable) != sizeof(queue)) {
-		jvm->queue_variable = 0;
-	} else if (queue) {
-		jvm->call_stub_return = memory_word(memory_fd, jvm->call_stub_variable);
-		jvm->interpreter_start = memory_word(memory_fd, queue + jvm->queue_start_offset);
-		jvm->interpreter_size = (uint32_t)memory_word(memory_fd, queue + jvm->queue_used_offset);
-		jvm->interpreter_capacity =
-			(uint32_t)memory_word(memory_fd, queue + jvm->queue_capacity_offset);
+/* False if the flag cannot be found. */
+static bool read_frame_pointer_flag(struct vm_structs *vm, struct target_memory *memory,
+				    struct hotspot_facts *facts)
+{
+	uint64_t flag = field_word(vm, memory, 0, "JVMFlag::flags|Flag::flags");
+	uint64_t stride = vm_structs_get(vm, "JVMFlag|Flag");
+
+	for (int i = 0; flag && i < MAX_FLAGS; i++, flag += stride) {
+		char name[MAX_NAME_SIZE];
+
+		target_memory_string(memory, field_word(vm, memory, flag, "JVMFlag::_name|Flag::_name"), name,
+				     sizeof(name));
+		if (!name[0])
+			break;
+		if (!strcmp(name, "PreserveFramePointer"))
+			return target_memory_read(memory,
+						  field_word(vm, memory, flag, "JVMFlag::_addr|Flag::_addr"),
+						  &facts->preserves_frame_pointer, 1);
 	}
+	return false;
 }
 
-bool hotspot_keeps_frame_pointer(const struct hotspot *jvm, uint64_t runtime_addr)
+static void extend(struct hotspot_range *range, struct hotspot_range part)
 {
-	return !jvm->omits_frame_pointers || runtime_addr + 1 == jvm->call_stub_return ||
-	       runtime_addr - jvm->interpreter_start < jvm->interpreter_size;
+	range->start = range->end ? MIN(range->start, part.start) : part.start;
+	range->end = MAX(range->end, part.end);
 }
+
+/* The interpreter is a queue of codelets. False until the last ones are there; their order varies by version.
+ */
+static bool read_interpreter(struct vm_structs *vm, struct target_memory *memory, struct hotspot_facts *facts)
+{
+	uint64_t queue = field_word(vm, memory, 0, "AbstractInterpreter::_code");
+	uint64_t start = field_word(vm, memory, queue, "StubQueue::_stub_buffer");
+	uint64_t end = start + (uint32_t)field_word(vm, memory, queue, "StubQueue::_queue_end");
+	bool has_deoptimization = false;
+	bool has_bytecodes = false;
+
+	facts->interpreter = (struct hotspot_range){ start, end };
+	facts->method_entries = (struct hotspot_range){ 0 };
+	for (uint64_t i = 0, codelet = start, next; i < MAX_CODELETS && codelet < end; i++, codelet = next) {
+		char name[MAX_NAME_SIZE];
+
+		next = codelet + (uint32_t)field_word(vm, memory, codelet, "InterpreterCodelet::_size");
+		target_memory_string(memory,
+				     field_word(vm, memory, codelet, "InterpreterCodelet::_description"),
+				     name, sizeof(name));
+		if (text_starts_with(name, "method entry point"))
+			extend(&facts->method_entries, (struct hotspot_range){ codelet, next });
+		has_deoptimization |= text_starts_with(name, "deoptimization entry");
+		has_bytecodes |= !strcmp(name, "invokehandle");
+	}
+	facts->call_stub_return = field_word(vm, memory, 0, "StubRoutines::_call_stub_return_address");
+	return has_deoptimization && has_bytecodes;
+}
+
+static void read_heap(struct vm_structs *vm, struct target_memory *memory, uint64_t heap, size_t index,
+		      struct hotspot_facts *facts)
+{
+	uint64_t space = heap + vm_structs_get(vm, "CodeHeap::_memory");
+	uint64_t segment_map = heap + vm_structs_get(vm, "CodeHeap::_segmap");
+
+	facts->heaps[index] = (struct hotspot_heap){
+		.range = { field_word(vm, memory, space, "VirtualSpace::_low"),
+			   field_word(vm, memory, space, "VirtualSpace::_high_boundary") },
+		.segment_map = field_word(vm, memory, segment_map, "VirtualSpace::_low"),
+	};
+	facts->segment_bits = field_word(vm, memory, heap, "CodeHeap::_log2_segment_size");
+	extend(&facts->code_cache, facts->heaps[index].range);
+}
+
+/* Java 8 has one heap, and later versions an array. */
+static void read_heaps(struct vm_structs *vm, struct target_memory *memory, struct hotspot_facts *facts)
+{
+	if (vm_structs_has(vm, "CodeCache::_heap")) {
+		read_heap(vm, memory, field_word(vm, memory, 0, "CodeCache::_heap"), 0, facts);
+		return;
+	}
+
+	uint64_t array = field_word(vm, memory, 0, "CodeCache::_heaps");
+	uint64_t items = field_word(vm, memory, array, "GrowableArray<int>::_data");
+	uint32_t count = field_word(vm, memory, array, "GrowableArrayBase::_len|GenericGrowableArray::_len");
+
+	for (size_t i = 0; i < MIN(count, HOTSPOT_MAX_HEAPS); i++)
+		read_heap(vm, memory, target_memory_word(memory, items + i * sizeof(uint64_t)), i, facts);
+}
+
+static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
+{
+	facts->block_used = vm_structs_get(vm, "HeapBlock::Header::_used");
+	facts->block_blob = vm_structs_get(vm, "HeapBlock");
+	facts->blob_name = vm_structs_get(vm, "CodeBlob::_name");
+	facts->blob_size = vm_structs_get(vm, "CodeBlob::_size");
+	facts->blob_header_size = vm_structs_get(vm, "CodeBlob::_header_size");
+	facts->blob_frame_size = vm_structs_get(vm, "CodeBlob::_frame_size");
+	facts->nmethod_method = vm_structs_get(vm, "nmethod::_method|CompiledMethod::_method");
+	facts->nmethod_compile_id = vm_structs_get(vm, "nmethod::_compile_id");
+	facts->nmethod_size = vm_structs_get(vm, "nmethod");
+	facts->method_const_method = vm_structs_get(vm, "Method::_constMethod");
+	facts->const_method_name_index = vm_structs_get(vm, "ConstMethod::_name_index");
+}
+
+static void prepare(struct runtime_instance *instance, struct target_memory *memory, const char *command_line)
+{
+	struct jvm *jvm = instance->state;
+	struct vm_structs *vm = &jvm->vm;
+	struct hotspot_facts *facts = &jvm->facts;
+	bool is_readable =
+		vm->by_name.len || vm_structs_read(vm, instance->file->facts, instance->bias, memory);
+	bool has_interpreter = is_readable && read_interpreter(vm, memory, facts);
+
+	if (is_readable && !has_interpreter && !vm->has_missed && ++jvm->preparations < MAX_PREPARATIONS)
+		return;
+	read_heaps(vm, memory, facts);
+	read_offsets(vm, facts);
+	jvm->names = hotspot_name_layout(vm);
+	facts->is_steppable = HOTSPOT_KNOWS_FRAMES && has_interpreter && !vm->has_missed &&
+			      facts->code_cache.end &&
+			      facts->block_blob + facts->nmethod_size <= HOTSPOT_BLOCK_WORDS * 8;
+	if (!read_frame_pointer_flag(vm, memory, facts))
+		facts->preserves_frame_pointer = command_line &&
+						 strstr(command_line, "-XX:+PreserveFramePointer") &&
+						 !strstr(command_line, "-XX:-PreserveFramePointer");
+	memcpy(instance->description.facts, facts, sizeof(*facts));
+	instance->generated_start = facts->is_steppable ? facts->code_cache.start : 0;
+	instance->generated_end = facts->is_steppable ? facts->code_cache.end : UINT64_MAX;
+	instance->is_ready = true;
+	vm_structs_free(vm);
+}
+
+static bool keeps_frame_pointer(const struct runtime_instance *instance, uint64_t runtime_addr)
+{
+	return hotspot_keeps_frame_pointer(&((const struct jvm *)instance->state)->facts, runtime_addr);
+}
+
+static bool describe(const struct runtime_instance *instance, const struct runtime_entry *entry,
+		     struct cursor sent __attribute__((unused)), struct target_memory *memory,
+		     struct runtime_code *code)
+{
+	const struct jvm *jvm = instance->state;
+
+	return jvm->facts.is_steppable && hotspot_describe(&jvm->facts, &jvm->names, entry, memory, code);
+}
+
+const struct runtime hotspot_runtime = {
+	.language = "java",
+	.unknown_frame = "[java]",
+	.usual_names = { "libjvm.so", "java", "javac" },
+	.recognise = recognise,
+	.attach = attach,
+	.detach = detach,
+	.describe = describe,
+	.find_rule = hotspot_find_rule,
+	.prepare = prepare,
+	.keeps_frame_pointer = keeps_frame_pointer,
+};

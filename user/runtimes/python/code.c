@@ -1,7 +1,7 @@
 #include "runtimes/python/code.h"
 
 #include "base/cursor.h"
-#include "include/python_state.h"
+#include "runtimes/python/layout.h"
 
 static void append_utf8(struct buffer *text, uint32_t point)
 {
@@ -31,7 +31,7 @@ static char *decode(const struct python_text *text)
 	return buffer_take(&utf8);
 }
 
-bool python_parse_code(const void *attachment, size_t size, struct interpreted_code *code)
+bool python_parse_code(const void *attachment, size_t size, struct runtime_code *code)
 {
 	const size_t head_size = offsetof(struct python_code, lines);
 	struct python_code sent;
@@ -42,7 +42,7 @@ bool python_parse_code(const void *attachment, size_t size, struct interpreted_c
 	if (!sent.name.size || !is_sound(&sent.name) || !is_sound(&sent.file) ||
 	    sent.lines_size > size - head_size)
 		return false;
-	*code = (struct interpreted_code){
+	*code = (struct runtime_code){
 		.name = decode(&sent.name),
 		.file = decode(&sent.file),
 		.first_line = sent.first_line,
@@ -71,7 +71,7 @@ static int64_t signed_varint(struct cursor *table)
 
 /* Only an entry's first byte has its top bit set. It holds the form, and how many code units the entry
  * covers. */
-uint32_t python_line_at(const struct interpreted_code *code, uint32_t position)
+uint32_t python_line_at(const struct runtime_code *code, uint32_t position)
 {
 	enum {
 		FIRST_BYTE = 0x80,

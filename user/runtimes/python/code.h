@@ -4,5 +4,5 @@
 #include "runtimes/runtime.h"
 
 /* As in struct runtime. */
-bool python_parse_code(const void *attachment, size_t size, struct interpreted_code *code);
-uint32_t python_line_at(const struct interpreted_code *code, uint32_t position);
+bool python_parse_code(const void *attachment, size_t size, struct runtime_code *code);
+uint32_t python_line_at(const struct runtime_code *code, uint32_t position);

@@ -1,15 +1,15 @@
-#include "runtimes/python/python.h"
+/* CPython: finding it in a file, and which of its functions only dispatch. */
 
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "object/elf_symbols.h"
-#include "runtimes/asleep.h"
+
 #include "runtimes/python/code.h"
 #include "runtimes/python/versions.h"
 
-#include "include/python_walk.h"
+#include "runtimes/python/walk.h"
 
 #define DEBUG_COOKIE "xdebugpy"
 
@@ -62,10 +62,10 @@ static bool take_stated_offsets(struct object *object, uint64_t runtime_elf_addr
 
 static bool fits_the_walk(const struct python_layout *layout)
 {
-	return layout->frame_owner < PYTHON_FRAME_SIZE && layout->code_bytecode <= PYTHON_BLOCK_SIZE;
+	return layout->frame_owner < PYTHON_FRAME_SIZE && layout->code_bytecode <= PYTHON_BLOCK_WORDS * 8;
 }
 
-static bool recognise(struct object *object, const char *file_name, struct interpreter *found)
+static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
 {
 	struct landmarks landmarks = { 0 };
 
@@ -86,13 +86,28 @@ static bool recognise(struct object *object, const char *file_name, struct inter
 		found->fix = "CPython 3.11, 3.12 and 3.13 with the GIL are supported";
 		return true;
 	}
-	found->description =
-		(struct runtime_description){ .state_addr = landmarks.runtime, .kind = RUNTIME_PYTHON };
-	memcpy(found->description.layout, &layout, sizeof(layout));
+	found->facts =
+		xmemdup(&(struct python_facts){ landmarks.runtime, layout }, sizeof(struct python_facts));
 	found->loop_elf_addr = landmarks.loop;
 	found->loop_size = landmarks.loop_size;
 	found->calling_operations = version->calling_operations;
 	return true;
+}
+
+static void attach(struct runtime_instance *instance)
+{
+	struct python_facts facts = *(const struct python_facts *)instance->file->facts;
+
+	facts.runtime_addr += instance->bias;
+	memcpy(instance->description.facts, &facts, sizeof(facts));
+}
+
+/* A code object may be freed at any time, so the walk sends its text, and nothing is read later. */
+static bool describe(const struct runtime_instance *instance __attribute__((unused)),
+		     const struct runtime_entry *entry __attribute__((unused)), struct cursor sent,
+		     struct target_memory *memory __attribute__((unused)), struct runtime_code *code)
+{
+	return python_parse_code(sent.at, cursor_left(&sent), code);
 }
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
@@ -142,21 +157,14 @@ static enum native_role role_of(const char *name)
 	return matches_any(name, dispatch, ARRAY_LEN(dispatch)) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
-static void walk_asleep(struct asleep_walker *walker)
-{
-	if (python_start(walker))
-		for (int i = 0; i < PYTHON_MAX_THREADS && !python_seek_thread(walker); i++)
-			continue;
-	if (walker->python.frame)
-		for (int i = 0; i < MAX_INTERPRETED_STEPS && !python_step(walker); i++)
-			continue;
-}
-
 const struct runtime python_runtime = {
+	.language = "python",
 	.unknown_frame = "[python]",
+	.usual_names = { "python*", "libpython*", "*.py" },
 	.recognise = recognise,
-	.parse_code = python_parse_code,
+	.attach = attach,
+	.describe = describe,
 	.line_at = python_line_at,
 	.role_of = role_of,
-	.walk_asleep = walk_asleep,
+	.add_frames = python_add_frames,
 };

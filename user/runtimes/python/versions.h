@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "include/python_state.h"
+#include "runtimes/python/layout.h"
 
 struct python_version {
 	unsigned int minor;

@@ -1,11 +1,10 @@
-/*
- * The walk over a thread's CPython frames. The host has a `struct python_walk python`, and does the looping:
- * python_start(), python_seek_thread() until it says stop, then python_step() until it says stop.
- */
+/* The walk over a thread's CPython frames. */
 #pragma once
 
-#include "include/python_state.h"
-#include "include/runtime_walk.h"
+#include "runtimes/python/layout.h"
+#include "runtimes/walk.h"
+
+RUNTIME_TYPES_FIT(struct python_facts, struct python_walk);
 
 #define PYTHON_MAX_THREADS 4096
 
@@ -14,26 +13,28 @@
 
 RUNTIME_INLINE const struct python_layout *python_layout(const runtime_host *host)
 {
-	return (const struct python_layout *)host->runtime.description.layout;
+	return &RUNTIME_FACTS(host, struct python_facts)->layout;
 }
 
-/* The field at `offset` of a structure that was read into `block`, with what follows it in its word. */
+RUNTIME_INLINE struct python_walk *python_state(runtime_host *host)
+{
+	return RUNTIME_STATE(host, struct python_walk);
+}
+
 RUNTIME_INLINE __u64 python_field(const __u64 *block, __u64 offset)
 {
-	OPAQUE(offset);
-	return block[offset / 8 % (PYTHON_BLOCK_SIZE / 8)] >> offset % 8 * 8;
+	return runtime_field(block, PYTHON_BLOCK_WORDS, offset);
 }
 
 RUNTIME_INLINE bool python_read_block(runtime_host *host, __u64 *block, __u64 size, __u64 address)
 {
-	OPAQUE(size);
-	return size <= PYTHON_BLOCK_SIZE && host_read(host, block, size, address);
+	return runtime_read_block(host, block, PYTHON_BLOCK_WORDS, size, address);
 }
 
 RUNTIME_INLINE void python_enter_c_frame(runtime_host *host, __u64 c_frame)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 
 	walk->c_frame = c_frame;
 	walk->outer_c_frame = runtime_word(host, c_frame + layout->c_frame_previous);
@@ -43,9 +44,9 @@ RUNTIME_INLINE void python_enter_c_frame(runtime_host *host, __u64 c_frame)
 
 RUNTIME_INLINE __u64 *python_known_thread(runtime_host *host)
 {
-	return &host->python
-			.known_threads[runtime_mix(host->runtime.process_key, host->runtime.thread_pointer) %
-				       PYTHON_KNOWN_THREADS];
+	return &python_state(host)
+			->known_threads[runtime_mix(host->runtime.process_key, host->runtime.thread_pointer) %
+					PYTHON_KNOWN_THREADS];
 }
 
 /* A thread may have a state in each interpreter, and lends its id to one that it is starting: ours has
@@ -68,14 +69,14 @@ WALK_FUNCTION(python_try_thread, host, thread)
 			python_enter_c_frame(host, frame);
 		frame = runtime_word(host, frame + layout->c_frame_current);
 	}
-	host->python.frame = frame;
+	python_state(host)->frame = frame;
 	return frame != 0;
 }
 
 /* Returns whether the thread must be sought. */
 RUNTIME_INLINE bool python_start(runtime_host *host)
 {
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 
 	walk->frame = 0;
 	walk->code = 0;
@@ -83,17 +84,16 @@ RUNTIME_INLINE bool python_start(runtime_host *host)
 	walk->is_innermost = true;
 	if (python_try_thread(host, *python_known_thread(host)))
 		return false;
-	walk->interpreter = runtime_word(host, host->runtime.description.state_addr +
+	walk->interpreter = runtime_word(host, RUNTIME_FACTS(host, struct python_facts)->runtime_addr +
 						       python_layout(host)->runtime_interpreters);
 	return true;
 }
 
-/* Looks at one more thread state. Returns nonzero to stop: walk->frame is then set if the thread has frames.
- */
+/* Looks at one more thread state, and returns whether to go on. Sets walk->frame if the thread has frames. */
 WALK_FUNCTION(python_seek_thread, host)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 
 	if (walk->thread) {
 		walk->thread = runtime_word(host, walk->thread + layout->thread_next);
@@ -101,13 +101,15 @@ WALK_FUNCTION(python_seek_thread, host)
 		walk->thread = runtime_word(host, walk->interpreter + layout->interpreter_threads);
 		walk->interpreter = runtime_word(host, walk->interpreter + layout->interpreter_next);
 	} else {
-		return true;
+		return false;
 	}
 	if (!python_try_thread(host, walk->thread))
-		return false;
+		return true;
 	*python_known_thread(host) = walk->thread;
-	return true;
+	return false;
 }
+
+WALK_LOOP(python_seek_threads, python_seek_thread, PYTHON_MAX_THREADS);
 
 /* Reads the code's name, or the end of its file's name, into the attachment. Returns its hash, or 0. */
 WALK_FUNCTION(python_read_text, host, string, is_file)
@@ -122,9 +124,9 @@ WALK_FUNCTION(python_read_text, host, string, is_file)
 	const struct python_layout *layout = python_layout(host);
 	struct python_code *code = (struct python_code *)host->attachment_bytes;
 	struct python_text *text = is_file ? &code->file : &code->name;
-	const __u64 *header = host->python.string_block;
+	const __u64 *header = python_state(host)->string_block;
 
-	if (!python_read_block(host, host->python.string_block, layout->string_ascii_data, string))
+	if (!python_read_block(host, python_state(host)->string_block, layout->string_ascii_data, string))
 		return 0;
 
 	__u64 state = python_field(header, layout->string_state);
@@ -150,20 +152,19 @@ WALK_FUNCTION(python_read_text, host, string, is_file)
 	return hash | 1;
 }
 
-RUNTIME_INLINE bool python_send_code(runtime_host *host, __u64 id)
+RUNTIME_INLINE void python_send_code(runtime_host *host, __u64 id)
 {
 	const struct python_layout *layout = python_layout(host);
 	struct python_code *code = (struct python_code *)host->attachment_bytes;
-	__u64 lines = python_field(host->python.code_block, layout->code_lines);
+	__u64 lines = python_field(python_state(host)->code_block, layout->code_lines);
 	__u64 size = runtime_word(host, lines + layout->object_size);
 
 	OPAQUE(size);
 	if (size > PYTHON_LINES_SIZE)
 		size = PYTHON_LINES_SIZE;
 	code->lines_size = host_read(host, code->lines, size, lines + layout->bytes_data) ? size : 0;
-	code->first_line = python_field(host->python.code_block, layout->code_first_line);
-	return host_send(host, ATTACHMENT_CODE, id,
-			 (__builtin_offsetof(struct python_code, lines) + size + 7) & ~7ULL);
+	code->first_line = python_field(python_state(host)->code_block, layout->code_first_line);
+	runtime_send_code(host, id, __builtin_offsetof(struct python_code, lines) + size);
 }
 
 /*
@@ -173,7 +174,7 @@ RUNTIME_INLINE bool python_send_code(runtime_host *host, __u64 id)
 WALK_FUNCTION(python_read_code, host, address)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 
 	if (!python_read_block(host, walk->code_block, layout->code_bytecode, address))
 		return false;
@@ -181,7 +182,6 @@ WALK_FUNCTION(python_read_code, host, address)
 	__u64 name = python_read_text(host, python_field(walk->code_block, layout->code_name), false);
 	__u64 file = python_read_text(host, python_field(walk->code_block, layout->code_file), true);
 	__u64 id = runtime_mix(runtime_mix(runtime_mix(host->runtime.process_key, address), name), file);
-	__u64 mark;
 
 	if (!name || !file)
 		return false;
@@ -189,11 +189,8 @@ WALK_FUNCTION(python_read_code, host, address)
 	id = runtime_mix(id, (__u32)python_field(walk->code_block, layout->code_first_line) |
 				     walk->bytecode_size << 32);
 	id = runtime_mix(id, python_field(walk->code_block, layout->code_lines));
-
-	__u64 *sent = runtime_sent_slot(host, id, &mark);
-
-	if (*sent != mark && python_send_code(host, id))
-		*sent = mark;
+	if (runtime_must_send_code(host, id))
+		python_send_code(host, id);
 	walk->code = address;
 	walk->code_id = id;
 	return true;
@@ -201,14 +198,14 @@ WALK_FUNCTION(python_read_code, host, address)
 
 RUNTIME_INLINE bool python_add_anchor(runtime_host *host, __u64 address)
 {
-	host->python.is_innermost = true;
-	return runtime_add(host, (struct runtime_entry){ .value = address, .type = ENTRY_ANCHOR });
+	python_state(host)->is_innermost = true;
+	return runtime_add_marker(host, ENTRY_ANCHOR, address);
 }
 
 RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 	__u64 code = python_field(walk->frame_block, layout->frame_code);
 	__u64 instruction = python_field(walk->frame_block, layout->frame_instruction);
 	/* A frame that has not started points just before its bytecode. */
@@ -221,35 +218,49 @@ RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 	if (walk->is_innermost && position)
 		host_read(host, &operation, sizeof(operation), instruction);
 	walk->is_innermost = false;
-	return runtime_add(host, (struct runtime_entry){ .value = walk->code_id,
-							 .position = position / 2,
-							 .type = ENTRY_FRAME,
-							 .operation = operation });
+
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_HEAP);
+
+	entry->id = walk->code_id;
+	entry->position = position / 2;
+	entry->operation = operation;
+	return runtime_commit(host);
 }
 
-/* Reports walk->frame and moves to its caller. Returns nonzero to stop. */
+/* Reports walk->frame and moves to its caller. Returns whether to go on. */
 WALK_FUNCTION(python_step, host)
 {
 	const struct python_layout *layout = python_layout(host);
-	struct python_walk *walk = &host->python;
+	struct python_walk *walk = python_state(host);
 	__u64 frame = walk->frame;
 
 	if (!host_read(host, walk->frame_block, PYTHON_FRAME_SIZE, frame))
-		return true;
+		return false;
 	walk->frame = python_field(walk->frame_block, layout->frame_previous);
 	if (layout->entry_owner &&
 	    (__u8)python_field(walk->frame_block, layout->frame_owner) == layout->entry_owner) {
 		if (!python_add_anchor(host, frame))
-			return true;
+			return false;
 	} else if (!python_add_frame(host)) {
-		return true;
+		return false;
 	} else if (!layout->entry_owner && walk->frame == walk->outer_frame) {
 		if (!python_add_anchor(host, walk->c_frame))
-			return true;
+			return false;
 		python_enter_c_frame(host, walk->outer_c_frame);
 	}
 	if (walk->frame)
-		return false;
-	runtime_add(host, (struct runtime_entry){ .type = ENTRY_END });
-	return true;
+		return true;
+	runtime_add_marker(host, ENTRY_END, 0);
+	return false;
+}
+
+WALK_LOOP(python_steps, python_step, MAX_HEAP_STEPS);
+
+WALK_FUNCTION(python_add_frames, host)
+{
+	if (python_start(host))
+		python_seek_threads(host);
+	if (python_state(host)->frame)
+		python_steps(host);
+	return 0;
 }

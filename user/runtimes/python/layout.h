@@ -39,10 +39,13 @@ struct python_layout {
 	__u8 entry_owner;
 };
 
-_Static_assert(sizeof(struct python_layout) <= sizeof(((struct runtime_description *)0)->layout),
-	       "it must fit");
+/* A description's facts. */
+struct python_facts {
+	__u64 runtime_addr; /* of _PyRuntime */
+	struct python_layout layout;
+};
 
-#define PYTHON_BLOCK_SIZE 256
+#define PYTHON_BLOCK_WORDS 32
 #define PYTHON_FRAME_SIZE 72
 #define PYTHON_TEXT_SIZE 256
 #define PYTHON_LINES_SIZE 3552
@@ -74,8 +77,8 @@ struct python_walk {
 	__u64 code;         /* the last one read */
 	__u64 code_id;
 	__u64 bytecode_size;
-	__u64 frame_block[PYTHON_BLOCK_SIZE / 8];
-	__u64 code_block[PYTHON_BLOCK_SIZE / 8];
-	__u64 string_block[PYTHON_BLOCK_SIZE / 8];
-	__u64 known_threads[PYTHON_KNOWN_THREADS];
+	__u64 frame_block[PYTHON_BLOCK_WORDS];
+	__u64 code_block[PYTHON_BLOCK_WORDS];
+	__u64 string_block[PYTHON_BLOCK_WORDS];
+	__u64 known_threads[PYTHON_KNOWN_THREADS]; /* guesses, each checked before it is used */
 };

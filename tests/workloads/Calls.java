@@ -1,0 +1,94 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
+/** Java workloads whose right stacks are known. Usage: Calls CASE CPU_MILLISECONDS */
+public class Calls {
+	static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+	static volatile long sink;
+
+	/** Each call takes a few nanoseconds, so most samples fall in a prologue, an epilogue or a stub. */
+	interface Shape {
+		long apply(long value);
+	}
+
+	static class One implements Shape {
+		public long apply(long value) {
+			return leaf(value) + 1;
+		}
+	}
+
+	static class Two implements Shape {
+		public long apply(long value) {
+			return leaf(value) + 2;
+		}
+	}
+
+	static class Three implements Shape {
+		final long[] from = new long[200], to = new long[200];
+
+		public long apply(long value) {
+			System.arraycopy(from, 0, to, 0, (int) (value & 127) + 64);
+			return value + 3;
+		}
+	}
+
+	static long leaf(long value) {
+		return value * 31 + 7;
+	}
+
+	static long shortCalls(Shape[] shapes) {
+		long value = 0;
+		for (int i = 0; i < 30000; i++)
+			value = shapes[i % shapes.length].apply(value);
+		return value;
+	}
+
+	static long spin(int rounds) {
+		long value = 0;
+		for (int i = 0; i < rounds; i++)
+			value = value * 31 + (value >> 7) + i;
+		return value;
+	}
+
+	static long sixty() {
+		return spin(120000) + 1;
+	}
+
+	static long thirty() {
+		return spin(60000) + 1;
+	}
+
+	static long ten() {
+		return spin(20000) + 1;
+	}
+
+	static long descend(int frames) {
+		return (frames > 1 ? descend(frames - 1) : spin(400000)) + 1;
+	}
+
+	static long nap() throws InterruptedException {
+		Thread.sleep(sink == 0 ? 0 : 1000000);
+		return 0;
+	}
+
+	static long work(String name, Shape[] shapes) {
+		if (name.equals("split"))
+			return sixty() + thirty() + ten();
+		return name.equals("deep") ? descend(500) : shortCalls(shapes);
+	}
+
+	public static void main(String[] arguments) throws InterruptedException {
+		Shape[] shapes = { new One(), new Two(), new Three() };
+		long end = THREADS.getCurrentThreadCpuTime() + 1000000 * Long.parseLong(arguments[1]);
+
+		if (arguments[0].equals("asleep")) {
+			for (int i = 0; i < 20000; i++)
+				nap();
+			sink = 1;
+			System.out.println("ready");
+			nap();
+		}
+		while (THREADS.getCurrentThreadCpuTime() < end)
+			sink = work(arguments[0], shapes);
+	}
+}

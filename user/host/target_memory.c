@@ -1,0 +1,100 @@
+#include "host/target_memory.h"
+
+#include "base/hash.h"
+
+enum {
+	PAGE_BYTES =
+		4096, /* no host has smaller pages, so each of these is readable as a whole or not at all */
+	CACHED_PAGES = 256,
+};
+
+struct cached_pages {
+	struct page_slot {
+		uint64_t number; /* plus one; 0 for none */
+		bool is_readable;
+	} slots[CACHED_PAGES];
+	uint8_t bytes[CACHED_PAGES][PAGE_BYTES];
+};
+
+void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t tid, uint64_t moment_ns)
+{
+	memory->tid = tid;
+	if (pid == memory->pid && moment_ns < memory->since_ns)
+		return;
+	memory->pid = pid;
+	memory->since_ns = host_now_ns(memory->host);
+	if (memory->pages)
+		memset(memory->pages->slots, 0, sizeof(memory->pages->slots));
+}
+
+static bool read_page(const struct target_memory *memory, uint32_t tid, uint64_t number, uint8_t *bytes)
+{
+	return memory->host->read_memory(memory->host, tid, number * PAGE_BYTES, bytes, PAGE_BYTES) ==
+	       PAGE_BYTES;
+}
+
+static const uint8_t *page_of(struct target_memory *memory, uint64_t number)
+{
+	if (!memory->pages)
+		memory->pages = NEW(struct cached_pages);
+
+	size_t index = hash_word(number) % CACHED_PAGES;
+	struct page_slot *slot = &memory->pages->slots[index];
+	uint8_t *bytes = memory->pages->bytes[index];
+
+	if (slot->number != number + 1) {
+		slot->number = number + 1;
+		/* Either thread may have exited. */
+		slot->is_readable =
+			read_page(memory, memory->tid, number, bytes) ||
+			(memory->pid != memory->tid && read_page(memory, memory->pid, number, bytes));
+	}
+	return slot->is_readable ? bytes : NULL;
+}
+
+bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		size_t within = (runtime_addr + done) % PAGE_BYTES;
+		size_t part = MIN(size - done, PAGE_BYTES - within);
+		const uint8_t *page = page_of(memory, (runtime_addr + done) / PAGE_BYTES);
+
+		if (!page) {
+			memset(bytes, 0, size);
+			return false;
+		}
+		memcpy((uint8_t *)bytes + done, page + within, part);
+		done += part;
+	}
+	return true;
+}
+
+uint64_t target_memory_number(struct target_memory *memory, uint64_t runtime_addr, size_t size)
+{
+	uint64_t number = 0;
+
+	target_memory_read(memory, runtime_addr, &number, MIN(size, sizeof(number)));
+	return number;
+}
+
+void target_memory_string(struct target_memory *memory, uint64_t runtime_addr, char *text, size_t size)
+{
+	size_t in_page = MIN(size - 1, PAGE_BYTES - runtime_addr % PAGE_BYTES);
+
+	text[size - 1] = '\0';
+	target_memory_read(memory, runtime_addr, text, in_page);
+	if (!memchr(text, '\0', in_page))
+		target_memory_read(memory, runtime_addr + in_page, text + in_page, size - 1 - in_page);
+}
+
+void target_memory_expire(struct target_memory *memory, uint64_t runtime_addr, size_t size)
+{
+	for (uint64_t number = runtime_addr / PAGE_BYTES;
+	     memory->pages && number <= (runtime_addr + size - 1) / PAGE_BYTES; number++)
+		memory->pages->slots[hash_word(number) % CACHED_PAGES].number = 0;
+}
+
+void target_memory_free(struct target_memory *memory)
+{
+	free(TAKE(memory->pages));
+}

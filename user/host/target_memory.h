@@ -1,0 +1,35 @@
+/* Reads a target's memory a page at a time, and keeps the pages: each read from the host costs a thread
+ * switch. */
+#pragma once
+
+#include "host/host.h"
+
+/* Set `host`; the rest starts as zero. For one thread. */
+struct target_memory {
+	const struct host *host;
+	uint32_t pid;
+	uint32_t tid;
+	uint64_t since_ns; /* every page was read after this */
+	struct cached_pages *pages;
+};
+
+/* From now on reads show the process as it was at `moment_ns` or later. `tid` is one of its threads. */
+void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t tid, uint64_t moment_ns);
+
+/* If not all of it can be read, fills `bytes` with zeros and returns false. */
+bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, void *bytes, size_t size);
+
+/* An unsigned number of `size` bytes, or 0. */
+uint64_t target_memory_number(struct target_memory *memory, uint64_t runtime_addr, size_t size);
+
+static inline uint64_t target_memory_word(struct target_memory *memory, uint64_t runtime_addr)
+{
+	return target_memory_number(memory, runtime_addr, sizeof(uint64_t));
+}
+
+/* A C string, cut to fit `size`. What cannot be read ends it. */
+void target_memory_string(struct target_memory *memory, uint64_t runtime_addr, char *text, size_t size);
+
+/* Makes the next read of this address go to the target again. */
+void target_memory_expire(struct target_memory *memory, uint64_t runtime_addr, size_t size);
+void target_memory_free(struct target_memory *memory);

@@ -1,0 +1,70 @@
+#include "record/tracker/process_runtimes.h"
+
+#include "runtimes/lookup.h"
+
+bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *module,
+			     const struct mapped_file *file)
+{
+	const struct runtime_file *found = &module->runtime_file;
+
+	VEC_EACH(attached, &runtimes->all)
+		if (attached->instance.file->kind == found->kind)
+			return false;
+	if (runtimes->all.len == MAX_PROCESS_RUNTIMES)
+		return false;
+
+	struct runtime_instance instance = {
+		.file = found,
+		.bias = file->bias,
+		.description = { .kind = found->kind, .code_start = file->start, .code_end = file->end },
+	};
+
+	found->runtime->attach(&instance);
+	module->use.users++;
+	VEC_PUSH(&runtimes->all, (struct attached_runtime){ module, instance });
+	return true;
+}
+
+bool process_runtimes_search(struct process_runtimes *runtimes, struct module_cache *modules,
+			     struct process *process)
+{
+	bool has_found = false;
+
+	if (runtimes->searched_mappings == process->space.live.len)
+		return false;
+	runtimes->searched_mappings = process->space.live.len;
+	VEC_EACH(mapping, &process->space.live) {
+		if (!mapping->file || !runtimes_suggested_by(mapping->file->path))
+			continue;
+
+		struct module *module = module_cache_of_file(modules, process, mapping->file);
+
+		if (module->runtime_file.runtime)
+			has_found |= process_runtimes_attach(runtimes, module, mapping->file);
+	}
+	return has_found;
+}
+
+struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,
+						uint64_t end)
+{
+	VEC_EACH(attached, &runtimes->all) {
+		const struct runtime_instance *instance = &attached->instance;
+
+		if (instance->file->runtime->find_rule &&
+		    (!instance->is_ready ||
+		     (start < instance->generated_end && end > instance->generated_start)))
+			return attached;
+	}
+	return NULL;
+}
+
+void process_runtimes_free(struct process_runtimes *runtimes)
+{
+	VEC_EACH(attached, &runtimes->all) {
+		if (attached->instance.file->runtime->detach)
+			attached->instance.file->runtime->detach(&attached->instance);
+		attached->module->use.users--;
+	}
+	VEC_FREE(&runtimes->all);
+}

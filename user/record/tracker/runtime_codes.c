@@ -1,0 +1,141 @@
+#include "record/tracker/runtime_codes.h"
+
+/* A function that no sample has had for this long is forgotten, and named again if it returns. */
+#define FORGET_AFTER_NS (5 * NS_PER_SECOND)
+#define MAX_KNOWN_CODES 65536
+#define RECENT_FRAMES 7
+
+struct known_code {
+	const struct runtime *runtime;
+	struct runtime_code code;
+	uint64_t used_ns;
+
+	uint64_t window_serial; /* of the rest */
+	function_id function;
+	struct recent_frame {
+		uint32_t position; /* plus one; 0 for none */
+		frame_id frame;
+	} recent_frames[RECENT_FRAMES];
+};
+
+static void forget_codes(struct runtime_codes *codes, uint64_t before_ns)
+{
+	struct hashmap kept = { 0 };
+
+	HASHMAP_EACH(entry, &codes->by_key) {
+		struct known_code *known = entry->pointer;
+
+		if (known->used_ns >= before_ns) {
+			hashmap_put_pointer(&kept, entry->key, known);
+			continue;
+		}
+		free(known->code.name);
+		free(known->code.file);
+		free(known->code.lines);
+		free(known);
+	}
+	hashmap_free(&codes->by_key);
+	codes->by_key = kept;
+}
+
+void runtime_codes_begin(struct runtime_codes *codes, const struct sample_record *record,
+			 struct cursor attachments)
+{
+	if (record->time_ns > codes->pruned_ns + FORGET_AFTER_NS) {
+		forget_codes(codes, codes->pruned_ns);
+		codes->pruned_ns = record->time_ns;
+	}
+	codes->process_key = runtime_process_key(record);
+	codes->time_ns = record->time_ns;
+	hashmap_free(&codes->sent);
+	for (const struct attachment_record *sent; (sent = attachment_next(&attachments, ATTACHMENT_CODE));)
+		hashmap_put_pointer(&codes->sent, sent->address, sent);
+}
+
+struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct runtime_instance *instance,
+				      const struct runtime_entry *entry, struct target_memory *memory)
+{
+	uint64_t key = runtime_code_key(codes->process_key, entry);
+	struct known_code *known = hashmap_get_pointer(&codes->by_key, key);
+
+	if (!known) {
+		const struct attachment_record *sent = hashmap_get_pointer(&codes->sent, entry->id);
+		struct known_code fresh = { .runtime = instance->file->runtime };
+
+		if (codes->by_key.len >= MAX_KNOWN_CODES ||
+		    !fresh.runtime->describe(instance, entry,
+					     sent ? cursor_over(sent + 1, sent->size) : cursor_over(NULL, 0),
+					     memory, &fresh.code))
+			return NULL;
+		known = xmemdup(&fresh, sizeof(fresh));
+		hashmap_put_pointer(&codes->by_key, key, known);
+	}
+	known->used_ns = codes->time_ns;
+	return known;
+}
+
+/* A script is its functions' module. Code without a file is in the module of all generated code. */
+static function_id add_function(const struct known_code *known, struct profile *profile)
+{
+	const struct runtime_code *code = &known->code;
+	string_id file = profile_string(profile, code->file);
+	struct profile_module module = {
+		.name = profile_string(profile, code->file ? basename(code->file) : JIT_MODULE_NAME),
+		.path = file,
+	};
+	struct profile_function function = {
+		.name = profile_string(profile, code->name),
+		.module = profile_module(profile, module),
+		.file = file,
+		.kind = code->is_compiled ? KIND_JIT : KIND_INTERPRETED,
+		.language = profile_string(profile, known->runtime->language),
+	};
+
+	return profile_function(profile, function);
+}
+
+static frame_id add_frame(struct profile *profile, function_id function, uint32_t line)
+{
+	return profile_frame(
+		profile, (struct profile_frame){ .address = NO_ADDRESS, .function = function, .line = line });
+}
+
+bool runtime_code_frame(struct known_code *known, uint32_t position, struct window *window, frame_id *frame)
+{
+	if (known->code.is_internal)
+		return false;
+	if (known->window_serial != window->serial) {
+		known->window_serial = window->serial;
+		known->function = add_function(known, window->profile);
+		memset(known->recent_frames, 0, sizeof(known->recent_frames));
+	}
+
+	struct recent_frame *recent = &known->recent_frames[position % RECENT_FRAMES];
+
+	if (!recent->position || recent->position != position + 1) {
+		uint32_t line = known->runtime->line_at ? known->runtime->line_at(&known->code, position) : 0;
+
+		*recent = (struct recent_frame){ position + 1,
+						 add_frame(window->profile, known->function, line) };
+	}
+	*frame = recent->frame;
+	return true;
+}
+
+frame_id runtime_unknown_frame(const struct runtime *runtime, struct window *window)
+{
+	struct profile_function function = {
+		.name = profile_string(window->profile, runtime->unknown_frame),
+		.kind = KIND_INTERPRETED,
+		.flags = FUNCTION_UNNAMED,
+		.language = profile_string(window->profile, runtime->language),
+	};
+
+	return add_frame(window->profile, profile_function(window->profile, function), 0);
+}
+
+void runtime_codes_free(struct runtime_codes *codes)
+{
+	forget_codes(codes, UINT64_MAX);
+	hashmap_free(&codes->sent);
+}

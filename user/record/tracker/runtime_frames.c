@@ -1,0 +1,216 @@
+#include "record/tracker/runtime_frames.h"
+
+#include "record/stats.h"
+
+/* What the steps of one merge share. */
+struct merge {
+	struct runtime_frames *own;
+	struct frames *frames;
+	const struct process_runtimes *runtimes;
+	struct window *window;
+};
+
+static struct place named_place(const struct merge *merge, frame_id frame)
+{
+	return (struct place){ .module = module_cache_fixed(merge->frames->modules, MODULE_RUNTIME),
+			       .frame = frame };
+}
+
+/* A frame that stays unnamed may still get a name from the process's perf map. A jitdump also has lines. */
+static void name_stepped(const struct merge *merge, const struct runtime_entry *entry,
+			 struct known_code *known)
+{
+	frame_id frame;
+
+	if (!known || entry->native_frame >= merge->frames->places.len)
+		return;
+
+	struct place *place = &merge->frames->places.items[entry->native_frame];
+
+	if (place->module->kind == MODULE_JIT && !place->module->has_timed_names &&
+	    runtime_code_frame(known, entry->position, merge->window, &frame))
+		*place = named_place(merge, frame);
+}
+
+static struct known_code *code_of(const struct merge *merge, size_t runtime,
+				  const struct runtime_entry *entry)
+{
+	return runtime_codes_find(&merge->own->codes, &merge->runtimes->all.items[runtime].instance, entry,
+				  &merge->frames->target);
+}
+
+static void take_entry(const struct merge *merge, const struct runtime_entry *entry)
+{
+	for (size_t i = 0; i < merge->runtimes->all.len; i++) {
+		if (merge->runtimes->all.items[i].instance.file->kind != entry->runtime)
+			continue;
+		if (entry->type == ENTRY_STEPPED)
+			name_stepped(merge, entry, code_of(merge, i, entry));
+		else
+			VEC_PUSH(&merge->own->heaps[i].entries, *entry);
+		/* The text comes only with this sample, even if the frame finds no place in it. */
+		if (entry->type == ENTRY_HEAP && merge->own->codes.sent.len)
+			code_of(merge, i, entry);
+	}
+}
+
+static void take_entries(const struct merge *merge, struct cursor attachments)
+{
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_RUNTIME_FRAMES));)
+		for (size_t i = 0; i < attachment->size / sizeof(struct runtime_entry); i++)
+			take_entry(merge, (const struct runtime_entry *)(attachment + 1) + i);
+}
+
+/* Those that BPF sent, then those of the frames that were walked here. False if some are missing. */
+static bool gather_stack_pointers(const struct merge *merge, struct cursor attachments)
+{
+	const struct frames *frames = merge->frames;
+	size_t walked_in_kernel = frames->places.len - frames->stack_pointers.len;
+	size_t known = 0;
+
+	VEC_RESIZE(&merge->own->native, frames->places.len);
+
+	struct native_frame *native = merge->own->native.items;
+
+	for (const struct attachment_record *attachment;
+	     (attachment = attachment_next(&attachments, ATTACHMENT_STACK_POINTERS));) {
+		if (attachment->address != known)
+			continue;
+		for (size_t i = 0; i < attachment->size / sizeof(uint32_t) && known < walked_in_kernel; i++)
+			native[known++].stack_pointer = ((const uint32_t *)(attachment + 1))[i];
+	}
+	for (size_t i = 0; i < frames->stack_pointers.len; i++)
+		native[walked_in_kernel + i].stack_pointer = frames->stack_pointers.items[i];
+	return known == walked_in_kernel;
+}
+
+static void find_groups(const struct merge *merge, size_t runtime, bool has_stack_pointers)
+{
+	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
+	const struct runtime_file *file = attached->instance.file;
+	const struct frames *frames = merge->frames;
+	struct heap_frames *heap = &merge->own->heaps[runtime];
+	struct native_stack native = { merge->own->native.items, frames->places.len,
+				       stop_is_complete(frames->stop) };
+
+	for (size_t i = 0; i < native.count; i++) {
+		const struct place *place = &frames->places.items[i];
+
+		merge->own->native.items[i].is_loop = place->module == attached->module &&
+						      place->addr - file->loop_elf_addr < file->loop_size;
+	}
+	interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native, &heap->groups);
+}
+
+/* Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.
+ */
+static void mark_bytecode_work(const struct merge *merge, const struct attached_runtime *attached,
+			       uint8_t operation)
+{
+	const uint64_t *calling = attached->instance.file->calling_operations;
+	place_list *merged = &merge->own->merged;
+
+	if (!calling || (calling[operation / 64] >> operation % 64 & 1))
+		return;
+	for (size_t i = merged->len; i > 0 && merged->items[i - 1].module == attached->module; i--)
+		merged->items[i - 1].interpreter_part = BYTECODE_WORK;
+}
+
+static void add_unknown(const struct merge *merge, const struct attached_runtime *attached)
+{
+	VEC_PUSH(&merge->own->merged,
+		 named_place(merge, runtime_unknown_frame(attached->instance.file->runtime, merge->window)));
+}
+
+static void add_group(const struct merge *merge, size_t runtime, const struct frame_group *group)
+{
+	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
+	const struct runtime_entry *entries = merge->own->heaps[runtime].entries.items;
+
+	if (group->native_frame < merge->frames->places.len) {
+		struct place *native = &merge->frames->places.items[group->native_frame];
+
+		if (group->first < group->end)
+			mark_bytecode_work(merge, attached, entries[group->first].operation);
+		if (native->module == attached->module && !group->is_cut)
+			native->interpreter_part = BYTECODE_LOOP;
+	}
+	for (size_t i = group->first; i < group->end; i++) {
+		struct known_code *known = code_of(merge, runtime, &entries[i]);
+		frame_id frame;
+
+		if (!known)
+			add_unknown(merge, attached);
+		else if (runtime_code_frame(known, entries[i].position, merge->window, &frame))
+			VEC_PUSH(&merge->own->merged, named_place(merge, frame));
+	}
+	if (group->is_cut)
+		add_unknown(merge, attached);
+}
+
+static void add_groups_of(const struct merge *merge, size_t native_frame)
+{
+	for (size_t i = 0; i < merge->runtimes->all.len; i++) {
+		struct heap_frames *heap = &merge->own->heaps[i];
+
+		while (heap->next_group < heap->groups.len &&
+		       heap->groups.items[heap->next_group].native_frame == native_frame)
+			add_group(merge, i, &heap->groups.items[heap->next_group++]);
+	}
+}
+
+static void add_heap_frames(const struct merge *merge, const struct sample *sample)
+{
+	place_list *places = &merge->frames->places;
+	bool has_stack_pointers = gather_stack_pointers(merge, sample->attachments);
+	place_list native = *places;
+
+	for (size_t i = 0; i < merge->runtimes->all.len; i++)
+		if (merge->runtimes->all.items[i].instance.file->runtime->add_frames)
+			find_groups(merge, i, has_stack_pointers);
+	merge->own->merged.len = 0;
+	for (size_t i = 0; i < native.len; i++) {
+		add_groups_of(merge, i);
+		VEC_PUSH(&merge->own->merged, native.items[i]);
+	}
+	add_groups_of(merge, native.len);
+	*places = merge->own->merged;
+	merge->own->merged = native;
+}
+
+void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *frames,
+			  struct process *process, const struct sample *sample, struct window *window)
+{
+	const struct process_extras *extras = process->owner_data;
+
+	if (!extras || !extras->runtimes.all.len || !frames->places.len ||
+	    sample->record->stop == STOP_FRAME_POINTERS)
+		return;
+
+	struct merge merge = { runtime_frames, frames, &extras->runtimes, window };
+	bool is_asleep = sample->record->flags & RECORD_SCANNED;
+	struct cursor found_here = runtime_walker_finish(&frames->walker, &extras->runtimes, is_asleep);
+
+	for (size_t i = 0; i < extras->runtimes.all.len; i++) {
+		struct heap_frames *heap = &runtime_frames->heaps[i];
+
+		heap->entries.len = heap->groups.len = heap->next_group = 0;
+	}
+	runtime_codes_begin(&runtime_frames->codes, sample->record,
+			    is_asleep ? found_here : sample->attachments);
+	take_entries(&merge, sample->attachments);
+	take_entries(&merge, found_here);
+	add_heap_frames(&merge, sample);
+}
+
+void runtime_frames_free(struct runtime_frames *runtime_frames)
+{
+	runtime_codes_free(&runtime_frames->codes);
+	VEC_FREE(&runtime_frames->native);
+	for (size_t i = 0; i < MAX_PROCESS_RUNTIMES; i++) {
+		VEC_FREE(&runtime_frames->heaps[i].entries);
+		VEC_FREE(&runtime_frames->heaps[i].groups);
+	}
+	VEC_FREE(&runtime_frames->merged);
+}

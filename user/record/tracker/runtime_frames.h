@@ -1,0 +1,24 @@
+/* Names a sample's stepped frames, and puts its heap frames in their places among the native ones. */
+#pragma once
+
+#include "record/tracker/frames.h"
+#include "record/tracker/runtime_codes.h"
+#include "runtimes/interleave.h"
+
+/* Zero is ready. All but `codes` only saves allocations. */
+struct runtime_frames {
+	struct runtime_codes codes;
+	VEC(struct native_frame) native;
+	struct heap_frames {
+		VEC(struct runtime_entry) entries;
+		group_list groups;
+		size_t next_group;
+	} heaps[MAX_PROCESS_RUNTIMES];
+	place_list merged;
+};
+
+/* Rewrites frames->places, which frames_resolve() has just filled, if the process has a runtime. */
+void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *frames,
+			  struct process *process, const struct sample *sample, struct window *window);
+
+void runtime_frames_free(struct runtime_frames *runtime_frames);

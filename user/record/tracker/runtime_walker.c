@@ -1,0 +1,75 @@
+#include "record/tracker/runtime_walker.h"
+
+#include "runtimes/walk.h"
+
+/* Generated code is read as it is now. The older the sample, the more likely other code has taken its place.
+ */
+#define MAX_SAMPLE_AGE_NS NS_PER_SECOND
+
+void runtime_walker_begin(struct runtime_walker *walker, const struct sample_record *record,
+			  struct target_memory *target, struct stack_memory *stack)
+{
+	*walker = (struct runtime_walker){ record, target, stack, .host = walker->host };
+}
+
+static runtime_host *host_for(struct runtime_walker *walker, const struct runtime_instance *instance)
+{
+	if (!walker->host)
+		walker->host = NEW(runtime_host);
+
+	runtime_host *host = walker->host;
+
+	if (!walker->has_walked) {
+		walker->has_walked = true;
+		host->memory = walker->target;
+		host->stack = walker->stack;
+		buffer_truncate(&host->attachments, 0);
+		runtime_walk_begin(&host->runtime, walker->record);
+	}
+	host->runtime.description = instance->description;
+	return host;
+}
+
+enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
+					const struct runtime_instance *instance,
+					const struct unwind_state *state, size_t native_frame,
+					struct unwind_rule *rule)
+{
+	if (!instance->is_ready)
+		return STOP_RUNTIME_FRAME;
+
+	runtime_host *host = host_for(walker, instance);
+
+	host->state = *state;
+	host->runtime.native_frame = native_frame;
+
+	enum walk_stop stop = instance->file->runtime->find_rule(host);
+
+	*rule = host->runtime.rule;
+	if (rule->kind == UNWIND_CFA &&
+	    host_now_ns(walker->target->host) > walker->record->time_ns + MAX_SAMPLE_AGE_NS) {
+		host->runtime.entry_count = 0;
+		buffer_truncate(&host->attachments, 0);
+		return STOP_RUNTIME_FRAME;
+	}
+	return stop;
+}
+
+struct cursor runtime_walker_finish(struct runtime_walker *walker, const struct process_runtimes *runtimes,
+				    bool is_asleep)
+{
+	VEC_EACH(attached, &runtimes->all)
+		if (is_asleep && attached->instance.file->runtime->add_frames)
+			attached->instance.file->runtime->add_frames(host_for(walker, &attached->instance));
+	if (!walker->has_walked)
+		return cursor_over(NULL, 0);
+	runtime_flush(walker->host);
+	return cursor_over(walker->host->attachments.data, walker->host->attachments.len);
+}
+
+void runtime_walker_free(struct runtime_walker *walker)
+{
+	if (walker->host)
+		buffer_free(&walker->host->attachments);
+	free(walker->host);
+}

@@ -1,0 +1,70 @@
+/* From an address in HotSpot's code cache to the blob that holds it. */
+#pragma once
+
+#include "runtimes/hotspot/layout.h"
+#include "runtimes/walk.h"
+
+#define HOTSPOT_FREE_SEGMENT 0xff
+/* One hop crosses up to 254 segments, or fewer where free blocks were joined. */
+#define HOTSPOT_MAX_HOPS 32
+
+RUNTIME_INLINE const struct hotspot_facts *hotspot_facts(const runtime_host *host)
+{
+	return RUNTIME_FACTS(host, struct hotspot_facts);
+}
+
+RUNTIME_INLINE struct hotspot_walk *hotspot_state(runtime_host *host)
+{
+	return RUNTIME_STATE(host, struct hotspot_walk);
+}
+
+/* A field of the blob that was found last. */
+RUNTIME_INLINE __u64 hotspot_blob_field(runtime_host *host, __u64 offset)
+{
+	return runtime_field(hotspot_state(host)->block, HOTSPOT_BLOCK_WORDS,
+			     hotspot_facts(host)->block_blob + offset);
+}
+
+RUNTIME_INLINE bool hotspot_blob_holds(runtime_host *host, __u64 addr)
+{
+	return addr - hotspot_state(host)->blob <
+	       (__u32)hotspot_blob_field(host, hotspot_facts(host)->blob_size);
+}
+
+/* The address of the heap block that holds `addr`, or 0. */
+WALK_FUNCTION(hotspot_find_block, host, addr, heap_start, segment_map)
+{
+	__u64 bits = hotspot_facts(host)->segment_bits % 64;
+	__u64 segment = (addr - heap_start) >> bits;
+
+	for (int hop = 0; hop < HOTSPOT_MAX_HOPS; hop++) {
+		__u8 distance;
+
+		if (!host_read(host, &distance, sizeof(distance), segment_map + segment) ||
+		    distance == HOTSPOT_FREE_SEGMENT)
+			break;
+		if (!distance)
+			return heap_start + (segment << bits);
+		segment -= distance;
+	}
+	return 0;
+}
+
+/* Reads the header of the blob that holds `addr`. */
+RUNTIME_INLINE bool hotspot_find_blob(runtime_host *host, __u64 addr)
+{
+	const struct hotspot_facts *facts = hotspot_facts(host);
+	struct hotspot_walk *walk = hotspot_state(host);
+	__u64 block = 0;
+
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS && !block; i++)
+		if (hotspot_holds(&facts->heaps[i].range, addr))
+			block = hotspot_find_block(host, addr, facts->heaps[i].range.start,
+						   facts->heaps[i].segment_map);
+	walk->blob = block + facts->block_blob;
+	return block &&
+	       runtime_read_block(host, walk->block, HOTSPOT_BLOCK_WORDS,
+				  facts->block_blob + facts->nmethod_size, block) &&
+	       (__u8)runtime_field(walk->block, HOTSPOT_BLOCK_WORDS, facts->block_used) &&
+	       hotspot_blob_holds(host, addr);
+}

@@ -1,0 +1,85 @@
+/* What is known of one HotSpot JVM: where its generated code lies, and its structures as offsets. */
+#pragma once
+
+#include "include/runtime.h"
+
+#define HOTSPOT_MAX_HEAPS 4
+#define HOTSPOT_BLOCK_WORDS 64
+
+/* An entry's code_kind, with what its id and its check are. */
+enum hotspot_code {
+	HOTSPOT_COMPILED,    /* the nmethod; hotspot_compiled_check() */
+	HOTSPOT_INTERPRETED, /* the Method; hotspot_method_check() */
+	HOTSPOT_STUB,        /* the address of its blob's name */
+	HOTSPOT_CALL_STUB,   /* through which native code calls Java */
+	HOTSPOT_RETURNING,   /* the interpreter, after it has taken down a method's frame */
+};
+
+struct hotspot_range {
+	__u64 start;
+	__u64 end;
+};
+
+/* A part of the code cache. Its segment map has a byte for each segment: how far back its block starts. */
+struct hotspot_heap {
+	struct hotspot_range range;
+	__u64 segment_map;
+};
+
+/* A description's facts. */
+struct hotspot_facts {
+	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+	struct hotspot_range code_cache;
+	struct hotspot_range interpreter;
+	struct hotspot_range method_entries; /* the part of the interpreter that builds frames */
+	__u64 call_stub_return;
+
+	/* Byte offsets, each named for its structure and its field. A heap block is a header and a blob. */
+	__u16 block_used;
+	__u16 block_blob;
+	__u16 blob_name;
+	__u16 blob_size;
+	__u16 blob_header_size;
+	__u16 blob_frame_size;
+	__u16 nmethod_method;
+	__u16 nmethod_compile_id;
+	__u16 method_const_method;
+	__u16 const_method_name_index;
+
+	__u16 nmethod_size; /* a blob with a header of this size is a compiled method */
+	__u8 segment_bits;
+	__u8 is_steppable; /* if not, only frame pointers are followed, and other facts may be 0 */
+	__u8 preserves_frame_pointer;
+};
+
+struct hotspot_walk {
+	__u64 blob;
+	__u64 block[HOTSPOT_BLOCK_WORDS]; /* the start of the heap block that holds it */
+	__u64 code[2];
+};
+
+static inline __attribute__((always_inline)) int hotspot_holds(const struct hotspot_range *range, __u64 addr)
+{
+	return addr - range->start < range->end - range->start;
+}
+
+/* No two compilations have the same compile id. */
+static inline __attribute__((always_inline)) __u32 hotspot_compiled_check(__u64 method, __u32 compile_id)
+{
+	return runtime_mix(method, compile_id) >> 32;
+}
+
+/* After its class is unloaded, a Method's address can serve another. `indices` are of its name and signature.
+ */
+static inline __attribute__((always_inline)) __u32 hotspot_method_check(__u64 const_method, __u32 indices)
+{
+	return runtime_mix(runtime_mix(const_method, 0), indices) >> 32;
+}
+
+/* By default compiled methods keep no frame pointer, and a walk through them would skip to an older frame. */
+static inline __attribute__((always_inline)) int
+hotspot_keeps_frame_pointer(const struct hotspot_facts *facts, __u64 lookup_addr)
+{
+	return facts->preserves_frame_pointer || lookup_addr + 1 == facts->call_stub_return ||
+	       hotspot_holds(&facts->interpreter, lookup_addr);
+}

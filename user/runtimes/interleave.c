@@ -1,0 +1,85 @@
+#include "runtimes/interleave.h"
+
+/* A larger step between two stack pointers is a change of stack. */
+#define MAX_NATIVE_FRAME_BYTES (1U << 24)
+
+struct heap_stack {
+	const struct runtime_entry *entries;
+	size_t count;
+	size_t first; /* of the next group */
+	size_t end;   /* of its frames, where its marker is */
+};
+
+static void start_group(struct heap_stack *heap, size_t first)
+{
+	heap->first = heap->end = MIN(first, heap->count);
+	while (heap->end < heap->count && heap->entries[heap->end].type == ENTRY_HEAP)
+		heap->end++;
+}
+
+static enum runtime_entry_type marker_of(const struct heap_stack *heap)
+{
+	return heap->end < heap->count ? heap->entries[heap->end].type : ENTRY_END;
+}
+
+static void place_group(struct heap_stack *heap, size_t native_frame, bool is_cut, group_list *groups)
+{
+	VEC_PUSH(groups, (struct frame_group){ native_frame, heap->first, heap->end, is_cut });
+	start_group(heap, heap->end + 1);
+}
+
+static bool holds(struct native_stack native, size_t index, uint64_t stack_addr)
+{
+	if (index + 1 >= native.count)
+		return false;
+
+	uint32_t bottom = native.frames[index].stack_pointer;
+	uint32_t size = native.frames[index + 1].stack_pointer - bottom;
+
+	return size < MAX_NATIVE_FRAME_BYTES && (uint32_t)stack_addr - bottom < size;
+}
+
+/* How many more calls of the loop the native stack has than there are groups for them. 0 for anchors. */
+static ptrdiff_t surplus_loop_calls(const struct heap_stack *heap, struct native_stack native)
+{
+	ptrdiff_t groups = 0;
+	ptrdiff_t calls = 0;
+
+	for (size_t i = 0; i < heap->count; i++)
+		groups += heap->entries[i].type == ENTRY_LOOP_CALL;
+	for (size_t i = 0; groups && i < native.count; i++)
+		calls += native.frames[i].is_loop;
+	return calls - groups;
+}
+
+void interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
+		group_list *groups)
+{
+	struct heap_stack heap = { .entries = entries, .count = count };
+	bool is_whole = count && entries[count - 1].type == ENTRY_END;
+	ptrdiff_t surplus = is_whole && native.is_complete ? surplus_loop_calls(&heap, native) : 0;
+	/* The innermost call may not have its first frame yet. Any other difference leaves no pairing safe.
+	 */
+	bool skips_a_call = surplus == 1;
+
+	if (surplus && !skips_a_call) {
+		heap.count = 0;
+		is_whole = false;
+	}
+	start_group(&heap, 0);
+	for (size_t i = 0; i < native.count; i++) {
+		enum runtime_entry_type marker = marker_of(&heap);
+		bool is_loop = native.frames[i].is_loop;
+
+		if (is_loop && skips_a_call)
+			skips_a_call = false;
+		else if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
+						: marker == ENTRY_LOOP_CALL && is_loop)
+			place_group(&heap, i, false, groups);
+		else if (marker == ENTRY_END && is_loop && !is_whole)
+			place_group(&heap, i, true, groups);
+	}
+	/* Under [incomplete], the callers that the native walk did not reach are still worth having. */
+	while (!native.is_complete && marker_of(&heap) != ENTRY_END)
+		place_group(&heap, native.count, false, groups);
+}

@@ -1,0 +1,31 @@
+/* Decides where in a native stack one runtime's heap frames belong. */
+#pragma once
+
+#include "base/vec.h"
+#include "include/runtime.h"
+
+/* Leaf first. */
+struct native_frame {
+	uint32_t stack_pointer; /* its low half */
+	bool is_loop;           /* the frame is a call of the interpreter's loop */
+};
+
+struct native_stack {
+	const struct native_frame *frames;
+	size_t count;
+	bool is_complete;
+};
+
+/* The heap frames from entry `first` to just before `end` are callees of one native frame. */
+struct frame_group {
+	size_t native_frame; /* or the stack's `count`, for callers that the native walk did not reach */
+	size_t first;
+	size_t end;
+	bool is_cut; /* some of its callers are missing */
+};
+
+typedef VEC(struct frame_group) group_list;
+
+/* `entries` are all that one runtime's add_frames() gave. Appends the groups, innermost first. */
+void interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
+		group_list *groups);

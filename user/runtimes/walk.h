@@ -1,0 +1,130 @@
+/*
+ * What a runtime's walk.h is written with. A walk is compiled twice, for BPF and for userspace. Each is a
+ * host, and provides:
+ *
+ *   runtime_host               has `runtime` (struct runtime_walk), `state` (the frame's registers), and
+ *                              `attachment_bytes`, which any call that adds an entry may overwrite
+ *   WALK_FUNCTION, WALK_LOOP   see bpf/functions.h
+ *   OPAQUE(variable)           keeps the compiler from removing a bound that the verifier needs
+ *   host_read()                reads the target's memory; on failure it writes zeros
+ *   host_read_stack()          reads a word of the stack as it was at the sample
+ *   HOST_READS_LATE            whether host_read() may see a later moment than that
+ *   host_send(), host_copy()   send `attachment_bytes`; copy a number of bytes that is not constant
+ */
+#pragma once
+
+#ifdef __bpf__
+#include "bpf/runtime_host.h"
+#else
+#include "runtimes/user_host.h"
+#endif
+
+#define RUNTIME_INLINE static inline __attribute__((always_inline))
+
+/* The runtime's own types for description.facts and for the state that runtimes share. */
+#define RUNTIME_FACTS(host, type) ((const type *)(host)->runtime.description.facts)
+#define RUNTIME_STATE(host, type) ((type *)(host)->runtime.state)
+#define RUNTIME_TYPES_FIT(facts_type, state_type)                                                \
+	_Static_assert(sizeof(facts_type) <= sizeof(((struct runtime_description *)0)->facts) && \
+			       sizeof(state_type) <= sizeof(((struct runtime_walk *)0)->state),  \
+		       "a runtime's facts and state must fit their places")
+
+/* 0 if it cannot be read. */
+RUNTIME_INLINE __u64 runtime_word(runtime_host *host, __u64 address)
+{
+	__u64 word = 0;
+
+	host_read(host, &word, sizeof(word), address);
+	return word;
+}
+
+/* Reads the start of a structure into `block`, an array of `words` words. `words` is a power of two. */
+RUNTIME_INLINE bool runtime_read_block(runtime_host *host, __u64 *block, __u64 words, __u64 size,
+				       __u64 address)
+{
+	OPAQUE(size);
+	return size <= words * 8 && host_read(host, block, size, address);
+}
+
+/* The field at `offset` in such a block, with what follows it in its word. */
+RUNTIME_INLINE __u64 runtime_field(const __u64 *block, __u64 words, __u64 offset)
+{
+	OPAQUE(offset);
+	return block[offset / 8 % words] >> offset % 8 * 8;
+}
+
+/* Sends the entries that are waiting. The host does this at the end of a walk. */
+RUNTIME_INLINE bool runtime_flush(runtime_host *host)
+{
+	__u64 size = host->runtime.entry_count * sizeof(struct runtime_entry);
+
+	host->runtime.entry_count = 0;
+	OPAQUE(size);
+	if (!size || size > sizeof(host->runtime.entries))
+		return false;
+	host_copy(host->attachment_bytes, host->runtime.entries, size);
+	return host_send(host, ATTACHMENT_RUNTIME_FRAMES, 0, size);
+}
+
+/* The next entry, all zero but for its type and runtime. Fill it in, then call runtime_commit(). */
+RUNTIME_INLINE struct runtime_entry *runtime_next_entry(runtime_host *host, enum runtime_entry_type type)
+{
+	__u64 index = host->runtime.entry_count;
+
+	OPAQUE(index);
+
+	struct runtime_entry *entry = &host->runtime.entries[index % ENTRIES_PER_ATTACHMENT];
+
+	*entry = (struct runtime_entry){ .type = type, .runtime = host->runtime.description.kind };
+	return entry;
+}
+
+/* False if entries were lost. A walk over heap frames must then end, or it would leave a gap. */
+RUNTIME_INLINE bool runtime_commit(runtime_host *host)
+{
+	return ++host->runtime.entry_count < ENTRIES_PER_ATTACHMENT || runtime_flush(host);
+}
+
+/* Ends a group of heap frames, or all of them. */
+RUNTIME_INLINE bool runtime_add_marker(runtime_host *host, enum runtime_entry_type type, __u64 stack_addr)
+{
+	runtime_next_entry(host, type)->id = stack_addr;
+	return runtime_commit(host);
+}
+
+/* Names the frame whose rule is wanted. Code that is new wakes userspace, to read its name while it exists.
+ */
+RUNTIME_INLINE void runtime_add_stepped(runtime_host *host, __u8 code_kind, __u64 id, __u32 check)
+{
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED);
+
+	entry->id = id;
+	entry->check = check;
+	entry->code_kind = code_kind;
+	entry->native_frame = host->runtime.native_frame;
+
+	__u64 key = runtime_code_key(host->runtime.process_key, entry);
+	__u32 *reported = &host->runtime.reported_codes[key % REPORTED_CODES];
+
+	host->runtime.has_new_code |= *reported != key >> 32;
+	*reported = key >> 32;
+	runtime_commit(host);
+}
+
+RUNTIME_INLINE __u32 runtime_sent_mark(const runtime_host *host, __u64 id)
+{
+	return id >> 32 ^ host->runtime.time_ns >> CODE_RESEND_BITS;
+}
+
+/* For a walk that sends the text of its functions. `id` is a hash, and includes runtime.process_key. */
+RUNTIME_INLINE bool runtime_must_send_code(const runtime_host *host, __u64 id)
+{
+	return host->runtime.reported_codes[id % REPORTED_CODES] != runtime_sent_mark(host, id);
+}
+
+/* Sends `size` bytes of `attachment_bytes`, for describe() to name the entries with this id. */
+RUNTIME_INLINE void runtime_send_code(runtime_host *host, __u64 id, __u64 size)
+{
+	if (host_send(host, ATTACHMENT_CODE, id, (size + 7) & ~7ULL))
+		host->runtime.reported_codes[id % REPORTED_CODES] = runtime_sent_mark(host, id);
+}
