@@ -61,6 +61,18 @@ assert_main_job() {
 	assert_split "split;$ENTRY"
 }
 
+@test "the static binary says that it cannot push or use debuginfod, and asks for no library" {
+	require_root
+	in_checkout static
+	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
+	run -1 "$static" --push http://127.0.0.1:1 -- true
+	assert_matches "$output" 'the static binary cannot push'
+	refute_matches "$output" 'install'
+	DEBUGINFOD_URLS=http://127.0.0.1:1 run -1 "$static" --debuginfod -- true
+	assert_matches "$output" 'the static binary cannot use debuginfod'
+	refute_matches "$output" 'install'
+}
+
 @test "the BPF program of a newer clang passes the verifier, in all its parts" {
 	require_command clang-19
 	mkdir build

@@ -6,6 +6,7 @@
 #include "base/hashmap.h"
 #include "base/interner.h"
 #include "base/queue.h"
+#include "base/worker.h"
 #include "seeded.h"
 #include "tables/extents.h"
 

@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "fake_root.h"
-#include "symbols/jit/name.h"
+#include "symbols/jit/jit.h"
 
 #define MAP "tmp/perf-7.map"
 #define DUMP "tmp/jit-7.dump"

@@ -18,7 +18,7 @@
 #include "base/root_path.h"
 #include "fake_root.h"
 #include "object/elf_symbols.h"
-#include "object/lazy_section.h"
+#include "object/object.h"
 #include "symbols/symbolizer.h"
 
 #define AUTO_ROOT CLEANUP(fake_root_free) char *
@@ -215,7 +215,7 @@ static void a_huge_section_is_read_only_in_parts(void **state)
 
 	assert_int_equal(pwrite(fd, "end", 4, (off_t)size - 4), 4);
 	struct object *object = open_copy(fd);
-	struct lazy_section *lazy = lazy_section_open(object, ".symtab");
+	struct lazy_section *lazy = object_open_section(object, ".symtab");
 
 	assert_false(object_section(object, ".symtab", &section));
 	assert_false(elf_symbols_each_entry(object, ".symtab", NULL, NULL));

@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "base/worker.h"
 
 #define FILE_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define MAX_TIMEOUT_HALVINGS 4
@@ -14,7 +15,7 @@
 #define READ_PIECE (256u << 10)
 
 struct helper {
-	pthread_t thread;
+	struct worker worker;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	void (*run)(void *job); /* NULL while idle */
@@ -56,13 +57,13 @@ static void *helper_main(void *argument)
 static void dismiss_idle_helper(void *argument)
 {
 	struct helper *helper = argument;
-	pthread_t thread = helper->thread;
+	struct worker worker = helper->worker;
 
 	pthread_mutex_lock(&helper->lock);
 	helper->is_dismissed = true;
 	pthread_cond_signal(&helper->changed);
 	pthread_mutex_unlock(&helper->lock);
-	pthread_join(thread, NULL);
+	worker_join(&worker);
 }
 
 static void create_helper_key(void)
@@ -75,19 +76,17 @@ static struct helper *own_helper(void)
 {
 	pthread_once(&helper_key_once, create_helper_key);
 	struct helper *helper = pthread_getspecific(helper_key);
-	sigset_t all, before;
 
 	if (helper)
 		return helper;
 	helper = NEW(struct helper);
 	pthread_mutex_init(&helper->lock, NULL);
 	pthread_cond_init(&helper->changed, NULL);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int failure = pthread_create(&helper->thread, NULL, helper_main, helper);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (failure) {
+	struct error *error = worker_start(&helper->worker, "ebprof-files", helper_main, helper);
+
+	if (error) {
+		error_free(error);
 		free(helper);
 		return NULL;
 	}
@@ -121,7 +120,7 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 
 	if (!has_finished) {
 		helper->is_dismissed = true;
-		pthread_detach(helper->thread);
+		pthread_detach(helper->worker.thread);
 		pthread_setspecific(helper_key, NULL);
 		abandoned_calls++;
 	}

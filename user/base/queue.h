@@ -1,9 +1,8 @@
-/* A queue of pointers between threads, and starting a thread that leaves signals to the main one. */
+/* A queue of pointers between threads. */
 #pragma once
 
 #include <pthread.h>
 
-#include "base/error.h"
 #include "base/vec.h"
 
 struct queue {
@@ -26,14 +25,3 @@ void *queue_pop(struct queue *queue);
 
 /* NULL if the queue is empty now. */
 void *queue_try_pop(struct queue *queue);
-
-struct worker {
-	pthread_t thread;
-	bool is_running;
-};
-
-/* `name` shows in profiles of ebprof: at most 15 bytes. */
-struct error *worker_start(struct worker *worker, const char *name, void *(*run)(void *), void *argument);
-
-/* Does nothing unless it was started. */
-void worker_join(struct worker *worker);

@@ -3,10 +3,10 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/messages.h"
+#include "io/output_file.h"
 
 #define DEFAULT_TERMINAL_WIDTH 80
 
@@ -64,15 +64,6 @@ static const struct option_spec specs[] = {
 
 const struct option_group output_options = { "Output", specs, release };
 
-static bool is_stream(const char *path)
-{
-	struct stat status;
-
-	return !strcmp(path, "-") || text_starts_with(path, "/dev/std") ||
-	       text_starts_with(path, "/dev/fd/") ||
-	       (!stat(path, &status) && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
-}
-
 static bool is_terminal(const char *path)
 {
 	return (!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) && isatty(STDOUT_FILENO);
@@ -86,7 +77,7 @@ struct error *outputs_check(struct outputs *outputs)
 			request->format = format_of_path(request->path);
 		if (!request->format)
 			request->format = outputs->format;
-		if (!request->format && is_stream(request->path))
+		if (!request->format && output_is_stream(request->path))
 			request->format = format_named("folded");
 		if (!request->format)
 			return hint_formats(

@@ -14,7 +14,8 @@
 #define MAX_RETRY_AFTER_SECONDS 3600
 
 #ifdef EBPROF_STATIC
-#define LIBRARY_HINT "the static build cannot load libraries: use the ordinary one"
+#define LIBRARY_HINT \
+	"the static binary cannot push; use the dynamically linked ebprof, or write files with -o"
 #else
 #define LIBRARY_HINT "install libcurl4 (apt) or libcurl (dnf)"
 #endif

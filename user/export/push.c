@@ -2,12 +2,12 @@
 #include "export/push.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/worker.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
 #define MAX_DOUBLINGS 6
@@ -17,7 +17,7 @@
 struct pusher {
 	struct push_config config;
 	struct poster *poster;
-	pthread_t thread;
+	struct worker worker;
 
 	/* The thread's own. */
 	uint64_t attempt_start_ns;
@@ -172,19 +172,6 @@ static struct push_config with_defaults(const struct push_config *config)
 	};
 }
 
-static int start_thread(struct pusher *pusher)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int code = pthread_create(&pusher->thread, NULL, send_queue, pusher);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return code;
-}
-
 struct error *push_start(const struct push_config *config, struct pusher **started)
 {
 	AUTO_FREE struct pusher *pusher = NEW(struct pusher);
@@ -200,11 +187,11 @@ struct error *push_start(const struct push_config *config, struct pusher **start
 	pusher->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	TRY(poster_open(&server, &pusher->poster));
 
-	int code = start_thread(pusher);
+	struct error *error = worker_start(&pusher->worker, "ebprof-push", send_queue, pusher);
 
-	if (code) {
+	if (error) {
 		poster_close(pusher->poster);
-		return error_errno(code, "cannot start the thread for pushing");
+		return error;
 	}
 	*started = TAKE(pusher);
 	return NULL;
@@ -254,7 +241,7 @@ struct error *push_finish(struct pusher *pusher, struct push_counts *counts)
 	pthread_mutex_unlock(&pusher->lock);
 
 	/* A name lookup cannot be interrupted. A thread that is stuck in one keeps its pusher. */
-	bool is_stuck = pthread_clockjoin_np(pusher->thread, NULL, CLOCK_MONOTONIC, &latest);
+	bool is_stuck = pthread_clockjoin_np(pusher->worker.thread, NULL, CLOCK_MONOTONIC, &latest);
 	struct error *problem = push_take_problem(pusher);
 
 	pthread_mutex_lock(&pusher->lock);

@@ -1,7 +1,8 @@
 /* The body of a request to Pyroscope's push API: JSON, with a series of gzipped pprof for each service. */
 #pragma once
 
-#include "formats/format.h"
+#include "io/output.h"
+#include "profile/write_options.h"
 
 struct push_label {
 	char *name;

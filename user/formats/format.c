@@ -11,12 +11,12 @@
 #include "reports/summary/summary.h"
 #include "reports/tree.h"
 
-/* Readers are asked in this order whether a file is theirs, so the least choosy comes last of them. */
+/* Readers are asked in this order whether a file is theirs, so the one that accepts the most comes last. */
 static const struct format formats[] = {
 	{
 		.name = "firefox",
 		.extensions = { ".json" },
-		.description = "for the Firefox Profiler; also the saved profile, which loses nothing",
+		.description = "for the Firefox Profiler; keeps everything, so it is also the saved profile",
 		.write = firefox_write,
 		.recognise = firefox_recognise,
 		.read = firefox_read,
@@ -25,7 +25,7 @@ static const struct format formats[] = {
 	{
 		.name = "pprof",
 		.extensions = { ".pb", ".pprof" },
-		.description = "for go tool pprof and its kin; always gzipped",
+		.description = "for go tool pprof and compatible tools; always gzipped",
 		.write = pprof_write,
 		.recognise = pprof_recognise,
 		.read = pprof_read,
@@ -48,7 +48,7 @@ static const struct format formats[] = {
 	{
 		.name = "html",
 		.extensions = { ".html" },
-		.description = "a flame graph page, which also inverts and suits large profiles",
+		.description = "a flame graph page, with zoom, search and inversion; best for large profiles",
 		.write = html_write,
 	},
 	{
@@ -60,7 +60,7 @@ static const struct format formats[] = {
 	{
 		.name = "summary",
 		.extensions = { ".txt" },
-		.description = "one screen: verdicts, hottest paths and functions",
+		.description = "one screen of text: verdicts, hottest paths and hottest functions",
 		.write = summary_write,
 	},
 	{

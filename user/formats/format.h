@@ -2,17 +2,9 @@
 #pragma once
 
 #include "io/output.h"
-#include "profile/view.h"
+#include "profile/write_options.h"
 
 struct input;
-
-struct write_options {
-	const struct view
-		*view;      /* never NULL. Its filters have been applied; its shape is the writer's job */
-	unsigned int width; /* the terminal's columns, or 0 if the output is no terminal */
-	bool colour;        /* escape sequences are welcome */
-	const char *next_command; /* what the summary suggests typing next, or NULL */
-};
 
 struct format {
 	const char *name;

@@ -175,21 +175,38 @@ static int open_replacement(struct output_file *file)
 	return 0;
 }
 
-static int open_path(struct output_file *file, const char *path, bool is_trial)
+/* Finds the folder and the name. If the path leads to a stream, sets `*is_stream` and opens that. */
+static int resolve_path(struct output_file *file, const char *path, bool is_trial, bool *is_stream)
 {
-	bool is_stream = false;
-
 	if (!*path)
 		return ENOENT;
 	file->folder = open(*path == '/' ? "/" : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	int code = file->folder < 0 ? errno : walk(&file->folder, path, &file->name);
 
-	if (!code)
-		code = find_stream(file, is_trial, &is_stream);
+	return code ?: find_stream(file, is_trial, is_stream);
+}
+
+static int open_path(struct output_file *file, const char *path, bool is_trial)
+{
+	bool is_stream = false;
+	int code = resolve_path(file, path, is_trial, &is_stream);
+
 	if (is_stream)
 		close_indirect(&file->folder);
 	return code || is_stream ? code : open_replacement(file);
+}
+
+bool output_is_stream(const char *path)
+{
+	struct output_file *file = NEW(struct output_file);
+	bool is_stream = !strcmp(path, "-");
+
+	file->fd = file->folder = -1;
+	if (!is_stream && resolve_path(file, path, true, &is_stream) == EISDIR)
+		is_stream = false;
+	output_file_free(file);
+	return is_stream;
 }
 
 struct error *output_file_open(const char *path, bool is_trial, struct output_file **opened)

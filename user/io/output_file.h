@@ -14,6 +14,9 @@ struct output_file {
 /* With `is_trial`, what would be written in place is checked but not opened. */
 struct error *output_file_open(const char *path, bool is_trial, struct output_file **opened);
 
+/* Whether the path is written in place: "-", a FIFO, a device or an open descriptor. Changes nothing. */
+bool output_is_stream(const char *path);
+
 /* These return 0 or an errno. Neither raises SIGPIPE or SIGXFSZ. */
 int output_file_write(struct output_file *file, const void *bytes, size_t size);
 int output_file_publish(struct output_file *file);

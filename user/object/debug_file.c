@@ -84,17 +84,10 @@ static void try_build_id(struct hunt *hunt, const char *build_id)
 	try_debug_dirs(hunt, name);
 }
 
-static const char *last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* With its closing slash. */
 static char *folder_of(const char *path)
 {
-	return xstrndup(path, last_part(path) - path);
+	return xstrndup(path, basename(path) - path);
 }
 
 /* Tries a bare file name in the places where gdb looks for a debuglink, and directly in the debug folders. */
@@ -172,8 +165,8 @@ struct object *debug_file_find(struct object *object, struct debug_search *searc
 		try_name(&hunt, name);
 	/* An unstripped copy that the user has put into a debug folder. */
 	for (size_t i = 0; i < search->debug_dir_count && *wanted.facts->build_id; i++) {
-		try_path(&hunt, ON_HOST, "%s/%s.debug", search->debug_dirs[i], last_part(search->path));
-		try_path(&hunt, ON_HOST, "%s/%s", search->debug_dirs[i], last_part(search->path));
+		try_path(&hunt, ON_HOST, "%s/%s.debug", search->debug_dirs[i], basename(search->path));
+		try_path(&hunt, ON_HOST, "%s/%s", search->debug_dirs[i], basename(search->path));
 	}
 	return hunt.found;
 }
@@ -225,7 +218,7 @@ struct object *debug_file_find_shared(struct object *debug, struct debug_search 
 		try_debug_dirs(&hunt, below_debug_dir);
 	try_build_id(&hunt, id);
 	try_path(&hunt, IN_TARGET, "%s%s", *path == '/' ? "" : folder, path);
-	try_name(&hunt, last_part(path));
+	try_name(&hunt, basename(path));
 	return hunt.found;
 }
 
@@ -236,7 +229,7 @@ struct object *debug_file_find_split(const char *path, struct debug_search *sear
 
 	if (*path == '/')
 		try_path(&hunt, IN_TARGET, "%s", path);
-	try_name(&hunt, last_part(path));
+	try_name(&hunt, basename(path));
 	return hunt.found;
 }
 

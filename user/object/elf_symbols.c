@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "object/lazy_section.h"
+#include "object/object.h"
 
 #define ENTRIES_PER_PIECE 2048
 #define MAX_ENTRIES (16u << 20)
@@ -103,8 +103,8 @@ void elf_symbols_each(struct object *object, void (*visit)(void *context, const 
 	static const char *const tables[] = { ".symtab", ".dynsym" };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
-		struct named_walk walk = { .strings = lazy_section_open(object,
-									elf_symbols_strings_name(tables[i])),
+		struct named_walk walk = { .strings = object_open_section(
+						   object, elf_symbols_strings_name(tables[i])),
 					   .visit = visit,
 					   .context = context };
 

@@ -1,6 +1,7 @@
 /* Reads pclntab: function records, their names, and the steps of stack pointer, file, line and inlining. */
 #include "object/go_table.h"
 
+#include "base/search.h"
 #include "object/go_module.h"
 
 #define WORD sizeof(uint64_t)
@@ -203,17 +204,7 @@ static struct go_frame frame_at(const struct go_table *table, const struct go_fu
 
 static size_t function_number_at(const struct go_table *table, uint64_t elf_addr)
 {
-	size_t low = 0, high = table->function_count;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (function_start(table, middle) <= elf_addr)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return BINARY_SEARCH(next, 1, table->function_count, function_start(table, next) <= elf_addr) - 1;
 }
 
 size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t most,

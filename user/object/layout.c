@@ -19,7 +19,7 @@
 
 struct reader {
 	struct layout *layout;
-	struct object *object;
+	struct object_file *source;
 	size_t word; /* 4 or 8 */
 	Elf64_Ehdr file;
 	Elf64_Phdr eh_frame_hdr;
@@ -41,7 +41,7 @@ static void *read_copy(struct reader *reader, uint64_t offset, uint64_t size, si
 		return NULL;
 	AUTO_FREE char *bytes = xmalloc(size + 1);
 
-	if (!object_read_file(reader->object, offset, bytes, size))
+	if (!object_file_read(reader->source, offset, bytes, size))
 		return NULL;
 	bytes[size] = 0;
 	return TAKE(bytes);
@@ -53,7 +53,7 @@ static struct error *read_file_header(struct reader *reader)
 	struct cursor in = cursor_over(bytes, sizeof(bytes));
 	Elf64_Ehdr *file = &reader->file;
 
-	if (!object_read_file(reader->object, 0, bytes, sizeof(bytes)) || memcmp(bytes, ELFMAG, SELFMAG) != 0)
+	if (!object_file_read(reader->source, 0, bytes, sizeof(bytes)) || memcmp(bytes, ELFMAG, SELFMAG) != 0)
 		return error_new("not an ELF file");
 	if (bytes[EI_DATA] != ELFDATA2LSB || (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64))
 		return error_new("not a little-endian ELF file of 32 or 64 bits");
@@ -247,7 +247,8 @@ static void infer_unwind_sections(struct reader *reader)
 		int32_t eh_frame;
 	} head;
 
-	if (!elf_addr || object_read(reader->object, elf_addr, &head, sizeof(head)) != sizeof(head))
+	if (!elf_addr ||
+	    layout_read_loaded(reader->layout, reader->source, elf_addr, &head, sizeof(head)) != sizeof(head))
 		return;
 	infer_section(reader, ".eh_frame_hdr", elf_addr, reader->eh_frame_hdr.p_filesz);
 	if (head.pointer_encoding == ENCODING_RELATIVE_32)
@@ -295,7 +296,7 @@ static void infer_dynamic_sections(struct reader *reader)
 			gnu_hash = value;
 	}
 	if (values[DT_HASH])
-		object_read(reader->object, values[DT_HASH] + 4, &count, 4);
+		layout_read_loaded(reader->layout, reader->source, values[DT_HASH] + 4, &count, 4);
 	else if (gnu_hash)
 		count = count_gnu_hash_symbols(reader, gnu_hash);
 	infer_section(reader, ".dynsym", values[DT_SYMTAB],
@@ -303,10 +304,11 @@ static void infer_dynamic_sections(struct reader *reader)
 	infer_section(reader, ".dynstr", values[DT_STRTAB], values[DT_STRSZ]);
 }
 
-struct error *layout_read(struct layout *layout, struct object *object)
+struct error *layout_read(struct layout *layout, struct object_file *file)
 {
-	struct reader reader = { .layout = layout, .object = object };
+	struct reader reader = { .layout = layout, .source = file };
 
+	layout->facts.file_size = file->size;
 	TRY(read_file_header(&reader));
 	layout->facts.machine = reader.file.e_machine;
 	layout->facts.is_64_bit = reader.word == 8;
@@ -321,6 +323,19 @@ struct error *layout_read(struct layout *layout, struct object *object)
 		infer_dynamic_sections(&reader);
 	}
 	return NULL;
+}
+
+size_t layout_read_loaded(const struct layout *layout, struct object_file *file, uint64_t elf_addr,
+			  void *bytes, size_t size)
+{
+	const struct object_segment *segment = layout_segment_at(layout, elf_addr);
+
+	if (!segment)
+		return 0;
+	uint64_t into = elf_addr - segment->elf_addr;
+
+	size = MIN(size, segment->file_size - into);
+	return object_file_read(file, segment->file_offset + into, bytes, size) ? size : 0;
 }
 
 void layout_free(struct layout *layout)

@@ -30,7 +30,7 @@ struct unpacker {
 };
 
 struct lazy_section {
-	struct object *object;
+	struct object_file *file;
 	uint8_t *bytes;
 	size_t size;
 	size_t held;          /* bytes read; when compressed, they are the first ones */
@@ -42,14 +42,14 @@ struct lazy_section {
 	struct unpacker *unpacker;
 };
 
-static bool read_packing(struct lazy_section *section, enum section_packing packing)
+static bool read_packing(struct lazy_section *section, enum section_packing packing, bool is_64_bit)
 {
-	size_t word = object_facts(section->object)->is_64_bit ? 8 : 4;
+	size_t word = is_64_bit ? 8 : 4;
 	size_t size = packing == SECTION_GNU_COMPRESSED ? 12 : 3 * word;
 	uint8_t head[sizeof(Elf64_Chdr)];
 	struct cursor in = cursor_over(head, size);
 
-	if (section->size < size || !object_read_file(section->object, section->file_offset, head, size))
+	if (section->size < size || !object_file_read(section->file, section->file_offset, head, size))
 		return false;
 	section->file_offset += size;
 	if (packing == SECTION_GNU_COMPRESSED) {
@@ -63,18 +63,17 @@ static bool read_packing(struct lazy_section *section, enum section_packing pack
 	       section->size <= MAX_UNPACKED;
 }
 
-struct lazy_section *lazy_section_open(struct object *object, const char *name)
+struct lazy_section *lazy_section_open(struct object_file *file, const struct section_header *header,
+				       bool is_64_bit)
 {
-	const struct section_header *header = object_section_header(object, name);
-
 	if (!header || header->size > MAX_PLAIN)
 		return NULL;
-	struct lazy_section section = { .object = object,
+	struct lazy_section section = { .file = file,
 					.size = header->size,
 					.file_offset = header->file_offset,
 					.file_end = header->file_offset + header->size };
 
-	if (header->packing != SECTION_PLAIN && !read_packing(&section, header->packing))
+	if (header->packing != SECTION_PLAIN && !read_packing(&section, header->packing, is_64_bit))
 		return NULL;
 	/* One more byte, so that a last string without its NUL ends all the same. */
 	if (section.size < MIN_MAPPED) {
@@ -173,7 +172,7 @@ static bool unpack_to(struct lazy_section *section, size_t end)
 		if (input->pos == input->size) {
 			size_t size = MIN(section->file_end - section->file_offset, PACKED_PIECE_SIZE);
 
-			if (!object_read_file(section->object, section->file_offset, section->unpacker->piece,
+			if (!object_file_read(section->file, section->file_offset, section->unpacker->piece,
 					      size))
 				return false;
 			section->file_offset += size;
@@ -197,7 +196,7 @@ static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
 		size_t from = first * BLOCK_SIZE;
 		size_t size = MIN(after * BLOCK_SIZE, section->size) - from;
 
-		if (size && !object_read_file(section->object, section->file_offset + from,
+		if (size && !object_file_read(section->file, section->file_offset + from,
 					      section->bytes + from, size))
 			return false;
 		memset(section->has_block + first, true, after - first);
@@ -236,7 +235,7 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 bool lazy_section_trim(struct lazy_section *section, size_t most)
 {
 	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, MIN_MAPPED) ||
-	    !object_is_readable(section->object))
+	    !object_file_is_readable(section->file))
 		return false;
 	madvise(section->bytes, section->size, MADV_DONTNEED);
 	memset(section->has_block, false, section->size / BLOCK_SIZE + 1);

@@ -5,12 +5,13 @@
  */
 #pragma once
 
-#include "object/object.h"
+#include "object/layout.h"
 
 struct lazy_section;
 
 /* NULL if it is absent, cannot be read, is packed in an unknown way, or would unpack to more than 256 MB. */
-struct lazy_section *lazy_section_open(struct object *object, const char *name);
+struct lazy_section *lazy_section_open(struct object_file *file, const struct section_header *header,
+				       bool is_64_bit);
 void lazy_section_free(struct lazy_section *section);
 
 size_t lazy_section_size(const struct lazy_section *section);

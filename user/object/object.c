@@ -1,15 +1,9 @@
 #include "object/object.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <sys/stat.h>
 
-#include "base/deadline.h"
 #include "base/hashmap.h"
-#include "object/layout.h"
-#include "object/lazy_section.h"
 
 #define MAX_WHOLE_SECTION (256u << 20)
 
@@ -21,23 +15,16 @@
 
 struct object {
 	struct layout layout;
-	uint8_t *image; /* in place of a file */
-
-	pthread_rwlock_t file_lock; /* readers use `fd`, writers replace it */
-	int fd;
-	uint64_t modified_ns; /* of `fd`, when it was opened */
-	atomic_bool has_stalled;
+	struct object_file file;
 
 	pthread_mutex_t sections_lock;
 	struct hashmap sections; /* the address of a header -> struct lazy_section */
 };
 
-static struct object *object_new(int fd)
+static struct object *object_new(void)
 {
 	struct object *object = NEW(struct object);
 
-	object->fd = fd;
-	pthread_rwlock_init(&object->file_lock, NULL);
 	pthread_mutex_init(&object->sections_lock, NULL);
 	return object;
 }
@@ -56,7 +43,7 @@ static bool hash_range(struct object *object, uint64_t offset, uint64_t size, ui
 	return true;
 }
 
-static bool compute_identity(struct object *object, uint64_t modified_ns)
+static bool compute_identity(struct object *object)
 {
 	struct object_facts *facts = &object->layout.facts;
 	uint64_t size = facts->file_size;
@@ -66,7 +53,7 @@ static bool compute_identity(struct object *object, uint64_t modified_ns)
 	if (size <= MAX_HASHED_WHOLE)
 		return hash_range(object, 0, size, &facts->identity);
 	if (!*facts->build_id)
-		facts->identity = hash_word(facts->identity ^ modified_ns);
+		facts->identity = hash_word(facts->identity ^ object->file.modified_ns);
 	for (uint64_t i = 0; i < HASHED_PIECES; i++)
 		if (!hash_range(object, size / HASHED_PIECES * i, HASHED_PIECE_SIZE, &facts->identity))
 			return false;
@@ -75,29 +62,16 @@ static bool compute_identity(struct object *object, uint64_t modified_ns)
 
 static struct error *read_headers(struct object *object)
 {
-	struct stat status = { 0 };
-
-	if (!object->image) {
-		int failure = deadline_fstat(object->fd, &status);
-
-		if (failure)
-			return error_errno(failure, "cannot examine the file");
-		if (!S_ISREG(status.st_mode))
-			return error_new("not a regular file");
-		object->layout.facts.file_size = status.st_size;
-		object->modified_ns = timespec_to_ns(status.st_mtim);
-	}
-	TRY(layout_read(&object->layout, object));
-	if (!compute_identity(object, timespec_to_ns(status.st_mtim)))
-		return error_new("the file cannot be read to its end");
-	return NULL;
+	TRY(layout_read(&object->layout, &object->file));
+	return compute_identity(object) ? NULL : error_new("the file cannot be read to its end");
 }
 
-static struct error *finish_opening(struct object *opened, struct object **object)
+/* `error` is the result of opening the file. */
+static struct error *finish_opening(struct object *opened, struct error *error, struct object **object)
 {
-	struct error *error = read_headers(opened);
-
-	if (opened->has_stalled) {
+	if (!error)
+		error = read_headers(opened);
+	if (opened->file.has_stalled) {
 		error_free(error);
 		error = error_errno(ETIMEDOUT, "the file's mount does not answer");
 	}
@@ -109,16 +83,17 @@ static struct error *finish_opening(struct object *opened, struct object **objec
 
 struct error *object_open(int fd, struct object **object)
 {
-	return finish_opening(object_new(fd), object);
+	struct object *opened = object_new();
+
+	return finish_opening(opened, object_file_open(&opened->file, fd), object);
 }
 
 struct error *object_open_image(const void *bytes, size_t size, struct object **object)
 {
-	struct object *opened = object_new(-1);
+	struct object *opened = object_new();
 
-	opened->image = xmemdup(bytes, size);
-	opened->layout.facts.file_size = size;
-	return finish_opening(opened, object);
+	object_file_open_image(&opened->file, bytes, size);
+	return finish_opening(opened, NULL, object);
 }
 
 void object_free(struct object *object)
@@ -129,10 +104,8 @@ void object_free(struct object *object)
 		lazy_section_free(entry->pointer);
 	hashmap_free(&object->sections);
 	layout_free(&object->layout);
-	deadline_close(&object->fd);
-	pthread_rwlock_destroy(&object->file_lock);
+	object_file_close(&object->file);
 	pthread_mutex_destroy(&object->sections_lock);
-	free(object->image);
 	free(object);
 }
 
@@ -178,6 +151,12 @@ const struct section_header *object_section_header_at(const struct object *objec
 	return index < object->layout.sections.len ? &object->layout.sections.items[index] : NULL;
 }
 
+struct lazy_section *object_open_section(struct object *object, const char *name)
+{
+	return lazy_section_open(&object->file, object_section_header(object, name),
+				 object->layout.facts.is_64_bit);
+}
+
 bool object_section(struct object *object, const char *name, struct object_section *section)
 {
 	const struct section_header *header = object_section_header(object, name);
@@ -187,7 +166,7 @@ bool object_section(struct object *object, const char *name, struct object_secti
 	pthread_mutex_lock(&object->sections_lock);
 	struct lazy_section *lazy = hashmap_get_pointer(&object->sections, (uintptr_t)header);
 
-	if (!lazy && (lazy = lazy_section_open(object, name)))
+	if (!lazy && (lazy = object_open_section(object, name)))
 		hashmap_put_pointer(&object->sections, (uintptr_t)header, lazy);
 	size_t size = lazy_section_size(lazy);
 	const uint8_t *bytes = size <= MAX_WHOLE_SECTION ? lazy_section_load(lazy, 0, size) : NULL;
@@ -205,93 +184,32 @@ bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash)
 	return hash_range(object, 0, object->layout.facts.file_size, hash);
 }
 
-/* Once its process has exited, a program can be overwritten in place, and its new bytes would give wrong
- * names. */
-static bool is_unchanged(const struct object *object)
-{
-	struct statx status;
-
-	/* From the cache alone, so that it needs no deadline. */
-	return !statx(object->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MTIME | STATX_SIZE,
-		      &status) &&
-	       status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec == object->modified_ns &&
-	       status.stx_size == object->layout.facts.file_size;
-}
-
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size)
 {
-	uint64_t file_size = object->layout.facts.file_size;
-	ssize_t got = -EBADF;
-
-	if (file_offset > file_size || size > file_size - file_offset)
-		return false;
-	if (object->image) {
-		memcpy(bytes, object->image + file_offset, size);
-		return true;
-	}
-	pthread_rwlock_rdlock(&object->file_lock);
-	if (object->fd >= 0 && !object->has_stalled)
-		got = deadline_pread(object->fd, bytes, size, file_offset);
-	if (got == -ETIMEDOUT)
-		object->has_stalled = true;
-	if (got > 0 && !is_unchanged(object))
-		got = -ESTALE;
-	pthread_rwlock_unlock(&object->file_lock);
-	return got == (ssize_t)size;
+	return object_file_read(&object->file, file_offset, bytes, size);
 }
 
 size_t object_read(struct object *object, uint64_t elf_addr, void *bytes, size_t size)
 {
-	const struct object_segment *segment = layout_segment_at(&object->layout, elf_addr);
-
-	if (!segment)
-		return 0;
-	uint64_t into = elf_addr - segment->elf_addr;
-
-	size = MIN(size, segment->file_size - into);
-	return object_read_file(object, segment->file_offset + into, bytes, size) ? size : 0;
+	return layout_read_loaded(&object->layout, &object->file, elf_addr, bytes, size);
 }
 
 bool object_is_readable(struct object *object)
 {
-	pthread_rwlock_rdlock(&object->file_lock);
-	bool is_readable = object->image || (object->fd >= 0 && !object->has_stalled);
-
-	pthread_rwlock_unlock(&object->file_lock);
-	return is_readable;
+	return object_file_is_readable(&object->file);
 }
 
 bool object_has_stalled(struct object *object)
 {
-	return object->has_stalled;
-}
-
-static int take_file(struct object *object)
-{
-	pthread_rwlock_wrlock(&object->file_lock);
-	int fd = take_fd(&object->fd);
-
-	pthread_rwlock_unlock(&object->file_lock);
-	return fd;
+	return object->file.has_stalled;
 }
 
 void object_release_file(struct object *object)
 {
-	int fd = take_file(object);
-
-	deadline_close(&fd);
+	object_file_release(&object->file);
 }
 
 void object_adopt_file(struct object *object, struct object *reopened)
 {
-	int fd = take_file(reopened);
-
-	pthread_rwlock_wrlock(&object->file_lock);
-	if (object->fd < 0) {
-		object->fd = take_fd(&fd);
-		object->modified_ns = reopened->modified_ns;
-		object->has_stalled = false;
-	}
-	pthread_rwlock_unlock(&object->file_lock);
-	deadline_close(&fd);
+	object_file_adopt(&object->file, &reopened->file);
 }

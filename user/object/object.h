@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "object/lazy_section.h"
 
 struct object;
 
@@ -14,26 +14,6 @@ struct object_section {
 	const uint8_t *bytes; /* uncompressed; valid until the object is freed */
 	size_t size;
 	uint64_t elf_addr;
-};
-
-struct object_segment {
-	uint64_t elf_addr;
-	uint64_t file_offset;
-	uint64_t file_size;
-	bool is_executable;
-};
-
-struct object_facts {
-	uint16_t machine; /* EM_X86_64, EM_AARCH64, ... */
-	bool is_64_bit;
-	uint64_t entry_elf_addr;
-	const char *build_id; /* in hex; "" if there is none */
-	/* Equal for copies of one file, wherever they lie. Of a large file it covers only the headers and
-	 * some pieces: object_hash_content() tells look-alikes apart. */
-	uint64_t identity;
-	uint64_t file_size;
-	const struct object_segment *segments; /* the PT_LOAD headers */
-	size_t segment_count;
 };
 
 /* Reads the headers of a regular file. Takes `fd`, also on failure. */
@@ -54,23 +34,9 @@ bool object_mapping_elf_addr(const struct object *object, uint64_t file_offset, 
  * .dynstr. */
 bool object_section(struct object *object, const char *name, struct object_section *section);
 
-enum section_packing {
-	SECTION_PLAIN,
-	SECTION_ELF_COMPRESSED, /* SHF_COMPRESSED */
-	SECTION_GNU_COMPRESSED, /* .zdebug_*, listed here as .debug_* */
-};
-
-/* Where a section lies. */
-struct section_header {
-	const char *name;
-	uint64_t elf_addr;
-	uint64_t size; /* as stored */
-	uint64_t file_offset;
-	uint64_t entry_size;
-	enum section_packing packing;
-	bool has_bytes; /* it lies within the file */
-	bool is_executable;
-};
+/* For reading a large section in parts. The caller frees it, before the object. NULL as for
+ * lazy_section_open(). */
+struct lazy_section *object_open_section(struct object *object, const char *name);
 
 /* These read nothing. NULL if there is no such section; by name, also if it has no bytes in the file. */
 const struct section_header *object_section_header(const struct object *object, const char *name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/queue.h"
+#include "base/worker.h"
 #include "record/plan.h"
 
 struct drain {

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "capture/bpf/backend.h"
 #include "record/drain.h"
 #include "record/queue_meter.h"

@@ -1,7 +1,8 @@
 /* A call graph for Graphviz. */
 #pragma once
 
-#include "formats/format.h"
+#include "io/output.h"
+#include "profile/write_options.h"
 
 struct error *dot_write(const struct profile *profile, const struct write_options *options,
 			struct output *out);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "object/debug_file.h"
-#include "symbols/symbolizer.h"
+#include "symbols/symbol.h"
 
 struct debug_sources {
 	const struct symbol_settings *settings;

@@ -7,6 +7,13 @@
 
 #define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
+
+#ifdef EBPROF_STATIC
+#define LIBRARY_HINT \
+	"the static binary cannot use debuginfod; use the dynamically linked ebprof, or give --debug-dir"
+#else
+#define LIBRARY_HINT "install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf)"
+#endif
 /* The callback normally ends a late fetch, but some versions never call it while a server is silent. */
 #define GRACE_NS (1500 * NS_PER_MS)
 
@@ -107,9 +114,8 @@ struct error *debuginfod_open(const struct debuginfod_settings *settings, struct
 		return error_hint(error_new("--debuginfod needs a server, and DEBUGINFOD_URLS names none"),
 				  "sudo drops that variable: run sudo DEBUGINFOD_URLS=URL ebprof ...");
 	if (!load_library(&opened.library))
-		return error_hint(
-			error_new("cannot load " LIBRARY ", which --debuginfod needs"),
-			"install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf); the static build cannot use it");
+		return error_hint(error_new("cannot load " LIBRARY ", which --debuginfod needs"),
+				  LIBRARY_HINT);
 	opened.session = opened.library.begin();
 	if (!opened.session)
 		return error_new("cannot start a debuginfod client");

@@ -1,8 +1,8 @@
 #include "symbols/plt.h"
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "object/elf_symbols.h"
-#include "symbols/search.h"
 
 #define RELOCATIONS_PER_PIECE 2048
 #define MAX_RELOCATIONS (8u << 20)

@@ -1,8 +1,8 @@
 #include "symbols/symbol_table.h"
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "object/elf_symbols.h"
-#include "symbols/search.h"
 
 #define SIZE_BITS 27
 #define MAX_SYMBOLS (4u << 20)
@@ -115,7 +115,7 @@ void symbol_table_add(struct symbol_table *table, struct object *source, const c
 	if (table->source_count == SYMBOL_TABLE_SOURCES)
 		return;
 	struct addition addition = { table, source,
-				     lazy_section_open(source, elf_symbols_strings_name(section)) };
+				     object_open_section(source, elf_symbols_strings_name(section)) };
 
 	if (!addition.strings)
 		return;
@@ -181,12 +181,18 @@ struct unwind_range {
 	uint64_t size;
 };
 
+static uint64_t address_at(const struct object_section *section, const uint8_t *offset)
+{
+	struct cursor in = cursor_over(offset, 4);
+
+	return section->elf_addr + (int32_t)cursor_u32(&in);
+}
+
 /* The last function that .eh_frame_hdr lists at or below the address; zeros if there is none. */
 static struct unwind_range unwind_range_below(struct object *object, uint64_t elf_addr)
 {
 	struct object_section section = { 0 };
 	struct unwind_range range = { 0 };
-	uint64_t entry_addr = 0;
 	uint32_t size = 0;
 
 	object_section(object, ".eh_frame_hdr", &section);
@@ -194,21 +200,19 @@ static struct unwind_range unwind_range_below(struct object *object, uint64_t el
 
 	if (cursor_u32(&in) != USUAL_EH_FRAME_HDR || !cursor_take(&in, 8))
 		return range;
-	for (size_t low = 0, high = cursor_left(&in) / 8; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		struct cursor pair = cursor_over(in.at + middle * 8, 8);
-		uint64_t start = section.elf_addr + (int32_t)cursor_u32(&pair);
 
-		if (start > elf_addr) {
-			high = middle;
-			continue;
-		}
-		range.start = start;
-		entry_addr = section.elf_addr + (int32_t)cursor_u32(&pair);
-		low = middle + 1;
-	}
+	/* Each row is two offsets: to a function's start, and to its entry in .eh_frame. */
+	size_t count = BINARY_SEARCH(row, 0, cursor_left(&in) / 8,
+				     address_at(&section, in.at + row * 8) <= elf_addr);
+
+	if (!count)
+		return range;
+	range.start = address_at(&section, in.at + count * 8 - 8);
+
+	uint64_t entry_addr = address_at(&section, in.at + count * 8 - 4);
+
 	/* An entry begins with its length, its CIE, its start and its size. */
-	if (entry_addr && object_read(object, entry_addr + 12, &size, sizeof(size)) == sizeof(size))
+	if (object_read(object, entry_addr + 12, &size, sizeof(size)) == sizeof(size))
 		range.size = size;
 	return range;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "object/lazy_section.h"
+#include "object/object.h"
 
 #define SYMBOL_TABLE_SOURCES 4
 

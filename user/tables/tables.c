@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/queue.h"
+#include "base/worker.h"
 
 struct tables {
 	struct capture *capture;

@@ -1,6 +1,7 @@
 /* Lists the functions that each source describes, and lays the lists over one another. */
 #include "unwind/spans.h"
 
+#include "base/search.h"
 #include "unwind/go_rules.h"
 #include "unwind/infer/instruction.h"
 
@@ -250,18 +251,10 @@ uint64_t spans_code_size(const struct spans *spans)
 const struct span *spans_find(const struct spans *spans, uint64_t elf_addr)
 {
 	uint64_t offset = elf_addr - spans->first_elf_addr;
-	size_t low = 0, high = spans->all.len;
+	const struct span *all = spans->all.items;
+	size_t after = BINARY_SEARCH(i, 0, spans->all.len, all[i].offset <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct span *span = &spans->all.items[middle];
-
-		if (offset < span->offset)
-			high = middle;
-		else if (offset - span->offset >= span->size)
-			low = middle + 1;
-		else
-			return span;
-	}
+	if (after && offset - all[after - 1].offset < all[after - 1].size)
+		return &all[after - 1];
 	return NULL;
 }

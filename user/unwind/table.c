@@ -1,6 +1,8 @@
 /* Packs rows into a table: distinct rules, a page index, and 32 bits a row. */
 #include "unwind/table.h"
 
+#include "base/search.h"
+
 #define PAGE_MASK ((1U << TABLE_PAGE_BITS) - 1)
 #define RULE_MASK ((1U << TABLE_RULE_BITS) - 1)
 /* 64 MB, some 15 times what the largest real files need. */
@@ -120,17 +122,10 @@ const struct unwind_rule *table_find(const struct buffer *table, uint64_t elf_ad
 
 	if (page >= view.header->page_count)
 		return &view.rules[0];
-	uint32_t low = view.index[page], high = view.index[page + 1];
+	size_t after = BINARY_SEARCH(row, view.index[page], view.index[page + 1],
+				     view.rows[row] >> TABLE_RULE_BITS <= (elf_addr & PAGE_MASK));
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (view.rows[middle] >> TABLE_RULE_BITS <= (elf_addr & PAGE_MASK))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &view.rules[view.rows[low - 1] & RULE_MASK];
+	return &view.rules[view.rows[after - 1] & RULE_MASK];
 }
 
 void table_writer_add_table(struct table_writer *writer, const struct buffer *table)

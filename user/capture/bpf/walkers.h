@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/queue.h"
+#include "base/worker.h"
 #include "capture/bpf/load.h"
 
 /* Zero is closed. */

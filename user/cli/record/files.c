@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "cli/messages.h"
+#include "io/output_file.h"
 
 #define SAVED "ebprof.json.gz"
 #define SAVED_PREVIOUS "ebprof.old.json.gz"
@@ -16,15 +17,6 @@
 static bool has_placeholder(const char *path)
 {
 	return strstr(path, "%n") || strstr(path, "%t");
-}
-
-static bool is_stream(const char *path)
-{
-	struct stat status;
-
-	return !strcmp(path, "-") || text_starts_with(path, "/dev/std") ||
-	       text_starts_with(path, "/dev/fd/") ||
-	       (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
 /* "out/a.json.gz" becomes "out/a.7.json.gz". */
@@ -57,7 +49,8 @@ static char *window_path(const struct record_files *files, const char *pattern, 
 	struct buffer name = { 0 };
 
 	if (!has_placeholder(pattern))
-		return files->is_series && !is_stream(pattern) ? numbered(pattern, number) : xstrdup(pattern);
+		return files->is_series && !output_is_stream(pattern) ? numbered(pattern, number)
+								      : xstrdup(pattern);
 	for (const char *at = pattern; *at; at++) {
 		if (at[0] == '%' && at[1] == 'n')
 			buffer_printf(&name, "%" PRIu64, number);
@@ -123,7 +116,7 @@ static void note_written(struct record_files *files, char *path)
 {
 	struct stat status;
 
-	if (is_stream(path) || lstat(path, &status))
+	if (output_is_stream(path) || lstat(path, &status))
 		free(path);
 	else
 		VEC_PUSH(&files->written,

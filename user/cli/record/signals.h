@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/queue.h"
+#include "base/worker.h"
 
 struct signal_watch {
 	int fd; /* readable after each signal, until signals_clear() */

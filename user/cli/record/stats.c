@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cli/messages.h"
 #include "io/json_write.h"
+#include "reports/stats_line.h"
 
 static double seconds(uint64_t ns)
 {
@@ -32,14 +33,14 @@ void progress_clear(void)
 	fputs("\r\033[K", stderr);
 }
 
-/* Rounded down, so that 100% means all. */
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? floor(1000.0 * (double)part / (double)whole) / 10 : 100;
-}
-
 void stats_print(const struct stats *stats, enum record_mode mode)
 {
+	struct profile_stats figures = { .samples = stats->samples,
+					 .lost = stats_lost(stats),
+					 .incomplete = stats_incomplete(stats),
+					 .frames = stats->frames,
+					 .named_frames = stats->named_frames,
+					 .own_cpu_ns = stats->own_cpu_ns };
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
 	if (!stats->samples && !stats_lost(stats))
@@ -51,13 +52,8 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 		message_warning(
 			"the samples cover %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
 			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
-	buffer_printf(&line, "%" PRIu64 " samples, %" PRIu64 " lost", stats->samples, stats_lost(stats));
-	if (stats->samples)
-		buffer_printf(&line, ", %.1f%% of stacks complete, %.1f%% of frames named",
-			      percent(stats->samples - stats_incomplete(stats), stats->samples),
-			      percent(stats->named_frames, stats->frames));
-	buffer_printf(&line, "; ebprof used %.2f s of CPU and %" PRIu64 " MB", seconds(stats->own_cpu_ns),
-		      stats->peak_rss_bytes >> 20);
+	stats_line_append(&line, &figures, STATS_FOR_SCRIPTS);
+	buffer_printf(&line, " and %" PRIu64 " MB", stats->peak_rss_bytes >> 20);
 	if (stats->hint[0])
 		buffer_printf(&line, ". Hint: %s", stats->hint);
 	message_note("%s", buffer_text(&line));

@@ -1,7 +1,9 @@
 /* Folded stacks: "root;...;leaf COUNT", a line for each distinct stack. */
 #pragma once
 
-#include "formats/format.h"
+#include "io/input.h"
+#include "io/output.h"
+#include "profile/write_options.h"
 
 struct error *folded_write(const struct profile *profile, const struct write_options *options,
 			   struct output *out);

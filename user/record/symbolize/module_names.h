@@ -4,6 +4,7 @@
 #include "base/hashmap.h"
 #include "base/vec.h"
 #include "symbols/jit/jit.h"
+#include "symbols/symbolizer.h"
 #include "unwind/unwinder.h"
 
 /* The result of one lookup: `count` entries of module_names.frames from `first` on. */

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/queue.h"
+#include "base/worker.h"
 #include "record/symbolize/window.h"
 
 struct symbol_thread {

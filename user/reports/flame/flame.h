@@ -1,8 +1,9 @@
 /* Flame graphs that need no network: a picture in SVG, and a page that draws the whole tree itself. */
 #pragma once
 
-#include "formats/format.h"
+#include "io/output.h"
 #include "profile/diff_tree.h"
+#include "profile/write_options.h"
 
 struct flame {
 	const struct shaped_stacks *shaped;

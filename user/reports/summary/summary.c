@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
+#include "reports/stats_line.h"
 #include "reports/summary/parts.h"
 
 #define DEFAULT_WIDTH 100
@@ -136,30 +137,12 @@ static void write_breakdowns(struct summary *summary)
 				  buffer_text(&kinds) + 1);
 }
 
-/* Rounded down, so that 100% means all. */
-static double percent_of(uint64_t part, uint64_t whole)
-{
-	return floor(1000.0 * (double)part / (double)whole) / 10;
-}
-
 static void write_stats(struct summary *summary, const char *next_command)
 {
 	const struct profile_stats *stats = &summary->profile->stats;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (stats->samples || stats->lost || stats->own_cpu_ns)
-		buffer_printf(&line, "%s samples, %s lost", readable_count((double)stats->samples).text,
-			      readable_count((double)stats->lost).text);
-	if (stats->samples)
-		buffer_printf(
-			&line, ", %g%% of stacks complete",
-			percent_of(stats->samples - MIN(stats->incomplete, stats->samples), stats->samples));
-	if (line.len && stats->frames)
-		buffer_printf(&line, ", %g%% of frames named",
-			      percent_of(stats->named_frames, stats->frames));
-	if (stats->own_cpu_ns)
-		buffer_printf(&line, "; ebprof used %s of CPU",
-			      readable_time((double)stats->own_cpu_ns / NS_PER_SECOND).text);
+	stats_line_append(&line, stats, STATS_FOR_PEOPLE);
 	if (line.len || stats->hint || next_command)
 		buffer_putc(summary->text, '\n');
 	summary_paragraph(summary, 2, "%s", buffer_text(&line));

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "object/elf_symbols.h"
-#include "object/lazy_section.h"
+#include "object/object.h"
 
 #define MAX_ROWS 4096
 #define MAX_NAME_SIZE 64
@@ -38,7 +38,7 @@ static void note_export(void *context, const Elf64_Sym *symbol)
 
 bool vm_exports_find(struct object *library, struct vm_exports *exports)
 {
-	struct export_search search = { lazy_section_open(library, ".dynstr"), exports };
+	struct export_search search = { object_open_section(library, ".dynstr"), exports };
 
 	*exports = (struct vm_exports){ 0 };
 	if (search.symbol_names)

@@ -3,8 +3,8 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
+#include "base/search.h"
 #include "symbols/dwarf/line_paths.h"
-#include "symbols/search.h"
 
 #define MAX_FILES (1u << 16)
 #define MAX_PATH 4096

@@ -3,8 +3,8 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "symbols/dwarf/lines.h"
-#include "symbols/search.h"
 
 #define MAX_DEPTH 128
 #define MAX_SPANS (4u << 20)
@@ -137,7 +137,7 @@ static void read_arange_set(struct dwarf_names *names, struct cursor *in)
 static void read_aranges(struct dwarf_names *names)
 {
 	struct object *object = names->links.file->object;
-	struct lazy_section *section = lazy_section_open(object, ".debug_aranges");
+	struct lazy_section *section = object_open_section(object, ".debug_aranges");
 	size_t size = lazy_section_size(section);
 	struct cursor in = cursor_over(lazy_section_load(section, 0, size), size);
 

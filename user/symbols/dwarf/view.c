@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/cursor.h"
-#include "symbols/search.h"
+#include "base/search.h"
 
 #define MAX_UNITS (1u << 20)
 #define MAX_VIEWS 128
@@ -39,7 +39,7 @@ struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix)
 	for (size_t i = 0; i < DWARF_SECTIONS; i++) {
 		AUTO_FREE char *name = xasprintf("%s%s", section_names[i], suffix);
 
-		file->sections[i] = lazy_section_open(object, name);
+		file->sections[i] = object_open_section(object, name);
 	}
 	/* What dwz shares may be strings alone. */
 	if (file->sections[DWARF_INFO] ||

@@ -10,7 +10,7 @@
 
 #include "base/hashmap.h"
 #include "base/vec.h"
-#include "object/lazy_section.h"
+#include "object/object.h"
 
 enum dwarf_section {
 	DWARF_INFO,

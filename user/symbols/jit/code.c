@@ -1,6 +1,6 @@
 #include "symbols/jit/code.h"
 
-#include "symbols/search.h"
+#include "base/search.h"
 
 #define STRETCH_BITS 13
 #define MAX_CODE (256u << 20)
@@ -69,7 +69,7 @@ const struct jit_line *jit_codes_line(const struct jit_codes *codes, const struc
 	if (!code->line_count)
 		return NULL;
 	const struct jit_line *lines = codes->lines.items + code->first_line;
-	size_t count = count_up_to(lines, code->line_count, sizeof(*lines), offset);
+	size_t count = BINARY_SEARCH(i, 0, code->line_count, lines[i].offset <= offset);
 
 	return count ? &lines[count - 1] : NULL;
 }

@@ -4,13 +4,7 @@
 
 #include <sys/types.h>
 
-#include "symbols/symbolizer.h"
-
-struct jit_symbol {
-	struct source_frame frame; /* tidied: "fib hot.js:1", "Hot.fib"; strings live as long as the table */
-	uint64_t runtime_addr;     /* of the code's start */
-	bool is_interpreted;       /* the interpreter's code, or a function's trampoline into it */
-};
+#include "symbols/jit/name.h"
 
 struct jit_symbols;
 

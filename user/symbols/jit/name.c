@@ -81,7 +81,7 @@ static bool tidy_v8(const char *raw, struct interner *strings, struct jit_symbol
 	cut_number(space, &symbol->frame.line); /* that was the column */
 	*space = 0;
 	const char *path = after(space + 1, "file://") ? after(space + 1, "file://") : space + 1;
-	const char *shown = *path == '/' ? strrchr(path, '/') + 1 : path;
+	const char *shown = *path == '/' ? basename(path) : path;
 
 	symbol->frame.name =
 		keep(strings, "%s %s:%u", *text ? text : "(anonymous)", shown, symbol->frame.line);

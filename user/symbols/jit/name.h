@@ -2,7 +2,13 @@
 #pragma once
 
 #include "base/interner.h"
-#include "symbols/jit/jit.h"
+#include "symbols/symbol.h"
+
+struct jit_symbol {
+	struct source_frame frame; /* tidied: "fib hot.js:1", "Hot.fib"; strings live as long as the table */
+	uint64_t runtime_addr;     /* of the code's start */
+	bool is_interpreted;       /* the interpreter's code, or a function's trampoline into it */
+};
 
 /* Sets the symbol's frame and kind. A name of no known form stays as it is. New strings go into `strings`. */
 void jit_name_tidy(const char *raw, struct interner *strings, struct jit_symbol *symbol);

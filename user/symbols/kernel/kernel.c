@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/interner.h"
+#include "base/search.h"
 #include "object/build_id.h"
 #include "symbols/fields.h"
 #include "symbols/kernel/bpf_sizes.h"
-#include "symbols/search.h"
 
 #define KALLSYMS_READ_BYTES (64u << 10)
 #define MAX_SMALL_FILE_BYTES (1u << 20)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/kernel/core.h"
-#include "symbols/symbolizer.h"
+#include "symbols/symbol.h"
 
 struct kernel_symbols;
 

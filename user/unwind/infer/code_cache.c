@@ -4,8 +4,9 @@
 #include <pthread.h>
 
 #include "base/hashmap.h"
+#include "base/search.h"
 #include "object/elf_symbols.h"
-#include "object/lazy_section.h"
+#include "object/object.h"
 
 /* A span that is only ever analysed where samples fall has small pieces. */
 #define ANALYSED_PIECE_BYTES (256U << 10)
@@ -86,18 +87,13 @@ static void add_entry(void *context, const Elf64_Sym *symbol)
 	VEC_PUSH(&walk->cache->entries, symbol->st_value);
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static bool load_entries(struct code_cache *cache)
 {
 	pthread_mutex_lock(&cache->entries_lock);
 	if (!cache->has_entries) {
 		const char *table = object_section_header(cache->object, ".symtab") ? ".symtab" : ".dynsym";
-		struct symbol_walk walk = { cache, lazy_section_open(cache->object,
-								     elf_symbols_strings_name(table)) };
+		struct symbol_walk walk = { cache, object_open_section(cache->object,
+								       elf_symbols_strings_name(table)) };
 
 		cache->entries.len = 0;
 		elf_symbols_each_entry(cache->object, table, add_entry, &walk);
@@ -113,17 +109,7 @@ static bool load_entries(struct code_cache *cache)
 
 static size_t first_entry_from(const struct code_cache *cache, uint64_t elf_addr)
 {
-	size_t low = 0, high = cache->entries.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cache->entries.items[middle] < elf_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BINARY_SEARCH(i, 0, cache->entries.len, cache->entries.items[i] < elf_addr);
 }
 
 static bool is_huge(struct address_range span)

@@ -1,0 +1,12 @@
+/* What every writer of a file format or a report is given besides the profile. */
+#pragma once
+
+#include "profile/view.h"
+
+struct write_options {
+	/* Never NULL. Its filters have been applied already; applying its shape is the writer's job. */
+	const struct view *view;
+	unsigned int width;       /* the terminal's columns, or 0 if the output is not a terminal */
+	bool colour;              /* the output may have escape sequences */
+	const char *next_command; /* what the summary suggests typing next, or NULL */
+};
