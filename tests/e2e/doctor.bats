@@ -10,7 +10,7 @@ setup() {
 
 @test "on a working host every subject has a line, and the self-test finds the known answer" {
 	run -0 "$EBPROF" doctor
-	for subject in kernel BTF privileges lockdown sysctls CPUs PMU processes cgroups runtimes; do
+	for subject in kernel BTF privileges lockdown sysctls CPUs PMU processes cgroups runtimes BPF; do
 		assert_matches "$output" "(ok|note|warn) +$subject "
 	done
 	assert_matches "$output" '(ok|warn) +self-test +[0-9]+ samples .* (9[0-9]|100)% with the exact stack'

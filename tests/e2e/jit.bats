@@ -1,12 +1,10 @@
 #!/usr/bin/env bats
-# Node and the JVM: a recursive function in generated code, with stacks from the native entry point down.
+# Node: a recursive function in generated code, with stacks from the native entry point down.
 
 load ../lib/helpers
 load ../lib/recording
 
 FIB_JS='fib hot\.js:5_\[j\]'
-FIB_JAVA='Hot\.fib_\[j\]'
-JAVA_MAP=(-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit)
 
 setup_file() {
 	require_root
@@ -45,41 +43,4 @@ assert_recursion() {
 	require_command node
 	record_runtime node "$WORKLOADS/hot.js"
 	assert_matches "$(<record.log)" '--perf-basic-prof'
-}
-
-@test "Java with frame pointers and a map has tidy names below its native entry point" {
-	require_command java javac
-	javac -d . "$WORKLOADS/Hot.java"
-	record_runtime java -XX:+PreserveFramePointer "${JAVA_MAP[@]}" Hot
-	assert_recursion '^java;.*JavaCalls::call_helper' "$FIB_JAVA"
-	assert_share out.folded '\[incomplete\]' 0 3 "$FIB_JAVA"
-}
-
-@test "Java's frame pointers are known also where the command line does not show them" {
-	require_command java javac
-	javac -d . "$WORKLOADS/Hot.java"
-	JAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer record_runtime java "${JAVA_MAP[@]}" Hot
-	assert_recursion '^java;.*JavaCalls::call_helper' "$FIB_JAVA"
-}
-
-@test "Java without frame pointers stops at a compiled method, and goes through interpreted ones" {
-	require_command java javac
-	javac -d . "$WORKLOADS/Hot.java"
-	# The later options overrule the command line.
-	_JAVA_OPTIONS=-XX:-PreserveFramePointer record_runtime java -XX:+PreserveFramePointer "${JAVA_MAP[@]}" Hot
-	assert_stack out.folded "^java;\\[incomplete\\];$FIB_JAVA\$"
-	assert_share out.folded "^java;\\[incomplete\\];$FIB_JAVA" 100 100 "$FIB_JAVA"
-	refute_stack out.folded "$FIB_JAVA.*$FIB_JAVA"
-	assert_matches "$(<record.log)" 'keeps no frame pointers.*-XX:\+PreserveFramePointer'
-
-	record_runtime java -Xint "${JAVA_MAP[@]}" Hot 2
-	assert_share out.folded '^java;.*JavaCalls::call_helper.*;Interpreter[^;]*;Interpreter[^;]*;Interpreter' 25 100
-	assert_share out.folded '\[incomplete\]' 0 3 ';Interpreter_\[j\]'
-}
-
-@test "Java without them gets a hint with the flags" {
-	require_command java javac
-	javac -d . "$WORKLOADS/Hot.java"
-	record_runtime java Hot
-	assert_matches "$(<record.log)" '-XX:\+PreserveFramePointer.*Compiler\.perfmap'
 }

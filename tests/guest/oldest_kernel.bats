@@ -65,6 +65,6 @@ count_repeats() {
 	run -1 "$EBPROF" --wall -o out.folded -- "$BIN/split" 10
 	assert_matches "$output" '--off-cpu and --wall need Linux 5\.17'
 	run -0 "$EBPROF" doctor
-	assert_matches "$output" 'warn +kernel .*--off-cpu and --wall'
+	assert_matches "$output" 'warn +BPF .*but not --off-cpu and --wall'
 	assert_matches "$output" '(ok|warn) +self-test +[0-9]+ samples .* (9[0-9]|100)% with the exact stack'
 }

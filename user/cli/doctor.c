@@ -2,10 +2,12 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "capture/bpf/check.h"
 #include "cli/doctor_selftest.h"
 #include "cli/messages.h"
 #include "containers/census.h"
@@ -78,10 +80,6 @@ static void examine_kernel(struct examination *exam)
 	if (version.major < 5 || (version.major == 5 && version.minor < 10))
 		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
 		    "%s is older than 5.10, and may lack what the BPF program needs", kernel.system);
-	else if (version.major == 5 && version.minor < 17)
-		say(exam, FINDING_LIMITED, "for those, upgrade to Linux 5.17 or later",
-		    "%s can sample running threads, but may lack what --off-cpu and --wall need",
-		    kernel.system);
 	else if (kernel_can_freeze(version))
 		say(exam, FINDING_LIMITED, "for whole stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
 		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",
@@ -211,6 +209,32 @@ static void examine_cgroups(struct examination *exam)
 	cgroups_close(cgroups);
 }
 
+static void examine_bpf(struct examination *exam)
+{
+	uint64_t steps;
+
+	if (exam->counts[FINDING_FAILED])
+		return;
+
+	struct error *waits_error = check_bpf_programs(true, &steps);
+	struct error *error = waits_error ? check_bpf_programs(false, &steps) : NULL;
+
+	if (error)
+		say_error(
+			exam, FINDING_FAILED,
+			error_hint(
+				error,
+				"ebprof needs Linux 5.10 or later; record with -v to see the verifier's log"));
+	else
+		say(exam, waits_error ? FINDING_LIMITED : FINDING_OK,
+		    waits_error ? "for those, upgrade to Linux 5.17 or later" : NULL,
+		    "%s (%" PRIu64 " of %d verifier steps)",
+		    waits_error ? "sampling works, but not --off-cpu and --wall"
+				: "every program and runtime loads",
+		    steps, MAX_VERIFIER_STEPS);
+	error_free(waits_error);
+}
+
 static void judge_self_test(struct examination *exam, const struct self_test *test)
 {
 	double exact = test->deep_samples + test->shallow_samples;
@@ -264,6 +288,7 @@ static int run_doctor(void *settings, const struct arguments *arguments)
 		{ "PMU", examine_pmu },
 		{ "processes", examine_processes },
 		{ "cgroups", examine_cgroups },
+		{ "BPF", examine_bpf },
 		{ "self-test", examine_recording },
 	};
 	struct examination exam = { 0 };

@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""bpf_limits.py OBJECT: prints the deepest chain of calls in a BPF object, and the most stack that a chain takes."""
+
+import functools
+import re
+import subprocess
+import sys
+
+# The verifier rounds each frame up to this.
+FRAME_ALIGNMENT = 32
+
+listing = subprocess.run(["llvm-objdump", "-dr", "--no-show-raw-insn", sys.argv[1]], check=True, text=True,
+                         stdout=subprocess.PIPE).stdout
+functions = dict(re.findall(r"^[0-9a-f]+ <(\w+)>:\n(.*?)(?=^$|\Z)", listing, re.M | re.S))
+callees = {name: set(re.findall(r"R_BPF_64_32\s+(\S+)", code)) for name, code in functions.items()}
+
+
+def frame_bytes(name):
+    code = functions[name]
+    offsets = re.findall(r"r10 - (\w+)", code) + re.findall(r"= r10\n.*\+= -(\w+)", code)
+    return -(-max([int(offset, 0) for offset in offsets] + [1]) // FRAME_ALIGNMENT) * FRAME_ALIGNMENT
+
+
+@functools.cache
+def deepest(name):
+    return [name] + max((deepest(callee) for callee in callees[name]), key=len, default=[])
+
+
+@functools.cache
+def stack_bytes(name):
+    return frame_bytes(name) + max((stack_bytes(callee) for callee in callees[name]), default=0)
+
+
+chain = max(map(deepest, functions), key=len)
+print(len(chain), max(map(stack_bytes, functions)), ">".join(chain))

@@ -1,0 +1,132 @@
+/* Where a runtime's heap frames go in a native stack. */
+#include "runtimes/interleave.h"
+#include "tests/unit/seeded.h"
+
+#include "base/buffer.h"
+
+#define FRAME_BYTES 0x100
+#define STACK 0x7ffd00000000ULL
+#define MAX_LENGTH 64
+
+/*
+ * Both stacks are written leaf first. In `native`, L is a call of the loop, n any other frame, and a final .
+ * the root. In `heap`, a letter is a frame, a digit an anchor in that native frame, | the end of a loop call
+ * and . the end. The result has the heap frames before their native frame, with ? where some are missing.
+ */
+static char *merged(const char *native, const char *heap)
+{
+	struct native_frame frames[MAX_LENGTH];
+	struct runtime_entry entries[MAX_LENGTH];
+	struct native_stack stack = { frames, strcspn(native, "."), strchr(native, '.') };
+	struct buffer text = { 0 };
+	group_list groups = { 0 };
+
+	for (size_t i = 0; i < stack.count; i++)
+		frames[i] = (struct native_frame){ i * FRAME_BYTES, native[i] == 'L' };
+	for (size_t i = 0; heap[i]; i++) {
+		entries[i] = (struct runtime_entry){ .type = heap[i] == '|'   ? ENTRY_LOOP_CALL
+							     : heap[i] == '.' ? ENTRY_END
+									      : ENTRY_HEAP };
+		if (heap[i] >= '0' && heap[i] <= '9')
+			entries[i] =
+				(struct runtime_entry){ .type = ENTRY_ANCHOR,
+							.id = STACK + (heap[i] - '0') * FRAME_BYTES + 8 };
+	}
+	interleave(entries, strlen(heap), stack, &groups);
+	for (size_t i = 0, next = 0; i <= stack.count; i++) {
+		for (; next < groups.len && groups.items[next].native_frame == i; next++) {
+			const struct frame_group *group = &groups.items[next];
+
+			buffer_printf(&text, "%.*s%s", (int)(group->end - group->first), heap + group->first,
+				      group->is_cut ? "?" : "");
+		}
+		buffer_append(&text, native + i, i < stack.count);
+	}
+	VEC_FREE(&groups);
+	return buffer_take(&text);
+}
+
+static void assert_merged(const char *native, const char *heap, const char *expected)
+{
+	AUTO_FREE char *found = merged(native, heap);
+
+	assert_string_equal(found, expected);
+}
+
+static void anchors_place_groups_by_stack_address(void **state)
+{
+	(void)state;
+	assert_merged("nLnLn.", "ab1c3.", "nabLncLn");
+	/* The innermost call has no frame yet, and the anchor is in a part of the loop that has no symbol. */
+	assert_merged("LnnLn.", "a2b3.", "LnanbLn");
+}
+
+static void loop_calls_are_paired_by_count(void **state)
+{
+	(void)state;
+	assert_merged("nLnLn.", "ab|c|.", "nabLncLn");
+	assert_merged("LnLnLn.", "ab|c|.", "LnabLncLn");
+}
+
+static void counts_that_disagree_place_nothing(void **state)
+{
+	(void)state;
+	assert_merged("nLn.", "a|b|.", "n?Ln");
+	assert_merged("LLLn.", "a|.", "?L?L?Ln");
+}
+
+static void missing_frames_are_marked(void **state)
+{
+	(void)state;
+	assert_merged("nLnLn.", "", "n?Ln?Ln");
+	assert_merged("nLnLn.", "a1b", "naLnb?Ln");
+	assert_merged("nLnLn.", "a|b", "naLnb?Ln");
+}
+
+static void callers_beyond_a_cut_native_stack_are_kept(void **state)
+{
+	(void)state;
+	assert_merged("nLn", "a1b7c9.", "naLnbc");
+	assert_merged("nLn", "a|b|c|.", "naLnbc");
+	assert_merged("nLn.", "a1b7.", "naLn");
+}
+
+static void any_entries_keep_their_order_and_appear_at_most_once(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < 200000;) {
+		char native[12] = { 0 }, heap[12] = { 0 };
+		char letter = 'a';
+
+		for (size_t i = seeded_below(&seed, sizeof(native)); i-- > 0;)
+			native[i] = "LLnnn."[seeded_below(&seed, native[i + 1] ? 5 : 6)];
+		for (size_t i = 0, length = seeded_below(&seed, sizeof(heap)); i < length; i++)
+			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||."[seeded_below(&seed, 7)];
+
+		AUTO_FREE char *found = merged(native, heap);
+		size_t natives = 0;
+
+		letter = 'a';
+		for (const char *at = found; *at; at++) {
+			if (*at == 'L' || *at == 'n')
+				assert_int_equal(*at, native[natives++]);
+			else if (*at != '?')
+				assert_int_equal(*at, letter++);
+		}
+		assert_int_equal(natives, strcspn(native, "."));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(anchors_place_groups_by_stack_address),
+		cmocka_unit_test(loop_calls_are_paired_by_count),
+		cmocka_unit_test(counts_that_disagree_place_nothing),
+		cmocka_unit_test(missing_frames_are_marked),
+		cmocka_unit_test(callers_beyond_a_cut_native_stack_are_kept),
+		cmocka_unit_test(any_entries_keep_their_order_and_appear_at_most_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
