@@ -3,16 +3,16 @@
  * them to the same recorder as that many CPUs would send them. Prints the samples taped, played and lost, and
  * the CPU seconds of all threads from the first played to the named profile.
  *
- * The linker's --wrap puts it between user/capture and libbpf, so everything from the ring's callback on is
- * real.
+ * It replaces the BPF backend's drain operation. The played records go through the batcher, as those of a
+ * ring do, so everything after libbpf's callback is real.
  */
-#include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "capture/batch.h"
+#include "capture/batcher.h"
+#include "capture/bpf/backend.h"
 #include "record/recorder.h"
 
 enum {
@@ -29,56 +29,37 @@ enum phase {
 	PLAYING
 };
 
-/* A wrapped function has no argument to carry this in. */
+/* The backend's state is private, so the replaced operation cannot carry this. */
 static struct {
 	_Atomic enum phase phase;
-	ring_buffer_sample_fn take;
-	void *context;
-	VEC(struct buffer) attachments; /* by slot, until their sample follows */
-	struct buffer tape;             /* each record after its size */
+	struct batch *(*drain_live)(struct capture *capture, uint64_t horizon_ns,
+				    enum backpressure backpressure);
+	struct batcher batcher;
+	struct buffer tape; /* each record after its size */
 	size_t position;
 	uint64_t taped, played;
 	uint64_t cpus, period_ns, start_ns;
 } deck;
 
-struct ring_buffer *real_new(int fd, ring_buffer_sample_fn take, void *context,
-			     const struct ring_buffer_opts *options) __asm__("__real_ring_buffer__new");
-struct ring_buffer *wrapped_new(int fd, ring_buffer_sample_fn take, void *context,
-				const struct ring_buffer_opts *options) __asm__("__wrap_ring_buffer__new");
-int real_consume(struct ring_buffer *reader) __asm__("__real_ring_buffer__consume");
-int wrapped_consume(struct ring_buffer *reader) __asm__("__wrap_ring_buffer__consume");
-
-static void tape_record(const struct sample_record *record, uint64_t size)
+static void tape_record(const void *record, uint64_t size)
 {
-	if (record->slot >= deck.attachments.len)
-		VEC_RESIZE(&deck.attachments, record->slot + 1);
-
-	struct buffer *pending = &deck.attachments.items[record->slot];
-
-	buffer_append(pending, &size, sizeof(size));
-	buffer_append(pending, record, size);
-	if (record->type == RECORD_ATTACHMENT)
-		return;
-	buffer_append(&deck.tape, pending->data, pending->len);
-	buffer_truncate(pending, 0);
-	deck.taped++;
+	buffer_append(&deck.tape, &size, sizeof(size));
+	buffer_append(&deck.tape, record, size);
 }
 
-static int take_live(void *context, void *record, size_t size)
+static void tape_batch(const struct batch *batch)
 {
-	enum phase phase = deck.phase;
+	struct cursor records = cursor_over(batch->records.data, batch->records.len);
 
-	if (phase == TAPING)
-		tape_record(record, size);
-	return phase == PLAYING ? 0 : deck.take(context, record, size);
-}
+	for (struct sample sample; batch_next(&records, &sample); deck.taped++) {
+		while (cursor_left(&sample.attachments)) {
+			const struct attachment_record *attachment = (const void *)sample.attachments.at;
+			size_t size = sizeof(*attachment) + attachment->size;
 
-struct ring_buffer *wrapped_new(int fd, ring_buffer_sample_fn take, void *context,
-				const struct ring_buffer_opts *options)
-{
-	deck.take = take;
-	deck.context = context;
-	return real_new(fd, take_live, context, options);
+			tape_record(cursor_take(&sample.attachments, size), size);
+		}
+		tape_record(sample.record, sample_size(&sample));
+	}
 }
 
 static void *next_record(uint64_t *size)
@@ -99,7 +80,7 @@ static void play_sample(uint64_t time_ns)
 	for (struct attachment_record *attachment; (attachment = record)->type == RECORD_ATTACHMENT;
 	     record = next_record(&size)) {
 		attachment->time_ns = time_ns;
-		deck.take(deck.context, attachment, size);
+		batcher_add(&deck.batcher, attachment, size);
 	}
 
 	struct sample_record *sample = record;
@@ -107,21 +88,33 @@ static void play_sample(uint64_t time_ns)
 	sample->time_ns = time_ns;
 	sample->cpu = deck.played++ % deck.cpus;
 	sample->tid = FIRST_TID + sample->cpu;
-	deck.take(deck.context, sample, size);
+	batcher_add(&deck.batcher, sample, size);
 }
 
-int wrapped_consume(struct ring_buffer *reader)
+static struct batch *play(uint64_t horizon_ns, enum backpressure backpressure)
 {
-	uint64_t now_ns = monotonic_ns();
-
-	while (deck.phase == PLAYING && deck.taped) {
+	batcher_begin(&deck.batcher, horizon_ns, backpressure);
+	while (deck.taped) {
 		uint64_t due_ns = deck.start_ns + deck.played * deck.period_ns / deck.cpus;
 
-		if (due_ns > now_ns)
+		if (due_ns > horizon_ns)
 			break;
 		play_sample(due_ns);
 	}
-	return real_consume(reader);
+	return batcher_finish(&deck.batcher);
+}
+
+static struct batch *drain(struct capture *capture, uint64_t horizon_ns, enum backpressure backpressure)
+{
+	struct batch *live = deck.drain_live(capture, horizon_ns, backpressure);
+	enum phase phase = deck.phase;
+
+	if (phase == TAPING)
+		tape_batch(live);
+	if (phase != PLAYING)
+		return live;
+	batch_free(live);
+	return play(horizon_ns, backpressure);
 }
 
 static void exit_on(const struct error *error)
@@ -160,6 +153,9 @@ int main(int argc, char **argv)
 	deck.period_ns = NS_PER_SECOND / MAX(strtoull(argv[2], NULL, 10), 1);
 	for (int i = 4; i < argc; i++)
 		VEC_PUSH(&settings.target.pids, strtoull(argv[i], NULL, 10));
+	settings.capture = capture_bpf_new();
+	deck.drain_live = settings.capture->drain;
+	settings.capture->drain = drain;
 	exit_on(recorder_open(&settings, &recorder));
 	exit_on(recorder_start(recorder));
 	hold(SETTLING, SETTLE_SECONDS);

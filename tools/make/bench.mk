@@ -6,9 +6,7 @@ WORKLOAD_FLAGS = $(LANGUAGE_FLAGS) $(WARNINGS) -O2 -fomit-frame-pointer
 
 $(BENCH_TOOLS): $(BENCH)/%: $(BUILD)/tools/bench/%.o $(BUILD)/libebprof.a
 	@mkdir -p $(@D)
-	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $(WRAPPED) $^ $(LIBS) -o $@
-
-$(BENCH)/replay: WRAPPED := -Wl,--wrap=ring_buffer__new,--wrap=ring_buffer__consume
+	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 
 $(BENCH_WORKLOADS): $(BENCH)/%: tools/bench/workloads/%.c tools/bench/workloads/slices.h
 	@mkdir -p $(@D)

@@ -53,7 +53,11 @@ bool batcher_add(struct batcher *batcher, const void *bytes, size_t size)
 	const struct attachment_record *attachment = bytes;
 
 	if (attachment->type == RECORD_ATTACHMENT) {
-		if (batcher->backpressure == BACKPRESSURE_NONE || attachment->kind != ATTACHMENT_STACK)
+		/* With its registers left, a dropped copy would pass for one that was too short. */
+		bool is_copy =
+			attachment->kind == ATTACHMENT_REGISTERS || attachment->kind == ATTACHMENT_STACK;
+
+		if (batcher->backpressure == BACKPRESSURE_NONE || !is_copy)
 			buffer_append(attachments_for(batcher, attachment->slot, attachment->time_ns), bytes,
 				      size);
 		return true;

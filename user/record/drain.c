@@ -14,8 +14,6 @@
 #define CALM_ROUND_NS (100 * NS_PER_MS)
 /* While copies keep coming, the thread rests between rounds in place of being woken by each. */
 #define BUSY_ROUND_NS (5 * NS_PER_MS)
-#define BACKLOG_WITHOUT_COPIES (32 << 20)
-#define MAX_BACKLOG (96 << 20)
 /* Behind a stuck output, the current window grows longer, and finished ones do not pile up. */
 #define MAX_WINDOWS_OUT 32
 
@@ -37,15 +35,23 @@ static uint64_t round_ns(const struct drain *drain)
 		   is_calm ? CALM_ROUND_NS : USUAL_ROUND_NS);
 }
 
+/* Copied stacks are large, so they go first: the sample then keeps the frames that the kernel walked. */
+static enum backpressure choose_backpressure(const struct drain *drain)
+{
+	uint64_t limit = drain->plan->settings->max_backlog_bytes ?: DEFAULT_MAX_BACKLOG_BYTES;
+	size_t backlog = drain->queued_bytes;
+
+	if (backlog > limit)
+		return BACKPRESSURE_DROP_ALL;
+	return backlog > limit / 3 ? BACKPRESSURE_DROP_COPIES : BACKPRESSURE_NONE;
+}
+
 static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 {
-	size_t backlog = drain->queued_bytes;
-	enum backpressure backpressure =
-		backlog > BACKLOG_WITHOUT_COPIES ? BACKPRESSURE_DROP_COPIES : BACKPRESSURE_NONE;
-	struct batch *batch = drain->capture->drain(
-		drain->capture, horizon_ns, backlog > MAX_BACKLOG ? BACKPRESSURE_DROP_ALL : backpressure);
+	enum backpressure backpressure = choose_backpressure(drain);
+	struct batch *batch = drain->capture->drain(drain->capture, horizon_ns, backpressure);
 
-	if (backlog > MAX_BACKLOG && batch->events.len) {
+	if (backpressure == BACKPRESSURE_DROP_ALL && batch->events.len) {
 		VEC_FREE(&batch->events);
 		arena_free(&batch->names);
 		batch->name_bytes = 0;

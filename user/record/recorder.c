@@ -22,6 +22,7 @@ struct recorder {
 	struct tracker tracker;
 	struct queue_meter queue_meter;
 	struct worker tracking;
+	_Atomic bool has_tracker_begun;
 	uint64_t own_cpu_ns; /* up to the last window that was taken */
 
 	/* For the progress line. */
@@ -97,6 +98,7 @@ static void *track(void *context)
 	struct recorder *recorder = context;
 
 	tracker_begin(&recorder->tracker, recorder->drain.start_ns);
+	recorder->has_tracker_begun = true;
 	for (struct batch *batch; (batch = queue_pop(&recorder->drain.batches));) {
 		take_batch(recorder, batch);
 		drain_release(&recorder->drain, batch);
@@ -144,8 +146,8 @@ bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window
 bool recorder_is_idle(const struct recorder *recorder)
 {
 	/* The tracker comes first, because it gives the other two their work. */
-	return !recorder->drain.queued_batches && tables_are_idle(recorder->tables) &&
-	       symbol_thread_is_idle(recorder->symbol_thread);
+	return recorder->has_tracker_begun && !recorder->drain.queued_batches &&
+	       tables_are_idle(recorder->tables) && symbol_thread_is_idle(recorder->symbol_thread);
 }
 
 struct record_progress recorder_progress(const struct recorder *recorder)

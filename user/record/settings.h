@@ -45,6 +45,7 @@ struct record_settings {
 	uint64_t max_samples; /* of each window's timeline; 0: none is kept */
 	bool keeps_cpus;      /* also for the samples that have no times */
 	uint64_t table_budget;
+	uint64_t max_backlog_bytes; /* of drained records that wait for the tracker */
 	struct symbol_settings symbols;
 	struct buffer *kernel_log; /* gets the verifier's log if the load fails; or NULL */
 
@@ -54,4 +55,5 @@ struct record_settings {
 
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_TABLE_BUDGET (256ULL << 20)
+#define DEFAULT_MAX_BACKLOG_BYTES (96ULL << 20)
 #define MIN_TABLE_BUDGET (2ULL << 20)
