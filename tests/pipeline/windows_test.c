@@ -162,6 +162,20 @@ static void a_wait_whose_end_was_lost_does_not_outlive_its_thread(void **state)
 	assert_window_stacks(recording, 2, "");
 }
 
+static void a_thread_that_sleeps_throughout_is_read_from_its_memory(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *app = prepare_waits(recording);
+
+	script_sleep_unseen(recording, app, "root;work;parse");
+	recording_start(recording);
+	recording_advance_to(recording, 1500 * NS_PER_MS);
+	recording_finish(recording);
+
+	assert_window_stacks(recording, 0, "app;root;work;parse;[sleeping] 1000000\n");
+	assert_window_stacks(recording, 1, "app;root;work;parse;[sleeping] 500000\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,6 +186,7 @@ int main(void)
 		RECORDING_TEST(a_wait_is_divided_among_the_windows_that_it_spans),
 		RECORDING_TEST(a_wait_whose_beginning_was_lost_keeps_its_time),
 		RECORDING_TEST(a_wait_whose_end_was_lost_does_not_outlive_its_thread),
+		RECORDING_TEST(a_thread_that_sleeps_throughout_is_read_from_its_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
