@@ -14,6 +14,7 @@
 
 #define FIRST_MAPPING 0x500000000000ULL
 #define MAPPING_DISTANCE (1ULL << 32)
+#define MAX_PAGE_BYTES 65536
 #define UNUSED __attribute__((unused))
 
 static struct fake_host *lock(const struct host *host)
@@ -384,8 +385,12 @@ struct fake_mapping fake_host_map(struct fake_host *fake, struct fake_process *p
 
 void fake_host_set_stack(struct fake_host *fake, struct fake_process *process, const struct buffer *stack)
 {
+	/* Memory is readable in whole pages. */
+	size_t padding = MAX_PAGE_BYTES - stack->len % MAX_PAGE_BYTES;
+
 	pthread_mutex_lock(&fake->lock);
 	buffer_truncate(&process->stack, 0);
+	memset(buffer_extend(&process->stack, padding), 0, padding);
 	buffer_append(&process->stack, stack->data, stack->len);
 	pthread_mutex_unlock(&fake->lock);
 }

@@ -64,6 +64,20 @@ static void throttling_is_counted_and_the_missing_cpu_time_is_noticed(void **sta
 		"the kernel held back some sampling interrupts; lower -F, or raise kernel.perf_event_max_sample_rate");
 }
 
+static void a_runtime_that_the_kernel_refused_gives_a_hint(void **state)
+{
+	struct recording *recording = *state;
+
+	recording_start(recording);
+	tape_add_losses(recording->tape, (struct tape_losses){ .runtimes_refused = 1 });
+	recording_finish(recording);
+
+	assert_int_equal(recording->stats.runtimes_refused, 1);
+	assert_string_equal(
+		recording->stats.hint,
+		"the kernel refused the BPF code that reads this runtime's frames; ebprof doctor shows why");
+}
+
 static void after_lost_events_mappings_are_read_again(void **state)
 {
 	struct recording *recording = *state;
@@ -174,6 +188,7 @@ int main(void)
 		RECORDING_TEST(samples_that_found_the_ring_full_are_counted),
 		RECORDING_TEST(waits_of_too_many_threads_are_counted),
 		RECORDING_TEST(throttling_is_counted_and_the_missing_cpu_time_is_noticed),
+		RECORDING_TEST(a_runtime_that_the_kernel_refused_gives_a_hint),
 		RECORDING_TEST(after_lost_events_mappings_are_read_again),
 		RECORDING_TEST(a_slow_file_delays_samples_and_windows_but_loses_none),
 		RECORDING_TEST(past_a_third_of_the_backlog_limit_copies_are_dropped),

@@ -104,6 +104,22 @@ static void a_target_brings_its_descendants_and_its_exit_ends_the_recording(void
 	assert_stacks(recording, "app;root;work 1\n");
 }
 
+static void a_target_without_a_runtime_has_none_loaded(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *app = script_spawn(recording, 100, "app");
+
+	VEC_PUSH(&recording->settings.target.pids, 100);
+	recording_start(recording);
+	/* A file's name alone does not make it a runtime. */
+	script_map(recording, app, "libpython3.so", NULL);
+	script_sample(recording, app, "root;libpython3.so:work");
+	recording_finish(recording);
+
+	assert_stacks(recording, "app;root;libpython3.so:work 1\n");
+	assert_int_equal(recording->tape->settings.runtimes, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -113,6 +129,7 @@ int main(void)
 		RECORDING_TEST(an_unreported_exec_or_pid_reuse_does_not_inherit_the_old_names),
 		RECORDING_TEST(an_old_process_that_exits_before_it_is_read_is_marked),
 		RECORDING_TEST(a_target_brings_its_descendants_and_its_exit_ends_the_recording),
+		RECORDING_TEST(a_target_without_a_runtime_has_none_loaded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,6 +98,7 @@ static struct batch *drain(struct capture *capture, uint64_t horizon_ns, enum ba
 	tape->events.len = kept;
 	batch->lost_to_full_ring = tape->losses.full_ring;
 	batch->lost_to_full_thread_table = tape->losses.full_thread_table;
+	batch->runtimes_refused = tape->losses.runtimes_refused;
 	batch->throttles = tape->losses.throttles;
 	tape->losses = (struct tape_losses){ 0 };
 	return batch;
@@ -240,6 +241,7 @@ void tape_add_losses(struct tape *tape, struct tape_losses losses)
 
 	locked->losses.full_ring += losses.full_ring;
 	locked->losses.full_thread_table += losses.full_thread_table;
+	locked->losses.runtimes_refused += losses.runtimes_refused;
 	locked->losses.throttles += losses.throttles;
 }
 

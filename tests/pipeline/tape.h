@@ -15,6 +15,7 @@ struct tape_losses {
 	uint64_t full_ring;
 	uint64_t full_thread_table;
 	uint64_t throttles;
+	uint64_t runtimes_refused;
 };
 
 struct tape_binding {
@@ -24,8 +25,9 @@ struct tape_binding {
 
 struct tape {
 	struct capture capture;
-	struct capture_settings settings; /* as the recorder opened it */
-	uint32_t max_chunks;              /* that the kernel has memory for */
+	struct capture_settings
+		settings;    /* as the recorder opened it, with the runtimes that it loaded later */
+	uint32_t max_chunks; /* that the kernel has memory for */
 
 	pthread_mutex_t lock; /* of the rest */
 	pthread_cond_t changed;
