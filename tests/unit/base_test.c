@@ -6,6 +6,7 @@
 #include "base/hashmap.h"
 #include "base/interner.h"
 #include "base/queue.h"
+#include "base/search.h"
 #include "base/worker.h"
 #include "seeded.h"
 #include "tables/extents.h"
@@ -126,11 +127,29 @@ static void extents_never_overlap_and_all_come_back(void **state __attribute__((
 	VEC_FREE(&extents.free);
 }
 
+static void binary_search_agrees_with_a_scan(void **state __attribute__((unused)))
+{
+	static const int sorted[] = { 1, 3, 3, 3, 4, 8, 8, 9 };
+
+	for (size_t from = 0; from <= ARRAY_LEN(sorted); from++) {
+		for (size_t to = from; to <= ARRAY_LEN(sorted); to++) {
+			for (int wanted = 0; wanted <= 10; wanted++) {
+				size_t expected = from;
+
+				while (expected < to && sorted[expected] < wanted)
+					expected++;
+				assert_int_equal(BINARY_SEARCH(i, from, to, sorted[i] < wanted), expected);
+			}
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hashmap_agrees_with_an_array),
 		cmocka_unit_test(interned_values_keep_their_ids),
+		cmocka_unit_test(binary_search_agrees_with_a_scan),
 		cmocka_unit_test(a_cursor_never_reads_past_its_end),
 		cmocka_unit_test(a_queue_keeps_its_order_between_threads),
 		cmocka_unit_test(extents_never_overlap_and_all_come_back),

@@ -67,6 +67,18 @@ static void a_name_that_expands_without_bound_stays_raw(void **state)
 	check(symbol.data, true, symbol.data);
 }
 
+static void the_scheme_tells_the_language(void **state)
+{
+	(void)state;
+	assert_string_equal(mangling_language("_ZN5shape4areaEv.cold"), "c++");
+	assert_string_equal(mangling_language("_ZN3app4work17h0123456789abcdefE"), "rust");
+	assert_string_equal(mangling_language("_ZN3app4work17h0123456789abcdefE.llvm.42"), "rust");
+	assert_string_equal(mangling_language("_RNvCs1234_3app4work"), "rust");
+	assert_null(mangling_language("_RAND_bytes"));
+	assert_null(mangling_language("_R"));
+	assert_null(mangling_language("main"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +86,7 @@ int main(void)
 		cmocka_unit_test(other_names_lose_only_versions_and_clone_suffixes),
 		cmocka_unit_test(a_very_long_name_is_demangled),
 		cmocka_unit_test(a_name_that_expands_without_bound_stays_raw),
+		cmocka_unit_test(the_scheme_tells_the_language),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

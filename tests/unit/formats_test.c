@@ -1,7 +1,10 @@
 /* Round trips through the readable formats, and what their readers take and refuse. */
 #include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "io/input.h"
+#include "io/output_file.h"
 #include "profile/merge.h"
 #include "random_profile.h"
 #include "sketch.h"
@@ -387,6 +390,26 @@ static void a_wait_is_drawn_as_idle(void **state)
 				     "\"threadCPUDelta\":[1000,0,0,500,500]"));
 }
 
+static void only_what_is_written_in_place_is_a_stream(void **state)
+{
+	char folder[] = "/tmp/ebprof-streams-XXXXXX";
+
+	(void)state;
+	assert_non_null(mkdtemp(folder));
+
+	AUTO_FREE char *fifo = xasprintf("%s/fifo", folder), *link = xasprintf("%s/link", folder);
+
+	assert_false(output_is_stream(folder));
+	assert_false(output_is_stream(fifo));
+	assert_int_equal(mkfifo(fifo, 0600) | symlink("fifo", link), 0);
+	assert_true(output_is_stream(fifo) && output_is_stream(link));
+	assert_int_equal(unlink(fifo) | mknod(fifo, S_IFREG | 0600, 0), 0);
+	assert_false(output_is_stream(fifo) || output_is_stream(link));
+	assert_true(output_is_stream("-") && output_is_stream("/dev/null") &&
+		    output_is_stream("/proc/self/fd/1"));
+	assert_int_equal(unlink(fifo) | unlink(link) | rmdir(folder), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -404,6 +427,7 @@ int main(void)
 		cmocka_unit_test(lines_may_straddle_the_pieces_of_a_stream),
 		cmocka_unit_test(a_truncated_file_is_never_read_as_whole),
 		cmocka_unit_test(a_wait_is_drawn_as_idle),
+		cmocka_unit_test(only_what_is_written_in_place_is_a_stream),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -41,6 +41,7 @@ static void check_names(struct object *object, uint64_t outer)
 	assert_frame(&frames[0], "main.inner", 20);
 	assert_frame(&frames[1], "main.outer", 11);
 	assert_int_equal(function.start, outer);
+	assert_in_range(function.end - outer, 9, 96);
 	assert_int_equal(go_table_frames(table, outer + 8, frames, 1, &function), 1);
 	assert_frame(&frames[0], "main.outer", 11);
 	assert_int_equal(go_table_frames(table, outer - 1, frames, 4, &function), 0);

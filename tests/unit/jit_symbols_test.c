@@ -226,20 +226,22 @@ static void names_are_tidied(void **state)
 	static const struct {
 		const char *raw, *name;
 		bool is_interpreted;
+		const char *language;
 	} cases[] = {
-		{ "JS:~fib /a/hot.js:1:13", "fib hot.js:1", true },
-		{ "LazyCompile:*fib /a/hot.js:1", "fib hot.js:1", false },
-		{ "JS:+get size file:///my app/b.mjs:20:3", "get size b.mjs:20", false },
-		{ "JS:^ node:internal/timers:5:1", "(anonymous) node:internal/timers:5", false },
-		{ "JS:wasm-function[3]-3-turbofan", "wasm-function[3]-3-turbofan", false },
-		{ "BytecodeHandler:Add", "BytecodeHandler:Add", true },
-		{ "RegExp:a+ (b)", "RegExp:a+ (b)", false },
-		{ "int[] a.b.Hot$Inner.fib(int, java.lang.String)", "a.b.Hot$Inner.fib", false },
-		{ "Ljava/lang/String;::hashCode", "java.lang.String.hashCode", false },
-		{ "LHot;fib(I)I", "Hot.fib", false },
-		{ "Interpreter", "Interpreter", true },
-		{ "StubRoutines (2)", "StubRoutines (2)", false },
-		{ "py::Shape.area:/a/shapes.py", "Shape.area", true },
+		{ "JS:~fib /a/hot.js:1:13", "fib hot.js:1", true, "javascript" },
+		{ "LazyCompile:*fib /a/hot.js:1", "fib hot.js:1", false, "javascript" },
+		{ "JS:+get size file:///my app/b.mjs:20:3", "get size b.mjs:20", false, "javascript" },
+		{ "JS:^ node:internal/timers:5:1", "(anonymous) node:internal/timers:5", false,
+		  "javascript" },
+		{ "JS:wasm-function[3]-3-turbofan", "wasm-function[3]-3-turbofan", false, "javascript" },
+		{ "BytecodeHandler:Add", "BytecodeHandler:Add", true, "" },
+		{ "RegExp:a+ (b)", "RegExp:a+ (b)", false, "" },
+		{ "int[] a.b.Hot$Inner.fib(int, java.lang.String)", "a.b.Hot$Inner.fib", false, "java" },
+		{ "Ljava/lang/String;::hashCode", "java.lang.String.hashCode", false, "java" },
+		{ "LHot;fib(I)I", "Hot.fib", false, "java" },
+		{ "Interpreter", "Interpreter", true, "" },
+		{ "StubRoutines (2)", "StubRoutines (2)", false, "" },
+		{ "py::Shape.area:/a/shapes.py", "Shape.area", true, "python" },
 	};
 	CLEANUP(interner_free) struct interner strings = { 0 };
 
@@ -250,6 +252,7 @@ static void names_are_tidied(void **state)
 		jit_name_tidy(cases[i].raw, &strings, &symbol);
 		assert_string_equal(symbol.frame.name, cases[i].name);
 		assert_int_equal(symbol.is_interpreted, cases[i].is_interpreted);
+		assert_string_equal(symbol.frame.language ?: "", cases[i].language);
 	}
 }
 

@@ -1,5 +1,6 @@
 /* The summary of profiles whose right reading is known. */
 #include "reports/readable.h"
+#include "reports/stats_line.h"
 #include "tests/unit/sketch.h"
 
 #define SERVER_LOOP "_start;c:__libc_start_main;main;aeMain;aeProcessEvents;connSocketEventHandler;"
@@ -212,9 +213,31 @@ static void test_long_names_keep_what_tells_them_apart(void **state)
 	assert_shortened("main.(*Server).handle", 14, "main..).handle");
 }
 
+static void the_stats_line_has_a_form_for_scripts_and_one_for_people(void **state)
+{
+	struct profile_stats stats = { .samples = 10000,
+				       .lost = 2,
+				       .incomplete = 1,
+				       .frames = 7,
+				       .named_frames = 7,
+				       .own_cpu_ns = 75 * NS_PER_MS + 1 };
+	CLEANUP(buffer_free) struct buffer fixed = { 0 }, plain = { 0 };
+
+	(void)state;
+	stats_line_append(&fixed, &stats, STATS_FOR_SCRIPTS);
+	stats_line_append(&plain, &stats, STATS_FOR_PEOPLE);
+	assert_string_equal(
+		fixed.data,
+		"10000 samples, 2 lost, 99.9% of stacks complete, 100.0% of frames named; ebprof used 0.08 s of CPU");
+	assert_string_equal(
+		plain.data,
+		"10,000 samples, 2 lost, 99.9% of stacks complete, 100% of frames named; ebprof used 75.0 ms of CPU");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_stats_line_has_a_form_for_scripts_and_one_for_people),
 		cmocka_unit_test(test_a_slow_command_is_among_the_first_paths),
 		cmocka_unit_test(test_containers_get_rows_and_verdicts),
 		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
