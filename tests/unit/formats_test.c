@@ -261,7 +261,7 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ "PERFILE2", "perf.data" },
 		{ "<?xml version 1\n<svg>\n", "^profile: it is XML" },
 		{ "PERFILE2;f 1\ng 1e20\n", "perf.data.* in line 2: .* too large" },
-		{ "{\"a\":1}", "no Firefox profile" },
+		{ "{\"a\":1}", "not a Firefox profile" },
 		{ "{\n\"meta\":\n{]", ":3: broken JSON" },
 		{ V66, "cut short" },
 		{ "{\"meta\":{\"preprocessedProfileVersion\":71}}", "version 71, and ebprof reads 48 to 70" },

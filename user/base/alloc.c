@@ -41,9 +41,9 @@ char *xstrdup(const char *text)
 	return or_exit(strdup(text));
 }
 
-char *xstrndup(const char *text, size_t most)
+char *xstrndup(const char *text, size_t max)
 {
-	return or_exit(strndup(text, most));
+	return or_exit(strndup(text, max));
 }
 
 char *xasprintf(const char *format, ...)

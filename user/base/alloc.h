@@ -39,7 +39,7 @@ NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL void *xmemdup(const void *bytes, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
-NEVER_NULL char *xstrndup(const char *text, size_t most);
+NEVER_NULL char *xstrndup(const char *text, size_t max);
 NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 
 static inline void free_indirect(void *address_of_pointer)

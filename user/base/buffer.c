@@ -81,11 +81,11 @@ void buffer_free(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
-int buffer_read_fd(struct buffer *buffer, int fd, size_t most)
+int buffer_read_fd(struct buffer *buffer, int fd, size_t max)
 {
 	char piece[16384];
 
-	for (size_t total = 0; total <= most;) {
+	for (size_t total = 0; total <= max;) {
 		ssize_t got = read(fd, piece, sizeof(piece));
 
 		if (got == 0)
@@ -100,9 +100,9 @@ int buffer_read_fd(struct buffer *buffer, int fd, size_t most)
 	return EFBIG;
 }
 
-int buffer_read_path(struct buffer *buffer, const char *path, size_t most)
+int buffer_read_path(struct buffer *buffer, const char *path, size_t max)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? errno : buffer_read_fd(buffer, fd, most);
+	return fd < 0 ? errno : buffer_read_fd(buffer, fd, max);
 }

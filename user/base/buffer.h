@@ -32,8 +32,8 @@ static inline const char *buffer_text(const struct buffer *buffer)
 NEVER_NULL char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
-/* Appends what is left of `fd`. Returns 0 or an errno: EFBIG once more than `most` bytes have come. */
-int buffer_read_fd(struct buffer *buffer, int fd, size_t most);
+/* Appends what is left of `fd`. Returns 0 or an errno: EFBIG once more than `max` bytes have come. */
+int buffer_read_fd(struct buffer *buffer, int fd, size_t max);
 
 /* The same for a file that the kernel or root wrote. Never for a path that a target controls. */
-int buffer_read_path(struct buffer *buffer, const char *path, size_t most);
+int buffer_read_path(struct buffer *buffer, const char *path, size_t max);

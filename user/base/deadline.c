@@ -24,7 +24,7 @@ struct helper {
 	bool is_dismissed;
 };
 
-/* Per thread, so that callers share nothing and never queue behind another's stall. */
+/* Each calling thread has its own helper, so that it never waits for another thread's stalled call. */
 static __thread unsigned int abandoned_calls;
 static pthread_key_t helper_key;
 static pthread_once_t helper_key_once = PTHREAD_ONCE_INIT;
@@ -107,7 +107,7 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 	helper->discard = discard;
 	helper->job = job;
 	pthread_cond_signal(&helper->changed);
-	/* In slices, so that a SIGSTOP uses up only one of them. */
+	/* Waits in slices, so that time spent stopped by SIGSTOP uses up only one slice. */
 	for (int slice = 0; slice < WAIT_SLICES && helper->run; slice++) {
 		struct timespec until = timespec_from_ns(monotonic_ns() + timeout_ns / WAIT_SLICES);
 		int waited = 0;
@@ -137,7 +137,7 @@ struct file_job {
 	int fd;
 	uint64_t offset;
 	size_t size;
-	ssize_t result; /* minus an errno on failure */
+	ssize_t result; /* a negative errno on failure */
 	struct stat status;
 	uint8_t bytes[];
 };

@@ -1,6 +1,7 @@
 /*
  * Calls that may never return, such as those on a stalled mount. Each calling thread has a helper thread that
- * runs them; one that overstays is left behind, and the next call gets a new helper. Thread-safe.
+ * runs them. A helper that misses the deadline is abandoned, and the next call gets a new helper.
+ * Thread-safe.
  */
 #pragma once
 
@@ -18,13 +19,17 @@
  */
 bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns);
 
-/* How long to wait for one file operation. It shrinks with each one that this thread has abandoned, so that
- * many files on one stalled mount do not add up. */
+/*
+ * How long to wait for one file operation. The time shrinks with each operation that this thread has
+ * abandoned, so that many files on one stalled mount do not add up to a long wait.
+ */
 uint64_t deadline_file_timeout_ns(void);
 
-/* Reads until `size` bytes, the end of the file, or an error. Returns their number, or if there are none
- * minus an errno: -ETIMEDOUT for a stall. Cached bytes are read without the helper where the file system
- * allows. */
+/*
+ * Reads until `size` bytes, the end of the file, or an error. Returns the number of bytes, or a negative
+ * errno if there are none: -ETIMEDOUT for a stall. Cached bytes are read without the helper where the file
+ * system allows.
+ */
 ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset);
 
 struct stat;

@@ -7,7 +7,7 @@ struct error {
 	char *message; /* "cannot open x: permission denied": lower case, no full stop */
 	char *hint;    /* the fix, or NULL */
 	int code;      /* the errno behind it, or 0 */
-	bool is_usage; /* the call was wrong, as against the work failing */
+	bool is_usage; /* the user's arguments were wrong */
 };
 
 NEVER_NULL PRINTF_LIKE(1, 2) struct error *error_new(const char *format, ...);

@@ -1,4 +1,7 @@
-/* A hash map from a 64-bit key to a non-zero number or pointer. Zero is an empty map, and an absent value. */
+/*
+ * A hash map from a 64-bit key to a non-zero number or pointer. A zeroed map is empty, and an absent key has
+ * the value 0.
+ */
 #pragma once
 
 #include "base/alloc.h"

@@ -21,7 +21,7 @@ struct open_job {
 	int result;
 };
 
-/* An O_PATH descriptor names a file without opening it, so that no driver hears of it. */
+/* An O_PATH descriptor names a file without opening it, so no device driver's open() runs. */
 static int locate(const struct open_job *job)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
@@ -39,7 +39,10 @@ static int locate(const struct open_job *job)
 	return fd;
 }
 
-/* Their files pass for regular ones, but reading one may block or consume something: /proc/kmsg. */
+/*
+ * The files of these file systems look like regular files, but a read may block or consume data, as with
+ * /proc/kmsg.
+ */
 static bool is_kernel_interface(int fd)
 {
 	struct statfs system;

@@ -1,9 +1,9 @@
 /*
- * Opening files whose paths a target controls. Only regular files of ordinary file systems are ever opened,
- * never a FIFO, a device or a file of /proc or /sys, and each call runs under a deadline. Thread-safe.
+ * Opens files whose paths a target controls. Only regular files of ordinary file systems are opened, never a
+ * FIFO, a device or a file of /proc or /sys, and each call runs under a deadline. Thread-safe.
  *
- * Each returns a read-only descriptor, or minus an errno: -EINVAL for the wrong kind of file, -ETIMEDOUT for
- * a stall. Read and close it with the calls of base/deadline.h.
+ * Each function returns a read-only descriptor, or a negative errno: -EINVAL for the wrong kind of file,
+ * -ETIMEDOUT for a stall. Read and close the descriptor with the functions of base/deadline.h.
  */
 #pragma once
 

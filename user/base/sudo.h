@@ -1,4 +1,4 @@
-/* On whose behalf this process is root. */
+/* The user who ran ebprof through sudo. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,7 +16,7 @@
 
 size_t text_decode(const char *text, uint32_t *code_point)
 {
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	static const uint32_t min[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)text;
 
 	*code_point = bytes[0];
@@ -36,7 +36,7 @@ size_t text_decode(const char *text, uint32_t *code_point)
 
 	bool is_surrogate = *code_point >= 0xd800 && *code_point <= 0xdfff;
 
-	return *code_point < least[len] || *code_point > 0x10ffff || is_surrogate ? 0 : len;
+	return *code_point < min[len] || *code_point > 0x10ffff || is_surrogate ? 0 : len;
 }
 
 static bool is_harmful(uint32_t code_point)
@@ -143,15 +143,15 @@ static bool take_real(const char **text, double *value)
 	return whole + fraction && isfinite(*value);
 }
 
-struct error *text_parse_unsigned(const char *text, uint64_t least, uint64_t most, uint64_t *value)
+struct error *text_parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *value)
 {
 	const char *at = text;
 
-	if (take_unsigned(&at, value) && !*at && *value >= least && *value <= most)
+	if (take_unsigned(&at, value) && !*at && *value >= min && *value <= max)
 		return NULL;
-	if (most >= INT64_MAX)
-		return error_usage("'%s' is not a whole number of %" PRIu64 " or more", text, least);
-	return error_usage("'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text, least, most);
+	if (max >= INT64_MAX)
+		return error_usage("'%s' is not a whole number of %" PRIu64 " or more", text, min);
+	return error_usage("'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text, min, max);
 }
 
 struct error *text_parse_real(const char *text, double *value)
@@ -165,10 +165,10 @@ struct error *text_parse_real(const char *text, double *value)
 
 struct unit {
 	const char *names[4];
-	uint64_t worth;
+	uint64_t multiplier;
 };
 
-/* Takes a number and the name of one of `units`, which ends with a worth of 0. */
+/* Parses a number and the name of one of `units`. That list ends with a multiplier of 0. */
 static bool take_quantity(const char **text, const struct unit *units, double *value)
 {
 	size_t len = 0;
@@ -178,12 +178,12 @@ static bool take_quantity(const char **text, const struct unit *units, double *v
 	*text += strspn(*text, " ");
 	while (isalpha((unsigned char)(*text)[len]))
 		len++;
-	for (const struct unit *unit = units; unit->worth; unit++) {
+	for (const struct unit *unit = units; unit->multiplier; unit++) {
 		for (size_t i = 0; i < ARRAY_LEN(unit->names) && unit->names[i]; i++) {
 			if (strlen(unit->names[i]) != len || strncasecmp(unit->names[i], *text, len) != 0)
 				continue;
 			*text += len;
-			*value *= (double)unit->worth;
+			*value *= (double)unit->multiplier;
 			return len || !**text;
 		}
 	}

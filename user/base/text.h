@@ -25,8 +25,8 @@ typedef VEC(uint32_t) number_list;
 
 bool number_list_has(const number_list *list, uint32_t number);
 
-/* Each of these takes the whole text, or gives a usage error that shows a right form. */
-struct error *text_parse_unsigned(const char *text, uint64_t least, uint64_t most, uint64_t *value);
+/* Each of these parses the whole text, or returns a usage error that shows a correct example. */
+struct error *text_parse_unsigned(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 
 /* A finite decimal number, not negative. */
 struct error *text_parse_real(const char *text, double *value);

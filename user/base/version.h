@@ -1,4 +1,4 @@
-/* The release that this source is. */
+/* The version of ebprof. */
 #pragma once
 
 #define EBPROF_VERSION "0.1.0"

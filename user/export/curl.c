@@ -147,7 +147,10 @@ static struct error *transport_error(const struct poster *poster, CURLcode code)
 	return error;
 }
 
-/* Servers say why they refuse, but the answer to bad credentials may repeat them in any encoding. */
+/*
+ * A server's answer says why it refused, so it is quoted. The answer to bad credentials is not, because it
+ * may repeat them in any encoding.
+ */
 static struct error *refusal(struct poster *poster, long status)
 {
 	const char *text = buffer_text(&poster->answer);
@@ -180,7 +183,7 @@ struct poster_answer poster_send_json(struct poster *poster, const struct buffer
 
 	CURLcode code = curl->perform(poster->handle);
 
-	/* Once the status has come the server has decided, whatever happens to the rest of its answer. */
+	/* The HTTP status decides the result, even if the rest of the answer fails to arrive. */
 	curl->get(poster->handle, CURLINFO_RESPONSE_CODE, &answer.status);
 	if (answer.status < 200) {
 		answer.status = 0;

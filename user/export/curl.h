@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Texts may be NULL, but for `url`. None need outlive poster_open(). */
+/* All strings except `url` may be NULL. They are needed only during poster_open(). */
 struct poster_config {
 	const char *url;
 	const char *token; /* a bearer token */
@@ -13,7 +13,7 @@ struct poster_config {
 	const char *tenant;
 	const char *ca_file;
 
-	/* Asked about once a second during a request. True ends it. */
+	/* Called about once a second during a request. Returning true cancels the request. */
 	bool (*gives_up)(void *context);
 	void *context;
 };

@@ -11,7 +11,7 @@
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
 #define MAX_DOUBLINGS 6
-#define LAST_FAILURES 3 /* borne while finishing: the attempt under way, and two more */
+#define MAX_FAILURES_AT_EXIT 3 /* allowed at exit: the running attempt and two more */
 #define JOIN_GRACE_NS (2 * NS_PER_SECOND)
 
 struct pusher {
@@ -75,10 +75,10 @@ static bool gives_up(void *context)
 static bool is_out_of_time(const struct pusher *pusher)
 {
 	return pusher->deadline_ns &&
-	       (pusher->last_failures >= LAST_FAILURES || monotonic_ns() >= pusher->deadline_ns);
+	       (pusher->last_failures >= MAX_FAILURES_AT_EXIT || monotonic_ns() >= pusher->deadline_ns);
 }
 
-/* The wait varies, so that a fleet does not return to a recovering server all at once. */
+/* The delay is random, so that many hosts do not retry a recovering server at the same moment. */
 static void back_off(struct pusher *pusher, uint64_t asked_ns)
 {
 	uint64_t first_ns = pusher->config.first_backoff_ns, now_ns = monotonic_ns();
@@ -98,7 +98,7 @@ static void back_off(struct pusher *pusher, uint64_t asked_ns)
 	}
 }
 
-/* Called with the lock held, which it gives up during each attempt. */
+/* Called with the lock held. Releases the lock during each attempt. */
 static void deliver(struct pusher *pusher, const struct buffer *body)
 {
 	while (!is_out_of_time(pusher)) {
@@ -142,7 +142,7 @@ static void *send_queue(void *context)
 	return NULL;
 }
 
-/* The URL is never quoted: it may hold the very password that is refused here. */
+/* The error never quotes the URL, which may contain a password. */
 static struct error *make_url(const char *base, char **url)
 {
 	const char *host = strstr(base, "://");
@@ -199,7 +199,7 @@ struct error *push_start(const struct push_config *config, struct pusher **start
 
 void push_submit(struct pusher *pusher, struct buffer *body)
 {
-	/* Without its spare capacity, so that the bound is on what is really held. */
+	/* The copy has no spare capacity, so the queue's limit bounds the memory that is really used. */
 	struct buffer tight = { xmemdup(buffer_text(body), body->len + 1), body->len, body->len + 1 };
 
 	buffer_free(body);
@@ -240,7 +240,7 @@ struct error *push_finish(struct pusher *pusher, struct push_counts *counts)
 	pthread_cond_signal(&pusher->changed);
 	pthread_mutex_unlock(&pusher->lock);
 
-	/* A name lookup cannot be interrupted. A thread that is stuck in one keeps its pusher. */
+	/* A DNS lookup cannot be interrupted. If the thread is stuck in one, the pusher is not freed. */
 	bool is_stuck = pthread_clockjoin_np(pusher->worker.thread, NULL, CLOCK_MONOTONIC, &latest);
 	struct error *problem = push_take_problem(pusher);
 

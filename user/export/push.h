@@ -4,7 +4,7 @@
 #include "export/curl.h"
 
 struct push_config {
-	struct poster_config server; /* `url` is the server's base; the callback is the pusher's to set */
+	struct poster_config server; /* `url` is the server's base URL; the pusher sets the callback */
 
 	/* Zero takes the default. */
 	size_t queue_bytes;        /* past this the oldest windows are dropped: 16 MiB */
@@ -21,13 +21,13 @@ struct push_counts {
 
 struct pusher;
 
-/* Loads libcurl and checks the configuration. Contacts no server. The new thread blocks all signals. */
+/* Loads libcurl, checks the configuration and starts the thread. Contacts no server. */
 struct error *push_start(const struct push_config *config, struct pusher **started);
 
 /* Queues a window's request, taking its bytes. Never waits for the network. */
 void push_submit(struct pusher *pusher, struct buffer *body);
 
-/* The latest failure, once, unless it only repeats the one before. NULL if there is none. */
+/* Returns the latest failure once, or NULL. A failure that repeats the previous one is not returned. */
 struct error *push_take_problem(struct pusher *pusher);
 
 /* Makes the last attempts at what is queued, and frees the pusher. Returns as push_take_problem() does. */

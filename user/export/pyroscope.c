@@ -1,6 +1,7 @@
 /*
- * Pyroscope makes a series of every label, those of samples too, and refuses a whole request for one profile
- * past its limits. So pids and threads are left out, and a large series is cut into several profiles.
+ * Pyroscope makes a series for each combination of labels, including those of samples, and refuses a whole
+ * request if one profile exceeds its limits. So pids, threads and sample labels are left out, and a large
+ * series is split into several profiles.
  */
 #include "export/pyroscope.h"
 
@@ -32,8 +33,8 @@ struct error *push_labels_add(push_labels *labels, const char *text)
 		return error_hint(error_usage("'%s' is not NAME=VALUE", text),
 				  "a name is letters, digits and _, and starts with neither a digit nor __");
 	if (strlen(text + len + 1) > MAX_VALUE_BYTES || labels->len == MAX_USER_LABELS)
-		return error_usage("there may be %d labels, with values of %d bytes", MAX_USER_LABELS,
-				   MAX_VALUE_BYTES);
+		return error_usage("at most %d labels are allowed, with values of at most %d bytes",
+				   MAX_USER_LABELS, MAX_VALUE_BYTES);
 	VEC_EACH(label, labels)
 		if (strlen(label->name) == len && text_starts_with(text, label->name))
 			return error_usage("the label %s is given twice", label->name);
@@ -78,7 +79,10 @@ static const char *user_label(const struct request *request, const char *name)
 	return NULL;
 }
 
-/* A service is a container, whichever replica it is, or a program. Kernel threads lose their numbers. */
+/*
+ * A service is a container (all its replicas together) or a program. Kernel threads are named without their
+ * numbers.
+ */
 static string_id name_service(struct request *request, const struct profile_process *process)
 {
 	const struct profile *profile = request->profile;
@@ -152,7 +156,9 @@ static struct error *encode_part(const struct request *request, const struct pro
 	copier_init(&copier, part, request->profile);
 	copier_facts(&copier);
 	part->event = profile_string(part, request->type);
-	/* Of two profiles with one series and one millisecond, Pyroscope takes the second for a copy. */
+	/*
+	 * Pyroscope drops a profile as a duplicate if another of its series starts in the same millisecond.
+	 */
 	part->start_unix_ns += request->parts * NS_PER_MS;
 	for (size_t i = 0; i < count; i++) {
 		struct profile_total total = totals[i];
@@ -218,13 +224,13 @@ static struct error *write_part(struct request *request, const struct buffer *pl
 
 static struct error *write_parts(struct request *request, const struct profile_total *totals, size_t count)
 {
-	for (size_t most = MAX_STACKS; count;) {
+	for (size_t max = MAX_STACKS; count;) {
 		CLEANUP(buffer_free) struct buffer plain = { 0 };
-		size_t taken = MIN(count, most);
+		size_t taken = MIN(count, max);
 
 		TRY(encode_part(request, totals, taken, &plain));
 		if (plain.len > MAX_PROFILE_BYTES && taken > 1) {
-			most = taken / 2;
+			max = taken / 2;
 			continue;
 		}
 		TRY(write_part(request, &plain));

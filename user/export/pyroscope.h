@@ -11,9 +11,9 @@ struct push_label {
 
 typedef VEC(struct push_label) push_labels;
 
-/* Takes "NAME=VALUE", if Pyroscope would. */
+/* Adds "NAME=VALUE". Refuses a label that Pyroscope would refuse. */
 struct error *push_labels_add(push_labels *labels, const char *text);
 void push_labels_free(push_labels *labels);
 
-/* `labels` go on every series, in place of any of ebprof's own that has the same name. */
+/* `labels` are added to every series, and replace ebprof's own labels of the same name. */
 struct error *pprof_push_write(const struct profile *profile, const push_labels *labels, struct output *out);

@@ -18,7 +18,7 @@ struct format {
 	struct error *(*read)(struct input *in, struct profile *empty);
 
 	bool needs_timeline; /* it holds the whole model, sample times and dispatch frames included */
-	bool is_binary;      /* always gzipped, and unfit for a terminal */
+	bool is_binary;      /* always gzipped, and never written to a terminal */
 };
 
 /* Entry `index` of the table, or NULL past its end. */

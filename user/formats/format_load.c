@@ -3,7 +3,7 @@
 #include "formats/format.h"
 #include "io/input.h"
 
-/* What people often hand over by mistake, or NULL. */
+/* An error that names a kind of file that is often given by mistake, or NULL. */
 static struct error *name_other_content(const struct buffer *head)
 {
 	static const struct {
@@ -62,7 +62,10 @@ static struct error *read_any(struct input *in, size_t max_samples, struct profi
 	const char *head = buffer_text(&in->text);
 	size_t blank_at;
 	bool starts_as_folded = folded_ends_in_number(head, strcspn(head, "\r\n"), &blank_at);
-	/* A frame's name may start as any other content does, so that only explains why reading failed. */
+	/*
+	 * Folded stacks can start with any magic number, so the magic number is used only to explain a
+	 * failure.
+	 */
 	struct error *error =
 		read_as(other ? format_named("folded") : recognise(&in->text), in, max_samples, loaded);
 

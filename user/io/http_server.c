@@ -45,7 +45,7 @@ struct error *server_open(struct server *server, uint16_t port)
 	return NULL;
 }
 
-/* Takes the same time wherever a guess goes wrong. */
+/* Compares in constant time, so that timing does not reveal the secret. */
 static bool is_our_path(const struct server *server, const char *target, size_t len)
 {
 	size_t path_len = strlen(server->path);

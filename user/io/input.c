@@ -167,7 +167,7 @@ struct error *input_open(struct input *in, const char *path)
 	if (in->fd < 0 || fstat(in->fd, &status))
 		return error_errno(errno, "cannot open it");
 	if (S_ISDIR(status.st_mode))
-		return error_hint(error_new("it is a directory"), "name the profiles in it");
+		return error_hint(error_new("it is a directory"), "give the profile files in it instead");
 	if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > INPUT_MAX_BYTES)
 		return too_large();
 	in->raw_space = xmalloc(PIECE_BYTES);

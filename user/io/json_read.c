@@ -6,7 +6,10 @@
 
 #include "io/protobuf.h"
 
-/* A cell is a varint. Its low bits are the number of decimals of the digits above them, or one of these. */
+/*
+ * A cell is a varint. Its low bits are a tag: the number of decimal places of the digits in its high bits, or
+ * one of these values.
+ */
 enum cell_tag {
 	CELL_MAX_DECIMALS = 9,
 	CELL_NULL,
@@ -16,7 +19,7 @@ enum cell_tag {
 };
 
 #define TAG_BITS 4
-#define EXACT_DIGITS 15 /* a double holds any number of this many */
+#define EXACT_DIGITS 15 /* a double holds any number with this many digits exactly */
 
 struct level {
 	struct json *node;
@@ -246,7 +249,9 @@ static int on_end(void *context)
 	return 1;
 }
 
-/* yajl buffers a token that spans pieces, and scans it anew with each, so the length of one must be bounded.
+/*
+ * yajl buffers a token that spans reads, and scans it again after each read, so a token's length must be
+ * limited.
  */
 struct token_meter {
 	size_t len;

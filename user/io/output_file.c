@@ -1,6 +1,6 @@
 /*
- * ebprof runs as root and is told to write into folders that others control. So the path is walked one name
- * at a time, links that strangers own are not followed, and a regular file is only ever replaced, never
+ * ebprof runs as root and may write into folders that other users control. So the path is resolved one name
+ * at a time, links that other users own are not followed, and an existing regular file is replaced, never
  * opened.
  */
 #include "io/output_file.h"
@@ -22,7 +22,7 @@
 
 #define MAX_LINKS 40
 #define UNTRUSTED_PATH \
-	EKEYREJECTED /* stands for a link or FIFO that root must not trust; no file call gives it */
+	EKEYREJECTED /* marks a link or FIFO that root must not trust; no file call returns this errno */
 
 static bool is_trusted(const struct stat *status)
 {
@@ -52,7 +52,10 @@ static int enter(int *folder, const char *name)
 		entry = openat(*folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 		if (entry < 0 || fstat(entry, &target))
 			return errno;
-		/* A link to its owner's own folder gives that owner nothing new. */
+		/*
+		 * A link to a folder that the link's owner also owns is safe: that user can write there
+		 * anyway.
+		 */
 		if (!is_trusted(&link) && link.st_uid != target.st_uid && !is_in_procfs(*folder))
 			return UNTRUSTED_PATH;
 	} else if (!S_ISDIR(link.st_mode)) {
@@ -92,7 +95,9 @@ static int open_stream(struct output_file *file, int folder, const char *name, b
 	if (!is_descriptor && !is_trusted(&status))
 		return UNTRUSTED_PATH;
 
-	/* Opened anew, a redirected /dev/stdout would not share its position with the shell's. */
+	/*
+	 * If it were opened again, a redirected /dev/stdout would not share its file position with the shell.
+	 */
 	int number = is_descriptor && *name >= '0' && *name <= '9' ? (int)strtol(name, NULL, 10) : -1;
 
 	if (number >= 0 && !fstat(number, &own) && own.st_dev == status.st_dev &&
@@ -169,7 +174,10 @@ static int open_replacement(struct output_file *file)
 			return errno;
 		file->temporary_name = TAKE(name);
 	}
-	/* Some file systems have no owners, and the profile matters more than whose it is. */
+	/*
+	 * Some file systems have no owners, so a failed chown is ignored unless it means that the user's
+	 * quota is full.
+	 */
 	if (sudo_invoking_user(&user) && fchown(file->fd, user.uid, user.gid) && errno == EDQUOT)
 		return errno;
 	return 0;
@@ -303,7 +311,7 @@ struct error *output_file_error(const struct output_file *file, int code)
 		return error_hint(
 			error_new("cannot write %s: it leads through a link or FIFO of another user",
 				  file->label),
-			"as root, ebprof does not trust those; name the real place");
+			"as root, ebprof does not write through other users' links or FIFOs; give the real path");
 
 	struct error *error = error_errno(code, "cannot write %s", file->label);
 

@@ -6,7 +6,7 @@
 
 void protobuf_put_varint(struct buffer *message, uint64_t value);
 
-/* Leaves a zero out, as readers take an absent number for that. */
+/* Writes nothing for 0, because readers treat an absent number as 0. */
 void protobuf_put_number(struct buffer *message, unsigned int field, uint64_t value);
 void protobuf_put_bytes(struct buffer *message, unsigned int field, const void *bytes, size_t size);
 

@@ -15,7 +15,7 @@
 #define MAX_MINI (64u << 20)
 #define MAX_XZ_MEMORY (128u << 20)
 
-struct hunt {
+struct lookup {
 	struct debug_search *search;
 	bool (*accept)(void *context, struct object *candidate);
 	void *context;
@@ -27,14 +27,14 @@ enum place {
 	ON_HOST
 };
 
-static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum place place, const char *format, ...)
+static PRINTF_LIKE(3, 4) void try_path(struct lookup *lookup, enum place place, const char *format, ...)
 {
-	struct debug_search *search = hunt->search;
+	struct debug_search *search = lookup->search;
 	CLEANUP(buffer_free) struct buffer path = { 0 };
 	struct object *candidate;
 	va_list args;
 
-	if (hunt->found || (place == IN_TARGET && (search->has_stalled || search->is_host_only)))
+	if (lookup->found || (place == IN_TARGET && (search->has_stalled || search->is_host_only)))
 		return;
 	va_start(args, format);
 	buffer_vprintf(&path, format, args);
@@ -49,8 +49,8 @@ static PRINTF_LIKE(3, 4) void try_path(struct hunt *hunt, enum place place, cons
 
 	if (error)
 		search->has_stalled |= error->code == ETIMEDOUT;
-	else if (hunt->accept(hunt->context, candidate))
-		hunt->found = candidate;
+	else if (lookup->accept(lookup->context, candidate))
+		lookup->found = candidate;
 	else
 		object_free(candidate);
 	error_free(error);
@@ -62,26 +62,26 @@ static bool climbs(const char *path)
 }
 
 /* Tries `name` below each debug folder. */
-static void try_debug_dirs(struct hunt *hunt, const char *name)
+static void try_debug_dirs(struct lookup *lookup, const char *name)
 {
-	const struct debug_search *search = hunt->search;
+	const struct debug_search *search = lookup->search;
 
 	if (climbs(name))
 		return;
 	for (size_t i = 0; i < search->debug_dir_count; i++)
-		try_path(hunt, ON_HOST, "%s/%s", search->debug_dirs[i], name);
+		try_path(lookup, ON_HOST, "%s/%s", search->debug_dirs[i], name);
 	if (search->root_fd >= 0)
-		try_path(hunt, IN_TARGET, SYSTEM_DEBUG_DIR "/%s", name);
-	try_path(hunt, ON_HOST, SYSTEM_DEBUG_DIR "/%s", name);
+		try_path(lookup, IN_TARGET, SYSTEM_DEBUG_DIR "/%s", name);
+	try_path(lookup, ON_HOST, SYSTEM_DEBUG_DIR "/%s", name);
 }
 
-static void try_build_id(struct hunt *hunt, const char *build_id)
+static void try_build_id(struct lookup *lookup, const char *build_id)
 {
 	if (strlen(build_id) <= 2)
 		return;
 	AUTO_FREE char *name = xasprintf(".build-id/%.2s/%s.debug", build_id, build_id + 2);
 
-	try_debug_dirs(hunt, name);
+	try_debug_dirs(lookup, name);
 }
 
 /* With its closing slash. */
@@ -91,17 +91,17 @@ static char *folder_of(const char *path)
 }
 
 /* Tries a bare file name in the places where gdb looks for a debuglink, and directly in the debug folders. */
-static void try_name(struct hunt *hunt, const char *name)
+static void try_name(struct lookup *lookup, const char *name)
 {
-	AUTO_FREE char *folder = folder_of(hunt->search->path);
+	AUTO_FREE char *folder = folder_of(lookup->search->path);
 	AUTO_FREE char *mirrored = xasprintf("%s%s", folder, name);
 
 	if (*folder == '/') {
-		try_path(hunt, IN_TARGET, "%s", mirrored);
-		try_path(hunt, IN_TARGET, "%s.debug/%s", folder, name);
-		try_debug_dirs(hunt, mirrored);
+		try_path(lookup, IN_TARGET, "%s", mirrored);
+		try_path(lookup, IN_TARGET, "%s.debug/%s", folder, name);
+		try_debug_dirs(lookup, mirrored);
 	}
-	try_debug_dirs(hunt, name);
+	try_debug_dirs(lookup, name);
 }
 
 static bool has_checksum(struct object *object, uint32_t wanted)
@@ -154,21 +154,21 @@ static struct cursor section_cursor(struct object *object, const char *name)
 struct object *debug_file_find(struct object *object, struct debug_search *search)
 {
 	struct wanted_debug_file wanted = { .facts = object_facts(object), .search = search };
-	struct hunt hunt = { .search = search, .accept = is_debug_file, .context = &wanted };
+	struct lookup lookup = { .search = search, .accept = is_debug_file, .context = &wanted };
 	struct cursor link = section_cursor(object, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
 
 	cursor_take(&link, 3 - strlen(name) % 4);
 	wanted.checksum = cursor_u32(&link);
-	try_build_id(&hunt, wanted.facts->build_id);
+	try_build_id(&lookup, wanted.facts->build_id);
 	if (!link.failed && *name && !strchr(name, '/'))
-		try_name(&hunt, name);
+		try_name(&lookup, name);
 	/* An unstripped copy that the user has put into a debug folder. */
 	for (size_t i = 0; i < search->debug_dir_count && *wanted.facts->build_id; i++) {
-		try_path(&hunt, ON_HOST, "%s/%s.debug", search->debug_dirs[i], basename(search->path));
-		try_path(&hunt, ON_HOST, "%s/%s", search->debug_dirs[i], basename(search->path));
+		try_path(&lookup, ON_HOST, "%s/%s.debug", search->debug_dirs[i], basename(search->path));
+		try_path(&lookup, ON_HOST, "%s/%s", search->debug_dirs[i], basename(search->path));
 	}
-	return hunt.found;
+	return lookup.found;
 }
 
 /* Returns the id in hex, or NULL. The shared file itself has a .debug_sup too, with the same id. */
@@ -207,7 +207,7 @@ struct object *debug_file_find_shared(struct object *debug, struct debug_search 
 	const char *path;
 	AUTO_FREE char *id = read_shared_link(debug, &path);
 	AUTO_FREE char *folder = folder_of(search->path);
-	struct hunt hunt = { .search = search, .accept = is_shared_file, .context = id };
+	struct lookup lookup = { .search = search, .accept = is_shared_file, .context = id };
 
 	if (!id)
 		return NULL;
@@ -215,22 +215,22 @@ struct object *debug_file_find_shared(struct object *debug, struct debug_search 
 	const char *below_debug_dir = strstr(path, ".dwz/");
 
 	if (below_debug_dir)
-		try_debug_dirs(&hunt, below_debug_dir);
-	try_build_id(&hunt, id);
-	try_path(&hunt, IN_TARGET, "%s%s", *path == '/' ? "" : folder, path);
-	try_name(&hunt, basename(path));
-	return hunt.found;
+		try_debug_dirs(&lookup, below_debug_dir);
+	try_build_id(&lookup, id);
+	try_path(&lookup, IN_TARGET, "%s%s", *path == '/' ? "" : folder, path);
+	try_name(&lookup, basename(path));
+	return lookup.found;
 }
 
 struct object *debug_file_find_split(const char *path, struct debug_search *search,
 				     bool (*accept)(void *context, struct object *candidate), void *context)
 {
-	struct hunt hunt = { .search = search, .accept = accept, .context = context };
+	struct lookup lookup = { .search = search, .accept = accept, .context = context };
 
 	if (*path == '/')
-		try_path(&hunt, IN_TARGET, "%s", path);
-	try_name(&hunt, basename(path));
-	return hunt.found;
+		try_path(&lookup, IN_TARGET, "%s", path);
+	try_name(&lookup, basename(path));
+	return lookup.found;
 }
 
 struct object *debug_file_unpack_mini(struct object *object)

@@ -28,8 +28,10 @@ struct object *debug_file_find_shared(struct object *debug, struct debug_search 
 /* Its build id in hex, for the caller to free. */
 char *debug_file_shared_id(struct object *debug);
 
-/* A .dwo or .dwp file that `accept` likes: at `path`, or by its last part beside the object or in a debug
- * folder. */
+/*
+ * A .dwo or .dwp file for which `accept` returns true: at `path`, or by its base name beside the object or in
+ * a debug folder.
+ */
 struct object *debug_file_find_split(const char *path, struct debug_search *search,
 				     bool (*accept)(void *context, struct object *candidate), void *context);
 

@@ -81,7 +81,7 @@ uint64_t go_read_pointer(struct object *object, uint64_t elf_addr)
 
 	if (object_read(object, elf_addr, &target, WORD) != WORD || target)
 		return target;
-	/* lld and mold leave the place empty. */
+	/* lld and mold write 0 here, and put the value only in the relocation. */
 	for (struct cursor all = open_relocations(object); next_relative_relocation(&all, &place, &target);)
 		if (place == elf_addr)
 			return target;

@@ -11,7 +11,7 @@
 #define FUNCDATA_INLINE_TREE 3
 #define MAX_INLINE_DEPTH 64
 
-/* Positions in the module record, in words. That of the base of funcdata moves from release to release. */
+/* Positions in the module record, in words. The position of the funcdata base differs between Go releases. */
 #define MODULE_TEXT 22
 #define MODULE_FIRST_FUNCDATA_BASE 38
 #define MODULE_LAST_FUNCDATA_BASE 48
@@ -61,7 +61,7 @@ static const char *string_at(struct cursor strings, uint32_t offset)
 	return cursor_string(&strings);
 }
 
-/* Of a function's start, of the offset of its record, and of a reference to funcdata. */
+/* The size in bytes of a function's start, of the offset of its record, and of a reference to funcdata. */
 static size_t field_size(const struct go_table *table)
 {
 	return table->format == GO_FORMAT_1_16 ? WORD : sizeof(uint32_t);
@@ -183,7 +183,10 @@ static bool read_inlined_call(const struct go_table *table, const struct record 
 		return false;
 	call->name = string_at(table->names, words[name_at]);
 	call->call_offset = words[name_at + 1];
-	/* A name that does not start where another ends shows that these bytes are no tree. */
+	/*
+	 * Names follow one another, so an offset into the middle of a name shows that these bytes are not an
+	 * inline tree.
+	 */
 	return *call->name && words[name_at] && !call->name[-1];
 }
 
@@ -207,7 +210,7 @@ static size_t function_number_at(const struct go_table *table, uint64_t elf_addr
 	return BINARY_SEARCH(next, 1, table->function_count, function_start(table, next) <= elf_addr) - 1;
 }
 
-size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t most,
+size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t max,
 		       struct go_function *outermost)
 {
 	struct go_frame chain[MAX_INLINE_DEPTH];
@@ -232,14 +235,17 @@ size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct g
 		chain[count].function = call.name;
 		elf_addr = function.start + call.call_offset;
 	}
-	most = MIN(most, count + 1);
-	memcpy(frames, chain + count + 1 - most, most * sizeof(*frames));
+	max = MIN(max, count + 1);
+	memcpy(frames, chain + count + 1 - max, max * sizeof(*frames));
 	*outermost = function;
-	return most;
+	return max;
 }
 
-/* Whether the first functions that have inlined calls have sound trees at the table's funcdata address. */
-static bool has_sound_trees(const struct go_table *table)
+/*
+ * Whether the first functions that have inlined calls have valid inline trees at the table's funcdata
+ * address.
+ */
+static bool has_valid_trees(const struct go_table *table)
 {
 	size_t checked = 0;
 
@@ -263,7 +269,7 @@ static void find_funcdata(struct go_table *table, uint64_t module)
 {
 	for (size_t word = MODULE_FIRST_FUNCDATA_BASE; word <= MODULE_LAST_FUNCDATA_BASE; word++) {
 		table->funcdata_elf_addr = go_read_pointer(table->object, module + word * WORD);
-		if (table->funcdata_elf_addr && has_sound_trees(table))
+		if (table->funcdata_elf_addr && has_valid_trees(table))
 			return;
 	}
 	table->funcdata_elf_addr = 0;

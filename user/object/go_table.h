@@ -49,8 +49,8 @@ struct go_frame {
 
 /*
  * Fills in the calls that are active at `elf_addr`, innermost first: all but the last are inlined. Returns
- * how many, 0 if the address is not in Go code. If `most` is too few, inner ones are left out. `*outermost`
+ * how many, 0 if the address is not in Go code. If `max` is too few, inner ones are left out. `*outermost`
  * is the last one's function.
  */
-size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t most,
+size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t max,
 		       struct go_function *outermost);

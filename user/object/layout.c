@@ -35,9 +35,9 @@ static bool lies_in_file(const struct reader *reader, uint64_t offset, uint64_t 
 }
 
 /* Returns a copy with a NUL after it, or NULL. */
-static void *read_copy(struct reader *reader, uint64_t offset, uint64_t size, size_t most)
+static void *read_copy(struct reader *reader, uint64_t offset, uint64_t size, size_t max)
 {
-	if (size > most || !lies_in_file(reader, offset, size))
+	if (size > max || !lies_in_file(reader, offset, size))
 		return NULL;
 	AUTO_FREE char *bytes = xmalloc(size + 1);
 

@@ -17,8 +17,10 @@ struct object_facts {
 	bool is_64_bit;
 	uint64_t entry_elf_addr;
 	const char *build_id; /* in hex; "" if there is none */
-	/* Equal for copies of one file, wherever they lie. Of a large file it covers only the headers and
-	 * some pieces: object_hash_content() tells look-alikes apart. */
+	/*
+	 * Equal for copies of one file, at any path. For a large file it covers only the headers and some
+	 * pieces: object_hash_content() tells similar files apart.
+	 */
 	uint64_t identity;
 	uint64_t file_size;
 	const struct object_segment *segments; /* the PT_LOAD headers */

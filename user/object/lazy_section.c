@@ -232,9 +232,9 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 	return NULL;
 }
 
-bool lazy_section_trim(struct lazy_section *section, size_t most)
+bool lazy_section_trim(struct lazy_section *section, size_t max)
 {
-	if (!section || section->codec != CODEC_NONE || section->held <= MAX(most, MIN_MAPPED) ||
+	if (!section || section->codec != CODEC_NONE || section->held <= MAX(max, MIN_MAPPED) ||
 	    !object_file_is_readable(section->file))
 		return false;
 	madvise(section->bytes, section->size, MADV_DONTNEED);

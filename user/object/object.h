@@ -1,8 +1,7 @@
 /*
- * An ELF file that a target maps, and so one that nothing in is trusted. Sections are read on demand, under
- * size caps, and never through a mapping that could raise SIGBUS. Every access runs under a
- * deadline (base/deadline.h), and a file that has stalled once is not asked again. All functions are
- * thread-safe.
+ * An ELF file that a target maps. Nothing in it is trusted. Sections are read on demand, with size limits,
+ * and never through a mapping that could raise SIGBUS. Every access runs under a deadline (base/deadline.h),
+ * and a file that has stalled once is not read again. All functions are thread-safe.
  */
 #pragma once
 

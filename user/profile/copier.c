@@ -86,7 +86,7 @@ stack_id copier_stack(struct copier *copier, stack_id id)
 	return copy;
 }
 
-/* A container that `into` has already was seen in another window, so the figures add up. */
+/* If `into` already has the container, that is from another window, so the figures are added. */
 static void add_figures(struct profile_container *sum, const struct profile_container *part)
 {
 	sum->usage_ns += part->usage_ns;

@@ -1,4 +1,4 @@
-/* Carries entries from one profile to another, each when it is first asked for. */
+/* Copies entries from one profile to another, each when it is first needed. */
 #pragma once
 
 #include "profile/profile.h"

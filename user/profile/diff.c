@@ -1,4 +1,4 @@
-/* Measures each function in each run, with the variance that sampling gave it, and has the changes judged. */
+/* Measures each function's cost and sampling variance in each run, and tests the changes for significance. */
 #include "profile/diff.h"
 
 #include <math.h>
@@ -15,7 +15,10 @@
 #define ALPHA_SELF 0.015
 #define ALPHA_TOTAL 0.004
 
-/* The variance of a stay of several samples, against that of one independent sample: 1/6, with a margin. */
+/*
+ * A stay is a run of consecutive samples of one thread in one function. This is the variance of a stay of
+ * several samples, relative to one independent sample: 1/6, with a margin.
+ */
 #define LONG_STAY_VARIANCE 0.25
 
 /* A function of fewer samples may be one rare burst, and gets the full variance of a count. Above, that
@@ -63,7 +66,7 @@ static const char *measured_thing(const struct profile *profile)
 	return profile_ns_per_weight(profile) > 0 ? "CPU time" : "samples of an unknown rate";
 }
 
-/* Samples of a known rate become time, unless some run has only counts to offer. */
+/* Samples of a known rate are compared as time, unless some run has no rate. */
 static struct error *choose_unit(struct profile *paths, const struct diff_input *input)
 {
 	const struct profile *first = input->runs[0];
@@ -78,8 +81,9 @@ static struct error *choose_unit(struct profile *paths, const struct diff_input 
 						    measured_thing(run)),
 					  "record both sides with the same options, in the same format");
 		if (input->per_second && !run->duration_ns)
-			return error_hint(error_new("cannot compare per second: a profile has no duration"),
-					  "folded stacks keep none; save both sides as .json.gz");
+			return error_hint(
+				error_new("cannot compare per second: a profile has no duration"),
+				"folded stacks do not store a duration; save both sides as .json.gz");
 		all_times &= profile_ns_per_weight(run) > 0;
 	}
 	paths->unit = all_times ? UNIT_MICROSECONDS : first->unit;
@@ -108,8 +112,11 @@ static struct entry *sorted_entries(const struct profile *profile)
 	return entries;
 }
 
-/* A periodic sampler errs only where a thread enters or leaves a function: a run of a thousand samples in it
- * is no less exact than a single one. `follows` says that entry `number` came straight after the last. */
+/*
+ * Periodic sampling has an error only where a thread enters or leaves a function, so a run of a thousand
+ * samples in it is as exact as a single sample. `follows` says that entry `number` came directly after the
+ * previous one.
+ */
 static void tally_add(struct tally *tally, const struct profile_total *total, size_t number, bool follows)
 {
 	double variance = total->weight * total->longest;

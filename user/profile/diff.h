@@ -30,7 +30,7 @@ struct profile_diff {
 	bool per_second;
 };
 
-/* Fails if the runs measure unlike things. */
+/* Fails if the runs measure different things. */
 struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_input *input);
 void profile_diff_free(struct profile_diff *diff);
 

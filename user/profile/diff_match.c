@@ -6,7 +6,7 @@
 static bool was_rebuilt(const struct profile *profile, const struct profile_module *module,
 			const struct profile *const *runs, size_t run_count)
 {
-	bool has_namesake = false, lacks_same_build = false;
+	bool has_other_build = false, lacks_same_build = false;
 
 	for (const struct profile *const *run = runs; run < runs + run_count; run++) {
 		bool has_same_build = false;
@@ -18,11 +18,11 @@ static bool was_rebuilt(const struct profile *profile, const struct profile_modu
 			if (strcmp(profile_text(*run, other->name), profile_text(profile, module->name)) != 0)
 				continue;
 			has_same_build |= is_same_build;
-			has_namesake |= !is_same_build;
+			has_other_build |= !is_same_build;
 		}
 		lacks_same_build |= !has_same_build;
 	}
-	return has_namesake && lacks_same_build;
+	return has_other_build && lacks_same_build;
 }
 
 static size_t length_without_clone_suffix(const char *name)

@@ -1,8 +1,9 @@
 /*
- * A cost differs between two runs for three reasons besides a change: sampling, the speed of the whole
- * machine (clock, neighbours), and the function's own luck (caches, alignment). Two intervals allow for them.
- * The plain one takes the machine's speed as noise. The paced one reads it off the other hot functions, and
- * so sees much smaller changes. A change lies in both.
+ * A cost differs between two runs for three reasons besides a real change: sampling noise, the speed of the
+ * whole machine (clock rate, other load), and noise in the function itself (caches, alignment). Two
+ * confidence intervals allow for these. The plain interval treats the machine's speed as noise. The
+ * speed-corrected interval estimates that speed from the other hot functions, called references, and so
+ * detects much smaller changes. The result is the intersection of the two.
  */
 #include "profile/diff_stats.h"
 
@@ -15,8 +16,8 @@
 #define ASSUMED_DEGREES 3.0 /* how many degrees of freedom these assumptions count for */
 
 #define MAX_REFERENCES 128
-#define FEWEST_FOR_SCATTER 5
-#define WORST_REFERENCE_NOISE 0.25
+#define MIN_REFERENCES_FOR_SCATTER 5
+#define MAX_REFERENCE_NOISE 0.25
 
 struct ranked {
 	double value;
@@ -102,7 +103,10 @@ static double assumed_variance(const struct moments *side, double spread)
 	return side->sampling_variance + square(spread * side->mean);
 }
 
-/* Of the difference of the means. Few runs can agree by chance, so sampling noise stays as a floor. */
+/*
+ * The variance of the difference of the means. A few runs can agree by chance, so it is never below the
+ * sampling noise.
+ */
 static double difference_variance(const struct moments sides[2], double spread, double inflation)
 {
 	double variance = 0;
@@ -141,14 +145,14 @@ static void split_sides(const struct experiment *experiment, const struct measur
 	sides[1] = moments_of(measures, experiment->before_runs, experiment->runs, speeds);
 }
 
-/* Each run's speed, as the other functions tell it. */
+/* Each run's speed, estimated from the other functions. */
 static void read_speeds(const struct experiment *experiment, uint32_t function, double *speeds)
 {
 	for (size_t run = 0; run < experiment->runs; run++)
 		speeds[run] = quantile_without(&experiment->speeds[run], function, 0.5);
 }
 
-/* How the other functions moved: their median, wherever it might lie if any one of them really changed. */
+/* The range of the other functions' median change, allowing for a real change in any one of them. */
 static void read_drift(const struct experiment *experiment, uint32_t function, double drift[2])
 {
 	double heaviest = 0;
@@ -171,7 +175,7 @@ static void choose_references(struct experiment *experiment, size_t functions)
 
 		for (size_t run = 0; run < experiment->runs; run++)
 			always_ran &= measures[run].value > 0;
-		if (!always_ran || all.sampling_variance > square(WORST_REFERENCE_NOISE * all.mean))
+		if (!always_ran || all.sampling_variance > square(MAX_REFERENCE_NOISE * all.mean))
 			continue;
 		double precision = square(all.mean) / assumed_variance(&all, FUNCTION_SPREAD);
 
@@ -181,13 +185,15 @@ static void choose_references(struct experiment *experiment, size_t functions)
 	experiment->references.len = MIN(experiment->references.len, MAX_REFERENCES);
 }
 
-/* In real programs unchanged functions often scatter more than assumed. The bulk of them shows by how much.
+/*
+ * In real programs, unchanged functions often vary more than assumed. Their median variation shows by how
+ * much.
  */
 static void measure_scatter(struct experiment *experiment)
 {
 	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
 
-	if (experiment->references.len < FEWEST_FOR_SCATTER)
+	if (experiment->references.len < MIN_REFERENCES_FOR_SCATTER)
 		return;
 
 	/* The median of that many squared normals, plus its standard error. */
@@ -248,10 +254,12 @@ void experiment_free(struct experiment *experiment)
 	free(experiment);
 }
 
-/* The paced interval covers both readings of what the other functions did: that the machine changed speed,
- * and that they all really changed. */
-static void narrow_by_pace(const struct experiment *experiment, const struct measure *measures,
-			   uint32_t function, double critical, struct change *change)
+/*
+ * The speed-corrected interval allows for both explanations of a change in the other functions: that the
+ * machine's speed changed, and that they all really changed.
+ */
+static void narrow_by_speed(const struct experiment *experiment, const struct measure *measures,
+			    uint32_t function, double critical, struct change *change)
 {
 	double precision = weight_without(&experiment->references, function);
 	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
@@ -268,12 +276,12 @@ static void narrow_by_pace(const struct experiment *experiment, const struct mea
 	double variance = difference_variance(sides, FUNCTION_SPREAD, MAX(scatter, 1));
 	double drift_variance = square(change->before) / precision * (1 / sides[0].runs + 1 / sides[1].runs);
 	double margin = critical * sqrt(variance);
-	double paced_margin = critical * sqrt(variance + drift_variance);
-	double paced_low = change->after - drift[1] * change->before - paced_margin;
-	double paced_high = change->after - drift[0] * change->before + paced_margin;
+	double corrected_margin = critical * sqrt(variance + drift_variance);
+	double corrected_low = change->after - drift[1] * change->before - corrected_margin;
+	double corrected_high = change->after - drift[0] * change->before + corrected_margin;
 
-	change->low = fmax(change->low, fmin(change_size(change) - margin, paced_low));
-	change->high = fmin(change->high, fmax(change_size(change) + margin, paced_high));
+	change->low = fmax(change->low, fmin(change_size(change) - margin, corrected_low));
+	change->high = fmin(change->high, fmax(change_size(change) + margin, corrected_high));
 }
 
 struct change experiment_judge(const struct experiment *experiment, const struct measure *measures,
@@ -289,6 +297,6 @@ struct change experiment_judge(const struct experiment *experiment, const struct
 	change.low = change_size(&change) - margin;
 	change.high = change_size(&change) + margin;
 	if (function != NO_FUNCTION)
-		narrow_by_pace(experiment, measures, function, critical, &change);
+		narrow_by_speed(experiment, measures, function, critical, &change);
 	return change;
 }

@@ -29,7 +29,7 @@ static inline bool change_is_real(const struct change *change)
 
 #define NO_FUNCTION UINT32_MAX
 
-/* The runs of both sides, and the hottest functions as a yardstick for the machine's speed in each run. */
+/* The runs of both sides. The hottest functions serve as references for the machine's speed in each run. */
 struct experiment;
 
 /* `self[function * runs + run]` is a function's self cost; the first `before_runs` runs are BEFORE. The

@@ -62,7 +62,7 @@ static uint64_t align_windows(struct profile *into, const struct profile *from)
 	return offset_ns;
 }
 
-/* What two profiles say of themselves, or `mixed` if they disagree. */
+/* The text that both profiles have, or `mixed` if they differ. */
 static string_id common_text(struct copier *copier, string_id ours, string_id theirs, const char *mixed)
 {
 	theirs = copier_string(copier, theirs);
@@ -92,7 +92,7 @@ static void merge_facts(struct copier *copier)
 		into->stats.hint = copier_string(copier, from->stats.hint);
 }
 
-/* An empty folded file has no unit of its own, so it goes with any. */
+/* An empty folded file has no unit, so it merges with any profile. */
 static bool is_blank(const struct profile *profile)
 {
 	return !profile_entry_count(profile) && !profile->event && !profile->duration_ns;
@@ -113,7 +113,7 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
 	} else {
 		return error_hint(
 			error_new("cannot add %s to %s", profile_unit_name(from), profile_unit_name(into)),
-			"only profiles of one unit merge; report them one by one");
+			"only profiles of one unit can be merged; report them one by one");
 	}
 
 	double factor = align_rates(into, from);

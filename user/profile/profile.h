@@ -209,7 +209,7 @@ struct profile_stats {
 	uint64_t frames;
 	uint64_t named_frames;
 	uint64_t own_cpu_ns;
-	uint64_t queued_ns; /* the least that the target's threads waited for a CPU, summed */
+	uint64_t queued_ns; /* a lower bound on the time that the target's threads waited for a CPU */
 	string_id hint;
 };
 

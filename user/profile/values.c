@@ -4,7 +4,7 @@
 
 char *value_event_name(const char *type, const char *unit)
 {
-	return *unit && strcmp(unit, "count") != 0 ? xasprintf("%s" VALUE_UNIT_JOINT "%s", type, unit)
+	return *unit && strcmp(unit, "count") != 0 ? xasprintf("%s" VALUE_UNIT_SEPARATOR "%s", type, unit)
 						   : xstrdup(type);
 }
 

@@ -7,7 +7,7 @@
 /* The name of the event for a value that is not a time: "alloc_objects", or "inuse_space in bytes" if it is
  * not a count. The caller frees it. */
 NEVER_NULL char *value_event_name(const char *type, const char *unit);
-#define VALUE_UNIT_JOINT " in "
+#define VALUE_UNIT_SEPARATOR " in "
 
 /* A copy, without times or extra values, whose weight is extra value `value`. Fails if that is ever negative.
  */

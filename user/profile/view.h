@@ -1,5 +1,5 @@
 /*
- * A way of looking at a profile, in two steps. view_filter() chooses samples and frames, and gives another
+ * A view of a profile is applied in two steps. view_filter() chooses samples and frames, and returns another
  * profile. view_shape() turns a profile into the weighted call tree that most writers print.
  */
 #pragma once
@@ -95,9 +95,9 @@ struct shaped_stacks {
 };
 
 /*
- * Applies the view's keys, `invert` and `lines`; pruning is left to the writer. Leading frames are
- * KIND_LABEL, and stay in front when inverted. One that the profile knows nothing of (the process, in a
- * profile read from folded stacks) is left out.
+ * Applies the view's keys, `invert` and `lines`; pruning is left to the writer. The keys add leading frames
+ * of KIND_LABEL, which stay in front when inverted. A key that the profile has no data for (the process, in a
+ * profile read from folded stacks) adds no frame.
  */
 void view_shape(const struct profile *profile, const struct view *view, struct shaped_stacks *shaped);
 void shaped_stacks_free(struct shaped_stacks *shaped);

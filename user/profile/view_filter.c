@@ -48,7 +48,7 @@ static uint8_t match_function(const struct filter *filter, const struct profile_
 	       (view_matches(&view->hide, name) || hides_as_dispatch(view, function) ? MATCHES_HIDE : 0);
 }
 
-static void judge_stacks(struct filter *filter)
+static void match_stacks(struct filter *filter)
 {
 	const struct profile *profile = filter->profile;
 	AUTO_FREE uint8_t *matches = xcalloc(profile->functions.len, 1);
@@ -93,7 +93,7 @@ static void choose_containers(const struct profile *profile, const char *wanted,
 			text_starts_with(profile_text(profile, profile->containers.items[id].id), wanted);
 }
 
-static void judge_threads(struct filter *filter)
+static void match_threads(struct filter *filter)
 {
 	const struct profile *profile = filter->profile;
 	const struct view *view = filter->view;
@@ -168,8 +168,8 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 	struct profile *filtered = profile_new();
 	CLEANUP(copier_free) struct copier copier;
 
-	judge_stacks(&filter);
-	judge_threads(&filter);
+	match_stacks(&filter);
+	match_threads(&filter);
 	copier_init(&copier, filtered, profile);
 	copier.skips_stack = skips_stack;
 	copier_facts(&copier);

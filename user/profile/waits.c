@@ -1,4 +1,7 @@
-/* Tells the function that waits from the layers that only carry the wait to the scheduler. */
+/*
+ * Separates the function that waits from the library and kernel functions that pass the wait on to the
+ * scheduler.
+ */
 #include "profile/waits.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)

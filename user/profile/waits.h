@@ -1,4 +1,6 @@
-/* Finds the program's own functions in the stack of a wait, among the plumbing of kernel and libraries. */
+/*
+ * Finds the program's own functions in the stack of a wait, among the frames of the kernel and of libraries.
+ */
 #pragma once
 
 #include "profile/profile.h"

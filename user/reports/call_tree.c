@@ -1,4 +1,4 @@
-/* No walk here recurses: a stack may be as deep as its file is long. */
+/* Nothing here recurses, because a stack from a file may be very deep. */
 #include "reports/call_tree.h"
 
 static void order_init(struct call_order *order, size_t stacks)
@@ -28,7 +28,7 @@ static int by_weight_and_name(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
 }
 
-void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double least_percent,
+void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double min_percent,
 		      enum call_sort sort)
 {
 	const struct profile *names = shaped->names;
@@ -37,7 +37,7 @@ void call_order_build(struct call_order *order, const struct shaped_stacks *shap
 	for (stack_id id = 1; id < shaped->nodes.len; id++) {
 		double total = shaped->nodes.items[id].total;
 
-		if (total > 0 && 100 * total >= least_percent * shaped->nodes.items[0].total)
+		if (total > 0 && 100 * total >= min_percent * shaped->nodes.items[0].total)
 			VEC_PUSH(&sorted, (struct sorted_node){
 						  sort == CALLS_BY_WEIGHT ? total : 0,
 						  profile_text(names, profile_leaf(names, id)->name), id });

@@ -14,8 +14,8 @@ enum call_sort {
 	CALLS_BY_NAME,
 };
 
-/* Leaves out the nodes that weigh nothing, or less than `least_percent` of the whole. */
-void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double least_percent,
+/* Leaves out the nodes that weigh nothing, or less than `min_percent` of the whole. */
+void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double min_percent,
 		      enum call_sort sort);
 void call_order_free(struct call_order *order);
 
@@ -37,7 +37,7 @@ struct function_cost {
 
 typedef VEC(struct function_cost) function_costs;
 
-/* The functions, or their lines, that have any of the weights `self`, by falling self cost. */
+/* The functions, or their lines, that have weight in `self`, sorted by self cost, largest first. */
 void call_tree_function_costs(const struct profile *profile, const double *self, bool by_line,
 			      function_costs *costs);
 
@@ -47,7 +47,7 @@ static inline function_id call_tree_function(const struct profile *profile, stac
 }
 
 /* The share below which the tree and the call graph leave things out. */
-static inline double call_tree_least_percent(const struct view *view)
+static inline double call_tree_min_percent(const struct view *view)
 {
 	return view->has_min_percent ? view->min_percent : 0.5;
 }

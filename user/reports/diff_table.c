@@ -93,7 +93,7 @@ static void write_heading(const struct table *table, const char *title)
 		      "Verdict", title);
 }
 
-static void write_self_rows(const struct table *table, const row_list *rows, double least)
+static void write_self_rows(const struct table *table, const row_list *rows, double min)
 {
 	size_t changed = 0, quiet = 0;
 
@@ -102,7 +102,7 @@ static void write_self_rows(const struct table *table, const row_list *rows, dou
 	VEC_EACH(row, rows) {
 		bool is_real = change_is_real(row->change);
 
-		if (is_real ? changed++ < MAX_CHANGED_ROWS : row->rank >= least && quiet++ < MAX_QUIET_ROWS)
+		if (is_real ? changed++ < MAX_CHANGED_ROWS : row->rank >= min && quiet++ < MAX_QUIET_ROWS)
 			write_row(table, row->name, row->change);
 		if (is_real && changed == MAX_CHANGED_ROWS + 1)
 			buffer_puts(table->text, "(smaller changes are left out)\n");
@@ -184,7 +184,7 @@ void diff_table_write(const struct profile_diff *diff, const struct diff_table_o
 	write_side(&table, "After:  ", options->names[1], 1);
 	write_verdict(&table, &self, &callers);
 	write_self_rows(&table, &self,
-			fmax(diff->whole.before, diff->whole.after) * options->least_percent / 100);
+			fmax(diff->whole.before, diff->whole.after) * options->min_percent / 100);
 	if (callers.len)
 		write_heading(&table, "With its callees");
 	for (size_t i = 0; i < MIN(callers.len, MAX_CALLER_ROWS); i++)

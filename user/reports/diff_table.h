@@ -7,7 +7,7 @@
 struct diff_table_options {
 	const char *names[2]; /* of BEFORE and AFTER */
 	size_t width;
-	double least_percent; /* of the larger side: lighter functions are listed only if they changed */
+	double min_percent; /* of the larger side: lighter functions are listed only if they changed */
 };
 
 void diff_table_write(const struct profile_diff *diff, const struct diff_table_options *options,

@@ -28,7 +28,7 @@ struct graph {
 	INTERNED(struct graph_edge) edges;
 	const struct profile *names;
 	double whole;
-	double least;
+	double min;
 };
 
 static void build(struct graph *graph, const struct shaped_stacks *shaped)
@@ -120,7 +120,7 @@ static void write_edge(struct output *out, const struct graph *graph, const stru
 static bool is_kept(const struct graph *graph, uint32_t node)
 {
 	return node < graph->nodes.len && graph->nodes.items[node].total > 0 &&
-	       graph->nodes.items[node].total >= graph->least;
+	       graph->nodes.items[node].total >= graph->min;
 }
 
 /* A function whose callers are all light keeps its heaviest edge, so that it does not look like a root. */
@@ -136,7 +136,7 @@ static void write_edges(struct output *out, const struct graph *graph, bool inve
 		struct graph_edge reversed = { edge->callee, edge->caller, edge->weight };
 
 		if (is_kept(graph, edge->caller) && is_kept(graph, edge->callee) && edge->weight > 0 &&
-		    (edge->weight >= graph->least || edge->weight == heaviest[edge->callee]))
+		    (edge->weight >= graph->min || edge->weight == heaviest[edge->callee]))
 			write_edge(out, graph, invert ? &reversed : edge);
 	}
 }
@@ -154,7 +154,7 @@ struct error *dot_write(const struct profile *profile, const struct write_option
 	AUTO_FREE char *total =
 		xasprintf("%s %s", readable_count(graph.whole).text, profile_unit_name(profile));
 
-	graph.least = graph.whole * call_tree_least_percent(options->view) / 100;
+	graph.min = graph.whole * call_tree_min_percent(options->view) / 100;
 	build(&graph, &shaped);
 	output_puts(out, "digraph profile {\n\tgraph [fontname=\"Helvetica\", labelloc=t, label=\"");
 	if (profile->target)

@@ -47,7 +47,7 @@ struct error *tree_write(const struct profile *profile, const struct write_optio
 	size_t depth = 0;
 
 	view_shape(profile, options->view, &shaped);
-	call_order_build(&order, &shaped, call_tree_least_percent(options->view), CALLS_BY_WEIGHT);
+	call_order_build(&order, &shaped, call_tree_min_percent(options->view), CALLS_BY_WEIGHT);
 
 	double digits = log10(fmax(shaped.nodes.items[0].total, 1)) + 1;
 	int count_columns = (int)fmin(fmax(digits, (double)strlen(unit)), 24);

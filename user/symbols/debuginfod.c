@@ -36,7 +36,7 @@ struct debuginfod {
 	bool has_given_up;
 };
 
-/* One that is abandoned keeps the session. */
+/* An abandoned fetch still uses the session, so it ends the session itself. */
 struct fetch {
 	struct debuginfod client;
 	char *build_id;
@@ -45,7 +45,10 @@ struct fetch {
 	int fd;
 };
 
-/* The library's callback has no argument of ours, and the call that would fetch one is itself loaded late. */
+/*
+ * The library passes no context to its callback. Its function for getting one is loaded at run time, so the
+ * callback would need a context to find it.
+ */
 static __thread struct fetch *fetching;
 
 /* Non-zero stops the fetch. */

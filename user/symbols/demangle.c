@@ -47,7 +47,7 @@ static void run_job(void *context)
 		if (rust_demangle_callback(job->mangled, 0, collect, job))
 			return;
 		buffer_truncate(&job->text, 0);
-		/* The limit refuses every name of over 1,024 characters. */
+		/* libiberty's recursion limit would refuse every name of over 1,024 characters. */
 		if (cplus_demangle_v3_callback(job->mangled, job->options | DMGL_NO_RECURSE_LIMIT, collect,
 					       job))
 			return;

@@ -37,5 +37,5 @@ struct symbol_chain {
 struct symbol_note {
 	const char *problem; /* to follow the module's name: "has no symbol table" */
 	const char *fix;
-	bool costs_names; /* as against only inlined calls and lines */
+	bool costs_names; /* false if only inlined calls and lines are missing */
 };

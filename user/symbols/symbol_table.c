@@ -137,8 +137,8 @@ static uint64_t alias_rank(const struct symbol_entry *entry, const char *name)
 	       len << 1 | entry->is_weak;
 }
 
-/* Among the entries that start where entry `last` does, up to it, and have at least `least_size` bytes. */
-static bool choose_alias(struct symbol_table *table, size_t last, uint64_t least_size, struct symbol *symbol)
+/* Among the entries that start where entry `last` does, up to it, and have at least `min_size` bytes. */
+static bool choose_alias(struct symbol_table *table, size_t last, uint64_t min_size, struct symbol *symbol)
 {
 	uint64_t best = UINT64_MAX;
 
@@ -150,7 +150,7 @@ static bool choose_alias(struct symbol_table *table, size_t last, uint64_t least
 			break;
 		const char *name = lazy_section_string(table->strings[entry->source], entry->name);
 
-		if (entry->size < least_size || !name || !*name)
+		if (entry->size < min_size || !name || !*name)
 			continue;
 		uint64_t rank = alias_rank(entry, name);
 

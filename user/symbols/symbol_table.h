@@ -12,7 +12,7 @@ struct symbol_table {
 	struct lazy_section *strings[SYMBOL_TABLE_SOURCES];
 	struct lazy_section *dynamic_strings; /* one of them, or NULL */
 	size_t source_count;
-	bool lists_static_functions; /* and so, presumably, every function */
+	bool lists_static_functions; /* so it probably lists every function */
 };
 
 struct symbol {

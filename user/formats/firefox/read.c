@@ -1,5 +1,4 @@
-/* Reads Firefox JSON: the facts of the profile and of each thread, from ebprof's fields or the format's own.
- */
+/* Reads the metadata and the threads of Firefox JSON, from ebprof's fields if the file has them. */
 #include "formats/firefox/read.h"
 
 #include <math.h>
@@ -37,14 +36,14 @@ static struct error *check_version(const struct firefox_reader *reader)
 	if (!version.is_known)
 		return error_hint(
 			error_new(
-				"it is JSON, but no Firefox profile: no number is at meta.preprocessedProfileVersion"),
+				"it is JSON, but not a Firefox profile: meta.preprocessedProfileVersion is missing or not a number"),
 			"ebprof reads Firefox Profiler JSON, folded stacks and pprof");
 	if (version.whole < OLDEST_VERSION || version.whole > NEWEST_VERSION)
 		return error_hint(error_new("its format has version %.15g, and ebprof reads %d to %d",
 					    version.real, OLDEST_VERSION, NEWEST_VERSION),
-				  "have the tool that wrote it write folded stacks or pprof");
+				  "export folded stacks or pprof from the tool that wrote it");
 	if (saved.real > SAVED_VERSION)
-		return error_hint(error_new("a later ebprof saved it, as version %.15g", saved.real),
+		return error_hint(error_new("a later ebprof saved it, in format version %.15g", saved.real),
 				  "upgrade ebprof: this one reads version %d", SAVED_VERSION);
 	return NULL;
 }
@@ -169,7 +168,7 @@ static struct error *read_foreign_unit(struct profile *profile, const struct jso
 		if (!json_length(json_member(samples, "stack")))
 			continue;
 		if (type && strcmp(type, own) != 0)
-			return error_new("its threads have unlike units: %s and %s", type, own);
+			return error_new("its threads have different units: %s and %s", type, own);
 		type = own;
 	}
 	if (type && !strcmp(type, "tracing-ms")) {
@@ -209,7 +208,7 @@ static void read_foreign_window(struct firefox_reader *reader, const struct json
 		ns_from_ms(json_number(json_member(reader->meta, "startTime")).real + reader->origin_ms);
 }
 
-/* A pid or tid is a number, or text such as "42" or "42.1". `*key` tells apart all that differ. */
+/* A pid or tid is a number, or text such as "42" or "42.1". `*key` differs for "42" and "42.1". */
 static uint32_t read_id(const struct json *value, uint64_t *key)
 {
 	const char *text = json_text(value);
@@ -309,7 +308,9 @@ static struct error *read_document(struct firefox_reader *reader)
 	TRY(firefox_read_tables(reader, json_member(reader->root, "shared")));
 	for (const struct json *thread = threads; thread; thread = thread->next, index++)
 		TRY(error_wrap(read_thread(reader, &tasks, thread), "threads[%zu]", index));
-	return index == json_length(array) ? NULL : error_new("its list of threads holds more than threads");
+	return index == json_length(array)
+		       ? NULL
+		       : error_new("its list of threads has an item that is not a thread");
 }
 
 struct error *firefox_read(struct input *in, struct profile *profile)

@@ -34,7 +34,9 @@ struct column {
 /* A column that may be absent or short: the rest is null. */
 struct column column_optional(const struct json *table, const char *name);
 
-/* The column that every row needs. Gives the table's length, which it must agree with. */
+/*
+ * Opens a column that must be present, and sets `*len`. Fails if that differs from the table's stated length.
+ */
 struct error *column_required(const struct json *table, const char *name, struct column *column, size_t *len);
 
 /* The next cell as a row below `limit`. Null, and -1, give NO_ROW if `may_be_null`. */
@@ -50,10 +52,12 @@ NEVER_NULL struct error *column_error(const struct column *column, const char *c
 /* Reads libs and categories. */
 void firefox_read_globals(struct firefox_reader *reader);
 
-/* Reads those of the strings, sources and stacks that `holder` has: "shared", or in old versions a thread. */
+/* Reads the strings, sources and stacks that `holder` has. It is "shared", or in old versions a thread. */
 struct error *firefox_read_tables(struct firefox_reader *reader, const struct json *holder);
 
-/* When a thread's first and last samples were taken, in the file's milliseconds. Widens what it is given. */
+/*
+ * Extends the range from `*first_ms` to `*last_ms` to cover a thread's samples, in the file's milliseconds.
+ */
 void firefox_widen_to_samples(const struct json *samples, double *first_ms, double *last_ms);
 struct error *firefox_read_samples(struct firefox_reader *reader, const struct json *samples,
 				   thread_id thread);

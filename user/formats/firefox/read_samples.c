@@ -132,7 +132,9 @@ static struct error *open_columns(const struct profile *profile, const struct js
 	columns->weights = column_optional(samples, "weight");
 	columns->weights.is_present = json_length(json_member(samples, "weight"));
 
-	/* The viewer keeps what it does not know when it saves part of a profile, though it no longer fits.
+	/*
+	 * When the viewer saves part of a profile, it copies ebprof's columns unchanged. They then no longer
+	 * match the rows, and are ignored.
 	 */
 	if (json_number(json_member(extras, "length")).whole != *len)
 		extras = NULL;
@@ -147,7 +149,7 @@ static struct error *open_columns(const struct profile *profile, const struct js
 	return open_value_columns(profile, extras, *len, columns);
 }
 
-/* A traced span lasts as long as it weighs. */
+/* In a tracing profile, a sample's weight is its duration. */
 static void widen_to_end(struct profile *profile, const struct profile_sample *sample)
 {
 	uint64_t end_ns = sample->time_ns + llround(MIN(sample->weight * NS_PER_US, 0x1p61));
@@ -172,7 +174,7 @@ struct error *firefox_read_samples(struct firefox_reader *reader, const struct j
 		if (row >= timed) {
 			entry.longest = json_next(&columns.longest).real;
 			if (!is_weight(entry.longest))
-				return error_new("the longest of a total is not a weight");
+				return error_new("samples.ebprof.longest has a value that is not a weight");
 			profile_add_total_with(reader->profile, entry, values);
 		} else if (entry.count) {
 			struct profile_sample sample = { entry.key, MIN(entry.count, UINT32_MAX),

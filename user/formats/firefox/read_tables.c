@@ -81,8 +81,9 @@ static struct error *read_strings(struct firefox_reader *reader, const struct js
 	reader->strings.len = 0;
 	for (const struct json *item = json_first_item(array); item && json_text(item); item = item->next)
 		VEC_PUSH(&reader->strings, json_text(item));
-	return reader->strings.len == json_length(array) ? NULL
-							 : error_new("stringArray holds more than strings");
+	return reader->strings.len == json_length(array)
+		       ? NULL
+		       : error_new("stringArray has an item that is not a string");
 }
 
 static struct error *next_string(struct firefox_reader *reader, struct column *column, bool may_be_null,
@@ -115,7 +116,7 @@ static struct error *read_sources(struct firefox_reader *reader, const struct js
 	return NULL;
 }
 
-/* A function as far as its own table tells: its frames add the kind, and since version 70 the module. */
+/* A row of funcTable. The kind comes from frameTable, and since version 70 the module does too. */
 struct function_row {
 	struct profile_function function;
 	bool is_script;

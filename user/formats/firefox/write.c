@@ -1,4 +1,4 @@
-/* Writes Firefox JSON: the facts of the profile, and a track for each thread. */
+/* Writes Firefox JSON: the profile's metadata, and a track for each thread. */
 #include "formats/firefox/write.h"
 
 #include "base/clock.h"
@@ -26,7 +26,9 @@ struct writer {
 	struct firefox_track current;
 	bool has_many_hosts;
 
-	/* The viewer takes equal ids for one process or thread, so repeats are numbered: "42", "42.1". */
+	/*
+	 * The viewer merges processes or threads with equal ids, so repeated ids are numbered: "42", "42.1".
+	 */
 	uint32_t *pid_repeat; /* by process: one more than its number, or 0 */
 	bool *has_main_thread;
 	struct hashmap pid_uses;
@@ -119,8 +121,7 @@ static int compare_weights(const void *left, const void *right)
 	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->row, b->row);
 }
 
-/* Left to itself, the viewer hides threads that used little CPU, which in a profile of waits are the point.
- */
+/* By default the viewer hides threads that used little CPU. In a profile of waits, those matter most. */
 static void write_visible_tracks(const struct writer *writer)
 {
 	size_t count = writer->tracks.len;

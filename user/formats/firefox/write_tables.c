@@ -1,6 +1,6 @@
 /*
  * Writes the tables that all threads share. They are most of a file, and gzip sees only 32 KB back, so each
- * is sorted to bring like rows together: functions by name, frames by function, stacks depth first.
+ * table is sorted to bring similar rows together: functions by name, frames by function, stacks depth first.
  */
 #include <ctype.h>
 #include <inttypes.h>
@@ -157,7 +157,9 @@ static void write_stacks(struct tables *tables)
 	output_putc(out, '}');
 }
 
-/* The viewer marks a call as inlined by the symbol that it lies in. Gives each frame's real caller, plus one.
+/*
+ * The viewer shows a call as inlined only if its frame has a native symbol. Returns, for each inlined frame,
+ * the id of the real frame that contains it, plus one.
  */
 static frame_id *find_outer_frames(const struct profile *profile)
 {

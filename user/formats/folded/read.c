@@ -1,4 +1,4 @@
-/* Reads folded stacks as tools and editors really save them, and refuses by line what is ambiguous. */
+/* Reads folded stacks as tools and editors save them. An ambiguous line is refused, with its number. */
 #include <ctype.h>
 
 #include "formats/folded/folded.h"
@@ -15,7 +15,7 @@ struct known_frame {
 	enum thread_state state;
 };
 
-/* A frame of the line before: sorted files share long beginnings. */
+/* A frame of the previous line. In sorted files, neighbouring lines share long prefixes. */
 struct step {
 	size_t end;
 	stack_id stack;

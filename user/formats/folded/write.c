@@ -8,7 +8,7 @@
 #include "io/input.h"
 #include "profile/merge.h"
 
-/* Frames that read alike, such as static functions of one name, are one node here. */
+/* Frames with the same text, such as static functions of one name, are one node here. */
 struct node {
 	uint32_t parent;
 	uint32_t text;
@@ -106,7 +106,9 @@ bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at)
 	return isblank((unsigned char)text[start - 1]);
 }
 
-/* Times are rounded to whole counts, which every reader takes. Other fractions lose only the noise of adding.
+/*
+ * Times are rounded to whole counts, which every reader accepts. Other fractions are kept, without the
+ * rounding errors of floating-point sums.
  */
 static double printed_count(struct folder *folder, double weight)
 {

@@ -17,7 +17,7 @@ struct weighing {
 	size_t columns;
 	size_t weight_column;
 	size_t count_column;
-	size_t samples_column; /* the count column if it is "samples", which the count alone keeps */
+	size_t samples_column; /* the count column if its type is "samples": it is no extra value */
 	double multiplier;
 	double divisor;
 };
@@ -29,7 +29,10 @@ struct sample_reader {
 	uint64_t frames_left;
 };
 
-/* Text can happen to parse as fields, but its first line ends in a count, or it lacks small bytes. */
+/*
+ * Text can parse as protobuf by chance. It is told apart by a first line that ends in a count, or by having
+ * no control bytes.
+ */
 bool pprof_recognise(const char *head, size_t len)
 {
 	struct cursor message = cursor_over(head, len);

@@ -16,7 +16,7 @@ struct pprof_location {
 	uint32_t is_used;
 };
 
-/* Of a stack: its innermost location, and the stack of that location's caller. */
+/* A stack's innermost location, and the stack of that location's caller. */
 struct site {
 	uint32_t location;
 	stack_id caller;
@@ -40,8 +40,8 @@ struct pprof_writer {
 	INTERNED(struct ranged_mapping) ranged_mappings;
 	VEC(size_t) extras; /* the positions of the extra values that are written */
 	struct buffer message, part, text;
-	double carried[2 + MAX_EXTRA_VALUES]; /* what rounding each value has left over, so that the sums do
-						 not drift */
+	double carried[2 + MAX_EXTRA_VALUES]; /* each value's rounding error so far, so that the sums stay
+						 exact */
 };
 
 static uint64_t string_index(struct pprof_writer *writer, const char *text)
@@ -70,7 +70,7 @@ static void write_type(struct pprof_writer *writer, unsigned int field, const ch
 	emit(writer, field);
 }
 
-/* With no known rate, samples are all there is to say. */
+/* Without a known sampling rate there is no CPU time to write, only the count. */
 static bool has_second_value(const struct profile *profile)
 {
 	return profile->unit != UNIT_SAMPLES || profile->period_ns;
@@ -102,12 +102,12 @@ static void write_types(struct pprof_writer *writer)
 	AUTO_FREE char *name = xstrdup(profile->unit == UNIT_SAMPLES        ? "cpu"
 				       : profile->unit == UNIT_MICROSECONDS ? event
 									    : profile_unit_name(profile));
-	char *joint = profile->unit == UNIT_EVENTS ? strstr(name, VALUE_UNIT_JOINT) : NULL;
+	char *separator = profile->unit == UNIT_EVENTS ? strstr(name, VALUE_UNIT_SEPARATOR) : NULL;
 	const char *unit = profile->unit == UNIT_EVENTS ? "count" : "nanoseconds";
 
-	if (joint) {
-		*joint = '\0';
-		unit = joint + strlen(VALUE_UNIT_JOINT);
+	if (separator) {
+		*separator = '\0';
+		unit = separator + strlen(VALUE_UNIT_SEPARATOR);
 	}
 	write_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
 	if (has_second_value(profile)) {

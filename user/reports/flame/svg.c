@@ -114,7 +114,7 @@ static void write_frame(struct drawing *drawing, stack_id id, size_t depth, doub
 	write_box(drawing, &box);
 }
 
-/* The weight of the callees that were pruned, if it is wide enough to pass for self time. */
+/* The weight of the pruned callees, if their gap would be wide enough to look like self time. */
 static double pruned_weight(const struct shaped_stacks *shaped, const struct call_order *order, stack_id id)
 {
 	double weight = shaped->nodes.items[id].total - shaped->nodes.items[id].self;

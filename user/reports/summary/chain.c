@@ -1,4 +1,4 @@
-/* Fits a chain of calls into a row or two, by leaving out the frames that say least. */
+/* Fits a chain of calls into a row or two, by leaving out the least informative frames. */
 #include "base/text.h"
 #include "reports/summary/parts.h"
 
@@ -11,7 +11,7 @@ struct candidate {
 	struct buffer name;
 	size_t columns;
 	size_t priority;
-	bool is_wanted; /* a frame with no name says no more than a gap */
+	bool is_wanted; /* a frame with no name is no more useful than a gap */
 	bool is_kept;
 };
 
@@ -38,7 +38,7 @@ bool summary_is_startup(const struct profile *profile, const struct profile_func
 	return text_starts_with(name, "__libc_start_") || text_starts_with(name, "[libc.so");
 }
 
-/* Among equals, the later frame says more. */
+/* Among frames of equal rank, the later one is more informative. */
 static size_t priority_of(const struct chain_link *links, size_t count, size_t at)
 {
 	enum {
@@ -120,7 +120,9 @@ static void keep_what_fits(struct candidate *candidates, size_t count, size_t in
 	}
 }
 
-/* The last frame and the key one (else the first) must fit in one row, so a short name makes room for a long.
+/*
+ * The last frame and the key frame (or else the first) must fit in one row, so a short name leaves its room
+ * to a long one.
  */
 static size_t columns_for_a_name(const struct chain_link *links, size_t count, size_t room)
 {

@@ -1,6 +1,6 @@
 /*
- * The hottest call paths: the top of the call tree, where each run of frames that does not branch is folded
- * into one row. The rows then fall where the time divides, which is where a reader has something to learn.
+ * The hottest call paths: the top of the call tree, with each run of frames that does not branch folded into
+ * one row. So a new row starts wherever the time divides between callees.
  */
 #include <math.h>
 
@@ -12,8 +12,8 @@
 #define SAME_ROW_SHARE                                                                                     \
 	0.75                /* of its row's first frame, that an only child needs in order to join the row \
 			     */
-#define KERNEL_DISCOUNT 0.3 /* branches within the kernel are seldom the user's to change */
-#define WRAPPED_SHARE 0.3   /* heavier rows may go on in spare ones */
+#define KERNEL_DISCOUNT 0.3 /* the user can seldom change how time divides within the kernel */
+#define WRAPPED_SHARE 0.3   /* heavier rows may continue on a spare row */
 #define THRESHOLD_NOTCHES 60
 #define IN_A_WAIT UINT32_MAX
 #define SHARE_COLUMNS 8

@@ -157,13 +157,13 @@ static void write_stats(struct summary *summary, const char *next_command)
 }
 
 /* The rows that are left on the screen for a section, when later ones need `reserved`. */
-static size_t rows_left(const struct summary *summary, size_t reserved, size_t least, size_t most)
+static size_t rows_left(const struct summary *summary, size_t reserved, size_t min, size_t max)
 {
 	size_t used = reserved + 2;
 
 	for (size_t i = 0; i < summary->text->len; i++)
 		used += summary->text->data[i] == '\n';
-	return MIN(MAX(SCREEN_ROWS - MIN(used, SCREEN_ROWS), least), most);
+	return MIN(MAX(SCREEN_ROWS - MIN(used, SCREEN_ROWS), min), max);
 }
 
 struct error *summary_write(const struct profile *profile, const struct write_options *options,

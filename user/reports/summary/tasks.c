@@ -181,7 +181,7 @@ void summary_programs(struct summary *summary, size_t rows)
 	VEC_SORT(&groups, by_rank);
 	size_t shown = groups.len > rows ? rows - 1 : groups.len;
 
-	/* Folded stacks know of no programs. */
+	/* Folded stacks have no process names. */
 	if (groups.len == 1 && !groups.items[0].key)
 		shown = groups.len = 0;
 	for (size_t i = 0; i < groups.len; i++) {

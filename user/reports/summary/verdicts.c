@@ -32,7 +32,7 @@ static bool throttling_verdict(struct summary *summary, const struct profile_con
 	return true;
 }
 
-/* Throttling counts as pressure too, and has had its own verdict. */
+/* Throttling counts as pressure too, but is reported by its own verdict. */
 static bool pressure_verdict(struct summary *summary, const struct profile_container *container)
 {
 	AUTO_FREE char *name = readable_container(summary->profile, container);

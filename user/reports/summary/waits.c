@@ -21,7 +21,7 @@ struct wait_site {
 	double longest;
 	uint64_t count;
 	size_t threads;
-	struct wait_parts heaviest; /* of the heaviest single entry: it lends its callers */
+	struct wait_parts heaviest; /* of the heaviest single entry, whose callers are shown */
 	double heaviest_weight;
 	uint32_t id;
 };
@@ -65,14 +65,16 @@ static void add_waker(const struct profile *profile, site_wakers *wakers, uint32
 	wakers->items[id].weight += weight;
 }
 
-/* Where a thread stood when it lost its CPU says nothing of why, so those waits are one row for each program.
+/*
+ * The stack of a preempted thread does not explain why it waited, so those waits get one row for each
+ * program.
  */
 static bool waits_for_cpu(enum thread_state state)
 {
 	return state == STATE_RUNNABLE || state == STATE_THROTTLED;
 }
 
-/* A command's pool starts inside the window, and is woken by the command's exit. */
+/* A launched command's thread pool starts inside the window, and is woken when the command exits. */
 bool summary_is_idle(const struct summary *summary, const struct profile_total *total)
 {
 	const struct profile *profile = summary->profile;

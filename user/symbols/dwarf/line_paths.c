@@ -7,7 +7,7 @@
 #define MAX_PATH_BYTES (256u << 20)
 #define ENTRY_OVERHEAD 128 /* of libdw's lists */
 
-/* Of the folders, or of the files. */
+/* The totals of a line table's list of folders, or of its list of files. */
 struct tally {
 	uint64_t count;
 	uint64_t bytes;
@@ -77,7 +77,7 @@ static void count_described_list(struct dwarf_view *view, struct cursor *in, siz
 		const char *path = NULL;
 
 		for (size_t i = 0; i < fields; i++) {
-			/* Such as a file's whole source, which nothing here needs. */
+			/* Other strings, such as a file's whole source, are skipped unread. */
 			if (kinds[i] != DW_LNCT_path &&
 			    (forms[i] == DW_FORM_line_strp || forms[i] == DW_FORM_strp))
 				cursor_take(in, offset_size);

@@ -105,7 +105,7 @@ const char *dwarf_links_function_name(struct dwarf_links *links, struct dwarf_vi
 
 		if (!linkage)
 			linkage = dwarf_links_string(links, view, &at, DW_AT_MIPS_linkage_name);
-		/* In C it is an assembler's alias, such as glibc's __GI_strlen. */
+		/* In C, a linkage name is only an assembler alias, such as glibc's __GI_strlen. */
 		if (linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R'))
 			return linkage;
 		if (!plain)

@@ -23,13 +23,13 @@ struct dwarf_links {
 const char *dwarf_links_string(struct dwarf_links *links, struct dwarf_view *view, Dwarf_Die *entry,
 			       unsigned int name);
 
-/* The name of a function or of an inlined call, mangled if it has such a one; or NULL. */
+/* The name of a function or of an inlined call, mangled if it has a mangled name; or NULL. */
 const char *dwarf_links_function_name(struct dwarf_links *links, struct dwarf_view *view, Dwarf_Die *entry);
 
 /* The view that holds a unit's functions: its split unit if it has one that is found, else itself. */
 struct dwarf_view *dwarf_links_split(struct dwarf_links *links, struct dwarf_view *unit);
 
-/* Gives memory back, if there is much. No view may be in use. */
+/* Frees cached data if there is much of it. No view may be in use. */
 void dwarf_links_trim(struct dwarf_links *links);
 
 /* Closes the other files. They are looked for again when needed. */

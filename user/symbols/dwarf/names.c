@@ -78,8 +78,10 @@ void dwarf_names_free(struct dwarf_names *names)
 	free(names);
 }
 
-/* A function that several units define is kept once by the linker, from the first of them; so that sorts
- * last. */
+/*
+ * When several units define a function, the linker keeps the first unit's copy. That one sorts last, where a
+ * lookup finds it first.
+ */
 static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
@@ -186,7 +188,7 @@ struct walk {
 	size_t steps;
 };
 
-/* Go down, then along. The limit is for entries whose links to their siblings multiply the work. */
+/* These two walk the tree of entries. The step limit guards against sibling links that multiply the work. */
 static bool first_child(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *child)
 {
 	return ++walk->steps < MAX_STEPS && !dwarf_child(parent, child);
@@ -269,7 +271,7 @@ static bool enter_inlined_call(struct walk *walk, Dwarf_Die *scope, uint64_t elf
 			*scope = *entry;
 			return true;
 		}
-		/* A block's own ranges are no guide: they may be absent, or miss some of its calls. */
+		/* A block's own ranges are not used: they may be absent, or miss some of its calls. */
 		if (depth < MAX_DEPTH &&
 		    (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
 		    first_child(walk, entry, &path[depth])) {
@@ -346,7 +348,9 @@ static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit
 	uint64_t own_origin = origin_of(view, scope);
 
 	while (enter_inlined_call(&walk, scope, elf_addr)) {
-		/* gcc splits a function, and inlines the part back. That keeps the public name of the whole.
+		/*
+		 * gcc may split a function and inline one part back into it. That part keeps the function's
+		 * public name.
 		 */
 		bool is_itself = own_origin && origin_of(view, scope) == own_origin;
 		const char *name = is_itself ? frames->items[0].name : name_of(names, view, scope);

@@ -14,7 +14,7 @@
 /* libdw takes some hundred bytes for each row of a line table, and a row can be one byte of its program. */
 #define MAX_TABLE (16u << 20)
 
-/* How much is read of things that do not state their length. What lies beyond reads as their end. */
+/* The most that is read of a structure that does not state its length. Bytes past that read as its end. */
 #define MAX_HEADER 40
 #define MAX_ROOT_ENTRY (8u << 10)
 #define MAX_ABBREVIATIONS (128u << 10)
@@ -41,7 +41,7 @@ struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix)
 
 		file->sections[i] = object_open_section(object, name);
 	}
-	/* What dwz shares may be strings alone. */
+	/* The file that dwz shares may have only strings. */
 	if (file->sections[DWARF_INFO] ||
 	    (file->sections[DWARF_STR] && !object_section_header(object, ".debug_info")))
 		return file;

@@ -1,7 +1,7 @@
 /*
- * Shows libdw one unit of a DWARF file at a time. Given a whole file, libdw reads or maps all of it, keeps
- * what it has parsed, and opens the paths that the file names. A view is an ELF image in memory that holds
- * one unit, beside sections of which only that unit's parts have been read, and no link to any other file.
+ * Gives libdw one unit of a DWARF file at a time. Given a whole file, libdw reads or maps all of it, keeps
+ * what it has parsed, and opens the paths that the file names. A view is an ELF image in memory with one
+ * unit. Only that unit's parts of the other sections are read, and there is no link to any other file.
  */
 #pragma once
 
@@ -70,7 +70,7 @@ bool dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset, uint64_t *star
 /* A view with all its entries read, which the file keeps until dwarf_file_trim(); or NULL. */
 struct dwarf_view *dwarf_file_view(struct dwarf_file *file, uint64_t unit_offset);
 
-/* Gives memory back, if there is much. If it returns true, no view of the file may be used any more. */
+/* Frees cached data if there is much of it. If it returns true, no view of the file may be used any more. */
 bool dwarf_file_trim(struct dwarf_file *file);
 
 /* The sections of the unit at `unit_offset`, for dwarf_view_open(). */

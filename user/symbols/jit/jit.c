@@ -14,7 +14,7 @@
 #define MAX_BYTES_PER_REFRESH (1ULL << 30)
 #define TAIL_SIZE 64
 
-/* File times are coarse, and the calendar is nudged. */
+/* File times are coarse, and the system clock may be adjusted. */
 #define CLOCK_SLACK_NS (2 * NS_PER_SECOND)
 
 struct jit_file {
@@ -40,8 +40,10 @@ struct jit_symbols {
 	bool saw_stale_file;
 };
 
-/* When a container ends, its mounts come apart, and its root no longer leads to a /tmp of its own. So the
- * folder is held from the start: the JVM writes its map only as it exits. */
+/*
+ * When a container ends, its mounts are removed, and its root no longer leads to its /tmp. The JVM writes its
+ * map only as it exits, so the folder is kept open from the start.
+ */
 static void place_file(struct jit_symbols *symbols, struct jit_file *file, const char *path)
 {
 	AUTO_FREE char *folder = xstrndup(path, strrchr(path, '/') + 1 - path);

@@ -8,10 +8,12 @@
 
 struct jit_symbols;
 
-/* `root_fd` is duplicated. `inner_pid` is the pid in the process's own namespace. Only files that belong to
- * `owner` or to root are believed, and none last written before `start_ns`, the process's start on
- * CLOCK_MONOTONIC (0: unknown), which an earlier holder of the pid left behind. Call it while the process
- * lives. */
+/*
+ * `root_fd` is duplicated. `inner_pid` is the pid in the process's own namespace. Only files that belong to
+ * `owner` or to root are read. A file last written before `start_ns`, the process's start on CLOCK_MONOTONIC
+ * (0: unknown), is ignored: an earlier process with that pid left it behind. Call this while the process is
+ * alive.
+ */
 NEVER_NULL struct jit_symbols *jit_symbols_new(int root_fd, pid_t inner_pid, uid_t owner, uint64_t start_ns);
 void jit_symbols_free(struct jit_symbols *symbols);
 

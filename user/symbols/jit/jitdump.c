@@ -29,7 +29,8 @@ static uint64_t read_header(struct jitdump *dump, struct cursor in)
 	cursor_u32(&in); /* the version */
 	uint32_t size = cursor_u32(&in);
 
-	cursor_take(&in, 20); /* the machine, padding, the pid, and a time that V8 takes from the calendar */
+	cursor_take(&in,
+		    20); /* the machine, padding, the pid, and a time that V8 takes from the wall clock */
 	dump->has_times = !(cursor_u64(&in) & FLAG_CPU_TIMESTAMPS);
 	dump->has_header = true;
 	dump->is_broken = magic != MAGIC || size < FILE_HEADER_SIZE;
@@ -73,8 +74,10 @@ static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cur
 		return;
 	bool is_read = read_line_entries(dump, codes, in, count, 0);
 
-	/* Node 20 writes stray memory, NULs included, in place of a script's name; but as much for each
-	 * entry. */
+	/*
+	 * Node 20 writes unrelated memory, with NULs, in place of a script's name. It has the same length in
+	 * each entry.
+	 */
 	for (size_t each = cursor_left(&in) / count;
 	     !is_read && each > LINE_ENTRY_SIZE && cursor_left(&in) - each * count < RECORD_ALIGNMENT; each--)
 		is_read = read_line_entries(dump, codes, in, count, each - LINE_ENTRY_SIZE);
@@ -167,7 +170,7 @@ uint64_t jitdump_parse(struct jitdump *dump, struct jit_codes *codes, struct cur
 
 		cursor_take(&record, RECORD_HEADER_SIZE);
 		used += size;
-		/* What has been written cannot lie in the future: it is on another clock. */
+		/* A time in the future shows that the file uses another clock. */
 		if (!dump->has_times || time_ns > now_ns)
 			time_ns = 0;
 		if (kind == RECORD_LOAD)

@@ -81,7 +81,7 @@ static void read_small_file(const struct kernel_symbols *symbols, const char *pa
 	buffer_read_path(content, whole, MAX_SMALL_FILE_BYTES);
 }
 
-/* Of their names and addresses: the use counts in between change all the time. */
+/* Hashes only the modules' names and addresses, because their use counts change all the time. */
 static uint64_t hash_modules(const struct kernel_symbols *symbols)
 {
 	CLEANUP(buffer_free) struct buffer list = { 0 };

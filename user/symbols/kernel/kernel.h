@@ -6,7 +6,7 @@
 
 struct kernel_symbols;
 
-/* Reads nothing yet. `root` goes before "/proc" and "/sys": "" but in tests. */
+/* Reads nothing yet. `root` is put before "/proc" and "/sys"; it is "" except in tests. */
 NEVER_NULL struct kernel_symbols *kernel_symbols_new(const char *root);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
