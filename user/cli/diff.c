@@ -151,7 +151,7 @@ static struct error *write_one(struct comparison *comparison, const struct view 
 	struct diff_table_options table = {
 		.names = { comparison->names[0], comparison->names[1] },
 		.width = screen.ws_col ?: FILE_WIDTH,
-		.min_percent = call_tree_least_percent(view),
+		.min_percent = call_tree_min_percent(view),
 	};
 
 	TRY(output_open(&out, request->path, text_ends_with(request->path, ".gz")));
