@@ -17,10 +17,12 @@ static volatile long sink;
 
 #define UNTIL_SPENT for (long end = thread_cpu_us() + budget_us; thread_cpu_us() < end;)
 
-/* Nearly all of these three is prologue and epilogue; the first has no frame, and the second one on one path.
- */
+/* Much of these three is prologue and epilogue. The first has no frame, and the second only on one path. */
 FRAME long frameless(long n)
 {
+	/* Long enough that every run has samples here. */
+	for (long i = n & 6; i >= 0; i--)
+		KEEP_FRAME();
 	return n * 3 + 1;
 }
 
