@@ -21,7 +21,7 @@ static volatile long sink;
 FRAME long frameless(long n)
 {
 	/* Long enough that every run has samples here. */
-	for (long i = n & 6; i >= 0; i--)
+	for (long i = n & 14; i >= 0; i--)
 		KEEP_FRAME();
 	return n * 3 + 1;
 }
