@@ -29,7 +29,7 @@ def pipeline(rounds: int) -> Iterator[Result]:
         for _ in range(rounds):
             _, played, lost, cpu_seconds = map(float, output_of([program("replay"), *map(str, arguments)]).split())
             if not played:
-                raise Failed("no samples were taped")
+                raise Failed("no samples were recorded for the replay")
             rates.append((played - lost) / cpu_seconds)
             losses.append(lost)
     cores = [REPLAY_CPUS * REPLAY_HERTZ / rate for rate in rates]

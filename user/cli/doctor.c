@@ -81,7 +81,7 @@ static void examine_kernel(struct examination *exam)
 		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
 		    "%s is older than 5.10, and may lack what the BPF program needs", kernel.system);
 	else if (kernel_can_freeze(version))
-		say(exam, FINDING_LIMITED, "for whole stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
+		say(exam, FINDING_LIMITED, "for complete stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
 		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",
 		    kernel.system, version.major, version.minor, version.patch);
 	else
@@ -227,7 +227,7 @@ static void examine_bpf(struct examination *exam)
 				"ebprof needs Linux 5.10 or later; record with -v to see the verifier's log"));
 	else
 		say(exam, waits_error ? FINDING_LIMITED : FINDING_OK,
-		    waits_error ? "for those, upgrade to Linux 5.17 or later" : NULL,
+		    waits_error ? "for --off-cpu and --wall, upgrade to Linux 5.17 or later" : NULL,
 		    "%s (%" PRIu64 " of %d verifier steps)",
 		    waits_error ? "sampling works, but not --off-cpu and --wall"
 				: "every program and runtime loads",
@@ -247,7 +247,7 @@ static void judge_self_test(struct examination *exam, const struct self_test *te
 		fix = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
 	} else if (exact_percent < MIN_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
 		finding = FINDING_LIMITED;
-		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have whole stacks";
+		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have complete stacks";
 	} else if (exact_percent < MIN_EXACT_PERCENT) {
 		fix = "fix any warning above; if that does not help, report this output as a bug";
 	} else if (fabs(test->samples / test->expected_samples - 1) > COUNT_TOLERANCE ||

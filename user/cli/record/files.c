@@ -22,7 +22,7 @@ static bool has_placeholder(const char *path)
 /* "out/a.json.gz" becomes "out/a.7.json.gz". */
 static char *numbered(const char *path, uint64_t number)
 {
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	const char *name = basename(path);
 	size_t len = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
 	const char *extension = memrchr(name, '.', len) ?: name + len;
 

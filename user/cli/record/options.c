@@ -196,7 +196,7 @@ struct error *recording_check(struct recording_options *options)
 static bool show_download(void *context, const char *path, uint64_t done_bytes, uint64_t total_bytes)
 {
 	const struct recording_options *options = context;
-	AUTO_FREE char *name = text_clean(strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+	AUTO_FREE char *name = text_clean(basename(path));
 
 	if (isatty(STDERR_FILENO))
 		fprintf(stderr,
