@@ -263,6 +263,8 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ "PERFILE2;f 1\ng 1e20\n", "perf.data.* in line 2: .* too large" },
 		{ "{\"a\":1}", "not a Firefox profile" },
 		{ "{\n\"meta\":\n{]", ":3: broken JSON" },
+		{ "{\"meta\":{\"preprocessedProfileVersion\":\"66\",\"version\":24},\"threads\":[]}",
+		  "missing or not a number" },
 		{ V66, "cut short" },
 		{ "{\"meta\":{\"preprocessedProfileVersion\":71}}", "version 71, and ebprof reads 48 to 70" },
 		{ "{\"meta\":{\"preprocessedProfileVersion\":66,\"ebprof\":{\"version\":2}}}",

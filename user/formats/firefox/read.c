@@ -26,10 +26,11 @@ bool firefox_recognise(const char *head, size_t len)
 
 static struct error *check_version(const struct firefox_reader *reader)
 {
-	struct json_number version = json_number(json_member(reader->meta, "preprocessedProfileVersion"));
+	const struct json *stated = json_member(reader->meta, "preprocessedProfileVersion");
+	struct json_number version = json_number(stated);
 	struct json_number saved = json_number(json_member(reader->saved, "version"));
 
-	if (!version.is_known && json_member(reader->meta, "version") && json_member(reader->root, "threads"))
+	if (!stated && json_member(reader->meta, "version") && json_member(reader->root, "threads"))
 		return error_new(
 			"it is a raw Gecko profile; ebprof reads the processed format, versions %d to %d",
 			OLDEST_VERSION, NEWEST_VERSION);
