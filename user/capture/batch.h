@@ -1,6 +1,4 @@
-/* What one round of draining brings: sample records with their attachments, and what happened to tasks
- * meanwhile.
- */
+/* What one drain delivers: sample records with their attachments, and the task events of the same period. */
 #pragma once
 
 #include "base/arena.h"

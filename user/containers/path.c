@@ -107,7 +107,7 @@ static bool recognize_name(const char *parent, const char *leaf, struct containe
 	return false;
 }
 
-/* Login sessions, service managers and runtimes' monitors are units too, but nobody's workload. */
+/* Login sessions, service managers and runtimes' monitors are units too, but they are not workloads. */
 static bool recognize_unit(const char *leaf, struct container_identity *identity)
 {
 	if (!text_ends_with(leaf, ".service") && !text_ends_with(leaf, ".scope"))

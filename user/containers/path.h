@@ -16,7 +16,7 @@ enum container_kind {
 	CONTAINER_NAMED,
 };
 
-/* A plain value. A later kind is better knowledge of the same cgroup. */
+/* A plain value. A later `kind` is a more exact identification of the same cgroup. */
 struct container_identity {
 	enum container_kind kind;
 	size_t path_len; /* the container's own cgroup is this much of the path */

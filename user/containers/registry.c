@@ -119,8 +119,9 @@ static struct metered_container *find_target(const struct container_registry *re
 	return NULL;
 }
 
-/* systemd makes finer cgroups in v2, below the same path. Where the paths part, a runtime has used v1
- * alone. */
+/*
+ * systemd makes deeper cgroups in v2, below the same path. If the paths differ, a runtime has used v1 only.
+ */
 static struct cgroup_location telling_location(const struct site *site)
 {
 	if (!site->v1.path || (site->v2.path && cgroup_path_within(site->v2.path, site->v1.path)))
@@ -154,7 +155,7 @@ static void resolve_and_schedule(struct container_registry *registry, struct sit
 	struct cgroup_location telling = telling_location(site);
 	bool exists = telling.path && cgroup_id_of_path(telling.hierarchy, telling.path);
 
-	/* Once the cgroup has gone there is less to be learned than we know. */
+	/* Once the cgroup has been removed, a new lookup would find less than is already known. */
 	if (exists || !site->container)
 		resolve(registry, site);
 

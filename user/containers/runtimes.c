@@ -271,7 +271,10 @@ static const char *cgroup_of_directory(const char *directory, bool has_v1)
 	return has_v1 ? strchr(directory + 1, '/') : directory;
 }
 
-/* One with a full id for a name has a manager, and a cgroup whose path shows that. */
+/*
+ * A container whose name is a full id was started by a manager such as Docker, and its cgroup path shows
+ * that.
+ */
 static void scan_placed(struct runtime_state *state, const char *directory, const char *runtime)
 {
 	AUTO_LISTING ids = state_list(state->root_fd, directory);

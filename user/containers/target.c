@@ -153,7 +153,7 @@ static bool share_pod(const struct container_identity *a, const struct container
 	return strcmp(a->pod, b->pod) == 0 && strcmp(a->pod_namespace, b->pod_namespace) == 0;
 }
 
-/* One container of each pod that is called so; of every pod, if `name` is NULL. */
+/* One container of each pod with this name; of every pod, if `name` is NULL. */
 static selection select_pods(const container_list *list, const char *name)
 {
 	selection pods = { 0 };

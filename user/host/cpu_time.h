@@ -1,4 +1,4 @@
-/* The kernel's own account of a target's CPU time so far. Each is false if the figure cannot be had. */
+/* The kernel's own count of a target's CPU time so far. Each function is false if there is no such count. */
 #pragma once
 
 #include "host/cgroup/cgroup.h"

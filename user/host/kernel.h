@@ -31,12 +31,12 @@ long kernel_sysctl(const char *name, long fallback);
 
 enum lockdown {
 	LOCKDOWN_NONE,
-	LOCKDOWN_INTEGRITY,       /* no obstacle to us */
+	LOCKDOWN_INTEGRITY,       /* does not affect ebprof */
 	LOCKDOWN_CONFIDENTIALITY, /* BPF may not read kernel memory */
 };
 
 enum lockdown kernel_lockdown(void);
 bool kernel_has_btf(void);
 
-/* Whether the processor's own counters are on offer. Most virtual machines have none. */
+/* Whether the processor's hardware counters are available. Most virtual machines have none. */
 bool kernel_has_pmu(void);

@@ -66,7 +66,7 @@ static bool receive_code(int channel, int *code)
 	return TEMP_FAILURE_RETRY(recv(channel, code, sizeof(*code), 0)) == sizeof(*code);
 }
 
-/* `account` is NULL to stay who we are. */
+/* With a NULL `account`, the child keeps our user. */
 static _Noreturn void run_child(int channel, char *const argv[], const struct launch_inheritance *inherited,
 				const struct account *account)
 {

@@ -1,4 +1,4 @@
-/* Runs COMMAND: forked first, so that its pid is known, and let go to its exec once sampling is on. */
+/* Runs COMMAND. It is forked first, so that its pid is known, and runs its exec once sampling has started. */
 #pragma once
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* Checks capabilities and namespaces, and words what is missing. */
+/* Checks capabilities and namespaces, and reports what is missing. */
 #include "host/privileges.h"
 
 #include <linux/capability.h>

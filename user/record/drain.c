@@ -5,16 +5,22 @@
 #include "base/clock.h"
 #include "record/target.h"
 
-/* A round brings about this many samples of a CPU: it is what a replaced library can cost in cut stacks. */
+/*
+ * A round is one drain of the rings. It lasts about this many sampling periods, which limits how many stacks
+ * a replaced library can cut short before its new mapping is known.
+ */
 #define PERIODS_PER_ROUND 20
 #define MAX_ROUND_NS (200 * NS_PER_MS)
 #define USUAL_ROUND_NS (20 * NS_PER_MS)
-/* Once nothing has been loaded for this long, fewer rounds are worth more than that. */
-#define CALM_AFTER_NS (3 * NS_PER_SECOND)
-#define CALM_ROUND_NS (100 * NS_PER_MS)
-/* While copies keep coming, the thread rests between rounds in place of being woken by each. */
+/* When no copied stack has come for this long, rounds get longer, to save CPU time. */
+#define QUIET_AFTER_NS (3 * NS_PER_SECOND)
+#define QUIET_ROUND_NS (100 * NS_PER_MS)
+/* While copied stacks keep coming, the thread drains at this interval, and is not woken by each one. */
 #define BUSY_ROUND_NS (5 * NS_PER_MS)
-/* Behind a stuck output, the current window grows longer, and finished ones do not pile up. */
+/*
+ * If the user has not taken this many windows, the current window grows longer, so that finished ones do not
+ * pile up in memory.
+ */
 #define MAX_WINDOWS_OUT 32
 
 void drain_init(struct drain *drain, const struct plan *plan, struct capture *capture)
@@ -27,12 +33,12 @@ void drain_init(struct drain *drain, const struct plan *plan, struct capture *ca
 static uint64_t round_ns(const struct drain *drain)
 {
 	const struct plan *plan = drain->plan;
-	bool is_calm = host_now_ns(drain->plan->host) > drain->last_copy_ns + CALM_AFTER_NS;
+	bool is_quiet = host_now_ns(drain->plan->host) > drain->last_copy_ns + QUIET_AFTER_NS;
 
 	if (plan_has_waits(plan))
 		return USUAL_ROUND_NS;
 	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, MAX_ROUND_NS),
-		   is_calm ? CALM_ROUND_NS : USUAL_ROUND_NS);
+		   is_quiet ? QUIET_ROUND_NS : USUAL_ROUND_NS);
 }
 
 /* Copied stacks are large, so they go first: the sample then keeps the frames that the kernel walked. */
@@ -80,14 +86,12 @@ static void finish(struct drain *drain)
 	queue_close(&drain->batches);
 }
 
-/* Waits for the next round. Returns false once the recording is over. */
-static bool rest(struct drain *drain, bool is_busy, uint64_t cut_ns, uint64_t end_ns)
+/* Returns at `deadline_ns` at the latest. */
+static void wait_for_round(struct drain *drain, bool is_busy, uint64_t deadline_ns)
 {
 	uint64_t round_end_ns = host_now_ns(drain->plan->host) + (is_busy ? BUSY_ROUND_NS : round_ns(drain));
 
-	if (!drain->wants_stop)
-		drain->capture->wait(drain->capture, MIN(round_end_ns, MIN(cut_ns, end_ns)), !is_busy);
-	return !drain->wants_stop && host_now_ns(drain->plan->host) < end_ns;
+	drain->capture->wait(drain->capture, MIN(round_end_ns, deadline_ns), !is_busy);
 }
 
 static void *run(void *context)
@@ -97,14 +101,19 @@ static void *run(void *context)
 	uint64_t end_ns = settings->duration_ns ? drain->start_ns + settings->duration_ns : UINT64_MAX;
 	uint64_t cut_ns = settings->window_ns ? drain->start_ns + settings->window_ns : UINT64_MAX;
 
-	for (bool is_busy = false; rest(drain, is_busy, cut_ns, end_ns);) {
+	for (bool is_busy = false; !drain->wants_stop;) {
+		wait_for_round(drain, is_busy, MIN(cut_ns, end_ns));
+
 		bool wants_cut = atomic_exchange(&drain->wants_cut, false);
 		uint64_t now_ns = host_now_ns(drain->plan->host);
+
+		/* A window that is due together with the end becomes the last one. */
+		if (drain->wants_stop || now_ns >= end_ns)
+			break;
+
 		struct batch *batch = collect(drain, now_ns);
 
-		/* A window that is due with the end is the last, and no sliver follows it. */
-		batch->ends_window = wants_cut || (now_ns >= cut_ns && cut_ns < end_ns &&
-						   drain->windows_out < MAX_WINDOWS_OUT);
+		batch->ends_window = wants_cut || (now_ns >= cut_ns && drain->windows_out < MAX_WINDOWS_OUT);
 		drain->windows_out += batch->ends_window;
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;

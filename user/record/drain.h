@@ -1,4 +1,7 @@
-/* The thread that empties the rings, and that keeps the recording's time. It opens no target's file. */
+/*
+ * The drain thread: it empties the rings, and decides when windows and the recording end. It opens no file
+ * of a target, so a slow file cannot make it lose samples.
+ */
 #pragma once
 
 #include "base/queue.h"
@@ -33,7 +36,7 @@ struct error *drain_start(struct drain *drain);
 /* Frees a batch from `batches` that has been dealt with. */
 void drain_release(struct drain *drain, struct batch *batch);
 
-/* Any thread may ask for these. */
+/* End the current window, or the recording. Any thread may call these. */
 void drain_cut(struct drain *drain);
 void drain_stop(struct drain *drain);
 

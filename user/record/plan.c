@@ -1,17 +1,16 @@
 #include "record/plan.h"
-#include "runtimes/lookup.h"
-
-#define MAX_GUESSED_TARGETS 8
 
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "containers/target.h"
 #include "host/live.h"
+#include "runtimes/lookup.h"
 
-/* The kernel's clock events go no faster. */
+/* The shortest period that the kernel's clock events support. */
 #define MIN_CLOCK_PERIOD_NS 10000
 #define NAMED_IN_DESCRIPTION 3
+#define MAX_GUESSED_TARGETS 8
 
 static void warn(struct plan *plan, struct error *warning)
 {
@@ -41,18 +40,18 @@ static struct error *choose_cpus(struct plan *plan)
 static struct error *choose_rate(struct plan *plan)
 {
 	const struct record_settings *settings = plan->settings;
-	uint64_t most = plan->facts.max_sample_rate;
+	uint64_t max_rate = plan->facts.max_sample_rate;
 
 	plan->event = settings->event;
 	if (!plan->event.name[0])
 		TRY(event_parse(&plan->event, "cpu-clock"));
 	plan->period = settings->period;
 	plan->frequency = plan->period ? 0 : settings->frequency ?: DEFAULT_FREQUENCY;
-	if (plan->frequency > most && plan_samples(plan)) {
-		warn(plan, error_hint(error_new("sampling at %" PRIu64 " Hz in place of %" PRIu64, most,
+	if (plan->frequency > max_rate && plan_samples(plan)) {
+		warn(plan, error_hint(error_new("sampling at %" PRIu64 " Hz in place of %" PRIu64, max_rate,
 						plan->frequency),
 				      "the sysctl kernel.perf_event_max_sample_rate allows no more"));
-		plan->frequency = most;
+		plan->frequency = max_rate;
 	}
 	if (!plan->event.is_clock)
 		return NULL;

@@ -2,7 +2,7 @@
 
 #include "record/target.h"
 
-/* Each costs a file of /proc in every window. */
+/* Each thread costs one read from /proc in every window. */
 #define MAX_THREADS 128
 
 void queue_meter_start(struct queue_meter *meter, const struct plan *plan)

@@ -1,6 +1,7 @@
 /*
- * How long a target's threads have waited for a CPU, by the scheduler's own count. Samples cannot tell a
- * starved thread from a sleeping one. It follows some of the threads that exist at the start, so it errs low.
+ * How long a target's threads have waited for a CPU, by the scheduler's own count. Samples alone cannot tell
+ * a thread that waits for a CPU from one that sleeps. Only some of the threads that exist at the start are
+ * followed, so the figure is a lower bound.
  */
 #pragma once
 

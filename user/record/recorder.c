@@ -49,8 +49,10 @@ static struct error *prepare(struct recorder *recorder, const struct record_sett
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)
 {
-	/* Left alone, glibc raises this at the first large free, and each thread then keeps its high-water
-	 * mark. */
+	/*
+	 * By default glibc raises this threshold at the first large free, and each thread then keeps its
+	 * peak memory.
+	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	*recorder = NEW(struct recorder);
 	(*recorder)->capture = settings->capture ?: capture_bpf_new();

@@ -12,7 +12,7 @@ struct recorder;
 /* Checks the target and the privileges, and opens the capture. Samples nothing yet. */
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder);
 
-/* What limits this recording on this host, one at a time, until NULL. The caller frees each. */
+/* Returns the next warning about this recording on this host, or NULL. The caller frees it. */
 struct error *recorder_take_warning(struct recorder *recorder);
 
 struct error *recorder_start(struct recorder *recorder);

@@ -16,7 +16,7 @@ struct record_target {
 	uint64_t cgroup_of;
 	const char *container;
 	const char *pod;
-	uint32_t command_pid; /* a held launch, sampled from its exec on */
+	uint32_t command_pid; /* a command that has not yet run its exec; sampled from then on */
 	const char *command_name;
 };
 

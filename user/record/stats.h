@@ -1,4 +1,4 @@
-/* How a recording went: what was taken, lost, cut short and left unnamed, and what that cost. */
+/* Statistics about a recording: the samples taken, lost, incomplete and unnamed, and what it cost. */
 #pragma once
 
 #include "base/alloc.h"
@@ -17,7 +17,7 @@ struct stats {
 	uint64_t frames;
 	uint64_t named_frames;
 	uint64_t throttles;    /* times that the kernel held back the sampling interrupt */
-	uint64_t event_losses; /* times that the side-band overflowed */
+	uint64_t event_losses; /* times that task events (mmap, fork, exec, exit) were lost */
 	uint64_t tables_built;
 	uint64_t tables_refused;
 	uint64_t runtimes_refused; /* times that the kernel would not load the code that reads one */
@@ -35,7 +35,7 @@ struct stats {
 	uint64_t peak_rss_bytes;
 	uint64_t bpf_bytes;
 
-	char hint[400]; /* the one most useful, or "" */
+	char hint[400]; /* the most useful advice for the user, or "" */
 };
 
 uint64_t stats_lost(const struct stats *stats);

@@ -30,18 +30,18 @@ void target_mark(const struct plan *plan, struct capture *capture)
 	}
 }
 
-number_list target_threads(const struct plan *plan, size_t most)
+number_list target_threads(const struct plan *plan, size_t max_count)
 {
 	number_list ids = sampled_ids(plan), tids = { 0 };
 
-	for (size_t i = 0; i < ids.len && tids.len < most; i++) {
+	for (size_t i = 0; i < ids.len && tids.len < max_count; i++) {
 		if (plan->filter == FILTER_TIDS)
 			VEC_PUSH(&tids, ids.items[i]);
 		else
 			plan->host->add_threads(plan->host, ids.items[i], &tids);
 	}
 	VEC_FREE(&ids);
-	tids.len = MIN(tids.len, most);
+	tids.len = MIN(tids.len, max_count);
 	return tids;
 }
 
@@ -74,8 +74,10 @@ static bool tasks_cpu_time(const struct plan *plan, uint64_t *ns)
 		uint64_t own_ns = 0;
 		bool found = plan->host->task_time(plan->host, which, ids.items[i], &own_ns);
 
-		/* A descendant that has just gone is in its parent's figure, but one that was named is in
-		 * none. */
+		/*
+		 * The time of a descendant that has just exited is in its parent's figure. The time of a
+		 * named target that has exited cannot be read.
+		 */
 		is_known &= found || i >= plan->ids.len;
 		*ns += own_ns;
 	}

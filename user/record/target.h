@@ -3,13 +3,15 @@
 
 #include "record/plan.h"
 
-/* Call once forks are followed, so that no descendant slips through. */
+/*
+ * Adds the targets and their descendants. Call it after the capture is open, so that no new child is missed.
+ */
 void target_mark(const struct plan *plan, struct capture *capture);
 
-/* At most `most` of the present threads of a target that is given by pid or tid. The caller frees them. */
-number_list target_threads(const struct plan *plan, size_t most);
+/* Up to `max_count` current threads of a target that is given by pid or tid. The caller frees them. */
+number_list target_threads(const struct plan *plan, size_t max_count);
 
-/* False once all that was named has gone. A command is left to its launcher to watch. */
+/* False once every named process, thread or cgroup has gone. A command is watched by its launcher. */
 bool target_lives(const struct plan *plan);
 
 /* The CPU time that the kernel has charged so far to what is sampled. False if it keeps no such figure. */

@@ -4,7 +4,10 @@
 
 #include "base/clock.h"
 
-/* A walk takes microseconds; this also outlasts a virtual CPU that is descheduled in the middle of one. */
+/*
+ * How long discarded space stays unused, because BPF may still be reading it. A walk takes microseconds, but
+ * a virtual CPU can be descheduled in the middle of one.
+ */
 #define QUARANTINE_NS NS_PER_SECOND
 #define LIST_RESERVE (256 * 1024)
 
@@ -20,8 +23,8 @@ struct table_space {
 	pthread_mutex_t lock; /* of the next two */
 	struct extents extents;
 	VEC(struct discarded) quarantine;
-	pthread_mutex_t
-		growth_lock; /* apart, because adding a chunk takes many milliseconds on some kernels */
+	/* A separate lock, because adding a chunk takes many milliseconds on some kernels. */
+	pthread_mutex_t growth_lock;
 	uint8_t *_Atomic chunks[MAX_CHUNKS];
 };
 

@@ -7,7 +7,7 @@
 
 enum space_use {
 	SPACE_FOR_TABLE,
-	SPACE_FOR_LIST, /* may also take the reserve, since without a list no table is of use */
+	SPACE_FOR_LIST, /* may also use the reserve: tables are useless without a list */
 };
 
 struct table_space;

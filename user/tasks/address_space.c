@@ -1,5 +1,6 @@
 #include "tasks/address_space.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 static bool is_anonymous(const char *path)
@@ -16,14 +17,14 @@ size_t mapped_path_len(const char *path)
 	return strlen(path) - (text_ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
 }
 
-static struct mapped_file *hold(struct mapped_file *file)
+static struct mapped_file *retain(struct mapped_file *file)
 {
 	if (file)
 		file->references++;
 	return file;
 }
 
-static void let_go(struct mapped_file *file)
+static void release(struct mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
@@ -56,18 +57,7 @@ static struct mapping mapping_of(const struct mapping_report *report, uint64_t t
 /* The position of the first live mapping that ends after `runtime_addr`. */
 static size_t first_ending_after(const struct address_space *space, uint64_t runtime_addr)
 {
-	size_t low = 0;
-	size_t high = space->live.len;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (space->live.items[middle].end <= runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BINARY_SEARCH(at, 0, space->live.len, space->live.items[at].end <= runtime_addr);
 }
 
 /* Replaces `removed` live mappings from position `at` on with `added` others. */
@@ -88,7 +78,7 @@ static struct mapping part_of(const struct mapping *whole, uint64_t start, uint6
 
 	part.start = MAX(start, whole->start);
 	part.end = MIN(end, whole->end);
-	hold(part.file);
+	retain(part.file);
 	return part;
 }
 
@@ -137,7 +127,7 @@ void address_space_map(struct address_space *space, const struct mapping_report 
 			above = part_of(old, fresh.end, UINT64_MAX);
 		VEC_PUSH(&space->dead, part_of(old, fresh.start, fresh.end));
 		VEC_LAST(&space->dead).died_ns = fresh.displaced_ns = space->last_death_ns = time_ns;
-		let_go(old->file);
+		release(old->file);
 	}
 	parts[count++] = fresh;
 	if (above.end)
@@ -166,7 +156,7 @@ void address_space_fill(struct address_space *space, const struct mapping_report
 	struct mapping mapping = mapping_of(report, 0);
 
 	fill_gaps(space, &mapping);
-	let_go(mapping.file);
+	release(mapping.file);
 }
 
 void address_space_fill_from(struct address_space *space, const struct address_space *parent)
@@ -212,7 +202,7 @@ void address_space_forget(struct address_space *space, uint64_t time_ns)
 	size_t gone = 0;
 
 	while (gone < space->dead.len && space->dead.items[gone].died_ns < time_ns)
-		let_go(space->dead.items[gone++].file);
+		release(space->dead.items[gone++].file);
 	if (!gone)
 		return;
 	space->dead.len -= gone;
@@ -223,7 +213,7 @@ void address_space_free(struct address_space *space)
 {
 	address_space_forget(space, UINT64_MAX);
 	VEC_EACH(mapping, &space->live)
-		let_go(mapping->file);
+		release(mapping->file);
 	VEC_FREE(&space->live);
 	VEC_FREE(&space->dead);
 }

@@ -9,7 +9,7 @@
 /* The kernel puts it after the path of a file that has been removed. */
 #define DELETED_SUFFIX " (deleted)"
 
-/* What a mapping shows. Forked processes share it. */
+/* The file behind a mapping. Forked processes share it. */
 struct mapped_file {
 	unsigned int references;
 	uint64_t start; /* of the range as it was mapped, which is its name in /proc/PID/map_files */
@@ -18,7 +18,7 @@ struct mapped_file {
 	uint64_t inode;
 	uint64_t mapped_ns; /* 0 if it was there before the recording */
 
-	/* For whoever opens the file: kept with it, and handed to `detach` when the last process lets go. */
+	/* For the code that opens the file. `detach` gets it when the last reference goes. */
 	void *owner_data;
 	void (*detach)(void *owner_data);
 	uint64_t bias;
@@ -57,7 +57,7 @@ size_t mapped_path_len(const char *path);
 /* Times must not fall from one call to the next. */
 void address_space_map(struct address_space *space, const struct mapping_report *report, uint64_t time_ns);
 
-/* Adds a mapping of unknown age, as far as nothing else is known of its addresses. */
+/* Adds a mapping of unknown age, at those of its addresses where no mapping is known. */
 void address_space_fill(struct address_space *space, const struct mapping_report *report);
 
 /* The same with each of `parent`'s mappings of unknown age. */

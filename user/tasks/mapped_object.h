@@ -1,4 +1,4 @@
-/* Opening the very file that a process mapped, and not one that has taken its path since. */
+/* Opens the exact file that a process mapped, even if another file has its path by now. */
 #pragma once
 
 #include <sys/stat.h>

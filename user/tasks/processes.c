@@ -5,7 +5,7 @@
 
 /* A task still runs for a moment after its exit is reported, and a record may be written late. */
 #define EXIT_GRACE_NS (100 * NS_PER_MS)
-#define AUDIT_INTERVAL_NS (5 * NS_PER_SECOND)
+#define EXIT_CHECK_INTERVAL_NS (5 * NS_PER_SECOND)
 #define MAX_GENERATIONS 16
 #define MAX_MAPPINGS 8192
 #define MAX_UNSAMPLED_MAPPINGS 512
@@ -62,7 +62,7 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
 	address_space_fork(&child->space, &parent->space);
 	child->is_fully_known = parent->is_fully_known;
 	child->lost_ns = parent->lost_ns;
-	child->root = task_root_hold(parent->root);
+	child->root = task_root_retain(parent->root);
 	child->command_line = parent->command_line ? xstrdup(parent->command_line) : NULL;
 }
 
@@ -75,7 +75,7 @@ void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns)
 		return;
 	process->parent_pid = process->earlier->parent_pid;
 	process->forked_ns = process->earlier->forked_ns;
-	process->root = task_root_hold(process->earlier->root);
+	process->root = task_root_retain(process->earlier->root);
 }
 
 void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns)
@@ -118,10 +118,10 @@ void processes_lose_events(struct processes *processes, uint64_t time_ns)
 {
 	HASHMAP_EACH(entry, &processes->by_pid)
 		forget_mappings(entry->pointer, time_ns);
-	processes->audited_ns = 0;
+	processes->exits_checked_ns = 0;
 }
 
-static bool is_of(const struct sample_record *record, const struct process *process)
+static bool belongs_to(const struct sample_record *record, const struct process *process)
 {
 	if (process->start_ns && process->start_ns != record->start_ns)
 		return false;
@@ -133,7 +133,7 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	struct process *process = at_time(latest_or_new(processes, record->pid), record->time_ns);
 
 	/* Its fork or exec was among some lost events. */
-	if (!is_of(record, process))
+	if (!belongs_to(record, process))
 		process = begin(processes, record->pid, record->time_ns);
 	process->start_ns = record->start_ns;
 	if (!record->user_frames)
@@ -143,7 +143,7 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	if (!process->start_stack) {
 		process->start_stack = record->start_stack;
 		process->exec_id = record->exec_id;
-		/* Now, while it is likely to be alive. */
+		/* Open its root now, while the process is likely to be alive. */
 		processes_root(processes, process);
 	}
 	return process;
@@ -160,7 +160,7 @@ static bool read_maps(const struct host *host, struct process *process, uint32_t
 static bool complete(struct processes *processes, struct process *process, uint64_t start_stack,
 		     int generations)
 {
-	if (process->is_fully_known || process->is_unknowable)
+	if (process->is_fully_known || process->has_unreadable_maps)
 		return process->is_fully_known;
 	if (read_maps(processes->host, process, process->pid, start_stack) ||
 	    (process->sampled_tid &&
@@ -183,12 +183,13 @@ static bool complete(struct processes *processes, struct process *process, uint6
 
 bool processes_complete(struct processes *processes, struct process *process)
 {
-	if (process->is_fully_known || process->is_unknowable)
+	if (process->is_fully_known || process->has_unreadable_maps)
 		return false;
 	if (complete(processes, process, process->start_stack, MAX_GENERATIONS))
 		return true;
 	/* Only the sampled thread may have gone, so a living process gets another try. */
-	process->is_unknowable = process->is_replaced || !host_process_lives(processes->host, process->pid);
+	process->has_unreadable_maps =
+		process->is_replaced || !host_process_lives(processes->host, process->pid);
 	return false;
 }
 
@@ -204,10 +205,10 @@ struct task_root *processes_root(struct processes *processes, struct process *pr
 		if (!ancestor)
 			break;
 		root = roots_of_task(&processes->roots, processes->host, ancestor->pid)
-			       ?: task_root_hold(ancestor->root);
+			       ?: task_root_retain(ancestor->root);
 	}
 	if (root) {
-		task_root_let_go(process->root);
+		task_root_release(process->root);
 		process->root = root;
 	}
 	return process->root;
@@ -233,7 +234,7 @@ static void free_from(struct processes *processes, struct process *process)
 		if (process->owner_data)
 			processes->detach(processes->context, process);
 		address_space_free(&process->space);
-		task_root_let_go(process->root);
+		task_root_release(process->root);
 		free(process->command_line);
 		free(process);
 		process = earlier;
@@ -241,7 +242,7 @@ static void free_from(struct processes *processes, struct process *process)
 }
 
 /* Returns whether there is more to do for this pid later. */
-static bool tidy(struct processes *processes, uint32_t pid, uint64_t before_ns)
+static bool clean_up(struct processes *processes, uint32_t pid, uint64_t before_ns)
 {
 	struct process *process = latest(processes, pid);
 
@@ -263,9 +264,9 @@ static bool tidy(struct processes *processes, uint32_t pid, uint64_t before_ns)
 }
 
 /* Finds the processes whose exit was not seen. */
-static void audit(struct processes *processes, uint64_t horizon_ns)
+static void find_missed_exits(struct processes *processes, uint64_t horizon_ns)
 {
-	processes->audited_ns = horizon_ns;
+	processes->exits_checked_ns = horizon_ns;
 	HASHMAP_EACH(entry, &processes->by_pid) {
 		const struct process *process = entry->pointer;
 
@@ -280,13 +281,13 @@ void processes_retire(struct processes *processes, uint64_t horizon_ns)
 	CLEANUP(hashmap_free) struct hashmap seen = { 0 };
 	size_t kept = 0;
 
-	if (horizon_ns - processes->audited_ns > AUDIT_INTERVAL_NS)
-		audit(processes, horizon_ns);
+	if (horizon_ns - processes->exits_checked_ns > EXIT_CHECK_INTERVAL_NS)
+		find_missed_exits(processes, horizon_ns);
 	VEC_EACH(pid, &processes->changed_pids) {
 		if (hashmap_get(&seen, *pid))
 			continue;
 		hashmap_put(&seen, *pid, true);
-		if (tidy(processes, *pid, horizon_ns - EXIT_GRACE_NS))
+		if (clean_up(processes, *pid, horizon_ns - EXIT_GRACE_NS))
 			processes->changed_pids.items[kept++] = *pid;
 	}
 	processes->changed_pids.len = kept;

@@ -1,6 +1,6 @@
 /*
- * The processes of the host, as the side-band tells of them. A `struct process` is one program in one
- * process: an exec begins another. Nothing is read from /proc until a sample needs it.
+ * The processes of the host, built from task events. A `struct process` is one program in one process: an
+ * exec begins another. Nothing is read from /proc until a sample needs it.
  */
 #pragma once
 
@@ -24,8 +24,8 @@ struct process {
 	uint32_t sampled_tid;
 
 	struct address_space space;
-	bool is_fully_known; /* every mapping was seen being made, or /proc has been read */
-	bool is_unknowable;  /* it went before /proc could be read */
+	bool is_fully_known;      /* every mapping was seen being made, or /proc has been read */
+	bool has_unreadable_maps; /* it exited before /proc could be read */
 	bool is_replaced;
 	uint64_t lost_ns;       /* events before this are missing */
 	char *command_line;     /* or NULL */
@@ -44,7 +44,7 @@ struct processes {
 	VEC(uint32_t) changed_pids; /* with something to retire or forget */
 	struct roots roots;
 	uint64_t last_serial;
-	uint64_t audited_ns;
+	uint64_t exits_checked_ns;
 };
 
 /* Events, in the order of their times. Each that returns a process returns the one that it changed. */
@@ -61,10 +61,10 @@ void processes_lose_events(struct processes *processes, uint64_t time_ns);
 NEVER_NULL struct process *processes_of_record(struct processes *processes,
 					       const struct sample_record *record);
 
-/* Learns the mappings from before the recording. False if there is nothing more to learn. */
+/* Reads the mappings from before the recording. False if that added nothing. */
 bool processes_complete(struct processes *processes, struct process *process);
 
-/* The process's root directory, or an ancestor's if it went too soon; or NULL. */
+/* The process's root directory, or an ancestor's if the process exited too soon; or NULL. */
 struct task_root *processes_root(struct processes *processes, struct process *process);
 
 /* `arguments` are separated by NULs. */

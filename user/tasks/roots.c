@@ -19,17 +19,17 @@ struct task_root *roots_of_task(struct roots *roots, const struct host *host, ui
 		*root = (struct task_root){ .roots = roots, .key = key, .fd = take_fd(&fd) };
 		hashmap_put_pointer(&roots->by_key, key, root);
 	}
-	return task_root_hold(root);
+	return task_root_retain(root);
 }
 
-struct task_root *task_root_hold(struct task_root *root)
+struct task_root *task_root_retain(struct task_root *root)
 {
 	if (root)
 		root->references++;
 	return root;
 }
 
-void task_root_let_go(struct task_root *root)
+void task_root_release(struct task_root *root)
 {
 	if (!root || --root->references)
 		return;

@@ -1,4 +1,6 @@
-/* The root directories of processes. One that has exited has none in /proc, so a descriptor is kept per root.
+/*
+ * The root directories of processes. /proc has no root for a process that has exited, so one descriptor is
+ * kept open for each distinct root.
  */
 #pragma once
 
@@ -12,7 +14,7 @@ struct task_root {
 	int fd;
 };
 
-/* Zero is empty, and it is empty again once every root has been let go. */
+/* Zero is empty, and it is empty again once every root has been released. */
 struct roots {
 	struct hashmap by_key;
 };
@@ -21,5 +23,5 @@ struct roots {
 struct task_root *roots_of_task(struct roots *roots, const struct host *host, uint32_t tid);
 
 /* Both take NULL. The last reference closes the descriptor, which would keep a container's mount busy. */
-struct task_root *task_root_hold(struct task_root *root);
-void task_root_let_go(struct task_root *root);
+struct task_root *task_root_retain(struct task_root *root);
+void task_root_release(struct task_root *root);

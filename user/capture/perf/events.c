@@ -18,7 +18,7 @@ enum {
 struct cpu_event {
 	int fd;
 	struct perf_event_mmap_page *ring; /* NULL if the CPU has no event */
-	uint64_t enabled_ns; /* at the last look: it stands still once the CPU has gone offline */
+	uint64_t enabled_ns;               /* at the last check; it stops rising when the CPU goes offline */
 };
 
 struct perf_events {
@@ -123,7 +123,7 @@ void perf_events_close(struct perf_events *events)
 	free(events);
 }
 
-static void tell_all(struct perf_events *events, unsigned long request)
+static void ioctl_all(struct perf_events *events, unsigned long request)
 {
 	VEC_EACH(event, &events->by_cpu)
 		if (event->ring)
@@ -132,12 +132,12 @@ static void tell_all(struct perf_events *events, unsigned long request)
 
 void perf_events_enable(struct perf_events *events)
 {
-	tell_all(events, PERF_EVENT_IOC_ENABLE);
+	ioctl_all(events, PERF_EVENT_IOC_ENABLE);
 }
 
 void perf_events_disable(struct perf_events *events)
 {
-	tell_all(events, PERF_EVENT_IOC_DISABLE);
+	ioctl_all(events, PERF_EVENT_IOC_DISABLE);
 }
 
 void perf_events_drain(struct perf_events *events, struct batch *batch)
@@ -163,15 +163,15 @@ static bool is_counting(struct cpu_event *event)
 }
 
 /*
- * Reading an event interrupts its CPU and spins until that answers, for milliseconds in a virtual machine. So
- * it is done after a uevent, which hotplug sends, and otherwise seldom; twice, since a dead event shows by
- * standing still.
+ * Reading an event interrupts its CPU and waits for the answer, which takes milliseconds in a virtual
+ * machine. So events are checked after a uevent, which hotplug sends, and otherwise rarely. It takes two
+ * checks, because the only sign of a dead event is that its enabled time stops rising.
  */
-static bool is_worth_looking(struct perf_events *events)
+static bool is_check_due(struct perf_events *events)
 {
 	enum {
-		LOOKS = 2,
-		CALLS_BETWEEN_LOOKS = 60
+		CHECKS = 2,
+		CALLS_BETWEEN_CHECKS = 60
 	};
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
@@ -182,14 +182,14 @@ static bool is_worth_looking(struct perf_events *events)
 	if (!count || count != events->uevent_count)
 		events->calls_since_uevent = 0;
 	events->uevent_count = count;
-	return events->calls_since_uevent++ % CALLS_BETWEEN_LOOKS < LOOKS;
+	return events->calls_since_uevent++ % CALLS_BETWEEN_CHECKS < CHECKS;
 }
 
 void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
 {
 	struct cpu_set online = { 0 };
 
-	if (!is_worth_looking(events))
+	if (!is_check_due(events))
 		return;
 	error_free(cpus_online(&online));
 	for (CPUS_EACH(cpu, &online)) {
@@ -201,12 +201,12 @@ void perf_events_follow_hotplug(struct perf_events *events, struct batch *batch)
 		if (is_counting(event))
 			continue;
 		close_event(event);
-		/* A failure is tried again at the next look. */
+		/* After a failure, the next check tries again. */
 		error_free(open_event(events, cpu));
 		if (!event->ring)
 			continue;
 		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
-		/* Nobody saw what tasks did on that CPU until now. */
+		/* The task events of that CPU were missed until now. */
 		batch_note_lost_events(batch);
 	}
 }

@@ -1,4 +1,7 @@
-/* One perf event on each online CPU: it drives the sampling program, and its ring brings the side-band. */
+/*
+ * One perf event on each online CPU. It triggers the sampling program, and its ring delivers the side-band
+ * records: mappings, forks, execs and exits.
+ */
 #pragma once
 
 #include "capture/batch.h"
@@ -10,7 +13,7 @@ struct perf_settings {
 	uint64_t frequency; /* one of these two */
 	uint64_t period;
 	int sampler_fd;              /* -1: side-band only */
-	struct cpu_set sampled_cpus; /* tasks map files on the others too */
+	struct cpu_set sampled_cpus; /* the other CPUs give only side-band records */
 	bool wants_idle;
 	int epoll_fd; /* gets an edge-triggered entry for each ring */
 };

@@ -80,7 +80,7 @@ static bool parse(const struct perf_event_header *header, struct cursor *body, s
 	}
 }
 
-/* The record at `position`, in one attachment: in `spare` if it wraps around the ring's end. */
+/* The record at `position`, in contiguous memory: in `spare` if it wraps around the end of the ring. */
 static const struct perf_event_header *record_at(const struct perf_event_mmap_page *ring, uint64_t position,
 						 struct buffer *spare)
 {
@@ -103,7 +103,7 @@ void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->data_tail;
 
-	/* The kernel tells of an overflow only with this CPU's next event, which may be long in coming. */
+	/* The kernel reports an overflow only with this CPU's next event, which may come much later. */
 	if (ring->data_size - (head - tail) < MAX_RECORD)
 		batch_note_lost_events(batch);
 	while (tail < head) {

@@ -66,7 +66,7 @@ static void scan_mounts(struct cgroups *cgroups, const char *table_path, const c
 
 struct root_search {
 	struct cgroup_hierarchy *hierarchy;
-	const char *own_cgroup; /* spelled, so below the root that we seek */
+	const char *own_cgroup; /* as in /proc/self/cgroup, so relative to that root */
 	int depth;
 };
 

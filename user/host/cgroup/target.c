@@ -117,7 +117,7 @@ struct candidates {
 static bool offer_candidate(void *context, const char *path, uint64_t id)
 {
 	struct candidates *candidates = context;
-	const char *leaf = strrchr(path, '/') + 1;
+	const char *leaf = basename(path);
 
 	(void)id;
 	if (!*leaf || (!strstr(leaf, candidates->leaf) && text_distance(leaf, candidates->leaf) > 2))
@@ -136,7 +136,7 @@ static struct error *unknown_cgroup(const struct cgroups *cgroups, const char *t
 {
 	struct error *error = error_new("no such cgroup: %s", text);
 	AUTO_FREE char *path = tidy_path(text);
-	struct candidates candidates = { .leaf = strrchr(path, '/') + 1 };
+	struct candidates candidates = { .leaf = basename(path) };
 
 	if (!cgroups->hierarchies.len)
 		return error_hint(error,
@@ -164,9 +164,9 @@ struct error *cgroup_target_of_path(struct cgroup_target *target, const struct c
 }
 
 /*
- * Under hybrid cgroups a process has several. A service manager makes finer ones in v2 than in v1, below the
- * same path. Where the paths part, a runtime has moved the process in v1 alone, and v2 still says "the
- * daemon".
+ * Under hybrid cgroups a process is in several cgroups. A service manager makes deeper ones in v2 than in
+ * v1, below the same path. If the paths differ, a container runtime has moved the process in v1 only, and v2
+ * still has the cgroup of the runtime's daemon.
  */
 static bool is_better_cgroup(const struct cgroups *cgroups, const struct cgroup_hierarchy *hierarchy,
 			     const char *path, const struct cgroup_hierarchy *other, const char *other_path)

@@ -1,4 +1,4 @@
-/* Finding one's way in a cgroup hierarchy. Wherever one is taken, it may be NULL, and then holds nothing. */
+/* Paths, ids and files in a cgroup hierarchy. A NULL hierarchy is allowed, and has no cgroups. */
 #pragma once
 
 #include "base/alloc.h"

@@ -1,8 +1,8 @@
 /*
- * Makes up for the waits that were not captured. Their time is known exactly, by thread, state and class of
- * length, but their stacks are not: each such sum is shared among the captured waits of its kind, in
- * proportion to the time that each stands for. So totals are measured, and only the split between stacks is
- * estimated.
+ * Accounts for the waits that wait sampling skipped. Their total time is known exactly, by thread, state and
+ * length (short or long), but their stacks are not. Each total is divided among the captured waits of the
+ * same kind, in proportion to the time that each represents. So totals are measured, and only the split
+ * between stacks is estimated.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 struct wait_kind {
 	thread_id thread;
 	uint8_t state;   /* enum thread_state */
-	uint8_t is_long; /* as against SHORT_WAIT_NS */
+	uint8_t is_long; /* at least SHORT_WAIT_NS */
 	uint16_t unused;
 };
 
 struct wait_pool {
 	struct wait_kind kind;
-	struct profile_sample skipped; /* their sum, under the key that it gets if no wait stands for it */
-	double estimated;              /* the same sum, as the captured waits have it */
+	struct profile_sample skipped; /* their sum, with the key to use if no wait was captured */
+	double estimated;              /* the same sum, estimated from the captured waits */
 };
 
 struct held_wait {

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "include/wait_split.h"
 
-/* The kernel's passes over the tasks, and reading the stacks found, take at most these fractions of a core.
+/*
+ * After a scan, the pause is this many times the CPU time of the kernel's pass over the tasks, plus this
+ * many times that of reading the stacks. That limits scans to a small share of one core.
  */
-#define PASS_REST_FACTOR 50
-#define READING_REST_FACTOR 20
-#define MIN_SCAN_REST_NS (10 * NS_PER_MS)
+#define PASS_PAUSE_FACTOR 50
+#define READING_PAUSE_FACTOR 20
+#define MIN_SCAN_PAUSE_NS (10 * NS_PER_MS)
 #define MAX_HELD_WAITS 131072
 
 struct open_wait {
@@ -17,7 +19,7 @@ struct open_wait {
 	bool finished_in_user;
 	node_id stack;
 	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
-	uint64_t charged_ns; /* up to here */
+	uint64_t charged_ns; /* its time up to here has been added to a window */
 	uint64_t read_ns;    /* when a scan had read its stack */
 	uint64_t read_in_window;
 	bool is_misread; /* the thread ran on meanwhile */
@@ -74,8 +76,7 @@ static void settle(struct waits *waits)
 	wait_sampling_settle(&waits->wait_sampling, add_settled, waits->stacks->window);
 }
 
-/* How many waits like this one are expected to escape both the draw and the scans, for each that does not.
- */
+/* For each captured wait like this one, how many both wait sampling and the scans are expected to miss. */
 static double others_like(const struct waits *waits, const struct open_wait *wait, uint64_t length_ns)
 {
 	double chance = wait->task.flags & RECORD_SCANNED ? 0 : 1.0 / MAX(wait->task.wait.stands_for, 1);
@@ -147,7 +148,7 @@ static void take_skipped(struct waits *waits, const struct sample_record *record
 				continue;
 			sum.key.state = state_of(state);
 			sum.key.stack = add_state(waits, unknown, sum.key.state);
-			/* At the least. */
+			/* A lower bound. */
 			sum.count = 1 + length_ns / (is_long ? LONG_WAIT_NS : SHORT_WAIT_NS);
 			sum.time_ns = record->time_ns - length_ns;
 			sum.weight = (double)length_ns / NS_PER_US;
@@ -156,7 +157,7 @@ static void take_skipped(struct waits *waits, const struct sample_record *record
 	}
 }
 
-/* Scans run ahead of the rings, so each has a latest wait of its own for a thread. */
+/* A scan sees a wait before the rings deliver it, so each source has its own latest wait for a thread. */
 static uint64_t latest_key(const struct wait_facts *wait, bool is_scanned)
 {
 	return pack_pair(wait->kernel_tid, is_scanned);
@@ -292,7 +293,7 @@ void waits_take(struct waits *waits, const struct sample *sample)
 	}
 }
 
-/* Returns how long to rest before the next. */
+/* Returns how long to pause before the next scan. */
 static uint64_t scan(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
@@ -318,14 +319,14 @@ static uint64_t scan(struct waits *waits)
 			wait->charged_ns = 0;
 	}
 
-	/* The first has all the idle threads to read, and says nothing of the next. */
+	/* The first scan reads every idle thread, so its cost does not predict that of the next. */
 	uint64_t reading_ns =
 		waits->has_scanned
 			? waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns
 			: 0;
 
 	waits->has_scanned = true;
-	return MAX(cost_ns * PASS_REST_FACTOR + reading_ns * READING_REST_FACTOR, MIN_SCAN_REST_NS);
+	return MAX(cost_ns * PASS_PAUSE_FACTOR + reading_ns * READING_PAUSE_FACTOR, MIN_SCAN_PAUSE_NS);
 }
 
 void waits_scan_if_due(struct waits *waits)
@@ -333,26 +334,26 @@ void waits_scan_if_due(struct waits *waits)
 	bool is_wanted = waits->capture->wants_scan(waits->capture);
 	uint64_t now_ns = host_now_ns(waits->host);
 
-	if (waits->has_scanned && (!(is_wanted || waits->scan_is_owed) || now_ns < waits->next_scan_ns))
+	if (waits->has_scanned && (!(is_wanted || waits->needs_another_scan) || now_ns < waits->next_scan_ns))
 		return;
-	if (waits->scan_is_owed)
+	if (waits->needs_another_scan)
 		waits->scan_gap_ns = (3 * waits->scan_gap_ns + now_ns - waits->scanned_ns) / 4;
 	else
-		waits->scan_gap_ns = waits->scan_gap_ns ?: 2 * MIN_SCAN_REST_NS;
+		waits->scan_gap_ns = waits->scan_gap_ns ?: 2 * MIN_SCAN_PAUSE_NS;
 	waits->scanned_ns = now_ns;
 	/* A wait that is still too short for this scan is found by the next. */
-	waits->scan_is_owed = is_wanted;
+	waits->needs_another_scan = is_wanted;
 
-	uint64_t rest_ns = scan(waits);
+	uint64_t pause_ns = scan(waits);
 
-	waits->next_scan_ns = host_now_ns(waits->host) + rest_ns;
+	waits->next_scan_ns = host_now_ns(waits->host) + pause_ns;
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 {
 	const struct window *window = waits->stacks->window;
 
-	/* A wait that nobody has captured yet has a part in this window too. */
+	/* A wait that has not been captured yet also has time in this window. */
 	if (waits->has_scanned) {
 		waits->next_scan_ns = 0;
 		waits_scan_if_due(waits);
@@ -366,7 +367,7 @@ void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 	settle(waits);
 	if (!next)
 		return;
-	/* Only now, since a module has a place in one window at a time. */
+	/* This comes last, because a module belongs to one window at a time. */
 	HASHMAP_EACH(entry, &waits->open) {
 		struct open_wait *wait = entry->pointer;
 

@@ -17,15 +17,17 @@ struct waits {
 	uint64_t scanned_ns;
 	uint64_t scan_gap_ns; /* the recent mean */
 	uint64_t next_scan_ns;
-	bool scan_is_owed;
+	bool needs_another_scan;
 	bool has_scanned;
 };
 
 /* Any record but a sample. They must come in the order of their times. */
 void waits_take(struct waits *waits, const struct sample *sample);
 
-/* Gets the stacks of waits that were not captured: at first all, then those of threads whose waits are
- * thinned. */
+/*
+ * Gets the stacks of waits that were not captured. The first scan finds all sleeping threads, and later
+ * scans find the waits that wait sampling skipped.
+ */
 void waits_scan_if_due(struct waits *waits);
 
 /*

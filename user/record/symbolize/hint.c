@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-/* Below these shares a shortfall is not worth the reader's attention. */
+/* A problem that affects a smaller share than these gets no hint. */
 #define NOTABLE_LOSS 0.01
 #define NOTABLE_INCOMPLETE 0.02
 #define NOTABLE_UNNAMED 0.05
@@ -70,7 +70,7 @@ static void offer_stops(struct best_hint *best, const struct window_module *used
 
 		if (share < NOTABLE_INCOMPLETE)
 			continue;
-		/* A cut stack hides more than a nameless frame. */
+		/* An incomplete stack hides more than an unnamed frame does. */
 		offer(best, 2 * share, lacks_frame_pointers ? "have its JIT keep frame pointers" : cause->fix,
 		      "%.0f%% of stacks stop in %.80s%s: %s", 100 * share, subject_of(module),
 		      module->kind == MODULE_JIT ? "'s JIT code" : "",

@@ -29,7 +29,7 @@ struct job {
 	char *name;
 };
 
-static void give(struct symbol_thread *symbol_thread, struct job job)
+static void add_job(struct symbol_thread *symbol_thread, struct job job)
 {
 	symbol_thread->unfinished_jobs++;
 	queue_push(&symbol_thread->jobs, xmemdup(&job, sizeof(job)));
@@ -51,7 +51,7 @@ static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 
 void symbol_thread_prepare(struct symbol_thread *symbol_thread, place_list *places)
 {
-	give(symbol_thread, (struct job){ prepare, .places = *places });
+	add_job(symbol_thread, (struct job){ prepare, .places = *places });
 }
 
 static void add_kernel_symbol(struct symbol_thread *symbol_thread, struct job *job)
@@ -63,8 +63,8 @@ static void add_kernel_symbol(struct symbol_thread *symbol_thread, struct job *j
 void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64_t runtime_addr,
 				     uint32_t size, const char *name)
 {
-	give(symbol_thread, (struct job){ add_kernel_symbol, .runtime_addr = runtime_addr, .size = size,
-					  .name = xstrdup(name) });
+	add_job(symbol_thread, (struct job){ add_kernel_symbol, .runtime_addr = runtime_addr, .size = size,
+					     .name = xstrdup(name) });
 }
 
 static void release_files(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
@@ -74,7 +74,7 @@ static void release_files(struct symbol_thread *symbol_thread __attribute__((unu
 
 void symbol_thread_release_files(struct symbol_thread *symbol_thread, struct module *module)
 {
-	give(symbol_thread, (struct job){ release_files, .module = module });
+	add_job(symbol_thread, (struct job){ release_files, .module = module });
 }
 
 static void adopt_file(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
@@ -85,8 +85,8 @@ static void adopt_file(struct symbol_thread *symbol_thread __attribute__((unused
 void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module *module,
 			      struct object *reopened, int root_fd)
 {
-	give(symbol_thread,
-	     (struct job){ adopt_file, .module = module, .reopened = reopened, .root_fd = root_fd });
+	add_job(symbol_thread,
+		(struct job){ adopt_file, .module = module, .reopened = reopened, .root_fd = root_fd });
 }
 
 static void free_module(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
@@ -96,7 +96,7 @@ static void free_module(struct symbol_thread *symbol_thread __attribute__((unuse
 
 void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module)
 {
-	give(symbol_thread, (struct job){ free_module, .module = module });
+	add_job(symbol_thread, (struct job){ free_module, .module = module });
 }
 
 static void finish(struct symbol_thread *symbol_thread, struct job *job)
@@ -116,7 +116,7 @@ static void finish(struct symbol_thread *symbol_thread, struct job *job)
 
 void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window)
 {
-	give(symbol_thread, (struct job){ finish, .window = window });
+	add_job(symbol_thread, (struct job){ finish, .window = window });
 }
 
 static void *run(void *context)

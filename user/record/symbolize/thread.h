@@ -1,7 +1,7 @@
 /*
- * The thread that reads symbols: during a window, so that it is quick to turn it into a profile at its end.
- * Its jobs are done in the order in which they were given, which is what keeps a module alive while one needs
- * it.
+ * The symbol thread. It looks up names while a window is still open, so that the profile is ready soon after
+ * the window ends. Jobs run in the order in which they were given, so a module is freed only after every job
+ * that needs it.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct symbol_thread;
 struct error *symbol_thread_start(const struct plan *plan, struct capture *capture,
 				  struct symbol_thread **symbol_thread);
 
-/* Takes the list's memory. */
+/* Looks these places up ahead of time. Takes the list's memory. */
 void symbol_thread_prepare(struct symbol_thread *symbol_thread, place_list *places);
 void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64_t runtime_addr,
 				     uint32_t size, const char *name);
@@ -25,7 +25,7 @@ void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module
 			      struct object *reopened, int root_fd);
 void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module);
 
-/* Takes the window. */
+/* Turns the window into a profile. Takes the window. */
 void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window);
 
 /* Whether every job that was given has been done. */

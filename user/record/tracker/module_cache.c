@@ -9,14 +9,16 @@
 
 /* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
 #define PROBE_INTERVAL_NS (400 * NS_PER_MS)
-/* A build runs the same compiler again and again: its table and its names outlast each run by this much. */
+/* A build runs the same compiler again and again, so an unused module keeps its table and names this long. */
 #define FORGET_AFTER_NS (10 * NS_PER_SECOND)
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
 
-/* A large file's table costs as much as many copies, so it must earn it: one copied frame for this much code.
+/*
+ * A large file's table costs as much as many copied stacks. So it is built only after one copied frame for
+ * each FILE_BYTES_PER_COPIED_FRAME by which the file exceeds SMALL_FILE_BYTES.
  */
 #define FILE_BYTES_PER_COPIED_FRAME (1 << 20)
-#define FREE_FILE_BYTES (16 << 20)
+#define SMALL_FILE_BYTES (16 << 20)
 #define MAX_KNOWN_STATUSES 16384
 #define MAX_COMPARED_FILE (512 << 20)
 
@@ -62,10 +64,10 @@ static struct module *unreadable(struct module_cache *modules, const char *path)
 	return hashmap_get_pointer(&modules->by_key, key) ?: add(modules, MODULE_UNREADABLE, path, key);
 }
 
-/* Equal bytes under another name are another module to the reader of a profile. */
+/* Identical files with different names are different modules, because a profile shows the name. */
 static uint64_t named_key(const void *facts, size_t size, const char *path)
 {
-	const char *name = strrchr(path, '/') ?: path;
+	const char *name = basename(path);
 
 	return hash_bytes(facts, size, hash_bytes(name, strlen(name), 0));
 }
@@ -78,7 +80,9 @@ static uint64_t status_key_of(const struct stat *status, const char *path)
 	return named_key(facts, sizeof(facts), path);
 }
 
-/* 0 if it cannot be had. The seed is secret, so that no container can make a file that passes for another's.
+/*
+ * 0 if the file is too large or unreadable. The seed is secret, so that a container cannot make a file with
+ * the same hash as a file in another container.
  */
 static uint64_t content_hash(struct module_cache *modules, struct object *object)
 {
@@ -211,7 +215,10 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 	struct module *module =
 		file->path[0] == '[' ? open_special(modules, file) : open_file(modules, process, file);
 	uint64_t first_addr = file->file_offset;
-	/* A relative that shares the mapping may yet live to open it. */
+	/*
+	 * If this process has exited, a parent or child that shares the mapping may still be able to open
+	 * it.
+	 */
 	bool is_final =
 		module || file->references == 1 || host_process_lives(modules->plan->host, process->pid);
 
@@ -297,9 +304,10 @@ bool module_cache_demand_table(struct module_cache *modules, struct module *modu
 
 bool module_cache_want_table(struct module_cache *modules, struct module *module, uint64_t now_ns)
 {
-	uint64_t earned_bytes = FREE_FILE_BYTES + ++module->use.copied_frames * FILE_BYTES_PER_COPIED_FRAME;
+	uint64_t max_file_bytes =
+		SMALL_FILE_BYTES + ++module->use.copied_frames * FILE_BYTES_PER_COPIED_FRAME;
 
-	return object_facts(module->object)->file_size <= earned_bytes &&
+	return object_facts(module->object)->file_size <= max_file_bytes &&
 	       module_cache_demand_table(modules, module, now_ns);
 }
 
@@ -319,7 +327,7 @@ static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 	VEC_FREE(&due);
 }
 
-/* Any other process that maps the file gives it back with its next sample. */
+/* If another process still maps the file, its next sample reopens it. */
 static bool should_release(const struct module *module)
 {
 	if (!module->use.has_file || module->table.state == TABLE_BUILDING)
@@ -328,7 +336,7 @@ static bool should_release(const struct module *module)
 					  : module->use.probe.is_gone || !module->use.probe.pid;
 }
 
-void module_cache_tidy(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial)
+void module_cache_clean_up(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial)
 {
 	size_t kept = 0;
 
@@ -364,5 +372,5 @@ void module_cache_free(struct module_cache *modules)
 	VEC_FREE(&modules->all);
 	hashmap_free(&modules->by_key);
 	hashmap_free(&modules->by_status);
-	task_root_let_go(modules->own_root);
+	task_root_release(modules->own_root);
 }

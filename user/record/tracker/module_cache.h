@@ -1,4 +1,4 @@
-/* The tracker's cache of code modules: opened when a sample first needs one, shared, and let go when idle. */
+/* The tracker's cache of modules: opened when a sample first needs one, shared, and freed when unused. */
 #pragma once
 
 #include "record/module.h"
@@ -14,7 +14,7 @@ struct module_cache {
 
 	VEC(struct module *) all;
 	struct hashmap by_key;
-	struct hashmap by_status; /* a short cut that saves reading a file to know it */
+	struct hashmap by_status; /* from a file's stat data to its key, which saves reading it */
 	struct module *fixed[MODULE_KIND_COUNT];
 	struct task_root *own_root;
 	uint64_t last_serial;
@@ -37,14 +37,14 @@ struct module *module_cache_new_jit(struct module_cache *modules, struct process
 void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,
 			 const struct mapped_file *file);
 
-/* Notes that a copied stack ran through the module. Returns true if that has its table built. */
+/* Counts a copied frame in the module. Returns true if that starts the build of its table. */
 bool module_cache_want_table(struct module_cache *modules, struct module *module, uint64_t now_ns);
 
-/* The same for a stack that a copy did not hold: the file need not earn its table. */
+/* The same for a stack that did not fit in its copy: the table is built whatever the file's size. */
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns);
 
 /* Releases the files of finished processes, and frees what no window before `window_serial`'s still needs. */
-void module_cache_tidy(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial);
+void module_cache_clean_up(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial);
 
-/* For when no other thread is left. */
+/* Call it only after the other threads have stopped. */
 void module_cache_free(struct module_cache *modules);

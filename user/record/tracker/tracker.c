@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "record/target.h"
 
-#define CHORE_INTERVAL_NS (150 * NS_PER_MS)
+#define CLEANUP_INTERVAL_NS (150 * NS_PER_MS)
 #define JUST_SAMPLED_NS (25 * NS_PER_MS)
 
 static void watch_containers(const struct plan *plan, struct container_registry *containers)
@@ -50,7 +50,7 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 	tracker->stacks.window =
 		window_new(tracker->plan->host, 1, start_ns, tracker->plan->settings->max_samples);
 	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
-	tracker->processes.audited_ns = start_ns;
+	tracker->processes.exits_checked_ns = start_ns;
 	if (plan_has_waits(tracker->plan))
 		waits_scan_if_due(&tracker->waits);
 }
@@ -157,19 +157,19 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
 }
 
-/* So that the names are ready by the time that the window ends. */
-static void announce_locations(struct tracker *tracker)
+/* Gives the symbol thread the new locations, so that their names are ready when the window ends. */
+static void prepare_names(struct tracker *tracker)
 {
 	const struct window *window = tracker->stacks.window;
 	place_list places = { 0 };
 
-	for (; tracker->announced_locations < window->locations.len; tracker->announced_locations++)
-		VEC_PUSH(&places, window_place(window, tracker->announced_locations));
+	for (; tracker->prepared_locations < window->locations.len; tracker->prepared_locations++)
+		VEC_PUSH(&places, window_place(window, tracker->prepared_locations));
 	if (places.len)
 		symbol_thread_prepare(tracker->symbol_thread, &places);
 }
 
-/* Spares a busy target the cost of asking /proc whether it lives. */
+/* A target that was just sampled is alive, which saves a read from /proc. */
 static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
 {
 	const struct plan *plan = tracker->plan;
@@ -198,14 +198,14 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 		waits_scan_if_due(&tracker->waits);
 	/* A new file is best read while its process lives: later it may be overwritten. */
 	if (tracker->modules.last_serial != last_module)
-		announce_locations(tracker);
-	if (batch->horizon_ns - tracker->chores_ns < CHORE_INTERVAL_NS)
+		prepare_names(tracker);
+	if (batch->horizon_ns - tracker->cleanup_ns < CLEANUP_INTERVAL_NS)
 		return false;
 
-	tracker->chores_ns = batch->horizon_ns;
-	announce_locations(tracker);
+	tracker->cleanup_ns = batch->horizon_ns;
+	prepare_names(tracker);
 	processes_retire(&tracker->processes, batch->horizon_ns);
-	module_cache_tidy(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
+	module_cache_clean_up(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
 	container_registry_poll(tracker->stacks.containers);
 	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
 }
@@ -227,7 +227,7 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 	VEC_EACH(used, &window->modules)
 		window->stats.tables_refused += used->module->table.state == TABLE_REFUSED;
 	tracker->stacks.window = next;
-	tracker->announced_locations = 0;
+	tracker->prepared_locations = 0;
 	symbol_thread_finish(tracker->symbol_thread, window);
 }
 

@@ -1,4 +1,6 @@
-/* Takes batches in order: follows the tasks, puts each sample in the current window, and keeps BPF supplied.
+/*
+ * The tracker: it takes batches in order, follows the tasks, puts each sample in the current window, and
+ * sends unwind tables and mapping lists to the kernel.
  */
 #pragma once
 
@@ -14,8 +16,8 @@ struct tracker {
 	struct stacks stacks;
 	struct waits waits;
 	VEC(struct sample) ordered;
-	size_t announced_locations; /* of the window, to the symbol thread */
-	uint64_t chores_ns;
+	size_t prepared_locations; /* how many of the window's the symbol thread has been given */
+	uint64_t cleanup_ns;
 };
 
 /* Takes the first readings of the target's containers, so call it just before sampling begins. */
