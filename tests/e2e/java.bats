@@ -83,8 +83,11 @@ check_version() {
 }
 
 @test "the same where compiled and interpreted methods call each other" {
-	attach short '-XX:CompileCommand=exclude,Calls*::apply'
-	assert_stack out.folded ";Calls.shortCalls$J;Calls.One.apply$J;Calls.leaf$J"
+	local method
+	for method in apply leaf; do
+		attach short "-XX:CompileCommand=exclude,Calls*::$method"
+		assert_stack out.folded ";Calls.shortCalls$J;Calls.One.apply$J;Calls.leaf$J"
+	done
 }
 
 @test "the same with -XX:+PreserveFramePointer" {

@@ -116,9 +116,14 @@ RUNTIME_INLINE bool hotspot_is_about_to_save_fp(const __u64 *code)
 
 /* Frames of compiled methods are 16-byte aligned. So where the stack is not, only the return address is on
  * it. */
+RUNTIME_INLINE bool hotspot_has_no_frame(const runtime_host *host)
+{
+	return host->state.interrupted && host->state.registers[REGISTER_SP] % 16;
+}
+
 RUNTIME_INLINE __u64 hotspot_try_interrupted_method(runtime_host *host)
 {
-	if (host->state.registers[REGISTER_SP] % 16)
+	if (hotspot_has_no_frame(host))
 		return hotspot_try_frame(host, REGISTER_SP, 8, false);
 
 	const __u64 *code = hotspot_code_around_pc(host);
@@ -127,6 +132,21 @@ RUNTIME_INLINE __u64 hotspot_try_interrupted_method(runtime_host *host)
 		return hotspot_try_frame(host, REGISTER_SP, 16, true);
 	return hotspot_try_frame(host, REGISTER_SP, hotspot_frame_bytes(host),
 				 !hotspot_is_about_to_save_fp(code));
+}
+
+WALK_FUNCTION(hotspot_add_compiled, host)
+{
+	const struct hotspot_facts *facts = hotspot_facts(host);
+	__u64 nmethod = hotspot_state(host)->blob;
+	__u32 check = hotspot_compiled_check(hotspot_blob_field(host, facts->nmethod_method),
+					     hotspot_blob_field(host, facts->nmethod_compile_id));
+
+	if (hotspot_has_no_frame(host) &&
+	    host->state.pc - nmethod >= (__u32)hotspot_blob_field(host, facts->nmethod_stub_offset))
+		runtime_add_stepped(host, HOTSPOT_TRAMPOLINE, 0, 0);
+	else
+		runtime_add_stepped(host, HOTSPOT_COMPILED, nmethod, check);
+	return 0;
 }
 
 RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
@@ -142,9 +162,7 @@ RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 	__u64 caller = is_interrupted ? hotspot_try_interrupted_method(host)
 				      : hotspot_try_frame(host, REGISTER_SP, hotspot_frame_bytes(host), true);
 
-	runtime_add_stepped(host, HOTSPOT_COMPILED, hotspot_state(host)->blob,
-			    hotspot_compiled_check(hotspot_blob_field(host, facts->nmethod_method),
-						   hotspot_blob_field(host, facts->nmethod_compile_id)));
+	hotspot_add_compiled(host);
 	if (!is_interrupted)
 		return hotspot_holds(&facts->code_cache, caller);
 	return hotspot_holds(&facts->interpreter, caller) || caller == facts->call_stub_return ||

@@ -143,6 +143,7 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 	facts->blob_frame_size = vm_structs_get(vm, "CodeBlob::_frame_size");
 	facts->nmethod_method = vm_structs_get(vm, "nmethod::_method|CompiledMethod::_method");
 	facts->nmethod_compile_id = vm_structs_get(vm, "nmethod::_compile_id");
+	facts->nmethod_stub_offset = vm_structs_get(vm, "nmethod::_stub_offset");
 	facts->nmethod_size = vm_structs_get(vm, "nmethod");
 	facts->method_const_method = vm_structs_get(vm, "Method::_constMethod");
 	facts->const_method_name_index = vm_structs_get(vm, "ConstMethod::_name_index");

@@ -12,6 +12,7 @@ enum hotspot_code {
 	HOTSPOT_INTERPRETED, /* the Method; hotspot_method_check() */
 	HOTSPOT_STUB,        /* the address of its blob's name */
 	HOTSPOT_CALL_STUB,   /* through which native code calls Java */
+	HOTSPOT_TRAMPOLINE,  /* at the end of an nmethod: through it, the method calls an interpreted one */
 	HOTSPOT_RETURNING,   /* the interpreter, after it has taken down a method's frame */
 };
 
@@ -43,6 +44,7 @@ struct hotspot_facts {
 	__u16 blob_frame_size;
 	__u16 nmethod_method;
 	__u16 nmethod_compile_id;
+	__u16 nmethod_stub_offset;
 	__u16 method_const_method;
 	__u16 const_method_name_index;
 

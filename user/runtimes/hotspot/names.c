@@ -91,10 +91,14 @@ static bool is_still_there(const struct reader *reader, const struct runtime_ent
 
 static char *name_of(const struct reader *reader, const struct runtime_entry *entry)
 {
-	if (entry->code_kind == HOTSPOT_CALL_STUB)
-		return xstrdup("call_stub");
-	if (entry->code_kind == HOTSPOT_RETURNING)
-		return xstrdup("Interpreter");
+	static const char *const fixed_names[] = {
+		[HOTSPOT_CALL_STUB] = "call_stub",
+		[HOTSPOT_TRAMPOLINE] = "to_interp_stub",
+		[HOTSPOT_RETURNING] = "Interpreter",
+	};
+
+	if (entry->code_kind < ARRAY_LEN(fixed_names) && fixed_names[entry->code_kind])
+		return xstrdup(fixed_names[entry->code_kind]);
 	if (entry->code_kind == HOTSPOT_STUB) {
 		char text[MAX_STUB_NAME_SIZE];
 
