@@ -16,17 +16,22 @@ setup_file() {
 	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS/Calls.java" "$WORKLOADS/Hot.java"
 }
 
-# attach CASE [JVM_FLAG...]: starts the JVM, lets it warm up, and records a second of its CPU time by pid.
-attach() {
+# record_running CASE [JVM_FLAG...]: starts the JVM, lets it warm up, and records a second of its CPU time by pid.
+record_running() {
 	start_background "${JAVA:-java}" -cp "$BIN" "${NO_INLINING[@]}" "${@:2}" Calls "$1" 1000000
 	await_cpu "$PID" 700
 	start_recording -U -p "$PID" -F "$FINE_HZ" -o saved.json
 	await_cpu "$PID" 1000
 	finish_recording INT
 	kill "$PID"
+	assert_only_real_calls
+}
+
+# attach CASE [JVM_FLAG...]: the same, for a case whose stacks are nearly all whole.
+attach() {
+	record_running "$@"
 	assert_count_at_least "$(folded_total out.folded ';Calls\.work')" 1000 "the samples in Java"
 	assert_share out.folded "^java;[^[].*;$MAIN;Calls.work$J" 97 100 ';Calls\.'
-	assert_only_real_calls
 }
 
 # Each of the workload's methods has exactly the caller that its source gives it.
@@ -34,7 +39,8 @@ assert_only_real_calls() {
 	local calls wrong
 	# shellcheck disable=SC2016 # Java's names
 	calls='call_stub>main main>work work>(sixty|thirty|ten|descend|shortCalls) (sixty|thirty|ten|descend)>spin
-		descend>descend shortCalls>\$(One|Two|Three).apply \$(One|Two).apply>leaf \[incomplete\]>.*'
+		work>barriers barriers>(litter|chase|ring) litter>litter ring>\$Node.<init> descend>descend
+		shortCalls>\$(One|Two|Three).apply \$(One|Two).apply>leaf \[incomplete\]>.*'
 	wrong=$(sed -E 's/ [0-9]+$//; s/_\[j\]//g' out.folded |
 		awk -F ';' '{ for (i = 2; i <= NF; i++) if ($i ~ /^Calls/) print $(i - 1) ">" $i }' |
 		sed -E 's/(^|>)Calls\.?/\1/g' | sort -u | grep -vxEf <(tr -s ' \t' '\n' <<<"$calls") || true)
@@ -92,6 +98,15 @@ check_version() {
 
 @test "the same with -XX:+PreserveFramePointer" {
 	check_short_calls -XX:+PreserveFramePointer
+}
+
+@test "under ZGC, stacks pass through barriers, and have no false caller" {
+	local tier
+	for tier in 1 4; do
+		record_running barriers -XX:+UseZGC -Xmx64m "-XX:TieredStopAtLevel=$tier"
+		assert_stack out.folded ";Calls.chase$J;.*ZBarrier"
+		assert_stack out.folded ";$MAIN;Calls.work$J;Calls.barriers$J;Calls.chase$J"
+	done
 }
 
 @test "500 compiled frames are whole" {

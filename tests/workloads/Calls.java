@@ -66,6 +66,39 @@ public class Calls {
 		return (frames > 1 ? descend(frames - 1) : spin(400000)) + 1;
 	}
 
+	static class Node {
+		Node next;
+	}
+
+	static Node ring(int length) {
+		Node first = new Node(), last = first;
+		for (int i = 1; i < length; i++)
+			last = last.next = new Node();
+		return last.next = first;
+	}
+
+	static Node node;
+	static Object garbage;
+
+	/** While a concurrent collector moves the ring, each load takes its barrier's slow path. */
+	static long chase() {
+		for (int i = 0; i < 200; i++)
+			node = node.next;
+		return 0;
+	}
+
+	/** The recursion leaves return addresses where chase has its frame next. */
+	static long barriers() {
+		if (node == null)
+			node = ring(300000);
+		garbage = new byte[20000];
+		return litter(12) + chase();
+	}
+
+	static long litter(int frames) {
+		return frames > 1 ? litter(frames - 1) + 1 : 0;
+	}
+
 	static long nap() throws InterruptedException {
 		Thread.sleep(sink == 0 ? 0 : 1000000);
 		return 0;
@@ -74,6 +107,8 @@ public class Calls {
 	static long work(String name, Shape[] shapes) {
 		if (name.equals("split"))
 			return sixty() + thirty() + ten();
+		if (name.equals("barriers"))
+			return barriers();
 		return name.equals("deep") ? descend(500) : shortCalls(shapes);
 	}
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "include/unwind_x86_64.h"
-#include "runtimes/hotspot/code_cache.h"
+#include "runtimes/hotspot/spills_x86_64.h"
 
 /* DWARF numbers. On entry to an interpreted method, rbx is the method and r13 the caller's stack pointer. */
 #define HOTSPOT_RAX 0
@@ -49,6 +49,21 @@ WALK_FUNCTION(hotspot_call_target, host, return_addr)
 	if (code[1] >> 40 == X86_CALL_R10)
 		return code[0] >> 40 | code[1] << 24;
 	return (__u8)(code[1] >> 24) == X86_CALL ? return_addr + (__s32)(code[1] >> 32) : 0;
+}
+
+RUNTIME_INLINE __u64 hotspot_frame_key(const runtime_host *host, __u64 native_frame)
+{
+	return host->runtime.time_ns << 12 | native_frame;
+}
+
+/* Notes that the current frame is a Java method's. Returns whether its callee was one too. */
+RUNTIME_INLINE bool hotspot_note_java_frame(runtime_host *host)
+{
+	struct hotspot_walk *walk = hotspot_state(host);
+	bool calls_java = walk->java_caller == hotspot_frame_key(host, host->runtime.native_frame);
+
+	walk->java_caller = hotspot_frame_key(host, host->runtime.native_frame + 1);
+	return calls_java;
 }
 
 /* Puts the 8 bytes before pc in code[0], and the 8 from pc on in code[1]. */
@@ -163,6 +178,8 @@ RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 				      : hotspot_try_frame(host, REGISTER_SP, hotspot_frame_bytes(host), true);
 
 	hotspot_add_compiled(host);
+	if (!hotspot_note_java_frame(host) && hotspot_may_have_spilled(host))
+		return false;
 	if (!is_interrupted)
 		return hotspot_holds(&facts->code_cache, caller);
 	return hotspot_holds(&facts->interpreter, caller) || caller == facts->call_stub_return ||
@@ -200,11 +217,14 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 		return hotspot_holds(&facts->code_cache, caller) &&
 		       !hotspot_holds(&facts->interpreter, caller);
 	}
+	/* This comes first, because a stub without a frame leaves an old value in rbp. */
+	if (hotspot_has_no_frame(host) &&
+	    hotspot_call_target(host, hotspot_try_frame(host, REGISTER_SP, 8, false)))
+		return hotspot_try_stub_frame(host, REGISTER_SP, 8, false);
 	if (hotspot_fp_is_within(host, HOTSPOT_MAX_STUB_FRAME_BYTES) &&
 	    hotspot_try_stub_frame(host, REGISTER_FP, 16, true))
 		return true;
-	return host->state.interrupted && (hotspot_try_stub_frame(host, REGISTER_SP, 8, false) ||
-					   hotspot_try_stub_frame(host, REGISTER_SP, 16, true) ||
+	return host->state.interrupted && (hotspot_try_stub_frame(host, REGISTER_SP, 16, true) ||
 					   (size && hotspot_try_stub_frame(host, REGISTER_SP, size, true)));
 }
 
@@ -218,6 +238,7 @@ WALK_FUNCTION(hotspot_add_interpreted, host, method)
 	if (!host_read(host, &indices, sizeof(indices), const_method + facts->const_method_name_index))
 		return false;
 	runtime_add_stepped(host, HOTSPOT_INTERPRETED, method, hotspot_method_check(const_method, indices));
+	hotspot_note_java_frame(host);
 	return true;
 }
 

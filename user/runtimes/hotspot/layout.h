@@ -5,6 +5,7 @@
 
 #define HOTSPOT_MAX_HEAPS 4
 #define HOTSPOT_BLOCK_WORDS 64
+#define HOTSPOT_AHEAD_WORDS 32
 
 /* An entry's code_kind, with what its id and its check are. */
 enum hotspot_code {
@@ -58,6 +59,10 @@ struct hotspot_walk {
 	__u64 blob;
 	__u64 block[HOTSPOT_BLOCK_WORDS]; /* the start of the heap block that holds it */
 	__u64 code[2];
+	__u64 java_caller; /* hotspot_frame_key() of the last frame that was found to call a Java method */
+	__u64 ahead[HOTSPOT_AHEAD_WORDS + 1]; /* the code from pc on */
+	__u64 scanned_words;
+	__u64 path_end;
 };
 
 static inline __attribute__((always_inline)) int hotspot_holds(const struct hotspot_range *range, __u64 addr)
