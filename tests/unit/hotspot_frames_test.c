@@ -75,7 +75,7 @@ static int frame_size(struct frame frame)
 
 	jvm->host.read_memory = read_jvm;
 	jvm->callee = (struct blob){ true, sizeof(struct blob) - 8, frame.is_stub ? 8 : 16,
-				     frame.is_stub ? 0 : FRAME_WORDS, 300 };
+				     frame.is_stub ? 0 : FRAME_WORDS, .stub_offset = 300 };
 	memcpy(pc - strlen(frame.before), frame.before, strlen(frame.before));
 	memcpy(pc, frame.after, strlen(frame.after));
 	return_addr[-5] = X86_CALL;
@@ -105,45 +105,54 @@ static int frame_size(struct frame frame)
 static void a_frame_grows_in_the_prologue_and_shrinks_in_the_epilogue(void **state)
 {
 	(void)state;
-	assert_int_equal(frame_size((struct frame){ "", "\x55" LOAD EPILOGUE, .is_misaligned = true }), 8);
-	assert_int_equal(frame_size((struct frame){ "\x55", "\x48\x83\xec\x20" EPILOGUE }), 16);
-	assert_int_equal(frame_size((struct frame){ "\x48\x83\xec\x20", LOAD EPILOGUE }), FRAME_WORDS * 8);
-	assert_int_equal(frame_size((struct frame){ CALL, LOAD EPILOGUE, .is_caller = true }),
+	assert_int_equal(
+		frame_size((struct frame){ "", .after = "\x55" LOAD EPILOGUE, .is_misaligned = true }), 8);
+	assert_int_equal(frame_size((struct frame){ "\x55", .after = "\x48\x83\xec\x20" EPILOGUE }), 16);
+	assert_int_equal(frame_size((struct frame){ "\x48\x83\xec\x20", .after = LOAD EPILOGUE }),
 			 FRAME_WORDS * 8);
-	assert_int_equal(frame_size((struct frame){ "\x48\x83\xc4\x20", "\x5d\xc3" }), 16);
-	assert_int_equal(frame_size((struct frame){ EPILOGUE, "\xc3", .is_misaligned = true }), 8);
+	assert_int_equal(frame_size((struct frame){ CALL, .after = LOAD EPILOGUE, .is_caller = true }),
+			 FRAME_WORDS * 8);
+	assert_int_equal(frame_size((struct frame){ "\x48\x83\xc4\x20", .after = "\x5d\xc3" }), 16);
+	assert_int_equal(frame_size((struct frame){ EPILOGUE, .after = "\xc3", .is_misaligned = true }), 8);
 }
 
 static void saved_registers_below_a_frame_stop_the_walk(void **state)
 {
 	(void)state;
 	/* ZGC's barrier in C2's code, and in C1's. */
+	assert_int_equal(frame_size((struct frame){ CALL, .after = LOAD LOAD "\x48\x83\xc4\x20" JUMP_BACK,
+						    .is_caller = true }),
+			 NO_RULE);
+	assert_int_equal(frame_size((struct frame){ LOAD, .after = CALL "\x48\x83\xc4\x10" LOAD JUMP_BACK }),
+			 NO_RULE);
 	assert_int_equal(
-		frame_size((struct frame){ CALL, LOAD LOAD "\x48\x83\xc4\x20" JUMP_BACK, .is_caller = true }),
+		frame_size((struct frame){ LOAD, .after = LOAD "\x58" JUMP_BACK, .is_misaligned = true }),
 		NO_RULE);
-	assert_int_equal(frame_size((struct frame){ LOAD, CALL "\x48\x83\xc4\x10" LOAD JUMP_BACK }), NO_RULE);
-	assert_int_equal(frame_size((struct frame){ LOAD, LOAD "\x58" JUMP_BACK, .is_misaligned = true }),
-			 NO_RULE);
 	/* C1's subtype check. */
-	assert_int_equal(frame_size((struct frame){ "\x56\x57", CALL "\x5e\x5f" EPILOGUE }), NO_RULE);
-	assert_int_equal(frame_size((struct frame){ CALL, "\x41\x5a\x5f" EPILOGUE, .is_caller = true }),
+	assert_int_equal(frame_size((struct frame){ "\x56\x57", .after = CALL "\x5e\x5f" EPILOGUE }),
 			 NO_RULE);
+	assert_int_equal(
+		frame_size((struct frame){ CALL, .after = "\x41\x5a\x5f" EPILOGUE, .is_caller = true }),
+		NO_RULE);
 	/* A loop just before a barrier's slow path is no part of it. */
-	assert_int_equal(frame_size((struct frame){ LOAD, LOAD JUMP_BACK CALL "\x48\x83\xc4\x20" JUMP_BACK }),
-			 FRAME_WORDS * 8);
+	assert_int_equal(
+		frame_size((struct frame){ LOAD, .after = LOAD JUMP_BACK CALL "\x48\x83\xc4\x20" JUMP_BACK }),
+		FRAME_WORDS * 8);
 }
 
 static void a_return_address_that_follows_no_call_is_of_replaced_code(void **state)
 {
 	(void)state;
-	assert_int_equal(frame_size((struct frame){ LOAD LOAD, LOAD EPILOGUE, .is_caller = true }), NO_RULE);
+	assert_int_equal(frame_size((struct frame){ LOAD LOAD, .after = LOAD EPILOGUE, .is_caller = true }),
+			 NO_RULE);
 }
 
 static void a_stub_without_a_frame_is_not_left_by_an_old_frame_pointer(void **state)
 {
 	(void)state;
-	assert_int_equal(frame_size((struct frame){ LOAD, LOAD, .is_stub = true, .is_misaligned = true }), 8);
-	assert_int_equal(frame_size((struct frame){ LOAD, LOAD, .is_stub = true }), 8 * 8 + 16);
+	assert_int_equal(
+		frame_size((struct frame){ LOAD, .after = LOAD, .is_stub = true, .is_misaligned = true }), 8);
+	assert_int_equal(frame_size((struct frame){ LOAD, .after = LOAD, .is_stub = true }), 8 * 8 + 16);
 }
 
 int main(void)
