@@ -6,6 +6,16 @@
 load ../lib/helpers
 load ../lib/recording
 
+# Scripts read these keys of --stats, so none may go.
+RELEASED_STATS='samples lost lost_by_cause.ring_full lost_by_cause.backlog lost_by_cause.too_many_threads
+	incomplete.copy_dropped incomplete.no_unwind_info incomplete.unsupported_rule incomplete.register_lost
+	incomplete.stack_unreadable incomplete.bad_frame incomplete.too_deep incomplete.32_bit incomplete.frame_pointers_only
+	incomplete.no_mapping incomplete.file_unreadable incomplete.mapping_replaced incomplete.copy_too_short
+	incomplete.wait_not_captured incomplete.no_frame_pointer incomplete.runtime_frame complete without_user_stack
+	unwound_in_kernel finished_in_user after_first_second.samples after_first_second.unwound_in_kernel
+	after_first_second.finished_in_user frames named_frames throttles event_losses tables_built tables_refused
+	duration_seconds sampled_cpu_seconds target_cpu_seconds cpu_seconds peak_rss_bytes bpf_bytes hint'
+
 setup_file() {
 	require_root
 	compile_workload split
@@ -21,6 +31,7 @@ setup_file() {
 	assert_equal "$(account .lost)" 0
 	assert_count_near "$(account .samples)" $((2 * FINE_HZ)) 3 "the number of samples"
 	assert_at_least "$(account .unwound_in_kernel)" 100 "the stacks walked in the kernel"
+	assert_equal "$(jq -r --arg keys "$RELEASED_STATS" '($keys | [scan("[a-z0-9_.]+")]) - [paths | join(".")] | join(" ")' stats.json)" ""
 }
 
 @test "stacks pass through qsort to its callback, and from main down into vfs_read" {

@@ -306,7 +306,7 @@ struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const cha
 					     "check its network and FUSE mounts", true };
 	if (symbols->map.codes.is_full || symbols->dump.codes.is_full)
 		return (struct symbol_note){ "has a perf map or jitdump that is too large to read",
-					     "restart it, so that the file starts afresh", true };
+					     "restart it, so that it writes a new file", true };
 	if (symbols->map.codes.all.len || symbols->dump.codes.all.len)
 		return note;
 	if (symbols->saw_foreign_file)
