@@ -13,7 +13,7 @@ setup_file() {
 	require_root
 	require_arch x86_64
 	require_command java javac
-	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS/Calls.java" "$WORKLOADS/Hot.java"
+	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS/Calls.java" "$WORKLOADS"/{Hot,Reloads}.java
 }
 
 # record_running CASE [JVM_FLAG...]: starts the JVM, lets it warm up, and records a second of its CPU time by pid.
@@ -129,10 +129,39 @@ check_version() {
 	assert_share out.folded "^java;[^[].*;call_stub$J;Hot.main$J;Hot.fib$J" 97 100 'Hot\.fib'
 }
 
+@test "a class that takes the memory of an unloaded one has its own name" {
+	record -U -- java -Xint -cp "$BIN" Reloads
+	local job
+	for job in A B C D; do
+		assert_stack out.folded ";Reloads.run$job$J;Reloads.run$J;Reloads.Job$job.run$J"
+		refute_stack out.folded ";Reloads.run$job$J;.*Job[^$job]\\.run"
+	done
+}
+
+jvm_library() {
+	echo "$(dirname "$(realpath "$(command -v java)")")/../lib/server/libjvm.so"
+}
+
+@test "a JVM whose library has been deleted, as by an upgrade, is still read" {
+	require_mount_namespace
+	cp "$(jvm_library)" libjvm.so
+	# shellcheck disable=SC2016 # for the inner shell
+	start_background unshare -m sh -c 'mount --bind libjvm.so "$0" && exec java "$@"' "$(jvm_library)" \
+		-cp "$BIN" "${NO_INLINING[@]}" Calls split 1000000
+	await_cpu "$PID" 1000
+	rm libjvm.so
+	grep -q 'libjvm.so (deleted)' "/proc/$PID/maps"
+	start_recording -U -p "$PID"
+	await_cpu "$PID" 500
+	finish_recording INT
+	assert_stack out.folded ";$MAIN"
+	refute_stack out.folded '\[jit\]'
+}
+
 # record_unknown_jvm JVM_FLAG...: runs Hot on a JVM whose tables lack a field, as a future version's might.
 record_unknown_jvm() {
 	local library
-	library=$(dirname "$(realpath "$(command -v java)")")/../lib/server/libjvm.so
+	library=$(jvm_library)
 	LC_ALL=C sed 's/_log2_segment_size\x00/_log2_segment_bits\x00/g' "$library" >libjvm.so
 	# shellcheck disable=SC2016 # for the inner shell
 	record -- unshare -m sh -c 'mount --bind libjvm.so "$0" && echo $$ >pid && exec java "$@"' "$library" \

@@ -51,17 +51,16 @@ static void read_tables(const struct fuzzed_host *input, struct target_memory *m
 		object_free(library);
 }
 
-/* The input starts with the JVM's facts, its layout of names and the frame's registers. */
+/* The input starts with the JVM's facts and the frame's registers. */
 static void step_and_name(struct target_memory *memory)
 {
 	AUTO_FREE runtime_host *host = NEW(runtime_host);
 	struct stack_memory stack = { .live = memory };
 	struct hotspot_facts *facts = (struct hotspot_facts *)host->runtime.description.facts;
-	struct name_layout layout;
 
 	target_memory_read(memory, 0, facts, sizeof(*facts));
-	target_memory_read(memory, sizeof(*facts), &layout, sizeof(layout));
-	target_memory_read(memory, sizeof(*facts) + sizeof(layout), &host->state, sizeof(host->state));
+
+	target_memory_read(memory, sizeof(*facts), &host->state, sizeof(host->state));
 	host->memory = memory;
 	host->stack = &stack;
 
@@ -71,8 +70,7 @@ static void step_and_name(struct target_memory *memory)
 	assert(stop || host->runtime.rule.kind == UNWIND_CFA ||
 	       host->runtime.rule.kind == UNWIND_FRAME_POINTER);
 	assert(host->runtime.entry_count <= 1);
-	if (host->runtime.entry_count &&
-	    hotspot_describe(facts, &layout, host->runtime.entries, memory, &code)) {
+	if (host->runtime.entry_count && hotspot_describe(facts, host->runtime.entries, memory, &code)) {
 		assert(code.name[0]);
 		free(code.name);
 	}

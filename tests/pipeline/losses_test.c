@@ -75,7 +75,7 @@ static void a_runtime_that_the_kernel_refused_gives_a_hint(void **state)
 	assert_int_equal(recording->stats.runtimes_refused, 1);
 	assert_string_equal(
 		recording->stats.hint,
-		"the kernel refused the BPF code that reads this runtime's frames; ebprof doctor shows why");
+		"the kernel refused the BPF code that reads this runtime's frames; run ebprof doctor, and record again if it passes");
 }
 
 static void after_lost_events_mappings_are_read_again(void **state)

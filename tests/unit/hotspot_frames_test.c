@@ -17,6 +17,8 @@ enum {
 struct blob {
 	_Alignas(1 << SEGMENT_BITS) uint64_t is_used;
 	uint32_t size, header_size, frame_words, stub_offset;
+	uint64_t name_addr;
+	char name[8];
 	uint8_t code[400];
 };
 
@@ -27,6 +29,13 @@ struct jvm {
 	struct blob caller, callee;
 	uint64_t stack[16];
 };
+
+static uint64_t no_time(const struct host *host, clockid_t clock)
+{
+	(void)host;
+	(void)clock;
+	return 0;
+}
 
 static size_t read_jvm(const struct host *host, uint32_t tid, uint64_t runtime_addr, void *bytes, size_t size)
 {
@@ -48,7 +57,8 @@ static struct hotspot_facts facts_of(struct jvm *jvm)
 		.blob_header_size = 4,
 		.blob_frame_size = 8,
 		.nmethod_stub_offset = 12,
-		.nmethod_size = 16,
+		.blob_name = 16,
+		.nmethod_size = 24,
 		.segment_bits = SEGMENT_BITS,
 		.is_steppable = true,
 	};
@@ -57,7 +67,7 @@ static struct hotspot_facts facts_of(struct jvm *jvm)
 struct frame {
 	const char *before; /* the code before pc, and from pc on; neither has a NUL */
 	const char *after;
-	bool is_stub;
+	const char *stub; /* its name; NULL for a compiled method */
 	bool is_misaligned;
 	bool is_caller; /* of native code: pc is a return address */
 };
@@ -73,9 +83,14 @@ static int frame_size(struct frame frame)
 	uint8_t *return_addr = jvm->caller.code + 32;
 	int32_t distance = jvm->callee.code - return_addr;
 
-	jvm->host.read_memory = read_jvm;
-	jvm->callee = (struct blob){ true, sizeof(struct blob) - 8, frame.is_stub ? 8 : 16,
-				     frame.is_stub ? 0 : FRAME_WORDS, .stub_offset = 300 };
+	jvm->host = (struct host){ .clock_ns = no_time, .read_memory = read_jvm };
+	jvm->callee = (struct blob){ true,
+				     sizeof(struct blob) - 8,
+				     frame.stub ? 8 : 24,
+				     frame.stub ? 0 : FRAME_WORDS,
+				     .stub_offset = 300,
+				     .name_addr = (uint64_t)jvm->callee.name };
+	snprintf(jvm->callee.name, sizeof(jvm->callee.name), "%s", frame.stub ?: "");
 	memcpy(pc - strlen(frame.before), frame.before, strlen(frame.before));
 	memcpy(pc, frame.after, strlen(frame.after));
 	return_addr[-5] = X86_CALL;
@@ -134,6 +149,10 @@ static void saved_registers_below_a_frame_stop_the_walk(void **state)
 	assert_int_equal(
 		frame_size((struct frame){ CALL, .after = "\x41\x5a\x5f" EPILOGUE, .is_caller = true }),
 		NO_RULE);
+	/* A slow path that has not begun. */
+	assert_int_equal(
+		frame_size((struct frame){ LOAD, .after = LOAD "\x48\x83\xec\x20" CALL "\x48\x83\xc4\x20" }),
+		FRAME_WORDS * 8);
 	/* A loop just before a barrier's slow path is no part of it. */
 	assert_int_equal(
 		frame_size((struct frame){ LOAD, .after = LOAD JUMP_BACK CALL "\x48\x83\xc4\x20" JUMP_BACK }),
@@ -151,8 +170,12 @@ static void a_stub_without_a_frame_is_not_left_by_an_old_frame_pointer(void **st
 {
 	(void)state;
 	assert_int_equal(
-		frame_size((struct frame){ LOAD, .after = LOAD, .is_stub = true, .is_misaligned = true }), 8);
-	assert_int_equal(frame_size((struct frame){ LOAD, .after = LOAD, .is_stub = true }), 8 * 8 + 16);
+		frame_size((struct frame){ LOAD, .after = LOAD, .stub = "vtable", .is_misaligned = true }),
+		8);
+	assert_int_equal(frame_size((struct frame){ LOAD, .after = LOAD, .stub = "vtable" }), 8 * 8 + 16);
+	assert_int_equal(
+		frame_size((struct frame){ LOAD, .after = LOAD, .stub = "I2C/C2I", .is_misaligned = true }),
+		NO_RULE);
 }
 
 int main(void)

@@ -9,8 +9,8 @@ enum {
 };
 
 struct symbol {
-	uint16_t length;
-	char body[62];
+	uint16_t length, refcount, hash;
+	char body[58];
 };
 
 /* A JVM in this process's memory. Its nmethod has a page of its own, as in a real one. */
@@ -34,8 +34,21 @@ struct jvm {
 	} nmethod;
 };
 
-static const struct hotspot_facts facts = { .nmethod_compile_id = 8, .const_method_name_index = 8 };
-static const struct name_layout layout = { .pool_entries = 8, .symbol_body = 2 };
+static const struct hotspot_facts facts = { .nmethod_compile_id = 8,
+					    .const_method_name_index = 8,
+					    .pool_entries = 8,
+					    .symbol_refcount = 2,
+					    .symbol_body = 6 };
+static const struct symbol first_class = { 16, 1, 0x1234, "java/lang/String" };
+static const struct symbol first_name = { 8, 1, 0x5678, "hashCode" };
+
+static uint64_t first_word(const struct symbol *symbol)
+{
+	uint64_t word;
+
+	memcpy(&word, symbol, sizeof(word));
+	return word;
+}
 
 static uint64_t no_time(const struct host *host, clockid_t clock)
 {
@@ -64,8 +77,8 @@ static int start_jvm(void **state)
 
 	memset(jvm, 0, sizeof(*jvm));
 	jvm->host = (struct host){ .clock_ns = no_time, .read_memory = read_jvm };
-	jvm->class_name = (struct symbol){ 16, "java/lang/String" };
-	jvm->method_name = (struct symbol){ 8, "hashCode" };
+	jvm->class_name = first_class;
+	jvm->method_name = first_name;
 	jvm->klass[0] = &jvm->class_name;
 	jvm->pool.holder = jvm->klass;
 	jvm->pool.entries[NAME_INDEX] = &jvm->method_name;
@@ -87,7 +100,8 @@ static int stop_jvm(void **state)
 static void assert_named(struct jvm *jvm, enum hotspot_code kind, const char *expected)
 {
 	struct runtime_entry entry = { (uint64_t)jvm->method,
-				       hotspot_method_check((uint64_t)&jvm->const_method, NAME_INDEX),
+				       hotspot_method_check(&facts, first_word(&first_class),
+							    first_word(&first_name)),
 				       .code_kind = kind };
 	CLEANUP(target_memory_free) struct target_memory memory = { .host = &jvm->host };
 	struct runtime_code code;
@@ -96,7 +110,7 @@ static void assert_named(struct jvm *jvm, enum hotspot_code kind, const char *ex
 		entry.id = (uint64_t)&jvm->nmethod;
 		entry.check = hotspot_compiled_check((uint64_t)jvm->method, COMPILE_ID);
 	}
-	assert_int_equal(hotspot_describe(&facts, &layout, &entry, &memory, &code), *expected != 0);
+	assert_int_equal(hotspot_describe(&facts, &entry, &memory, &code), *expected != 0);
 	assert_string_equal(code.name ?: "", expected);
 	assert_int_equal(code.is_compiled, kind == HOTSPOT_COMPILED);
 	free(code.name);
@@ -107,8 +121,9 @@ static void a_method_has_its_class_and_name_but_no_address(void **state)
 	struct jvm *jvm = *state;
 
 	assert_named(jvm, HOTSPOT_COMPILED, "java.lang.String.hashCode");
+	jvm->class_name.refcount++;
 	assert_named(jvm, HOTSPOT_INTERPRETED, "java.lang.String.hashCode");
-	jvm->class_name = (struct symbol){ 26, "a/B$$Lambda+0x000080000c01" };
+	jvm->class_name = (struct symbol){ 26, 1, 0, "a/B$$Lambda+0x000080000c01" };
 	assert_named(jvm, HOTSPOT_COMPILED, "a.B$$Lambda.hashCode");
 }
 
@@ -118,8 +133,8 @@ static void code_that_was_replaced_gets_no_name(void **state)
 
 	jvm->nmethod.compile_id++;
 	assert_named(jvm, HOTSPOT_COMPILED, "");
-	jvm->pool.entries[1] = &jvm->class_name;
-	jvm->const_method.indices = 1;
+	/* Another class of the same shape, at the same addresses. */
+	jvm->class_name = (struct symbol){ 16, 1, 0x4321, "java/lang/Strung" };
 	assert_named(jvm, HOTSPOT_INTERPRETED, "");
 }
 

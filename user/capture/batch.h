@@ -51,7 +51,8 @@ struct batch {
 	uint64_t lost_to_full_thread_table;
 	uint64_t lost_to_backlog;
 	uint64_t throttles;
-	uint64_t runtimes_refused;
+
+	uint32_t runtimes_refused; /* at any time so far: a bit for each whose code the kernel did not load */
 
 	bool ends_window;
 	bool is_last;

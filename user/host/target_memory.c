@@ -1,6 +1,8 @@
 #include "host/target_memory.h"
 
-#include "base/hash.h"
+#define MAX_WAIT_NS NS_PER_SECOND
+#define STALL_NS (5 * NS_PER_SECOND)
+#define MAX_STALLED_PROCESSES 1024
 
 enum {
 	PAGE_BYTES =
@@ -19,6 +21,7 @@ struct cached_pages {
 void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t tid, uint64_t moment_ns)
 {
 	memory->tid = tid;
+	memory->waited_ns = 0;
 	if (pid == memory->pid && moment_ns < memory->since_ns)
 		return;
 	memory->pid = pid;
@@ -27,10 +30,29 @@ void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t t
 		memset(memory->pages->slots, 0, sizeof(memory->pages->slots));
 }
 
-static bool read_page(const struct target_memory *memory, uint32_t tid, uint64_t number, uint8_t *bytes)
+bool target_memory_has_stalled(const struct target_memory *memory)
 {
-	return memory->host->read_memory(memory->host, tid, number * PAGE_BYTES, bytes, PAGE_BYTES) ==
-	       PAGE_BYTES;
+	uint64_t until_ns = hashmap_get(&memory->stalled, memory->pid);
+
+	return until_ns && host_now_ns(memory->host) < until_ns;
+}
+
+static bool read_page(struct target_memory *memory, uint32_t tid, uint64_t number, uint8_t *bytes)
+{
+	if (target_memory_has_stalled(memory))
+		return false;
+
+	uint64_t before_ns = host_now_ns(memory->host);
+	size_t size = memory->host->read_memory(memory->host, tid, number * PAGE_BYTES, bytes, PAGE_BYTES);
+	uint64_t after_ns = host_now_ns(memory->host);
+
+	memory->waited_ns += after_ns - before_ns;
+	if (memory->waited_ns >= MAX_WAIT_NS) {
+		if (memory->stalled.len >= MAX_STALLED_PROCESSES)
+			hashmap_free(&memory->stalled);
+		hashmap_put(&memory->stalled, memory->pid, after_ns + STALL_NS);
+	}
+	return size == PAGE_BYTES;
 }
 
 static const uint8_t *page_of(struct target_memory *memory, uint64_t number)
@@ -97,4 +119,5 @@ void target_memory_expire(struct target_memory *memory, uint64_t runtime_addr, s
 void target_memory_free(struct target_memory *memory)
 {
 	free(TAKE(memory->pages));
+	hashmap_free(&memory->stalled);
 }

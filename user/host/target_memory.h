@@ -2,6 +2,7 @@
  * switch. */
 #pragma once
 
+#include "base/hashmap.h"
 #include "host/host.h"
 
 /* Set `host`; the rest starts as zero. For one thread. */
@@ -9,12 +10,21 @@ struct target_memory {
 	const struct host *host;
 	uint32_t pid;
 	uint32_t tid;
-	uint64_t since_ns; /* every page was read after this */
+	uint64_t since_ns;      /* every page was read after this */
+	uint64_t waited_ns;     /* since the last target_memory_select() */
+	struct hashmap stalled; /* by pid: until when it is not read */
 	struct cached_pages *pages;
 };
 
 /* From now on reads show the process as it was at `moment_ns` or later. `tid` is one of its threads. */
 void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t tid, uint64_t moment_ns);
+
+/*
+ * A target can map a file from a mount that does not answer. If the reads for one sample take a second in
+ * all, every read of that process fails for the next few seconds, so that other processes' samples are not
+ * held up.
+ */
+bool target_memory_has_stalled(const struct target_memory *memory);
 
 /* If not all of it can be read, fills `bytes` with zeros and returns false. */
 bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, void *bytes, size_t size);

@@ -49,7 +49,7 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->event_losses += window->event_losses;
 	sum->tables_built += window->tables_built;
 	sum->tables_refused += window->tables_refused;
-	sum->runtimes_refused += window->runtimes_refused;
+	sum->runtimes_refused |= window->runtimes_refused;
 	sum->sampled_cpu_ns += window->sampled_cpu_ns;
 	/* The kernel's figure is for the whole recording, and comes with the last window. */
 	sum->target_cpu_ns = window->target_cpu_ns;

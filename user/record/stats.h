@@ -20,7 +20,7 @@ struct stats {
 	uint64_t event_losses; /* times that task events (mmap, fork, exec, exit) were lost */
 	uint64_t tables_built;
 	uint64_t tables_refused;
-	uint64_t runtimes_refused; /* times that the kernel would not load the code that reads one */
+	uint32_t runtimes_refused; /* as in struct batch */
 
 	/* The CPU time that the samples, lost ones too, stand for; and the kernel's figure, where there is
 	 * one. */

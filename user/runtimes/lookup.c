@@ -27,13 +27,15 @@ void runtime_recognise(struct object *object, const char *file_name, struct runt
 
 uint32_t runtimes_suggested_by(const char *path)
 {
+	/* Without the " (deleted)" of a file that an upgrade has replaced. */
+	AUTO_FREE char *name = xstrndup(basename(path), strcspn(basename(path), " "));
 	uint32_t kinds = 0;
 
 	for (unsigned int kind = 0; kind < RUNTIME_COUNT; kind++) {
 		const char *const *patterns = runtimes[kind]->usual_names;
 
 		for (size_t i = 0; i < ARRAY_LEN(runtimes[kind]->usual_names) && patterns[i]; i++)
-			if (!fnmatch(patterns[i], basename(path), 0))
+			if (!fnmatch(patterns[i], name, 0))
 				kinds |= 1U << kind;
 	}
 	return kinds;

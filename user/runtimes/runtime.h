@@ -35,10 +35,9 @@ struct runtime_instance {
 	struct runtime_description description; /* the runtime fills in `facts` */
 	void *state;                            /* the runtime's own */
 
-	/* For a runtime that finds rules. Until it is ready, none of the process's generated code is walked.
-	 */
+	/* For a runtime that finds rules. Until it is ready, a walk stops at the code that it claims. */
 	bool is_ready;
-	uint64_t generated_start; /* generated code in this range is the runtime's */
+	uint64_t generated_start; /* it claims the generated code in this range */
 	uint64_t generated_end;
 };
 

@@ -104,10 +104,16 @@ RUNTIME_INLINE void runtime_add_stepped(runtime_host *host, __u8 code_kind, __u6
 	entry->native_frame = host->runtime.native_frame;
 
 	__u64 key = runtime_code_key(host->runtime.process_key, entry);
-	__u32 *reported = &host->runtime.reported_codes[key % REPORTED_CODES];
+	/* Two places for each key, or two functions of one stack could push each other out in every sample.
+	 */
+	__u32 *reported = &host->runtime.reported_codes[key % (REPORTED_CODES / 2) * 2];
+	__u32 mark = key >> 32;
 
-	host->runtime.has_new_code |= *reported != key >> 32;
-	*reported = key >> 32;
+	if (reported[0] != mark && reported[1] != mark) {
+		reported[1] = reported[0];
+		reported[0] = mark;
+		host->runtime.has_new_code = true;
+	}
 	runtime_commit(host);
 }
 

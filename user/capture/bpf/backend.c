@@ -152,7 +152,7 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	struct backend *backend = backend_of(capture);
 	struct batch *batch = rings_drain(backend->rings, horizon_ns, backpressure);
 
-	batch->runtimes_refused = programs_take_refusals(backend->programs);
+	batch->runtimes_refused = programs_refused_runtimes(backend->programs);
 	perf_events_drain(backend->events, batch);
 	if (horizon_ns >= backend->next_hotplug_check_ns) {
 		perf_events_follow_hotplug(backend->events, batch);

@@ -204,9 +204,9 @@ void programs_add_runtime(struct programs *programs, unsigned int kind)
 	walkers_add_runtime(&programs->walkers, kind);
 }
 
-unsigned int programs_take_refusals(struct programs *programs)
+uint32_t programs_refused_runtimes(const struct programs *programs)
 {
-	return walkers_take_refusals(&programs->walkers);
+	return programs->walkers.refused;
 }
 
 void programs_detach(struct programs *programs)

@@ -24,8 +24,8 @@ void programs_free(struct programs *programs);
 /* Loads the code of one more runtime, in the background. For one thread. */
 void programs_add_runtime(struct programs *programs, unsigned int kind);
 
-/* How many of those loads have failed since the last call. */
-unsigned int programs_take_refusals(struct programs *programs);
+/* The runtimes whose load has failed, a bit for each. They are not tried again. */
+uint32_t programs_refused_runtimes(const struct programs *programs);
 
 /* From here on children join the target set, and inherit mapping lists. */
 struct error *programs_follow_forks(struct programs *programs);

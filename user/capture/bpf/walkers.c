@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <stdatomic.h>
 
 static const struct hook {
 	const char *name;
@@ -48,7 +47,7 @@ static struct error *install(const struct walkers *walkers, const struct bpf_obj
 
 struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, uint32_t runtimes)
 {
-	*walkers = (struct walkers){ .first = first, .wanted = runtimes };
+	*walkers = (struct walkers){ .first = first, .loaded = runtimes, .wanted = runtimes };
 	queue_init(&walkers->requests);
 	return install(walkers, first);
 }
@@ -76,19 +75,21 @@ static void *run_loader(void *context)
 {
 	struct walkers *walkers = context;
 
-	for (uint32_t tried = 0; queue_pop(&walkers->requests);) {
-		struct load_request request = { .runtimes = walkers->requested,
+	while (queue_pop(&walkers->requests)) {
+		struct load_request request = { .runtimes = walkers->wanted & ~walkers->refused,
 						.configure = reuse_maps,
 						.context = walkers };
 		struct bpf_object *object = NULL;
 
-		if (request.runtimes == tried)
+		if (request.runtimes == walkers->loaded)
 			continue;
-		tried = request.runtimes;
 
 		struct error *error = load_object(&request, &object) ?: install(walkers, object);
 
-		walkers->refusals += error != NULL;
+		if (error)
+			walkers->refused |= request.runtimes & ~walkers->loaded;
+		else
+			walkers->loaded = request.runtimes;
 		error_free(error);
 		bpf_object__close(object);
 	}
@@ -99,20 +100,16 @@ void walkers_add_runtime(struct walkers *walkers, unsigned int kind)
 {
 	if (walkers->wanted >> kind & 1)
 		return;
-	walkers->requested = walkers->wanted |= 1U << kind;
+	walkers->wanted |= 1U << kind;
 	queue_push(&walkers->requests, walkers);
 	if (walkers->loader.is_running)
 		return;
 
 	struct error *error = worker_start(&walkers->loader, "ebprof-loader", run_loader, walkers);
 
-	walkers->refusals += error != NULL;
+	if (error)
+		walkers->refused |= 1U << kind;
 	error_free(error);
-}
-
-unsigned int walkers_take_refusals(struct walkers *walkers)
-{
-	return atomic_exchange(&walkers->refusals, 0);
 }
 
 void walkers_close(struct walkers *walkers)

@@ -11,9 +11,9 @@
 /* Zero is closed. */
 struct walkers {
 	const struct bpf_object *first; /* has the maps */
-	uint32_t wanted;                /* runtimes; for the thread that calls walkers_add_runtime() */
-	_Atomic uint32_t requested;
-	_Atomic unsigned int refusals;
+	uint32_t loaded;                /* sets of runtimes. This one is the loader thread's */
+	_Atomic uint32_t wanted;
+	_Atomic uint32_t refused;
 	struct queue requests;
 	struct worker loader;
 };
@@ -27,6 +27,4 @@ struct error *walkers_open(struct walkers *walkers, const struct bpf_object *fir
 /* Returns at once. A load takes tens of milliseconds, on a thread of its own. For one thread. */
 void walkers_add_runtime(struct walkers *walkers, unsigned int kind);
 
-/* How many of those loads have failed since the last call. */
-unsigned int walkers_take_refusals(struct walkers *walkers);
 void walkers_close(struct walkers *walkers);

@@ -114,7 +114,7 @@ static void offer_losses(struct best_hint *best)
 		offer(best, NOTABLE_UNNAMED, "lower -F, or raise kernel.perf_event_max_sample_rate",
 		      "the kernel held back some sampling interrupts");
 	if (stats->runtimes_refused)
-		offer(best, 3, "ebprof doctor shows why",
+		offer(best, 3, "run ebprof doctor, and record again if it passes",
 		      "the kernel refused the BPF code that reads this runtime's frames");
 	if (stats->tables_refused)
 		offer(best, NOTABLE_LOSS, "raise --table-memory to make their samples cheaper",

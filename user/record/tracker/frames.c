@@ -41,7 +41,8 @@ static const struct runtime_instance *owner_of(struct frames *frames, struct pro
 		if (instance->is_ready || !instance->file->runtime->prepare)
 			continue;
 		instance->file->runtime->prepare(instance, &frames->target, process->command_line);
-		mapping_lists_want(frames->lists, process);
+		if (instance->is_ready)
+			mapping_lists_want(frames->lists, process);
 	}
 
 	const struct attached_runtime *owner = process_runtimes_owner(runtimes, place->addr, place->addr + 1);

@@ -51,9 +51,7 @@ struct attached_runtime *process_runtimes_owner(const struct process_runtimes *r
 	VEC_EACH(attached, &runtimes->all) {
 		const struct runtime_instance *instance = &attached->instance;
 
-		if (instance->file->runtime->find_rule &&
-		    (!instance->is_ready ||
-		     (start < instance->generated_end && end > instance->generated_start)))
+		if (start < instance->generated_end && end > instance->generated_start)
 			return attached;
 	}
 	return NULL;

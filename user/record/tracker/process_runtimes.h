@@ -25,7 +25,7 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *m
 bool process_runtimes_search(struct process_runtimes *runtimes, struct module_cache *modules,
 			     struct process *process);
 
-/* The runtime that finds the rules for generated code in this range, or that cannot tell yet; or NULL. */
+/* The runtime that claims generated code in this range; or NULL. */
 struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,
 						uint64_t end);
 void process_runtimes_free(struct process_runtimes *runtimes);

@@ -30,13 +30,31 @@ static runtime_host *host_for(struct runtime_walker *walker, const struct runtim
 	return host;
 }
 
+/* Code that is on a sleeping thread's stack cannot be freed, however long ago the thread was found. */
+static bool can_read_code(const struct runtime_walker *walker, uint64_t runtime_addr)
+{
+	uint8_t byte;
+
+	return (walker->stack->live ||
+		host_now_ns(walker->target->host) < walker->record->time_ns + MAX_SAMPLE_AGE_NS) &&
+	       target_memory_read(walker->target, runtime_addr, &byte, sizeof(byte));
+}
+
 enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 					const struct runtime_instance *instance,
 					const struct unwind_state *state, size_t native_frame,
 					struct unwind_rule *rule)
 {
+	uint64_t runtime_addr = unwind_lookup_addr(state);
+
 	if (!instance->is_ready)
 		return STOP_RUNTIME_FRAME;
+	if (!can_read_code(walker, runtime_addr)) {
+		*rule = (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };
+		return instance->file->runtime->keeps_frame_pointer(instance, runtime_addr)
+			       ? STOP_NOT_YET
+			       : STOP_RUNTIME_FRAME;
+	}
 
 	runtime_host *host = host_for(walker, instance);
 
@@ -46,12 +64,6 @@ enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 	enum walk_stop stop = instance->file->runtime->find_rule(host);
 
 	*rule = host->runtime.rule;
-	if (rule->kind == UNWIND_CFA &&
-	    host_now_ns(walker->target->host) > walker->record->time_ns + MAX_SAMPLE_AGE_NS) {
-		host->runtime.entry_count = 0;
-		buffer_truncate(&host->attachments, 0);
-		return STOP_RUNTIME_FRAME;
-	}
 	return stop;
 }
 

@@ -152,7 +152,7 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
 	stats->lost_to_backlog += batch->lost_to_backlog;
 	stats->throttles += batch->throttles;
-	stats->runtimes_refused += batch->runtimes_refused;
+	stats->runtimes_refused |= batch->runtimes_refused;
 	stats->sampled_cpu_ns +=
 		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
 }

@@ -179,7 +179,8 @@ RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 
 	hotspot_add_compiled(host);
 	if (!hotspot_note_java_frame(host) && hotspot_may_have_spilled(host))
-		return false;
+		return facts->preserves_frame_pointer && !is_interrupted &&
+		       hotspot_holds(&facts->code_cache, hotspot_try_frame(host, REGISTER_FP, 16, true));
 	if (!is_interrupted)
 		return hotspot_holds(&facts->code_cache, caller);
 	return hotspot_holds(&facts->interpreter, caller) || caller == facts->call_stub_return ||
@@ -200,13 +201,24 @@ RUNTIME_INLINE bool hotspot_try_stub_frame(runtime_host *host, __u64 cfa_registe
 		host, hotspot_call_target(host, hotspot_try_frame(host, cfa_register, cfa_offset, saves_fp)));
 }
 
+/* An adapter moves the return address away from its caller's frame, to make room for arguments. */
+RUNTIME_INLINE bool hotspot_may_be_adapter(runtime_host *host)
+{
+	char name[4];
+
+	return !host_read(host, name, sizeof(name),
+			  hotspot_blob_field(host, hotspot_facts(host)->blob_name)) ||
+	       (name[0] == 'I' && name[1] == '2' && name[2] == 'C');
+}
+
 /* Stubs are written by hand. Some keep a frame pointer, some have no frame, and only some state its size. */
 RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 {
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	__u64 size = hotspot_frame_bytes(host);
 
-	runtime_add_stepped(host, HOTSPOT_STUB, hotspot_blob_field(host, facts->blob_name), 0);
+	runtime_add_stepped(host, HOTSPOT_STUB, hotspot_state(host)->blob,
+			    hotspot_stub_check(hotspot_blob_field(host, facts->blob_name)));
 	if (size && !host->state.interrupted) {
 		__u64 caller = hotspot_try_frame(host, REGISTER_SP, size, true);
 
@@ -217,10 +229,13 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 		return hotspot_holds(&facts->code_cache, caller) &&
 		       !hotspot_holds(&facts->interpreter, caller);
 	}
-	/* This comes first, because a stub without a frame leaves an old value in rbp. */
+	if (hotspot_may_be_adapter(host))
+		return false;
+	/* This comes first, because a stub without a frame leaves an old value in rbp. It may have been
+	 * reached by a jump. */
 	if (hotspot_has_no_frame(host) &&
 	    hotspot_call_target(host, hotspot_try_frame(host, REGISTER_SP, 8, false)))
-		return hotspot_try_stub_frame(host, REGISTER_SP, 8, false);
+		return !size || hotspot_try_stub_frame(host, REGISTER_SP, 8, false);
 	if (hotspot_fp_is_within(host, HOTSPOT_MAX_STUB_FRAME_BYTES) &&
 	    hotspot_try_stub_frame(host, REGISTER_FP, 16, true))
 		return true;
@@ -233,11 +248,17 @@ WALK_FUNCTION(hotspot_add_interpreted, host, method)
 {
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	__u64 const_method = runtime_word(host, method + facts->method_const_method);
-	__u32 indices;
+	__u64 pool = runtime_word(host, const_method + facts->const_method_pool);
+	__u64 index = (__u16)runtime_word(host, const_method + facts->const_method_name_index);
+	__u64 class_name =
+		runtime_word(host, runtime_word(host, pool + facts->pool_holder) + facts->class_name);
+	__u64 name = runtime_word(host, pool + facts->pool_entries + index * sizeof(__u64));
 
-	if (!host_read(host, &indices, sizeof(indices), const_method + facts->const_method_name_index))
+	if (!pool)
 		return false;
-	runtime_add_stepped(host, HOTSPOT_INTERPRETED, method, hotspot_method_check(const_method, indices));
+	runtime_add_stepped(
+		host, HOTSPOT_INTERPRETED, method,
+		hotspot_method_check(facts, runtime_word(host, class_name), runtime_word(host, name)));
 	hotspot_note_java_frame(host);
 	return true;
 }

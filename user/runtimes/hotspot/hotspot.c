@@ -1,19 +1,19 @@
 /* The HotSpot JVM: finding it in a file, and learning one JVM's layout from its own tables. */
 #include "base/text.h"
 #include "runtimes/hotspot/names.h"
+#include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/hotspot/walk.h"
 
 #define MAX_FLAGS 4096
 #define MAX_CODELETS 1024
 #define MAX_NAME_SIZE 64
 /* A JVM generates its interpreter within milliseconds. One that still seems not to have is not understood. */
-#define MAX_PREPARATIONS 200
+#define MAX_START_NS (2 * NS_PER_SECOND)
 
 struct jvm {
 	struct vm_structs vm; /* until it is ready */
-	unsigned int preparations;
+	uint64_t give_up_ns;  /* 0 until it has started */
 	struct hotspot_facts facts;
-	struct name_layout names;
 };
 
 static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
@@ -30,6 +30,7 @@ static bool recognise(struct object *object, const char *file_name, struct runti
 static void attach(struct runtime_instance *instance)
 {
 	instance->state = NEW(struct jvm);
+	instance->generated_end = UINT64_MAX;
 }
 
 static void detach(struct runtime_instance *instance)
@@ -147,6 +148,27 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 	facts->nmethod_size = vm_structs_get(vm, "nmethod");
 	facts->method_const_method = vm_structs_get(vm, "Method::_constMethod");
 	facts->const_method_name_index = vm_structs_get(vm, "ConstMethod::_name_index");
+	facts->const_method_pool = vm_structs_get(vm, "ConstMethod::_constants");
+	facts->pool_holder = vm_structs_get(vm, "ConstantPool::_pool_holder");
+	facts->pool_entries = vm_structs_get(vm, "ConstantPool");
+	facts->class_name = vm_structs_get(vm, "Klass::_name");
+	facts->symbol_refcount = vm_structs_get(vm, "Symbol::_hash_and_refcount|Symbol::_refcount");
+	facts->symbol_length = vm_structs_get(vm, "Symbol::_length");
+	facts->symbol_body = vm_structs_get(vm, "Symbol::_body");
+}
+
+/* A program may load the library long before it creates a JVM. Until then, generated code is someone else's.
+ */
+static bool is_starting(struct runtime_instance *instance, struct target_memory *memory, bool has_interpreter)
+{
+	struct jvm *jvm = instance->state;
+	uint64_t now_ns = host_now_ns(memory->host);
+	bool has_begun = jvm->facts.interpreter.start || jvm->vm.has_missed;
+
+	instance->generated_end = has_begun ? UINT64_MAX : 0;
+	if (has_begun && !jvm->give_up_ns)
+		jvm->give_up_ns = now_ns + MAX_START_NS;
+	return !has_interpreter && (!has_begun || now_ns < jvm->give_up_ns);
 }
 
 static void prepare(struct runtime_instance *instance, struct target_memory *memory, const char *command_line)
@@ -154,15 +176,19 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 	struct jvm *jvm = instance->state;
 	struct vm_structs *vm = &jvm->vm;
 	struct hotspot_facts *facts = &jvm->facts;
-	bool is_readable =
-		vm->by_name.len || vm_structs_read(vm, instance->file->facts, instance->bias, memory);
-	bool has_interpreter = is_readable && read_interpreter(vm, memory, facts);
+	bool is_readable = vm_structs_read(vm, instance->file->facts, instance->bias, memory);
+	bool has_interpreter = read_interpreter(vm, memory, facts);
 
-	if (is_readable && !has_interpreter && !vm->has_missed && ++jvm->preparations < MAX_PREPARATIONS)
+	if (target_memory_has_stalled(memory) ||
+	    (is_readable && is_starting(instance, memory, has_interpreter))) {
+		/* The tables may have been read before the library had filled them in. */
+		if (vm->has_missed || target_memory_has_stalled(memory))
+			vm_structs_free(vm);
 		return;
+	}
 	read_heaps(vm, memory, facts);
 	read_offsets(vm, facts);
-	jvm->names = hotspot_name_layout(vm);
+
 	facts->is_steppable = HOTSPOT_KNOWS_FRAMES && has_interpreter && !vm->has_missed &&
 			      facts->code_cache.end &&
 			      facts->block_blob + facts->nmethod_size <= HOTSPOT_BLOCK_WORDS * 8;
@@ -188,7 +214,7 @@ static bool describe(const struct runtime_instance *instance, const struct runti
 {
 	const struct jvm *jvm = instance->state;
 
-	return jvm->facts.is_steppable && hotspot_describe(&jvm->facts, &jvm->names, entry, memory, code);
+	return jvm->facts.is_steppable && hotspot_describe(&jvm->facts, entry, memory, code);
 }
 
 const struct runtime hotspot_runtime = {

@@ -11,7 +11,7 @@
 enum hotspot_code {
 	HOTSPOT_COMPILED,    /* the nmethod; hotspot_compiled_check() */
 	HOTSPOT_INTERPRETED, /* the Method; hotspot_method_check() */
-	HOTSPOT_STUB,        /* the address of its blob's name */
+	HOTSPOT_STUB,        /* the blob; hotspot_stub_check() */
 	HOTSPOT_CALL_STUB,   /* through which native code calls Java */
 	HOTSPOT_TRAMPOLINE,  /* at the end of an nmethod: through it, the method calls an interpreted one */
 	HOTSPOT_RETURNING,   /* the interpreter, after it has taken down a method's frame */
@@ -48,6 +48,13 @@ struct hotspot_facts {
 	__u16 nmethod_stub_offset;
 	__u16 method_const_method;
 	__u16 const_method_name_index;
+	__u16 const_method_pool;
+	__u16 pool_holder;
+	__u16 pool_entries;
+	__u16 class_name;
+	__u16 symbol_refcount;
+	__u16 symbol_length;
+	__u16 symbol_body;
 
 	__u16 nmethod_size; /* a blob with a header of this size is a compiled method */
 	__u8 segment_bits;
@@ -76,11 +83,22 @@ static inline __attribute__((always_inline)) __u32 hotspot_compiled_check(__u64 
 	return runtime_mix(method, compile_id) >> 32;
 }
 
-/* After its class is unloaded, a Method's address can serve another. `indices` are of its name and signature.
+/*
+ * After a class is unloaded, the next one of the same shape gets the same addresses. So a method is known by
+ * the Symbols of its class's name and its own. A Symbol's first word has its length, a random hash, and a
+ * reference count that changes.
  */
-static inline __attribute__((always_inline)) __u32 hotspot_method_check(__u64 const_method, __u32 indices)
+static inline __attribute__((always_inline)) __u32 hotspot_method_check(const struct hotspot_facts *facts,
+									__u64 class_word, __u64 name_word)
 {
-	return runtime_mix(runtime_mix(const_method, 0), indices) >> 32;
+	__u64 mask = ~(0xffffULL << facts->symbol_refcount % 8 * 8);
+
+	return runtime_mix(runtime_mix(1, class_word & mask), name_word & mask) >> 32;
+}
+
+static inline __attribute__((always_inline)) __u32 hotspot_stub_check(__u64 name_addr)
+{
+	return runtime_mix(1, name_addr) >> 32;
 }
 
 /* By default compiled methods keep no frame pointer, and a walk through them would skip to an older frame. */

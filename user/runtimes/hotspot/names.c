@@ -5,52 +5,44 @@
 
 struct reader {
 	const struct hotspot_facts *facts;
-	const struct name_layout *layout;
+
 	struct target_memory *memory;
 };
-
-struct name_layout hotspot_name_layout(struct vm_structs *vm)
-{
-	return (struct name_layout){
-		.const_method_constants = vm_structs_get(vm, "ConstMethod::_constants"),
-		.pool_holder = vm_structs_get(vm, "ConstantPool::_pool_holder"),
-		.pool_entries = vm_structs_get(vm, "ConstantPool"),
-		.class_name = vm_structs_get(vm, "Klass::_name"),
-		.symbol_length = vm_structs_get(vm, "Symbol::_length"),
-		.symbol_body = vm_structs_get(vm, "Symbol::_body"),
-	};
-}
 
 /* NULL unless the text is there and has no NUL, which Java's form of UTF-8 never uses. */
 static char *read_symbol(const struct reader *reader, uint64_t symbol)
 {
-	size_t length = target_memory_number(reader->memory, symbol + reader->layout->symbol_length,
-					     sizeof(uint16_t));
+	size_t length =
+		target_memory_number(reader->memory, symbol + reader->facts->symbol_length, sizeof(uint16_t));
 	char text[MAX_SYMBOL_BYTES];
 
 	length = MIN(length, sizeof(text));
 	if (!length ||
-	    !target_memory_read(reader->memory, symbol + reader->layout->symbol_body, text, length) ||
+	    !target_memory_read(reader->memory, symbol + reader->facts->symbol_body, text, length) ||
 	    memchr(text, '\0', length))
 		return NULL;
 	return xstrndup(text, length);
 }
 
-/* "java.lang.String.hashCode", or NULL. */
-static char *read_method_name(const struct reader *reader, uint64_t method)
+/* "java.lang.String.hashCode", or NULL. Sets `*check` to hotspot_method_check() of the Symbols that it read.
+ */
+static char *read_method_name(const struct reader *reader, uint64_t method, uint32_t *check)
 {
+	const struct hotspot_facts *facts = reader->facts;
 	struct target_memory *memory = reader->memory;
-	uint64_t const_method = target_memory_word(memory, method + reader->facts->method_const_method);
-	uint64_t index = target_memory_number(memory, const_method + reader->facts->const_method_name_index,
-					      sizeof(uint16_t));
-	uint64_t pool = target_memory_word(memory, const_method + reader->layout->const_method_constants);
-	uint64_t holder = target_memory_word(memory, pool + reader->layout->pool_holder);
-	AUTO_FREE char *class =
-		read_symbol(reader, target_memory_word(memory, holder + reader->layout->class_name));
-	AUTO_FREE char *name =
-		read_symbol(reader, target_memory_word(memory, pool + reader->layout->pool_entries +
-								       index * sizeof(uint64_t)));
+	uint64_t const_method = target_memory_word(memory, method + facts->method_const_method);
+	uint64_t index =
+		target_memory_number(memory, const_method + facts->const_method_name_index, sizeof(uint16_t));
+	uint64_t pool = target_memory_word(memory, const_method + facts->const_method_pool);
+	uint64_t holder = target_memory_word(memory, pool + facts->pool_holder);
+	uint64_t class_symbol = target_memory_word(memory, holder + facts->class_name);
+	uint64_t name_symbol =
+		target_memory_word(memory, pool + facts->pool_entries + index * sizeof(uint64_t));
+	AUTO_FREE char *class = read_symbol(reader, class_symbol);
+	AUTO_FREE char *name = read_symbol(reader, name_symbol);
 
+	*check = hotspot_method_check(facts, target_memory_word(memory, class_symbol),
+				      target_memory_word(memory, name_symbol));
 	if (!class || !name)
 		return NULL;
 
@@ -70,23 +62,27 @@ static uint64_t fresh_number(const struct reader *reader, uint64_t runtime_addr,
 	return target_memory_number(reader->memory, runtime_addr, size);
 }
 
-/* Whether the entry's code is, at this moment, still at its address, and is that of `method`. */
-static bool is_still_there(const struct reader *reader, const struct runtime_entry *entry, uint64_t method)
+/* Each of these sets `*check` from the JVM's memory as it is after the name was read. */
+
+static char *read_compiled_name(const struct reader *reader, uint64_t nmethod, uint32_t *check)
 {
-	const struct hotspot_facts *facts = reader->facts;
+	uint64_t method = target_memory_word(reader->memory, nmethod + reader->facts->nmethod_method);
+	char *name = read_method_name(reader, method, check);
 
-	if (entry->code_kind == HOTSPOT_COMPILED)
-		return entry->check ==
-		       hotspot_compiled_check(
-			       method,
-			       fresh_number(reader, entry->id + facts->nmethod_compile_id, sizeof(uint32_t)));
+	*check = hotspot_compiled_check(
+		method, fresh_number(reader, nmethod + reader->facts->nmethod_compile_id, sizeof(uint32_t)));
+	return name;
+}
 
-	uint64_t const_method = fresh_number(reader, method + facts->method_const_method, sizeof(uint64_t));
+static char *read_stub_name(const struct reader *reader, uint64_t blob, uint32_t *check)
+{
+	uint64_t field = blob + reader->facts->blob_name;
+	uint64_t name_addr = target_memory_word(reader->memory, field);
+	char text[MAX_STUB_NAME_SIZE];
 
-	return entry->check ==
-	       hotspot_method_check(
-		       const_method,
-		       fresh_number(reader, const_method + facts->const_method_name_index, sizeof(uint32_t)));
+	target_memory_string(reader->memory, name_addr, text, sizeof(text));
+	*check = hotspot_stub_check(name_addr);
+	return text[0] && fresh_number(reader, field, sizeof(uint64_t)) == name_addr ? xstrdup(text) : NULL;
 }
 
 static char *name_of(const struct reader *reader, const struct runtime_entry *entry)
@@ -99,28 +95,21 @@ static char *name_of(const struct reader *reader, const struct runtime_entry *en
 
 	if (entry->code_kind < ARRAY_LEN(fixed_names) && fixed_names[entry->code_kind])
 		return xstrdup(fixed_names[entry->code_kind]);
-	if (entry->code_kind == HOTSPOT_STUB) {
-		char text[MAX_STUB_NAME_SIZE];
 
-		target_memory_string(reader->memory, entry->id, text, sizeof(text));
-		return text[0] ? xstrdup(text) : NULL;
-	}
+	uint32_t check;
+	AUTO_FREE char *name = entry->code_kind == HOTSPOT_STUB ? read_stub_name(reader, entry->id, &check)
+			       : entry->code_kind == HOTSPOT_COMPILED
+				       ? read_compiled_name(reader, entry->id, &check)
+				       : read_method_name(reader, entry->id, &check);
 
-	uint64_t method =
-		entry->code_kind == HOTSPOT_COMPILED
-			? target_memory_word(reader->memory, entry->id + reader->facts->nmethod_method)
-			: entry->id;
-	AUTO_FREE char *name = read_method_name(reader, method);
-
-	return name && is_still_there(reader, entry, method) ? TAKE(name) : NULL;
+	return check == entry->check ? TAKE(name) : NULL;
 }
 
-bool hotspot_describe(const struct hotspot_facts *facts, const struct name_layout *layout,
-		      const struct runtime_entry *entry, struct target_memory *memory,
-		      struct runtime_code *code)
+bool hotspot_describe(const struct hotspot_facts *facts, const struct runtime_entry *entry,
+		      struct target_memory *memory, struct runtime_code *code)
 {
 	*code = (struct runtime_code){
-		.name = name_of(&(struct reader){ facts, layout, memory }, entry),
+		.name = name_of(&(struct reader){ facts, memory }, entry),
 		.is_compiled =
 			entry->code_kind != HOTSPOT_INTERPRETED && entry->code_kind != HOTSPOT_RETURNING,
 	};

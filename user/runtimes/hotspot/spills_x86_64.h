@@ -28,8 +28,9 @@ RUNTIME_INLINE enum hotspot_path_end hotspot_path_end(__u64 code)
 	/* pop %rax, then a long or a short jump back */
 	if ((__u8)code == 0x58 && (hotspot_is_jump_back(code >> 8) || (code >> 8 & 0x80ff) == 0x80eb))
 		return HOTSPOT_END_OF_SLOW_PATH;
-	/* ja safepoint; ret */
-	if (hotspot_is_jump_back(code) || (code & 0xffffff0000ffffULL) == 0xc300000000870fULL)
+	/* A jump back; ja or jne, then ret; or the sub $n,%rsp with which a slow path only begins. */
+	if (hotspot_is_jump_back(code) || (code & 0xffffff0000fdffULL) == 0xc300000000850fULL ||
+	    (code & 0xfffdff) == 0xec8148)
 		return HOTSPOT_END_OF_BODY;
 	return HOTSPOT_NO_END_YET;
 }

@@ -74,6 +74,10 @@ bool vm_structs_read(struct vm_structs *vm, const struct vm_exports *exports, ui
 	char type[MAX_NAME_SIZE];
 	char field[MAX_NAME_SIZE];
 
+	if (!target_memory_read(memory, exports->elf_addrs[VM_FIELDS] + bias, values, sizeof(*values)))
+		return false;
+	if (vm->by_name.len)
+		return true;
 	for (size_t i = 0; i < VM_EXPORT_COUNT; i++)
 		values[i] = target_memory_word(memory, exports->elf_addrs[i] + bias);
 	for (size_t i = 0; i < MAX_ROWS; i++) {
@@ -95,7 +99,7 @@ bool vm_structs_read(struct vm_structs *vm, const struct vm_exports *exports, ui
 			break;
 		add(vm, type, target_memory_word(memory, row + values[VM_TYPE_SIZE]));
 	}
-	return vm->by_name.len;
+	return true;
 }
 
 bool vm_structs_has(const struct vm_structs *vm, const char *name)
@@ -120,4 +124,5 @@ uint64_t vm_structs_get(struct vm_structs *vm, const char *names)
 void vm_structs_free(struct vm_structs *vm)
 {
 	hashmap_free(&vm->by_name);
+	vm->has_missed = false;
 }

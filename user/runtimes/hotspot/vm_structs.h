@@ -33,7 +33,7 @@ struct vm_structs {
 /* False if the library is not HotSpot. */
 bool vm_exports_find(struct object *library, struct vm_exports *exports);
 
-/* False if the JVM's memory cannot be read. */
+/* Reads the tables, unless `vm` has them already. False if the JVM's memory cannot be read. */
 bool vm_structs_read(struct vm_structs *vm, const struct vm_exports *exports, uint64_t bias,
 		     struct target_memory *memory);
 

@@ -171,7 +171,7 @@ RUNTIME_INLINE void python_send_code(runtime_host *host, __u64 id)
  * Sets walk->code_id. A freed code object's address, and those of its strings, soon serve another, so the id
  * is a hash of the very text that names it.
  */
-WALK_FUNCTION(python_read_code, host, address)
+WALK_FUNCTION(python_read_code, host, address, position)
 {
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = python_state(host);
@@ -189,7 +189,8 @@ WALK_FUNCTION(python_read_code, host, address)
 	id = runtime_mix(id, (__u32)python_field(walk->code_block, layout->code_first_line) |
 				     walk->bytecode_size << 32);
 	id = runtime_mix(id, python_field(walk->code_block, layout->code_lines));
-	if (runtime_must_send_code(host, id))
+	/* Userspace takes the text only with its frame, which a bad position leaves out. */
+	if (position <= walk->bytecode_size + 2 && runtime_must_send_code(host, id))
 		python_send_code(host, id);
 	walk->code = address;
 	walk->code_id = id;
@@ -213,7 +214,8 @@ RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 	__u8 operation = 0;
 
 	/* A frame that is being pushed or popped fails one of these. */
-	if ((code != walk->code && !python_read_code(host, code)) || position > walk->bytecode_size + 2)
+	if ((code != walk->code && !python_read_code(host, code, position)) ||
+	    position > walk->bytecode_size + 2)
 		return false;
 	if (walk->is_innermost && position)
 		host_read(host, &operation, sizeof(operation), instruction);
