@@ -45,18 +45,9 @@ node_id window_push(struct window *window, node_id parent, struct place place)
 	window_module(window, place.module);
 
 	struct location location = { place.addr, place.module->use.window_index, place.detail };
+	struct window_node node = { parent, INTERN(&window->locations, &location) };
 
-	window->push_depth = parent ? MIN(window->push_depth + 1, RECENT_PUSHES - 1) : 0;
-
-	struct recent_push *recent = &window->recent_pushes[window->push_depth];
-
-	if (!recent->node || recent->parent != parent ||
-	    memcmp(&recent->location, &location, sizeof(location)) != 0) {
-		struct window_node node = { parent, INTERN(&window->locations, &location) };
-
-		*recent = (struct recent_push){ location, parent, INTERN(&window->nodes, &node) };
-	}
-	return recent->node;
+	return INTERN(&window->nodes, &node);
 }
 
 static string_id import_string(struct window *window, const struct window *earlier, string_id string)

@@ -28,15 +28,6 @@ struct window_node {
 	uint32_t location;
 };
 
-/* A call that was pushed lately. The next stack mostly starts with the same ones. */
-struct recent_push {
-	struct location location;
-	node_id parent;
-	node_id node; /* 0 for none */
-};
-
-#define RECENT_PUSHES 128
-
 struct window_process {
 	uint64_t start_ns;
 	uint32_t pid;
@@ -59,8 +50,6 @@ struct window {
 	VEC(struct window_module) modules;
 	INTERNED(struct location) locations;
 	INTERNED(struct window_node) nodes;
-	struct recent_push recent_pushes[RECENT_PUSHES]; /* by depth, if stacks are pushed from their root */
-	uint32_t push_depth;
 	INTERNED(struct window_process) processes;
 	INTERNED(struct window_thread) threads;
 	struct hashmap thread_by_record;

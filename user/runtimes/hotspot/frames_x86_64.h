@@ -231,8 +231,8 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 	}
 	if (hotspot_may_be_adapter(host))
 		return false;
-	/* This comes first, because a stub without a frame leaves an old value in rbp. It may have been
-	 * reached by a jump. */
+	/* This comes first, because a stub without a frame leaves an old value in rbp. One that never has a
+	 * frame may have been reached by a jump. */
 	if (hotspot_has_no_frame(host) &&
 	    hotspot_call_target(host, hotspot_try_frame(host, REGISTER_SP, 8, false)))
 		return !size || hotspot_try_stub_frame(host, REGISTER_SP, 8, false);
