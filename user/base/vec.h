@@ -32,6 +32,14 @@ static inline NEVER_NULL void *vec_grown(void *items, size_t *capacity, size_t w
 		(vec)->items[(vec)->len++] = pushed_;              \
 	} while (0)
 
+#define VEC_APPEND(vec, from, count)                                                       \
+	do {                                                                               \
+		size_t appended_ = (count);                                                \
+		VEC_RESERVE(vec, (vec)->len + appended_);                                  \
+		memcpy((vec)->items + (vec)->len, (from), appended_ * VEC_ITEM_SIZE(vec)); \
+		(vec)->len += appended_;                                                   \
+	} while (0)
+
 /* Sets the length. New items are zero. */
 #define VEC_RESIZE(vec, new_len)                                                                            \
 	do {                                                                                                \

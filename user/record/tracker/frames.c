@@ -185,25 +185,25 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 	const struct sample_record *record = sample->record;
 	bool by_frame_pointer = record->stop == STOP_FRAME_POINTERS;
 
+	VEC_RESERVE(&frames->places, record->user_frames);
 	for (size_t i = 0; i < record->user_frames; i++) {
-		struct place place;
+		struct place *place = &frames->places.items[i];
 		uint64_t runtime_addr = sample->user_frames[i] - (by_frame_pointer && i);
-		const struct mapping *mapping = frames_locate(frames, process, record, runtime_addr, &place);
+		const struct mapping *mapping = frames_locate(frames, process, record, runtime_addr, place);
 		bool was_listed = record->list_version &&
 				  (i + 1 < record->user_frames || record->stop != STOP_NO_TABLE);
 		enum walk_stop stop = STOP_NOT_YET;
 
 		if (!mapping)
 			return STOP_NO_MAPPING;
-		VEC_PUSH(&frames->places, place);
+		frames->places.len++;
 		/* BPF left this frame by the rules of what was there before. */
 		if (was_listed && MAX(mapping->displaced_ns, process->lost_ns) > record->list_time_ns)
 			stop = STOP_REPLACED;
-		else if ((was_listed || by_frame_pointer) &&
-			 was_left_wrongly(frames, process, record, &place))
+		else if ((was_listed || by_frame_pointer) && was_left_wrongly(frames, process, record, place))
 			stop = STOP_NO_FRAME_POINTER;
 		else if (by_frame_pointer)
-			stop = check_frame_pointer(frames, &place);
+			stop = check_frame_pointer(frames, place);
 		if (stop)
 			return stop;
 	}

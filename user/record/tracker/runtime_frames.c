@@ -8,12 +8,12 @@ struct merge {
 	struct frames *frames;
 	const struct process_runtimes *runtimes;
 	struct window *window;
+	struct module *named; /* MODULE_RUNTIME */
 };
 
 static struct place named_place(const struct merge *merge, frame_id frame)
 {
-	return (struct place){ .module = module_cache_fixed(merge->frames->modules, MODULE_RUNTIME),
-			       .frame = frame };
+	return (struct place){ .module = merge->named, .frame = frame };
 }
 
 /* A frame that stays unnamed may still get a name from the process's perf map. A jitdump also has lines. */
@@ -39,27 +39,42 @@ static struct known_code *code_of(const struct merge *merge, size_t runtime,
 				  &merge->frames->target);
 }
 
-static void take_entry(const struct merge *merge, const struct runtime_entry *entry)
+/* The entries are all of one runtime, and all stepped or all not. */
+static void take_run(const struct merge *merge, const struct runtime_entry *entries, size_t count)
 {
-	for (size_t i = 0; i < merge->runtimes->all.len; i++) {
-		if (merge->runtimes->all.items[i].instance.file->kind != entry->runtime)
-			continue;
-		if (entry->type == ENTRY_STEPPED)
-			name_stepped(merge, entry, code_of(merge, i, entry));
-		else
-			VEC_PUSH(&merge->own->heaps[i].entries, *entry);
-		/* The text comes only with this sample, even if the frame finds no place in it. */
-		if (entry->type == ENTRY_HEAP && merge->own->codes.sent.len)
-			code_of(merge, i, entry);
+	size_t runtime = 0;
+
+	while (runtime < merge->runtimes->all.len &&
+	       merge->runtimes->all.items[runtime].instance.file->kind != entries->runtime)
+		runtime++;
+	if (runtime == merge->runtimes->all.len)
+		return;
+	if (entries->type == ENTRY_STEPPED) {
+		for (size_t i = 0; i < count; i++)
+			name_stepped(merge, &entries[i], code_of(merge, runtime, &entries[i]));
+		return;
 	}
+	VEC_APPEND(&merge->own->heaps[runtime].entries, entries, count);
+	/* A function's text comes only with this sample, even if its frame finds no place in it. */
+	for (size_t i = 0; merge->own->codes.sent.len && i < count; i++)
+		if (entries[i].type == ENTRY_HEAP)
+			code_of(merge, runtime, &entries[i]);
 }
 
 static void take_entries(const struct merge *merge, struct cursor attachments)
 {
 	for (const struct attachment_record *attachment;
-	     (attachment = attachment_next(&attachments, ATTACHMENT_RUNTIME_FRAMES));)
-		for (size_t i = 0; i < attachment->size / sizeof(struct runtime_entry); i++)
-			take_entry(merge, (const struct runtime_entry *)(attachment + 1) + i);
+	     (attachment = attachment_next(&attachments, ATTACHMENT_RUNTIME_FRAMES));) {
+		const struct runtime_entry *run = (const struct runtime_entry *)(attachment + 1);
+		const struct runtime_entry *end = run + attachment->size / sizeof(*run);
+
+		for (const struct runtime_entry *next = run; run < end; run = next) {
+			while (next < end && next->runtime == run->runtime &&
+			       (next->type == ENTRY_STEPPED) == (run->type == ENTRY_STEPPED))
+				next++;
+			take_run(merge, run, next - run);
+		}
+	}
 }
 
 /* Those that BPF sent, then those of the frames that were walked here. False if some are missing. */
@@ -117,16 +132,11 @@ static void mark_bytecode_work(const struct merge *merge, const struct attached_
 		merged->items[i - 1].interpreter_part = BYTECODE_WORK;
 }
 
-static void add_unknown(const struct merge *merge, const struct attached_runtime *attached)
-{
-	VEC_PUSH(&merge->own->merged,
-		 named_place(merge, runtime_unknown_frame(attached->instance.file->runtime, merge->window)));
-}
-
 static void add_group(const struct merge *merge, size_t runtime, const struct frame_group *group)
 {
 	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
 	const struct runtime_entry *entries = merge->own->heaps[runtime].entries.items;
+	place_list *merged = &merge->own->merged;
 
 	if (group->native_frame < merge->frames->places.len) {
 		struct place *native = &merge->frames->places.items[group->native_frame];
@@ -136,28 +146,37 @@ static void add_group(const struct merge *merge, size_t runtime, const struct fr
 		if (native->module == attached->module && !group->is_cut)
 			native->interpreter_part = BYTECODE_LOOP;
 	}
+	VEC_RESERVE(merged, merged->len + group->end - group->first + 1);
 	for (size_t i = group->first; i < group->end; i++) {
 		struct known_code *known = code_of(merge, runtime, &entries[i]);
-		frame_id frame;
+		frame_id frame =
+			known ? 0 : runtime_unknown_frame(attached->instance.file->runtime, merge->window);
 
-		if (!known)
-			add_unknown(merge, attached);
-		else if (runtime_code_frame(known, entries[i].position, merge->window, &frame))
-			VEC_PUSH(&merge->own->merged, named_place(merge, frame));
+		if (!known || runtime_code_frame(known, entries[i].position, merge->window, &frame))
+			merged->items[merged->len++] = named_place(merge, frame);
 	}
 	if (group->is_cut)
-		add_unknown(merge, attached);
+		merged->items[merged->len++] = named_place(
+			merge, runtime_unknown_frame(attached->instance.file->runtime, merge->window));
 }
 
-static void add_groups_of(const struct merge *merge, size_t native_frame)
+/* The innermost group that has not been added, and in `*runtime` whose it is; NULL if there is none. */
+static const struct frame_group *take_next_group(const struct merge *merge, size_t *runtime)
 {
-	for (size_t i = 0; i < merge->runtimes->all.len; i++) {
-		struct heap_frames *heap = &merge->own->heaps[i];
+	const struct frame_group *next = NULL;
 
-		while (heap->next_group < heap->groups.len &&
-		       heap->groups.items[heap->next_group].native_frame == native_frame)
-			add_group(merge, i, &heap->groups.items[heap->next_group++]);
+	for (size_t i = 0; i < merge->runtimes->all.len; i++) {
+		const struct heap_frames *heap = &merge->own->heaps[i];
+
+		if (heap->next_group < heap->groups.len &&
+		    (!next || heap->groups.items[heap->next_group].native_frame < next->native_frame)) {
+			next = &heap->groups.items[heap->next_group];
+			*runtime = i;
+		}
 	}
+	if (next)
+		merge->own->heaps[*runtime].next_group++;
+	return next;
 }
 
 static void add_heap_frames(const struct merge *merge, const struct sample *sample)
@@ -165,16 +184,19 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	place_list *places = &merge->frames->places;
 	bool has_stack_pointers = gather_stack_pointers(merge, sample->attachments);
 	place_list native = *places;
+	size_t copied = 0;
+	size_t runtime = 0;
 
 	for (size_t i = 0; i < merge->runtimes->all.len; i++)
 		if (merge->runtimes->all.items[i].instance.file->runtime->add_frames)
 			find_groups(merge, i, has_stack_pointers);
 	merge->own->merged.len = 0;
-	for (size_t i = 0; i < native.len; i++) {
-		add_groups_of(merge, i);
-		VEC_PUSH(&merge->own->merged, native.items[i]);
+	for (const struct frame_group *group; (group = take_next_group(merge, &runtime));
+	     copied = group->native_frame) {
+		VEC_APPEND(&merge->own->merged, native.items + copied, group->native_frame - copied);
+		add_group(merge, runtime, group);
 	}
-	add_groups_of(merge, native.len);
+	VEC_APPEND(&merge->own->merged, native.items + copied, native.len - copied);
 	*places = merge->own->merged;
 	merge->own->merged = native;
 }
@@ -188,7 +210,8 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 	    sample->record->stop == STOP_FRAME_POINTERS)
 		return;
 
-	struct merge merge = { runtime_frames, frames, &extras->runtimes, window };
+	struct merge merge = { runtime_frames, frames, &extras->runtimes, window,
+			       module_cache_fixed(frames->modules, MODULE_RUNTIME) };
 	bool is_asleep = sample->record->flags & RECORD_SCANNED;
 	struct cursor found_here = runtime_walker_finish(&frames->walker, &extras->runtimes, is_asleep);
 

@@ -89,7 +89,8 @@ static node_id add_callers(struct stacks *stacks, node_id node, const struct pla
 	uint64_t hash = hash_word(~(uint64_t)node);
 
 	for (const struct place *place = places + 1; place < places + count; place++)
-		hash = hash_word(hash ^ place->addr) + hash_word(place->module->serial << 32 | place->detail);
+		hash = runtime_mix(hash,
+				   place->addr ^ hash_word(place->module->serial << 32 | place->detail));
 	if (recall_chain(stacks, hash, &node))
 		return node;
 	for (size_t i = count - 1; i > 0; i--)
