@@ -1,7 +1,8 @@
 /*
- * Which waits are captured. A stack can be walked only as a wait begins, before its length is known, so the
- * choice is by lot, at odds that keep each CPU within a budget. Places where a thread's waits have all been
- * short lately share a small budget, so that they cannot crowd out the others, which share a large one.
+ * Which waits get a stack. A stack must be taken when a wait begins, before its length is known. So above a
+ * rate limit for each CPU, stacks are taken for a random sample of the waits. Places where a thread's recent
+ * waits were all short have a low limit of their own, so that they cannot use up the high limit of the
+ * others.
  */
 #pragma once
 
@@ -32,8 +33,8 @@ struct {
 	__type(value, struct wait_rates);
 } wait_rates SEC(".maps");
 
-/* Tells places apart without a walk, by the depth, the system call and what it waits on. Only odds rest on
- * it. */
+/* Tells places apart without a walk, by the depth, the system call and what it waits on. It only affects
+ * the chance of taking a stack. */
 static __always_inline __u32 site_of(struct task_struct *task)
 {
 	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);

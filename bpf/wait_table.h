@@ -8,7 +8,7 @@
 struct thread_waits {
 	struct wait_facts wait; /* begin_ns is 0 while the thread runs */
 	__u64 unclaimed_ns;     /* begin_ns, until a scan or the end of the wait takes it */
-	__u64 found_ns;         /* begin_ns of a wait that began unseen */
+	__u64 found_ns;         /* begin_ns of a wait whose start the hooks did not see */
 	__u64 run_queue;        /* where it became runnable, and that queue's throttled time by then */
 	__u64 throttle_clock;
 	__u32 site;

@@ -159,7 +159,7 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 
 	note_length(waits, length_ns);
 	waits->wait.throttled_ns = time_throttled(waits, task);
-	/* Only where a scan may be at it is the atomic exchange worth its cost. */
+	/* A scan ignores short waits, so those need no atomic exchange. */
 	bool was_scanned = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
 							 : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
 
@@ -323,7 +323,7 @@ int scan_sleepers(struct bpf_iter__task *context)
 
 	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
 
-	/* A young wait would most likely end before its stack had been read. */
+	/* A wait that has just begun would most likely end before its stack had been read. */
 	if (!begin_ns || waits->wait.stands_for ||
 	    (begin_ns != waits->found_ns && now_ns < begin_ns + SHORT_WAIT_NS))
 		return 0;

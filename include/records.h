@@ -58,7 +58,7 @@ enum wait_state {
 	WAIT_THROTTLED,
 };
 
-/* Waits of this length are never thinned out, and never stand for others. */
+/* Waits of this length are always reported, and are never scaled to stand for others. */
 #define LONG_WAIT_NS 100000000ULL
 
 struct wait_facts {

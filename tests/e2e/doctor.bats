@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ebprof doctor: a healthy host passes, and each fault gets its mend.
+# ebprof doctor: a healthy host passes, and each fault gets its fix.
 
 load ../lib/helpers
 

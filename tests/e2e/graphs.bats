@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The tree, the call graph and the flame graphs, each held against its real reader.
+# The tree, the call graph and the flame graphs, each compared with its real reader.
 
 load ../lib/helpers
 

@@ -48,7 +48,7 @@ assert_only_real_calls() {
 }
 
 check_split() {
-	attach split "$@"
+	attach split
 	assert_share out.folded ";Calls.sixty$J;Calls.spin$J" 57 63 ';Calls\.spin'
 	assert_share out.folded ";Calls.thirty$J;Calls.spin$J" 27 33 ';Calls\.spin'
 	assert_share out.folded ";Calls.ten$J;Calls.spin$J" 7 13 ';Calls\.spin'

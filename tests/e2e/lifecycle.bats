@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# How a recording starts and ends: durations, signals, exit statuses, outputs, accounts and errors.
+# How a recording starts and ends: durations, signals, exit statuses, outputs, statistics and errors.
 
 load ../lib/helpers
 load ../lib/recording
@@ -96,7 +96,7 @@ setup_file() {
 	[ ! -e ebprof.json.gz ]
 }
 
-@test "several outputs of one run agree with each other and with the accounts" {
+@test "several outputs of one run agree with each other and with the statistics" {
 	"$EBPROF" -o out.folded -o out.json.gz -o out.txt --stats stats.json -- "$BIN/split" 300 2 2>record.log
 	"$EBPROF" report -o again.folded out.json.gz
 	diff <(sort out.folded) <(sort again.folded)
@@ -137,7 +137,7 @@ setup_file() {
 	assert_equal "$output" 0
 }
 
-@test "without privilege, the error names the mend" {
+@test "without privilege, the error names the fix" {
 	enter_public_directory
 	run -1 as_nobody ./ebprof -o out.folded -- touch ran
 	assert_matches "$output" '^ebprof: .*sudo'

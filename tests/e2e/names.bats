@@ -259,7 +259,7 @@ signal.pause()'
 	assert_matches "$(<record.log)" DEBUGINFOD_URLS
 }
 
-@test "--debuginfod without a server is an error that names the mend" {
+@test "--debuginfod without a server is an error that names the fix" {
 	run -1 env -u DEBUGINFOD_URLS "$EBPROF" --debuginfod -- true
 	assert_matches "$output" 'sudo DEBUGINFOD_URLS='
 }

@@ -172,7 +172,7 @@ refuses() {
 	[[ ! -e out.svg ]]
 }
 
-@test "a wrong call exits 2 and names the mend" {
+@test "a wrong call exits 2 and names the fix" {
 	refuses 2 'did you mean --focus' report --fcous x "$SAVED"
 	refuses 2 'did you mean --focus' report -focus x "$SAVED"
 	refuses 2 'did you mean: ebprof report' reprot

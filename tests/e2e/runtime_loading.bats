@@ -35,8 +35,9 @@ has_loaded() {
 	finish_recording INT
 }
 
-@test "a Python target has Python's code from the start, and no other runtime's" {
-	start_background /usr/bin/python3 -S -c 'import time; print(flush=True); time.sleep(100)' >ready
+@test "a running Python, under any name, has Python's code from the start, and no other runtime's" {
+	cp /usr/bin/python3 snake
+	PYTHONHOME=/usr start_background ./snake -S -c 'import time; print(flush=True); time.sleep(100)' >ready
 	wait_until test -s ready
 	start_recording -p "$PID"
 	assert_equal "$(loaded_runtimes)" "python walk"

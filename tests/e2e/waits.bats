@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Time off the CPU. On a busy machine the scheduler changes the right answers, so each is held against what the
+# Time off the CPU. On a busy machine the scheduler changes the right answers, so each is compared with what the
 # workload or the kernel measured.
 
 load ../lib/helpers
@@ -110,7 +110,7 @@ start_waits() {
 	assert_matches "$screen" 'sleeping +waits > main > convoy > slow_holder > usleep'
 }
 
-@test "a storm is thinned, and its time and its split between two sites stay right" {
+@test "a storm of waits is sampled, and its time and its split between two sites stay right" {
 	read -r cpu _ < <(allowed_cpus)
 	record --off-cpu --group-by thread -- taskset -c "$cpu" "$BIN/waits" storm 50 >measured
 	off=$(($(measured wall) - $(measured running)))

@@ -5,12 +5,10 @@
 #include "base/clock.h"
 #include "containers/target.h"
 #include "host/live.h"
-#include "runtimes/lookup.h"
 
 /* The shortest period that the kernel's clock events support. */
 #define MIN_CLOCK_PERIOD_NS 10000
 #define NAMED_IN_DESCRIPTION 3
-#define MAX_GUESSED_TARGETS 8
 
 static void warn(struct plan *plan, struct error *warning)
 {
@@ -168,27 +166,6 @@ struct error *plan_make(struct plan *plan, const struct record_settings *setting
 	return NULL;
 }
 
-/* Only a guess, from file names. A runtime that it misses is loaded when a sample first runs in it. */
-static uint32_t likely_runtimes(const struct plan *plan)
-{
-	const struct record_target *target = &plan->settings->target;
-	uint32_t kinds = 0;
-
-	if (plan->settings->kernel_only || plan->frame_pointers_only)
-		return 0;
-	if (target->command_pid)
-		return runtimes_suggested_by(target->command_name);
-	for (size_t i = 0; i < MIN(plan->ids.len, MAX_GUESSED_TARGETS); i++) {
-		CLEANUP(buffer_free) struct buffer maps = { 0 };
-
-		plan->host->read_task_file(plan->host, plan->ids.items[i], "maps", &maps);
-		for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
-			if (strstr(line, " r-xp "))
-				kinds |= runtimes_suggested_by(line);
-	}
-	return kinds;
-}
-
 struct capture_settings plan_capture_settings(const struct plan *plan)
 {
 	const struct record_settings *settings = plan->settings;
@@ -211,7 +188,7 @@ struct capture_settings plan_capture_settings(const struct plan *plan)
 		.kernel_stacks = !settings->user_only,
 		.user_stacks = !settings->kernel_only,
 		.frame_pointers_only = plan->frame_pointers_only,
-		.runtimes = likely_runtimes(plan),
+
 		.named_v1_hierarchy = plan->cgroups->v1_cpu ? plan->cgroups->v1_cpu->number : 0,
 		.log = settings->kernel_log,
 	};

@@ -6,6 +6,7 @@
 #include "base/worker.h"
 #include "capture/bpf/backend.h"
 #include "record/drain.h"
+#include "record/likely_runtimes.h"
 #include "record/queue_meter.h"
 #include "record/target.h"
 #include "record/tracker/tracker.h"
@@ -39,6 +40,7 @@ static struct error *prepare(struct recorder *recorder, const struct record_sett
 
 	struct capture_settings wanted = plan_capture_settings(plan);
 
+	wanted.runtimes = likely_runtimes(&recorder->plan);
 	TRY(recorder->capture->open(recorder->capture, &wanted));
 	drain_init(&recorder->drain, plan, recorder->capture);
 	target_mark(plan, recorder->capture);

@@ -30,6 +30,16 @@ void target_mark(const struct plan *plan, struct capture *capture)
 	}
 }
 
+number_list target_processes(const struct plan *plan, size_t max_count)
+{
+	number_list ids = sampled_ids(plan);
+
+	if (plan->filter == FILTER_CGROUPS)
+		cgroup_target_add_processes(&plan->cgroup, plan->cgroups, max_count, &ids);
+	ids.len = MIN(ids.len, max_count);
+	return ids;
+}
+
 number_list target_threads(const struct plan *plan, size_t max_count)
 {
 	number_list ids = sampled_ids(plan), tids = { 0 };

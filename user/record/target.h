@@ -8,6 +8,10 @@
  */
 void target_mark(const struct plan *plan, struct capture *capture);
 
+/* Up to `max_count` of the current processes or named threads; none for the whole system. The caller frees
+ * them. */
+number_list target_processes(const struct plan *plan, size_t max_count);
+
 /* Up to `max_count` current threads of a target that is given by pid or tid. The caller frees them. */
 number_list target_threads(const struct plan *plan, size_t max_count);
 

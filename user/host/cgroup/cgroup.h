@@ -3,8 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "base/text.h"
 #include "host/cgroup/hierarchy.h"
 
 #define CGROUP_TARGET_MAX_IDS 16
@@ -36,6 +35,10 @@ struct error *cgroup_target_of_path(struct cgroup_target *target, const struct c
 				    const char *path);
 struct error *cgroup_target_of_process(struct cgroup_target *target, const struct cgroups *cgroups,
 				       pid_t pid);
+
+/* Appends processes in and below the target's cgroups, and stops once `pids` holds `enough`. */
+void cgroup_target_add_processes(const struct cgroup_target *target, const struct cgroups *cgroups,
+				 size_t enough, number_list *pids);
 
 /* False once all of the target's cgroups have been removed. */
 bool cgroup_target_exists(const struct cgroup_target *target, const struct cgroups *cgroups);

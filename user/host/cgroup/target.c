@@ -218,3 +218,34 @@ bool cgroup_target_exists(const struct cgroup_target *target, const struct cgrou
 	}
 	return false;
 }
+
+struct process_search {
+	const struct cgroup_hierarchy *hierarchy;
+	size_t enough;
+	number_list *pids;
+};
+
+static bool add_processes(void *context, const char *path, uint64_t id __attribute__((unused)))
+{
+	const struct process_search *search = context;
+	AUTO_FREE char *text = cgroup_read(search->hierarchy, path, "cgroup.procs");
+
+	/* A process of another pid namespace is listed as 0. */
+	for (char *rest = text, *line; search->pids->len < search->enough && (line = strsep(&rest, "\n"));)
+		if (strtoul(line, NULL, 10))
+			VEC_PUSH(search->pids, strtoul(line, NULL, 10));
+	return search->pids->len < search->enough;
+}
+
+void cgroup_target_add_processes(const struct cgroup_target *target, const struct cgroups *cgroups,
+				 size_t enough, number_list *pids)
+{
+	struct process_search search = { cgroups_hierarchy(cgroups, target->hierarchy), enough, pids };
+
+	for (size_t i = 0; i < target->id_count; i++) {
+		AUTO_FREE char *path = cgroup_path_of_id(search.hierarchy, target->ids[i]);
+
+		if (path)
+			cgroup_walk(search.hierarchy, path, add_processes, &search);
+	}
+}

@@ -274,7 +274,7 @@ RUNTIME_INLINE bool hotspot_entering_rule(runtime_host *host)
 	bool is_on_stack = hotspot_holds(code_cache, on_stack);
 
 	rule->return_place = is_on_stack ? PLACE_AT_SP : PLACE_IN_REGISTER;
-	rule->return_offset = is_on_stack ? 0 : HOTSPOT_RAX;
+	rule->return_offset = 0; /* both an offset from sp, and the number of rax */
 	/* If both could be it, they must agree. */
 	return hotspot_holds(code_cache, in_rax) ? !is_on_stack || on_stack == in_rax : is_on_stack;
 }
