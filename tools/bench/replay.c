@@ -1,6 +1,6 @@
 /*
- * replay CPUS HZ SECONDS PID...: tapes the ring records of a real recording of these processes, then plays
- * them to the same recorder as that many CPUs would send them. Prints the samples taped, played and lost, and
+ * replay CPUS HZ SECONDS PID...: saves the ring records of a real recording of these processes, then plays
+ * them to the same recorder as that many CPUs would send them. Prints the samples saved, played and lost, and
  * the CPU seconds of all threads from the first played to the named profile.
  *
  * It replaces the BPF backend's drain operation. The played records go through the batcher, as those of a
