@@ -32,8 +32,9 @@ public class Calls {
 		}
 	}
 
+	/** Without the division, the processor could finish this method so fast that no interrupt ever lands in it. */
 	static long leaf(long value) {
-		return value * 31 + 7;
+		return Long.MAX_VALUE / (value | 1) + value * 31;
 	}
 
 	static long shortCalls(Shape[] shapes) {
