@@ -64,9 +64,11 @@ run_go_profiler() {
 	for type in alloc_objects alloc_space inuse_objects inuse_space; do
 		assert_equal "$(pprof_table ours.pprof -sample_index="$type")" "$(pprof_table heap.pprof -sample_index="$type")"
 	done
-	assert_matches "$(pprof_table ours.pprof -sample_index=alloc_space -unit=B)" " $((48 << 20))B .* main.churn"
-	assert_equal "$(folded_total heap.folded 'main.keep$')" $((16 << 20))
-	refute_stack heap.folded main.churn
+	# When an allocation starts a collection, Go charges a few bytes of its own to the same function.
+	assert_near "$(pprof_table ours.pprof -sample_index=alloc_space -unit=B | awk '$NF == "main.churn" { print $1 + 0 }')" \
+		$((48 << 20)) 0.1 "the bytes that churn allocated"
+	assert_near "$(folded_total heap.folded 'main.keep$')" $((16 << 20)) 0.1 "the live bytes of keep"
+	assert_between "$(folded_total heap.folded main.churn)" 0 16384 "the live bytes of churn"
 }
 
 @test "Go's labels survive a filter and a merge" {
