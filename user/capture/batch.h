@@ -26,6 +26,7 @@ struct task_event {
 	uint64_t size;
 	uint64_t file_offset;
 	uint64_t inode;
+	uint64_t inode_generation;
 	const char *name;
 };
 

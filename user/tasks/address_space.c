@@ -48,6 +48,7 @@ static struct mapping mapping_of(const struct mapping_report *report, uint64_t t
 		.end = report->end,
 		.file_offset = report->file_offset,
 		.inode = report->inode,
+		.inode_generation = report->inode_generation,
 		.mapped_ns = time_ns,
 	};
 	memcpy(mapping.file->path, report->path, path_size);

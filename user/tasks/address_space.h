@@ -16,7 +16,8 @@ struct mapped_file {
 	uint64_t end;
 	uint64_t file_offset;
 	uint64_t inode;
-	uint64_t mapped_ns; /* 0 if it was there before the recording */
+	uint64_t inode_generation; /* 0 if unknown */
+	uint64_t mapped_ns;        /* 0 if it was there before the recording */
 
 	/* For the code that opens the file. `detach` gets it when the last reference goes. */
 	void *owner_data;
@@ -49,6 +50,7 @@ struct mapping_report {
 	uint64_t file_offset;
 	uint64_t inode;
 	const char *path;
+	uint64_t inode_generation; /* 0 if unknown */
 };
 
 /* The length of `path` without DELETED_SUFFIX. */

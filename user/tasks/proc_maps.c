@@ -56,7 +56,7 @@ bool proc_maps_fill(struct address_space *space, char *text, uint64_t stack_addr
 	bool has_stack = false;
 
 	for (char *line; (line = strsep(&text, "\n"));) {
-		struct mapping_report report;
+		struct mapping_report report = { 0 };
 		bool is_executable;
 
 		if (!parse_line(line, &report, &is_executable))

@@ -38,7 +38,8 @@ static bool parse_mapping(struct cursor *body, struct batch *batch, struct task_
 	/* The device number is of no use: on overlayfs and btrfs it matches nothing that stat gives. */
 	cursor_u64(body);
 	event->inode = cursor_u64(body);
-	cursor_take(body, sizeof(uint64_t) + 2 * sizeof(uint32_t));
+	event->inode_generation = cursor_u64(body);
+	cursor_take(body, 2 * sizeof(uint32_t));
 	event->name = keep_name(batch, body);
 	return event->pid;
 }

@@ -43,8 +43,5 @@ bool module_cache_want_table(struct module_cache *modules, struct module *module
 /* The same for a stack that did not fit in its copy: the table is built whatever the file's size. */
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns);
 
-/* Releases the files of finished processes, and frees what no window before `window_serial`'s still needs. */
-void module_cache_clean_up(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial);
-
 /* Call it only after the other threads have stopped. */
 void module_cache_free(struct module_cache *modules);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/target.h"
+#include "record/tracker/module_retirement.h"
 
 #define CLEANUP_INTERVAL_NS (150 * NS_PER_MS)
 #define JUST_SAMPLED_NS (25 * NS_PER_MS)
@@ -57,8 +58,9 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 
 static void apply_mapping(struct tracker *tracker, const struct task_event *event)
 {
-	struct mapping_report report = { event->start, event->start + event->size, event->file_offset,
-					 event->inode, event->name };
+	struct mapping_report report = { event->start,       event->start + event->size,
+					 event->file_offset, event->inode,
+					 event->name,        event->inode_generation };
 	struct process *process = processes_map(&tracker->processes, event->pid, &report, event->time_ns);
 
 	if (process->start_stack && process->space.last_death_ns == event->time_ns)
@@ -205,7 +207,7 @@ bool tracker_take(struct tracker *tracker, const struct batch *batch)
 	tracker->cleanup_ns = batch->horizon_ns;
 	prepare_names(tracker);
 	processes_retire(&tracker->processes, batch->horizon_ns);
-	module_cache_clean_up(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
+	modules_retire(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
 	container_registry_poll(tracker->stacks.containers);
 	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
 }
