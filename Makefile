@@ -18,9 +18,9 @@ ALL_CFLAGS = $(LANGUAGE_FLAGS) $(WARNINGS) $(HARDENING) -fPIE -ffunction-section
 LINK_MODE ?= -pie
 ALL_LDFLAGS = -pthread $(CFLAGS) $(LINK_MODE) \
 	-Wl,-O1,--as-needed,--gc-sections,--build-id,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
-LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty -lyajl -lncursesw -ltinfo -lm
-# What libdw.a needs besides, and Debian's name for the static yajl.
-STATIC_LIBS := $(patsubst -lyajl,-lyajl_s,$(LIBS)) -lbz2
+LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty -ljson-c -lncursesw -ltinfo -lm
+# libdw.a needs one more.
+STATIC_LIBS := $(LIBS) -lbz2
 
 # The BPF target has no system headers of its own: it borrows the search path of the C compiler.
 SYSTEM_INCLUDES = $(shell LC_ALL=C $(CC) $(CPPFLAGS) -E -v - </dev/null 2>&1 | \

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(container_names_free) struct container_names names = { 0 };
 	AUTO_FREE char *text = xstrndup((const char *)data, size);
 
-	json_strings_parse(&document, (const char *)data, size);
+	json_strings_parse(&document, text, strlen(text));
 	fake_root_write(root, files[size % ARRAY_LEN(files)], "%s", text);
 	container_names_add_root(&names, root);
 	container_names_identify(&names, "/user@1000.service/" ID);

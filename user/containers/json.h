@@ -16,7 +16,7 @@ struct json_strings {
 };
 
 /* Adds what comes before any error: a runtime may be half-way through writing the file. Strings that are
- * long, deep or past a cap on their total are left out. */
+ * long, deep or past a cap on their total are left out. `text[len]` must be a zero byte. */
 void json_strings_parse(struct json_strings *document, const char *text, size_t len);
 
 /* The first string at that path, or NULL. */

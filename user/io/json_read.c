@@ -1,9 +1,9 @@
-/* Builds the tree from yajl's events. */
+/* Builds the tree from the scanner's tokens. */
 #include "io/json_read.h"
 
 #include <inttypes.h>
-#include <yajl/yajl_parse.h>
 
+#include "io/json_scan.h"
 #include "io/protobuf.h"
 
 /*
@@ -36,7 +36,6 @@ struct builder {
 	const char *key;
 	uint64_t tree_bytes;
 	struct buffer scalar;
-	struct error *error;
 };
 
 /* `text` is a number as JSON writes it. */
@@ -98,16 +97,6 @@ struct json_number json_next(struct cursor *cells)
 	return from_real(real);
 }
 
-/* The callbacks return 0 to stop. */
-static int charge(struct builder *builder, size_t bytes)
-{
-	builder->tree_bytes += bytes;
-	if (builder->tree_bytes <= JSON_MAX_TREE_BYTES)
-		return 1;
-	builder->error = error_new("its tables pass the limit of %llu GiB", JSON_MAX_TREE_BYTES >> 30);
-	return 0;
-}
-
 static bool skips_value(struct builder *builder)
 {
 	bool skips = builder->skipped_depth || builder->skips_next;
@@ -123,7 +112,7 @@ static struct json *open_array(const struct builder *builder)
 	return node && node->type == JSON_ARRAY ? node : NULL;
 }
 
-static struct json *add_node(struct builder *builder, enum json_type type)
+static struct json *add_node(struct builder *builder, enum json_kind type)
 {
 	struct json *node = memset(arena_alloc(&builder->document->arena, sizeof(*node)), 0, sizeof(*node));
 	struct json *array = open_array(builder);
@@ -148,12 +137,10 @@ static struct json *add_node(struct builder *builder, enum json_type type)
 }
 
 /* `text` is NULL for null. */
-static int on_number(void *context, const char *text, size_t len)
+static void add_number(struct builder *builder, const char *text, size_t len)
 {
-	struct builder *builder = context;
-
 	if (skips_value(builder))
-		return 1;
+		return;
 
 	struct json *array = open_array(builder);
 	struct buffer *cells = array ? &array->cells : &builder->scalar;
@@ -165,117 +152,82 @@ static int on_number(void *context, const char *text, size_t len)
 		protobuf_put_varint(cells, CELL_NULL);
 	if (array) {
 		array->len++;
-		return charge(builder, cells->len - before);
+		builder->tree_bytes += cells->len - before;
+		return;
 	}
 
 	struct cursor cell = cursor_over(cells->data, cells->len);
 
 	add_node(builder, JSON_SCALAR)->number = json_next(&cell);
 	buffer_truncate(cells, 0);
-	return charge(builder, 0);
 }
 
-static int on_null(void *context)
+static void add_string(struct builder *builder, const char *text, size_t len)
 {
-	return on_number(context, NULL, 0);
-}
-
-static int on_boolean(void *context, int value)
-{
-	return on_number(context, value ? "1" : "0", 1);
-}
-
-static int on_string(void *context, const unsigned char *text, size_t len)
-{
-	struct builder *builder = context;
-
 	if (skips_value(builder))
-		return 1;
+		return;
 	add_node(builder, JSON_STRING)->text = arena_copy(&builder->document->arena, text, len);
-	return charge(builder, len);
+	builder->tree_bytes += len;
 }
 
-static int on_key(void *context, const unsigned char *text, size_t len)
+static void add_key(struct builder *builder, const char *text, size_t len)
 {
-	struct builder *builder = context;
 	struct interner *keys = &builder->document->keys;
 
 	if (builder->skipped_depth)
-		return 1;
+		return;
 	builder->key = interner_text(keys, interner_add_bytes(keys, text, len));
 	for (const char *const *skipped = builder->skipped_keys; *skipped; skipped++)
 		builder->skips_next |= !strcmp(*skipped, builder->key);
-	return charge(builder, len);
+	builder->tree_bytes += len;
 }
 
-static int on_start(struct builder *builder, enum json_type type)
+static void open_level(struct builder *builder, enum json_kind type)
 {
-	if (builder->depth + builder->skipped_depth >= JSON_MAX_DEPTH) {
-		builder->error =
-			error_new("its JSON nests deeper than the limit of %d levels", JSON_MAX_DEPTH);
-		return 0;
-	}
 	if (skips_value(builder)) {
 		builder->skipped_depth++;
-		return 1;
+		return;
 	}
 
 	struct json *node = add_node(builder, type);
 
-	if (type == JSON_ARRAY)
+	if (type == JSON_ARRAY) {
 		VEC_PUSH(&builder->document->arrays, node);
+		builder->tree_bytes += sizeof(*node);
+	}
 	builder->levels[builder->depth++] = (struct level){ .node = node };
-	return charge(builder, type == JSON_ARRAY ? sizeof(*node) : 0);
 }
 
-static int on_start_object(void *context)
+static void close_level(struct builder *builder)
 {
-	return on_start(context, JSON_OBJECT);
-}
-
-static int on_start_array(void *context)
-{
-	return on_start(context, JSON_ARRAY);
-}
-
-static int on_end(void *context)
-{
-	struct builder *builder = context;
-
 	if (builder->skipped_depth)
 		builder->skipped_depth--;
 	else
 		builder->depth--;
-	return 1;
 }
 
-/*
- * yajl buffers a token that spans reads, and scans it again after each read, so a token's length must be
- * limited.
- */
-struct token_meter {
-	size_t len;
-	bool is_in_string;
-	bool is_escaped;
-};
-
-static bool tokens_fit(struct token_meter *meter, const struct buffer *piece)
+static struct error *add_token(struct builder *builder, const struct json_scanner *scanner,
+			       enum json_token token)
 {
-	struct token_meter now = *meter;
-
-	for (const char *at = piece->data, *end = at + piece->len; at < end; at++) {
-		if (now.is_escaped)
-			now.is_escaped = false;
-		else if (*at == '"')
-			now.is_in_string = !now.is_in_string;
-		else if (now.is_in_string)
-			now.is_escaped = *at == '\\';
-		else if (*at <= ',' || *at == '[')
-			now.len = 0;
-		now.len++;
-	}
-	*meter = now;
-	return now.len <= JSON_MAX_TOKEN_BYTES;
+	if (scanner->depth > JSON_MAX_DEPTH)
+		return error_new("its JSON nests deeper than the limit of %d levels", JSON_MAX_DEPTH);
+	if (token == JSON_TOKEN_NUMBER)
+		add_number(builder, scanner->text, scanner->len);
+	else if (token == JSON_TOKEN_NULL)
+		add_number(builder, NULL, 0);
+	else if (token == JSON_TOKEN_TRUE || token == JSON_TOKEN_FALSE)
+		add_number(builder, token == JSON_TOKEN_TRUE ? "1" : "0", 1);
+	else if (token == JSON_TOKEN_STRING)
+		add_string(builder, scanner->text, scanner->len);
+	else if (token == JSON_TOKEN_KEY)
+		add_key(builder, scanner->text, scanner->len);
+	else if (token == JSON_TOKEN_CLOSE)
+		close_level(builder);
+	else
+		open_level(builder, token == JSON_TOKEN_OPEN_OBJECT ? JSON_OBJECT : JSON_ARRAY);
+	if (builder->tree_bytes > JSON_MAX_TREE_BYTES)
+		return error_new("its tables pass the limit of %llu GiB", JSON_MAX_TREE_BYTES >> 30);
+	return NULL;
 }
 
 static size_t count_lines(const char *text, size_t len)
@@ -287,63 +239,56 @@ static size_t count_lines(const char *text, size_t len)
 	return lines;
 }
 
-static struct error *syntax_error(yajl_handle parser, struct input *in, size_t line)
+/* `in->text` is an incomplete token. It is scanned again from its start, so it must grow by a factor. */
+static struct error *read_more(struct input *in)
 {
-	size_t consumed = MIN(yajl_get_bytes_consumed(parser), in->text.len);
-	unsigned char *cause = yajl_get_error(parser, 0, NULL, 0);
-	struct error *error =
-		error_new("broken JSON near byte %" PRIu64 ": %.*s", in->total - in->text.len + consumed,
-			  (int)strcspn((char *)cause, "\n"), (char *)cause);
+	size_t wanted = MIN(2 * in->text.len, JSON_MAX_TOKEN_BYTES);
 
-	yajl_free_error(parser, cause);
-	in->failed_line = line + count_lines(in->text.data, consumed);
-	return error;
+	if (in->text.len > JSON_MAX_TOKEN_BYTES)
+		return error_new("it holds a string or number longer than the limit of %d MiB",
+				 JSON_MAX_TOKEN_BYTES >> 20);
+	do
+		TRY(input_fill(in));
+	while (in->text.len < wanted && !in->has_ended);
+	return NULL;
 }
 
-static struct error *feed(yajl_handle parser, struct builder *builder, struct input *in)
+static struct error *build(struct builder *builder, struct input *in)
 {
-	struct token_meter meter = { 0 };
+	CLEANUP(json_scanner_free) struct json_scanner scanner = { 0 };
+	enum json_token token;
 	size_t line = 1;
 
-	while (in->text.len) {
-		if (!tokens_fit(&meter, &in->text))
-			return error_new("it holds a string or number longer than the limit of %d MiB",
-					 JSON_MAX_TOKEN_BYTES >> 20);
-		if (yajl_parse(parser, (unsigned char *)in->text.data, in->text.len) != yajl_status_ok)
-			return builder->error ? builder->error : syntax_error(parser, in, line);
-		line += count_lines(in->text.data, in->text.len);
-		input_consume(in, in->text.len);
-		TRY(input_fill(in));
+	for (;;) {
+		json_scanner_feed(&scanner, in->text.data, in->text.len, in->has_ended);
+		while (json_token_is_part(token = json_scan(&scanner)))
+			TRY(add_token(builder, &scanner, token));
+
+		size_t consumed = scanner.at - in->text.data;
+
+		line += count_lines(in->text.data, consumed);
+		input_consume(in, consumed);
+		if (token == JSON_TOKEN_BROKEN || in->has_ended)
+			break;
+		TRY(read_more(in));
 	}
-	if (yajl_complete_parse(parser) == yajl_status_ok)
+	if (token == JSON_TOKEN_END)
 		return NULL;
 	in->failed_line = line;
-	return builder->error ? builder->error
-			      : error_hint(error_new("its JSON is cut short"), "copy or record it again");
+	if (token == JSON_TOKEN_INCOMPLETE)
+		return error_hint(error_new("its JSON is cut short"), "copy or record it again");
+	return error_new("broken JSON near byte %" PRIu64 ": %s", in->total - in->text.len + 1,
+			 scanner.problem);
 }
 
 struct error *json_read(struct input *in, const char *const *skipped_keys, struct json_document *document)
 {
-	static const yajl_callbacks callbacks = {
-		.yajl_null = on_null,
-		.yajl_boolean = on_boolean,
-		.yajl_number = on_number,
-		.yajl_string = on_string,
-		.yajl_start_map = on_start_object,
-		.yajl_map_key = on_key,
-		.yajl_end_map = on_end,
-		.yajl_start_array = on_start_array,
-		.yajl_end_array = on_end,
-	};
 	struct builder builder = { .document = document, .skipped_keys = skipped_keys };
-	yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
 
 	*document = (struct json_document){ 0 };
-	yajl_config(parser, yajl_dont_validate_strings, 1);
 
-	struct error *error = feed(parser, &builder, in);
+	struct error *error = build(&builder, in);
 
-	yajl_free(parser);
 	buffer_free(&builder.scalar);
 	return error;
 }
@@ -357,7 +302,7 @@ void json_document_free(struct json_document *document)
 	arena_free(&document->arena);
 }
 
-static bool has_type(const struct json *value, enum json_type type)
+static bool has_type(const struct json *value, enum json_kind type)
 {
 	return value && value->type == type;
 }

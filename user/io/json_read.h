@@ -12,7 +12,7 @@
 #define JSON_MAX_TOKEN_BYTES (8 << 20)
 #define JSON_MAX_TREE_BYTES (1ULL << 30)
 
-enum json_type {
+enum json_kind {
 	JSON_SCALAR,
 	JSON_STRING,
 	JSON_ARRAY,
@@ -29,7 +29,7 @@ struct json_number {
 };
 
 struct json {
-	enum json_type type;
+	enum json_kind type;
 	const char *key;
 	struct json *next;
 	union {
