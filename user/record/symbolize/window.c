@@ -60,19 +60,32 @@ static struct module_share *count_frames(struct window_names *names)
 	return shares;
 }
 
-/* By node. */
+static bool is_waker_label(const struct window *window, uint32_t location)
+{
+	struct place place = window_place(window, location);
+
+	return place.module->kind == MODULE_LABEL &&
+	       text_starts_with(profile_text(window->profile, place.label), "[woken by ");
+}
+
+/* By node. A waker's frames run from its leaf to its root, and so do the calls that are inlined in them. */
 static stack_id *name_stacks(struct window_names *names)
 {
 	struct window *window = names->window;
 	stack_id *stacks = xcalloc(window->nodes.len, sizeof(*stacks));
+	AUTO_FREE bool *is_waker = xcalloc(window->nodes.len, sizeof(*is_waker));
 
 	for (node_id id = 1; id < window->nodes.len; id++) {
 		const struct window_node *node = &window->nodes.items[id];
+		uint32_t first = names->first_frame[node->location];
+		uint32_t count = names->first_frame[node->location + 1] - first;
 
+		is_waker[id] = is_waker[node->parent] || is_waker_label(window, node->location);
 		stacks[id] = stacks[node->parent];
-		for (uint32_t i = names->first_frame[node->location];
-		     i < names->first_frame[node->location + 1]; i++)
-			stacks[id] = profile_stack(window->profile, stacks[id], names->frames.items[i]);
+		for (uint32_t i = 0; i < count; i++)
+			stacks[id] = profile_stack(
+				window->profile, stacks[id],
+				names->frames.items[first + (is_waker[id] ? count - 1 - i : i)]);
 	}
 	return stacks;
 }
