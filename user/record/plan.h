@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "host/host.h"
+#include "memory/budget.h"
 #include "record/settings.h"
 
 struct plan {
@@ -10,6 +11,7 @@ struct plan {
 	const struct host *host;
 	struct host_facts facts;
 	struct cgroups *cgroups;
+	struct memory_budget *memory; /* shared by all threads; the recorder sets it */
 	enum filter_kind filter;
 	number_list ids; /* the pids or tids that were named */
 	struct cgroup_target cgroup;

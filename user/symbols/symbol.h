@@ -13,6 +13,7 @@ struct symbol_settings {
 	bool wants_lines;
 	bool keeps_parameters;         /* `f(int) const` and not `f` */
 	struct debuginfod *debuginfod; /* symbols/debuginfod.h; NULL: never use the network */
+	struct memory_budget *memory;  /* memory/budget.h; NULL: no limit */
 };
 
 struct source_frame {
