@@ -1,7 +1,11 @@
-/* Time in nanoseconds. Every time in a recording is on CLOCK_MONOTONIC. */
+/*
+ * Time in nanoseconds. Every time in a recording is on the host's CLOCK_MONOTONIC, which BPF and perf use. In
+ * a time namespace, clock_gettime() gives other times, so call the functions here instead.
+ */
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define NS_PER_US 1000ULL
@@ -19,15 +23,17 @@ static inline struct timespec timespec_from_ns(uint64_t ns)
 				  .tv_nsec = (long)(ns % NS_PER_SECOND) };
 }
 
-static inline uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now = { 0 };
-
-	clock_gettime(clock, &now);
-	return timespec_to_ns(now);
-}
+/* The clock as the host sees it, whatever time namespace ebprof is in. */
+uint64_t clock_ns(clockid_t clock);
 
 static inline uint64_t monotonic_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);
 }
+
+/* A time from monotonic_ns(), as a call that waits on CLOCK_MONOTONIC takes it. */
+struct timespec monotonic_deadline(uint64_t ns);
+
+/* How far the clock is ahead of the host's in the time namespace of a process, or of ebprof itself. */
+int64_t clock_offset_ns(pid_t pid, clockid_t clock);
+int64_t clock_own_offset_ns(clockid_t clock);

@@ -90,7 +90,7 @@ static void back_off(struct pusher *pusher, uint64_t asked_ns)
 	pusher->last_failures += pusher->deadline_ns != 0;
 	while (!is_out_of_time(pusher)) {
 		uint64_t until_ns = now_ns + (pusher->deadline_ns ? MIN(wait_ns, first_ns) : wait_ns);
-		struct timespec until = timespec_from_ns(until_ns);
+		struct timespec until = monotonic_deadline(until_ns);
 
 		if (monotonic_ns() >= until_ns)
 			break;
@@ -233,7 +233,7 @@ struct error *push_take_problem(struct pusher *pusher)
 struct error *push_finish(struct pusher *pusher, struct push_counts *counts)
 {
 	uint64_t deadline_ns = monotonic_ns() + pusher->config.finish_ns;
-	struct timespec latest = timespec_from_ns(deadline_ns + JOIN_GRACE_NS);
+	struct timespec latest = monotonic_deadline(deadline_ns + JOIN_GRACE_NS);
 
 	pthread_mutex_lock(&pusher->lock);
 	pusher->deadline_ns = deadline_ns;

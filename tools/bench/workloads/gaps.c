@@ -35,11 +35,11 @@ static inline uint64_t ticks(void)
 
 static void calibrate(void)
 {
-	uint64_t start_ns = monotonic_ns();
+	uint64_t start_ns = now_ns();
 	uint64_t start = ticks();
 
 	burn(50000);
-	ticks_per_ns = (double)(ticks() - start) / (double)(monotonic_ns() - start_ns);
+	ticks_per_ns = (double)(ticks() - start) / (double)(now_ns() - start_ns);
 }
 
 FRAME void level_0(uint64_t length_ns)

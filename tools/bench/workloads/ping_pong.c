@@ -35,14 +35,14 @@ int main(void)
 	if (pipe(there) || pipe(back) || pthread_create(&thread, NULL, answer, NULL))
 		return 1;
 	for (uint64_t length_ns; (length_ns = next_slice_ns());) {
-		uint64_t start_ns = monotonic_ns();
+		uint64_t start_ns = now_ns();
 		double trips = 0;
 
 		do {
 			ask();
 			trips += TRIPS_PER_LOOK;
-		} while (monotonic_ns() - start_ns < length_ns);
-		printf("%f\n", trips * NS_PER_SECOND / (double)(monotonic_ns() - start_ns));
+		} while (now_ns() - start_ns < length_ns);
+		printf("%f\n", trips * NS_PER_SECOND / (double)(now_ns() - start_ns));
 	}
 	return 0;
 }

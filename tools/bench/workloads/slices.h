@@ -4,6 +4,14 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+
+static inline uint64_t now_ns(void)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return timespec_to_ns(now);
+}
 #include "tests/workloads/burn.h"
 
 /* The next slice's length, or 0 at the end of the input. */
