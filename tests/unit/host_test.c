@@ -160,7 +160,7 @@ static void a_missing_counter_is_explained(void **state)
 	(void)state;
 	assert_null(event_parse(&event, "cycles"));
 
-	struct error *error = event_explain_refusal(&event, ENOENT);
+	struct error *error = event_explain_refusal(&event, NULL, ENOENT);
 
 	assert_non_null(
 		strstr(error->message, kernel_has_pmu() ? "does not count it" : "no hardware counters"));

@@ -217,17 +217,24 @@ struct error *event_parse(struct event_spec *event, const char *text)
 	return *colon ? apply_modifiers(event, colon + 1) : NULL;
 }
 
-struct error *event_explain_refusal(const struct event_spec *event, int code)
+struct error *event_explain_refusal(const struct event_spec *event, const char *pmu, int code)
 {
 	bool is_denied = code == EACCES || code == EPERM;
+	bool is_not_counted = event->needs_pmu && (code == ENOENT || code == EOPNOTSUPP || code == EINVAL);
 
+	if (is_not_counted && pmu)
+		return error_hint(
+			error_new("cannot sample %s: the cores of the PMU %s do not count it", event->name,
+				  pmu),
+			"try cycles, or choose other cores with --cpu; these are listed in /sys/bus/event_source/devices/%s/cpus",
+			pmu);
 	if (event->needs_pmu && !is_denied && !kernel_has_pmu())
 		return error_hint(
 			error_new("cannot sample %s: this machine has no hardware counters (PMU)",
 				  event->name),
 			"most virtual machines hide them; use cpu-clock, the default, or a software event "
 			"such as page-faults");
-	if (event->needs_pmu && (code == ENOENT || code == EOPNOTSUPP || code == EINVAL))
+	if (is_not_counted)
 		return error_hint(
 			error_new("cannot sample %s: this processor does not count it", event->name),
 			"try cycles, or cpu-clock, the default");

@@ -17,5 +17,6 @@ struct event_spec {
  * error that offers the nearest. */
 struct error *event_parse(struct event_spec *event, const char *text);
 
-/* The error, with its fix, for perf_event_open() having refused the event with the errno `code`. */
-NEVER_NULL struct error *event_explain_refusal(const struct event_spec *event, int code);
+/* The error, with its fix, for perf_event_open() having refused the event with the errno `code`. `pmu` is the
+ * name of that CPU's PMU if it lists its CPUs, and otherwise NULL. */
+NEVER_NULL struct error *event_explain_refusal(const struct event_spec *event, const char *pmu, int code);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "capture/perf/counter.h"
 #include "capture/perf/side_band.h"
 
 /* Within what perf_event_mlock_kb allows each CPU by default. */
@@ -19,6 +20,7 @@ struct cpu_event {
 	int fd;
 	struct perf_event_mmap_page *ring; /* NULL if the CPU has no event */
 	uint64_t enabled_ns;               /* at the last check; it stops rising when the CPU goes offline */
+	struct multiplexing multiplexing;
 };
 
 struct perf_events {
@@ -67,18 +69,35 @@ static void close_event(struct cpu_event *event)
 	*event = (struct cpu_event){ 0 };
 }
 
+static int open_on_cpu(const struct perf_event_attr *attr, int cpu)
+{
+	return (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static const struct counter_kernel live_kernel = { "/sys/bus/event_source/devices", open_on_cpu };
+
+/* Each kind of core has its own events, so the error names the kind. */
+static struct error *explain_refusal(const struct perf_events *events, int cpu, int code)
+{
+	const struct event_spec *event = &events->settings.event;
+	AUTO_FREE char *pmu = event->needs_pmu ? counter_pmu_of(&live_kernel, cpu) : NULL;
+
+	return event_explain_refusal(event, pmu, code);
+}
+
 static struct error *open_event(struct perf_events *events, int cpu)
 {
 	const struct perf_settings *settings = &events->settings;
 	bool samples = settings->sampler_fd >= 0 && cpus_has(&settings->sampled_cpus, cpu);
 	struct perf_event_attr attr = describe(settings, samples);
-	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	bool is_counter = samples && settings->event.needs_pmu;
+	AUTO_CLOSE int fd = is_counter ? counter_open(&live_kernel, attr, cpu) : open_on_cpu(&attr, cpu);
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
 
 	if (fd < 0 && errno == ENODEV && !settings->event.needs_pmu)
 		return NULL; /* it has just gone offline */
 	if (fd < 0)
-		return event_explain_refusal(&settings->event, errno);
+		return explain_refusal(events, cpu, errno);
 	if (samples && ioctl(fd, PERF_EVENT_IOC_SET_BPF, settings->sampler_fd))
 		return error_errno(errno, "cannot attach the BPF program to %s", settings->event.name);
 
@@ -140,12 +159,31 @@ void perf_events_disable(struct perf_events *events)
 	ioctl_all(events, PERF_EVENT_IOC_DISABLE);
 }
 
+static void scale_periods(struct perf_events *events, struct batch *batch)
+{
+	struct cursor records = cursor_over(batch->records.data, batch->records.len);
+	struct sample sample;
+
+	VEC_EACH(event, &events->by_cpu)
+		if (event->ring)
+			multiplexing_update(&event->multiplexing, event->ring);
+	while (batch_next(&records, &sample)) {
+		struct sample_record *record = (struct sample_record *)sample.record;
+
+		if (record->cpu < events->by_cpu.len)
+			record->period = multiplexing_scale(&events->by_cpu.items[record->cpu].multiplexing,
+							    record->period);
+	}
+}
+
 void perf_events_drain(struct perf_events *events, struct batch *batch)
 {
 	VEC_EACH(event, &events->by_cpu)
 		if (event->ring)
 			side_band_read(event->ring, batch);
 	side_band_sort(batch);
+	if (events->settings.event.needs_pmu)
+		scale_periods(events, batch);
 }
 
 static bool is_counting(struct cpu_event *event)

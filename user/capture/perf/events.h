@@ -25,7 +25,7 @@ void perf_events_close(struct perf_events *events);
 void perf_events_enable(struct perf_events *events);
 void perf_events_disable(struct perf_events *events);
 
-/* Adds the side-band up to the batch's horizon. */
+/* Adds the side-band up to the batch's horizon, and scales the periods of a multiplexed counter's samples. */
 void perf_events_drain(struct perf_events *events, struct batch *batch);
 
 /* Gives an event to each CPU that has come online, or has been offline since the last call. */
