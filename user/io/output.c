@@ -29,6 +29,11 @@ struct error *output_open(struct output *out, const char *path, bool gzip)
 	return NULL;
 }
 
+void output_keep_previous(struct output *out, const char *name)
+{
+	out->file->previous_name = name ? xstrdup(name) : NULL;
+}
+
 void output_open_memory(struct output *out, struct buffer *memory, bool gzip)
 {
 	*out = (struct output){ .memory = memory };

@@ -25,10 +25,13 @@ struct output {
 
 /*
  * "-" is standard output. A FIFO or a device, /dev/stdout included, is written in place. Anything else is
- * replaced in one step at the commit (a symbolic link too: it is never written through), and under sudo
- * belongs to the invoking user.
+ * replaced in one step at the commit, once the new bytes are on the disk (a symbolic link too: it is never
+ * written through), and under sudo belongs to the invoking user.
  */
 struct error *output_open(struct output *out, const char *path, bool gzip);
+
+/* The commit will rename the file that it replaces to `name`, in the same folder. NULL does nothing. */
+void output_keep_previous(struct output *out, const char *name);
 
 /* Appends to `memory`, which is complete after the commit. */
 void output_open_memory(struct output *out, struct buffer *memory, bool gzip);

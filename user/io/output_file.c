@@ -102,6 +102,7 @@ static int open_stream(struct output_file *file, int folder, const char *name, b
 
 	if (number >= 0 && !fstat(number, &own) && own.st_dev == status.st_dev &&
 	    own.st_ino == status.st_ino) {
+		file->inherited_fd = number;
 		file->fd = fcntl(number, F_DUPFD_CLOEXEC, 0);
 		return file->fd < 0 ? errno : 0;
 	}
@@ -205,26 +206,45 @@ static int open_path(struct output_file *file, const char *path, bool is_trial)
 	return code || is_stream ? code : open_replacement(file);
 }
 
-bool output_is_stream(const char *path)
+static struct output_file *new_file(void)
 {
 	struct output_file *file = NEW(struct output_file);
+
+	file->fd = file->folder = file->inherited_fd = -1;
+	return file;
+}
+
+bool output_is_stream(const char *path)
+{
+	struct output_file *file = new_file();
 	bool is_stream = !strcmp(path, "-");
 
-	file->fd = file->folder = -1;
 	if (!is_stream && resolve_path(file, path, true, &is_stream) == EISDIR)
 		is_stream = false;
 	output_file_free(file);
 	return is_stream;
 }
 
+int output_descriptor(const char *path)
+{
+	if (!strcmp(path, "-"))
+		return STDOUT_FILENO;
+
+	struct output_file *file = new_file();
+	bool is_stream = false;
+	int fd = resolve_path(file, path, true, &is_stream) ? -1 : file->inherited_fd;
+
+	output_file_free(file);
+	return fd;
+}
+
 struct error *output_file_open(const char *path, bool is_trial, struct output_file **opened)
 {
-	struct output_file *file = NEW(struct output_file);
+	struct output_file *file = new_file();
 	bool is_standard = !strcmp(path, "-");
 	int code;
 
 	file->label = xstrdup(is_standard ? "standard output" : path);
-	file->fd = file->folder = -1;
 	if (is_standard) {
 		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 		code = file->fd < 0 ? errno : 0;
@@ -282,27 +302,68 @@ static int link_as(const struct output_file *file, const char *name)
 	return linkat(AT_FDCWD, self, file->folder, name, AT_SYMLINK_FOLLOW) ? errno : 0;
 }
 
+/* Some file systems cannot sync, and say so with EINVAL. */
+static int sync_to_disk(int fd)
+{
+	return fsync(fd) && errno != EINVAL ? errno : 0;
+}
+
+/* A folder that may be written but not read cannot be opened. Most file systems sync a new name with its
+ * file. */
+static int sync_folder(const struct output_file *file)
+{
+	AUTO_CLOSE int folder = openat(file->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return sync_to_disk(folder >= 0 ? folder : file->fd);
+}
+
+static int rename_in_folder(const struct output_file *file, const char *from, const char *to)
+{
+	return renameat(file->folder, from, file->folder, to) ? errno : 0;
+}
+
+/* Moves the file from its temporary name to its own. */
+static int replace(struct output_file *file)
+{
+	/* Setting the previous file aside deletes an older one, so the new file's name must be on the disk
+	 * first. */
+	if (file->previous_name) {
+		int code = sync_folder(file) ?: rename_in_folder(file, file->name, file->previous_name);
+
+		if (code && code != ENOENT)
+			return code;
+	}
+
+	int code = rename_in_folder(file, file->temporary_name, file->name);
+
+	if (!code)
+		free(TAKE(file->temporary_name));
+	return code;
+}
+
+static int give_name(struct output_file *file)
+{
+	if (file->temporary_name)
+		return replace(file);
+
+	AUTO_FREE char *name = new_temporary_name();
+	int code = link_as(file, file->name);
+
+	if (code != EEXIST)
+		return code;
+	code = link_as(file, name);
+	if (code)
+		return code;
+	file->temporary_name = TAKE(name);
+	return replace(file);
+}
+
 int output_file_publish(struct output_file *file)
 {
 	if (file->folder < 0)
 		return 0;
-	if (!file->temporary_name) {
-		AUTO_FREE char *name = new_temporary_name();
-		int code = link_as(file, file->name);
-
-		if (code != EEXIST)
-			return code;
-		code = link_as(file, name);
-		if (code)
-			return code;
-		file->temporary_name = TAKE(name);
-	}
-	/* A network file system reports a full disk only at the close. */
-	if (close(take_fd(&file->fd)) ||
-	    renameat(file->folder, file->temporary_name, file->folder, file->name))
-		return errno;
-	free(TAKE(file->temporary_name));
-	return 0;
+	/* A network file system or a thin volume may report a full disk only at the sync. */
+	return sync_to_disk(file->fd) ?: give_name(file) ?: sync_folder(file);
 }
 
 struct error *output_file_error(const struct output_file *file, int code)
@@ -321,6 +382,8 @@ struct error *output_file_error(const struct output_file *file, int code)
 	case ENOSPC:
 	case EDQUOT:
 		return error_hint(error, "free some space, or write to another disk");
+	case EFBIG:
+		return error_hint(error, "raise the limit with ulimit -f, or write to another disk");
 	case EACCES:
 	case EPERM:
 	case EROFS:
@@ -343,5 +406,6 @@ void output_file_free(struct output_file *file)
 	free(file->label);
 	free(file->name);
 	free(file->temporary_name);
+	free(file->previous_name);
 	free(file);
 }
