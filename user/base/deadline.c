@@ -109,7 +109,7 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 	pthread_cond_signal(&helper->changed);
 	/* Waits in slices, so that time spent stopped by SIGSTOP uses up only one slice. */
 	for (int slice = 0; slice < WAIT_SLICES && helper->run; slice++) {
-		struct timespec until = timespec_from_ns(monotonic_ns() + timeout_ns / WAIT_SLICES);
+		struct timespec until = monotonic_deadline(monotonic_ns() + timeout_ns / WAIT_SLICES);
 		int waited = 0;
 
 		while (helper->run && !waited)
