@@ -40,7 +40,26 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct seqcount {
+	unsigned int sequence;
+};
+
+/* Before Linux 6.1, a count of removed mappings. */
+struct mm_struct___vmacache {
+	__u64 vmacache_seqnum;
+};
+
+/* From Linux 6.4 on, a count of changes to the mappings. Its type changed in 6.14. */
+struct mm_struct___int {
+	int mm_lock_seq;
+};
+
+struct mm_struct___seqcount {
+	struct seqcount mm_lock_seq;
+};
+
 struct mm_struct {
+	unsigned long exec_vm;
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;

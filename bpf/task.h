@@ -177,6 +177,24 @@ static __always_inline __u64 cgroup_v2_id(const struct task_struct *task)
 				       : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
+static __always_inline __u64 layout_mark(const struct mm_struct *mm)
+{
+	const struct mm_struct___seqcount *with_seqcount = (const void *)mm;
+	const struct mm_struct___int *with_int = (const void *)mm;
+	const struct mm_struct___vmacache *with_vmacache = (const void *)mm;
+	__u32 changes;
+
+	if (bpf_core_field_exists(with_seqcount->mm_lock_seq.sequence))
+		changes = TASK_READ(with_seqcount, mm_lock_seq.sequence);
+	else if (bpf_core_field_exists(with_int->mm_lock_seq))
+		changes = TASK_READ(with_int, mm_lock_seq);
+	else if (bpf_core_field_exists(with_vmacache->vmacache_seqnum))
+		changes = TASK_READ(with_vmacache, vmacache_seqnum);
+	else
+		return 0;
+	return (__u64)TASK_READ(mm, exec_vm) << 32 | changes;
+}
+
 /* Starts a record of the task, with no frames yet. */
 static __always_inline void describe_task(struct scratch *scratch, const struct task_struct *task,
 					  enum record_type type, __u64 now_ns)
@@ -199,6 +217,7 @@ static __always_inline void describe_task(struct scratch *scratch, const struct 
 	record->thread_pointer = thread_pointer(task);
 	record->start_ns = TASK_READ(leader, start_time);
 	record->start_stack = mm ? TASK_READ(mm, start_stack) : 0;
+	record->layout_mark = mm ? layout_mark(mm) : 0;
 	record->cgroup_id = cgroup_v2_id(task);
 	copy_name(record->thread_name, task);
 	copy_name(record->process_name, leader);

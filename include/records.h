@@ -39,6 +39,8 @@ enum walk_stop {
 	STOP_REPLACED,
 	STOP_COPY_ENDED,
 	STOP_NOT_CAPTURED,
+	STOP_EVENTS_LOST,
+	STOP_HEAP_FRAMES, /* the native frames are whole, but some of an interpreter's are missing */
 	STOP_COUNT,
 };
 
@@ -97,6 +99,7 @@ struct sample_record {
 	__u64 thread_pointer;
 	__u64 start_ns;
 	__u64 start_stack; /* where exec put the stack: tells one image of a process from the next */
+	__u64 layout_mark; /* changes whenever the executable mappings do; 0 if the kernel cannot tell */
 	__u64 cgroup_id;
 	__u64 cgroup_v1_id;
 	char thread_name[TASK_NAME_SIZE];
@@ -112,7 +115,7 @@ struct sample_record {
 	 */
 };
 
-_Static_assert(sizeof(struct sample_record) == 152, "BPF and userspace must agree on a sample");
+_Static_assert(sizeof(struct sample_record) == 160, "BPF and userspace must agree on a sample");
 
 /* Whether userspace should look at once, while the process still has the files and code that it must read. */
 static inline __attribute__((always_inline)) int record_is_urgent(const struct sample_record *record)

@@ -26,6 +26,7 @@ int recording_teardown(void **state)
 		profile_free(window->profile);
 	VEC_FREE(&recording->windows);
 	VEC_FREE(&recording->settings.target.pids);
+	hashmap_free(&recording->layout_marks);
 	tape_free(recording->tape);
 	fake_host_free(recording->host);
 	free(recording);

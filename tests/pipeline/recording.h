@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/hashmap.h"
 #include "fake_host.h"
 #include "record/recorder.h"
 #include "tape.h"
@@ -19,8 +20,10 @@ struct recording {
 	struct tape *tape;
 	struct recorder *recorder;
 	uint64_t start_ns;
-	bool is_consumer_stuck; /* finished windows are left with the recorder */
-	bool loses_events;      /* what processes do is missing from the tape */
+	bool is_consumer_stuck;      /* finished windows are left with the recorder */
+	struct hashmap layout_marks; /* by pid */
+	bool has_layout_marks;       /* as a kernel has that counts changes to mappings */
+	bool loses_events;           /* what processes do is missing from the tape */
 
 	VEC(struct recorded_window) windows;
 	struct stats stats; /* the sum of the windows, as --stats reports it */

@@ -6,6 +6,7 @@ typedef VEC(uint64_t) address_list;
 
 static void report(struct recording *recording, struct task_event event)
 {
+	hashmap_put(&recording->layout_marks, event.pid, event.time_ns);
 	if (recording->recorder && !recording->loses_events)
 		tape_add_event(recording->tape, event);
 }
@@ -60,6 +61,20 @@ void script_map(struct recording *recording, struct fake_process *process, const
 					       .file_offset = program_code_segment().file_offset,
 					       .inode = mapping.file->inode,
 					       .name = mapping.file->path });
+}
+
+uint64_t script_begin_gap(struct recording *recording)
+{
+	recording->loses_events = true;
+	return recording_tick(recording);
+}
+
+void script_end_gap(struct recording *recording, uint64_t start_ns)
+{
+	recording->loses_events = false;
+	tape_add_event(recording->tape, (struct task_event){ .type = EVENT_LOST,
+							     .time_ns = start_ns,
+							     .until_ns = recording_tick(recording) });
 }
 
 /* Leaf first. */
@@ -152,6 +167,8 @@ bool script_write(struct recording *recording, const struct fake_process *proces
 	CLEANUP(buffer_free) struct buffer frames = { 0 };
 
 	record.cpu = record.slot = wanted.cpu;
+	if (recording->has_layout_marks)
+		record.layout_mark = hashmap_get(&recording->layout_marks, process->pid);
 	record.wait = wanted.wait;
 	if (wanted.is_in_read) {
 		record.kernel_frames = ARRAY_LEN(read_frames);

@@ -79,6 +79,26 @@ static void drain_ring(struct tape *tape)
 	buffer_truncate(&tape->ring, cursor_left(&unread));
 }
 
+static void take_events(struct tape *tape, struct batch *batch)
+{
+	size_t kept = 0;
+
+	VEC_EACH(event, &tape->events) {
+		if (event->time_ns <= batch->horizon_ns)
+			VEC_PUSH(&batch->events, *event);
+		else
+			tape->events.items[kept++] = *event;
+	}
+	tape->events.len = kept;
+}
+
+static void drain_events(struct capture *capture, struct batch *batch)
+{
+	LOCKED(tape, capture);
+
+	take_events(tape, batch);
+}
+
 static struct batch *drain(struct capture *capture, uint64_t horizon_ns, enum backpressure backpressure)
 {
 	LOCKED(tape, capture);
@@ -87,15 +107,8 @@ static struct batch *drain(struct capture *capture, uint64_t horizon_ns, enum ba
 	drain_ring(tape);
 
 	struct batch *batch = batcher_finish(&tape->batcher);
-	size_t kept = 0;
 
-	VEC_EACH(event, &tape->events) {
-		if (event->time_ns <= horizon_ns)
-			VEC_PUSH(&batch->events, *event);
-		else
-			tape->events.items[kept++] = *event;
-	}
-	tape->events.len = kept;
+	take_events(tape, batch);
 	batch->lost_to_full_ring = tape->losses.full_ring;
 	batch->lost_to_full_thread_table = tape->losses.full_thread_table;
 	batch->runtimes_refused = tape->losses.runtimes_refused;
@@ -187,6 +200,7 @@ struct tape *tape_new(void)
 		.close = do_nothing,
 		.wait = wait_for_test,
 		.drain = drain,
+		.drain_events = drain_events,
 		.stop_samples = stop_samples,
 		.bind = bind_list,
 		.load_runtime = load_runtime,

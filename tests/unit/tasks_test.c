@@ -42,7 +42,7 @@ static void each_moment_has_the_file_that_was_mapped_then(void **state __attribu
 			address_space_map(&space,
 					  &(struct mapping_report){ start, end, 0, inode,
 								    inode == ANONYMOUS ? "//anon" : "/file",
-								    0 },
+								    0, false },
 					  time);
 			for (uint64_t page = 0; page < PAGES; page++)
 				inodes[time][page] =
@@ -65,11 +65,11 @@ static void only_other_code_displaces(void **state __attribute__((unused)))
 {
 	CLEANUP(address_space_free) struct address_space space = { 0 };
 
-	address_space_map(&space, &(struct mapping_report){ 10, 20, 0, 0, "//anon", 0 }, 1);
-	address_space_map(&space, &(struct mapping_report){ 15, 30, 0, 0, "//anon", 0 }, 2);
+	address_space_map(&space, &(struct mapping_report){ 10, 20, 0, 0, "//anon", 0, false }, 1);
+	address_space_map(&space, &(struct mapping_report){ 15, 30, 0, 0, "//anon", 0, false }, 2);
 	assert_int_equal(space.live.len, 1);
 	assert_int_equal(address_space_find(&space, 16, 2)->displaced_ns, 0);
-	address_space_map(&space, &(struct mapping_report){ 15, 18, 0, 7, "/lib", 0 }, 3);
+	address_space_map(&space, &(struct mapping_report){ 15, 18, 0, 7, "/lib", 0, false }, 3);
 	assert_int_equal(address_space_find(&space, 16, 3)->displaced_ns, 3);
 	assert_int_equal(address_space_find(&space, 19, 3)->displaced_ns, 0);
 }
@@ -81,13 +81,17 @@ static void maps_are_parsed_whole_and_only_fill_gaps(void **state __attribute__(
 		"3000-4000 rw-p 00000000 00:00 0      [stack]\n"
 		"5000-6000 rwxp 00000000 00:00 0 \n";
 	CLEANUP(address_space_free) struct address_space space = { 0 };
-	AUTO_FREE char *of_another_program = xstrdup(maps);
+	maps_lines lines = { 0 };
 	AUTO_FREE char *text = xstrdup(maps);
 
-	assert_false(proc_maps_fill(&space, of_another_program, 0x9000));
-	assert_int_equal(space.live.len, 0);
-	address_space_map(&space, &(struct mapping_report){ 0x2000, 0x3000, 0, 8, "/seen", 0 }, 50);
-	assert_true(proc_maps_fill(&space, text, 0x3800));
+	proc_maps_parse(text, &lines);
+	assert_false(proc_maps_hold(&lines, 0x9000));
+	assert_true(proc_maps_hold(&lines, 0x3800));
+	address_space_map(&space, &(struct mapping_report){ 0x2000, 0x3000, 0, 8, "/seen", 0, false }, 50);
+	VEC_EACH(line, &lines)
+		if (line->is_executable)
+			address_space_fill(&space, &line->report, 0);
+	VEC_FREE(&lines);
 	assert_string_equal(path_at(&space, 0x1000, 1), "/opt/my app/new\nline (deleted)");
 	assert_int_equal(address_space_find(&space, 0x1000, 1)->file->file_offset, 0x2000);
 	assert_string_equal(path_at(&space, 0x2000, 49), "nothing");
@@ -115,10 +119,11 @@ static void samples_follow_fork_exec_and_the_reuse_of_a_pid(void **state __attri
 	CLEANUP(processes_free) struct processes processes = { .host = &live_host };
 
 	processes_exec(&processes, PARENT, 1);
-	processes_map(&processes, PARENT, &(struct mapping_report){ 100, 200, 0, 1, "/shell", 0 }, 2);
+	processes_map(&processes, PARENT, &(struct mapping_report){ 100, 200, 0, 1, "/shell", 0, false }, 2);
 	processes_fork(&processes, CHILD, PARENT, 10);
 	processes_exec(&processes, CHILD, 20);
-	processes_map(&processes, CHILD, &(struct mapping_report){ 100, 200, 0, 2, "/compiler", 0 }, 21);
+	processes_map(&processes, CHILD, &(struct mapping_report){ 100, 200, 0, 2, "/compiler", 0, false },
+		      21);
 	processes_exit(&processes, CHILD, 30);
 	processes_fork(&processes, CHILD, PARENT, 40);
 	assert_string_equal(program_at(&processes, 10, 1, 15), "/shell");

@@ -49,9 +49,23 @@ const struct attachment_record *attachment_next(struct cursor *attachments, enum
 
 void batch_note_lost_events(struct batch *batch)
 {
-	VEC_PUSH(
-		&batch->events,
-		(struct task_event){ .type = EVENT_LOST, .time_ns = batch->horizon_ns, .order = UINT32_MAX });
+	VEC_PUSH(&batch->events, (struct task_event){ .type = EVENT_LOST, .until_ns = batch->horizon_ns });
+}
+
+void batch_drop_events(struct batch *batch)
+{
+	struct task_event gap = { .type = EVENT_LOST, .time_ns = UINT64_MAX };
+
+	if (!batch->events.len)
+		return;
+	VEC_EACH(event, &batch->events) {
+		gap.time_ns = MIN(gap.time_ns, event->time_ns);
+		gap.until_ns = MAX(gap.until_ns, MAX(event->time_ns, event->until_ns));
+	}
+	VEC_FREE(&batch->events);
+	arena_free(&batch->names);
+	batch->name_bytes = 0;
+	VEC_PUSH(&batch->events, gap);
 }
 
 size_t batch_size(const struct batch *batch)

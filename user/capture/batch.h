@@ -13,7 +13,7 @@ enum task_event_type {
 	EVENT_EXEC,
 	EVENT_EXIT,
 	EVENT_KERNEL_SYMBOL,
-	EVENT_LOST, /* some events before this one are missing */
+	EVENT_LOST, /* some events from its time to `until_ns` may be missing */
 };
 
 struct task_event {
@@ -28,6 +28,7 @@ struct task_event {
 	uint64_t inode;
 	uint64_t inode_generation;
 	const char *name;
+	uint64_t until_ns;
 };
 
 /* How much of the next batch the rest of the pipeline can take. */
@@ -55,6 +56,7 @@ struct batch {
 
 	uint32_t runtimes_refused; /* at any time so far: a bit for each whose code the kernel did not load */
 
+	bool are_events_applied; /* ahead of its samples; see drain_look_ahead() */
 	bool ends_window;
 	bool is_last;
 };
@@ -85,8 +87,11 @@ bool sample_parse(struct cursor *bytes, struct sample *sample);
 /* Steps `attachments` to the next one of this kind, whose bytes follow it; NULL if there is none. */
 const struct attachment_record *attachment_next(struct cursor *attachments, enum attachment_kind kind);
 
-/* Says that events up to the horizon may be missing. */
+/* Says that events up to the horizon may be missing, from an unknown time on. */
 void batch_note_lost_events(struct batch *batch);
+
+/* Frees its events, and says that they are missing. */
+void batch_drop_events(struct batch *batch);
 
 /* The memory that its records and events take. */
 size_t batch_size(const struct batch *batch);

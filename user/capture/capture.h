@@ -60,7 +60,11 @@ struct capture {
 	void (*wait)(struct capture *capture, uint64_t until_ns, bool wakes_on_copy);
 	/* The records and task events up to `horizon_ns`, which must not be in the future. Never NULL. */
 	struct batch *(*drain)(struct capture *capture, uint64_t horizon_ns, enum backpressure backpressure);
-	/* Takes no more samples. Waits are followed until stop_waits(), because the last scan needs them. */
+	/* Adds the task events up to the batch's horizon, and leaves the records. The tracker calls it too,
+	 * but never during drain(). */
+	void (*drain_events)(struct capture *capture, struct batch *batch);
+	/* Takes no more samples, but still reports task events. Waits are followed until stop_waits(),
+	 * because the last scan needs them. */
 	void (*stop_samples)(struct capture *capture);
 
 	/* For the tracker thread. */

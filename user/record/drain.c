@@ -27,6 +27,7 @@ void drain_init(struct drain *drain, const struct plan *plan, struct capture *ca
 {
 	drain->plan = plan;
 	drain->capture = capture;
+	pthread_mutex_init(&drain->lock, NULL);
 	queue_init(&drain->batches);
 }
 
@@ -55,14 +56,15 @@ static enum backpressure choose_backpressure(const struct drain *drain)
 static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 {
 	enum backpressure backpressure = choose_backpressure(drain);
+
+	pthread_mutex_lock(&drain->lock);
+
 	struct batch *batch = drain->capture->drain(drain->capture, horizon_ns, backpressure);
 
-	if (backpressure == BACKPRESSURE_DROP_ALL && batch->events.len) {
-		VEC_FREE(&batch->events);
-		arena_free(&batch->names);
-		batch->name_bytes = 0;
-		batch_note_lost_events(batch);
-	}
+	if (backpressure == BACKPRESSURE_DROP_ALL)
+		batch_drop_events(batch);
+	VEC_PUSH(&drain->unreleased, batch);
+	pthread_mutex_unlock(&drain->lock);
 	drain->queued_batches++;
 	drain->queued_bytes += batch_size(batch);
 	return batch;
@@ -134,8 +136,30 @@ struct error *drain_start(struct drain *drain)
 	return worker_start(&drain->worker, "ebprof-drain", run, drain);
 }
 
+void drain_look_ahead(struct drain *drain, void (*apply)(void *context, struct batch *batch), void *context)
+{
+	VEC(struct batch *) earlier = { 0 };
+	struct batch *latest = NEW(struct batch);
+
+	pthread_mutex_lock(&drain->lock);
+	latest->horizon_ns = host_now_ns(drain->plan->host);
+	drain->capture->drain_events(drain->capture, latest);
+	VEC_APPEND(&earlier, drain->unreleased.items, drain->unreleased.len);
+	pthread_mutex_unlock(&drain->lock);
+
+	VEC_EACH(batch, &earlier)
+		apply(context, *batch);
+	apply(context, latest);
+	VEC_FREE(&earlier);
+	batch_free(latest);
+}
+
 void drain_release(struct drain *drain, struct batch *batch)
 {
+	pthread_mutex_lock(&drain->lock);
+	memmove(drain->unreleased.items, drain->unreleased.items + 1,
+		--drain->unreleased.len * sizeof(struct batch *));
+	pthread_mutex_unlock(&drain->lock);
 	drain->queued_bytes -= batch_size(batch);
 	batch_free(batch);
 	drain->queued_batches--;
@@ -162,4 +186,6 @@ void drain_close(struct drain *drain)
 	for (struct batch *batch; (batch = queue_try_pop(&drain->batches));)
 		batch_free(batch);
 	queue_destroy(&drain->batches);
+	VEC_FREE(&drain->unreleased);
+	pthread_mutex_destroy(&drain->lock);
 }

@@ -15,6 +15,9 @@ struct drain {
 	uint64_t start_ns;
 	uint64_t last_copy_ns; /* when the last copy came */
 
+	pthread_mutex_t lock;           /* for the next field, and for draining */
+	VEC(struct batch *) unreleased; /* oldest first */
+
 	struct queue batches;          /* closed after the last */
 	_Atomic size_t queued_batches; /* these two count a batch until drain_release() */
 	_Atomic size_t queued_bytes;
@@ -32,6 +35,12 @@ void drain_init(struct drain *drain, const struct plan *plan, struct capture *ca
 
 /* Sampling begins here. */
 struct error *drain_start(struct drain *drain);
+
+/*
+ * For the thread that takes `batches`. Calls `apply` on each batch that it has yet to release, and then on
+ * one that has only the task events from there to the present.
+ */
+void drain_look_ahead(struct drain *drain, void (*apply)(void *context, struct batch *batch), void *context);
 
 /* Frees a batch from `batches` that has been dealt with. */
 void drain_release(struct drain *drain, struct batch *batch);

@@ -74,7 +74,7 @@ struct error *recorder_take_warning(struct recorder *recorder)
 	return TAKE(recorder->plan.warnings.items[recorder->warnings_taken - 1]);
 }
 
-static void take_batch(struct recorder *recorder, const struct batch *batch)
+static void take_batch(struct recorder *recorder, struct batch *batch)
 {
 	struct stats *stats = tracker_stats(&recorder->tracker);
 	uint64_t samples_before = stats->samples;
@@ -112,8 +112,7 @@ static void *track(void *context)
 
 struct error *recorder_start(struct recorder *recorder)
 {
-	tracker_init(&recorder->tracker, &recorder->plan, recorder->capture, recorder->tables,
-		     recorder->symbol_thread);
+	tracker_init(&recorder->tracker, &recorder->drain, recorder->tables, recorder->symbol_thread);
 	queue_meter_start(&recorder->queue_meter, &recorder->plan);
 	TRY(drain_start(&recorder->drain));
 	return worker_start(&recorder->tracking, "ebprof-track", track, recorder);

@@ -51,8 +51,8 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->tables_refused += window->tables_refused;
 	sum->runtimes_refused |= window->runtimes_refused;
 	sum->sampled_cpu_ns += window->sampled_cpu_ns;
-	/* The kernel's figure is for the whole recording, and comes with the last window. */
-	sum->target_cpu_ns = window->target_cpu_ns;
+	/* The kernel's figure is for a whole run, and comes with its last window. */
+	sum->target_cpu_ns += window->target_cpu_ns;
 	sum->has_target_cpu = window->has_target_cpu;
 	sum->period_ns = window->period_ns;
 	sum->bpf_bytes = window->bpf_bytes;
@@ -101,6 +101,10 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 		[STOP_NOT_CAPTURED] = { "wait_not_captured",
 					"the wait's start was not recorded, or the thread woke while its stack was read",
 					NULL },
+		[STOP_EVENTS_LOST] = { "events_lost", "ebprof missed some changes to the process's mappings",
+				       "give ebprof more CPU" },
+		[STOP_HEAP_FRAMES] = { "interpreter_frames", "the interpreter's own frames could not be read",
+				       NULL },
 		[STOP_RUNTIME_FRAME] = { "runtime_frame",
 					 "ebprof could not prove who called that generated code", NULL },
 		[STOP_NO_FRAME_POINTER] = { "no_frame_pointer", "it keeps no frame pointers",

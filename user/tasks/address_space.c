@@ -12,6 +12,16 @@ static bool is_anonymous(const char *path)
 	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
 }
 
+bool mapping_report_is_permanent(const struct mapping_report *report)
+{
+	static const char *const names[] = { "[vdso]", "libc.so", "libc-2.", "ld-linux", "ld-musl", "ld-2." };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (text_starts_with(basename(report->path), names[i]))
+			return true;
+	return report->is_program;
+}
+
 size_t mapped_path_len(const char *path)
 {
 	return strlen(path) - (text_ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
@@ -50,6 +60,8 @@ static struct mapping mapping_of(const struct mapping_report *report, uint64_t t
 		.inode = report->inode,
 		.inode_generation = report->inode_generation,
 		.mapped_ns = time_ns,
+		.is_program = report->is_program,
+		.is_permanent = mapping_report_is_permanent(report),
 	};
 	memcpy(mapping.file->path, report->path, path_size);
 	return mapping;
@@ -127,7 +139,8 @@ void address_space_map(struct address_space *space, const struct mapping_report 
 		if (old->end > fresh.end)
 			above = part_of(old, fresh.end, UINT64_MAX);
 		VEC_PUSH(&space->dead, part_of(old, fresh.start, fresh.end));
-		VEC_LAST(&space->dead).died_ns = fresh.displaced_ns = space->last_death_ns = time_ns;
+		VEC_LAST(&space->dead).died_ns = fresh.displaced_ns = time_ns;
+		space->last_death_ns = MAX(space->last_death_ns, time_ns);
 		release(old->file);
 	}
 	parts[count++] = fresh;
@@ -152,19 +165,72 @@ static void fill_gaps(struct address_space *space, const struct mapping *mapping
 	}
 }
 
-void address_space_fill(struct address_space *space, const struct mapping_report *report)
+void address_space_fill(struct address_space *space, const struct mapping_report *report, uint64_t since_ns)
 {
 	struct mapping mapping = mapping_of(report, 0);
 
+	mapping.born_ns = since_ns;
 	fill_gaps(space, &mapping);
 	release(mapping.file);
 }
 
-void address_space_fill_from(struct address_space *space, const struct address_space *parent)
+void address_space_fill_from(struct address_space *space, const struct address_space *parent,
+			     uint64_t time_ns)
 {
 	VEC_EACH(mapping, &parent->live)
-		if (!mapping->born_ns)
+		if (mapping->born_ns <= time_ns)
 			fill_gaps(space, mapping);
+}
+
+void address_space_join_anonymous(struct address_space *space)
+{
+	size_t kept = 0;
+
+	VEC_EACH(mapping, &space->live) {
+		if (kept && !mapping->file && !space->live.items[kept - 1].file)
+			absorb_anonymous(&space->live.items[kept - 1], mapping);
+		else
+			space->live.items[kept++] = *mapping;
+	}
+	space->live.len = kept;
+}
+
+typedef bool mapping_test(const struct mapping *mapping);
+
+/* Returns how many are left. */
+static size_t drop_older(struct mapping *mappings, size_t count, uint64_t time_ns, mapping_test *is_spared)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (mappings[i].born_ns >= time_ns || (is_spared && is_spared(&mappings[i])))
+			mappings[kept++] = mappings[i];
+		else
+			release(mappings[i].file);
+	}
+	return kept;
+}
+
+static void drop_all_older(struct address_space *space, uint64_t time_ns, mapping_test *is_spared)
+{
+	space->live.len = drop_older(space->live.items, space->live.len, time_ns, is_spared);
+	space->dead.len = drop_older(space->dead.items, space->dead.len, time_ns, is_spared);
+}
+
+void address_space_distrust(struct address_space *space, uint64_t time_ns, bool keeps_permanent)
+{
+	drop_all_older(space, time_ns, keeps_permanent ? mapping_is_permanent : NULL);
+	space->last_death_ns = MAX(space->last_death_ns, time_ns);
+}
+
+static bool is_likely_needed(const struct mapping *mapping)
+{
+	return mapping->file && (mapping->file->is_permanent || mapping->file->sampled_ns);
+}
+
+void address_space_drop_unsampled(struct address_space *space)
+{
+	drop_all_older(space, UINT64_MAX, is_likely_needed);
 }
 
 void address_space_fork(struct address_space *space, const struct address_space *parent)

@@ -19,6 +19,11 @@ struct mapped_file {
 	uint64_t inode_generation; /* 0 if unknown */
 	uint64_t mapped_ns;        /* 0 if it was there before the recording */
 
+	uint64_t sampled_ns; /* the latest moment at which a sample showed it in use */
+	bool is_program;
+	bool is_permanent; /* it cannot be unloaded: the program itself, the C library, the loader, the vDSO
+			    */
+
 	/* For the code that opens the file. `detach` gets it when the last reference goes. */
 	void *owner_data;
 	void (*detach)(void *owner_data);
@@ -51,19 +56,37 @@ struct mapping_report {
 	uint64_t inode;
 	const char *path;
 	uint64_t inode_generation; /* 0 if unknown */
+	bool is_program;           /* the file that exec ran */
 };
 
 /* The length of `path` without DELETED_SUFFIX. */
 size_t mapped_path_len(const char *path);
 
+bool mapping_report_is_permanent(const struct mapping_report *report);
+
 /* Times must not fall from one call to the next. */
 void address_space_map(struct address_space *space, const struct mapping_report *report, uint64_t time_ns);
 
-/* Adds a mapping of unknown age, at those of its addresses where no mapping is known. */
-void address_space_fill(struct address_space *space, const struct mapping_report *report);
+/* Adds a mapping that has been there since `since_ns` or longer, where no other mapping is known. */
+void address_space_fill(struct address_space *space, const struct mapping_report *report, uint64_t since_ns);
 
-/* The same with each of `parent`'s mappings of unknown age. */
-void address_space_fill_from(struct address_space *space, const struct address_space *parent);
+/* The same with each of `parent`'s mappings that was there at `time_ns`. */
+void address_space_fill_from(struct address_space *space, const struct address_space *parent,
+			     uint64_t time_ns);
+
+/* Joins anonymous mappings that have no file between them, however far apart they are. */
+void address_space_join_anonymous(struct address_space *space);
+
+/* Drops the mappings from before `time_ns`, living or not, since others may have taken their place. */
+void address_space_distrust(struct address_space *space, uint64_t time_ns, bool keeps_permanent);
+
+/* Keeps only the files that are permanent, or that a sample has shown in use. */
+void address_space_drop_unsampled(struct address_space *space);
+
+static inline bool mapping_is_permanent(const struct mapping *mapping)
+{
+	return mapping->file && mapping->file->is_permanent;
+}
 
 /* Gives an empty space the live mappings of `parent`. */
 void address_space_fork(struct address_space *space, const struct address_space *parent);

@@ -44,30 +44,25 @@ static bool parse_line(char *at, struct mapping_report *report, bool *is_executa
 		return false;
 	report->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
-	if (*is_executable)
-		restore_newlines(at);
+	restore_newlines(at);
 	report->path = at;
 	return true;
 }
 
-bool proc_maps_fill(struct address_space *space, char *text, uint64_t stack_addr)
+void proc_maps_parse(char *text, maps_lines *lines)
 {
-	VEC(struct mapping_report) executable = { 0 };
-	bool has_stack = false;
+	for (char *at; (at = strsep(&text, "\n"));) {
+		struct maps_line line = { 0 };
 
-	for (char *line; (line = strsep(&text, "\n"));) {
-		struct mapping_report report = { 0 };
-		bool is_executable;
-
-		if (!parse_line(line, &report, &is_executable))
-			continue;
-		has_stack |= !stack_addr || (report.start <= stack_addr && stack_addr < report.end);
-		if (is_executable)
-			VEC_PUSH(&executable, report);
+		if (parse_line(at, &line.report, &line.is_executable))
+			VEC_PUSH(lines, line);
 	}
-	if (has_stack)
-		VEC_EACH(report, &executable)
-			address_space_fill(space, report);
-	VEC_FREE(&executable);
-	return has_stack;
+}
+
+bool proc_maps_hold(const maps_lines *lines, uint64_t runtime_addr)
+{
+	VEC_EACH(line, lines)
+		if (line->report.start <= runtime_addr && runtime_addr < line->report.end)
+			return true;
+	return false;
 }

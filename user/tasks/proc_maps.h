@@ -3,9 +3,15 @@
 
 #include "tasks/address_space.h"
 
-/*
- * Fills the gaps of `space` with the executable mappings of `text`, which it changes. Adds nothing, and
- * returns false, unless some mapping holds `stack_addr`: the process has then run another program since. 0
- * checks nothing.
- */
-bool proc_maps_fill(struct address_space *space, char *text, uint64_t stack_addr);
+struct maps_line {
+	struct mapping_report report;
+	bool is_executable;
+};
+
+typedef VEC(struct maps_line) maps_lines;
+
+/* Appends the lines of `text`, which it changes, and which their paths point into. */
+void proc_maps_parse(char *text, maps_lines *lines);
+
+/* Whether some mapping holds `runtime_addr`. */
+bool proc_maps_hold(const maps_lines *lines, uint64_t runtime_addr);

@@ -1,14 +1,12 @@
 #include "tasks/processes.h"
 
 #include "base/clock.h"
-#include "tasks/proc_maps.h"
+#include "tasks/known_mappings.h"
 
 /* A task still runs for a moment after its exit is reported, and a record may be written late. */
 #define EXIT_GRACE_NS (100 * NS_PER_MS)
 #define EXIT_CHECK_INTERVAL_NS (5 * NS_PER_SECOND)
 #define MAX_GENERATIONS 16
-#define MAX_MAPPINGS 8192
-#define MAX_UNSAMPLED_MAPPINGS 512
 
 static struct process *latest(const struct processes *processes, uint32_t pid)
 {
@@ -34,7 +32,7 @@ static struct process *begin(struct processes *processes, uint32_t pid, uint64_t
 
 	process->serial = ++processes->last_serial;
 	process->pid = pid;
-	process->began_ns = time_ns;
+	process->began_ns = process->checked_ns = time_ns;
 	process->earlier = latest(processes, pid);
 	if (process->earlier) {
 		process->earlier->ended_ns = time_ns;
@@ -61,7 +59,12 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
 		return;
 	address_space_fork(&child->space, &parent->space);
 	child->is_fully_known = parent->is_fully_known;
+	child->program_key = parent->program_key;
+	child->checked_ns = MIN(parent->checked_ns, time_ns);
+	child->known_since_ns = parent->known_since_ns;
 	child->lost_ns = parent->lost_ns;
+	child->joined_count = parent->joined_count;
+	child->read_count = parent->read_count;
 	child->root = task_root_retain(parent->root);
 	child->command_line = parent->command_line ? xstrdup(parent->command_line) : NULL;
 }
@@ -70,12 +73,19 @@ void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns)
 {
 	struct process *process = begin(processes, pid, time_ns);
 
-	process->is_fully_known = true;
+	process->is_fully_known = process->awaits_program = true;
 	if (!process->earlier)
 		return;
+	process->earlier->seen_end_ns = process->earlier->seen_end_ns ?: time_ns;
 	process->parent_pid = process->earlier->parent_pid;
 	process->forked_ns = process->earlier->forked_ns;
 	process->root = task_root_retain(process->earlier->root);
+}
+
+static void end(struct processes *processes, struct process *process, uint64_t time_ns)
+{
+	process->ended_ns = time_ns;
+	VEC_PUSH(&processes->changed_pids, process->pid);
 }
 
 void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns)
@@ -84,40 +94,25 @@ void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns)
 
 	if (!process)
 		return;
-	process->ended_ns = time_ns;
-	VEC_PUSH(&processes->changed_pids, pid);
-}
-
-static void forget_mappings(struct process *process, uint64_t time_ns)
-{
-	address_space_free(&process->space);
-	process->space.last_death_ns = time_ns;
-	process->is_fully_known = false;
-	process->lost_ns = time_ns;
+	process->seen_end_ns = process->seen_end_ns ?: time_ns;
+	end(processes, process, time_ns);
 }
 
 struct process *processes_map(struct processes *processes, uint32_t pid, const struct mapping_report *report,
 			      uint64_t time_ns)
 {
 	struct process *process = latest_or_new(processes, pid);
-
-	/* Unmapping is never reported, so a process that maps without end would fill our memory. */
-	if (process->space.live.len + process->space.dead.len >=
-	    (process->start_stack ? MAX_MAPPINGS : MAX_UNSAMPLED_MAPPINGS))
-		forget_mappings(process, time_ns);
-
 	bool had_dead = process->space.dead.len;
 
-	address_space_map(&process->space, report, time_ns);
+	known_mappings_add(process, *report, time_ns);
 	if (!had_dead && process->space.dead.len)
 		VEC_PUSH(&processes->changed_pids, pid);
 	return process;
 }
 
-void processes_lose_events(struct processes *processes, uint64_t time_ns)
+void processes_lose_events(struct processes *processes, uint64_t start_ns, uint64_t end_ns)
 {
-	HASHMAP_EACH(entry, &processes->by_pid)
-		forget_mappings(entry->pointer, time_ns);
+	event_gaps_add(&processes->gaps, start_ns, end_ns);
 	processes->exits_checked_ns = 0;
 }
 
@@ -128,18 +123,68 @@ static bool belongs_to(const struct sample_record *record, const struct process 
 	return !record->user_frames || !process->start_stack || process->exec_id == record->exec_id;
 }
 
+/* What had the pid before `later`, of which no event has told. */
+static struct process *add_predecessor(struct processes *processes, struct process *later)
+{
+	later->earlier = NEW(struct process);
+	*later->earlier = (struct process){
+		.serial = ++processes->last_serial,
+		.pid = later->pid,
+		.ended_ns = later->began_ns,
+		.is_replaced = true,
+	};
+	VEC_PUSH(&processes->changed_pids, later->pid);
+	return later->earlier;
+}
+
+/* For a fork or exec that was lost. The events since then went to `earlier`, so its mappings move over. */
+static struct process *add_successor(struct processes *processes, struct process *earlier, uint64_t time_ns)
+{
+	struct process *process = NEW(struct process);
+	struct process *later = latest(processes, earlier->pid);
+
+	*process = (struct process){
+		.serial = ++processes->last_serial,
+		.pid = earlier->pid,
+		.began_ns = time_ns,
+		.ended_ns = earlier->ended_ns > time_ns ? earlier->ended_ns : 0,
+		.earlier = earlier,
+		.is_replaced = earlier->is_replaced,
+		.space = earlier->space,
+		.known_since_ns = earlier->known_since_ns,
+	};
+	known_mappings_distrust(process, time_ns, false);
+	earlier->space = (struct address_space){ 0 };
+	known_mappings_distrust(earlier, time_ns, false);
+	earlier->is_replaced = true;
+	earlier->seen_end_ns = 0;
+	end(processes, earlier, time_ns);
+	if (later == earlier)
+		hashmap_put_pointer(&processes->by_pid, process->pid, process);
+	for (; later != earlier; later = later->earlier) {
+		if (later->earlier == earlier) {
+			later->earlier = process;
+			break;
+		}
+	}
+	return process;
+}
+
 struct process *processes_of_record(struct processes *processes, const struct sample_record *record)
 {
 	struct process *process = at_time(latest_or_new(processes, record->pid), record->time_ns);
 
-	/* Its fork or exec was among some lost events. */
+	if (process->began_ns > record->time_ns)
+		process = add_predecessor(processes, process);
 	if (!belongs_to(record, process))
-		process = begin(processes, record->pid, record->time_ns);
+		process = add_successor(processes, process, record->time_ns);
 	process->start_ns = record->start_ns;
 	if (!record->user_frames)
 		return process;
 
+	known_mappings_check(process, &processes->gaps, record->time_ns, record->layout_mark);
 	process->sampled_tid = record->tid;
+	memcpy(process->name, record->process_name, sizeof(process->name));
 	if (!process->start_stack) {
 		process->start_stack = record->start_stack;
 		process->exec_id = record->exec_id;
@@ -149,12 +194,50 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	return process;
 }
 
-static bool read_maps(const struct host *host, struct process *process, uint32_t tid, uint64_t start_stack)
+bool processes_confirm(struct processes *processes, const struct process *process)
 {
+	processes->look_ahead(processes->context);
+	return !process->is_replaced;
+}
+
+uint64_t processes_ran_until_ns(const struct processes *processes, const struct process *process)
+{
+	uint64_t until_ns = process->seen_end_ns ?: (process->ended_ns ? 0 : processes->horizon_ns);
+
+	return event_gaps_end_before(&processes->gaps, until_ns) > process->began_ns ? 0 : until_ns;
+}
+
+static bool has_same_name(const struct host *host, const struct process *process)
+{
+	struct task_status status;
+
+	return host->task_status(host, process->pid, &status) &&
+	       !strncmp(status.name, process->name, sizeof(process->name));
+}
+
+/* False if /proc no longer shows this program, whose stack holds `start_stack`. */
+static bool read_maps(struct processes *processes, struct process *process, uint32_t tid,
+		      uint64_t start_stack)
+{
+	const struct host *host = processes->host;
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	return !process->is_replaced && host->read_task_file(host, tid, "maps", &text) &&
-	       proc_maps_fill(&process->space, text.data, start_stack);
+	if (process->is_replaced || !host->read_task_file(host, tid, "maps", &text))
+		return false;
+
+	AUTO_FREE char *program = host->read_task_link(host, tid, "exe");
+	struct maps_snapshot snapshot = { .program = program };
+
+	proc_maps_parse(text.data, &snapshot.lines);
+
+	bool is_same_program = processes_confirm(processes, process) &&
+			       (!start_stack || proc_maps_hold(&snapshot.lines, start_stack));
+
+	snapshot.has_same_name = processes->gaps.len && has_same_name(host, process);
+	if (is_same_program)
+		known_mappings_fill(process, &processes->gaps, &snapshot);
+	VEC_FREE(&snapshot.lines);
+	return is_same_program;
 }
 
 static bool complete(struct processes *processes, struct process *process, uint64_t start_stack,
@@ -162,21 +245,20 @@ static bool complete(struct processes *processes, struct process *process, uint6
 {
 	if (process->is_fully_known || process->has_unreadable_maps)
 		return process->is_fully_known;
-	if (read_maps(processes->host, process, process->pid, start_stack) ||
-	    (process->sampled_tid &&
-	     read_maps(processes->host, process, process->sampled_tid, start_stack))) {
-		process->is_fully_known = true;
+	if (read_maps(processes, process, process->pid, start_stack) ||
+	    (process->sampled_tid && read_maps(processes, process, process->sampled_tid, start_stack)))
 		return true;
-	}
 
 	/* A child that has already gone, or has run another program, had the old mappings of its parent. */
 	struct process *parent =
 		process->began_ns == process->forked_ns ? parent_of(processes, process) : NULL;
 
-	if (!parent || process->lost_ns || !generations ||
-	    !complete(processes, parent, start_stack, generations - 1))
+	if (!parent || process->known_since_ns > process->forked_ns || !generations)
 		return false;
-	address_space_fill_from(&process->space, &parent->space);
+	known_mappings_check(parent, &processes->gaps, process->forked_ns, 0);
+	if (!complete(processes, parent, start_stack, generations - 1))
+		return false;
+	address_space_fill_from(&process->space, &parent->space, process->forked_ns);
 	process->is_fully_known = true;
 	return true;
 }
@@ -185,12 +267,11 @@ bool processes_complete(struct processes *processes, struct process *process)
 {
 	if (process->is_fully_known || process->has_unreadable_maps)
 		return false;
-	if (complete(processes, process, process->start_stack, MAX_GENERATIONS))
-		return true;
 	/* Only the sampled thread may have gone, so a living process gets another try. */
-	process->has_unreadable_maps =
-		process->is_replaced || !host_process_lives(processes->host, process->pid);
-	return false;
+	if (!complete(processes, process, process->start_stack, MAX_GENERATIONS))
+		process->has_unreadable_maps =
+			process->is_replaced || !host_process_lives(processes->host, process->pid);
+	return true;
 }
 
 struct task_root *processes_root(struct processes *processes, struct process *process)
@@ -268,11 +349,11 @@ static void find_missed_exits(struct processes *processes, uint64_t horizon_ns)
 {
 	processes->exits_checked_ns = horizon_ns;
 	HASHMAP_EACH(entry, &processes->by_pid) {
-		const struct process *process = entry->pointer;
+		struct process *process = entry->pointer;
 
 		if (process->pid && !process->ended_ns &&
 		    !processes->host->task_exists(processes->host, process->pid))
-			processes_exit(processes, process->pid, host_now_ns(processes->host));
+			end(processes, process, host_now_ns(processes->host));
 	}
 }
 
@@ -283,6 +364,7 @@ void processes_retire(struct processes *processes, uint64_t horizon_ns)
 
 	if (horizon_ns - processes->exits_checked_ns > EXIT_CHECK_INTERVAL_NS)
 		find_missed_exits(processes, horizon_ns);
+	event_gaps_join_before(&processes->gaps, horizon_ns - EXIT_GRACE_NS);
 	VEC_EACH(pid, &processes->changed_pids) {
 		if (hashmap_get(&seen, *pid))
 			continue;
@@ -299,4 +381,5 @@ void processes_free(struct processes *processes)
 		free_from(processes, entry->pointer);
 	hashmap_free(&processes->by_pid);
 	VEC_FREE(&processes->changed_pids);
+	VEC_FREE(&processes->gaps);
 }

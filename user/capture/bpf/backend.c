@@ -161,11 +161,16 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	return batch;
 }
 
+static void backend_drain_events(struct capture *capture, struct batch *batch)
+{
+	perf_events_drain(backend_of(capture)->events, batch);
+}
+
 static void backend_stop_samples(struct capture *capture)
 {
 	struct backend *backend = backend_of(capture);
 
-	perf_events_disable(backend->events);
+	perf_events_stop_sampling(backend->events);
 	backend->next_hotplug_check_ns = UINT64_MAX;
 }
 
@@ -229,6 +234,7 @@ struct capture *capture_bpf_new(void)
 		.close = backend_close,
 		.wait = backend_wait,
 		.drain = backend_drain,
+		.drain_events = backend_drain_events,
 		.stop_samples = backend_stop_samples,
 		.bind = backend_bind,
 		.load_runtime = backend_load_runtime,

@@ -142,21 +142,23 @@ void perf_events_close(struct perf_events *events)
 	free(events);
 }
 
-static void ioctl_all(struct perf_events *events, unsigned long request)
+void perf_events_enable(struct perf_events *events)
 {
 	VEC_EACH(event, &events->by_cpu)
 		if (event->ring)
-			ioctl(event->fd, request, 0);
+			ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void perf_events_enable(struct perf_events *events)
+/* A disabled event has no side-band. An event with a frequency refuses this period, and takes 1 as 1 Hz. */
+void perf_events_stop_sampling(struct perf_events *events)
 {
-	ioctl_all(events, PERF_EVENT_IOC_ENABLE);
-}
+	const uint64_t endless_period = 1ULL << 60;
+	const uint64_t lowest_frequency = 1;
 
-void perf_events_disable(struct perf_events *events)
-{
-	ioctl_all(events, PERF_EVENT_IOC_DISABLE);
+	VEC_EACH(event, &events->by_cpu)
+		if (event->ring && ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &endless_period) &&
+		    events->settings.frequency && events->settings.event.needs_pmu)
+			ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &lowest_frequency);
 }
 
 static void scale_periods(struct perf_events *events, struct batch *batch)

@@ -23,7 +23,9 @@ struct perf_events;
 struct error *perf_events_open(const struct perf_settings *settings, struct perf_events **events);
 void perf_events_close(struct perf_events *events);
 void perf_events_enable(struct perf_events *events);
-void perf_events_disable(struct perf_events *events);
+
+/* The side-band goes on. */
+void perf_events_stop_sampling(struct perf_events *events);
 
 /* Adds the side-band up to the batch's horizon, and scales the periods of a multiplexed counter's samples. */
 void perf_events_drain(struct perf_events *events, struct batch *batch);

@@ -3,7 +3,10 @@
 #include <limits.h>
 #include <time.h>
 
-#define MAX_RECORD (PATH_MAX + 128)
+#include "base/clock.h"
+
+/* With less room, the kernel may have dropped a record: one of the largest, beside one that it is writing. */
+#define MIN_ROOM (2ULL * (PATH_MAX + 128))
 
 void side_band_request(struct perf_event_attr *attr)
 {
@@ -70,9 +73,6 @@ static bool parse(const struct perf_event_header *header, struct cursor *body, s
 			return false;
 		event->name = keep_name(batch, body);
 		return true;
-	case PERF_RECORD_LOST:
-		event->type = EVENT_LOST;
-		return true;
 	case PERF_RECORD_THROTTLE:
 		batch->throttles++;
 		return false;
@@ -98,15 +98,18 @@ static const struct perf_event_header *record_at(const struct perf_event_mmap_pa
 	return (const void *)spare->data;
 }
 
+/*
+ * The kernel reports an overflow only with this CPU's next event, which may come much later. So a ring that
+ * was nearly full counts as one that lost events, from when it became so until it had room again.
+ */
 void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 {
 	CLEANUP(buffer_free) struct buffer spare = { 0 };
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->data_tail;
+	uint64_t crowded_from = tail + ring->data_size - MIN_ROOM;
+	struct task_event gap = { .type = EVENT_LOST };
 
-	/* The kernel reports an overflow only with this CPU's next event, which may come much later. */
-	if (ring->data_size - (head - tail) < MAX_RECORD)
-		batch_note_lost_events(batch);
 	while (tail < head) {
 		const struct perf_event_header *header = record_at(ring, tail, &spare);
 		struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
@@ -117,9 +120,17 @@ void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 			break;
 		if (parse(header, &body, batch, &event) && !body.failed)
 			VEC_PUSH(&batch->events, event);
+		if (tail <= crowded_from)
+			gap.time_ns = event.time_ns;
 		tail += header->size;
 	}
-	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
+	if (tail <= crowded_from)
+		gap.time_ns = batch->horizon_ns;
+	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&ring->data_head, __ATOMIC_SEQ_CST) > crowded_from) {
+		gap.until_ns = monotonic_ns();
+		VEC_PUSH(&batch->events, gap);
+	}
 }
 
 static int by_time(const void *a, const void *b)

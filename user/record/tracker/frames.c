@@ -63,6 +63,10 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 		return NULL;
 
 	struct mapped_file *file = mapping->file;
+
+	if (file)
+		file->sampled_ns = MAX(file->sampled_ns, record->time_ns);
+
 	struct module *module = file ? module_cache_of_file(frames->modules, process, file) : NULL;
 
 	if (!module || module->kind == MODULE_GENERATED) {
@@ -198,7 +202,9 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 			return STOP_NO_MAPPING;
 		frames->places.len++;
 		/* BPF left this frame by the rules of what was there before. */
-		if (was_listed && MAX(mapping->displaced_ns, process->lost_ns) > record->list_time_ns)
+		if (was_listed && process->lost_ns > record->list_time_ns && !mapping_is_permanent(mapping))
+			stop = STOP_EVENTS_LOST;
+		else if (was_listed && MAX(mapping->displaced_ns, mapping->born_ns) > record->list_time_ns)
 			stop = STOP_REPLACED;
 		else if ((was_listed || by_frame_pointer) && was_left_wrongly(frames, process, record, place))
 			stop = STOP_NO_FRAME_POINTER;
@@ -269,7 +275,11 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 		frames->stop = STOP_ROOT;
 	if (frames->stop == STOP_COPY_ENDED || frames->stop == STOP_NO_TABLE)
 		demand_tables(frames, record->time_ns);
-	if (!asleep && (record->stop == STOP_NO_TABLE || frames->stop == STOP_REPLACED))
+	if (frames->stop == STOP_NO_MAPPING &&
+	    record->time_ns <= MAX(process->lost_ns, process->known_since_ns))
+		frames->stop = STOP_EVENTS_LOST;
+	if (!asleep && (record->stop == STOP_NO_TABLE || frames->stop == STOP_REPLACED ||
+			(record->list_version && process->lost_ns > record->list_time_ns)))
 		mapping_lists_want(frames->lists, process);
 
 	if (record->user_frames && !frames->places.len)

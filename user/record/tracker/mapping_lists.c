@@ -88,7 +88,7 @@ static bool publish(struct mapping_lists *lists, struct process *process, uint64
 		struct mapping_list_entry entry;
 
 		preload_vdso(lists, process, mapping->file, horizon_ns);
-		if ((!mapping->displaced_ns || horizon_ns - mapping->displaced_ns > UNSETTLED_NS) &&
+		if ((!mapping->displaced_ns || horizon_ns > mapping->displaced_ns + UNSETTLED_NS) &&
 		    describe(extras, mapping, &entry, &is_pending))
 			VEC_PUSH(&lists->entries, entry);
 	}
@@ -122,9 +122,8 @@ void mapping_lists_publish(struct mapping_lists *lists, uint64_t horizon_ns)
 	lists->wanted.len = kept;
 }
 
-void mapping_lists_detach(void *context, struct process *process)
+void mapping_lists_detach(struct mapping_lists *lists, struct process *process)
 {
-	struct mapping_lists *lists = context;
 	struct process_extras *extras = process->owner_data;
 
 	if (extras->queued_at)

@@ -28,5 +28,5 @@ void mapping_lists_want(struct mapping_lists *lists, struct process *process);
 void mapping_lists_publish(struct mapping_lists *lists, uint64_t horizon_ns);
 
 /* For processes.detach, with the lists as its context. */
-void mapping_lists_detach(void *context, struct process *process);
+void mapping_lists_detach(struct mapping_lists *lists, struct process *process);
 void mapping_lists_free(struct mapping_lists *lists);

@@ -180,6 +180,8 @@ struct process *stacks_process(struct stacks *stacks, const struct sample *sampl
 		CLEANUP(buffer_free) struct buffer text = { 0 };
 
 		stacks->frames.host->read_task_file(stacks->frames.host, record->tid, "cmdline", &text);
+		if (!processes_confirm(stacks->frames.modules->processes, process))
+			buffer_truncate(&text, 0);
 		process_set_command_line(process, text.data, text.len);
 	}
 	return process;

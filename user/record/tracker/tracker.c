@@ -22,45 +22,16 @@ static bool keeps_cpus(const struct plan *plan)
 	return plan->settings->keeps_cpus || plan->settings->max_samples;
 }
 
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct capture *capture,
-		  struct tables *tables, struct symbol_thread *symbol_thread)
-{
-	*tracker = (struct tracker){
-		.plan = plan,
-		.symbol_thread = symbol_thread,
-		.processes = { .host = plan->host, .detach = mapping_lists_detach, .context = &tracker->lists },
-		.modules = {
-			.plan = plan,
-			.processes = &tracker->processes,
-			.tables = tables,
-			.symbol_thread = symbol_thread,
-		},
-		.lists = { .modules = &tracker->modules },
-		.stacks = {
-			.frames = { .host = plan->host, .target.host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
-			.containers = container_registry_new(plan->cgroups),
-			.reads_command_lines = plan->settings->kernel_only,
-		},
-		.waits = { .stacks = &tracker->stacks, .capture = capture, .host = plan->host, .keeps_cpus = keeps_cpus(plan) },
-	};
-	watch_containers(plan, tracker->stacks.containers);
-}
-
-void tracker_begin(struct tracker *tracker, uint64_t start_ns)
-{
-	tracker->stacks.window =
-		window_new(tracker->plan->host, 1, start_ns, tracker->plan->settings->max_samples);
-	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
-	tracker->processes.exits_checked_ns = start_ns;
-	if (plan_has_waits(tracker->plan))
-		waits_scan_if_due(&tracker->waits);
-}
-
 static void apply_mapping(struct tracker *tracker, const struct task_event *event)
 {
-	struct mapping_report report = { event->start,       event->start + event->size,
-					 event->file_offset, event->inode,
-					 event->name,        event->inode_generation };
+	struct mapping_report report = {
+		.start = event->start,
+		.end = event->start + event->size,
+		.file_offset = event->file_offset,
+		.inode = event->inode,
+		.path = event->name,
+		.inode_generation = event->inode_generation,
+	};
 	struct process *process = processes_map(&tracker->processes, event->pid, &report, event->time_ns);
 
 	if (process->start_stack && process->space.last_death_ns == event->time_ns)
@@ -88,16 +59,82 @@ static void apply(struct tracker *tracker, const struct task_event *event)
 		break;
 	case EVENT_LOST:
 		tracker_stats(tracker)->event_losses++;
-		processes_lose_events(&tracker->processes, event->time_ns);
+		processes_lose_events(&tracker->processes, event->time_ns, event->until_ns);
 		break;
 	}
+}
+
+static void apply_events(void *context, struct batch *batch)
+{
+	struct tracker *tracker = context;
+
+	if (batch->are_events_applied)
+		return;
+	batch->are_events_applied = true;
+	VEC_EACH(event, &batch->events)
+		apply(tracker, event);
+	tracker->processes.horizon_ns = MAX(tracker->processes.horizon_ns, batch->horizon_ns);
+	tracker_stats(tracker)->throttles += batch->throttles;
+}
+
+static void look_ahead(void *context)
+{
+	struct tracker *tracker = context;
+
+	drain_look_ahead(tracker->drain, apply_events, tracker);
+}
+
+static void detach_process(void *context, struct process *process)
+{
+	mapping_lists_detach(&((struct tracker *)context)->lists, process);
+}
+
+void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *tables,
+		  struct symbol_thread *symbol_thread)
+{
+	const struct plan *plan = drain->plan;
+	struct capture *capture = drain->capture;
+
+	*tracker = (struct tracker){
+		.plan = plan,
+		.drain = drain,
+		.symbol_thread = symbol_thread,
+		.processes = { .host = plan->host, .detach = detach_process, .look_ahead = look_ahead, .context = tracker },
+		.modules = {
+			.plan = plan,
+			.processes = &tracker->processes,
+			.tables = tables,
+			.symbol_thread = symbol_thread,
+		},
+		.lists = { .modules = &tracker->modules },
+		.stacks = {
+			.frames = { .host = plan->host, .target.host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
+			.containers = container_registry_new(plan->cgroups),
+			.reads_command_lines = plan->settings->kernel_only,
+		},
+		.waits = { .stacks = &tracker->stacks, .capture = capture, .host = plan->host, .keeps_cpus = keeps_cpus(plan) },
+	};
+	watch_containers(plan, tracker->stacks.containers);
+}
+
+void tracker_begin(struct tracker *tracker, uint64_t start_ns)
+{
+	tracker->stacks.window =
+		window_new(tracker->plan->host, 1, start_ns, tracker->plan->settings->max_samples);
+	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
+	tracker->processes.exits_checked_ns = start_ns;
+	if (plan_has_waits(tracker->plan))
+		waits_scan_if_due(&tracker->waits);
 }
 
 static double weight_of(const struct plan *plan, const struct sample_record *record)
 {
 	if (plan_has_waits(plan))
 		return (double)plan->period_ns / NS_PER_US;
-	return plan->period_ns ? 1 : (double)(plan->period ?: record->period);
+	if (plan->period_ns)
+		return 1;
+	/* A hardware counter that shares its PMU has a scaled period in each record. */
+	return (double)(plan->period && !plan->event.needs_pmu ? plan->period : record->period);
 }
 
 static void take_sample(struct tracker *tracker, const struct sample *sample)
@@ -153,7 +190,6 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 	stats->lost_to_full_ring += batch->lost_to_full_ring;
 	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
 	stats->lost_to_backlog += batch->lost_to_backlog;
-	stats->throttles += batch->throttles;
 	stats->runtimes_refused |= batch->runtimes_refused;
 	stats->sampled_cpu_ns +=
 		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
@@ -185,12 +221,11 @@ static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
 	       (plan->filter == FILTER_TIDS ? last->tid : last->pid) == plan->ids.items[0];
 }
 
-bool tracker_take(struct tracker *tracker, const struct batch *batch)
+bool tracker_take(struct tracker *tracker, struct batch *batch)
 {
 	uint64_t last_module = tracker->modules.last_serial;
 
-	VEC_EACH(event, &batch->events)
-		apply(tracker, event);
+	apply_events(tracker, batch);
 	take_samples(tracker, batch);
 	count_losses(tracker, batch);
 	if (batch->is_last)

@@ -4,11 +4,13 @@
  */
 #pragma once
 
+#include "record/drain.h"
 #include "record/offcpu/waits.h"
 #include "record/plan.h"
 
 struct tracker {
 	const struct plan *plan;
+	struct drain *drain;
 	struct symbol_thread *symbol_thread;
 	struct processes processes;
 	struct module_cache modules;
@@ -21,14 +23,14 @@ struct tracker {
 };
 
 /* Takes the first readings of the target's containers, so call it just before sampling begins. */
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct capture *capture,
-		  struct tables *tables, struct symbol_thread *symbol_thread);
+void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *tables,
+		  struct symbol_thread *symbol_thread);
 
 /* Opens the first window. */
 void tracker_begin(struct tracker *tracker, uint64_t start_ns);
 
 /* Returns whether the target was found to have gone. */
-bool tracker_take(struct tracker *tracker, const struct batch *batch);
+bool tracker_take(struct tracker *tracker, struct batch *batch);
 
 static inline struct stats *tracker_stats(struct tracker *tracker)
 {
