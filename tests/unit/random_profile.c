@@ -97,6 +97,7 @@ static void add_threads(struct maker *maker)
 		4,
 		5,
 		6,
+		0,
 		true,
 		below(maker, 2),
 	};
@@ -198,7 +199,7 @@ struct profile *random_profile(uint64_t seed)
 	profile->target = any_name(&maker);
 	profile->system = any_name(&maker);
 	profile->arch = any_name(&maker);
-	profile->stats = (struct profile_stats){ 1, 2, 3, 4, 5, 6, 7, any_name(&maker) };
+	profile->stats = (struct profile_stats){ 1, 2, 3, 4, 5, 6, 7, any_name(&maker), 0 };
 	profile->max_samples = below(&maker, 2) ? SIZE_MAX : below(&maker, 50);
 	add_extra_values(&maker);
 	add_stacks(&maker);

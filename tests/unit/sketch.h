@@ -1,6 +1,7 @@
 /* Builds small profiles from text, and writes them to strings. */
 #pragma once
 
+#include <regex.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -4,12 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/view_options.h"
 #include "profile/merge.h"
+#include "reports/readable.h"
 
 #define SAVED_PROFILE "ebprof.json.gz"
+#define MIN_OVERLAP_DIVISOR 100 /* less comes from adjustments of the clock between windows */
 
 struct report {
 	struct outputs outputs;
@@ -32,39 +35,60 @@ static struct error *choose_default_input(const char **path)
 	return NULL;
 }
 
-static struct error *add_input(const char *path, size_t max_samples, struct profile **sum)
+static struct error *add_input(const char *path, size_t max_samples, struct merger *merger)
 {
+	const struct profile *sum = merger->sum;
 	CLEANUP(profile_free_indirect) struct profile *profile = NULL;
 
 	TRY(format_load_limited(path, max_samples, &profile));
-	if (!*sum) {
-		*sum = TAKE(profile);
-		return NULL;
-	}
-	if (profile->unit == UNIT_SAMPLES && (*sum)->unit == UNIT_SAMPLES && profile_weight_count(profile) &&
-	    profile_weight_count(*sum) && !profile->period_ns != !(*sum)->period_ns)
+	if (profile->unit == UNIT_SAMPLES && sum->unit == UNIT_SAMPLES && profile_weight_count(profile) &&
+	    profile_weight_count(sum) && !profile->period_ns != !sum->period_ns)
 		message_warning(
 			"%s: some inputs do not state their sampling rate; assuming the same rate as the others",
 			path);
-	return error_wrap(profile_merge(*sum, profile), "%s", path);
+	return error_wrap(merger_add(merger, profile), "%s", path);
+}
+
+static void warn_of_merge(const struct merger *merger)
+{
+	const struct profile *sum = merger->sum;
+
+	VEC_EACH(type, &merger->dropped_values)
+		message_warning("the value %.200s is left out, because some inputs lack it",
+				profile_text(sum, *type));
+	if (merger->repeated_ns > profile_recorded_ns(sum) / MIN_OVERLAP_DIVISOR)
+		message_warning("some inputs recorded the same process at the same time, so %s count twice",
+				readable_time((double)merger->repeated_ns / NS_PER_SECOND).text);
+	if (merger->has_input_without_duration && sum->duration_ns)
+		message_warning("some inputs do not state their duration, so the sum has no rates");
+	if (merger->has_unclear_kind)
+		message_warning(
+			"some inputs do not say whether they are wall time or off-CPU time; assuming %s",
+			profile_measure_name(sum));
 }
 
 static struct error *load(const struct report *report, const struct arguments *arguments,
 			  struct profile **sum)
 {
 	size_t max_samples = report->max_samples_plus_one ? report->max_samples_plus_one - 1 : SIZE_MAX;
-	const char *path = NULL;
+	const char *path = arguments->operands.len ? arguments->operands.items[0] : NULL;
+	CLEANUP(merger_free) struct merger merger = { 0 };
 
 	if (report->view.has_time)
 		max_samples = SIZE_MAX;
 	else if (report->view.collapse || !outputs_need_timeline(&report->outputs))
 		max_samples = 0;
-	VEC_EACH(operand, &arguments->operands)
-		TRY(add_input(*operand, max_samples, sum));
-	if (*sum)
+	if (!path)
+		TRY(choose_default_input(&path));
+	TRY(format_load_limited(path, max_samples, sum));
+	if (arguments->operands.len < 2)
 		return NULL;
-	TRY(choose_default_input(&path));
-	return add_input(path, max_samples, sum);
+	merger_init(&merger, *sum);
+	for (size_t i = 1; i < arguments->operands.len; i++)
+		TRY(add_input(arguments->operands.items[i], max_samples, &merger));
+	merger_finish(&merger);
+	warn_of_merge(&merger);
+	return NULL;
 }
 
 /* The range is cut before the timeline is shortened, so that --max-samples counts from its start. */

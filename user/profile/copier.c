@@ -6,10 +6,12 @@ void copier_init(struct copier *copier, struct profile *into, const struct profi
 	*copier = (struct copier){
 		.into = into,
 		.from = from,
+		.strings = xcalloc(from->strings.strings.len, sizeof(uint32_t)),
 		.functions = xcalloc(from->functions.len, sizeof(uint32_t)),
 		.frames = xcalloc(from->frames.len, sizeof(uint32_t)),
 		.stacks = xcalloc(from->stacks.len, sizeof(uint32_t)),
 		.containers = xcalloc(from->containers.len, sizeof(uint32_t)),
+		.processes = xcalloc(from->processes.len, sizeof(uint32_t)),
 		.threads = xcalloc(from->threads.len, sizeof(uint32_t)),
 		.labels = xcalloc(from->labels.len, sizeof(uint32_t)),
 	};
@@ -18,10 +20,12 @@ void copier_init(struct copier *copier, struct profile *into, const struct profi
 
 void copier_free(struct copier *copier)
 {
+	free(copier->strings);
 	free(copier->functions);
 	free(copier->frames);
 	free(copier->stacks);
 	free(copier->containers);
+	free(copier->processes);
 	free(copier->threads);
 	free(copier->labels);
 	VEC_FREE(&copier->path);
@@ -29,7 +33,10 @@ void copier_free(struct copier *copier)
 
 string_id copier_string(struct copier *copier, string_id string)
 {
-	return string ? profile_string(copier->into, profile_text(copier->from, string)) : 0;
+	if (!copier->strings[string])
+		copier->strings[string] =
+			profile_string(copier->into, profile_text(copier->from, string)) + 1;
+	return copier->strings[string] - 1;
 }
 
 static module_id copy_module(struct copier *copier, module_id id)
@@ -95,11 +102,12 @@ static void add_figures(struct profile_container *sum, const struct profile_cont
 	sum->throttled_periods += part->throttled_periods;
 	sum->throttled_ns += part->throttled_ns;
 	sum->pressure_ns += part->pressure_ns;
+	sum->measured_ns += part->measured_ns;
 	sum->has_cpu_figures |= part->has_cpu_figures;
 	sum->has_pressure |= part->has_pressure;
 }
 
-static container_id copy_container(struct copier *copier, container_id id)
+container_id copier_container(struct copier *copier, container_id id)
 {
 	if (!copier->containers[id]) {
 		const struct profile_container *source = &copier->from->containers.items[id];
@@ -121,14 +129,17 @@ static container_id copy_container(struct copier *copier, container_id id)
 
 static process_id copy_process(struct copier *copier, process_id id)
 {
-	struct profile_process process = copier->from->processes.items[id];
+	if (!copier->processes[id]) {
+		struct profile_process process = copier->from->processes.items[id];
 
-	process.name = copier_string(copier, process.name);
-	process.cmdline = copier_string(copier, process.cmdline);
-	process.host = copier_string(copier, process.host);
-	process.cgroup = copier_string(copier, process.cgroup);
-	process.container = copy_container(copier, process.container);
-	return profile_process(copier->into, process);
+		process.name = copier_string(copier, process.name);
+		process.cmdline = copier_string(copier, process.cmdline);
+		process.host = copier_string(copier, process.host);
+		process.cgroup = copier_string(copier, process.cgroup);
+		process.container = copier_container(copier, process.container);
+		copier->processes[id] = profile_process(copier->into, process) + 1;
+	}
+	return copier->processes[id] - 1;
 }
 
 static thread_id copy_thread(struct copier *copier, thread_id id)
@@ -187,8 +198,7 @@ void copier_all_values(struct copier *copier)
 	}
 }
 
-/* Its position in `from`, or the number of extra values there if it has none such. */
-static size_t find_value(struct copier *copier, const struct extra_value *wanted)
+size_t copier_find_value(struct copier *copier, const struct extra_value *wanted)
 {
 	const struct extra_value *values = copier->from->extra_values.items;
 	size_t at = 0;
@@ -198,18 +208,6 @@ static size_t find_value(struct copier *copier, const struct extra_value *wanted
 		copier_string(copier, values[at].unit) != wanted->unit))
 		at++;
 	return at;
-}
-
-void copier_common_values(struct copier *copier)
-{
-	for (size_t i = 0; i < copier->into->extra_values.len;) {
-		size_t source = find_value(copier, &copier->into->extra_values.items[i]);
-
-		if (source < copier->from->extra_values.len)
-			copier->value_sources[i++] = source;
-		else
-			profile_remove_extra_value(copier->into, i);
-	}
 }
 
 static const double *gather_values(const struct copier *copier, size_t index, double *values)
@@ -247,6 +245,9 @@ void copier_facts(struct copier *copier)
 	into->period_ns = from->period_ns;
 	into->start_unix_ns = from->start_unix_ns;
 	into->duration_ns = from->duration_ns;
+	into->lacks_states = from->lacks_states;
+	VEC_EACH(range, &from->recorded)
+		VEC_PUSH(&into->recorded, *range);
 	into->target = copier_string(copier, from->target);
 	into->system = copier_string(copier, from->system);
 	into->arch = copier_string(copier, from->arch);

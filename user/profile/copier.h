@@ -9,10 +9,12 @@ struct copier {
 	const bool *skips_stack; /* by stack id: leave that frame out. May be NULL */
 
 	/* By id in `from`: one more than the id in `into`, or 0. */
+	uint32_t *strings;
 	uint32_t *functions;
 	uint32_t *frames;
 	uint32_t *stacks;
 	uint32_t *containers;
+	uint32_t *processes;
 	uint32_t *threads;
 	uint32_t *labels;
 	VEC(uint32_t) path; /* scratch: the stacks or labels that wait to be copied */
@@ -26,12 +28,14 @@ void copier_free(struct copier *copier);
 string_id copier_string(struct copier *copier, string_id string);
 function_id copier_function(struct copier *copier, function_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
+container_id copier_container(struct copier *copier, container_id id);
 
-/* Call one of these before entries are copied. The first replaces the extra values of `into`, which has no
- * samples yet, by those of `from`. The second removes those that `from` lacks, because their sums would be
- * incomplete. */
+/* Replaces the extra values of `into`, which has no samples yet, by those of `from`. Before entries are
+ * copied, call this or fill `value_sources`. */
 void copier_all_values(struct copier *copier);
-void copier_common_values(struct copier *copier);
+
+/* The position in `from` of an extra value of `into`, or the number of extra values there if it has none. */
+size_t copier_find_value(struct copier *copier, const struct extra_value *wanted);
 
 /* Each adds entry `index` of `from`, with its labels and extra values. The caller passes the entry, and may
  * have changed its time or weight. */

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "profile/diff_match.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 #include "profile/waits.h"
 
 /* The chance of any false alarm in one diff, for each of: the whole, self costs, costs with callees. Within
@@ -53,17 +53,19 @@ struct run_tallies {
 	struct tally whole;
 };
 
+static bool lacks_rate(const struct profile *profile)
+{
+	return profile->unit == UNIT_SAMPLES && !profile->period_ns;
+}
+
 static const char *measured_thing(const struct profile *profile)
 {
-	const char *event = profile_text(profile, profile->event);
+	return lacks_rate(profile) ? "samples of an unknown rate" : profile_measure_name(profile);
+}
 
-	if (profile->unit == UNIT_EVENTS)
-		return *event ? event : "events";
-	if (profile->unit == UNIT_MICROSECONDS && strcmp(event, "off-cpu") == 0)
-		return "off-CPU time";
-	if (profile->unit == UNIT_MICROSECONDS && strcmp(event, "wall") == 0)
-		return "wall time";
-	return profile_ns_per_weight(profile) > 0 ? "CPU time" : "samples of an unknown rate";
+static bool can_compare(const struct profile *a, const struct profile *b)
+{
+	return lacks_rate(a) || lacks_rate(b) ? a->unit == b->unit : profiles_measure_alike(a, b);
 }
 
 /* Samples of a known rate are compared as time, unless some run has no rate. */
@@ -75,12 +77,11 @@ static struct error *choose_unit(struct profile *paths, const struct diff_input 
 	for (size_t i = 0; i < input->run_count; i++) {
 		const struct profile *run = input->runs[i];
 
-		if (strcmp(measured_thing(first), measured_thing(run)) != 0 &&
-		    (first->unit != UNIT_SAMPLES || run->unit != UNIT_SAMPLES))
-			return error_hint(error_new("cannot compare %s with %s", measured_thing(first),
-						    measured_thing(run)),
+		if (!can_compare(first, run))
+			return error_hint(error_new("cannot compare %.200s with %.200s",
+						    measured_thing(first), measured_thing(run)),
 					  "record both sides with the same options, in the same format");
-		if (input->per_second && !run->duration_ns)
+		if (input->per_second && !profile_recorded_ns(run))
 			return error_hint(
 				error_new("cannot compare per second: a profile has no duration"),
 				"folded stacks do not store a duration; save both sides as .json.gz");
@@ -184,7 +185,7 @@ static void tally_run(struct run_tallies *tallies, const struct profile *paths, 
 
 static double seconds_of(const struct profile *profile)
 {
-	return (double)profile->duration_ns / NS_PER_SECOND;
+	return (double)profile_recorded_ns(profile) / NS_PER_SECOND;
 }
 
 double profile_diff_scale(const struct profile_diff *diff, const struct diff_input *input, size_t run)

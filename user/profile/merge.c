@@ -1,22 +1,7 @@
-/* Adds profiles together, on one clock and in one unit. */
+/* Adds profiles together, in one unit. merge_times.c puts them on one clock. */
 #include "profile/merge.h"
 
-#include "base/clock.h"
 #include "profile/copier.h"
-
-uint64_t profile_ns_per_weight(const struct profile *profile)
-{
-	if (profile->unit == UNIT_MICROSECONDS)
-		return NS_PER_US;
-	return profile->unit == UNIT_SAMPLES ? profile->period_ns : 0;
-}
-
-const char *profile_unit_name(const struct profile *profile)
-{
-	if (profile->unit == UNIT_EVENTS)
-		return profile->event ? profile_text(profile, profile->event) : "events";
-	return profile->unit == UNIT_MICROSECONDS ? "microseconds" : "samples";
-}
 
 static void scale_weights(struct profile *profile, double factor)
 {
@@ -42,26 +27,6 @@ static double align_rates(struct profile *into, const struct profile *from)
 	return (double)from->period_ns / (double)into->period_ns;
 }
 
-/* Widens the window of `into` to hold both, and returns where in it `from` starts. */
-static uint64_t align_windows(struct profile *into, const struct profile *from)
-{
-	if (!into->start_unix_ns)
-		into->start_unix_ns = from->start_unix_ns;
-	if (from->start_unix_ns && from->start_unix_ns < into->start_unix_ns) {
-		uint64_t earlier_ns = into->start_unix_ns - from->start_unix_ns;
-
-		VEC_EACH(sample, &into->samples)
-			sample->time_ns += earlier_ns;
-		into->duration_ns += earlier_ns;
-		into->start_unix_ns = from->start_unix_ns;
-	}
-
-	uint64_t offset_ns = from->start_unix_ns ? from->start_unix_ns - into->start_unix_ns : 0;
-
-	into->duration_ns = MAX(into->duration_ns, offset_ns + from->duration_ns);
-	return offset_ns;
-}
-
 /* The text that both profiles have, or `mixed` if they differ. */
 static string_id common_text(struct copier *copier, string_id ours, string_id theirs, const char *mixed)
 {
@@ -76,8 +41,10 @@ static void merge_facts(struct copier *copier)
 	const struct profile *from = copier->from;
 	struct profile *into = copier->into;
 
-	into->event = common_text(copier, into->event, from->event,
-				  into->unit == UNIT_MICROSECONDS ? "wall" : "cpu-clock");
+	if (into->unit == UNIT_SAMPLES)
+		into->event = common_text(copier, into->event, from->event, "cpu-clock");
+	else
+		into->event = into->event ?: copier_string(copier, from->event);
 	into->target = common_text(copier, into->target, from->target, "several targets");
 	into->system = common_text(copier, into->system, from->system, "several systems");
 	into->arch = common_text(copier, into->arch, from->arch, "mixed");
@@ -98,32 +65,115 @@ static bool is_blank(const struct profile *profile)
 	return !profile_entry_count(profile) && !profile->event && !profile->duration_ns;
 }
 
-struct error *profile_merge(struct profile *into, const struct profile *from)
+static void note_input(struct merger *merger, const struct profile *input, string_id target)
 {
+	struct merge_input noted = { input->start_unix_ns, input->duration_ns,
+				     .end_sample = merger->sum->samples.len, .target = target };
+	string_id host = input->processes.len ? input->processes.items[0].host : 0;
+
+	VEC_EACH(process, &input->processes)
+		host = process->host == host ? host : 0;
+	noted.host = profile_string(merger->sum, profile_text(input, host));
+	VEC_EACH(range, &input->recorded)
+		VEC_PUSH(&noted.recorded, *range);
+	if (!noted.recorded.len)
+		VEC_PUSH(&noted.recorded, (struct time_range){ 0, input->duration_ns });
+	merger->cut_ns +=
+		input->stats.measured_ns - MIN(input->stats.measured_ns, profile_recorded_ns(input));
+	merger->has_input_without_duration |= profile_weight_count(input) && !profile_recorded_ns(input);
+	VEC_PUSH(&merger->inputs, noted);
+}
+
+/* `copier` is NULL for the sum itself. */
+static void note_members(struct merger *merger, const struct profile *input, struct copier *copier)
+{
+	uint32_t index = merger->inputs.len;
+	uint64_t recorded_ns = profile_recorded_ns(input);
+
+	for (container_id id = 1; id < input->containers.len; id++)
+		VEC_PUSH(&merger->containers,
+			 (struct merge_member){ copier ? copier_container(copier, id) : id, index,
+						input->containers.items[id].measured_ns ?: recorded_ns });
+	for (process_id id = 0; id < input->processes.len; id++) {
+		uint32_t id_plus_one = copier ? copier->processes[id] : id + 1;
+
+		if (id_plus_one && input->processes.items[id].pid)
+			VEC_PUSH(&merger->processes, (struct merge_member){ id_plus_one - 1, index, 0 });
+	}
+}
+
+void merger_init(struct merger *merger, struct profile *sum)
+{
+	*merger = (struct merger){ .sum = sum };
+	if (is_blank(sum))
+		return;
+	note_members(merger, sum, NULL);
+	note_input(merger, sum, sum->target);
+}
+
+/* The sum of a value that some input lacks would be incomplete. */
+static void keep_common_values(struct merger *merger, struct copier *copier)
+{
+	struct profile *sum = merger->sum;
+	bool is_kept[MAX_EXTRA_VALUES] = { 0 };
+
+	for (size_t i = 0; i < sum->extra_values.len;) {
+		size_t source = copier_find_value(copier, &sum->extra_values.items[i]);
+
+		if (source < copier->from->extra_values.len) {
+			copier->value_sources[i++] = source;
+			is_kept[source] = true;
+		} else {
+			INTERN(&merger->dropped_values, &sum->extra_values.items[i].type);
+			profile_remove_extra_value(sum, i);
+		}
+	}
+	for (size_t i = 0; i < copier->from->extra_values.len; i++) {
+		string_id type = copier_string(copier, copier->from->extra_values.items[i].type);
+
+		if (!is_kept[i])
+			INTERN(&merger->dropped_values, &type);
+	}
+}
+
+static struct error *check_alike(const struct profile *sum, const struct profile *from)
+{
+	const char *(*name_of)(const struct profile *) =
+		sum->unit == from->unit ? profile_measure_name : profile_unit_name;
+
+	if (sum->unit == from->unit && profiles_measure_alike(sum, from))
+		return NULL;
+	return error_hint(error_new("cannot add %.200s to %.200s", name_of(from), name_of(sum)),
+			  "only profiles of one %s can be merged; report them one by one",
+			  sum->unit == from->unit && sum->unit != UNIT_EVENTS ? "kind" : "unit");
+}
+
+struct error *merger_add(struct merger *merger, const struct profile *from)
+{
+	struct profile *sum = merger->sum;
 	CLEANUP(copier_free) struct copier copier;
 
-	copier_init(&copier, into, from);
+	copier_init(&copier, sum, from);
 	if (is_blank(from))
 		return NULL;
-	if (is_blank(into)) {
-		into->unit = from->unit;
-		copier_all_values(&copier);
-	} else if (into->unit == from->unit && !strcmp(profile_unit_name(into), profile_unit_name(from))) {
-		copier_common_values(&copier);
+	if (merger->inputs.len) {
+		TRY(check_alike(sum, from));
+		merger->has_unclear_kind |=
+			strcmp(profile_measure_name(sum), profile_measure_name(from)) != 0;
+		keep_common_values(merger, &copier);
 	} else {
-		return error_hint(
-			error_new("cannot add %s to %s", profile_unit_name(from), profile_unit_name(into)),
-			"only profiles of one unit can be merged; report them one by one");
+		sum->unit = from->unit;
+		sum->lacks_states = from->lacks_states;
+		sum->event = copier_string(&copier, from->event);
+		copier_all_values(&copier);
 	}
 
-	double factor = align_rates(into, from);
-	uint64_t offset_ns = align_windows(into, from);
+	double factor = align_rates(sum, from);
 
 	merge_facts(&copier);
 	for (size_t i = 0; i < from->samples.len; i++) {
 		struct profile_sample sample = from->samples.items[i];
 
-		sample.time_ns += offset_ns;
 		sample.weight *= factor;
 		copier_add_sample(&copier, i, sample);
 	}
@@ -134,5 +184,27 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
 		total.longest *= factor;
 		copier_add_total(&copier, i, total);
 	}
+	note_members(merger, from, &copier);
+	note_input(merger, from, copier_string(&copier, from->target));
+	return NULL;
+}
+
+void merger_free(struct merger *merger)
+{
+	VEC_EACH(input, &merger->inputs)
+		VEC_FREE(&input->recorded);
+	VEC_FREE(&merger->inputs);
+	VEC_FREE(&merger->processes);
+	VEC_FREE(&merger->containers);
+	INTERNED_FREE(&merger->dropped_values);
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from)
+{
+	CLEANUP(merger_free) struct merger merger;
+
+	merger_init(&merger, into);
+	TRY(merger_add(&merger, from));
+	merger_finish(&merger);
 	return NULL;
 }

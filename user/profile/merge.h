@@ -1,18 +1,53 @@
-/* Adding one profile to another, and what a weight means. */
+/* Adding profiles together. */
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/measure.h"
+
+/* When, and of what, one input was recorded. */
+struct merge_input {
+	uint64_t start_unix_ns; /* or 0 */
+	uint64_t duration_ns;
+	time_ranges recorded;
+	size_t end_sample; /* in the sum's timeline */
+	string_id host;    /* 0 if unknown, or if there are several */
+	string_id target;
+};
+
+/* A process or container of the sum that an input has. */
+struct merge_member {
+	uint32_t id;
+	uint32_t input;
+	uint64_t measured_ns; /* of a container's figures */
+};
+
+struct merger {
+	struct profile *sum;
+	VEC(struct merge_input) inputs;
+	VEC(struct merge_member) processes;
+	VEC(struct merge_member) containers;
+	uint64_t cut_ns; /* time that the inputs' stats cover, but that --time has removed */
+
+	/* For the caller to warn of. */
+	INTERNED(string_id) dropped_values; /* the types of the extra values that some input lacks */
+	uint64_t repeated_ns;               /* time in which several inputs recorded one process */
+	bool has_input_without_duration;
+	bool has_unclear_kind; /* some input could be wall time or off-CPU time */
+};
+
+/* `sum` is the first input, or a new profile. The caller keeps it, and may use it after merger_finish(). */
+void merger_init(struct merger *merger, struct profile *sum);
 
 /*
- * Adds `from` to `into`, keeping hosts and processes apart. Different units are refused. Samples taken at
+ * Keeps hosts and processes apart. A profile that measures something else is refused. Samples taken at
  * different rates are weighed by time: the sum counts in the shorter period. The sum keeps the extra values
- * that both have.
+ * that all inputs have.
  */
+struct error *merger_add(struct merger *merger, const struct profile *from);
+
+/* Puts the inputs on one clock, and works out which time they recorded. */
+void merger_finish(struct merger *merger);
+void merger_free(struct merger *merger);
+
+/* All of the above, for one profile. */
 struct error *profile_merge(struct profile *into, const struct profile *from);
-
-/* The time that a weight of 1 stands for, or 0 if it is not known to be a time. */
-uint64_t profile_ns_per_weight(const struct profile *profile);
-
-/* "samples", "microseconds", or the event: "page-faults". Not cleaned. */
-const char *profile_unit_name(const struct profile *profile);

@@ -28,6 +28,7 @@ void profile_free(struct profile *profile)
 	INTERNED_FREE(&profile->processes);
 	INTERNED_FREE(&profile->threads);
 	INTERNED_FREE(&profile->labels);
+	VEC_FREE(&profile->recorded);
 	VEC_FREE(&profile->samples);
 	INTERNED_FREE(&profile->totals);
 	INTERNED_FREE(&profile->weightless);

@@ -106,7 +106,6 @@ struct profile_stack {
 	frame_id frame;
 };
 
-/* Figures are for the profile's window. */
 struct profile_container {
 	string_id name;
 	string_id id;
@@ -120,6 +119,7 @@ struct profile_container {
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
 	uint64_t pressure_ns; /* time in which some task waited for a CPU */
+	uint64_t measured_ns; /* the time that these figures cover; 0 for the profile's recorded time */
 	bool has_cpu_figures;
 	bool has_pressure;
 };
@@ -211,16 +211,32 @@ struct profile_stats {
 	uint64_t own_cpu_ns;
 	uint64_t queued_ns; /* a lower bound on the time that the target's threads waited for a CPU */
 	string_id hint;
+	uint64_t measured_ns; /* the time that these figures cover; 0 for the profile's recorded time */
 };
+
+/* Since the profile's start. */
+struct time_range {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+typedef VEC(struct time_range) time_ranges;
 
 struct profile {
 	enum weight_unit unit;
 	string_id event;    /* "cpu-clock", "page-faults", "off-cpu", "wall" */
 	uint64_t period_ns; /* between on-CPU samples; 0 if unknown */
 	uint64_t start_unix_ns;
-	uint64_t duration_ns;
-	string_id target; /* "pid 4242 (redis-server)" */
-	string_id system; /* "Linux 6.1.0 x86_64" */
+	uint64_t duration_ns; /* from the start to the end. For a rate, use profile_recorded_ns() */
+
+	/*
+	 * The parts of the window that were recorded; none for all of it. Time in which a process was
+	 * recorded twice is listed twice. Ranges that add up to 0 say that the recorded time is not known.
+	 */
+	time_ranges recorded;
+	bool lacks_states; /* weights are times, but nothing says whether a thread ran or waited in them */
+	string_id target;  /* "pid 4242 (redis-server)" */
+	string_id system;  /* "Linux 6.1.0 x86_64" */
 	string_id arch;
 	struct profile_stats stats;
 	size_t max_samples; /* the timeline's length: later samples go to `totals`. SIZE_MAX at first. */

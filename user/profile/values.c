@@ -21,6 +21,7 @@ struct error *profile_weigh_by(const struct profile *profile, size_t value, stru
 	copy->unit = UNIT_EVENTS;
 	copy->event = profile_string(copy, event);
 	copy->period_ns = 0;
+	copy->lacks_states = false;
 	for (size_t i = 0; i < profile_entry_count(profile); i++) {
 		struct profile_total entry = profile_weight_at(profile, i);
 

@@ -1,6 +1,7 @@
 /* The first step of a view: which samples stay, and which of their frames. */
 #include "base/clock.h"
 #include "profile/copier.h"
+#include "profile/measure.h"
 #include "profile/view.h"
 
 enum match {
@@ -159,6 +160,27 @@ static void copy_weights(const struct filter *filter, struct copier *copier)
 	}
 }
 
+/* The stats and the containers' figures cannot be cut, so they note the time that they cover. */
+static void cut_window(struct profile *profile, const struct view *view)
+{
+	uint64_t whole_ns = profile_recorded_ns(profile), end_ns = MIN(view->to_ns, profile->duration_ns);
+	uint64_t start_ns = MIN(end_ns, view->from_ns);
+
+	profile->duration_ns = end_ns - start_ns;
+	if (profile->start_unix_ns)
+		profile->start_unix_ns += view->from_ns;
+	VEC_EACH(range, &profile->recorded) {
+		range->start_ns = MIN(MAX(range->start_ns, start_ns), end_ns) - start_ns;
+		range->end_ns = MIN(MAX(range->end_ns, start_ns), end_ns) - start_ns;
+	}
+	if (profile_recorded_ns(profile) == whole_ns)
+		return;
+	profile->stats.measured_ns = profile->stats.measured_ns ?: whole_ns;
+	for (container_id id = 1; id < profile->containers.len; id++)
+		profile->containers.items[id].measured_ns =
+			profile->containers.items[id].measured_ns ?: whole_ns;
+}
+
 struct profile *view_filter(const struct profile *profile, const struct view *view)
 {
 	AUTO_FREE uint8_t *matches_on_path = xcalloc(profile->stacks.len, 1);
@@ -176,13 +198,8 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 	copier_all_values(&copier);
 	if (view->collapse)
 		filtered->max_samples = 0;
-	if (view->has_time) {
-		uint64_t end_ns = MIN(view->to_ns, profile->duration_ns);
-
-		filtered->duration_ns = end_ns - MIN(end_ns, view->from_ns);
-		if (filtered->start_unix_ns)
-			filtered->start_unix_ns += view->from_ns;
-	}
 	copy_weights(&filter, &copier);
+	if (view->has_time)
+		cut_window(filtered, view);
 	return filtered;
 }

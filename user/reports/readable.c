@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define MIN_COLUMNS_FOR_BOTH_ENDS 14
+#define MIN_GAPLESS_SHARE 0.99
 
 struct figure readable_count(double count)
 {
@@ -62,6 +63,18 @@ struct figure readable_weight(const struct profile *profile, double weight)
 	return seconds > 0 ? readable_time(weight * seconds) : readable_count(weight);
 }
 
+struct figure readable_duration(const struct profile *profile)
+{
+	double recorded = (double)profile_recorded_ns(profile) / NS_PER_SECOND;
+	double window = (double)profile->duration_ns / NS_PER_SECOND;
+	struct figure figure = readable_time(recorded);
+
+	if (recorded < MIN_GAPLESS_SHARE * window)
+		snprintf(figure.text, sizeof(figure.text), "%.16s recorded over %.16s",
+			 readable_time(recorded).text, readable_time(window).text);
+	return figure;
+}
+
 const char *readable_kind(enum code_kind kind)
 {
 	static const char *const names[KIND_COUNT] = {
@@ -93,8 +106,9 @@ char *readable_container(const struct profile *profile, const struct profile_con
 
 double readable_pressure(const struct profile *profile, const struct profile_container *container)
 {
-	return profile->duration_ns ? fmin((double)container->pressure_ns / (double)profile->duration_ns, 1)
-				    : 0;
+	uint64_t measured_ns = profile_container_ns(profile, container);
+
+	return measured_ns ? fmin((double)container->pressure_ns / (double)measured_ns, 1) : 0;
 }
 
 /* wcwidth() would need a UTF-8 locale, which neither sudo nor a static binary can count on. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 
 /* Returned by value, so that several fit in one call: printf("%s", readable_count(n).text). */
 struct figure {
@@ -18,6 +18,9 @@ double readable_seconds_per_weight(const struct profile *profile);
 
 /* A weight as a time where that is known, else as a count. */
 struct figure readable_weight(const struct profile *profile, double weight);
+
+/* The recorded time: "10.0 s", or with gaps "20.0 s recorded over 610 s". */
+struct figure readable_duration(const struct profile *profile);
 
 /* "native", "kernel", "JIT", "interpreted", "other". */
 const char *readable_kind(enum code_kind kind);

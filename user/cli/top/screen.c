@@ -96,7 +96,7 @@ static void put_row(size_t y, attr_t attributes, const char *text)
 
 static double seconds_of(const struct profile *profile)
 {
-	return (double)profile->duration_ns / NS_PER_SECOND;
+	return (double)profile_recorded_ns(profile) / NS_PER_SECOND;
 }
 
 /* Cores in use, threads in a wait, or events a second. */

@@ -84,11 +84,14 @@ static void take_slices(struct top *top)
 static struct error *show_newest_window(struct top *top)
 {
 	struct view view = top->settings->view;
+	CLEANUP(merger_free) struct merger merger;
 
 	profile_free(top->window);
 	top->window = profile_new();
+	merger_init(&merger, top->window);
 	VEC_EACH(slice, &top->slices)
-		TRY(profile_merge(top->window, *slice));
+		TRY(merger_add(&merger, *slice));
+	merger_finish(&merger);
 	view.collapse = true;
 	top_state_show(&top->state, view_filter(top->window, &view));
 	top->is_stale = false;

@@ -92,6 +92,20 @@ static void read_mappings(struct firefox_reader *reader)
 	}
 }
 
+static struct error *read_recorded_time(struct firefox_reader *reader)
+{
+	for (const struct json *item = json_first_item(json_member(reader->saved, "recorded")); item;
+	     item = item->next) {
+		struct time_range range = { 0 };
+
+		read_saved(reader->profile, item, saved_range_fields, &range);
+		if (range.end_ns < range.start_ns)
+			return error_new("meta.ebprof.recorded has a range that ends before it starts");
+		VEC_PUSH(&reader->profile->recorded, range);
+	}
+	return NULL;
+}
+
 static struct error *read_labels(struct firefox_reader *reader)
 {
 	const struct json *array = json_member(reader->saved, "labels"), *none = json_first_item(array);
@@ -153,6 +167,7 @@ static struct error *read_own_facts(struct firefox_reader *reader, struct tasks 
 		VEC_PUSH(&tasks->processes, profile_process(profile, process));
 	}
 	read_mappings(reader);
+	TRY(read_recorded_time(reader));
 	TRY(read_labels(reader));
 	return read_value_types(reader);
 }
@@ -174,6 +189,7 @@ static struct error *read_foreign_unit(struct profile *profile, const struct jso
 	}
 	if (type && !strcmp(type, "tracing-ms")) {
 		profile->unit = UNIT_MICROSECONDS;
+		profile->lacks_states = true;
 	} else if (type && strcmp(type, "samples") != 0) {
 		profile->unit = UNIT_EVENTS;
 		profile->event = profile_string(profile, type);

@@ -6,6 +6,7 @@ const struct saved_field saved_profile_fields[] = {
 	{ "periodNs", SAVED_U64, offsetof(struct profile, period_ns) },
 	{ "startUnixNs", SAVED_U64, offsetof(struct profile, start_unix_ns) },
 	{ "durationNs", SAVED_U64, offsetof(struct profile, duration_ns) },
+	{ "lacksStates", SAVED_BOOL, offsetof(struct profile, lacks_states) },
 	{ "target", SAVED_TEXT, offsetof(struct profile, target) },
 	{ "system", SAVED_TEXT, offsetof(struct profile, system) },
 	{ "arch", SAVED_TEXT, offsetof(struct profile, arch) },
@@ -17,6 +18,7 @@ const struct saved_field saved_profile_fields[] = {
 	{ "ownCpuNs", SAVED_U64, offsetof(struct profile, stats.own_cpu_ns) },
 	{ "queuedNs", SAVED_U64, offsetof(struct profile, stats.queued_ns) },
 	{ "hint", SAVED_TEXT, offsetof(struct profile, stats.hint) },
+	{ "measuredNs", SAVED_U64, offsetof(struct profile, stats.measured_ns) },
 	{ 0 },
 };
 
@@ -33,6 +35,7 @@ const struct saved_field saved_container_fields[] = {
 	{ "throttledPeriods", SAVED_U64, offsetof(struct profile_container, throttled_periods) },
 	{ "throttledNs", SAVED_U64, offsetof(struct profile_container, throttled_ns) },
 	{ "pressureNs", SAVED_U64, offsetof(struct profile_container, pressure_ns) },
+	{ "measuredNs", SAVED_U64, offsetof(struct profile_container, measured_ns) },
 	{ "hasCpuFigures", SAVED_BOOL, offsetof(struct profile_container, has_cpu_figures) },
 	{ "hasPressure", SAVED_BOOL, offsetof(struct profile_container, has_pressure) },
 	{ 0 },
@@ -60,6 +63,12 @@ const struct saved_field saved_mapping_fields[] = {
 	{ "start", SAVED_U64, offsetof(struct profile_mapping, start) },
 	{ "end", SAVED_U64, offsetof(struct profile_mapping, end) },
 	{ "fileOffset", SAVED_U64, offsetof(struct profile_mapping, file_offset) },
+	{ 0 },
+};
+
+const struct saved_field saved_range_fields[] = {
+	{ "startNs", SAVED_U64, offsetof(struct time_range, start_ns) },
+	{ "endNs", SAVED_U64, offsetof(struct time_range, end_ns) },
 	{ 0 },
 };
 

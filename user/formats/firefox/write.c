@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 #include "formats/firefox/firefox.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 
 #define MAX_VISIBLE_TRACKS 32
 
@@ -102,6 +102,9 @@ static void write_saved_facts(const struct writer *writer)
 			 write_saved(writer, saved_container_fields, &profile->containers.items[i]));
 	JSON_WRITE_ARRAY(out, "processes", i, profile->processes.len,
 			 write_saved(writer, saved_process_fields, &profile->processes.items[i]));
+	if (profile->recorded.len)
+		JSON_WRITE_ARRAY(out, "recorded", i, profile->recorded.len,
+				 write_saved(writer, saved_range_fields, &profile->recorded.items[i]));
 	if (profile->mappings.len > 1)
 		JSON_WRITE_ARRAY(out, "mappings", i, profile->mappings.len,
 				 write_saved(writer, saved_mapping_fields, &profile->mappings.items[i]));
@@ -173,7 +176,7 @@ static void write_meta(const struct writer *writer)
 		",\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,\"symbolicationNotSupported\":true"
 		",\"sourceCodeIsNotOnSearchfox\":true,\"usesOnlyOneStackType\":%s,\"markerSchema\":[]",
 		has_scripts(profile) ? "false" : "true");
-	if (profile_ns_per_weight(profile) && profile->samples.len)
+	if (profile_measures_cpu(profile) && profile->samples.len)
 		output_puts(
 			out,
 			",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}");

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "formats/firefox/write.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 
 #define NS_DECIMALS 6 /* of a time in milliseconds */
 
@@ -199,7 +199,7 @@ void firefox_write_samples(const struct profile *profile, const struct firefox_t
 		JSON_WRITE_ARRAY(out, "weight", i, len, write_weight(profile, row[i].entry.weight, out));
 	else
 		output_puts(out, ",\"weight\":null");
-	if (profile_ns_per_weight(profile) && profile->samples.len)
+	if (profile_measures_cpu(profile) && profile->samples.len)
 		JSON_WRITE_ARRAY(out, "threadCPUDelta", i, len,
 				 output_integer(out, (int64_t)((row[i].cpu_ns + NS_PER_US / 2) / NS_PER_US)));
 	write_extras(profile, track, needs, out);

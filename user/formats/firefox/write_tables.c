@@ -157,24 +157,45 @@ static void write_stacks(struct tables *tables)
 	output_putc(out, '}');
 }
 
+static bool is_inlined_in(const struct profile *profile, frame_id callee, frame_id caller)
+{
+	const struct profile_frame *frames = profile->frames.items;
+
+	return frames[callee].address == frames[caller].address &&
+	       frames[callee].inline_depth > frames[caller].inline_depth;
+}
+
+static void note_outer(const struct profile *profile, frame_id *outer, frame_id callee, frame_id caller)
+{
+	const struct profile_frame *frame = &profile->frames.items[caller];
+
+	if (frame->inline_depth)
+		outer[callee] = outer[caller] ?: outer[callee];
+	else if (profile->functions.items[frame->function].module)
+		outer[callee] = caller + 1;
+}
+
 /*
  * The viewer shows a call as inlined only if its frame has a native symbol. Returns, for each inlined frame,
  * the id of the real frame that contains it, plus one.
  */
 static frame_id *find_outer_frames(const struct profile *profile)
 {
+	const struct profile_stack *stacks = profile->stacks.items;
 	frame_id *outer = xcalloc(profile->frames.len, sizeof(*outer));
 
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
-		const struct profile_stack *stack = &profile->stacks.items[id];
-		frame_id caller = profile->stacks.items[stack->parent].frame;
+		const struct profile_stack *stack = &stacks[id];
 
-		if (!stack->parent || !profile->frames.items[stack->frame].inline_depth)
-			continue;
-		if (profile->frames.items[caller].inline_depth)
-			outer[stack->frame] = outer[caller];
-		else if (profile_leaf(profile, stack->parent)->module)
-			outer[stack->frame] = caller + 1;
+		if (stack->parent && is_inlined_in(profile, stack->frame, stacks[stack->parent].frame))
+			note_outer(profile, outer, stack->frame, stacks[stack->parent].frame);
+	}
+	/* A waker's frames run from its leaf to its root. */
+	for (stack_id id = profile->stacks.len - 1; id; id--) {
+		const struct profile_stack *stack = &stacks[id];
+
+		if (stack->parent && is_inlined_in(profile, stacks[stack->parent].frame, stack->frame))
+			note_outer(profile, outer, stacks[stack->parent].frame, stack->frame);
 	}
 	return outer;
 }

@@ -6,7 +6,7 @@
 #include "formats/folded/folded.h"
 #include "formats/frame_marks.h"
 #include "io/input.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 
 /* Frames with the same text, such as static functions of one name, are one node here. */
 struct node {

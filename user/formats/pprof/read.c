@@ -6,6 +6,7 @@
 #include "formats/folded/folded.h"
 #include "formats/pprof/pprof.h"
 #include "io/input.h"
+#include "profile/measure.h"
 #include "profile/values.h"
 
 #define MAX_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
@@ -112,6 +113,12 @@ static struct value_type choose_type(struct pprof_reader *reader, const char *wa
 	return chosen;
 }
 
+static bool counts_samples(struct value_type type)
+{
+	return (!*type.name || !strcmp(type.name, "samples")) &&
+	       (!*type.unit || !strcmp(type.unit, "count") || !strcmp(type.unit, "samples"));
+}
+
 static struct weighing read_facts(struct pprof_reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -122,10 +129,12 @@ static struct weighing read_facts(struct pprof_reader *reader)
 	struct value_type type =
 		choose_type(reader, text_at(reader, record.field[PPROF_DEFAULT_SAMPLE_TYPE]), &weighing);
 	struct cursor rest = reader->whole, bytes;
-	double period_ns = 0, value_ns = ns_per_unit(type.unit);
+	struct value_type period_type = pprof_next(reader, &rest, PPROF_PERIOD_TYPE, &bytes)
+						? read_type(reader, bytes)
+						: (struct value_type){ "", "" };
+	double period_ns = ns_per_unit(period_type.unit) * (double)record.field[PPROF_PERIOD];
+	double value_ns = ns_per_unit(type.unit);
 
-	if (pprof_next(reader, &rest, PPROF_PERIOD_TYPE, &bytes))
-		period_ns = ns_per_unit(read_type(reader, bytes).unit) * (double)record.field[PPROF_PERIOD];
 	profile->period_ns = period_ns > 1 && period_ns < 0x1p62 ? (uint64_t)period_ns : 0;
 	profile->start_unix_ns = record.field[PPROF_TIME_NS] <= INT64_MAX ? record.field[PPROF_TIME_NS] : 0;
 	profile->duration_ns =
@@ -135,13 +144,17 @@ static struct weighing read_facts(struct pprof_reader *reader)
 
 		profile->unit = is_sampled ? UNIT_SAMPLES : UNIT_MICROSECONDS;
 		profile->event = profile_string(profile, is_sampled ? "cpu-clock" : type.name);
+		profile->lacks_states = !event_is_cpu_time(type.name); /* until a sample has a state */
 		weighing.multiplier = value_ns;
 		weighing.divisor = (double)(is_sampled ? profile->period_ns : NS_PER_US);
-	} else if (*type.name && strcmp(type.name, "samples") != 0) {
-		AUTO_FREE char *event = value_event_name(type.name, type.unit);
+	} else if (!counts_samples(type)) {
+		AUTO_FREE char *event = value_event_name(*type.name ? type.name : "value", type.unit);
 
 		profile->unit = UNIT_EVENTS;
 		profile->event = profile_string(profile, event);
+	} else if (profile->period_ns && *period_type.name && !event_is_cpu_time(period_type.name)) {
+		profile->event = profile_string(profile, period_type.name);
+		profile->lacks_states = true;
 	}
 	return weighing;
 }
@@ -222,6 +235,7 @@ static bool apply_label(struct pprof_reader *reader, const struct sample_label *
 	for (enum thread_state state = 0; state < STATE_COUNT && !strcmp(name, "state"); state++) {
 		if (!strcmp(text, thread_state_name(state)) && reader->profile->unit == UNIT_MICROSECONDS) {
 			key->state = state;
+			reader->profile->lacks_states = false;
 			return true;
 		}
 	}
@@ -332,6 +346,8 @@ static struct error *read_samples(struct sample_reader *samples)
 		if (!reader->damage)
 			profile_add_total_with(reader->profile, total, extras);
 	}
+	if (!profile_weight_count(reader->profile))
+		reader->profile->lacks_states = false;
 	return reader->damage ? error_new("it is damaged pprof: %s", reader->damage) : NULL;
 }
 

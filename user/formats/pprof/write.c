@@ -6,7 +6,7 @@
 #include "formats/pprof/pprof.h"
 #include "formats/pprof/schema.h"
 #include "io/protobuf.h"
-#include "profile/merge.h"
+#include "profile/measure.h"
 #include "profile/values.h"
 
 /* A frame, and the run of frames that it is inlined in. */
@@ -99,9 +99,10 @@ static void write_types(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const char *event = profile->event ? profile_text(profile, profile->event) : "time";
-	AUTO_FREE char *name = xstrdup(profile->unit == UNIT_SAMPLES        ? "cpu"
-				       : profile->unit == UNIT_MICROSECONDS ? event
-									    : profile_unit_name(profile));
+	bool is_cpu = profile->unit == UNIT_SAMPLES && !profile->lacks_states;
+	AUTO_FREE char *name = xstrdup(is_cpu                         ? "cpu"
+				       : profile->unit == UNIT_EVENTS ? profile_unit_name(profile)
+								      : event);
 	char *separator = profile->unit == UNIT_EVENTS ? strstr(name, VALUE_UNIT_SEPARATOR) : NULL;
 	const char *unit = profile->unit == UNIT_EVENTS ? "count" : "nanoseconds";
 
@@ -121,7 +122,7 @@ static void write_types(struct pprof_writer *writer)
 	protobuf_put_number(&writer->out->pending, PPROF_PERIOD,
 			    profile->unit != UNIT_EVENTS && profile->period_ns ? profile->period_ns : 1);
 	protobuf_put_number(&writer->out->pending, PPROF_TIME_NS, profile->start_unix_ns);
-	protobuf_put_number(&writer->out->pending, PPROF_DURATION_NS, profile->duration_ns);
+	protobuf_put_number(&writer->out->pending, PPROF_DURATION_NS, profile_recorded_ns(profile));
 }
 
 static void find_sites(struct pprof_writer *writer)
@@ -132,7 +133,7 @@ static void find_sites(struct pprof_writer *writer)
 	for (stack_id id = 1; id < writer->profile->stacks.len; id++) {
 		const struct profile_frame *frame = &frames[stacks[id].frame];
 		stack_id parent = stacks[id].parent;
-		bool joins = frame->inline_depth && parent &&
+		bool joins = parent && frames[stacks[parent].frame].inline_depth < frame->inline_depth &&
 			     frames[stacks[parent].frame].address == frame->address;
 		struct pprof_location location = { joins ? writer->sites[parent].location + 1 : 0,
 						   stacks[id].frame, 0 };
@@ -199,7 +200,7 @@ static void put_task_labels(struct pprof_writer *writer, struct sample_key key)
 		put_id_label(writer, "tid", thread->tid);
 	if (key.cpu != NO_CPU)
 		put_id_label(writer, "cpu", key.cpu);
-	if (profile->unit == UNIT_MICROSECONDS)
+	if (profile->unit == UNIT_MICROSECONDS && profile_measures_cpu(profile))
 		put_label(writer, "state", thread_state_name(key.state));
 }
 

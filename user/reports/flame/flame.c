@@ -1,7 +1,6 @@
 /* What the two flame graphs share. */
 #include "reports/flame/flame.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "reports/readable.h"
 
@@ -47,10 +46,9 @@ static void write_profile(const struct profile *profile, const struct view *view
 	view_shape(profile, &shape, &shaped);
 	buffer_printf(&title, "%.200s",
 		      profile->target ? profile_text(profile, profile->target) : "Flame graph");
-	if (profile->duration_ns)
-		buffer_printf(&title, ", %s",
-			      readable_time((double)profile->duration_ns / NS_PER_SECOND).text);
-	if (profile->unit == UNIT_MICROSECONDS && profile->event)
+	if (profile_recorded_ns(profile))
+		buffer_printf(&title, ", %s", readable_duration(profile).text);
+	if ((profile->unit == UNIT_MICROSECONDS || profile->lacks_states) && profile->event)
 		buffer_printf(&title, ", %.40s", profile_text(profile, profile->event));
 	write(&(struct flame){ .shaped = &shaped, .view = view, .title = buffer_text(&title) }, out);
 }

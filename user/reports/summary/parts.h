@@ -11,7 +11,7 @@ struct summary {
 	size_t width;
 	bool colour;
 
-	double seconds;            /* the window's length, or 0 if unknown */
+	double seconds;            /* the recorded time, or 0 if unknown */
 	double seconds_per_weight; /* 0 if weights are not times */
 	double by_kind[KIND_COUNT];
 	double by_state[STATE_COUNT]; /* without the threads that never woke */
@@ -27,7 +27,7 @@ PRINTF_LIKE(2, 3) void summary_heading(struct summary *summary, const char *form
 /* Text that is broken to fit the width. */
 PRINTF_LIKE(3, 4) void summary_paragraph(struct summary *summary, size_t indent, const char *format, ...);
 
-/* The title of a column of weights: "CPU", "Samples" or "Events". */
+/* The title of a column of weights: "CPU", "Time", "Samples", "Events", "Bytes" or "Value". */
 const char *summary_weight_title(const struct summary *summary);
 
 /* Whether this is the wait of a thread that counts as never woken. */

@@ -258,7 +258,8 @@ void summary_paths(struct summary *summary, size_t rows)
 
 	if (used) {
 		summary_heading(summary, " Total  Hottest paths%s%s",
-				summary->waiting > 0 ? " on the CPU" : "",
+				summary->waiting > 0 && profile_measures_cpu(summary->profile) ? " on the CPU"
+											       : "",
 				tree.is_inverted ? ", from callee to caller" : "");
 		write_rows(summary, &tree, rows - MIN(used, rows));
 	}

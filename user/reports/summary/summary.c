@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
+#include "profile/values.h"
 #include "reports/stats_line.h"
 #include "reports/summary/parts.h"
 
@@ -38,8 +39,13 @@ void summary_paragraph(struct summary *summary, size_t indent, const char *forma
 const char *summary_weight_title(const struct summary *summary)
 {
 	if (summary->seconds_per_weight > 0)
-		return "CPU";
-	return summary->profile->unit == UNIT_EVENTS ? "Events" : "Samples";
+		return profile_measures_cpu(summary->profile) ? "CPU" : "Time";
+	if (summary->profile->unit != UNIT_EVENTS)
+		return "Samples";
+
+	const char *unit = strstr(profile_unit_name(summary->profile), VALUE_UNIT_SEPARATOR);
+
+	return !unit ? "Events" : !strcmp(unit, VALUE_UNIT_SEPARATOR "bytes") ? "Bytes" : "Value";
 }
 
 static void add_up(struct summary *summary)
@@ -78,7 +84,7 @@ static void write_title(struct summary *summary)
 	CLEANUP(buffer_free) struct buffer facts = { 0 };
 
 	if (summary->seconds > 0)
-		buffer_printf(&facts, "%s, ", readable_time(summary->seconds).text);
+		buffer_printf(&facts, "%s, ", readable_duration(profile).text);
 	if (summary->threads)
 		buffer_printf(&facts, "%s thread%s, ", readable_count((double)summary->threads).text,
 			      summary->threads == 1 ? "" : "s");
@@ -88,6 +94,10 @@ static void write_title(struct summary *summary)
 	else if (summary->seconds_per_weight == 0)
 		buffer_printf(&facts, "%s %s", readable_count(summary->running).text,
 			      profile_unit_name(profile));
+	else if (!profile_measures_cpu(profile))
+		buffer_printf(&facts, "%s of %.200s",
+			      readable_weight(profile, summary->running + summary->waiting).text,
+			      profile_measure_name(profile));
 	else if (summary->seconds > 0)
 		buffer_printf(&facts, "%.2f cores used (%s of CPU)", cpu_seconds / summary->seconds,
 			      readable_time(cpu_seconds).text);
@@ -131,10 +141,11 @@ static void write_breakdowns(struct summary *summary)
 		summary_paragraph(summary, 2, "Time by state%s:%s",
 				  summary->never_woke > 0 ? " (of threads that woke)" : "",
 				  buffer_text(&states) + 1);
-	if (kinds.len)
-		summary_paragraph(summary, 2, "%s:%s",
-				  summary->profile->unit == UNIT_EVENTS ? "Events by kind" : "Self time",
+	if (kinds.len && summary->profile->unit == UNIT_EVENTS)
+		summary_paragraph(summary, 2, "%s by kind:%s", summary_weight_title(summary),
 				  buffer_text(&kinds) + 1);
+	else if (kinds.len)
+		summary_paragraph(summary, 2, "Self time:%s", buffer_text(&kinds) + 1);
 }
 
 static void write_stats(struct summary *summary, const char *next_command)
@@ -176,7 +187,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 		.text = &text,
 		.width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH,
 		.colour = options->colour,
-		.seconds = (double)profile->duration_ns / NS_PER_SECOND,
+		.seconds = (double)profile_recorded_ns(profile) / NS_PER_SECOND,
 		.seconds_per_weight = readable_seconds_per_weight(profile),
 	};
 

@@ -91,11 +91,14 @@ static void write_container(struct summary *summary, const struct group *group, 
 	const struct profile_container *container = &summary->profile->containers.items[group->key];
 	AUTO_FREE char *name = readable_container(summary->profile, container);
 	struct figure cores = { "-" }, quota = { "-" }, throttled = { "-" }, pressure = { "-" };
-	double used = container->usage_ns ? (double)container->usage_ns / NS_PER_SECOND
-					  : group->running * summary->seconds_per_weight;
+	double measured = (double)profile_container_ns(summary->profile, container);
+	double sampled =
+		profile_measures_cpu(summary->profile) ? group->running * summary->seconds_per_weight : 0;
 
-	if (summary->seconds > 0 && (container->has_cpu_figures || used > 0))
-		snprintf(cores.text, sizeof(cores.text), "%.2f", used / summary->seconds);
+	if (container->usage_ns && measured > 0)
+		snprintf(cores.text, sizeof(cores.text), "%.2f", (double)container->usage_ns / measured);
+	else if (summary->seconds > 0 && (container->has_cpu_figures || sampled > 0))
+		snprintf(cores.text, sizeof(cores.text), "%.2f", sampled / summary->seconds);
 	if (container->quota_millicores)
 		snprintf(quota.text, sizeof(quota.text), "%.3g", (double)container->quota_millicores / 1000);
 	if (container->throttled_periods)
@@ -105,7 +108,7 @@ static void write_container(struct summary *summary, const struct group *group, 
 			 (double)container->throttled_ns / NS_PER_SECOND);
 	else if (container->periods)
 		throttled = (struct figure){ "no" };
-	if (container->has_pressure && summary->seconds > 0)
+	if (container->has_pressure && measured > 0)
 		snprintf(pressure.text, sizeof(pressure.text), "%.0f%%",
 			 100 * readable_pressure(summary->profile, container));
 

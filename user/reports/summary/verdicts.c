@@ -111,11 +111,11 @@ static void saturation_verdict(struct summary *summary)
 		VERDICT(summary, "CPU-bound: %zu threads each ran nearly all of the time", saturated);
 }
 
-static bool queue_verdict(struct summary *summary, double cpu_seconds)
+static bool queue_verdict(struct summary *summary, double seconds, double cpu_seconds)
 {
 	double queued = (double)summary->profile->stats.queued_ns / NS_PER_SECOND;
 
-	if (queued < PRESSURE_SHARE * summary->seconds || queued < STATE_SHARE * (queued + cpu_seconds))
+	if (queued < PRESSURE_SHARE * seconds || queued < STATE_SHARE * (queued + cpu_seconds))
 		return false;
 	VERDICT(summary,
 		"short of CPU: it ran for %s, and waited %s for a CPU; try --wall, or -a to see who has it",
@@ -127,10 +127,12 @@ static bool queue_verdict(struct summary *summary, double cpu_seconds)
 static void cpu_verdicts(struct summary *summary, bool is_starved)
 {
 	const struct profile_stats *stats = &summary->profile->stats;
+	double seconds = stats->measured_ns ? (double)stats->measured_ns / NS_PER_SECOND : summary->seconds;
 	double samples = MAX(summary->running, (double)stats->samples + (double)stats->lost);
-	double cores = samples * summary->seconds_per_weight / summary->seconds;
+	double cores =
+		MAX(samples / seconds, summary->running / summary->seconds) * summary->seconds_per_weight;
 
-	is_starved = is_starved || queue_verdict(summary, samples * summary->seconds_per_weight);
+	is_starved = is_starved || queue_verdict(summary, seconds, samples * summary->seconds_per_weight);
 	if (cores >= BLOCKED_CORES)
 		saturation_verdict(summary);
 	else if (!is_starved)
@@ -149,7 +151,7 @@ void summary_verdicts(struct summary *summary)
 
 	if (summary->waiting + summary->never_woke > 0)
 		wait_verdicts(summary);
-	else if (profile->unit == UNIT_SAMPLES && profile->period_ns &&
+	else if (profile->unit == UNIT_SAMPLES && profile_measures_cpu(profile) &&
 		 summary->seconds >= MIN_JUDGED_SECONDS)
 		cpu_verdicts(summary, is_starved);
 
