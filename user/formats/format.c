@@ -112,6 +112,7 @@ struct error *format_save(const struct format *format, const struct profile *pro
 	CLEANUP(output_abandon) struct output out = { 0 };
 
 	TRY(output_open(&out, path, format->is_binary || gzip_extension_len(path)));
+	output_keep_previous(&out, options->previous_name);
 	TRY(format->write(profile, options, &out));
 	return output_commit(&out);
 }
