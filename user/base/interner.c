@@ -63,6 +63,22 @@ uint32_t id_index_claim(struct id_index *index, const void *items, size_t len, s
 	}
 }
 
+bool id_index_has(const struct id_index *index, const void *items, size_t item_size, const void *key,
+		  size_t key_size)
+{
+	uint32_t hash = hash_bytes(key, key_size, 0);
+
+	for (size_t at = hash; index->capacity;) {
+		const struct id_slot *slot = next_candidate(index, hash, &at);
+
+		if (!slot->id_plus_one)
+			break;
+		if (!memcmp((const char *)items + (slot->id_plus_one - 1) * item_size, key, key_size))
+			return true;
+	}
+	return false;
+}
+
 uint32_t interner_add_bytes(struct interner *interner, const void *bytes, size_t len)
 {
 	uint32_t hash = hash_bytes(bytes, len, 0);

@@ -17,6 +17,10 @@ void id_index_free(struct id_index *index);
 uint32_t id_index_claim(struct id_index *index, const void *items, size_t len, size_t item_size,
 			const void *key, size_t key_size);
 
+/* Whether id_index_claim() would find an item. */
+bool id_index_has(const struct id_index *index, const void *items, size_t item_size, const void *key,
+		  size_t key_size);
+
 /* A vector of distinct records: read it as a VEC. Keys are compared as bytes, so they must have no padding.
  */
 #define INTERNED(type)                 \
@@ -39,6 +43,9 @@ uint32_t id_index_claim(struct id_index *index, const void *items, size_t len, s
 	})
 
 #define INTERN(set, record) INTERN_BY_PREFIX(set, record, VEC_ITEM_SIZE(set))
+
+#define INTERNED_HAS(set, key, key_size) \
+	id_index_has(&(set)->index, (set)->items, VEC_ITEM_SIZE(set), key, key_size)
 
 #define INTERNED_FREE(set)                    \
 	do {                                  \

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "memory/budget.h"
 
 #define BLOCK_SIZE (8u << 10)
 #define PACKED_PIECE_SIZE (32u << 10)
@@ -40,6 +41,7 @@ struct lazy_section {
 	bool is_corrupt;
 	bool *has_block;
 	struct unpacker *unpacker;
+	struct memory_budget *memory;
 };
 
 static bool read_packing(struct lazy_section *section, enum section_packing packing, bool is_64_bit)
@@ -112,6 +114,12 @@ void lazy_section_free(struct lazy_section *section)
 	free(section);
 }
 
+void lazy_section_set_budget(struct lazy_section *section, struct memory_budget *memory)
+{
+	if (section)
+		section->memory = memory;
+}
+
 size_t lazy_section_size(const struct lazy_section *section)
 {
 	return section ? section->size : 0;
@@ -164,6 +172,8 @@ static bool unpack_to(struct lazy_section *section, size_t end)
 {
 	if (end <= section->held)
 		return true;
+	if (!memory_budget_claim(section->memory, MEMORY_INLINES, end - section->held))
+		return false;
 	if (!section->unpacker && !section->is_corrupt)
 		section->is_corrupt = !start_unpacking(section);
 	while (section->held < end && !section->is_corrupt) {
@@ -196,8 +206,9 @@ static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
 		size_t from = first * BLOCK_SIZE;
 		size_t size = MIN(after * BLOCK_SIZE, section->size) - from;
 
-		if (size && !object_file_read(section->file, section->file_offset + from,
-					      section->bytes + from, size))
+		if (size && (!memory_budget_claim(section->memory, MEMORY_INLINES, size) ||
+			     !object_file_read(section->file, section->file_offset + from,
+					       section->bytes + from, size)))
 			return false;
 		memset(section->has_block + first, true, after - first);
 		section->held += size;

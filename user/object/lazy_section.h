@@ -8,11 +8,15 @@
 #include "object/layout.h"
 
 struct lazy_section;
+struct memory_budget;
 
 /* NULL if it is absent, cannot be read, is packed in an unknown way, or would unpack to more than 256 MB. */
 struct lazy_section *lazy_section_open(struct object_file *file, const struct section_header *header,
 				       bool is_64_bit);
 void lazy_section_free(struct lazy_section *section);
+
+/* For a section of DWARF: from now on, a load fails if the budget has no room for it. */
+void lazy_section_set_budget(struct lazy_section *section, struct memory_budget *memory);
 
 size_t lazy_section_size(const struct lazy_section *section);
 const uint8_t *lazy_section_bytes(const struct lazy_section *section);

@@ -6,6 +6,7 @@
 #include "base/hashmap.h"
 
 #define MAX_WHOLE_SECTION (256u << 20)
+#define LARGE_SECTION (64u << 10)
 
 /* The identity covers all of a small file, and of a large one this many evenly spread pieces. */
 #define MAX_HASHED_WHOLE (1u << 20)
@@ -176,6 +177,20 @@ bool object_section(struct object *object, const char *name, struct object_secti
 		*section =
 			(struct object_section){ .bytes = bytes, .size = size, .elf_addr = header->elf_addr };
 	return bytes;
+}
+
+void object_free_large_sections(struct object *object)
+{
+	pthread_mutex_lock(&object->sections_lock);
+	VEC_EACH(header, &object->layout.sections) {
+		struct lazy_section *lazy = hashmap_get_pointer(&object->sections, (uintptr_t)header);
+
+		if (lazy_section_size(lazy) < LARGE_SECTION)
+			continue;
+		hashmap_remove(&object->sections, (uintptr_t)header);
+		lazy_section_free(lazy);
+	}
+	pthread_mutex_unlock(&object->sections_lock);
 }
 
 bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash)

@@ -33,6 +33,9 @@ bool object_mapping_elf_addr(const struct object *object, uint64_t file_offset, 
  * .dynstr. */
 bool object_section(struct object *object, const char *name, struct object_section *section);
 
+/* Frees the sections of 64 KB or more that object_section() has returned. Nobody may be using them. */
+void object_free_large_sections(struct object *object);
+
 /* For reading a large section in parts. The caller frees it, before the object. NULL as for
  * lazy_section_open(). */
 struct lazy_section *object_open_section(struct object *object, const char *name);

@@ -36,6 +36,7 @@ static struct object *find_debug_file(void *context)
 	};
 	struct object_section frames;
 
+	module->debug.has_searched = true;
 	module->debug.found = debug_file_find(module->object, &search);
 	if (module->debug.found) {
 		/* All that the unwinder wants of it, read now so that the file can be closed. */
@@ -62,6 +63,18 @@ void module_set_object(struct module *module, struct object *object, const struc
 	unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
 
+void module_unload_unwinder(struct module *module)
+{
+	/* The search for a debug file can be made only once. */
+	if (!module->unwinder || module->debug.found)
+		return;
+	unwinder_free(module->unwinder);
+	object_free_large_sections(module->object);
+	module->unwinder = unwinder_new(module->object);
+	if (!module->debug.has_searched)
+		unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
+}
+
 static void close_search_root(struct module *module)
 {
 	int root_fd = atomic_exchange(&module->debug.root_fd, -1);
@@ -85,17 +98,19 @@ void module_adopt_file(struct module *module, struct object *reopened, int root_
 	close_indirect(&root_fd);
 }
 
-void module_free(struct module *module)
+void module_free_contents(struct module *module)
 {
 	close_search_root(module);
 	module_names_free(&module->names);
-	if (module->unwinder)
-		unwinder_free(module->unwinder);
-	if (module->debug.found)
-		object_free(module->debug.found);
-	if (module->object)
-		object_free(module->object);
-	free(module->runtime_file.facts);
+	unwinder_free(TAKE(module->unwinder));
+	object_free(TAKE(module->debug.found));
+	object_free(TAKE(module->object));
+	free(TAKE(module->runtime_file.facts));
+}
+
+void module_free(struct module *module)
+{
+	module_free_contents(module);
 	free(module->path);
 	free(module);
 }

@@ -27,6 +27,7 @@ enum module_kind {
 struct module_debug_search {
 	_Atomic int root_fd;
 	const struct symbol_settings *settings;
+	bool has_searched;
 	struct object *found;
 };
 
@@ -79,6 +80,10 @@ NEVER_NULL struct module *module_new(enum module_kind kind, const char *path);
 void module_set_object(struct module *module, struct object *object, const struct symbol_settings *settings,
 		       int root_fd);
 
+/* Frees what the unwinder has read. For the tracker, with the names unloaded and locked, and no table being
+ * built. */
+void module_unload_unwinder(struct module *module);
+
 /* The rest is for the symbol thread. */
 
 /* Closes all that could keep a mount busy. */
@@ -86,4 +91,7 @@ void module_release_files(struct module *module);
 
 /* Undoes that with the file of `reopened`. Takes `reopened` and `root_fd`. */
 void module_adopt_file(struct module *module, struct object *reopened, int root_fd);
+
+/* Frees all but what a hint needs: the kind, the name and the notes. */
+void module_free_contents(struct module *module);
 void module_free(struct module *module);

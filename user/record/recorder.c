@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/worker.h"
 #include "capture/bpf/backend.h"
+#include "host/priority.h"
 #include "record/drain.h"
 #include "record/likely_runtimes.h"
+#include "record/memory_limit.h"
 #include "record/queue_meter.h"
 #include "record/target.h"
 #include "record/tracker/tracker.h"
@@ -14,7 +16,10 @@
 #define LARGE_BLOCK_BYTES (256 << 10)
 
 struct recorder {
+	struct record_settings settings; /* fitted to the memory limit */
 	struct plan plan;
+	struct memory_limit memory;
+	bool has_raised_priority;
 	size_t warnings_taken;
 	struct capture *capture;
 	struct tables *tables;
@@ -32,20 +37,27 @@ struct recorder {
 	_Atomic bool target_has_gone;
 };
 
-static struct error *prepare(struct recorder *recorder, const struct record_settings *settings)
+static struct error *prepare(struct recorder *recorder)
 {
-	const struct plan *plan = &recorder->plan;
+	struct record_settings *settings = &recorder->settings;
+	struct plan *plan = &recorder->plan;
 
-	TRY(plan_make(&recorder->plan, settings));
+	TRY(plan_make(plan, settings));
+	memory_limit_open(&recorder->memory, plan, settings);
+	plan->memory = &recorder->memory.budget;
 
 	struct capture_settings wanted = plan_capture_settings(plan);
 
 	wanted.runtimes = likely_runtimes(&recorder->plan);
 	TRY(recorder->capture->open(recorder->capture, &wanted));
+
+	struct error *warning = memory_limit_add_capture(&recorder->memory, recorder->capture);
+
+	if (warning)
+		VEC_PUSH(&plan->warnings, warning);
 	drain_init(&recorder->drain, plan, recorder->capture);
 	target_mark(plan, recorder->capture);
-	TRY(tables_open(recorder->capture, plan->host, settings->table_budget ?: DEFAULT_TABLE_BUDGET,
-			&recorder->tables));
+	TRY(tables_open(recorder->capture, plan->host, settings->table_budget, &recorder->tables));
 	return symbol_thread_start(plan, recorder->capture, &recorder->symbol_thread);
 }
 
@@ -57,9 +69,11 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	*recorder = NEW(struct recorder);
+	(*recorder)->settings = *settings;
+	(*recorder)->has_raised_priority = !settings->host && priority_raise();
 	(*recorder)->capture = settings->capture ?: capture_bpf_new();
 
-	struct error *error = prepare(*recorder, settings);
+	struct error *error = prepare(*recorder);
 
 	if (error)
 		recorder_close(TAKE(*recorder));
@@ -80,6 +94,7 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
 	uint64_t samples_before = stats->samples;
 	uint64_t lost_before = stats_lost(stats);
 
+	memory_limit_apply(&recorder->memory, recorder->tracker.stacks.window, batch->horizon_ns);
 	if (tracker_take(&recorder->tracker, batch) && !recorder->drain.end_ns) {
 		recorder->target_has_gone = true;
 		drain_stop(&recorder->drain);
@@ -182,6 +197,9 @@ void recorder_close(struct recorder *recorder)
 	queue_meter_free(&recorder->queue_meter);
 	tables_close(recorder->tables);
 	recorder->capture->close(recorder->capture);
+	memory_limit_close(&recorder->memory);
 	plan_free(&recorder->plan);
+	if (recorder->has_raised_priority)
+		priority_restore();
 	free(recorder);
 }

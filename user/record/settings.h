@@ -44,6 +44,7 @@ struct record_settings {
 	uint64_t window_ns;   /* 0: windows end only on request */
 	uint64_t max_samples; /* of each window's timeline; 0: none is kept */
 	bool keeps_cpus;      /* also for the samples that have no times */
+	uint64_t max_memory;  /* 0: what ebprof's own cgroup allows */
 	uint64_t table_budget;
 	uint64_t max_backlog_bytes; /* of drained records that wait for the tracker */
 	struct symbol_settings symbols;
@@ -56,4 +57,5 @@ struct record_settings {
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_TABLE_BUDGET (256ULL << 20)
 #define DEFAULT_MAX_BACKLOG_BYTES (96ULL << 20)
+#define MIN_MAX_MEMORY (8ULL << 20)
 #define MIN_TABLE_BUDGET (2ULL << 20)

@@ -56,6 +56,7 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->has_target_cpu = window->has_target_cpu;
 	sum->period_ns = window->period_ns;
 	sum->bpf_bytes = window->bpf_bytes;
+	memory_stats_add(&sum->memory, &window->memory);
 	if (is_first || window->hint[0])
 		memcpy(sum->hint, window->hint, sizeof(sum->hint));
 }

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "include/records.h"
+#include "memory/stats.h"
 
 struct stats {
 	uint64_t duration_ns;
@@ -34,6 +35,7 @@ struct stats {
 	uint64_t own_cpu_ns;
 	uint64_t peak_rss_bytes;
 	uint64_t bpf_bytes;
+	struct memory_stats memory;
 
 	char hint[400]; /* the most useful advice for the user, or "" */
 };

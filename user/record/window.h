@@ -1,6 +1,10 @@
 /*
  * One window of a recording, before its frames have names: stacks are a tree of addresses. The tracker fills
  * it, then hands it to the symbol thread.
+ *
+ * A window that has no room left stops growing, and still counts every sample. A stack is then followed from
+ * its root as far as the tree has it, and ends in [truncated]; new threads are told apart only by their
+ * names.
  */
 #pragma once
 
@@ -11,8 +15,19 @@
 
 typedef uint32_t node_id; /* 0 is the empty stack */
 
+#define NO_LOCATION UINT32_MAX
+#define TRUNCATED_FRAME_NAME "[truncated]"
+
+/* About the most that each part of a window takes later, while the window is named and written. */
+#define WINDOW_NODE_BYTES 130
+#define WINDOW_LOCATION_BYTES 200
+#define WINDOW_ENTRY_BYTES 100
+#define WINDOW_THREAD_BYTES 300
+
 struct window_module {
 	struct module *module;
+	bool is_retired;            /* it has left the module cache, and the window frees it */
+	VEC(uint32_t) locations;    /* that lie in it; empty once it is retired */
 	uint64_t stops[STOP_COUNT]; /* of the walks that ended in it */
 };
 
@@ -42,6 +57,24 @@ struct window_thread {
 	string_id name;
 };
 
+/* The frames of a location, outermost first: a part of a list of frames. */
+struct named_location {
+	uint32_t location;
+	uint32_t first;
+	uint32_t count;
+};
+
+typedef VEC(frame_id) frame_list;
+
+/* All that is left of the retired modules. The tracker adds to the window's own profile meanwhile, so these
+ * frames have one to themselves. */
+struct retired_names {
+	struct profile *profile; /* NULL until there are some */
+	frame_list frames;
+	VEC(struct named_location) locations;
+	uint32_t shed; /* as in struct memory_stats */
+};
+
 struct window {
 	uint64_t serial;
 	uint64_t start_ns;
@@ -54,6 +87,14 @@ struct window {
 	INTERNED(struct window_thread) threads;
 	struct hashmap thread_by_record;
 	struct container_window *containers;
+	struct retired_names retired; /* the symbol thread's */
+
+	int64_t room;      /* how many bytes window_cost() may grow by; negative if it is too large */
+	int64_t overdraft; /* how far below 0 `room` may go for [truncated] frames, thread names and totals */
+	struct module *own_labels;
+	uint32_t truncated_location;   /* NO_LOCATION until a stack is truncated */
+	struct window_module unlisted; /* stands in for the modules that there was no room for */
+
 	struct stats stats;
 	bool is_last;
 };
@@ -61,6 +102,11 @@ struct window {
 NEVER_NULL struct window *window_new(const struct host *host, uint64_t serial, uint64_t start_ns,
 				     size_t max_samples);
 void window_free(struct window *window);
+
+void retired_names_free(struct retired_names *retired);
+
+/* The memory that naming and writing the window will take, on top of what it holds now. */
+uint64_t window_cost(const struct window *window);
 
 struct window_module *window_module(struct window *window, struct module *module);
 

@@ -25,13 +25,17 @@ struct source_frame {
 
 struct symbol_chain {
 	/* The real function, then each call inlined into the one before. Valid until the next lookup; the
-	 * strings live as long as the symbolizer. */
+	 * strings live until the symbolizer is reset or freed. */
 	const struct source_frame *frames;
 	size_t count;
 
 	/* The contiguous code of the real function that holds the address: a cold part has its own. */
 	uint64_t function_elf_addr;
 	uint32_t function_size; /* 0 if unknown */
+
+	/* Whether the memory budget refused something that the lookup wanted. */
+	bool lacks_symbols;
+	bool lacks_dwarf;
 };
 
 /* Why names, inlined calls or lines were missing. Both texts are constants, and NULL if all is well. */

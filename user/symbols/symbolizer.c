@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "memory/budget.h"
 #include "object/go_table.h"
 #include "symbols/debuginfod.h"
 #include "symbols/dwarf/names.h"
@@ -7,6 +8,17 @@
 #include "symbols/symbol_table.h"
 
 #define MAX_GO_FRAMES 64
+
+/* What a lookup in DWARF is taken to allocate, besides the sections that it reads; and what the first does.
+ */
+#define DWARF_LOOKUP_BYTES 4096
+#define DWARF_OPENING_BYTES (2u << 20)
+
+/* Names are read ahead only if there is this much room besides the file's own tables. */
+#define READ_AHEAD_BYTES (32 << 20)
+
+/* MiniDebugInfo packs to about a tenth. */
+#define MINI_UNPACKING_FACTOR 12
 
 struct symbolizer {
 	const struct symbol_settings *settings;
@@ -26,7 +38,9 @@ struct symbolizer {
 
 	struct dwarf_names *dwarf;
 	bool has_skipped_dwarf;
+	bool has_paused_dwarf; /* it did not fit in memory */
 	bool has_missed;
+	struct symbol_note unloaded_note;
 };
 
 struct symbolizer *symbolizer_new(const struct symbol_settings *settings, struct object *object, int root_fd,
@@ -43,45 +57,102 @@ struct symbolizer *symbolizer_new(const struct symbol_settings *settings, struct
 	return symbolizer;
 }
 
+void symbolizer_unload_dwarf(struct symbolizer *symbolizer)
+{
+	symbolizer->unloaded_note = symbolizer_note(symbolizer);
+	dwarf_names_free(TAKE(symbolizer->dwarf));
+}
+
+static void free_tables(struct symbolizer *symbolizer)
+{
+	go_table_free(TAKE(symbolizer->go));
+	plt_free(&symbolizer->plt);
+	symbol_table_free(&symbolizer->symbols);
+	object_free(TAKE(symbolizer->mini));
+	symbolizer->plt = (struct plt){ 0 };
+	symbolizer->symbols = (struct symbol_table){ 0 };
+	symbolizer->has_own_symbols = symbolizer->has_mini_symbols = symbolizer->has_separate_symbols = false;
+}
+
+void symbolizer_unload(struct symbolizer *symbolizer)
+{
+	symbolizer_unload_dwarf(symbolizer);
+	free_tables(symbolizer);
+	symbolizer->has_missed = false;
+}
+
+void symbolizer_reset(struct symbolizer *symbolizer)
+{
+	symbolizer_unload(symbolizer);
+	interner_free(&symbolizer->strings);
+	symbolizer->has_paused_dwarf = false;
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
 	dwarf_names_free(symbolizer->dwarf);
-	go_table_free(symbolizer->go);
-	plt_free(&symbolizer->plt);
-	symbol_table_free(&symbolizer->symbols);
-	object_free(symbolizer->mini);
+	free_tables(symbolizer);
 	debug_sources_free(&symbolizer->sources);
 	interner_free(&symbolizer->strings);
 	VEC_FREE(&symbolizer->frames);
 	free(symbolizer);
 }
 
-static void read_own_symbols(struct symbolizer *symbolizer)
+static uint64_t section_size(const struct object *object, const char *name)
 {
-	if (symbolizer->has_own_symbols || !object_is_readable(symbolizer->object))
-		return;
-	symbolizer->has_own_symbols = true;
-	symbolizer->go = go_table_open(symbolizer->object);
-	symbol_table_add(&symbolizer->symbols, symbolizer->object, ".dynsym");
-	symbol_table_add(&symbolizer->symbols, symbolizer->object, ".symtab");
+	const struct section_header *header = object_section_header(object, name);
+
+	return header ? header->size : 0;
+}
+
+/* An entry of the table has two thirds of the size of an ELF symbol, and sorting needs a second copy. */
+static bool claim_symbols(const struct symbolizer *symbolizer, uint64_t section_bytes)
+{
+	return memory_budget_claim(symbolizer->settings->memory, MEMORY_SYMBOLS, section_bytes / 3 * 4);
+}
+
+/* False if there is no memory for them. */
+static bool read_own_symbols(struct symbolizer *symbolizer)
+{
+	struct object *object = symbolizer->object;
+
+	if (symbolizer->has_own_symbols || !object_is_readable(object))
+		return true;
+	if (!claim_symbols(symbolizer, section_size(object, ".dynsym") + section_size(object, ".symtab")))
+		return false;
+	/* A read may have failed midway, and left some of the symbols. */
+	free_tables(symbolizer);
+	symbolizer->go = go_table_open(object);
+	symbol_table_add(&symbolizer->symbols, object, ".dynsym");
+	symbol_table_add(&symbolizer->symbols, object, ".symtab");
+	symbolizer->has_own_symbols = object_is_readable(object);
+	return true;
 }
 
 static void read_other_symbols(struct symbolizer *symbolizer, bool may_ask_server)
 {
 	struct object *separate = debug_sources_separate(&symbolizer->sources, may_ask_server);
 
-	if (separate && !symbolizer->has_separate_symbols && object_is_readable(separate)) {
-		symbolizer->has_separate_symbols = true;
+	if (separate && !symbolizer->has_separate_symbols && object_is_readable(separate) &&
+	    claim_symbols(symbolizer, section_size(separate, ".symtab"))) {
 		symbol_table_add(&symbolizer->symbols, separate, ".symtab");
+		symbolizer->has_separate_symbols = object_is_readable(separate);
 	}
-	if (!symbolizer->has_mini_symbols && object_is_readable(symbolizer->object)) {
-		symbolizer->has_mini_symbols = true;
+	if (!symbolizer->has_mini_symbols && object_is_readable(symbolizer->object) &&
+	    claim_symbols(symbolizer,
+			  section_size(symbolizer->object, ".gnu_debugdata") * MINI_UNPACKING_FACTOR)) {
 		symbolizer->mini = debug_file_unpack_mini(symbolizer->object);
+		symbolizer->has_mini_symbols = symbolizer->mini || object_is_readable(symbolizer->object);
 		if (symbolizer->mini)
 			symbol_table_add(&symbolizer->symbols, symbolizer->mini, ".symtab");
 	}
+}
+
+static const char *keep(struct symbolizer *symbolizer, const char *text)
+{
+	return text ? interner_text(&symbolizer->strings, interner_add(&symbolizer->strings, text)) : NULL;
 }
 
 static bool find_symbol(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol *symbol)
@@ -105,24 +176,52 @@ static const char *name_stub(struct symbolizer *symbolizer, const struct plt_stu
 		return NULL;
 	AUTO_FREE char *name = xasprintf("%s@plt", demangle(&symbolizer->demangler, callee.name));
 
-	return interner_text(&symbolizer->strings, interner_add(&symbolizer->strings, name));
+	return keep(symbolizer, name);
 }
 
-/* NULL if there is none, or none is wanted. */
-static struct dwarf_names *dwarf_of(struct symbolizer *symbolizer)
+/* The file that has the object's DWARF. NULL if there is none, or none is wanted. */
+static struct object *dwarf_holder(struct symbolizer *symbolizer)
 {
 	struct object *holder = symbolizer->object;
 
-	if (!symbolizer->settings->wants_inlined && !symbolizer->settings->wants_lines)
+	if ((!symbolizer->settings->wants_inlined && !symbolizer->settings->wants_lines) ||
+	    symbolizer->has_skipped_dwarf)
 		return NULL;
 	if (!object_section_header(holder, ".debug_info"))
 		holder = debug_sources_separate(&symbolizer->sources, true);
-	if (!symbolizer->dwarf && !symbolizer->has_skipped_dwarf && holder && object_is_readable(holder) &&
-	    object_section_header(holder, ".debug_info")) {
-		symbolizer->dwarf = dwarf_names_open(holder, &symbolizer->sources, &symbolizer->demangler);
-		symbolizer->has_skipped_dwarf = !symbolizer->dwarf;
+	return holder && object_section_header(holder, ".debug_info") ? holder : NULL;
+}
+
+static void describe_from_dwarf(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
+{
+	struct memory_budget *memory = symbolizer->settings->memory;
+	struct object *holder = dwarf_holder(symbolizer);
+	uint64_t refusals = memory_budget_refusals(memory, MEMORY_INLINES);
+	struct source_frame function = symbolizer->frames.items[0];
+
+	if (!holder || (!symbolizer->dwarf && !object_is_readable(holder)))
+		return;
+	if (symbolizer->has_paused_dwarf) {
+		memory_budget_shed(memory, MEMORY_INLINES);
+		return;
 	}
-	return symbolizer->dwarf;
+	if (!symbolizer->dwarf) {
+		if (!memory_budget_claim(memory, MEMORY_INLINES, DWARF_OPENING_BYTES))
+			return;
+		symbolizer->dwarf = dwarf_names_open(holder, &symbolizer->sources, &symbolizer->demangler);
+		symbolizer->has_skipped_dwarf = !symbolizer->dwarf && object_is_readable(holder);
+	}
+	if (symbolizer->dwarf && memory_budget_claim(memory, MEMORY_INLINES, DWARF_LOOKUP_BYTES))
+		dwarf_names_describe(symbolizer->dwarf, elf_addr, &symbolizer->frames, chain);
+	if (memory_budget_refusals(memory, MEMORY_INLINES) == refusals)
+		return;
+
+	/* An answer from a part of the DWARF could leave out a call. Reading it anew would fail at the same
+	 * point. */
+	symbolizer->frames.items[0] = function;
+	symbolizer->frames.len = 1;
+	symbolizer->has_paused_dwarf = true;
+	dwarf_names_free(TAKE(symbolizer->dwarf));
 }
 
 /* False outside Go code. Go's own table survives stripping, and is much cheaper than its DWARF. */
@@ -140,7 +239,8 @@ static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct
 	chain->function_size = function.end - function.start;
 	symbolizer->frames.len = 0;
 	while (count--)
-		VEC_PUSH(&symbolizer->frames, (struct source_frame){ calls[count].function, calls[count].file,
+		VEC_PUSH(&symbolizer->frames, (struct source_frame){ keep(symbolizer, calls[count].function),
+								     keep(symbolizer, calls[count].file),
 								     calls[count].line, "go" });
 	return true;
 }
@@ -163,22 +263,25 @@ static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, st
 		chain->function_elf_addr = symbol.elf_addr;
 		chain->function_size = symbol.size;
 	}
-	if (dwarf_of(symbolizer))
-		dwarf_names_describe(symbolizer->dwarf, elf_addr, &symbolizer->frames, chain);
+	describe_from_dwarf(symbolizer, elf_addr, chain);
 }
 
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
 {
+	const struct memory_budget *memory = symbolizer->settings->memory;
+	uint64_t symbol_refusals = memory_budget_refusals(memory, MEMORY_SYMBOLS);
+	uint64_t dwarf_refusals = memory_budget_refusals(memory, MEMORY_INLINES);
 	source_frames *frames = &symbolizer->frames;
 
 	*chain = (struct symbol_chain){ 0 };
 	frames->len = 0;
 	VEC_PUSH(frames, (struct source_frame){ .file = "" });
-	read_own_symbols(symbolizer);
-	if (!describe_go(symbolizer, elf_addr, chain))
+	if (read_own_symbols(symbolizer) && !describe_go(symbolizer, elf_addr, chain))
 		describe_native(symbolizer, elf_addr, chain);
+	chain->lacks_symbols = memory_budget_refusals(memory, MEMORY_SYMBOLS) != symbol_refusals;
+	chain->lacks_dwarf = memory_budget_refusals(memory, MEMORY_INLINES) != dwarf_refusals;
 	if (!frames->items[0].name) {
-		symbolizer->has_missed = true;
+		symbolizer->has_missed |= !chain->lacks_symbols;
 		return false;
 	}
 	if (!symbolizer->settings->wants_lines)
@@ -193,9 +296,14 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct 
 
 void symbolizer_release(struct symbolizer *symbolizer)
 {
-	read_own_symbols(symbolizer);
-	read_other_symbols(symbolizer, false);
-	symbol_table_read_names(&symbolizer->symbols);
+	const struct object *object = symbolizer->object;
+	int64_t bytes = (int64_t)(section_size(object, ".symtab") + section_size(object, ".strtab"));
+
+	if (memory_budget_room(symbolizer->settings->memory, MEMORY_OLD_SYMBOLS) > bytes + READ_AHEAD_BYTES) {
+		read_own_symbols(symbolizer);
+		read_other_symbols(symbolizer, false);
+		symbol_table_read_names(&symbolizer->symbols);
+	}
 	dwarf_names_release(symbolizer->dwarf);
 	debug_sources_release(&symbolizer->sources);
 }
@@ -239,5 +347,5 @@ struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
 			"has compressed DWARF that is too large or of an unknown kind, so inlined calls and lines are missing",
 			"unpack it with objcopy --decompress-debug-sections", false
 		};
-	return dwarf_names_note(symbolizer->dwarf);
+	return symbolizer->dwarf ? dwarf_names_note(symbolizer->dwarf) : symbolizer->unloaded_note;
 }

@@ -18,10 +18,18 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* False if no function covers the address. Nothing is cached by address: ask for each one once. */
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain);
 
+/* These free the DWARF, or all, that was read from the files. It is read again when a lookup needs it. */
+void symbolizer_unload_dwarf(struct symbolizer *symbolizer);
+void symbolizer_unload(struct symbolizer *symbolizer);
+
+/* Unloads, and also frees the strings of earlier lookups. DWARF that did not fit in memory gets another try.
+ */
+void symbolizer_reset(struct symbolizer *symbolizer);
+
 /*
  * Closes the root and every file that it has opened. Call it before object_release_file(): it first reads the
- * symbol tables, so that later lookups still give function names. They give inlined calls and lines as far as
- * these were read already, or lie in a debug file on the host.
+ * symbol tables, if memory allows, so that later lookups still give function names. They give inlined calls
+ * and lines as far as these were read already, or lie in a debug file on the host.
  */
 void symbolizer_release(struct symbolizer *symbolizer);
 

@@ -33,13 +33,23 @@ static struct error *parse_frequency(void *field, const char *text)
 	return text_parse_unsigned(text, 1, NS_PER_SECOND, field);
 }
 
+static struct error *parse_size_from(uint64_t *size, const char *text, uint64_t min)
+{
+	TRY(text_parse_size(text, size));
+	if (*size < min)
+		return error_hint(error_usage("'%s' is too small", text), "the minimum is %" PRIu64 "M",
+				  min >> 20);
+	return NULL;
+}
+
 static struct error *parse_table_memory(void *field, const char *text)
 {
-	TRY(text_parse_size(text, field));
-	if (*(uint64_t *)field < MIN_TABLE_BUDGET)
-		return error_hint(error_usage("'%s' is too small", text), "the minimum is %lluM",
-				  MIN_TABLE_BUDGET >> 20);
-	return NULL;
+	return parse_size_from(field, text, MIN_TABLE_BUDGET);
+}
+
+static struct error *parse_max_memory(void *field, const char *text)
+{
+	return parse_size_from(field, text, MIN_MAX_MEMORY);
 }
 
 static struct error *parse_debug_dir(void *field, const char *text)
@@ -109,6 +119,9 @@ static const struct option_spec sampling_specs[] = {
 	{ "kernel-only", 'K', NULL, "record only kernel frames", option_flag, FIELD(settings.kernel_only) },
 	{ "idle", 0, NULL, "keep samples of the kernel's idle loop", option_flag,
 	  FIELD(settings.keeps_idle) },
+	{ "max-memory", 0, "SIZE",
+	  "drop detail to stay within this much memory (default: the limit of ebprof's own cgroup)",
+	  parse_max_memory, FIELD(settings.max_memory) },
 	{ "table-memory", 0, "SIZE", "limit the kernel memory used for unwind tables (default: 256M)",
 	  parse_table_memory, FIELD(settings.table_budget) },
 	{ "risk-freeze", 0, NULL, "unwind in BPF even on a kernel version where that can freeze the host",

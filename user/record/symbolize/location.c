@@ -172,11 +172,11 @@ static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kerne
 		add_stand_in(origin, "[kernel]");
 }
 
-void symbolize_location(struct window *window, struct kernel_symbols *kernel, struct place place,
+void symbolize_location(struct profile *profile, struct kernel_symbols *kernel, struct place place,
 			frame_list *frames)
 {
 	struct module *module = place.module;
-	struct origin origin = { window->profile, .kind = KIND_NATIVE, .frame.address = NO_ADDRESS,
+	struct origin origin = { profile, .kind = KIND_NATIVE, .frame.address = NO_ADDRESS,
 				 .frames = frames };
 
 	switch (module->kind) {
@@ -197,7 +197,7 @@ void symbolize_location(struct window *window, struct kernel_symbols *kernel, st
 		add_kernel_frame(&origin, kernel, place.addr, module->kind == MODULE_TRACED_KERNEL);
 		break;
 	case MODULE_LABEL:
-		VEC_PUSH(frames, profile_label(window->profile, profile_text(window->profile, place.label)));
+		VEC_PUSH(frames, profile_label(profile, profile_text(profile, place.label)));
 		break;
 	default:
 		add_stand_in(&origin, "[unknown]");

@@ -1,6 +1,8 @@
 /* The symbol thread's part of a module: its symbols, and the addresses that were looked up so far. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/hashmap.h"
 #include "base/vec.h"
 #include "symbols/jit/jit.h"
@@ -17,12 +19,22 @@ struct named_address {
 
 /* Set `symbolizer` for a file, or `jit` for generated code; the rest starts as zero. */
 struct module_names {
+	/* The symbol thread holds it while it uses these names, or the module's object or unwinder. The
+	 * tracker takes it to unload them, and never waits for it. */
+	pthread_mutex_t lock;
+
 	struct symbolizer *symbolizer;
 	struct jit_symbols *jit;
 	struct hashmap by_elf_addr; /* to a position in `addresses`, plus one */
 	VEC(struct named_address) addresses;
 	VEC(struct source_frame) frames;
-	bool has_guesses; /* some were looked up without the file */
+	bool has_guesses;        /* some were looked up without the file */
+	bool lacks_dwarf;        /* some were looked up without memory for the DWARF */
+	struct hashmap deferred; /* the addresses for whose symbols there was no memory */
+	uint64_t lookups;        /* that were not answered from `addresses` */
+
+	bool has_retired_note;
+	struct symbol_note retired_note;
 };
 
 /*
@@ -31,6 +43,18 @@ struct module_names {
  */
 struct named_address module_names_lookup(struct module_names *names, struct object *object,
 					 struct unwinder *unwinder, uint64_t elf_addr);
+
+/* Looks the deferred addresses up again. */
+void module_names_retry(struct module_names *names, struct object *object, struct unwinder *unwinder);
+
+/* Why names were missing. False for a module that has no source of names. Takes the lock. */
+bool module_names_note(struct module_names *names, const char *program, struct symbol_note *note);
+
+/* Frees the answers and all that was read for them. The file must be readable, to give them again. */
+void module_names_forget(struct module_names *names);
+
+/* Frees all but the note. Nothing can be looked up afterwards. */
+void module_names_retire(struct module_names *names, const char *program);
 
 void module_names_release_files(struct module_names *names);
 

@@ -1,10 +1,13 @@
 #include "record/symbolize/thread.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "base/queue.h"
 #include "base/worker.h"
+#include "record/symbolize/frames.h"
 #include "record/symbolize/window.h"
 
 struct symbol_thread {
@@ -12,6 +15,7 @@ struct symbol_thread {
 	struct kernel_symbols *kernel;
 	struct queue jobs;
 	_Atomic size_t unfinished_jobs;
+	_Atomic bool is_trim_queued;
 	struct queue finished;
 	int ready_fd; /* counts the finished windows */
 	struct worker worker;
@@ -23,6 +27,7 @@ struct job {
 	struct object *reopened;
 	int root_fd;
 	place_list places;
+	located_places located;
 	struct window *window;
 	uint64_t runtime_addr;
 	uint32_t size;
@@ -35,14 +40,20 @@ static void add_job(struct symbol_thread *symbol_thread, struct job job)
 	queue_push(&symbol_thread->jobs, xmemdup(&job, sizeof(job)));
 }
 
+static void look_up(struct module *module, uint64_t elf_addr)
+{
+	pthread_mutex_lock(&module->names.lock);
+	module_names_lookup(&module->names, module->object, module->unwinder, elf_addr);
+	pthread_mutex_unlock(&module->names.lock);
+}
+
 static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 {
 	struct kernel_symbol symbol;
 
 	VEC_EACH(place, &job->places) {
 		if (place->module->kind == MODULE_FILE)
-			module_names_lookup(&place->module->names, place->module->object,
-					    place->module->unwinder, place->addr);
+			look_up(place->module, place->addr);
 		else if (place->module->kind == MODULE_KERNEL || place->module->kind == MODULE_TRACED_KERNEL)
 			kernel_symbols_lookup(symbol_thread->kernel, place->addr, &symbol);
 	}
@@ -69,7 +80,12 @@ void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64
 
 static void release_files(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
 {
-	module_release_files(job->module);
+	struct module *module = job->module;
+
+	pthread_mutex_lock(&module->names.lock);
+	module_names_retry(&module->names, module->object, module->unwinder);
+	module_release_files(module);
+	pthread_mutex_unlock(&module->names.lock);
 }
 
 void symbol_thread_release_files(struct symbol_thread *symbol_thread, struct module *module)
@@ -79,7 +95,9 @@ void symbol_thread_release_files(struct symbol_thread *symbol_thread, struct mod
 
 static void adopt_file(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
 {
+	pthread_mutex_lock(&job->module->names.lock);
 	module_adopt_file(job->module, job->reopened, job->root_fd);
+	pthread_mutex_unlock(&job->module->names.lock);
 }
 
 void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module *module,
@@ -97,6 +115,40 @@ static void free_module(struct symbol_thread *symbol_thread __attribute__((unuse
 void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module)
 {
 	add_job(symbol_thread, (struct job){ free_module, .module = module });
+}
+
+static void retire_module(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
+{
+	window_frames_retire(&job->window->retired, job->module, &job->located);
+	VEC_FREE(&job->located);
+	module_names_retire(&job->module->names, job->module->name);
+	module_free_contents(job->module);
+}
+
+void symbol_thread_retire_module(struct symbol_thread *symbol_thread, struct module *module,
+				 struct window *window)
+{
+	struct window_module *used = window_module(window, module);
+	struct job job = { retire_module, .module = module, .window = window };
+
+	VEC_EACH(location, &used->locations)
+		VEC_PUSH(&job.located, (struct located_place){ *location, window_place(window, *location) });
+	VEC_FREE(&used->locations);
+	used->is_retired = true;
+	add_job(symbol_thread, job);
+}
+
+static void trim_heap(struct symbol_thread *symbol_thread, struct job *job __attribute__((unused)))
+{
+	symbol_thread->is_trim_queued = false;
+	malloc_trim(0);
+	memory_budget_measure(symbol_thread->plan->memory);
+}
+
+void symbol_thread_trim_heap(struct symbol_thread *symbol_thread)
+{
+	if (!atomic_exchange(&symbol_thread->is_trim_queued, true))
+		add_job(symbol_thread, (struct job){ .run = trim_heap });
 }
 
 static void finish(struct symbol_thread *symbol_thread, struct job *job)

@@ -25,6 +25,14 @@ void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module
 			      struct object *reopened, int root_fd);
 void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module);
 
+/* Names the module's places in the open window, and frees all of it but its name. The window gets the rest.
+ */
+void symbol_thread_retire_module(struct symbol_thread *symbol_thread, struct module *module,
+				 struct window *window);
+
+/* Gives the memory that the jobs so far free back to the kernel. Each thread's malloc arena would keep it. */
+void symbol_thread_trim_heap(struct symbol_thread *symbol_thread);
+
 /* Turns the window into a profile. Takes the window. */
 void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window);
 

@@ -1,33 +1,15 @@
 #include "record/symbolize/window.h"
 
+#include <stdatomic.h>
+
+#include "record/symbolize/frames.h"
 #include "record/symbolize/hint.h"
-#include "record/symbolize/location.h"
 
-struct window_names {
-	struct window *window;
-	frame_list frames;
-	uint32_t *first_frame; /* by location, with one more entry for the end */
-};
-
-static void name_locations(struct window_names *names, struct kernel_symbols *kernel)
-{
-	struct window *window = names->window;
-
-	VEC_EACH(used, &window->modules)
-		if (used->module->names.jit)
-			jit_symbols_refresh(used->module->names.jit);
-	VEC_RESERVE(&names->frames, window->locations.len);
-	names->first_frame = xcalloc(window->locations.len + 1, sizeof(*names->first_frame));
-	for (size_t i = 0; i < window->locations.len; i++) {
-		symbolize_location(window, kernel, window_place(window, i), &names->frames);
-		names->first_frame[i + 1] = names->frames.len;
-	}
-}
+#define SMALL_TREE_BYTES (1u << 20)
 
 /* Counts the frames of all samples, and returns those of each module. */
-static struct module_share *count_frames(struct window_names *names)
+static struct module_share *count_frames(struct window *window, const struct window_frames *found)
 {
-	struct window *window = names->window;
 	const struct profile *profile = window->profile;
 	struct module_share *shares = xcalloc(window->modules.len, sizeof(*shares));
 	AUTO_FREE uint64_t *passing = xcalloc(window->nodes.len, sizeof(*passing));
@@ -38,13 +20,15 @@ static struct module_share *count_frames(struct window_names *names)
 		passing[total->key.stack] += total->count;
 	for (node_id id = window->nodes.len - 1; id > 0; id--) {
 		const struct window_node *node = &window->nodes.items[id];
-		uint32_t first = names->first_frame[node->location];
+		const struct named_location *named = &found->by_location[node->location];
 
 		passing[node->parent] += passing[id];
-		if (first == names->first_frame[node->location + 1])
+		if (node->location == window->truncated_location)
+			window->stats.memory.truncated_stacks += passing[id];
+		if (!named->count)
 			continue;
 
-		const struct profile_frame *frame = &profile->frames.items[names->frames.items[first]];
+		const struct profile_frame *frame = &profile->frames.items[found->frames.items[named->first]];
 		const struct profile_function *function = &profile->functions.items[frame->function];
 		struct module_share *share = &shares[window->locations.items[node->location].module];
 
@@ -68,24 +52,44 @@ static bool is_waker_label(const struct window *window, uint32_t location)
 	       text_starts_with(profile_text(window->profile, place.label), "[woken by ");
 }
 
-/* By node. A waker's frames run from its leaf to its root, and so do the calls that are inlined in them. */
-static stack_id *name_stacks(struct window_names *names)
+/* Each inlined call is a node of the profile's tree, which can make that several times the window's size. */
+static void drop_inlines_unless_they_fit(struct window *window, struct window_frames *found,
+					 struct memory_budget *memory)
 {
-	struct window *window = names->window;
+	uint64_t inlined = 0;
+
+	for (node_id id = 1; id < window->nodes.len; id++)
+		inlined += MAX(found->by_location[window->nodes.items[id].location].count, 1) - 1;
+	memory_budget_measure(memory);
+
+	uint64_t cost = window_cost(window) - window->locations.len * WINDOW_LOCATION_BYTES;
+
+	if (inlined * WINDOW_NODE_BYTES < SMALL_TREE_BYTES ||
+	    memory_budget_room(memory, MEMORY_STACKS) > (int64_t)(cost + inlined * WINDOW_NODE_BYTES))
+		return;
+	for (size_t i = 0; i < window->locations.len; i++)
+		found->by_location[i].count = MIN(found->by_location[i].count, 1);
+	window->stats.memory.shed |= 1u << MEMORY_INLINES;
+}
+
+/* By node. A waker's frames run from its leaf to its root, and so do the calls that are inlined in them. */
+static stack_id *name_stacks(struct window *window, const struct window_frames *found)
+{
 	stack_id *stacks = xcalloc(window->nodes.len, sizeof(*stacks));
 	AUTO_FREE bool *is_waker = xcalloc(window->nodes.len, sizeof(*is_waker));
 
 	for (node_id id = 1; id < window->nodes.len; id++) {
 		const struct window_node *node = &window->nodes.items[id];
-		uint32_t first = names->first_frame[node->location];
-		uint32_t count = names->first_frame[node->location + 1] - first;
+		const struct named_location *named = &found->by_location[node->location];
 
 		is_waker[id] = is_waker[node->parent] || is_waker_label(window, node->location);
 		stacks[id] = stacks[node->parent];
-		for (uint32_t i = 0; i < count; i++)
-			stacks[id] = profile_stack(
-				window->profile, stacks[id],
-				names->frames.items[first + (is_waker[id] ? count - 1 - i : i)]);
+		for (uint32_t i = 0; i < named->count; i++) {
+			uint32_t depth = is_waker[id] ? named->count - 1 - i : i;
+
+			stacks[id] = profile_stack(window->profile, stacks[id],
+						   found->frames.items[named->first + depth]);
+		}
 	}
 	return stacks;
 }
@@ -178,20 +182,26 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 
 void symbolize_window(struct window *window, const struct plan *plan, struct kernel_symbols *kernel)
 {
-	struct window_names names = { .window = window };
-
 	/* Nothing more is added, and the profile's own tree is about to need the memory. */
 	id_index_free(&window->nodes.index);
 	id_index_free(&window->locations.index);
-	name_locations(&names, kernel);
+	if (window->is_last)
+		plan->memory->reserved = 0;
 
-	AUTO_FREE struct module_share *shares = count_frames(&names);
-	AUTO_FREE stack_id *stacks = name_stacks(&names);
+	CLEANUP(window_frames_free)
+	struct window_frames found = window_frames_find(window, kernel, plan->memory);
+
+	drop_inlines_unless_they_fit(window, &found, plan->memory);
+
+	AUTO_FREE struct module_share *shares = count_frames(window, &found);
+	AUTO_FREE stack_id *stacks = name_stacks(window, &found);
 	AUTO_FREE thread_id *threads = name_threads(window, plan->facts.kernel.host_name);
 
 	profile_rekey(window->profile, threads, stacks);
+	/* The modules have told which names are missing: a symbol table that was refused may have fitted
+	 * later. */
+	window->stats.memory.shed |=
+		atomic_exchange(&plan->memory->shed, 0) & ~(1u << MEMORY_SYMBOLS | 1u << MEMORY_INLINES);
 	hint_choose(window, shares, kernel);
 	describe(window->profile, plan, &window->stats);
-	VEC_FREE(&names.frames);
-	free(names.first_frame);
 }

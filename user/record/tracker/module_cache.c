@@ -285,6 +285,15 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 				 root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 }
 
+/* While it is built, a table and its copy take about twice the size of the rules that it is made from. */
+static bool claim_table(const struct module_cache *modules, const struct module *module)
+{
+	const struct section_header *rules = object_section_header(module->object, ".gopclntab")
+						     ?: object_section_header(module->object, ".eh_frame");
+
+	return memory_budget_claim(modules->plan->memory, MEMORY_TABLES, rules ? 2 * rules->size : 0);
+}
+
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns)
 {
 	enum table_state state = module->table.state;
@@ -295,6 +304,8 @@ bool module_cache_demand_table(struct module_cache *modules, struct module *modu
 	if (module->use.requested_ns && now_ns < module->use.requested_ns + PROBE_INTERVAL_NS)
 		return false;
 	module->use.requested_ns = now_ns;
+	if (!claim_table(modules, module))
+		return false;
 	tables_request(modules->tables, &module->table, module->unwinder);
 	return true;
 }

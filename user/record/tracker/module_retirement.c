@@ -2,6 +2,12 @@
 
 /* A build runs the same compiler again and again, so an unused module keeps its table and names this long. */
 #define FORGET_AFTER_NS (10 * NS_PER_SECOND)
+#define TIGHT_FORGET_AFTER_NS (500 * NS_PER_MS)
+#define MAX_UNUSED_MODULES 32
+
+/* What was read of a file that is still mapped is freed when no new address has needed it for this long. */
+#define UNLOAD_AFTER_NS (120 * NS_PER_SECOND)
+#define TIGHT_UNLOAD_AFTER_NS (3 * NS_PER_SECOND)
 
 static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 {
@@ -28,8 +34,96 @@ static bool should_release(const struct module *module)
 					  : module->use.probe.is_gone || !module->use.probe.pid;
 }
 
-void modules_retire(struct module_cache *modules, uint64_t now_ns, uint64_t window_serial)
+static bool is_unused(const struct module *module)
 {
+	return !module->use.users && module->table.state != TABLE_BUILDING;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+/* The unused modules that were last used before this moment are freed. */
+static uint64_t keep_from_ns(const struct module_cache *modules, uint64_t now_ns)
+{
+	uint64_t from_ns = MAX(now_ns, FORGET_AFTER_NS) - FORGET_AFTER_NS;
+	VEC(uint64_t) times = { 0 };
+
+	VEC_EACH(module, &modules->all)
+		if (is_unused(*module) && (*module)->use.used_ns)
+			VEC_PUSH(&times, (*module)->use.used_ns);
+	if (times.len > MAX_UNUSED_MODULES) {
+		VEC_SORT(&times, newest_first);
+		from_ns = MAX(from_ns, times.items[MAX_UNUSED_MODULES] + 1);
+	}
+	VEC_FREE(&times);
+	return from_ns;
+}
+
+/* How long memory allows an unused module to stay. */
+static uint64_t tight_keep_ns(const struct memory_budget *memory)
+{
+	if (memory_budget_room(memory, MEMORY_INLINES) < 0)
+		return 0;
+	return memory_budget_room(memory, MEMORY_OLD_SYMBOLS) < 0 ? TIGHT_FORGET_AFTER_NS
+								  : 2 * FORGET_AFTER_NS;
+}
+
+static void forget(struct module_cache *modules, struct module *module, struct window *window)
+{
+	tables_evict(modules->tables, &module->table);
+	hashmap_remove(&modules->by_key, module->use.key);
+	if (module->use.window_serial == window->serial)
+		symbol_thread_retire_module(modules->symbol_thread, module, window);
+	else
+		symbol_thread_free_module(modules->symbol_thread, module);
+}
+
+/* Returns whether it freed something. Hold the lock of the module's names. */
+static bool unload_if_idle(struct module_cache *modules, struct module *module, uint64_t now_ns,
+			   const struct window *window)
+{
+	struct memory_budget *memory = modules->plan->memory;
+	struct module_activity *activity = &module->use.activity;
+	uint64_t count = module->names.lookups + module->use.copied_frames;
+
+	if (count != activity->count || !activity->changed_ns)
+		*activity =
+			(struct module_activity){ count, now_ns, .is_loaded = true, .may_have_dwarf = true };
+
+	uint64_t idle_ns = now_ns - activity->changed_ns;
+	bool is_tight = memory_budget_room(memory, MEMORY_OLD_SYMBOLS) < 0;
+	bool is_very_tight = memory_budget_room(memory, MEMORY_INLINES) < 0;
+
+	if (module->table.state == TABLE_BUILDING || !object_is_readable(module->object))
+		return false;
+	if (idle_ns > UNLOAD_AFTER_NS && module->use.window_serial != window->serial &&
+	    module->names.addresses.len) {
+		module_names_forget(&module->names);
+	} else if (activity->is_loaded &&
+		   (idle_ns > UNLOAD_AFTER_NS || (is_tight && idle_ns > TIGHT_UNLOAD_AFTER_NS))) {
+		symbolizer_unload(module->names.symbolizer);
+	} else if (activity->may_have_dwarf && is_very_tight) {
+		symbolizer_unload_dwarf(module->names.symbolizer);
+		activity->may_have_dwarf = false;
+		return true;
+	} else {
+		return false;
+	}
+	module_unload_unwinder(module);
+	activity->is_loaded = activity->may_have_dwarf = false;
+	if (idle_ns <= UNLOAD_AFTER_NS)
+		memory_budget_shed(memory, MEMORY_OLD_SYMBOLS);
+	return true;
+}
+
+void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window *window)
+{
+	struct memory_budget *memory = modules->plan->memory;
+	bool is_tight = memory_budget_room(memory, MEMORY_OLD_SYMBOLS) < 0;
+	uint64_t from_ns = keep_from_ns(modules, now_ns);
+	bool has_freed = false;
 	size_t kept = 0;
 
 	probe_mappings(modules, now_ns);
@@ -43,16 +137,24 @@ void modules_retire(struct module_cache *modules, uint64_t now_ns, uint64_t wind
 		}
 		if (!module->use.used_ns)
 			module->use.used_ns = now_ns;
-		if (!module->use.users && now_ns > module->use.used_ns + FORGET_AFTER_NS &&
-		    module->table.state != TABLE_BUILDING) {
-			tables_evict(modules->tables, &module->table);
-			if (module->use.window_serial < window_serial) {
-				hashmap_remove(&modules->by_key, module->use.key);
-				symbol_thread_free_module(modules->symbol_thread, module);
-				continue;
-			}
+
+		/* No other process can use a dead one's generated code. */
+		bool is_due = module->use.used_ns < from_ns || module->kind == MODULE_JIT;
+
+		if (is_unused(module) && (is_due || module->use.used_ns + tight_keep_ns(memory) <= now_ns)) {
+			if (!is_due)
+				memory_budget_shed(memory, MEMORY_OLD_SYMBOLS);
+			forget(modules, module, window);
+			has_freed = true;
+			continue;
+		}
+		if (module->kind == MODULE_FILE && !pthread_mutex_trylock(&module->names.lock)) {
+			has_freed |= unload_if_idle(modules, module, now_ns, window);
+			pthread_mutex_unlock(&module->names.lock);
 		}
 		modules->all.items[kept++] = module;
 	}
 	modules->all.len = kept;
+	if (has_freed && is_tight)
+		symbol_thread_trim_heap(modules->symbol_thread);
 }

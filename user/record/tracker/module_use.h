@@ -3,6 +3,14 @@
 
 #include "host/host.h"
 
+/* When the module's unwinder or symbols were last needed. */
+struct module_activity {
+	uint64_t count; /* of copied frames and new addresses */
+	uint64_t changed_ns;
+	bool is_loaded;
+	bool may_have_dwarf;
+};
+
 struct module_use {
 	/* In the module cache. */
 	uint64_t key;
@@ -22,6 +30,8 @@ struct module_use {
 	/* Whether to build its unwind table. */
 	uint64_t copied_frames;
 	uint64_t requested_ns;
+
+	struct module_activity activity;
 
 	/* The last window to use it, and its place in that window's modules. */
 	uint64_t window_serial;

@@ -242,7 +242,7 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	tracker->cleanup_ns = batch->horizon_ns;
 	prepare_names(tracker);
 	processes_retire(&tracker->processes, batch->horizon_ns);
-	modules_retire(&tracker->modules, batch->horizon_ns, tracker->stacks.window->serial);
+	modules_retire(&tracker->modules, batch->horizon_ns, tracker->stacks.window);
 	container_registry_poll(tracker->stacks.containers);
 	return !was_just_sampled(tracker, batch->horizon_ns) && !target_lives(tracker->plan);
 }

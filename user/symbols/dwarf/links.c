@@ -16,9 +16,10 @@ enum {
 };
 
 /* Takes `object`. */
-static struct dwarf_file *open_owned(struct object *object, const char *suffix)
+static struct dwarf_file *open_owned(const struct dwarf_links *links, struct object *object,
+				     const char *suffix)
 {
-	struct dwarf_file *file = object ? dwarf_file_open(object, suffix) : NULL;
+	struct dwarf_file *file = object ? dwarf_file_open(object, suffix, links->file->memory) : NULL;
 
 	if (!file)
 		object_free(object);
@@ -38,7 +39,7 @@ static struct dwarf_file *shared_file(struct dwarf_links *links)
 	if (!links->has_sought_shared) {
 		links->has_sought_shared = true;
 		links->shared =
-			open_owned(debug_sources_find_shared(links->sources, links->file->object), "");
+			open_owned(links, debug_sources_find_shared(links->sources, links->file->object), "");
 		links->lacks_shared |= !links->shared;
 	}
 	return links->shared;
@@ -167,7 +168,8 @@ static struct dwarf_view *open_in_package(struct dwarf_links *links, struct dwar
 
 		links->has_sought_package = true;
 		links->package = open_owned(
-			debug_file_find_split(path, &links->sources->search, is_package, NULL), ".dwo");
+			links, debug_file_find_split(path, &links->sources->search, is_package, NULL),
+			".dwo");
 	}
 	if (!links->package || !object_section(links->package->object, ".debug_cu_index", &section))
 		return NULL;
@@ -205,7 +207,7 @@ struct wanted_split {
 static bool holds_split(void *context, struct object *candidate)
 {
 	struct wanted_split *wanted = context;
-	struct dwarf_file *file = dwarf_file_open(candidate, ".dwo");
+	struct dwarf_file *file = dwarf_file_open(candidate, ".dwo", wanted->skeleton->file->memory);
 	struct dwarf_slice slices[DWARF_SECTIONS];
 	uint64_t start, end = 0;
 

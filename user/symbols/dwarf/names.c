@@ -11,6 +11,9 @@
 #define MAX_OVERLAPS 16
 #define MAX_STEPS (4u << 20)
 
+/* .debug_aranges, its spans and the copy that sorting makes, as a multiple of its size. */
+#define ARANGES_FACTOR 4
+
 /* Addresses that belong to a unit, or to a function's entry in a unit. */
 struct span {
 	uint64_t start;
@@ -48,7 +51,7 @@ struct dwarf_names {
 struct dwarf_names *dwarf_names_open(struct object *object, struct debug_sources *sources,
 				     struct demangler *demangler)
 {
-	struct dwarf_file *file = dwarf_file_open(object, "");
+	struct dwarf_file *file = dwarf_file_open(object, "", sources->settings->memory);
 
 	if (!file)
 		return NULL;
@@ -141,6 +144,11 @@ static void read_aranges(struct dwarf_names *names)
 	struct object *object = names->links.file->object;
 	struct lazy_section *section = object_open_section(object, ".debug_aranges");
 	size_t size = lazy_section_size(section);
+
+	if (!memory_budget_claim(names->links.file->memory, MEMORY_INLINES, size * ARANGES_FACTOR)) {
+		lazy_section_free(section);
+		return;
+	}
 	struct cursor in = cursor_over(lazy_section_load(section, 0, size), size);
 
 	names->has_read_aranges = cursor_left(&in) || object_is_readable(object);

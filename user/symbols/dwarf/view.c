@@ -13,6 +13,7 @@
 
 /* libdw takes some hundred bytes for each row of a line table, and a row can be one byte of its program. */
 #define MAX_TABLE (16u << 20)
+#define USUAL_BYTES_PER_LINE_BYTE 40
 
 /* The most that is read of a structure that does not state its length. Bytes past that read as its end. */
 #define MAX_HEADER 40
@@ -30,16 +31,18 @@ static const char *const section_names[DWARF_SECTIONS] = {
 	[DWARF_RNGLISTS] = ".debug_rnglists",
 };
 
-struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix)
+struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix, struct memory_budget *memory)
 {
 	struct dwarf_file *file = NEW(struct dwarf_file);
 
 	elf_version(EV_CURRENT);
 	file->object = object;
+	file->memory = memory;
 	for (size_t i = 0; i < DWARF_SECTIONS; i++) {
 		AUTO_FREE char *name = xasprintf("%s%s", section_names[i], suffix);
 
 		file->sections[i] = object_open_section(object, name);
+		lazy_section_set_budget(file->sections[i], memory);
 	}
 	/* The file that dwz shares may have only strings. */
 	if (file->sections[DWARF_INFO] ||
@@ -149,6 +152,9 @@ bool dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, 
 {
 	uint64_t size = table_size(view->slices[section].section, view->slices[section].start + offset);
 
+	if (section == DWARF_LINE && size <= MAX_TABLE &&
+	    !memory_budget_claim(view->file->memory, MEMORY_INLINES, size * USUAL_BYTES_PER_LINE_BYTE))
+		return false;
 	return size && size <= MAX_TABLE && dwarf_view_load(view, section, offset, size);
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/hashmap.h"
 #include "base/vec.h"
+#include "memory/budget.h"
 #include "object/object.h"
 
 enum dwarf_section {
@@ -27,6 +28,7 @@ enum dwarf_section {
 
 struct dwarf_file {
 	struct object *object;
+	struct memory_budget *memory; /* may be NULL */
 	struct lazy_section *sections[DWARF_SECTIONS];
 	VEC(uint64_t) unit_ends; /* of the units that have been stepped over */
 	struct hashmap views;    /* the offset of a unit -> struct dwarf_view */
@@ -61,7 +63,7 @@ struct dwarf_view {
 };
 
 /* `suffix` is "" or ".dwo". NULL if the units cannot be read. `object` must outlive the file. */
-struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix);
+struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix, struct memory_budget *memory);
 void dwarf_file_free(struct dwarf_file *file);
 
 /* The bounds of the unit that holds the byte at `offset` of .debug_info. */
