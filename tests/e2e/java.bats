@@ -34,13 +34,14 @@ attach() {
 	assert_share out.folded "^java;[^[].*;$MAIN;Calls.work$J" 97 100 ';Calls\.'
 }
 
-# Each of the workload's methods has exactly the caller that its source gives it.
+# Each of the workload's methods has exactly the caller that its source gives it. A caller whose name could not be
+# read is no false one; `attach` limits how often that happens.
 assert_only_real_calls() {
 	local calls wrong
 	# shellcheck disable=SC2016 # Java's names
 	calls='call_stub>main main>work work>(sixty|thirty|ten|descend|shortCalls) (sixty|thirty|ten|descend)>spin
 		work>barriers barriers>(litter|chase|ring) litter>litter ring>\$Node.<init> descend>descend
-		shortCalls>\$(One|Two|Three).apply \$(One|Two).apply>leaf \[incomplete\]>.*'
+		shortCalls>\$(One|Two|Three).apply \$(One|Two).apply>leaf \[(incomplete|jit)\]>.*'
 	wrong=$(sed -E 's/ [0-9]+$//; s/_\[j\]//g' out.folded |
 		awk -F ';' '{ for (i = 2; i <= NF; i++) if ($i ~ /^Calls/) print $(i - 1) ">" $i }' |
 		sed -E 's/(^|>)Calls\.?/\1/g' | sort -u | grep -vxEf <(tr -s ' \t' '\n' <<<"$calls") || true)

@@ -64,6 +64,23 @@ static void lost_events_cost_nothing_to_a_process_whose_mappings_did_not_change(
 	assert_int_equal(recording->stats.event_losses, 1);
 }
 
+static void the_closing_hint_speaks_for_all_windows(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *app = start_with_library(recording, "lib");
+
+	for (int i = 0; i < 6; i++)
+		script_write(recording, app,
+			     (struct script_record){ .stack = "root;lib:work", .has_no_room = true });
+	recording_cut(recording);
+	script_write(recording, app, (struct script_record){ .stack = "root;work", .has_no_room = true });
+	script_sample(recording, app, "root;work");
+	recording_finish(recording);
+
+	assert_non_null(strstr(recording->windows.items[1].stats.hint, "50% of stacks stop in app"));
+	assert_non_null(strstr(recording->stats.hint, "75% of stacks stop in lib"));
+}
+
 static void a_library_that_is_replaced_before_proc_is_read_lends_no_names(void **state)
 {
 	struct recording *recording = *state;
@@ -236,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RECORDING_TEST(a_library_that_came_and_went_unreported_lends_no_names),
 		RECORDING_TEST(lost_events_cost_nothing_to_a_process_whose_mappings_did_not_change),
+		RECORDING_TEST(the_closing_hint_speaks_for_all_windows),
 		RECORDING_TEST(a_library_that_is_replaced_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(a_pid_that_is_reused_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(thousands_of_mappings_cut_no_stack),

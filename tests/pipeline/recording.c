@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "record/hint.h"
+
 #define POLL_US 50
 
 int recording_setup(void **state)
@@ -38,6 +40,7 @@ static void take_windows(struct recording *recording, bool waits_for_last)
 	for (struct recorded_window window; recorder_take(recording->recorder, waits_for_last, &window);) {
 		VEC_PUSH(&recording->windows, window);
 		stats_add(&recording->stats, &window.stats);
+		hint_choose(&recording->stats);
 		recording->has_ended = window.is_last;
 	}
 }

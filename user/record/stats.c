@@ -31,8 +31,6 @@ bool stats_disagree(const struct stats *stats)
 
 void stats_add(struct stats *sum, const struct stats *window)
 {
-	bool is_first = !sum->duration_ns;
-
 	sum->duration_ns += window->duration_ns;
 	sum->samples += window->samples;
 	sum->lost_to_full_ring += window->lost_to_full_ring;
@@ -57,8 +55,7 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->period_ns = window->period_ns;
 	sum->bpf_bytes = window->bpf_bytes;
 	memory_stats_add(&sum->memory, &window->memory);
-	if (is_first || window->hint[0])
-		memcpy(sum->hint, window->hint, sizeof(sum->hint));
+	findings_add(&sum->findings, &window->findings);
 }
 
 void stats_measure_self(struct stats *stats)
@@ -78,38 +75,47 @@ void stats_measure_self(struct stats *stats)
 const struct stop_cause *stop_cause(enum walk_stop stop)
 {
 	static const struct stop_cause causes[STOP_COUNT] = {
-		[STOP_NO_TABLE] = { "copy_dropped", "there was no room to copy the stack", "lower -F" },
-		[STOP_NO_RULE] = { "no_unwind_info", "that code has no unwind information",
-				   "install its debug symbols, or build it with -fasynchronous-unwind-tables" },
-		[STOP_UNSUPPORTED_RULE] = { "unsupported_rule", "ebprof cannot follow its unwind rules",
-					    NULL },
-		[STOP_REGISTER_LOST] = { "register_lost", "a register that its frame needs was not saved",
-					 NULL },
-		[STOP_UNREADABLE] = { "stack_unreadable", "the stack could not be read, or is swapped out",
-				      NULL },
-		[STOP_BAD_FRAME] = { "bad_frame", "its frames do not lead to a caller", NULL },
-		[STOP_TOO_DEEP] = { "too_deep", "they are deeper than 2,048 frames", NULL },
-		[STOP_32_BIT] = { "32_bit", "32-bit programs get only their leaf frame", NULL },
-		[STOP_FRAME_POINTERS] = { "frame_pointers_only",
-					  "on this kernel only frame pointers are followed",
-					  "upgrade the kernel" },
-		[STOP_NO_MAPPING] = { "no_mapping", "the next address lies in no known code", NULL },
-		[STOP_NO_FILE] = { "file_unreadable", "its file could not be opened",
-				   "run ebprof as root, and before the file is deleted" },
-		[STOP_REPLACED] = { "mapping_replaced", "it had just replaced other code", NULL },
-		[STOP_COPY_ENDED] = { "copy_too_short", "the stack is larger than a copy of it",
-				      "record for longer, or raise --table-memory" },
-		[STOP_NOT_CAPTURED] = { "wait_not_captured",
-					"the wait's start was not recorded, or the thread woke while its stack was read",
-					NULL },
-		[STOP_EVENTS_LOST] = { "events_lost", "ebprof missed some changes to the process's mappings",
-				       "give ebprof more CPU" },
-		[STOP_HEAP_FRAMES] = { "interpreter_frames", "the interpreter's own frames could not be read",
-				       NULL },
-		[STOP_RUNTIME_FRAME] = { "runtime_frame",
-					 "ebprof could not prove who called that generated code", NULL },
-		[STOP_NO_FRAME_POINTER] = { "no_frame_pointer", "it keeps no frame pointers",
-					    "start the JVM with -XX:+PreserveFramePointer" },
+		[STOP_NO_TABLE] = { .key = "copy_dropped",
+				    .text = "there was no room to copy the stack",
+				    .fix = "lower -F" },
+		[STOP_NO_RULE] = { .key = "no_unwind_info",
+				   .text = "that code has no unwind information",
+				   .fix = "install its debug symbols, or build it with -fasynchronous-unwind-tables" },
+		[STOP_UNSUPPORTED_RULE] = { .key = "unsupported_rule",
+					    .text = "ebprof cannot follow its unwind rules" },
+		[STOP_REGISTER_LOST] = { .key = "register_lost",
+					 .text = "a register that its frame needs was not saved" },
+		[STOP_UNREADABLE] = { .key = "stack_unreadable",
+				      .text = "the stack could not be read, or is swapped out" },
+		[STOP_BAD_FRAME] = { .key = "bad_frame", .text = "its frames do not lead to a caller" },
+		[STOP_TOO_DEEP] = { .key = "too_deep", .text = "they are deeper than 2,048 frames" },
+		[STOP_32_BIT] = { .key = "32_bit", .text = "32-bit programs get only their leaf frame" },
+		[STOP_FRAME_POINTERS] = { .key = "frame_pointers_only",
+					  .text = "on this kernel only frame pointers are followed",
+					  .fix = "upgrade the kernel" },
+		[STOP_NO_MAPPING] = { .key = "no_mapping", .text = "the next address lies in no known code" },
+		[STOP_NO_FILE] = { .key = "file_unreadable",
+				   .text = "its file could not be opened",
+				   .fix = "run ebprof as root, and before the file is deleted" },
+		[STOP_REPLACED] = { .key = "mapping_replaced", .text = "it had just replaced other code" },
+		[STOP_COPY_ENDED] = { .key = "copy_too_short",
+				      .text = "the stack is larger than a copy of it",
+				      .fix = "record for longer, or raise --table-memory" },
+		[STOP_NOT_CAPTURED] = { .key = "wait_not_captured",
+					.text = "the wait's start was not recorded, or the thread woke while its stack was read",
+					.is_general = true },
+		[STOP_EVENTS_LOST] = { .key = "events_lost",
+				       .text = "ebprof missed some changes to the process's mappings",
+				       .fix = "give ebprof more CPU",
+				       .is_general = true },
+		[STOP_HEAP_FRAMES] = { .key = "interpreter_frames",
+				       .text = "an interpreter's frames could not be read, as happens in a process's first samples",
+				       .is_general = true },
+		[STOP_RUNTIME_FRAME] = { .key = "runtime_frame",
+					 .text = "ebprof could not prove who called that generated code" },
+		[STOP_NO_FRAME_POINTER] = { .key = "no_frame_pointer",
+					    .text = "it keeps no frame pointers",
+					    .fix = "start the JVM with -XX:+PreserveFramePointer" },
 	};
 
 	return &causes[stop];

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "include/records.h"
 #include "memory/stats.h"
+#include "record/findings.h"
 
 struct stats {
 	uint64_t duration_ns;
@@ -37,6 +38,7 @@ struct stats {
 	uint64_t bpf_bytes;
 	struct memory_stats memory;
 
+	struct findings findings;
 	char hint[400]; /* the most useful advice for the user, or "" */
 };
 
@@ -47,7 +49,7 @@ uint64_t stats_incomplete(const struct stats *stats);
  * the kernel's figure leaves out stolen time, and children that nobody waited for. */
 bool stats_disagree(const struct stats *stats);
 
-/* Adds a later window. */
+/* Adds a later window. The sum has no hint until hint_choose() is called. */
 void stats_add(struct stats *sum, const struct stats *window);
 
 /* Brings ebprof's own CPU time and memory up to date. */
@@ -62,6 +64,8 @@ struct stop_cause {
 	const char *key;  /* in --stats */
 	const char *text; /* follows "stacks stop in MODULE: " */
 	const char *fix;  /* or NULL */
+	bool is_general; /* it has nothing to do with the module, and `text` follows "stacks are incomplete: "
+			  */
 };
 
 /* For a stop that leaves a stack incomplete. */

@@ -52,7 +52,7 @@ static ptrdiff_t surplus_loop_calls(const struct heap_stack *heap, struct native
 	return calls - groups;
 }
 
-void interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
+bool interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
 		group_list *groups)
 {
 	struct heap_stack heap = { .entries = entries, .count = count };
@@ -61,6 +61,7 @@ void interleave(const struct runtime_entry *entries, size_t count, struct native
 	/* The innermost call may not have its first frame yet. Any other difference leaves no pairing safe.
 	 */
 	bool skips_a_call = surplus == 1;
+	bool has_cut = false;
 
 	if (surplus && !skips_a_call) {
 		heap.count = 0;
@@ -71,15 +72,18 @@ void interleave(const struct runtime_entry *entries, size_t count, struct native
 		enum runtime_entry_type marker = marker_of(&heap);
 		bool is_loop = native.frames[i].is_loop;
 
-		if (is_loop && skips_a_call)
+		if (is_loop && skips_a_call) {
 			skips_a_call = false;
-		else if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
-						: marker == ENTRY_LOOP_CALL && is_loop)
+		} else if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
+						  : marker == ENTRY_LOOP_CALL && is_loop) {
 			place_group(&heap, i, false, groups);
-		else if (marker == ENTRY_END && is_loop && !is_whole)
+		} else if (marker == ENTRY_END && is_loop && !is_whole) {
 			place_group(&heap, i, true, groups);
+			has_cut = true;
+		}
 	}
 	/* Under [incomplete], the callers that the native walk did not reach are still worth having. */
 	while (!native.is_complete && marker_of(&heap) != ENTRY_END)
 		place_group(&heap, native.count, false, groups);
+	return !has_cut && heap.first == heap.end && marker_of(&heap) == ENTRY_END;
 }

@@ -26,6 +26,7 @@ struct frame_group {
 
 typedef VEC(struct frame_group) group_list;
 
-/* `entries` are all that one runtime's add_frames() gave. Appends the groups, innermost first. */
-void interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
+/* `entries` are all that one runtime's add_frames() gave. Appends the groups, innermost first. Returns false
+ * if some of the runtime's frames are known to be missing. */
+bool interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
 		group_list *groups);

@@ -14,6 +14,7 @@
 #include "cli/record/stats.h"
 #include "cli/view_options.h"
 #include "host/launch.h"
+#include "record/hint.h"
 
 #define COMMAND_FREQUENCY 999
 #define DEFAULT_MAX_SAMPLES 1000000
@@ -106,6 +107,7 @@ static struct error *prepare(struct record *record)
 static bool write_window(struct record *record, struct recorded_window *window)
 {
 	stats_add(&record->stats, &window->stats);
+	hint_choose(&record->stats);
 	pushing_submit(&record->push, window->profile, &record->view);
 	record->write_failed |=
 		record_files_write(&record->files, window->profile, &record->view) != STATUS_OK;

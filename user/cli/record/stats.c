@@ -33,6 +33,16 @@ void progress_clear(void)
 	fputs("\r\033[K", stderr);
 }
 
+/* The hint says it if the profile lacks something. */
+static void warn_of_shedding(const struct memory_stats *memory)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	memory_stats_describe(memory, &text);
+	if (!memory_stats_lost_detail(memory))
+		message_warning("%s; %s", buffer_text(&text), MEMORY_LIMIT_FIX);
+}
+
 void stats_print(const struct stats *stats, enum record_mode mode)
 {
 	struct profile_stats figures = { .samples = stats->samples,
@@ -52,6 +62,8 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 		message_warning(
 			"the samples cover %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
 			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
+	if (stats->memory.shed)
+		warn_of_shedding(&stats->memory);
 	stats_line_append(&line, &figures, STATS_FOR_SCRIPTS);
 	buffer_printf(&line, " and %" PRIu64 " MB", stats->peak_rss_bytes >> 20);
 	if (stats->hint[0])
@@ -89,6 +101,23 @@ static void write_stacks(struct output *out, const struct stats *stats)
 	write_count(out, "named_frames", stats->named_frames);
 }
 
+static void write_memory(struct output *out, const struct memory_stats *memory)
+{
+	const char *separator = "";
+
+	if (memory->limit_bytes)
+		write_count(out, "max_memory_bytes", memory->limit_bytes);
+	output_puts(out, "  \"shed\": [");
+	for (unsigned int use = 0; memory->shed >> use; use++) {
+		if (memory->shed >> use & 1) {
+			output_printf(out, "%s\"%s\"", separator, memory_use_key(use));
+			separator = ", ";
+		}
+	}
+	output_puts(out, "],\n");
+	write_count(out, "truncated_stacks", memory->truncated_stacks);
+}
+
 struct error *stats_save(const struct stats *stats, const struct push_counts *pushed, const char *path)
 {
 	CLEANUP(output_abandon) struct output out = { 0 };
@@ -117,6 +146,7 @@ struct error *stats_save(const struct stats *stats, const struct push_counts *pu
 	write_seconds(&out, "cpu_seconds", stats->own_cpu_ns);
 	write_count(&out, "peak_rss_bytes", stats->peak_rss_bytes);
 	write_count(&out, "bpf_bytes", stats->bpf_bytes);
+	write_memory(&out, &stats->memory);
 	output_puts(&out, "  \"hint\": ");
 	json_write_string(&out, stats->hint);
 	output_puts(&out, "\n}\n");

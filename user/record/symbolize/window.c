@@ -2,8 +2,9 @@
 
 #include <stdatomic.h>
 
+#include "record/hint.h"
 #include "record/symbolize/frames.h"
-#include "record/symbolize/hint.h"
+#include "record/symbolize/module_findings.h"
 
 #define SMALL_TREE_BYTES (1u << 20)
 
@@ -202,6 +203,7 @@ void symbolize_window(struct window *window, const struct plan *plan, struct ker
 	 * later. */
 	window->stats.memory.shed |=
 		atomic_exchange(&plan->memory->shed, 0) & ~(1u << MEMORY_SYMBOLS | 1u << MEMORY_INLINES);
-	hint_choose(window, shares, kernel);
+	module_findings_note(window, shares, kernel);
+	hint_choose(&window->stats);
 	describe(window->profile, plan, &window->stats);
 }

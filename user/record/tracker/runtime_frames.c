@@ -100,7 +100,8 @@ static bool gather_stack_pointers(const struct merge *merge, struct cursor attac
 	return known == walked_in_kernel;
 }
 
-static void find_groups(const struct merge *merge, size_t runtime, bool has_stack_pointers)
+/* False if some of its frames are missing. */
+static bool find_groups(const struct merge *merge, size_t runtime, bool has_stack_pointers)
 {
 	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
 	const struct runtime_file *file = attached->instance.file;
@@ -115,7 +116,8 @@ static void find_groups(const struct merge *merge, size_t runtime, bool has_stac
 		merge->own->native.items[i].is_loop = place->module == attached->module &&
 						      place->addr - file->loop_elf_addr < file->loop_size;
 	}
-	interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native, &heap->groups);
+	return interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native,
+			  &heap->groups);
 }
 
 /* Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.
@@ -184,12 +186,15 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	place_list *places = &merge->frames->places;
 	bool has_stack_pointers = gather_stack_pointers(merge, sample->attachments);
 	place_list native = *places;
+	bool has_all_frames = true;
 	size_t copied = 0;
 	size_t runtime = 0;
 
 	for (size_t i = 0; i < merge->runtimes->all.len; i++)
 		if (merge->runtimes->all.items[i].instance.file->runtime->add_frames)
-			find_groups(merge, i, has_stack_pointers);
+			has_all_frames &= find_groups(merge, i, has_stack_pointers);
+	if (!has_all_frames && stop_is_complete(merge->frames->stop))
+		merge->frames->stop = STOP_HEAP_FRAMES;
 	merge->own->merged.len = 0;
 	for (const struct frame_group *group; (group = take_next_group(merge, &runtime));
 	     copied = group->native_frame) {

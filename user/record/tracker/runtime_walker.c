@@ -35,7 +35,8 @@ static bool can_read_code(const struct runtime_walker *walker, uint64_t runtime_
 {
 	uint8_t byte;
 
-	return (walker->stack->live ||
+	/* A walk that has begun goes on, so that one stack does not get names for only some of its frames. */
+	return (walker->stack->live || walker->has_walked ||
 		host_now_ns(walker->target->host) < walker->record->time_ns + MAX_SAMPLE_AGE_NS) &&
 	       target_memory_read(walker->target, runtime_addr, &byte, sizeof(byte));
 }

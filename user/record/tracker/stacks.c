@@ -162,7 +162,8 @@ node_id stacks_add_waker(struct stacks *stacks, node_id node, const struct sampl
 	resolve(stacks, stacks_process(stacks, sample), sample, NULL);
 	VEC_EACH(place, &stacks->frames.places)
 		node = window_push(stacks->window, node, *place);
-	return node;
+	return stop_is_complete(stacks->frames.stop) ? node
+						     : stacks_add_label(stacks, node, INCOMPLETE_FRAME_NAME);
 }
 
 struct process *stacks_process(struct stacks *stacks, const struct sample *sample)

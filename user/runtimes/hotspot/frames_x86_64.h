@@ -256,9 +256,13 @@ WALK_FUNCTION(hotspot_add_interpreted, host, method)
 
 	if (!pool)
 		return false;
-	runtime_add_stepped(
-		host, HOTSPOT_INTERPRETED, method,
-		hotspot_method_check(facts, runtime_word(host, class_name), runtime_word(host, name)));
+
+	__u64 class_word = runtime_word(host, class_name);
+	__u64 name_word = runtime_word(host, name);
+
+	runtime_add_stepped(host, HOTSPOT_INTERPRETED, method,
+			    class_word && name_word ? hotspot_method_check(facts, class_word, name_word)
+						    : hotspot_unread_method_check(class_name, name));
 	hotspot_note_java_frame(host);
 	return true;
 }

@@ -96,6 +96,14 @@ static inline __attribute__((always_inline)) __u32 hotspot_method_check(const st
 	return runtime_mix(runtime_mix(1, class_word & mask), name_word & mask) >> 32;
 }
 
+/* For when BPF cannot read the Symbols. Those of the JVM's shared archive are in no page until they are used.
+ */
+static inline __attribute__((always_inline)) __u32 hotspot_unread_method_check(__u64 class_symbol,
+									       __u64 name_symbol)
+{
+	return runtime_mix(runtime_mix(2, class_symbol), name_symbol) >> 32;
+}
+
 static inline __attribute__((always_inline)) __u32 hotspot_stub_check(__u64 name_addr)
 {
 	return runtime_mix(1, name_addr) >> 32;

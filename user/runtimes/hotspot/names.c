@@ -7,6 +7,7 @@ struct reader {
 	const struct hotspot_facts *facts;
 
 	struct target_memory *memory;
+	uint32_t entry_check;
 };
 
 /* NULL unless the text is there and has no NUL, which Java's form of UTF-8 never uses. */
@@ -43,6 +44,8 @@ static char *read_method_name(const struct reader *reader, uint64_t method, uint
 
 	*check = hotspot_method_check(facts, target_memory_word(memory, class_symbol),
 				      target_memory_word(memory, name_symbol));
+	if (reader->entry_check == hotspot_unread_method_check(class_symbol, name_symbol))
+		*check = reader->entry_check;
 	if (!class || !name)
 		return NULL;
 
@@ -109,7 +112,7 @@ bool hotspot_describe(const struct hotspot_facts *facts, const struct runtime_en
 		      struct target_memory *memory, struct runtime_code *code)
 {
 	*code = (struct runtime_code){
-		.name = name_of(&(struct reader){ facts, memory }, entry),
+		.name = name_of(&(struct reader){ facts, memory, entry->check }, entry),
 		.is_compiled =
 			entry->code_kind != HOTSPOT_INTERPRETED && entry->code_kind != HOTSPOT_RETURNING,
 	};

@@ -1,0 +1,31 @@
+/* Problems that a window had in single modules. They add up over windows, so a hint can speak for all. */
+#pragma once
+
+#include "base/buffer.h"
+
+#define MAX_FINDINGS 12
+
+enum finding_kind {
+	FINDING_STOPS,       /* counts samples */
+	FINDING_UNNAMED,     /* the rest count frames */
+	FINDING_HIDDEN_CODE, /* the user's own functions are missing, though they are few of the frames */
+	FINDING_MISSING_DETAIL,
+};
+
+struct finding {
+	enum finding_kind kind;
+	uint64_t count; /* 0 for an empty place */
+	char text[340]; /* with its fix */
+};
+
+/* The largest findings. Zero is empty. */
+struct findings {
+	struct finding items[MAX_FINDINGS];
+};
+
+/* `fix` may be NULL. */
+PRINTF_LIKE(5, 6)
+void findings_note(struct findings *findings, enum finding_kind kind, uint64_t count, const char *fix,
+		   const char *format, ...);
+
+void findings_add(struct findings *sum, const struct findings *window);

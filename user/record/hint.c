@@ -1,0 +1,110 @@
+#include "record/hint.h"
+
+#include <stdio.h>
+
+/* A problem that affects a smaller share than these gets no hint. */
+#define NOTABLE_LOSS 0.01
+#define NOTABLE_INCOMPLETE 0.02
+#define NOTABLE_UNNAMED 0.05
+#define NOTABLE_MODULE 0.2
+
+struct best_hint {
+	struct stats *stats;
+	double urgency;
+};
+
+PRINTF_LIKE(4, 5)
+static void offer(struct best_hint *best, double urgency, const char *fix, const char *format, ...)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	va_list arguments;
+
+	if (urgency <= best->urgency)
+		return;
+	va_start(arguments, format);
+	buffer_vprintf(&text, format, arguments);
+	va_end(arguments);
+	if (fix)
+		buffer_printf(&text, "; %s", fix);
+	best->urgency = urgency;
+	snprintf(best->stats->hint, sizeof(best->stats->hint), "%s", buffer_text(&text));
+}
+
+static double share_of(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static void offer_losses(struct best_hint *best)
+{
+	const struct stats *stats = best->stats;
+	uint64_t lost = stats_lost(stats);
+	double share = share_of(lost, stats->samples + lost);
+
+	if (stats->lost_to_full_thread_table)
+		offer(best, 3, "narrow the target", "there were too many threads to follow all their waits");
+	else if (share >= NOTABLE_LOSS)
+		offer(best, 4 * share, "lower -F, or give ebprof more CPU",
+		      "%.0f%% of samples were lost because ebprof fell behind", 100 * share);
+	if (stats->throttles)
+		offer(best, NOTABLE_UNNAMED, "lower -F, or raise kernel.perf_event_max_sample_rate",
+		      "the kernel held back some sampling interrupts");
+	if (stats->runtimes_refused)
+		offer(best, 3, "run ebprof doctor, and record again if it passes",
+		      "the kernel refused the BPF code that reads this runtime's frames");
+	if (memory_stats_lost_detail(&stats->memory)) {
+		CLEANUP(buffer_free) struct buffer text = { 0 };
+
+		memory_stats_describe(&stats->memory, &text);
+		offer(best, 3, MEMORY_LIMIT_FIX, "%s", buffer_text(&text));
+	}
+	if (stats->tables_refused && !(stats->memory.shed >> MEMORY_TABLES & 1))
+		offer(best, NOTABLE_LOSS, "raise --table-memory to make their samples cheaper",
+		      "some unwind tables did not fit");
+}
+
+/* An incomplete stack hides more than an unnamed frame does. */
+static double urgency_of_stops(double share)
+{
+	return share >= NOTABLE_INCOMPLETE ? 2 * share : 0;
+}
+
+static void offer_general_stops(struct best_hint *best)
+{
+	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
+		const struct stop_cause *cause = stop_cause(stop);
+		double share = share_of(best->stats->stops[stop], best->stats->samples);
+
+		if (cause->is_general)
+			offer(best, urgency_of_stops(share), cause->fix,
+			      "%.0f%% of stacks are incomplete: %s", 100 * share, cause->text);
+	}
+}
+
+static void offer_finding(struct best_hint *best, const struct finding *finding)
+{
+	double of_samples = share_of(finding->count, best->stats->samples);
+	double of_frames = share_of(finding->count, best->stats->frames);
+
+	if (finding->kind == FINDING_STOPS)
+		offer(best, urgency_of_stops(of_samples), NULL, "%.0f%% of stacks stop in %s",
+		      100 * of_samples, finding->text);
+	if (finding->kind == FINDING_UNNAMED && of_frames >= NOTABLE_UNNAMED)
+		offer(best, of_frames, NULL, "%.0f%% of frames have no name: %s", 100 * of_frames,
+		      finding->text);
+	if (finding->kind == FINDING_HIDDEN_CODE && of_samples >= NOTABLE_MODULE)
+		offer(best, 2, NULL, "%s", finding->text);
+	if (finding->kind == FINDING_MISSING_DETAIL && of_frames >= NOTABLE_MODULE)
+		offer(best, of_frames / 100, NULL, "%s", finding->text);
+}
+
+void hint_choose(struct stats *stats)
+{
+	struct best_hint best = { .stats = stats };
+
+	stats->hint[0] = '\0';
+	offer_losses(&best);
+	offer_general_stops(&best);
+	for (size_t i = 0; i < MAX_FINDINGS; i++)
+		offer_finding(&best, &stats->findings.items[i]);
+}

@@ -1,0 +1,71 @@
+#include "record/symbolize/module_findings.h"
+
+static const char *subject_of(const struct module *module)
+{
+	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
+		return "the kernel";
+	if (module->kind == MODULE_RUNTIME)
+		return "interpreted code";
+	return module->kind == MODULE_UNMAPPED ? "unmapped code" : module->name;
+}
+
+static struct symbol_note note_of(const struct module *module, const struct kernel_symbols *kernel)
+{
+	if (module->names.symbolizer)
+		return symbolizer_note(module->names.symbolizer);
+	if (module->names.jit)
+		return jit_symbols_note(module->names.jit, module->name);
+	if (module->kind == MODULE_UNREADABLE)
+		return (struct symbol_note){ "could not be read", stop_cause(STOP_NO_FILE)->fix, true };
+	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
+		return kernel_symbols_note(kernel);
+	return (struct symbol_note){ 0 };
+}
+
+static void note_stops(struct findings *findings, const struct window_module *used)
+{
+	const struct module *module = used->module;
+
+	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
+		struct stop_cause cause = *stop_cause(stop);
+
+		if (module->kind == MODULE_JIT &&
+		    (stop == STOP_BAD_FRAME || stop == STOP_NO_MAPPING || stop == STOP_UNREADABLE)) {
+			cause.text = "it keeps no frame pointers";
+			cause.fix = "have its JIT keep frame pointers";
+		}
+		if (!cause.is_general)
+			findings_note(findings, FINDING_STOPS, used->stops[stop], cause.fix, "%.80s%s: %s",
+				      subject_of(module), module->kind == MODULE_JIT ? "'s JIT code" : "",
+				      cause.text);
+	}
+}
+
+static void note_names(struct findings *findings, struct module *module, const struct module_share *share,
+		       const struct kernel_symbols *kernel)
+{
+	struct symbol_note note = note_of(module, kernel);
+	const char *subject = subject_of(module);
+
+	if (module->runtime_file.problem)
+		findings_note(findings, FINDING_HIDDEN_CODE, share->frames, module->runtime_file.fix,
+			      "%.80s %s", subject, module->runtime_file.problem);
+	/* A JIT's few frames are the user's own functions, and the flags that name them are hard to guess. */
+	if (module->kind == MODULE_JIT && note.problem)
+		findings_note(findings, FINDING_HIDDEN_CODE, share->unnamed, note.fix, "%.80s %s", subject,
+			      note.problem);
+	findings_note(findings, FINDING_UNNAMED, share->unnamed, note.fix, "%.80s %s", subject,
+		      note.problem ?: "has no symbols for them");
+	if (note.problem && !note.costs_names)
+		findings_note(findings, FINDING_MISSING_DETAIL, share->frames, note.fix, "%.80s %s", subject,
+			      note.problem);
+}
+
+void module_findings_note(struct window *window, const struct module_share *shares,
+			  const struct kernel_symbols *kernel)
+{
+	for (size_t i = 0; i < window->modules.len; i++) {
+		note_stops(&window->stats.findings, &window->modules.items[i]);
+		note_names(&window->stats.findings, window->modules.items[i].module, &shares[i], kernel);
+	}
+}
