@@ -2,20 +2,12 @@
 #pragma once
 
 #include "bpf/kernel.h"
+#include "include/entry_x86_64.h"
 #include "include/unwind_x86_64.h"
-
-struct saved_registers {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	__u64 orig_ax, ip, cs, flags, sp, ss;
-};
 
 struct sample_context {
 	struct saved_registers registers;
 	__u64 period;
-};
-
-struct entry_registers {
-	struct saved_registers saved;
 };
 
 #define USER_32_BIT_CS 0x23
@@ -28,12 +20,6 @@ static __always_inline bool in_user_mode(const struct saved_registers *saved)
 static __always_inline bool is_32_bit(const struct saved_registers *saved)
 {
 	return (__u16)saved->cs == USER_32_BIT_CS;
-}
-
-/* The syscall instruction leaves its return address in rcx; a restart or a signal moves only rip. */
-static __always_inline bool in_system_call(const struct entry_registers *entry)
-{
-	return (__s64)entry->saved.orig_ax >= 0 && entry->saved.cx == entry->saved.ip;
 }
 
 #define BPF_SYSTEM_CALL 321

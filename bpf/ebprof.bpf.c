@@ -1,7 +1,7 @@
 /* The BPF object: the sampling program and what keeps its target set. Userspace loads only what a run uses.
  */
 #include "bpf/emit.h"
-#include "bpf/waits.h"
+#include "bpf/wait_scan.h"
 
 #define MIN_KERNEL_STACK (16 * 1024)
 #define MAX_KERNEL_STACK (128 * 1024)
@@ -120,7 +120,8 @@ int take_sample(struct sample_context *context)
 	if (!in_user_mode(&context->registers))
 		add_kernel_stack(context, scratch);
 	add_user_stack(context, scratch, task);
-	emit_record(scratch);
+	if (!emit_record(scratch))
+		count(COUNT_RING_FULL);
 	/* Zero keeps perf from writing a sample of its own. */
 	return 0;
 }

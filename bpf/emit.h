@@ -112,9 +112,6 @@ WALK_FUNCTION(emit_record, scratch)
 		shared->wake_on_copy = 0;
 		wake = true;
 	}
-	if (!bpf_ringbuf_output(ring, &scratch->record, record_size(scratch),
-				wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		return true;
-	count(COUNT_RING_FULL);
-	return false;
+	return !bpf_ringbuf_output(ring, &scratch->record, record_size(scratch),
+				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -2,7 +2,8 @@
  * Which waits get a stack. A stack must be taken when a wait begins, before its length is known. So above a
  * rate limit for each CPU, stacks are taken for a random sample of the waits. Places where a thread's recent
  * waits were all short have a low limit of their own, so that they cannot use up the high limit of the
- * others.
+ * others. A thread that has just waited for long is exempt: it cannot do that often, and when thousands wake
+ * at once, each is likely to wait for long again.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #define CALM_CAPTURES_PER_EPOCH 256
 #define BUSY_STREAK 32
 #define MAX_STREAK 255
+#define CREDIT_FOR_LONG_WAIT 2 /* on the way back to its idle loop, a thread may wait for a lock */
 #define MIXER 0x9e3779b97f4a7c15ULL
 
 struct wait_rate {
@@ -59,6 +61,8 @@ static __always_inline void note_length(struct thread_waits *waits, __u64 length
 {
 	__u8 *streak = streak_of(waits);
 
+	if (length_ns >= LONG_WAIT_NS || waits->wait.begin_ns == waits->found_ns)
+		waits->credit = CREDIT_FOR_LONG_WAIT;
 	if (length_ns >= SHORT_WAIT_NS)
 		*streak /= 4;
 	else if (*streak < MAX_STREAK)
@@ -88,6 +92,10 @@ static __always_inline __u16 sample_wait(struct thread_waits *waits, struct task
 	if (!rates)
 		return 1;
 	waits->site = is_asleep ? site_of(task) : 0;
+	if (is_asleep && waits->credit) {
+		waits->credit--;
+		return 1;
+	}
 
 	__u16 one_in = 1 + (*streak_of(waits) >= BUSY_STREAK
 				    ? count_wait(&rates->busy, now_ns) / BUSY_CAPTURES_PER_EPOCH

@@ -14,6 +14,8 @@ struct thread_waits {
 	__u32 site;
 	__u32 skipped_ns; /* the sum of `skipped` */
 	struct skipped_waits skipped;
+	struct unsent_waits unsent; /* until_ns is 0 if there are none */
+	__u32 credit;               /* so many of its next sleeps are captured, whatever the rate */
 	__u8 streaks[WAIT_SITES];
 };
 

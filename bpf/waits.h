@@ -1,13 +1,11 @@
 /*
- * Time off the CPU: the scheduler's hooks, and the scan for threads that they did not catch. Every wait is
- * timed. One that is not captured is still reported if it is long, and is otherwise added to its thread's
- * sums.
+ * Time off the CPU: the scheduler's hooks. Every wait is timed. One that is not captured is still reported if
+ * it is long, and is otherwise added to its thread's sums.
  */
 #pragma once
 
-#include "bpf/emit.h"
+#include "bpf/wait_reports.h"
 #include "bpf/wait_sampling.h"
-#include "include/wait_split.h"
 
 #define REPORT_SKIPPED_NS 10000000
 
@@ -62,14 +60,6 @@ static __always_inline bool is_captured(const struct thread_waits *waits)
 	return waits->wait.stands_for || !waits->unclaimed_ns;
 }
 
-static __always_inline void want_scan(void)
-{
-	struct bpf_control *shared = element(&control, 0);
-
-	if (shared && !shared->scan_wanted)
-		shared->scan_wanted = 1;
-}
-
 static __always_inline void begin_wait(void *context, struct task_struct *task, bool was_preempted,
 				       __u64 now_ns)
 {
@@ -79,9 +69,11 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 		return;
 
 	__u16 stands_for = sample_wait(waits, task, !was_preempted && task->__state, now_ns);
-	struct scratch *scratch = stands_for ? own_scratch(PROGRAM_SCHEDULER) : NULL;
+	struct scratch *scratch = stands_for ? scratch_if_room(MOST_OF_RING) : NULL;
 
 	if (!scratch) {
+		if (stands_for)
+			count_lost_record();
 		open_wait(waits, task, was_preempted, now_ns);
 		want_scan();
 		return;
@@ -94,51 +86,26 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	open_wait(waits, task, was_preempted, bpf_ktime_get_ns());
 	waits->wait.stands_for = stands_for;
 	scratch->record.wait = waits->wait;
-	if (!emit_record(scratch)) {
+
+	/* A scan gets a better stack than one that may have lost its attachments. */
+	bool needs_attachments = scratch->record.stop == STOP_NO_TABLE || scratch->runtime_count;
+
+	if ((needs_attachments && !has_room(HALF_OF_RING)) || !emit_record(scratch)) {
 		waits->wait.stands_for = 0;
+		count_lost_record();
 		want_scan();
 	}
 }
 
-static __always_inline void report_wait(const struct thread_waits *waits, const struct task_struct *task,
-					enum record_type type, __u64 now_ns)
-{
-	struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
-
-	if (!scratch)
-		return;
-	describe_task(scratch, task, type, now_ns);
-	scratch->record.wait = waits->wait;
-	emit_record(scratch);
-}
-
-static __always_inline void report_skipped(struct thread_waits *waits, const struct task_struct *task,
-					   __u64 now_ns)
-{
-	struct scratch *scratch = own_scratch(PROGRAM_SCHEDULER);
-
-	if (!scratch)
-		return;
-	describe_task(scratch, task, RECORD_WAITS_SKIPPED, now_ns);
-	scratch->record.skipped = waits->skipped;
-	emit_record(scratch);
-	waits->skipped = (struct skipped_waits){ 0 };
-	waits->skipped_ns = 0;
-}
-
 static __always_inline void skip_wait(struct thread_waits *waits, __u64 now_ns)
 {
-	struct wait_split split = wait_split(&waits->wait, now_ns);
 	__u64 length_ns = now_ns - waits->wait.begin_ns;
 	__u32 *sums = length_ns < SHORT_WAIT_NS ? waits->skipped.ns[0] : waits->skipped.ns[1];
-	__u32 asleep_ns = split.runnable_ns - waits->wait.begin_ns;
+	__u64 ns[WAIT_STATES];
 
-	if (waits->wait.state == WAIT_IO)
-		sums[WAIT_IO - WAIT_SLEEPING] += asleep_ns;
-	else
-		sums[0] += asleep_ns;
-	sums[WAIT_RUNNABLE - WAIT_SLEEPING] += split.throttled_ns - split.runnable_ns;
-	sums[WAIT_THROTTLED - WAIT_SLEEPING] += now_ns - split.throttled_ns;
+	time_by_state(&waits->wait, now_ns, ns);
+	for (int i = 0; i < WAIT_STATES; i++)
+		sums[i] += ns[i];
 	waits->skipped_ns += length_ns;
 }
 
@@ -162,9 +129,10 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 	/* A scan ignores short waits, so those need no atomic exchange. */
 	bool was_scanned = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
 							 : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
+	bool is_known = waits->wait.stands_for || was_scanned;
 
-	if (waits->wait.stands_for || was_scanned || length_ns >= LONG_WAIT_NS)
-		report_wait(waits, task, RECORD_WAIT_END, now_ns);
+	if (is_known || length_ns >= LONG_WAIT_NS)
+		report_end(waits, task, is_known, now_ns);
 	else
 		skip_wait(waits, now_ns);
 	/* At a long wait's end too, so that the sums of a storm that has died down do not linger. */
@@ -181,6 +149,12 @@ static __always_inline void end_thread(const struct task_struct *task)
 		return;
 	if (waits->skipped_ns)
 		report_skipped(waits, task, bpf_ktime_get_ns());
+
+	/* No scan will find it again, so this record may have the last of the ring. */
+	struct scratch *scratch = waits->unsent.until_ns ? scratch_if_room(ALL_OF_RING) : NULL;
+
+	if (scratch && take_unsent(scratch, waits, task))
+		emit_record(scratch);
 	forget_waits(task->pid);
 }
 
@@ -218,7 +192,7 @@ static __always_inline bool in_interrupt(void *context, struct scratch *scratch,
 {
 	if (!task->pid || !is_on_task_stack(task, address_of(context)))
 		return true;
-	return read_user_registers(scratch, task) && !in_system_call(&scratch->entry);
+	return read_user_registers(scratch, task) && (__s32)system_call_number(&scratch->entry) < 0;
 }
 
 static __always_inline struct thread_waits *find_sleeper(const struct task_struct *task)
@@ -241,8 +215,9 @@ int on_wakeup(__u64 *arguments)
 		return 0;
 	waits->wait.woken_state = become_runnable(waits, woken);
 	waits->wait.woken_ns = bpf_ktime_get_ns();
+	/* The wait's end repeats this, so leaving it out is no loss. */
 	if (is_captured(waits))
-		report_wait(waits, woken, RECORD_WAIT_WOKEN, waits->wait.woken_ns);
+		send_wait(waits, woken, RECORD_WAIT_WOKEN, HALF_OF_RING, waits->wait.woken_ns);
 	return 0;
 }
 
@@ -251,10 +226,16 @@ SEC("tp_btf/sched_waking")
 int take_waking(__u64 *arguments)
 {
 	const struct thread_waits *waits = find_sleeper((const struct task_struct *)arguments[0]);
-	struct scratch *scratch = waits && is_captured(waits) ? own_scratch(PROGRAM_SCHEDULER) : NULL;
 
-	if (!scratch)
+	if (!waits || !is_captured(waits))
 		return 0;
+
+	struct scratch *scratch = scratch_if_room(HALF_OF_RING);
+
+	if (!scratch) {
+		count_lost_record();
+		return 0;
+	}
 
 	struct task_struct *waker = current_task();
 
@@ -266,7 +247,8 @@ int take_waking(__u64 *arguments)
 		scratch->record.flags |= RECORD_IN_INTERRUPT;
 	else if (scratch->record.pid)
 		add_user_stack(arguments, scratch, waker);
-	emit_record(scratch);
+	if (!emit_record(scratch))
+		count_lost_record();
 	return 0;
 }
 
@@ -276,68 +258,5 @@ SEC("tp_btf/sched_waking")
 int on_waking(void *arguments)
 {
 	bpf_tail_call(arguments, &take_waking_now, 0);
-	return 0;
-}
-
-/* The field's size differs between kernels. */
-static __always_inline bool is_on_cpu(const struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD(task, on_cpu);
-}
-
-static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, __u64 now_ns)
-{
-	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
-	scratch->record.flags = RECORD_SCANNED;
-	if (config.kernel_stacks)
-		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
-							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
-	if (config.user_stacks && read_user_registers(scratch, task)) {
-		start_walk(scratch, true);
-		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
-		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
-	}
-}
-
-/* Reports each target that is in a wait that was not captured: a record, then its user registers. */
-SEC("iter/task")
-int scan_sleepers(struct bpf_iter__task *context)
-{
-	struct task_struct *task = context->task;
-	struct seq_file *output = context->meta->seq;
-
-	if (!task || is_on_cpu(task) || !wants_waits_of(task))
-		return 0;
-
-	struct scratch *scratch = scratch_at(0, task->thread_info.cpu);
-	struct thread_waits *waits = waits_of(task->pid);
-	__u64 now_ns = bpf_ktime_get_ns();
-
-	if (!scratch || !waits)
-		return 0;
-	/* The hooks have never seen it. */
-	if (!waits->wait.kernel_tid) {
-		open_wait(waits, task, false, now_ns);
-		waits->found_ns = now_ns;
-	}
-
-	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
-
-	/* A wait that has just begun would most likely end before its stack had been read. */
-	if (!begin_ns || waits->wait.stands_for ||
-	    (begin_ns != waits->found_ns && now_ns < begin_ns + SHORT_WAIT_NS))
-		return 0;
-	describe_sleeper(scratch, task, now_ns);
-	scratch->record.wait = waits->wait;
-	if (begin_ns == waits->found_ns)
-		scratch->record.flags |= RECORD_BEGAN_UNSEEN;
-	/* The task may have run meanwhile. */
-	if (scratch->record.wait.begin_ns != begin_ns || is_on_cpu(task) ||
-	    __sync_val_compare_and_swap(&waits->unclaimed_ns, begin_ns, 0) != begin_ns)
-		return 0;
-	/* With the output full, the kernel calls again for the same task. */
-	if (bpf_seq_write(output, &scratch->record, record_size(scratch)) ||
-	    bpf_seq_write(output, &scratch->state, sizeof(scratch->state)))
-		__sync_val_compare_and_swap(&waits->unclaimed_ns, 0, begin_ns);
 	return 0;
 }

@@ -15,6 +15,7 @@ enum record_type {
 	RECORD_WAIT_WOKEN, /* no stack */
 	RECORD_WAIT_END,   /* no stack */
 	RECORD_WAITS_SKIPPED,
+	RECORD_WAITS_UNSENT,
 };
 
 /* Why a walk ended. */
@@ -60,6 +61,8 @@ enum wait_state {
 	WAIT_THROTTLED,
 };
 
+#define WAIT_STATES 4
+
 /* Waits of this length are always reported, and are never scaled to stand for others. */
 #define LONG_WAIT_NS 100000000ULL
 
@@ -78,7 +81,15 @@ struct wait_facts {
 /* A thread's time in waits that were not captured: short ones, then the rest; by state, from WAIT_SLEEPING.
  */
 struct skipped_waits {
-	__u32 ns[2][4];
+	__u32 ns[2][WAIT_STATES];
+};
+
+/* A thread's time, by state, in waits for whose records there was no room. It lies between the two moments.
+ */
+struct unsent_waits {
+	__u64 since_ns;
+	__u64 until_ns;
+	__u32 us[WAIT_STATES];
 };
 
 /* Pids are those of the profiler's namespace. Times are on CLOCK_MONOTONIC. */
@@ -108,6 +119,7 @@ struct sample_record {
 		__u64 period;
 		struct wait_facts wait;
 		struct skipped_waits skipped;
+		struct unsent_waits unsent;
 	};
 	/*
 	 * The frames follow, 8 bytes each, leaf first: the kernel's, then the user's. A user frame is an

@@ -132,6 +132,63 @@ start_waits() {
 	assert_at_least "$(folded_total out.folded ";main;hang;_*[a-z_]*read;$(in_state sleeping)")" 200000
 }
 
+@test "a stack is not read from a thread that has gone on to its next wait" {
+	start_waits swarm 600
+	"$EBPROF" --off-cpu --no-inline -p "$PID" -d 1.5 --every 50ms -o 'w%n.folded' --stats stats.json
+	cat w*.folded >out.folded
+	refute_stack out.folded ';by_usleep;.*poll|;by_poll;.*nanosleep'
+	assert_stack out.folded ';alternate;by_usleep;.*nanosleep'
+	assert_stack out.folded ';alternate;by_poll;.*poll'
+}
+
+# has_switched PID COUNT: its threads have slept that often, in all.
+has_switched() {
+	(($(switches_of "$1") >= $2))
+}
+
+switches_of() {
+	awk '$1 == "voluntary_ctxt_switches:" { sum += $2 } END { print sum }' "/proc/$1/task/"*/status
+}
+
+@test "with the ring full, no wait outlasts its end, none loses its time, and none counts as CPU time" {
+	start_waits flood 4
+	start_background "$EBPROF" --wall --no-inline -p "$PID" --every 200ms --group-by thread -o 'w%n.folded' \
+		--stats stats.json 2>record.log
+	RECORDER=$PID
+	target=$(head -n 1 .background)
+	wait_until test -e w2.folded
+	kill -STOP "$RECORDER"
+	wait_until has_switched "$target" $(($(switches_of "$target") + 3000))
+	kill -USR1 "$target"
+	wait_until eval "grep -qx 'ShdPnd:.0*' /proc/$target/status"
+	kill -USR1 "$target"
+	wait_until eval "! grep -qsx leaver /proc/$target/task/*/comm"
+	written=$(find . -name 'w*.folded' | wc -l)
+	kill -CONT "$RECORDER"
+	wait_until test -e "w$((written + 5)).folded"
+	finish_recording INT
+
+	assert_at_least "$(account .lost_by_cause.ring_full)" 1000
+	last=$(find . -name 'w*.folded' -size +0 | sort -V | tail -n 1)
+	refute_stack "$last" 'before_signal|^leaver'
+	assert_stack "$last" '^mover;.*;idle_worker;'
+	cat w*.folded >out.folded
+	whole=$(account '.duration_seconds * 1e6 | round')
+	assert_time '^mover;' "$whole" "$whole" 2
+	assert_between "$(folded_total out.folded '^filler;')" $((4 * whole * 80 / 100)) $((4 * whole * 110 / 100))
+	assert_equal "$(account '.sampled_cpu_seconds < 2 * .target_cpu_seconds + 1')" true
+}
+
+@test "thousands of threads that wake at once keep their time and their stacks" {
+	read -r cpu _ < <(allowed_cpus)
+	start_background taskset -c "$cpu" "$BIN/waits" herd 3000
+	wait_until test -e ready
+	record --wakers -p "$PID" -d 2 --group-by thread
+	whole=$(account '.duration_seconds * 3000e6 | round')
+	assert_between "$(folded_total out.folded '^member;')" $((whole * 95 / 100)) $((whole + 10000))
+	assert_share out.folded '^member;[^[].*;await_gate;' 60 100 '^member;'
+}
+
 @test "the Firefox timeline has both kinds of time, and a CPU graph of the running time alone" {
 	record --wall -o out.json -- "$BIN/waits" duty 4 >measured
 	assert_equal "$(jq -r '.threads[0].samples.weightType' out.json)" tracing-ms

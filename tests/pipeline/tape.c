@@ -112,6 +112,8 @@ static struct batch *drain(struct capture *capture, uint64_t horizon_ns, enum ba
 	batch->lost_to_full_ring = tape->losses.full_ring;
 	batch->lost_to_full_thread_table = tape->losses.full_thread_table;
 	batch->runtimes_refused = tape->losses.runtimes_refused;
+	batch->lost_waits = tape->losses.waits;
+	batch->lost_wait_ends = tape->losses.wait_ends;
 	batch->throttles = tape->losses.throttles;
 	tape->losses = (struct tape_losses){ 0 };
 	return batch;
@@ -166,6 +168,24 @@ static void scan_sleepers(struct capture *capture, struct buffer *found)
 	buffer_free(&tape->sleepers);
 }
 
+static bool is_waiting(struct capture *capture, struct wait_facts *wait)
+{
+	LOCKED(tape, capture);
+	bool goes_on = hashmap_get(&tape->waiting, wait->kernel_tid) == wait->begin_ns;
+
+	if (tape->checks_until_wake && !--tape->checks_until_wake)
+		hashmap_remove(&tape->waiting, wait->kernel_tid);
+	return goes_on;
+}
+
+static void follow_wait(struct tape *tape, const struct sample_record *record)
+{
+	if (record->type == RECORD_WAIT_BEGIN)
+		hashmap_put(&tape->waiting, record->wait.kernel_tid, record->wait.begin_ns);
+	else if (record->type == RECORD_WAIT_END)
+		hashmap_remove(&tape->waiting, record->wait.kernel_tid);
+}
+
 /* The fake host's kallsyms names them. */
 static const char *describe_kernel_address(struct capture *capture UNUSED, uint64_t runtime_addr UNUSED)
 {
@@ -206,6 +226,7 @@ struct tape *tape_new(void)
 		.load_runtime = load_runtime,
 		.wants_scan = wants_scan,
 		.scan_sleepers = scan_sleepers,
+		.is_waiting = is_waiting,
 		.stop_waits = do_nothing,
 		.describe_kernel_address = describe_kernel_address,
 		.wake = wake,
@@ -223,6 +244,7 @@ void tape_free(struct tape *tape)
 	buffer_free(&tape->ring);
 	VEC_FREE(&tape->events);
 	buffer_free(&tape->sleepers);
+	hashmap_free(&tape->waiting);
 	batcher_free(&tape->batcher);
 	VEC_FREE(&tape->targets);
 	VEC_FREE(&tape->bindings);
@@ -236,6 +258,8 @@ void tape_write(struct tape *tape, const void *header, size_t header_size, const
 	LOCKED(locked, &tape->capture);
 	uint64_t size = header_size + body_size;
 
+	if (header_size >= sizeof(struct sample_record))
+		follow_wait(locked, header);
 	buffer_append(&locked->ring, &size, sizeof(size));
 	buffer_append(&locked->ring, header, header_size);
 	if (body_size)
@@ -246,6 +270,8 @@ void tape_add_event(struct tape *tape, struct task_event event)
 {
 	LOCKED(locked, &tape->capture);
 
+	if (event.type == EVENT_EXIT)
+		hashmap_remove(&locked->waiting, event.pid);
 	VEC_PUSH(&locked->events, event);
 }
 
@@ -256,6 +282,8 @@ void tape_add_losses(struct tape *tape, struct tape_losses losses)
 	locked->losses.full_ring += losses.full_ring;
 	locked->losses.full_thread_table += losses.full_thread_table;
 	locked->losses.runtimes_refused += losses.runtimes_refused;
+	locked->losses.waits += losses.waits;
+	locked->losses.wait_ends += losses.wait_ends;
 	locked->losses.throttles += losses.throttles;
 }
 
@@ -263,7 +291,15 @@ void tape_add_sleeper(struct tape *tape, const struct buffer *found)
 {
 	LOCKED(locked, &tape->capture);
 
+	follow_wait(locked, (const void *)found->data);
 	buffer_append(&locked->sleepers, found->data, found->len);
+}
+
+void tape_forget_wait(struct tape *tape, uint32_t tid)
+{
+	LOCKED(locked, &tape->capture);
+
+	hashmap_remove(&locked->waiting, tid);
 }
 
 uint64_t tape_await_rest(struct tape *tape)

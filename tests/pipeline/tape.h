@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "base/hashmap.h"
 #include "capture/batcher.h"
 #include "capture/capture.h"
 
@@ -16,6 +17,8 @@ struct tape_losses {
 	uint64_t full_thread_table;
 	uint64_t throttles;
 	uint64_t runtimes_refused;
+	uint64_t waits; /* as lost_waits and lost_wait_ends of struct batch */
+	uint64_t wait_ends;
 };
 
 struct tape_binding {
@@ -35,6 +38,8 @@ struct tape {
 	VEC(struct task_event) events;
 	struct tape_losses losses;
 	struct buffer sleepers;
+	struct hashmap waiting;         /* by tid: when the wait began that it is in */
+	unsigned int checks_until_wake; /* if not 0: after so many calls of is_waiting(), that thread runs */
 	struct batcher batcher;
 
 	VEC(uint32_t) targets;
@@ -62,6 +67,9 @@ void tape_add_losses(struct tape *tape, struct tape_losses losses);
 
 /* Gives the next scan something to find; see scan_sleepers() in capture.h. */
 void tape_add_sleeper(struct tape *tape, const struct buffer *found);
+
+/* The thread leaves its wait, and no record says so. */
+void tape_forget_wait(struct tape *tape, uint32_t tid);
 
 /* Waits until the drain thread rests, and returns when its next round is due; 0 once sampling has stopped. */
 uint64_t tape_await_rest(struct tape *tape);

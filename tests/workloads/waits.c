@@ -4,7 +4,9 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -229,6 +231,104 @@ FRAME void hang(long trips)
 	exit(read(back[0], &byte, 1) != 1);
 }
 
+FRAME void by_usleep(long milliseconds)
+{
+	usleep(milliseconds * 1000);
+	KEEP_FRAME();
+}
+
+FRAME void by_poll(long milliseconds)
+{
+	poll(NULL, 0, (int)milliseconds);
+	KEEP_FRAME();
+}
+
+FRAME void *alternate(void *milliseconds)
+{
+	for (;;) {
+		by_usleep((long)milliseconds);
+		by_poll((long)milliseconds);
+	}
+}
+
+/* Too many waits for each to be captured, at two sites whose frames take the same place on the stack. */
+FRAME void swarm(long threads)
+{
+	for (long i = 0; i < threads; i++)
+		start(alternate, "member", 5 + i % 16);
+	announce();
+	pause();
+	KEEP_FRAME();
+}
+
+FRAME void before_signal(const sigset_t *signals)
+{
+	sigwaitinfo(signals, NULL);
+	KEEP_FRAME();
+}
+
+FRAME void *follow_signal(void *exits)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	before_signal(&signals);
+	return exits ? NULL : idle_worker(NULL);
+}
+
+FRAME void fill_ring(long depth)
+{
+	if (depth)
+		fill_ring(depth - 1);
+	else
+		usleep(1200);
+	KEEP_FRAME();
+}
+
+FRAME void *keep_filling(void *unused)
+{
+	for (;;)
+		fill_ring(1000);
+	return unused;
+}
+
+/* A SIGUSR1 ends the wait of one of two threads: "mover" then waits elsewhere, and "leaver" exits. */
+FRAME void flood(long fillers)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	start(follow_signal, "mover", 0);
+	start(follow_signal, "leaver", 1);
+	for (long i = 0; i < fillers; i++)
+		start(keep_filling, "filler", 0);
+	announce();
+	pause();
+	KEEP_FRAME();
+}
+
+static pthread_barrier_t gate;
+
+FRAME void *await_gate(void *unused)
+{
+	for (;;)
+		pthread_barrier_wait(&gate);
+	return unused;
+}
+
+FRAME void herd(long threads)
+{
+	pthread_barrier_init(&gate, NULL, threads + 1);
+	for (long i = 0; i < threads; i++)
+		start(await_gate, "member", 0);
+	announce();
+	while (!usleep(500000))
+		pthread_barrier_wait(&gate);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -236,7 +336,8 @@ int main(int argc, char **argv)
 		void (*run)(long amount);
 	} cases[] = {
 		{ "duty", duty },     { "spin", spin },   { "stall", stall }, { "pool", pool },
-		{ "convoy", convoy }, { "storm", storm }, { "hang", hang },
+		{ "convoy", convoy }, { "storm", storm }, { "hang", hang },   { "swarm", swarm },
+		{ "flood", flood },   { "herd", herd },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++) {

@@ -66,7 +66,8 @@ bool batcher_add(struct batcher *batcher, const void *bytes, size_t size)
 	const struct sample_record *record = bytes;
 	struct buffer *attachments = attachments_for(batcher, record->slot, record->time_ns);
 
-	if (batcher->backpressure == BACKPRESSURE_DROP_ALL)
+	/* Records of waits depend on each other, so only the backend may hold them back. */
+	if (batcher->backpressure == BACKPRESSURE_DROP_ALL && record->type == RECORD_SAMPLE)
 		batcher->current->lost_to_backlog++;
 	else
 		add_sample(batcher, record, size, attachments);

@@ -75,8 +75,13 @@ struct capture {
 	void (*load_runtime)(struct capture *capture, unsigned int kind);
 	/* Whether a wait has begun without a record since the last scan. */
 	bool (*wants_scan)(struct capture *capture);
-	/* Appends a sample record and a struct unwind_state for each target that is in such a wait. */
+	/*
+	 * Appends a sample record and a struct unwind_state for each target that is in such a wait, and for
+	 * each that has unsent time.
+	 */
 	void (*scan_sleepers)(struct capture *capture, struct buffer *found);
+	/* Whether the thread has not run since `*wait` began. If so, brings `*wait` up to date. */
+	bool (*is_waiting)(struct capture *capture, struct wait_facts *wait);
 	void (*stop_waits)(struct capture *capture);
 
 	/* For the symbol thread. */

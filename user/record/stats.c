@@ -36,6 +36,7 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->lost_to_full_ring += window->lost_to_full_ring;
 	sum->lost_to_full_thread_table += window->lost_to_full_thread_table;
 	sum->lost_to_backlog += window->lost_to_backlog;
+	sum->lost_waits += window->lost_waits;
 	for (size_t stop = 0; stop < STOP_COUNT; stop++)
 		sum->stops[stop] += window->stops[stop];
 	sum->finished_in_user += window->finished_in_user;

@@ -12,6 +12,7 @@ struct stats {
 	uint64_t lost_to_full_ring;
 	uint64_t lost_to_full_thread_table;
 	uint64_t lost_to_backlog;
+	uint64_t lost_waits;        /* as in struct batch */
 	uint64_t stops[STOP_COUNT]; /* the samples, by why their walk ended */
 	uint64_t finished_in_user;
 	uint64_t settled_samples; /* these two leave out the recording's first second */

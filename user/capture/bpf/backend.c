@@ -171,6 +171,7 @@ static void backend_stop_samples(struct capture *capture)
 	struct backend *backend = backend_of(capture);
 
 	perf_events_stop_sampling(backend->events);
+	wait_channel_stop(programs_wait_channel(backend->programs));
 	backend->next_hotplug_check_ns = UINT64_MAX;
 }
 
@@ -195,6 +196,11 @@ static void backend_scan_sleepers(struct capture *capture, struct buffer *found)
 
 	programs_control(programs)->scan_wanted = 0;
 	programs_scan_sleepers(programs, found);
+}
+
+static bool backend_is_waiting(struct capture *capture, struct wait_facts *wait)
+{
+	return wait_channel_find(programs_wait_channel(backend_of(capture)->programs), wait);
 }
 
 static void backend_stop_waits(struct capture *capture)
@@ -240,6 +246,7 @@ struct capture *capture_bpf_new(void)
 		.load_runtime = backend_load_runtime,
 		.wants_scan = backend_wants_scan,
 		.scan_sleepers = backend_scan_sleepers,
+		.is_waiting = backend_is_waiting,
 		.stop_waits = backend_stop_waits,
 		.describe_kernel_address = backend_describe_kernel_address,
 		.wake = backend_wake,

@@ -38,6 +38,7 @@ struct programs {
 	int sampler_fd;
 	int bindings_fd;
 	struct bpf_control *control;
+	struct wait_channel wait_channel;
 	const volatile struct bpf_counters *counters;
 	_Atomic uint64_t *target_bits;
 	_Atomic uint64_t bytes;
@@ -83,7 +84,9 @@ static struct error *create_inner_maps(struct programs *programs, const struct b
 static void size_map(struct programs *programs, const char *name, size_t entries)
 {
 	struct bpf_map *map = map_named(programs, name);
-	size_t overhead = bpf_map__type(map) == BPF_MAP_TYPE_ARRAY ? 0 : HASH_ENTRY_OVERHEAD;
+	size_t overhead = bpf_map__type(map) == BPF_MAP_TYPE_ARRAY || bpf_map__type(map) == BPF_MAP_TYPE_QUEUE
+				  ? 0
+				  : HASH_ENTRY_OVERHEAD;
 
 	bpf_map__set_max_entries(map, entries);
 	programs->bytes += entries * (bpf_map__value_size(map) + overhead);
@@ -105,7 +108,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	config.ring_cpu_bits = settings->samples_in_nmi ? 0 : SHARED_RING_CPU_BITS;
 	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
 	/* A ring is mapped twice over, and all of it is resident from the start. */
-	if (!settings->samples_in_nmi && settings->cpu_limit <= FEW_CPUS)
+	if (!settings->samples_in_nmi && !settings->waits && settings->cpu_limit <= FEW_CPUS)
 		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
@@ -119,6 +122,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	size_map(programs, "bindings", BOUND_PROCESSES + 128 * programs->cpu_limit);
 	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
 	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
+	size_map(programs, "wait_ends", settings->waits ? WAIT_SLOTS + WAITING_THREADS : 1);
 
 	bpf_program__set_autoload(program_named(programs, "find_user_registers"), !config.has_task_helpers);
 	bpf_program__set_autoload(program_named(programs, "describe_address"), has_helper(BPF_FUNC_snprintf));
@@ -127,6 +131,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "on_wakeup"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
 	walkers_choose(object);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
@@ -163,7 +168,13 @@ static struct error *connect_maps(struct programs *programs)
 	programs->control = share_array(programs, "control");
 	programs->counters = share_array(programs, "counters");
 	programs->target_bits = share_array(programs, "target_bits");
-	if (!programs->control || !programs->counters || !programs->target_bits)
+	programs->wait_channel = (struct wait_channel){
+		.control = share_array(programs, "wait_control"),
+		.ends_fd = bpf_map__fd(map_named(programs, "wait_ends")),
+		.finder_fd = bpf_program__fd(program_named(programs, "find_wait")),
+	};
+	if (!programs->wait_channel.control || !programs->control || !programs->counters ||
+	    !programs->target_bits)
 		return load_refusal(errno, "to share a BPF array");
 	programs->bindings_fd = bpf_map__fd(map_named(programs, "bindings"));
 	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
@@ -280,6 +291,11 @@ bool programs_add_target(struct programs *programs, uint32_t id)
 volatile struct bpf_control *programs_control(struct programs *programs)
 {
 	return programs->control;
+}
+
+struct wait_channel *programs_wait_channel(struct programs *programs)
+{
+	return &programs->wait_channel;
 }
 
 uint64_t programs_counter(const struct programs *programs, enum counter counter)

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "capture/bpf/wait_channel.h"
 #include "include/control.h"
 
 struct program_settings {
@@ -41,6 +42,7 @@ int programs_sampler_fd(const struct programs *programs);
 bool programs_add_target(struct programs *programs, uint32_t id);
 
 volatile struct bpf_control *programs_control(struct programs *programs);
+struct wait_channel *programs_wait_channel(struct programs *programs);
 uint64_t programs_counter(const struct programs *programs, enum counter counter);
 
 size_t programs_ring_count(const struct programs *programs);

@@ -61,10 +61,11 @@ struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum backpre
 	batcher_begin(&rings->batcher, horizon_ns, backpressure);
 	VEC_EACH(reader, &rings->readers)
 		ring_buffer__consume(*reader);
+	wait_channel_drain(programs_wait_channel(rings->programs), &rings->batcher);
 
 	struct batch *batch = batcher_finish(&rings->batcher);
 
-	batch->lost_to_full_ring = newly_counted(rings, COUNT_RING_FULL);
+	batch->lost_to_full_ring += newly_counted(rings, COUNT_RING_FULL);
 	batch->lost_to_full_thread_table = newly_counted(rings, COUNT_THREADS_FULL);
 	return batch;
 }

@@ -1,28 +1,24 @@
 #include "record/offcpu/waits.h"
 
 #include "base/clock.h"
-#include "include/wait_split.h"
 
 /*
- * After a scan, the pause is this many times the CPU time of the kernel's pass over the tasks, plus this
- * many times that of reading the stacks. That limits scans to a small share of one core.
+ * From one scan to the next, the pause is this many times the CPU time of the kernel's pass over the tasks,
+ * plus this many times that of reading the stacks. That limits scans to a small share of one core.
  */
 #define PASS_PAUSE_FACTOR 50
 #define READING_PAUSE_FACTOR 20
 #define MIN_SCAN_PAUSE_NS (10 * NS_PER_MS)
-#define MAX_HELD_WAITS 131072
+/* For a while after a full ring has cost stacks, which only scans can get back, the pauses are much shorter.
+ */
+#define HURRY_NS NS_PER_SECOND
+#define HURRY_FACTOR 8
 
 struct open_wait {
-	struct sample_record task; /* of its beginning, with the latest facts of the wait */
-	char *command_line;
-	enum walk_stop stop;
-	bool finished_in_user;
-	node_id stack;
-	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
-	uint64_t charged_ns; /* its time up to here has been added to a window */
-	uint64_t read_ns;    /* when a scan had read its stack */
-	uint64_t read_in_window;
-	bool is_misread; /* the thread ran on meanwhile */
+	struct timed_wait timed;
+	struct buffer unread; /* what a scan found, until the stack is read */
+	uint64_t gone_ns;     /* when its thread was seen to have left it; 0 until then */
+	bool is_over;         /* it gets no more time, unless its end arrives */
 };
 
 static uint64_t key_of(const struct wait_facts *wait)
@@ -30,346 +26,273 @@ static uint64_t key_of(const struct wait_facts *wait)
 	return hash_word(wait->kernel_tid) ^ wait->begin_ns;
 }
 
-static enum thread_state state_of(enum wait_state state)
+static uint64_t own_cpu_ns(const struct waits *waits)
 {
-	static const enum thread_state states[] = {
-		[WAIT_SLEEPING] = STATE_SLEEPING,
-		[WAIT_IO] = STATE_IO,
-		[WAIT_RUNNABLE] = STATE_RUNNABLE,
-		[WAIT_THROTTLED] = STATE_THROTTLED,
-	};
-
-	return states[state];
+	return waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID);
 }
 
-static node_id add_state(struct waits *waits, node_id stack, enum thread_state state)
+static struct open_wait *open_wait(struct waits *waits, const struct sample_record *record)
 {
-	static const char *const labels[STATE_COUNT] = {
-		[STATE_SLEEPING] = "[sleeping]",
-		[STATE_IO] = "[io]",
-		[STATE_RUNNABLE] = "[runnable]",
-		[STATE_THROTTLED] = "[throttled]",
-	};
+	struct open_wait *wait = NEW(struct open_wait);
 
-	return stacks_add_label(waits->stacks, stack, labels[state]);
+	wait->timed.task = *record;
+	wait->timed.charged_ns = record->wait.begin_ns;
+	hashmap_put_pointer(&waits->open, key_of(&record->wait), wait);
+	return wait;
 }
 
-static node_id add_unknown_stack(struct waits *waits)
+static void free_wait(struct open_wait *wait)
 {
-	return stacks_add_label(waits->stacks, 0, INCOMPLETE_FRAME_NAME);
-}
-
-static struct sample_key key_of_task(struct waits *waits, const struct sample_record *record,
-				     const char *command_line)
-{
-	return (struct sample_key){ .thread = stacks_thread(waits->stacks, record, command_line),
-				    .cpu = waits->keeps_cpus ? record->cpu : NO_CPU };
-}
-
-static void add_settled(void *context, struct profile_sample sample)
-{
-	window_add_sample(context, sample);
-}
-
-static void settle(struct waits *waits)
-{
-	wait_sampling_settle(&waits->wait_sampling, add_settled, waits->stacks->window);
-}
-
-/* For each captured wait like this one, how many both wait sampling and the scans are expected to miss. */
-static double others_like(const struct waits *waits, const struct open_wait *wait, uint64_t length_ns)
-{
-	double chance = wait->task.flags & RECORD_SCANNED ? 0 : 1.0 / MAX(wait->task.wait.stands_for, 1);
-
-	if (length_ns >= LONG_WAIT_NS)
-		return 0;
-	if (length_ns >= SHORT_WAIT_NS && waits->scan_gap_ns)
-		chance += (1 - chance) * (double)length_ns / (double)waits->scan_gap_ns;
-	return chance > 0 && chance < 1 ? 1 / chance - 1 : 0;
-}
-
-static void charge(struct waits *waits, struct open_wait *wait, uint64_t until_ns, bool has_ended)
-{
-	const struct wait_facts *facts = &wait->task.wait;
-	struct window *window = waits->stacks->window;
-
-	wait->charged_ns = MAX(wait->charged_ns, window->start_ns);
-
-	/* A scan looks at the present, so a wait may begin past the end of the window. */
-	uint64_t length_ns = MAX(until_ns, facts->begin_ns) - facts->begin_ns;
-	struct wait_split split = wait_split(facts, facts->begin_ns + length_ns);
-	const struct {
-		enum thread_state state;
-		uint64_t end_ns;
-	} parts[] = {
-		{ state_of(facts->state), split.runnable_ns },
-		{ STATE_RUNNABLE, split.throttled_ns },
-		{ STATE_THROTTLED, until_ns },
-	};
-	struct profile_sample sample = { .key = key_of_task(waits, &wait->task, wait->command_line),
-					 .count = 1 };
-	double others = has_ended ? others_like(waits, wait, length_ns) : 0;
-
-	if (!has_ended && facts->state < WAIT_RUNNABLE && !facts->woken_ns &&
-	    wait->charged_ns == window->start_ns)
-		sample.key.flags = SAMPLE_NEVER_WOKE;
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-		uint64_t end_ns = MIN(parts[i].end_ns, until_ns);
-
-		if (end_ns <= wait->charged_ns)
-			continue;
-		sample.key.state = parts[i].state;
-		sample.key.stack = !i && wait->woken_stack ? wait->woken_stack
-							   : add_state(waits, wait->stack, parts[i].state);
-		sample.time_ns = wait->charged_ns;
-		sample.weight = (double)(end_ns - wait->charged_ns) / NS_PER_US;
-		if (wait->is_misread && length_ns < LONG_WAIT_NS)
-			wait_sampling_skip(&waits->wait_sampling, sample, true);
-		else if (others > 0)
-			wait_sampling_hold(&waits->wait_sampling, sample, length_ns >= SHORT_WAIT_NS, others);
-		else
-			window_add_sample(window, sample);
-		wait->charged_ns = end_ns;
-	}
-	if (waits->wait_sampling.held.len >= MAX_HELD_WAITS)
-		settle(waits);
-}
-
-static void take_skipped(struct waits *waits, const struct sample_record *record)
-{
-	struct profile_sample sum = { .key = key_of_task(waits, record, NULL) };
-	node_id unknown = add_unknown_stack(waits);
-
-	for (size_t is_long = 0; is_long < ARRAY_LEN(record->skipped.ns); is_long++) {
-		for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_THROTTLED; state++) {
-			uint64_t length_ns = record->skipped.ns[is_long][state - WAIT_SLEEPING];
-
-			if (!length_ns)
-				continue;
-			sum.key.state = state_of(state);
-			sum.key.stack = add_state(waits, unknown, sum.key.state);
-			/* A lower bound. */
-			sum.count = 1 + length_ns / (is_long ? LONG_WAIT_NS : SHORT_WAIT_NS);
-			sum.time_ns = record->time_ns - length_ns;
-			sum.weight = (double)length_ns / NS_PER_US;
-			wait_sampling_skip(&waits->wait_sampling, sum, is_long);
-		}
-	}
-}
-
-/* A scan sees a wait before the rings deliver it, so each source has its own latest wait for a thread. */
-static uint64_t latest_key(const struct wait_facts *wait, bool is_scanned)
-{
-	return pack_pair(wait->kernel_tid, is_scanned);
+	buffer_free(&wait->unread);
+	free(wait->timed.command_line);
+	free(wait);
 }
 
 static void close_wait(struct waits *waits, struct open_wait *wait)
 {
-	uint64_t key = key_of(&wait->task.wait);
-	uint64_t latest = latest_key(&wait->task.wait, wait->task.flags & RECORD_SCANNED);
-
-	if (hashmap_get(&waits->latest, latest) == key)
-		hashmap_remove(&waits->latest, latest);
-	hashmap_remove(&waits->open, key);
-	free(wait->command_line);
-	free(wait);
+	hashmap_remove(&waits->open, key_of(&wait->timed.task.wait));
+	free_wait(wait);
 }
 
-/* A thread has one wait at a time, so the end of any earlier one was lost. */
-static void close_waits_before(struct waits *waits, const struct wait_facts *later)
+static void add_stack(struct waits *waits, struct open_wait *wait, const struct sample *sample,
+		      const struct unwind_state *asleep)
 {
-	for (int is_scanned = 0; is_scanned <= 1; is_scanned++) {
-		uint64_t key = hashmap_get(&waits->latest, latest_key(later, is_scanned));
-		struct open_wait *wait = hashmap_get_pointer(&waits->open, key);
+	struct process *process = stacks_process(waits->time.stacks, sample);
 
-		if (wait && wait->task.wait.begin_ns < later->begin_ns)
-			close_wait(waits, wait);
-	}
+	wait->timed.command_line = process->command_line ? xstrdup(process->command_line) : NULL;
+	wait->timed.stack = stacks_add(waits->time.stacks, process, sample, asleep);
+	wait->timed.has_stack = true;
 }
 
-/* Where the end of a thread's last wait was lost, nothing else would ever close it. */
-static void close_waits_of_dead_threads(struct waits *waits)
+/* Steps over one entry of a scan. */
+static const struct unwind_state *parse_found(struct cursor *found, struct sample *sample)
 {
-	VEC(struct open_wait *) dead = { 0 };
-
-	HASHMAP_EACH(entry, &waits->open) {
-		struct open_wait *wait = entry->pointer;
-
-		if (!host_process_lives(waits->host, wait->task.tid))
-			VEC_PUSH(&dead, wait);
-	}
-	VEC_EACH(wait, &dead)
-		close_wait(waits, *wait);
-	VEC_FREE(&dead);
+	return sample_parse(found, sample) ? (const void *)cursor_take(found, sizeof(struct unwind_state))
+					   : NULL;
 }
 
-static struct open_wait *open_wait(struct waits *waits, const struct sample *sample,
-				   const struct unwind_state *asleep)
-{
-	const struct sample_record *record = sample->record;
-	struct process *process = stacks_process(waits->stacks, sample);
-	uint64_t key = key_of(&record->wait);
-	struct open_wait *wait = hashmap_get_pointer(&waits->open, key);
-
-	if (wait)
-		return wait;
-	if (!asleep)
-		close_waits_before(waits, &record->wait);
-	wait = NEW(struct open_wait);
-	wait->task = *record;
-	wait->command_line = process->command_line ? xstrdup(process->command_line) : NULL;
-	wait->stack = stacks_add(waits->stacks, process, sample, asleep);
-	wait->stop = waits->stacks->frames.stop;
-	wait->finished_in_user = waits->stacks->frames.finished_in_user;
-	wait->charged_ns = record->wait.begin_ns;
-	hashmap_put_pointer(&waits->open, key, wait);
-	hashmap_put(&waits->latest, latest_key(&record->wait, asleep), key);
-	return wait;
-}
-
-/* Drops a stack that was read while its thread ran on. The wait then counts like any that was not captured.
+/*
+ * Memory is read after the scan saw the thread in this wait: no page that was cached earlier is used. So if
+ * the thread is still in the wait afterwards, it did not run in between. The first check only saves work.
  */
-static void discard_stack(struct waits *waits, struct open_wait *wait, uint64_t length_ns)
+static void read_stack(struct waits *waits, struct open_wait *wait)
 {
-	struct stats *stats = &waits->stacks->window->stats;
+	struct cursor found = cursor_over(wait->unread.data, wait->unread.len);
+	struct sample sample;
+	const struct unwind_state *state = parse_found(&found, &sample);
+	struct wait_facts facts = wait->timed.task.wait;
 
-	wait->is_misread = true;
-	wait->stack = add_unknown_stack(waits);
-	wait->woken_stack = 0;
-	if (wait->read_in_window != waits->stacks->window->serial)
-		return;
-	stats->stops[wait->stop]--;
-	if (length_ns >= LONG_WAIT_NS) {
-		stats->stops[STOP_NOT_CAPTURED]++;
-		return;
+	if (state && !sample.record->user_frames) {
+		add_stack(waits, wait, &sample, state);
+	} else if (state && waits->capture->is_waiting(waits->capture, &facts)) {
+		struct stats *stats = &waits->time.stacks->window->stats;
+		const struct stats before = *stats;
+
+		add_stack(waits, wait, &sample, state);
+		if (!waits->capture->is_waiting(waits->capture, &facts)) {
+			*stats = before;
+			wait->timed.has_stack = false;
+			wait->timed.stack = 0;
+		}
 	}
-	stats->samples--;
-	stats->finished_in_user -= wait->finished_in_user;
-	if (wait->task.time_ns >= waits->stacks->settled_ns) {
-		stats->settled_samples--;
-		stats->settled_finished_in_user -= wait->finished_in_user;
-	}
+	buffer_free(&wait->unread);
 }
 
-static void end_wait(struct waits *waits, struct open_wait *wait, const struct sample *sample)
+/*
+ * A scan sees the present, and the tracker may be behind. A stack is read once the tracker has reached the
+ * beginning of its wait, and so knows the mappings of its frames.
+ */
+static void read_due_stacks(struct waits *waits)
 {
-	struct sample_record record = *sample->record;
+	if (!waits->unread.len)
+		return;
 
-	if (!wait) {
-		record.stop = STOP_NOT_CAPTURED;
-		wait = open_wait(waits,
-				 &(struct sample){ .record = &record, .attachments = sample->attachments },
-				 NULL);
-	} else if (wait->read_ns > record.time_ns) {
-		discard_stack(waits, wait, record.time_ns - record.wait.begin_ns);
+	uint64_t before_ns = own_cpu_ns(waits);
+	size_t kept = 0;
+
+	VEC_EACH(key, &waits->unread) {
+		struct open_wait *wait = hashmap_get_pointer(&waits->open, *key);
+
+		if (wait && wait->timed.charged_ns > waits->horizon_ns)
+			waits->unread.items[kept++] = *key;
+		else if (wait)
+			read_stack(waits, wait);
 	}
-	wait->task.wait = record.wait;
-	charge(waits, wait, record.time_ns, true);
-	close_wait(waits, wait);
+	waits->unread.len = kept;
+	/* The first scan reads every idle thread, so its cost does not predict that of the next. */
+	if (waits->has_scanned)
+		waits->scan_pause_ns += (own_cpu_ns(waits) - before_ns) * READING_PAUSE_FACTOR;
+}
+
+static void end_wait(struct waits *waits, struct open_wait *wait, const struct sample_record *record)
+{
+	/* With several rings, the end of a captured wait can overtake its beginning. */
+	bool awaits_beginning = !wait && record->wait.stands_for;
+
+	wait = wait ?: open_wait(waits, record);
+	wait->timed.task.wait = record->wait;
+	/* An end that found no room in a ring does not say whose it is. */
+	if (wait->timed.task.tid)
+		wait_time_charge(&waits->time, &wait->timed, record->time_ns, true);
+	if (awaits_beginning) {
+		wait->is_over = true;
+		wait->gone_ns = host_now_ns(waits->host);
+	} else {
+		close_wait(waits, wait);
+	}
 }
 
 void waits_take(struct waits *waits, const struct sample *sample)
 {
 	const struct sample_record *record = sample->record;
 
-	if (record->type == RECORD_WAITS_SKIPPED) {
-		take_skipped(waits, record);
-		return;
-	}
-	if (record->type == RECORD_WAIT_BEGIN) {
-		open_wait(waits, sample, NULL);
+	if (record->type == RECORD_WAITS_SKIPPED || record->type == RECORD_WAITS_UNSENT) {
+		wait_time_add_sums(&waits->time, record);
 		return;
 	}
 
 	struct open_wait *wait = hashmap_get_pointer(&waits->open, key_of(&record->wait));
 
 	if (record->type == RECORD_WAIT_END) {
-		end_wait(waits, wait, sample);
+		end_wait(waits, wait, record);
+	} else if (!wait && record->type == RECORD_WAIT_BEGIN) {
+		add_stack(waits, open_wait(waits, record), sample, NULL);
 	} else if (wait && record->type == RECORD_WAIT_WOKEN) {
-		wait->task.wait = record->wait;
-	} else if (wait) {
-		wait->woken_stack = stacks_add_waker(
-			waits->stacks, add_state(waits, wait->stack, state_of(record->wait.state)), sample);
+		wait->timed.task.wait = record->wait;
+	} else if (wait && record->type == RECORD_WAIT_WAKE) {
+		read_stack(waits, wait);
+		wait_time_add_waker(&waits->time, &wait->timed, sample);
 	}
 }
 
-/* Returns how long to pause before the next scan. */
-static uint64_t scan(struct waits *waits)
+/*
+ * Asks the kernel which open waits go on. The end of any other is on its way, or has been lost. Those whose
+ * end should have come by now are closed.
+ */
+static void check_open_waits(struct waits *waits)
+{
+	VEC(struct open_wait *) overdue = { 0 };
+
+	HASHMAP_EACH(entry, &waits->open) {
+		struct open_wait *wait = entry->pointer;
+
+		if (wait->gone_ns && wait->gone_ns < waits->horizon_ns)
+			VEC_PUSH(&overdue, wait);
+		else if (!wait->gone_ns &&
+			 !waits->capture->is_waiting(waits->capture, &wait->timed.task.wait))
+			wait->gone_ns = host_now_ns(waits->host);
+	}
+	VEC_EACH(wait, &overdue)
+		close_wait(waits, *wait);
+	VEC_FREE(&overdue);
+}
+
+/* A wait whose end may have been lost since the batch before is known to have lasted only until that batch.
+ */
+static void cut_waits_in_doubt(struct waits *waits)
+{
+	check_open_waits(waits);
+	HASHMAP_EACH(entry, &waits->open) {
+		struct open_wait *wait = entry->pointer;
+
+		if (wait->gone_ns && !wait->is_over) {
+			wait_time_charge(&waits->time, &wait->timed, waits->horizon_ns, true);
+			wait->is_over = true;
+		}
+	}
+}
+
+void waits_end_batch(struct waits *waits, const struct batch *batch)
+{
+	if (batch->lost_waits && !batch->lost_to_backlog)
+		waits->hurry_until_ns = host_now_ns(waits->host) + HURRY_NS;
+	if (batch->lost_wait_ends)
+		waits->doubt_until_ns = host_now_ns(waits->host);
+	if (waits->horizon_ns < waits->doubt_until_ns)
+		cut_waits_in_doubt(waits);
+	waits->horizon_ns = batch->horizon_ns;
+	read_due_stacks(waits);
+	wait_time_add_due(&waits->time, batch->horizon_ns);
+}
+
+static void take_found(struct waits *waits, const struct sample_record *record, size_t size)
+{
+	if (record->type == RECORD_WAITS_UNSENT) {
+		wait_time_add_sums(&waits->time, record);
+		return;
+	}
+	if (hashmap_get(&waits->open, key_of(&record->wait)))
+		return;
+
+	struct open_wait *wait = open_wait(waits, record);
+
+	if (!waits->has_scanned && (record->flags & RECORD_BEGAN_UNSEEN))
+		wait->timed.charged_ns = 0;
+	buffer_append(&wait->unread, record, size);
+	VEC_PUSH(&waits->unread, key_of(&record->wait));
+}
+
+static void scan(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
-	uint64_t before_ns = waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID);
-	struct sample sample;
+	uint64_t before_ns = own_cpu_ns(waits);
 
 	waits->capture->scan_sleepers(waits->capture, &found);
 
-	uint64_t cost_ns = waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
-	struct cursor records = cursor_over(found.data, found.len);
+	uint64_t pause_ns = MAX((own_cpu_ns(waits) - before_ns) * PASS_PAUSE_FACTOR, MIN_SCAN_PAUSE_NS);
+	struct cursor entries = cursor_over(found.data, found.len);
 
-	while (sample_parse(&records, &sample)) {
-		const struct unwind_state *state = (const void *)cursor_take(&records, sizeof(*state));
-
-		if (!state)
-			break;
-
-		struct open_wait *wait = open_wait(waits, &sample, state);
-
-		wait->read_ns = sample.record->user_frames ? host_now_ns(waits->host) : 0;
-		wait->read_in_window = waits->stacks->window->serial;
-		if (!waits->has_scanned && (sample.record->flags & RECORD_BEGAN_UNSEEN))
-			wait->charged_ns = 0;
-	}
-
-	/* The first scan reads every idle thread, so its cost does not predict that of the next. */
-	uint64_t reading_ns =
-		waits->has_scanned
-			? waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns
-			: 0;
-
+	for (struct sample sample; parse_found(&entries, &sample);)
+		take_found(waits, sample.record, (const char *)entries.at - (const char *)sample.record);
+	waits->scan_pause_ns = pause_ns;
+	read_due_stacks(waits);
 	waits->has_scanned = true;
-	return MAX(cost_ns * PASS_PAUSE_FACTOR + reading_ns * READING_PAUSE_FACTOR, MIN_SCAN_PAUSE_NS);
 }
 
 void waits_scan_if_due(struct waits *waits)
 {
 	bool is_wanted = waits->capture->wants_scan(waits->capture);
 	uint64_t now_ns = host_now_ns(waits->host);
+	uint64_t pause_ns = waits->scan_pause_ns / (now_ns < waits->hurry_until_ns ? HURRY_FACTOR : 1);
+	uint64_t *gap_ns = &waits->time.scan_gap_ns;
 
-	if (waits->has_scanned && (!(is_wanted || waits->needs_another_scan) || now_ns < waits->next_scan_ns))
+	if (waits->has_scanned &&
+	    (!(is_wanted || waits->needs_another_scan) || now_ns < waits->scanned_ns + pause_ns))
 		return;
 	if (waits->needs_another_scan)
-		waits->scan_gap_ns = (3 * waits->scan_gap_ns + now_ns - waits->scanned_ns) / 4;
+		*gap_ns = (3 * *gap_ns + now_ns - waits->scanned_ns) / 4;
 	else
-		waits->scan_gap_ns = waits->scan_gap_ns ?: 2 * MIN_SCAN_PAUSE_NS;
+		*gap_ns = *gap_ns ?: 2 * MIN_SCAN_PAUSE_NS;
 	waits->scanned_ns = now_ns;
 	/* A wait that is still too short for this scan is found by the next. */
 	waits->needs_another_scan = is_wanted;
-
-	uint64_t pause_ns = scan(waits);
-
-	waits->next_scan_ns = host_now_ns(waits->host) + pause_ns;
+	scan(waits);
 }
 
 void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 {
-	const struct window *window = waits->stacks->window;
+	const struct window *window = waits->time.stacks->window;
 
 	/* A wait that has not been captured yet also has time in this window. */
 	if (waits->has_scanned) {
-		waits->next_scan_ns = 0;
+		waits->scan_pause_ns = 0;
 		waits_scan_if_due(waits);
 	}
+	check_open_waits(waits);
 	if (!next)
 		waits->capture->stop_waits(waits->capture);
-	if (stats_lost(&window->stats))
-		close_waits_of_dead_threads(waits);
-	HASHMAP_EACH(entry, &waits->open)
-		charge(waits, entry->pointer, end_ns, false);
-	settle(waits);
+	HASHMAP_EACH(entry, &waits->open) {
+		struct open_wait *wait = entry->pointer;
+
+		if (!wait->is_over)
+			wait_time_charge(&waits->time, &wait->timed, end_ns, false);
+	}
+	wait_time_end_window(&waits->time, end_ns);
 	if (!next)
 		return;
 	/* This comes last, because a module belongs to one window at a time. */
 	HASHMAP_EACH(entry, &waits->open) {
-		struct open_wait *wait = entry->pointer;
+		struct timed_wait *wait = &((struct open_wait *)entry->pointer)->timed;
 
 		wait->stack = window_import(next, window, wait->stack);
 		wait->woken_stack = window_import(next, window, wait->woken_stack);
@@ -378,13 +301,9 @@ void waits_end_window(struct waits *waits, uint64_t end_ns, struct window *next)
 
 void waits_free(struct waits *waits)
 {
-	HASHMAP_EACH(entry, &waits->open) {
-		struct open_wait *wait = entry->pointer;
-
-		free(wait->command_line);
-		free(wait);
-	}
+	HASHMAP_EACH(entry, &waits->open)
+		free_wait(entry->pointer);
 	hashmap_free(&waits->open);
-	hashmap_free(&waits->latest);
-	wait_sampling_free(&waits->wait_sampling);
+	VEC_FREE(&waits->unread);
+	wait_time_free(&waits->time);
 }

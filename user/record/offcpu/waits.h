@@ -1,28 +1,30 @@
-/* Waits in progress, and turning them into weighted samples when they or their window end. */
+/* Waits in progress: from the records and scans that tell of them, to their end or that of the window. */
 #pragma once
 
-#include "record/offcpu/wait_sampling.h"
-#include "record/tracker/stacks.h"
+#include "record/offcpu/wait_time.h"
 
-/* Set the fields up to `keeps_cpus`; the rest starts as zero. */
+/* Set `capture`, `host` and what `time` asks for; the rest starts as zero. */
 struct waits {
-	struct stacks *stacks;
 	struct capture *capture;
 	const struct host *host;
-	bool keeps_cpus;
+	struct wait_time time;
 
-	struct hashmap open;   /* by thread and beginning */
-	struct hashmap latest; /* by thread: the keys of its last waits from a ring and from a scan */
-	struct wait_sampling wait_sampling;
+	struct hashmap open;     /* by thread and beginning */
+	VEC(uint64_t) unread;    /* the keys of those whose stacks are still to be read */
+	uint64_t horizon_ns;     /* of the last batch */
+	uint64_t doubt_until_ns; /* ends up to this moment may have been lost */
 	uint64_t scanned_ns;
-	uint64_t scan_gap_ns; /* the recent mean */
-	uint64_t next_scan_ns;
+	uint64_t scan_pause_ns;
+	uint64_t hurry_until_ns;
 	bool needs_another_scan;
 	bool has_scanned;
 };
 
 /* Any record but a sample. They must come in the order of their times. */
 void waits_take(struct waits *waits, const struct sample *sample);
+
+/* After the batch's events and records. */
+void waits_end_batch(struct waits *waits, const struct batch *batch);
 
 /*
  * Gets the stacks of waits that were not captured. The first scan finds all sleeping threads, and later

@@ -112,7 +112,7 @@ void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *t
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
-		.waits = { .stacks = &tracker->stacks, .capture = capture, .host = plan->host, .keeps_cpus = keeps_cpus(plan) },
+		.waits = { .capture = capture, .host = plan->host, .time = { .stacks = &tracker->stacks, .keeps_cpus = keeps_cpus(plan) } },
 	};
 	watch_containers(plan, tracker->stacks.containers);
 }
@@ -190,9 +190,10 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 	stats->lost_to_full_ring += batch->lost_to_full_ring;
 	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
 	stats->lost_to_backlog += batch->lost_to_backlog;
+	stats->lost_waits += batch->lost_waits;
 	stats->runtimes_refused |= batch->runtimes_refused;
-	stats->sampled_cpu_ns +=
-		(batch->lost_to_full_ring + batch->lost_to_backlog) * tracker->plan->period_ns;
+	stats->sampled_cpu_ns += (batch->lost_to_full_ring + batch->lost_to_backlog - batch->lost_waits) *
+				 tracker->plan->period_ns;
 }
 
 /* Gives the symbol thread the new locations, so that their names are ready when the window ends. */
@@ -228,6 +229,7 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	apply_events(tracker, batch);
 	take_samples(tracker, batch);
 	count_losses(tracker, batch);
+	waits_end_batch(&tracker->waits, batch);
 	if (batch->is_last)
 		return false;
 	mapping_lists_publish(&tracker->lists, batch->horizon_ns);

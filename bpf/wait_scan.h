@@ -1,0 +1,123 @@
+/* What userspace asks about waits: the scan for those that the hooks did not report, and whether one goes on.
+ */
+#pragma once
+
+#include "bpf/waits.h"
+
+struct rq___current {
+	struct task_struct *curr;
+} __attribute__((preserve_access_index));
+
+struct cfs_rq___owner {
+	struct rq___current *rq;
+} __attribute__((preserve_access_index));
+
+/* The scheduler makes a task its CPU's current one before the hook runs, but sets on_cpu only after. */
+static __always_inline bool is_on_cpu(const struct task_struct *task)
+{
+	/* The field's size differs between kernels. */
+	if (BPF_CORE_READ_BITFIELD(task, on_cpu))
+		return true;
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return false;
+
+	const struct cfs_rq___owner *queue = (const void *)BPF_CORE_READ(task, se.cfs_rq);
+
+	return (__u64)BPF_CORE_READ(queue, rq, curr) == address_of(task);
+}
+
+static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, __u64 now_ns)
+{
+	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
+	scratch->record.flags = RECORD_SCANNED;
+	if (config.kernel_stacks)
+		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
+							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
+	if (config.user_stacks && read_user_registers(scratch, task)) {
+		start_walk(scratch, true);
+		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
+		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
+	}
+}
+
+/* A record, then the user registers. With the output full, the kernel calls again for the same task. */
+static __always_inline bool write_found(struct seq_file *output, struct scratch *scratch)
+{
+	return !bpf_seq_write(output, &scratch->record, record_size(scratch)) &&
+	       !bpf_seq_write(output, &scratch->state, sizeof(scratch->state));
+}
+
+/* Reports a target that is in a wait that was not captured. Returns false if the output is full. */
+static __always_inline bool report_sleeper(struct seq_file *output, struct scratch *scratch,
+					   struct task_struct *task)
+{
+	struct thread_waits *waits = waits_of(task->pid);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!waits)
+		return true;
+	/* The hooks have never seen it. */
+	if (!waits->wait.kernel_tid) {
+		open_wait(waits, task, false, now_ns);
+		__sync_lock_test_and_set(&waits->found_ns, now_ns);
+		/* If it has just been given a CPU, the hook may have found no wait to end. */
+		if (is_on_cpu(task))
+			__sync_val_compare_and_swap(&waits->wait.begin_ns, now_ns, 0);
+	}
+
+	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
+
+	/* A wait that has just begun would most likely end before its stack had been read. */
+	if (!begin_ns || waits->wait.stands_for ||
+	    (begin_ns != waits->found_ns && now_ns < begin_ns + SHORT_WAIT_NS))
+		return true;
+	describe_sleeper(scratch, task, now_ns);
+	scratch->record.wait = waits->wait;
+	if (begin_ns == waits->found_ns)
+		scratch->record.flags |= RECORD_BEGAN_UNSEEN;
+	/* The task may have run meanwhile. */
+	if (scratch->record.wait.begin_ns != begin_ns || is_on_cpu(task) ||
+	    __sync_val_compare_and_swap(&waits->unclaimed_ns, begin_ns, 0) != begin_ns)
+		return true;
+	if (write_found(output, scratch))
+		return true;
+	__sync_val_compare_and_swap(&waits->unclaimed_ns, 0, begin_ns);
+	return false;
+}
+
+SEC("iter/task")
+int scan_sleepers(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct seq_file *output = context->meta->seq;
+	struct scratch *scratch = task ? scratch_at(0, task->thread_info.cpu) : NULL;
+
+	if (!scratch)
+		return 0;
+
+	struct thread_waits *waits = find_waits(task->pid);
+	__u64 taken_ns = waits && take_unsent(scratch, waits, task) ? scratch->record.time_ns : 0;
+	bool fits = !taken_ns || write_found(output, scratch);
+
+	if (fits && wants_waits_of(task) && !is_on_cpu(task))
+		fits = report_sleeper(output, scratch, task);
+	/* The kernel then drops all that was written for this task. */
+	if (!fits && waits && taken_ns)
+		__sync_val_compare_and_swap(&waits->unsent.until_ns, 0, taken_ns);
+	return 0;
+}
+
+/* Run by the profiler with a kernel tid and a wait's beginning. Returns whether the thread has not run since.
+ */
+SEC("raw_tp")
+int find_wait(const __u64 *arguments)
+{
+	const struct thread_waits *waits = find_waits(arguments[0]);
+	struct wait_control *shared = element(&wait_control, 0);
+
+	if (!waits || !shared)
+		return false;
+	shared->found = waits->wait;
+	asm volatile("" ::: "memory");
+	return waits->wait.begin_ns == arguments[1];
+}
