@@ -24,7 +24,7 @@ static void join_if_crowded(struct process *process)
 }
 
 /* First goes what no sample has needed. What stays is still exact, since no event was lost. */
-static void make_room(struct process *process, uint64_t time_ns)
+void known_mappings_make_room(struct process *process, uint64_t time_ns)
 {
 	size_t limit = process->start_stack ? MAX_MAPPINGS + 2 * process->read_count : MAX_UNSAMPLED_MAPPINGS;
 
@@ -39,9 +39,6 @@ static void make_room(struct process *process, uint64_t time_ns)
 
 void known_mappings_add(struct process *process, struct mapping_report report, uint64_t time_ns)
 {
-	join_if_crowded(process);
-	make_room(process, time_ns);
-
 	uint64_t file_key = hash_bytes(report.path, strlen(report.path), report.inode);
 
 	if (process->awaits_program)
@@ -49,6 +46,7 @@ void known_mappings_add(struct process *process, struct mapping_report report, u
 	process->awaits_program = false;
 	report.is_program = file_key == process->program_key;
 	address_space_map(&process->space, &report, time_ns);
+	join_if_crowded(process);
 }
 
 void known_mappings_distrust(struct process *process, uint64_t time_ns, bool keeps_permanent)

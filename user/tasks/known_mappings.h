@@ -8,6 +8,9 @@
 #include "tasks/proc_maps.h"
 #include "tasks/process.h"
 
+/* If the process has too many mappings, leaves most of them to /proc from `time_ns` on. */
+void known_mappings_make_room(struct process *process, uint64_t time_ns);
+
 /* Adds a mapping that an event reported. */
 void known_mappings_add(struct process *process, struct mapping_report report, uint64_t time_ns);
 

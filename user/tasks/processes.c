@@ -104,6 +104,8 @@ struct process *processes_map(struct processes *processes, uint32_t pid, const s
 	struct process *process = latest_or_new(processes, pid);
 	bool had_dead = process->space.dead.len;
 
+	if (!processes->is_looking_ahead)
+		known_mappings_make_room(process, time_ns);
 	known_mappings_add(process, *report, time_ns);
 	if (!had_dead && process->space.dead.len)
 		VEC_PUSH(&processes->changed_pids, pid);
@@ -196,7 +198,9 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 
 bool processes_confirm(struct processes *processes, const struct process *process)
 {
+	processes->is_looking_ahead = true;
 	processes->look_ahead(processes->context);
+	processes->is_looking_ahead = false;
 	return !process->is_replaced;
 }
 

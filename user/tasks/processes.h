@@ -17,6 +17,7 @@ struct processes {
 	struct roots roots;
 	uint64_t last_serial;
 	uint64_t exits_checked_ns;
+	bool is_looking_ahead;
 	uint64_t horizon_ns; /* the owner's: all events up to it have been applied */
 };
 
@@ -33,7 +34,8 @@ void processes_lose_events(struct processes *processes, uint64_t start_ns, uint6
 NEVER_NULL struct process *processes_of_record(struct processes *processes,
 					       const struct sample_record *record);
 
-/* Whether its pid still is this process's. Call it after reading /proc. It moves mappings. */
+/* Whether its pid still is this process's. Call it after reading /proc. It moves mappings, but frees no file.
+ */
 bool processes_confirm(struct processes *processes, const struct process *process);
 
 /* A moment up to which the process certainly ran this program, or 0. */

@@ -50,9 +50,25 @@ static const struct runtime_instance *owner_of(struct frames *frames, struct pro
 	return owner ? &owner->instance : NULL;
 }
 
-const struct mapping *frames_locate(struct frames *frames, struct process *process,
-				    const struct sample_record *record, uint64_t runtime_addr,
-				    struct place *place)
+static struct place file_place(struct frames *frames, struct process *process,
+			       const struct sample_record *record, struct mapped_file *file,
+			       uint64_t runtime_addr)
+{
+	file->sampled_ns = MAX(file->sampled_ns, record->time_ns);
+
+	struct module *module = module_cache_of_file(frames->modules, process, file);
+
+	if (module->kind == MODULE_GENERATED)
+		return jit_place(frames, process, record, runtime_addr);
+	module_cache_reopen(frames->modules, module, process, file);
+	if (module->runtime_file.runtime &&
+	    process_runtimes_attach(&process_extras(process)->runtimes, module, file))
+		announce_runtimes(frames, process);
+	return (struct place){ module, .addr = runtime_addr - file->bias };
+}
+
+bool frames_locate(struct frames *frames, struct process *process, const struct sample_record *record,
+		   uint64_t runtime_addr, struct place *place)
 {
 	const struct mapping *mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 
@@ -60,25 +76,12 @@ const struct mapping *frames_locate(struct frames *frames, struct process *proce
 	if ((!mapping || !mapping->file) && processes_complete(frames->modules->processes, process))
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 	if (!mapping)
-		return NULL;
-
-	struct mapped_file *file = mapping->file;
-
-	if (file)
-		file->sampled_ns = MAX(file->sampled_ns, record->time_ns);
-
-	struct module *module = file ? module_cache_of_file(frames->modules, process, file) : NULL;
-
-	if (!module || module->kind == MODULE_GENERATED) {
-		*place = jit_place(frames, process, record, runtime_addr);
-		return mapping;
-	}
-	module_cache_reopen(frames->modules, module, process, file);
-	if (module->runtime_file.runtime &&
-	    process_runtimes_attach(&process_extras(process)->runtimes, module, file))
-		announce_runtimes(frames, process);
-	*place = (struct place){ module, .addr = runtime_addr - file->bias };
-	return mapping;
+		return false;
+	/* Opening a file may apply later events, which move the mappings. */
+	frames->mapping = *mapping;
+	*place = mapping->file ? file_place(frames, process, record, mapping->file, runtime_addr)
+			       : jit_place(frames, process, record, runtime_addr);
+	return true;
 }
 
 static struct unwind_rule rule_at(struct frames *frames, const struct place *place)
@@ -193,12 +196,12 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 	for (size_t i = 0; i < record->user_frames; i++) {
 		struct place *place = &frames->places.items[i];
 		uint64_t runtime_addr = sample->user_frames[i] - (by_frame_pointer && i);
-		const struct mapping *mapping = frames_locate(frames, process, record, runtime_addr, place);
+		const struct mapping *mapping = &frames->mapping;
 		bool was_listed = record->list_version &&
 				  (i + 1 < record->user_frames || record->stop != STOP_NO_TABLE);
 		enum walk_stop stop = STOP_NOT_YET;
 
-		if (!mapping)
+		if (!frames_locate(frames, process, record, runtime_addr, place))
 			return STOP_NO_MAPPING;
 		frames->places.len++;
 		/* BPF left this frame by the rules of what was there before. */

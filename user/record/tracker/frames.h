@@ -31,16 +31,16 @@ struct frames {
 	bool finished_in_user;
 	bool has_timed_place; /* the same addresses may mean other code at another time */
 
+	struct mapping mapping; /* of the last frames_locate() */
 	uint64_t tables_requested;
 	struct stack_memory stack;
 	struct runtime_walker walker;
 	struct recent_rule *recent_rules;
 };
 
-/* Sets `*place` to where `runtime_addr` was at the record's moment. Returns its mapping, or NULL. */
-const struct mapping *frames_locate(struct frames *frames, struct process *process,
-				    const struct sample_record *record, uint64_t runtime_addr,
-				    struct place *place);
+/* Sets `*place` to where `runtime_addr` was at the record's moment. False if nothing is known there. */
+bool frames_locate(struct frames *frames, struct process *process, const struct sample_record *record,
+		   uint64_t runtime_addr, struct place *place);
 
 /* `asleep` has the registers of a thread that a scan found, whose stack is read now; else it is NULL. */
 void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,

@@ -33,14 +33,17 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 	if (runtimes->searched_mappings == process->space.live.len)
 		return false;
 	runtimes->searched_mappings = process->space.live.len;
-	VEC_EACH(mapping, &process->space.live) {
-		if (!mapping->file || !runtimes_suggested_by(mapping->file->path))
+	/* Opening a file may apply later events, which move the mappings. */
+	for (size_t i = 0; i < process->space.live.len; i++) {
+		struct mapped_file *file = process->space.live.items[i].file;
+
+		if (!file || !runtimes_suggested_by(file->path))
 			continue;
 
-		struct module *module = module_cache_of_file(modules, process, mapping->file);
+		struct module *module = module_cache_of_file(modules, process, file);
 
 		if (module->runtime_file.runtime)
-			has_found |= process_runtimes_attach(runtimes, module, mapping->file);
+			has_found |= process_runtimes_attach(runtimes, module, file);
 	}
 	return has_found;
 }
