@@ -1,0 +1,16 @@
+#!/usr/bin/env bats
+# Programs with known call graphs, recorded amid every kind of churn: see tests/chaos/run.
+
+load ../lib/helpers
+
+@test "the checker passes right stacks, and catches planted wrong ones" {
+	python3 -B "$ROOT/tests/chaos/check_test.py"
+}
+
+# bats test_tags=test-all
+@test "amid churn, no stack has an edge that its program lacks, or a name from another program" {
+	require_root
+	require_arch x86_64
+	require_mount_namespace
+	"$ROOT/tests/chaos/run" --seed 1
+}
