@@ -47,6 +47,21 @@ teardown_file() {
 	assert_share out.folded '^web;_start;.*;main;alpha_hot' 90 100
 }
 
+@test "Docker: a second daemon with --data-root and --userns-remap" {
+	echo 'remapped:x:900:900::/:/bin/false' >>/etc/passwd
+	echo 'remapped:x:900:' >>/etc/group
+	echo 'remapped:100000:65536' | tee /etc/subuid >/etc/subgid
+	export DOCKER_HOST=unix:///run/second.sock
+	start_background dockerd --iptables=false --bridge=none --containerd /run/containerd/containerd.sock -H "$DOCKER_HOST" \
+		--pidfile /run/second.pid --exec-root /run/second --data-root /var/lib/elsewhere --userns-remap remapped &>dockerd.log 4>&-
+	wait_until docker info >/dev/null || fail "$(<dockerd.log)"
+	tar -c -C "$BATS_FILE_TMPDIR/image-beta" . | docker import - beta
+	docker run -d --network none --name moved beta /app "$FOREVER" "$REST"
+	"$EBPROF" --container moved -F 999 -d 0.5 --no-inline --group-by container -o out.folded
+	docker kill moved
+	assert_share out.folded '^moved;_start;.*;main;beta_hot' 90 100
+}
+
 @test "containerd: a task by its name, and one with the annotations of a pod" {
 	id=$(echo pod | sha256sum | cut -c 1-64)
 	ctr run -d --null-io --rootfs "$BATS_FILE_TMPDIR/image-alpha" plain /app "$FOREVER" "$REST"

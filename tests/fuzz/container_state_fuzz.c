@@ -10,6 +10,8 @@ static const char *const files[] = {
 	"/run/containers/storage/overlay-containers/" ID "/userdata/config.json",
 	"/run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json",
 	"/run/runc/" ID "/state.json",
+	"/run/containerd/io.containerd.runtime.v2.task/moby/" ID "/config.json",
+	"/run/user/1000/crun/" ID "/status",
 	"/run/runc/job/state.json",
 	"/etc/docker/daemon.json",
 	"/etc/passwd",

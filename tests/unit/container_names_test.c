@@ -20,6 +20,10 @@
 #define DOCKER_CONFIG "/var/lib/docker/containers/" ID "/config.v2.json"
 #define PODMAN_LIST \
 	"[{\"id\":\"" OTHER_ID "\",\"names\":[\"no\"]},7,{\"names\":[\"web\",\"b\"],\"id\":\"" ID "\"}]"
+#define TASKS "/io.containerd.runtime.v2.task"
+#define DOCKER_MOUNTS(data, id)                                                                             \
+	"{\"mounts\":[{\"source\":\"/etc/hostname\"},{\"destination\":\"/etc/hostname\",\"source\":\"" data \
+	"/containers/" id "/hostname\"}]}"
 #define KUBELET_KEYS                                                                       \
 	"{\"io.kubernetes.container.name\":\"app\",\"io.kubernetes.pod.name\":\"shop-1\"," \
 	"\"io.kubernetes.pod.namespace\":\"prod\"}"
@@ -38,6 +42,35 @@ static const struct layout layouts[] = {
 	  "docker|||web|/system.slice/cron.service",
 	  { { "/etc/docker/daemon.json", "{\"data-root\": \"/srv/d\"}" },
 	    { "/srv/d/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } } },
+	/* userns-remap, then --data-root, then both with a shared network. */
+	{ "/docker/" ID,
+	  "docker|||web|",
+	  { { "/var/lib/docker/165536.165536/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } } },
+	{ "/docker/" ID,
+	  "docker|||web|",
+	  { { "/run/containerd" TASKS "/moby/" ID "/config.json", DOCKER_MOUNTS("/srv/d", ID) },
+	    { "/srv/d/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } } },
+	{ "/docker/" ID,
+	  "docker|||web|",
+	  { { "/run/docker/containerd/daemon" TASKS "/moby-7.7/" ID "/config.json",
+	      DOCKER_MOUNTS("/srv/containers/7.7", OTHER_ID) },
+	    { "/srv/containers/7.7/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } } },
+	/* Owners who are not in /etc/passwd. */
+	{ USER_SLICE "/docker-" ID ".scope",
+	  "docker|||web|",
+	  { { "/run/user/1000/docker/containerd/daemon" TASKS "/moby/" ID "/config.json",
+	      DOCKER_MOUNTS("/net/u/d", ID) },
+	    { "/net/u/d/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } } },
+	{ USER_SLICE "/libpod-" ID ".scope",
+	  "podman|||web|",
+	  { { "/run/user/1000/crun/" ID "/status",
+	      "{\"bundle\":\"/net/u/overlay-containers/" ID "/userdata\"}" },
+	    { "/net/u/overlay-containers/containers.json", PODMAN_LIST } } },
+	{ USER_SLICE "/libpod-" ID ".scope",
+	  "podman|||web|",
+	  { { "/run/user/1000/runc/" ID "/state.json",
+	      "{\"config\":{\"labels\":[\"bundle=/net/u/vfs-containers/" ID "/userdata\"]}}" },
+	    { "/net/u/vfs-containers/containers.json", PODMAN_LIST } } },
 	{ "/kubepods/pod1/" ID,
 	  "docker|prod|shop-1|app|",
 	  { { DOCKER_CONFIG, "{\"Name\":\"/k8s_app\",\"Config\":{\"Labels\":" KUBELET_KEYS "}}" } } },

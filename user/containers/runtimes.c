@@ -8,6 +8,9 @@
 
 #define PLACED_FRESH_NS (10 * NS_PER_MS)
 #define CGROUP_MOUNT "/sys/fs/cgroup"
+#define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
+#define DOCKER_TASKS "docker/containerd/daemon/" CONTAINERD_TASKS /* below /run, or a user's folder there */
+#define DOCKER_NAMESPACE "moby"
 #define SANDBOX_NAME "POD" /* Kubernetes' own name for the container that holds a pod's namespaces */
 
 #define AUTO_DOCUMENT CLEANUP(state_document_free) struct state_document
@@ -60,8 +63,7 @@ static bool name_in_docker_data(int root_fd, const char *data, struct container_
 {
 	AUTO_DOCUMENT config = { 0 };
 
-	if (!data ||
-	    !state_document_load(&config, root_fd, "%s/containers/%s/config.v2.json", data, identity->id))
+	if (!state_document_load(&config, root_fd, "%s/containers/%s/config.v2.json", data, identity->id))
 		return false;
 
 	const char *name = json_strings_find(&config.json, "/Name");
@@ -70,15 +72,78 @@ static bool name_in_docker_data(int root_fd, const char *data, struct container_
 	       (name && set_name(identity, name + (*name == '/'), "docker"));
 }
 
+/* With userns-remap, the daemon keeps its data one level down, in a folder called UID.GID. */
+static bool name_in_remapped_docker_data(int root_fd, const char *data, struct container_identity *identity)
+{
+	AUTO_LISTING folders = state_list(root_fd, data);
+
+	VEC_EACH(folder, &folders.names) {
+		AUTO_FREE char *remapped = xasprintf("%s/%s", data, *folder);
+
+		if (!(*folder)[strspn(*folder, "0123456789.")] &&
+		    name_in_docker_data(root_fd, remapped, identity))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Wherever the daemon's data has been moved to, a running container's /etc/hostname is mounted from
+ * DATA/containers/ID/hostname. The id is another container's if the two share a network. `tasks` is the
+ * folder of one containerd namespace.
+ */
+static bool name_from_docker_mounts(int root_fd, const char *tasks, struct container_identity *identity)
+{
+	const size_t tail_len = strlen("/containers/") + CONTAINER_ID_DIGITS + strlen("/hostname");
+	AUTO_DOCUMENT config = { 0 };
+
+	if (!state_document_load(&config, root_fd, "%s/%s/config.json", tasks, identity->id))
+		return false;
+	VEC_EACH(string, &config.json.strings) {
+		size_t len = strlen(string->value);
+
+		if (!text_starts_with(string->path, "/mounts/") || len <= tail_len ||
+		    !text_starts_with(string->value + len - tail_len, "/containers/") ||
+		    !text_ends_with(string->value, "/hostname"))
+			continue;
+
+		AUTO_FREE char *data = xstrndup(string->value, len - tail_len);
+
+		return name_in_docker_data(root_fd, data, identity);
+	}
+	return false;
+}
+
 static bool name_from_docker(struct runtime_state *state, struct container_identity *identity)
 {
+	/* The system's containerd, or one that the daemon has started itself. */
+	static const char *const task_roots[] = { "/run/containerd/" CONTAINERD_TASKS, "/run/" DOCKER_TASKS,
+						  "/run/snap." DOCKER_TASKS };
 	AUTO_DOCUMENT settings = { 0 };
 
-	return name_in_docker_data(state->root_fd, "/var/lib/docker", identity) ||
-	       name_in_docker_data(state->root_fd, "/var/snap/docker/common/var-lib-docker", identity) ||
-	       (state_document_load(&settings, state->root_fd, "/etc/docker/daemon.json") &&
-		name_in_docker_data(state->root_fd, json_strings_find(&settings.json, "/data-root"),
-				    identity));
+	state_document_load(&settings, state->root_fd, "/etc/docker/daemon.json");
+
+	const char *const data_roots[] = { json_strings_find(&settings.json, "/data-root"), "/var/lib/docker",
+					   "/var/snap/docker/common/var-lib-docker" };
+
+	for (size_t i = 0; i < ARRAY_LEN(data_roots); i++) {
+		if (data_roots[i] && (name_in_docker_data(state->root_fd, data_roots[i], identity) ||
+				      name_in_remapped_docker_data(state->root_fd, data_roots[i], identity)))
+			return true;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(task_roots); i++) {
+		AUTO_LISTING namespaces = state_list(state->root_fd, task_roots[i]);
+
+		VEC_EACH(name, &namespaces.names) {
+			AUTO_FREE char *tasks = xasprintf("%s/%s", task_roots[i], *name);
+
+			/* With userns-remap, the namespace is moby-UID.GID. */
+			if (text_starts_with(*name, DOCKER_NAMESPACE) &&
+			    name_from_docker_mounts(state->root_fd, tasks, identity))
+				return true;
+		}
+	}
+	return false;
 }
 
 static bool name_in_podman_list(const struct json_strings *list, struct container_identity *identity)
@@ -125,12 +190,12 @@ static bool name_in_podman_storage(struct runtime_state *state, const char *pare
 }
 
 /* The directory of the container's config.json, as runc or crun has noted it. The caller frees it. */
-static char *find_bundle(int root_fd, const char *id)
+static char *find_bundle(int root_fd, const char *run, const char *id)
 {
 	AUTO_DOCUMENT status = { 0 };
 
-	if (!state_document_load(&status, root_fd, "/run/runc/%s/state.json", id) &&
-	    !state_document_load(&status, root_fd, "/run/crun/%s/status", id))
+	if (!state_document_load(&status, root_fd, "%s/runc/%s/state.json", run, id) &&
+	    !state_document_load(&status, root_fd, "%s/crun/%s/status", run, id))
 		return NULL;
 	VEC_EACH(string, &status.json.strings) {
 		if (strcmp(string->path, "/bundle") == 0)
@@ -142,20 +207,24 @@ static char *find_bundle(int root_fd, const char *id)
 	return NULL;
 }
 
-static bool name_from_podman(struct runtime_state *state, struct container_identity *identity)
+/* Wherever the storage has been moved to, a bundle is DIRECTORY/ID/userdata. */
+static bool name_from_podman_bundle(struct runtime_state *state, const char *run,
+				    struct container_identity *identity)
 {
-	if (name_in_podman_storage(state, "/var/lib", identity) ||
-	    name_in_podman_storage(state, "/run", identity))
-		return true;
-
-	/* Wherever the storage has been moved to, a bundle is DIRECTORY/ID/userdata. */
-	AUTO_FREE char *directory = find_bundle(state->root_fd, identity->id);
+	AUTO_FREE char *directory = find_bundle(state->root_fd, run, identity->id);
 	char *id = directory ? strstr(directory, identity->id) : NULL;
 
 	if (!id)
 		return false;
 	*id = '\0';
 	return name_in_podman_directory(state, directory, identity);
+}
+
+static bool name_from_podman(struct runtime_state *state, struct container_identity *identity)
+{
+	return name_in_podman_storage(state, "/var/lib", identity) ||
+	       name_in_podman_storage(state, "/run", identity) ||
+	       name_from_podman_bundle(state, "/run", identity);
 }
 
 static bool name_from_crio(struct runtime_state *state, struct container_identity *identity)
@@ -174,7 +243,7 @@ static bool name_from_containerd(struct runtime_state *state, struct container_i
 					      "/var/snap/microk8s/common/run/containerd" };
 
 	for (size_t i = 0; i < ARRAY_LEN(states); i++) {
-		AUTO_FREE char *tasks = xasprintf("%s/io.containerd.runtime.v2.task", states[i]);
+		AUTO_FREE char *tasks = xasprintf("%s/" CONTAINERD_TASKS, states[i]);
 		AUTO_LISTING namespaces = state_list(state->root_fd, tasks);
 		AUTO_DOCUMENT config = { 0 };
 
@@ -217,7 +286,7 @@ static bool name_from_kubelet(struct runtime_state *state, struct container_iden
 	return false;
 }
 
-static bool name_from_user(struct runtime_state *state, uid_t owner, struct container_identity *identity)
+static bool name_from_home(struct runtime_state *state, uid_t owner, struct container_identity *identity)
 {
 	AUTO_FREE char *home = state_home_of(state->root_fd, owner);
 
@@ -229,6 +298,20 @@ static bool name_from_user(struct runtime_state *state, uid_t owner, struct cont
 
 	return name_in_podman_storage(state, share, identity) ||
 	       name_in_docker_data(state->root_fd, docker, identity);
+}
+
+/*
+ * A user from a directory service has no line in /etc/passwd, and XDG_DATA_HOME can move the data. But the
+ * runtime's folder for that uid leads to it.
+ */
+static bool name_from_user(struct runtime_state *state, uid_t owner, struct container_identity *identity)
+{
+	AUTO_FREE char *run = xasprintf("/run/user/%u", owner);
+	AUTO_FREE char *tasks = xasprintf("%s/" DOCKER_TASKS "/" DOCKER_NAMESPACE, run);
+
+	return name_from_podman_bundle(state, run, identity) ||
+	       name_from_docker_mounts(state->root_fd, tasks, identity) ||
+	       name_from_home(state, owner, identity);
 }
 
 bool runtime_state_name(struct runtime_state *state, uid_t owner, struct container_identity *identity)
