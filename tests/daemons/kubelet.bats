@@ -73,7 +73,7 @@ teardown_file() {
 }
 
 @test "the DaemonSet's pod has the privileges to name the node's pods and their stacks" {
-	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	echo 3 >/proc/sys/kernel/perf_event_paranoid
 	jq '.spec.template.spec | .volumes = [{name: "usr", hostPath: {path: "/usr"}}] | .containers[0] += {
 		image: "ebprof:1", volumeMounts: [{name: "usr", mountPath: "/usr", readOnly: true}],
 		args: ["-a", "-d", "6", "--no-inline", "--group-by", "container", "-o", "-"]}' \

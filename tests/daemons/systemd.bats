@@ -9,12 +9,15 @@ setup_file() {
 	compile_workload split
 }
 
-@test "the unit's sandbox leaves stacks whole and named, and a stop writes the last window" {
+@test "the unit's sandbox leaves stacks whole and named, services are told apart, and a stop writes the last window" {
 	mkdir -p /etc/default /etc/systemd/system/ebprof.service.d /var/lib
 	for target in sysinit basic shutdown; do printf '[Unit]\nDefaultDependencies=no\n' >"/etc/systemd/system/$target.target"; done
 	printf '[Service]\nStandardOutput=append:/run/ebprof.log\n' >/etc/systemd/system/ebprof.service.d/log.conf
 	echo 'EBPROF_OPTIONS=-F 499 --no-inline' >/etc/default/ebprof
-	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	echo 3 >/proc/sys/kernel/perf_event_paranoid # Debian's default
+	printf '[Service]\nType=oneshot\nUser=65534\nExecStart=%s 1000\n' "$BIN/split" >/etc/systemd/system/job.service
+	mkdir /var/lib/ebprof
+	(cd /var/lib/ebprof && touch window-1{0000..1441}.json.gz)
 	mount -t tmpfs none /run
 	start_background unshare -pf --mount-proc --kill-child env container=test /lib/systemd/systemd \
 		--unit=basic.target --log-target=null --show-status=no 4>&-
@@ -25,12 +28,14 @@ setup_file() {
 	recorder=$("${inside[@]}" systemctl show -P MainPID ebprof)
 	wait_until "${inside[@]}" sh -c "cat /run/ebprof.log >&2; grep -qs ebprof-drain /proc/$recorder/task/*/comm"
 	assert_matches "$("${inside[@]}" cat "/proc/$recorder/status")" 'NoNewPrivs:.1.Seccomp:.2'
-	"${inside[@]}" -S 65534 -G 65534 "$BIN/split" 1000
+	"${inside[@]}" systemctl start job
 	"${inside[@]}" systemctl stop ebprof
 
 	assert_equal "$("${inside[@]}" systemctl show -P Result ebprof)" success
 	refute_matches "$(</run/ebprof.log)" warning
-	"$EBPROF" report -o out.folded /var/lib/ebprof/window-*.json.gz
-	assert_share out.folded '^split;_start;.*;main;work' 95 100 '^split;'
+	earlier=(/var/lib/ebprof/window-1????.json.gz)
+	assert_equal "${#earlier[@]} ${earlier[0]##*/}" '1440 window-10002.json.gz'
+	"$EBPROF" report --group-by container -o out.folded /var/lib/ebprof/window-*Z.json.gz
+	assert_share out.folded '^job.service;_start;.*;main;work' 95 100 ';main;work'
 	assert_stack out.folded ';do_syscall_64_\[k\]'
 }

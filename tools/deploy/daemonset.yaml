@@ -1,5 +1,5 @@
 # Profiles every node, and pushes each window to Pyroscope. Build the image from Containerfile, in this directory,
-# and set its name and the server's URL below. The namespace must allow hostPID and added capabilities:
+# and set its name and the server's URL below. The namespace must allow privileged pods:
 #   kubectl create namespace ebprof
 #   kubectl label namespace ebprof pod-security.kubernetes.io/enforce=privileged
 #   kubectl apply -f daemonset.yaml
@@ -44,16 +44,9 @@ spec:
             limits:
               memory: 512Mi
           securityContext:
-            runAsUser: 0 # added capabilities apply only to root
-            allowPrivilegeEscalation: false
+            runAsUser: 0
             readOnlyRootFilesystem: true
-            # The default profile forbids reading /proc of processes outside the container.
-            appArmorProfile:
-              type: Unconfined
-            # Not every runtime's default profile allows bpf() and perf_event_open() without SYS_ADMIN.
-            seccompProfile:
-              type: Unconfined
-            capabilities:
-              drop: [ALL]
-              # Debian's and Ubuntu's kernels also need SYS_ADMIN while kernel.perf_event_paranoid is above 2.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+            # ebprof needs SYS_ADMIN on Debian's and Ubuntu's kernels, and the default AppArmor profile forbids reading
+            # /proc of processes outside the container. This is the one way to lift that profile that every version
+            # of Kubernetes has: appArmorProfile needs 1.30, and the annotation before it is deprecated.
+            privileged: true
