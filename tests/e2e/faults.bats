@@ -8,21 +8,20 @@ setup_file() {
 	require_root
 	compile_workload split
 	compile_workload crowd
+	compile_workload bpf_objects -lbpf
 }
 
-# Prints the recorder's BPF objects as bpftool's "prog id N" and "map id N".
+# Prints the recorder's BPF objects as "prog id N" and "map id N".
 bpf_objects() {
 	sed -n 's/^\(prog\|map\)_id:\s*/\1 id /p' /proc/"$RECORDER"/fdinfo/* | sort -u
 }
 
 is_gone() {
 	# shellcheck disable=SC2086 # the kind, "id" and the number
-	! bpftool ${1/ / show } &>/dev/null
+	! "$BIN/bpf_objects" $1
 }
 
 @test "SIGKILL leaves nothing loaded and no file, and the earlier profile whole" {
-	PATH+=:/usr/sbin
-	require_command bpftool
 	echo 'earlier 1' >out.folded
 	start_background "$BIN/split" 100000
 	start_recording -p "$PID" -o out.json.gz

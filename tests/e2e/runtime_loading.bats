@@ -6,21 +6,15 @@ load ../lib/recording
 
 setup_file() {
 	require_root
-	require_command bpftool
+	compile_workload bpf_objects -lbpf
 	compile_workload split
 }
 
 # Prints the runtimes whose functions are in the program that the recorder runs for each sample.
 loaded_runtimes() {
-	local map program
-	while read -r map; do
-		[[ $(bpftool -j map show id "$map" | jq -r .name) == take_sample_now ]] || continue
-		program=$(bpftool -j map lookup id "$map" key 0 0 0 0 |
-			jq -r '.value | reverse | "0x" + (map(ltrimstr("0x")) | join(""))')
-		bpftool prog dump xlated id $((program)) | grep -oE '^[_a-z0-9 ]* (python|hotspot|walk)_[a-z_]*\(' |
-			grep -oE 'python|hotspot|walk' | sort -u | xargs
-		return
-	done < <(cat "/proc/$RECORDER"/fdinfo/* 2>/dev/null | sed -n 's/^map_id:\s*//p')
+	local maps
+	mapfile -t maps < <(cat "/proc/$RECORDER"/fdinfo/* 2>/dev/null | sed -n 's/^map_id:\s*//p')
+	"$BIN/bpf_objects" functions take_sample_now "${maps[@]}" | grep -oE '^(python|hotspot|walk)_' | tr -d _ | sort -u | xargs
 }
 
 has_loaded() {
