@@ -90,3 +90,16 @@ push_briefly() {
 	run -1 push_briefly --push "http://$SERVER" --push-token-file absent
 	assert_matches "$output" 'cannot read the file given to --push-token-file'
 }
+
+@test "if a push is the only output, what the server did not take is saved" {
+	mkdir spare
+	start_mock 401
+	TMPDIR=$PWD/spare run -0 "$EBPROF" --push "http://$SERVER" --stats stats.json -- "$BIN/split" 100
+	assert_matches "$output" "dropped 1.*saved the profile in $PWD/spare/ebprof-.{6}.json.gz"
+	"$EBPROF" report spare/* -o out.folded
+	assert_equal "$(folded_total out.folded)" "$(jq .samples stats.json)"
+	rm spare/*
+	TMPDIR=$PWD/spare run -0 "$EBPROF" --push "http://$SERVER" -- "$BIN/split" 100
+	assert_matches "$output" 'pushed 1 window, dropped 0'
+	assert_equal "$(ls -A spare)" ''
+}

@@ -76,7 +76,8 @@ files() {
 }
 
 @test "--repeat runs the command again for each profile, and stops at a failure" {
-	"$EBPROF" --repeat 3 -o run.folded -- "$BIN/split" 100
+	"$EBPROF" --repeat 3 -o run.folded --stats stats.json -- "$BIN/split" 100
+	assert_between "$(account .target_cpu_seconds)" 0.25 0.6 "the CPU time of all runs"
 	assert_equal "$(files 'run*')" "run.1.folded run.2.folded run.3.folded"
 	for file in run*; do assert_count_near "$(folded_total "$file" ';work;')" 100 25; done
 	run -7 "$EBPROF" --repeat 3 -o failed.folded -- sh -c 'exit 7'

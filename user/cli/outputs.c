@@ -144,12 +144,13 @@ static const struct profile *filter(struct filtered *filtered, const struct prof
 }
 
 static struct error *write_one(const struct output_request *request, const char *path,
-			       const struct output_job *job, struct filtered *filtered)
+			       const struct output_job *job, struct write_options options,
+			       struct filtered *filtered)
 {
 	struct view view = request->ignores_view || !job->view ? (struct view){ 0 } : *job->view;
-	struct write_options options = { .view = &view, .next_command = job->next_command };
 	const struct profile *profile = job->profile;
 
+	options.view = &view;
 	view.keep_dispatch |= request->format->needs_timeline;
 	if (!request->ignores_view)
 		profile = filter(filtered, profile, &view);
@@ -165,11 +166,19 @@ int outputs_write(const struct outputs *outputs, const struct output_job *job)
 
 	for (size_t i = 0; i < outputs->requests.len; i++) {
 		const struct output_request *request = &outputs->requests.items[i];
-		struct error *error =
-			write_one(request, job->paths ? job->paths[i] : request->path, job, &filtered);
+		struct output_place *place = job->places ? &job->places[i] : NULL;
+		struct write_options options = { .next_command =
+							 status == STATUS_OK ? job->next_command : NULL,
+						 .previous_name = place ? place->previous_name : NULL };
 
-		if (job->written)
-			job->written[i] = !error;
+		if (place && !place->path)
+			continue;
+
+		struct error *error =
+			write_one(request, place ? place->path : request->path, job, options, &filtered);
+
+		if (place)
+			place->is_written = !error;
 		if (error && error->code == EPIPE)
 			error_hint(error, "the program that was reading it closed the pipe");
 		if (message_error(error))

@@ -24,12 +24,18 @@ struct error *outputs_check(struct outputs *outputs);
 
 bool outputs_need_timeline(const struct outputs *outputs);
 
+/* Where one request's output goes this time. */
+struct output_place {
+	char *path;          /* NULL to leave it out */
+	char *previous_name; /* as in struct write_options */
+	bool is_written;     /* the result */
+};
+
 struct output_job {
 	const struct profile *profile; /* before any filter */
 	const struct view *view;
-	const char *next_command; /* for the summary, or NULL */
-	char *const *paths;       /* if not NULL, one for each request, used instead of its own path */
-	bool *written;            /* if not NULL, one for each request, set to whether it was written */
+	const char *next_command;    /* for the summary, or NULL. It is left out once an output has failed */
+	struct output_place *places; /* if not NULL, one for each request, used instead of its own path */
 };
 
 /* Writes every output, printing each failure and going on. Returns an exit status. */

@@ -30,6 +30,7 @@ struct pusher {
 	size_t queued_bytes;
 	uint64_t submitted;
 	uint64_t sent;
+	bool is_behind;       /* the latest window has not been accepted */
 	uint64_t deadline_ns; /* 0 until finishing */
 	struct error *problem;
 	char *last_message;
@@ -111,6 +112,7 @@ static void deliver(struct pusher *pusher, const struct buffer *body)
 		pthread_mutex_lock(&pusher->lock);
 		if (!answer.error) {
 			pusher->sent++;
+			pusher->is_behind = pusher->queue.len > 0;
 			pusher->failures = 0;
 			pusher->has_overflowed = false;
 			free(TAKE(pusher->last_message));
@@ -216,8 +218,26 @@ void push_submit(struct pusher *pusher, struct buffer *body)
 	VEC_PUSH(&pusher->queue, tight);
 	pusher->queued_bytes += tight.len;
 	pusher->submitted++;
+	pusher->is_behind = true;
 	pthread_cond_signal(&pusher->changed);
 	pthread_mutex_unlock(&pusher->lock);
+}
+
+void push_limit_queue(struct pusher *pusher, size_t bytes)
+{
+	pthread_mutex_lock(&pusher->lock);
+	pusher->config.queue_bytes = MIN(pusher->config.queue_bytes, bytes);
+	pthread_mutex_unlock(&pusher->lock);
+}
+
+bool push_is_up_to_date(struct pusher *pusher)
+{
+	pthread_mutex_lock(&pusher->lock);
+
+	bool is_behind = pusher->is_behind;
+
+	pthread_mutex_unlock(&pusher->lock);
+	return !is_behind;
 }
 
 struct error *push_take_problem(struct pusher *pusher)
@@ -245,7 +265,7 @@ struct error *push_finish(struct pusher *pusher, struct push_counts *counts)
 	struct error *problem = push_take_problem(pusher);
 
 	pthread_mutex_lock(&pusher->lock);
-	*counts = (struct push_counts){ pusher->sent, pusher->submitted - pusher->sent };
+	*counts = (struct push_counts){ pusher->sent, pusher->submitted - pusher->sent, !pusher->is_behind };
 	pthread_mutex_unlock(&pusher->lock);
 	if (is_stuck)
 		return problem;

@@ -17,6 +17,7 @@ struct push_config {
 struct push_counts {
 	uint64_t sent;
 	uint64_t dropped;
+	bool is_up_to_date; /* as push_is_up_to_date() says at the end */
 };
 
 struct pusher;
@@ -26,6 +27,12 @@ struct error *push_start(const struct push_config *config, struct pusher **start
 
 /* Queues a window's request, taking its bytes. Never waits for the network. */
 void push_submit(struct pusher *pusher, struct buffer *body);
+
+/* Lowers `queue_bytes`, from the next window on. */
+void push_limit_queue(struct pusher *pusher, size_t bytes);
+
+/* Whether the server has accepted the latest window, or there has been none. */
+bool push_is_up_to_date(struct pusher *pusher);
 
 /* Returns the latest failure once, or NULL. A failure that repeats the previous one is not returned. */
 struct error *push_take_problem(struct pusher *pusher);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,6 +85,9 @@ struct error *record_files_prepare(struct record_files *files, bool has_command,
 {
 	if (!files->outputs.requests.len && wants_default)
 		add_defaults(files, has_command);
+	VEC_EACH(request, &files->outputs.requests)
+		VEC_PUSH(&files->histories,
+			 (struct output_history){ .descriptor = output_descriptor(request->path) });
 	return outputs_check(&files->outputs);
 }
 
@@ -95,90 +98,118 @@ static bool is_unchanged(const struct written_file *file)
 	return !lstat(file->path, &status) && status.st_dev == file->device && status.st_ino == file->inode;
 }
 
-/* A name without a placeholder holds the latest window. The previous window gets a numbered name. */
-static void rename_previous_window(struct record_files *files, const char *path)
+static bool has_hung_up(int descriptor)
 {
-	VEC_EACH(file, &files->written) {
-		if (strcmp(file->path, path) != 0 || !is_unchanged(file))
-			continue;
+	struct pollfd state = { .fd = descriptor };
 
-		char *aside = numbered(path, file->window);
-
-		if (rename(path, aside))
-			message_nonfatal(
-				error_errno(errno, "cannot rename the previous window to %s", aside));
-		free(file->path);
-		file->path = aside;
-	}
+	return poll(&state, 1, 0) > 0 && (state.revents & (POLLERR | POLLHUP));
 }
 
-static void note_written(struct record_files *files, char *path)
+bool record_files_have_no_reader(const struct record_files *files, int *watched_fd)
+{
+	*watched_fd = -1;
+	VEC_EACH(history, &files->histories) {
+		if (!has_hung_up(history->descriptor)) {
+			*watched_fd = history->descriptor;
+			return false;
+		}
+	}
+	return files->histories.len > 0;
+}
+
+/* This run's file at that path, if it is still there. Only an output's latest file can have its next name. */
+static struct written_file *find_written(const struct output_history *history, const char *path)
+{
+	struct written_file *latest =
+		history->files.len ? &history->files.items[history->files.len - 1] : NULL;
+
+	return latest && !strcmp(latest->path, path) && is_unchanged(latest) ? latest : NULL;
+}
+
+static struct output_place place_window(const struct record_files *files, size_t index, uint64_t unix_ns)
+{
+	const struct output_history *history = &files->histories.items[index];
+	const char *pattern = files->outputs.requests.items[index].path;
+
+	if (history->is_abandoned)
+		return (struct output_place){ 0 };
+
+	char *path = window_path(files, pattern, files->windows, unix_ns);
+	const struct written_file *previous = find_written(history, path);
+
+	/* A name without a placeholder holds the latest window. The previous window gets a numbered name. */
+	if (previous)
+		return (struct output_place){ path, numbered(basename(path), previous->window), false };
+	if (files->saves_default && !strcmp(path, SAVED))
+		return (struct output_place){ path, xstrdup(SAVED_PREVIOUS), false };
+	return (struct output_place){ .path = path };
+}
+
+static void note_written(struct output_history *history, const struct output_place *place, uint64_t window)
 {
 	struct stat status;
 
-	if (output_is_stream(path) || lstat(path, &status))
-		free(path);
-	else
-		VEC_PUSH(&files->written,
-			 (struct written_file){ path, files->windows, status.st_dev, status.st_ino });
-}
-
-static void drop_old_windows(struct record_files *files)
-{
-	size_t kept = 0;
-
-	VEC_EACH(file, &files->written) {
-		if (file->window + MAX(files->keep, 1) > files->windows) {
-			files->written.items[kept++] = *file;
-			continue;
+	VEC_EACH(file, &history->files) {
+		if (place->previous_name && !strcmp(file->path, place->path)) {
+			free(file->path);
+			file->path = numbered(place->path, file->window);
 		}
-		if (files->keep && is_unchanged(file) && unlink(file->path))
-			message_nonfatal(error_errno(errno, "cannot remove %s", file->path));
-		free(file->path);
 	}
-	files->written.len = kept;
+	if (!output_is_stream(place->path) && !lstat(place->path, &status))
+		VEC_PUSH(&history->files,
+			 (struct written_file){ xstrdup(place->path), window, status.st_dev, status.st_ino });
 }
 
-int record_files_write(struct record_files *files, const struct profile *profile, const struct view *view)
+/* Each output counts the windows that it really has, so one on a full disk keeps its last ones. */
+static void drop_oldest_window(struct output_history *history, uint64_t keep)
+{
+	struct written_file *oldest = history->files.items;
+
+	if (history->files.len <= MAX(keep, 1))
+		return;
+	if (keep && is_unchanged(oldest) && unlink(oldest->path))
+		message_nonfatal(error_errno(errno, "cannot remove %s", oldest->path));
+	free(oldest->path);
+	memmove(oldest, oldest + 1, --history->files.len * sizeof(*oldest));
+}
+
+bool record_files_write(struct record_files *files, const struct profile *profile, const struct view *view)
 {
 	size_t count = files->outputs.requests.len;
-	AUTO_FREE char **paths = xcalloc(count, sizeof(*paths));
-	AUTO_FREE bool *written = xcalloc(count, sizeof(*written));
-	struct output_job job = { .profile = profile, .view = view, .paths = paths, .written = written };
-	bool any_written = false;
+	AUTO_FREE struct output_place *places = xcalloc(count, sizeof(*places));
+	struct output_job job = { .profile = profile, .view = view, .places = places };
+	bool all_written = count > 0, can_be_read_back = false;
 
 	files->windows++;
-	for (size_t i = 0; i < count; i++) {
-		paths[i] = window_path(files, files->outputs.requests.items[i].path, files->windows,
-				       profile->start_unix_ns);
-		rename_previous_window(files, paths[i]);
-	}
+	for (size_t i = 0; i < count; i++)
+		places[i] = place_window(files, i, profile->start_unix_ns);
 	files->last_second = profile->start_unix_ns / NS_PER_SECOND;
-	if (files->saves_default) {
+	if (files->saves_default)
 		job.next_command = "ebprof report -o flame.html " SAVED "   (or: ebprof view)";
-		if (files->windows == 1 && rename(SAVED, SAVED_PREVIOUS) && errno != ENOENT)
-			message_nonfatal(
-				error_errno(errno, "cannot rename the previous profile to " SAVED_PREVIOUS));
-	}
-
-	int status = count ? outputs_write(&files->outputs, &job) : STATUS_OK;
-
+	files->has_failed |= outputs_write(&files->outputs, &job) != STATUS_OK;
 	for (size_t i = 0; i < count; i++) {
-		any_written |= written[i];
-		if (written[i])
-			note_written(files, paths[i]);
-		else
-			free(paths[i]);
+		struct output_history *history = &files->histories.items[i];
+
+		if (places[i].is_written) {
+			note_written(history, &places[i], files->windows);
+			drop_oldest_window(history, files->keep);
+			can_be_read_back |= files->outputs.requests.items[i].format->read != NULL;
+		} else {
+			history->is_abandoned = has_hung_up(history->descriptor);
+			all_written = false;
+		}
+		free(places[i].path);
+		free(places[i].previous_name);
 	}
-	/* If nothing could be written, as on a full disk, the old windows must stay. */
-	if (any_written)
-		drop_old_windows(files);
-	return status;
+	return all_written || can_be_read_back;
 }
 
 void record_files_free(struct record_files *files)
 {
-	VEC_EACH(file, &files->written)
-		free(file->path);
-	VEC_FREE(&files->written);
+	VEC_EACH(history, &files->histories) {
+		VEC_EACH(file, &history->files)
+			free(file->path);
+		VEC_FREE(&history->files);
+	}
+	VEC_FREE(&files->histories);
 }

@@ -12,6 +12,7 @@
 #include "cli/record/push.h"
 #include "cli/record/signals.h"
 #include "cli/record/stats.h"
+#include "cli/record/unsaved.h"
 #include "cli/view_options.h"
 #include "host/launch.h"
 #include "record/hint.h"
@@ -20,6 +21,7 @@
 #define DEFAULT_MAX_SAMPLES 1000000
 #define PUSH_WINDOW_NS (10 * NS_PER_SECOND)
 #define MIN_WINDOW_NS (10 * NS_PER_MS)
+#define MAX_BACKLOG_BYTES (20 << 20)
 #define PROGRESS_INTERVAL_MS 250
 /* Ctrl-C reaches the command too, and it may need this long to end by itself. */
 #define COMMAND_GRACE_MS 500
@@ -40,8 +42,9 @@ struct record {
 	struct launch_inheritance inherited;
 	struct signal_watch signals;
 	struct stats stats;
+	struct unsaved_windows unsaved;
 	bool has_sampled;
-	bool write_failed;
+	bool has_no_reader; /* the recording was stopped for that */
 };
 
 static bool groups_by_cpu(const struct view *view)
@@ -103,16 +106,50 @@ static struct error *prepare(struct record *record)
 	return pushing_start(&record->push);
 }
 
+/* The memory for windows that wait to be pushed, and the same again for those that no output has taken. */
+static size_t backlog_bytes(const struct stats *stats)
+{
+	return stats->memory.limit_bytes ? MIN(stats->memory.limit_bytes / 16, MAX_BACKLOG_BYTES)
+					 : MAX_BACKLOG_BYTES;
+}
+
 /* Returns whether this was the last window. */
 static bool write_window(struct record *record, struct recorded_window *window)
 {
 	stats_add(&record->stats, &window->stats);
 	hint_choose(&record->stats);
+	if (record->push.pusher) {
+		push_limit_queue(record->push.pusher, backlog_bytes(&window->stats));
+		if (push_is_up_to_date(record->push.pusher))
+			unsaved_clear(&record->unsaved);
+	}
 	pushing_submit(&record->push, window->profile, &record->view);
-	record->write_failed |=
-		record_files_write(&record->files, window->profile, &record->view) != STATUS_OK;
-	profile_free(window->profile);
+	if (record_files_write(&record->files, window->profile, &record->view)) {
+		unsaved_clear(&record->unsaved);
+		profile_free(window->profile);
+	} else {
+		unsaved_add(&record->unsaved, window->profile, backlog_bytes(&window->stats));
+	}
 	return window->is_last;
+}
+
+/*
+ * Stops a series, or a recording that has no end of its own, once nothing can receive it. Returns a
+ * descriptor to watch until the next call, or -1.
+ */
+static int watch_readers(struct record *record, struct recorder *recorder)
+{
+	bool ends_by_itself = record->command || record->recording.settings.duration_ns;
+	int watched_fd = -1;
+
+	if (record->has_no_reader || record->push.url || (ends_by_itself && !record->files.is_series))
+		return -1;
+	record->has_no_reader = record_files_have_no_reader(&record->files, &watched_fd);
+	if (record->has_no_reader) {
+		message_note("stopping, because nothing reads the output any more");
+		recorder_stop(recorder);
+	}
+	return watched_fd;
 }
 
 /* Handles signals and windows until the last window is written. `launch` is zeroed if there is no command. */
@@ -121,12 +158,14 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 	enum {
 		SIGNALS,
 		WINDOWS,
-		COMMAND
+		COMMAND,
+		OUTPUT
 	};
 	struct pollfd fds[] = {
 		[SIGNALS] = { .fd = record->signals.fd, .events = POLLIN },
 		[WINDOWS] = { .fd = recorder_fd(recorder), .events = POLLIN },
 		[COMMAND] = { .fd = record->command ? launch->pidfd : -1, .events = POLLIN },
+		[OUTPUT] = { .fd = -1 },
 	};
 	/* A progress line would mix with a command's own output. */
 	bool shows_progress = !record->command && isatty(STDERR_FILENO);
@@ -137,6 +176,7 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 
 		if (shows_progress)
 			progress_show(&progress, record->recording.settings.duration_ns);
+		fds[OUTPUT].fd = watch_readers(record, recorder);
 		poll(fds, ARRAY_LEN(fds), shows_progress ? PROGRESS_INTERVAL_MS : -1);
 		signals_clear(&record->signals);
 		if (atomic_exchange(&record->signals.wants_cut, false))
@@ -206,13 +246,17 @@ static int record_once(struct record *record)
 	return status;
 }
 
-static void close_stats(struct record *record, const struct push_counts *pushed)
+/* Returns an exit status. */
+static int close_stats(struct record *record, const struct push_counts *pushed)
 {
+	int status = STATUS_OK;
+
 	stats_measure_self(&record->stats);
 	if (record->stats_path)
-		record->write_failed |= message_error(
+		status = message_error(
 			stats_save(&record->stats, record->push.url ? pushed : NULL, record->stats_path));
 	stats_print(&record->stats, record->recording.settings.mode);
+	return status;
 }
 
 static int run(void *settings, const struct arguments *arguments)
@@ -224,16 +268,19 @@ static int run(void *settings, const struct arguments *arguments)
 	int status = message_error(prepare(record));
 
 	for (uint64_t done = 0; status == STATUS_OK && done < MAX(record->repeat, 1); done++)
-		if (!done || !record->signals.wants_stop)
+		if (!done || !(record->signals.wants_stop || record->has_no_reader))
 			status = record_once(record);
 
 	struct push_counts pushed = pushing_finish(&record->push);
 
-	if (record->has_sampled)
-		close_stats(record, &pushed);
+	if (!pushed.is_up_to_date)
+		unsaved_save(&record->unsaved);
+	unsaved_clear(&record->unsaved);
+	if (record->has_sampled && close_stats(record, &pushed) != STATUS_OK)
+		status = STATUS_FAILED;
 	signals_close(&record->signals);
 	record_files_free(&record->files);
-	return record->write_failed ? STATUS_FAILED : status;
+	return record->files.has_failed ? STATUS_FAILED : status;
 }
 
 #define FIELD(name) .offset = offsetof(struct record, name)

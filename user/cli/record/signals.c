@@ -55,8 +55,10 @@ struct error *signals_watch(struct signal_watch *watch, _Atomic bool *skips_down
 
 	watched_signals(&set);
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
-	/* A closed standard error must not end ebprof before the profile is written. */
+	/* A standard error that is closed, or past the file size limit, must not end ebprof before the
+	 * profile is written. */
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	watch->skips_downloads = skips_downloads;
 	watch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (watch->fd < 0)
