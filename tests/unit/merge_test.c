@@ -193,7 +193,7 @@ static void only_cpu_time_is_called_cpu_time(void **state)
 		{ "samples", "count", "cpu", "1.00 cores used" },
 		{ "delay", "nanoseconds", "contentions", "2.00 s of delay$" },
 		{ "wall", "nanoseconds", "wall", "2.00 s of wall time " },
-		{ "time", "nanoseconds", "wallclock", "2.00 s of time$" },
+		{ "time", "nanoseconds", "wallclock", "2.00 s of elapsed time$" },
 		{ "samples", "count", "wall", "2.00 s of wall time " },
 		{ "gpu", "nanoseconds", "gpu", "2.00 s of gpu$" },
 		{ "goroutine", "count", "goroutine", "2,000 goroutine$" },

@@ -1,6 +1,7 @@
 /* What holds for every profile under merging and views. */
 #include <math.h>
 
+#include "profile/branches.h"
 #include "profile/diff.h"
 #include "profile/merge.h"
 #include "profile/values.h"
@@ -39,7 +40,7 @@ static void shaping_and_hiding_keep_the_total(void **state)
 
 		AUTO_PROFILE filtered = view_filter(profile, &view);
 
-		view_shape(filtered, &view, &shaped);
+		view_shape(filtered, &view, (struct tree_request){ .invert = view.invert }, &shaped);
 		assert_close(shaped.nodes.items[0].total, profile_total_weight(profile));
 		assert_true(!view.collapse || !filtered->samples.len);
 	}
@@ -232,7 +233,7 @@ static void a_function_with_two_extents_is_one_node_and_keeps_its_language(void 
 
 		profile_add_sample(profile, (struct profile_sample){ key, .weight = 1 });
 	}
-	view_shape(profile, &(struct view){ .has_group_by = true }, &shaped);
+	view_shape(profile, &(struct view){ .has_group_by = true }, (struct tree_request){ 0 }, &shaped);
 	assert_int_equal(shaped.nodes.len, 2);
 	assert_string_equal(profile_text(shaped.names, profile_leaf(shaped.names, 1)->language), "c++");
 }

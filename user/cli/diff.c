@@ -131,8 +131,8 @@ static void write_flame(struct comparison *comparison, const struct view *view, 
 
 	shape.key_count = view->has_group_by ? view->key_count : 0;
 	shape.has_group_by = true;
-	shape.invert &= !is_page;
-	diff_tree_build(&tree, &comparison->diff, &comparison->input, &shape);
+	diff_tree_build(&tree, &comparison->diff, &comparison->input, &shape,
+			is_page ? flame_html_request(view) : flame_svg_request(view));
 
 	struct flame flame = { &tree.shaped, tree.changes.items, view, title };
 

@@ -30,6 +30,9 @@
 #define WAIT_SPREAD 0.03
 #define WAIT_FLOOR 0.002
 
+/* Past the first entries of a stay in a function, each adds to its tally what it adds to the whole's. */
+#define STAY_HEAD_ENTRIES 8
+
 /* One function in one run. */
 struct tally {
 	double running;
@@ -42,15 +45,30 @@ struct tally {
 	size_t last_entry; /* the newest entry that it was in, counted from 1 */
 };
 
+/* One function while a run is read. */
+struct function_tally {
+	struct tally self;
+	struct tally total;
+	uint32_t on_path; /* how often it is in the stack at hand */
+	size_t entered;   /* the entry since which it has been there */
+	bool is_listed;
+};
+
 struct entry {
 	struct profile_total total;
 	uint64_t time_ns; /* UINT64_MAX if unknown */
+	bool follows;     /* it came directly after the one before */
 };
 
+/* Follows a run from entry to entry, and visits only the frames in which one differs from the last. */
 struct run_tallies {
-	struct tally *self;
-	struct tally *total;
-	struct tally whole;
+	const struct profile *paths;
+	struct function_tally *functions; /* all zero between runs */
+	VEC(function_id) listed;          /* those that are not zero */
+	struct entry *entries;
+	VEC(struct tally) before; /* the whole's tally before each entry, and at the end */
+	stack_id stack;
+	VEC(function_id) left;
 };
 
 static bool lacks_rate(const struct profile *profile)
@@ -96,7 +114,7 @@ static int by_thread_and_time(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
 
-	return COMPARE(a->total.key.thread, b->total.key.thread) ?: COMPARE(a->time_ns, b->time_ns);
+	return COMPARE(a->total.key.thread, b->total.key.thread) ?: COMPARE(a->time_ns, b->time_ns) ?: (a->time_ns == UINT64_MAX ? COMPARE(a->total.key.stack, b->total.key.stack) : 0);
 }
 
 static struct entry *sorted_entries(const struct profile *profile)
@@ -110,24 +128,30 @@ static struct entry *sorted_entries(const struct profile *profile)
 			i < profile->samples.len ? profile->samples.items[i].time_ns : UINT64_MAX;
 	}
 	qsort(entries, count, sizeof(*entries), by_thread_and_time);
+	for (size_t i = 0; i < count; i++) {
+		struct profile_total *total = &entries[i].total;
+
+		entries[i].follows = i > 0 && entries[i].time_ns != UINT64_MAX && total->count == 1 &&
+				     entries[i - 1].total.key.thread == total->key.thread;
+		total->longest = profile->unit == UNIT_SAMPLES ? 1 : total->longest;
+	}
 	return entries;
 }
 
 /*
  * Periodic sampling has an error only where a thread enters or leaves a function, so a run of a thousand
- * samples in it is as exact as a single sample. `follows` says that entry `number` came directly after the
- * previous one.
+ * samples in it is as exact as a single sample.
  */
-static void tally_add(struct tally *tally, const struct profile_total *total, size_t number, bool follows)
+static void tally_add(struct tally *tally, const struct entry *entry, size_t number)
 {
+	const struct profile_total *total = &entry->total;
 	double variance = total->weight * total->longest;
 
-	if (tally->last_entry == number)
-		return;
 	if (total->key.state == STATE_RUNNING) {
 		tally->running += total->weight;
 		tally->count_variance += variance;
-		tally->stay_length = follows && tally->last_entry == number - 1 ? tally->stay_length + 1 : 1;
+		tally->stay_length =
+			entry->follows && tally->last_entry == number - 1 ? tally->stay_length + 1 : 1;
 		if (tally->stay_length <= 2)
 			tally->stay_variance +=
 				variance * (tally->stay_length == 1 ? 1 : LONG_STAY_VARIANCE - 1);
@@ -139,7 +163,8 @@ static void tally_add(struct tally *tally, const struct profile_total *total, si
 	tally->last_entry = number;
 }
 
-static struct measure measure_of(const struct tally *tally, const struct tally *whole, double scale)
+static struct measure measure_of(const struct tally *tally, const struct tally *whole, double scale,
+				 size_t run)
 {
 	double variance = 0;
 
@@ -152,7 +177,7 @@ static struct measure measure_of(const struct tally *tally, const struct tally *
 	if (tally->waits > 0)
 		variance += 2 * fmax(tally->wait_squares - pow(tally->waiting, 2) / tally->waits, 0) +
 			    pow(WAIT_SPREAD * tally->waiting, 2) + pow(WAIT_FLOOR * whole->waiting, 2);
-	return (struct measure){ (tally->running + tally->waiting) * scale, variance * scale * scale };
+	return (struct measure){ (tally->running + tally->waiting) * scale, variance * scale * scale, run };
 }
 
 static function_id leaf_id(const struct profile *paths, stack_id stack)
@@ -160,27 +185,83 @@ static function_id leaf_id(const struct profile *paths, stack_id stack)
 	return profile_leaf(paths, stack) - paths->functions.items;
 }
 
-static void tally_run(struct run_tallies *tallies, const struct profile *paths, const struct profile *profile,
-		      const stack_id *matched)
+static struct function_tally *tally_of(struct run_tallies *tallies, function_id id)
 {
-	AUTO_FREE struct entry *entries = sorted_entries(profile);
+	if (!tallies->functions[id].is_listed)
+		VEC_PUSH(&tallies->listed, id);
+	tallies->functions[id].is_listed = true;
+	return &tallies->functions[id];
+}
 
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
-		struct profile_total *total = &entries[i].total;
-		stack_id stack = total->key.stack;
-		bool follows = i > 0 && entries[i].time_ns != UINT64_MAX && total->count == 1 &&
-			       entries[i - 1].total.key.thread == total->key.thread;
-		bool ends_in_label = stack && profile_leaf(paths, matched[stack])->kind == KIND_LABEL;
-		stack_id own = matched[(ends_in_label ? wait_parts_of(profile, stack).site : 0) ?: stack];
+/* Adds the entries from `first` to `end`. */
+static void tally_stay(const struct run_tallies *tallies, struct tally *tally, size_t first, size_t end)
+{
+	size_t at = first;
 
-		if (profile->unit == UNIT_SAMPLES)
-			total->longest = 1;
-		tally_add(&tallies->whole, total, i + 1, follows);
-		if (own)
-			tally_add(&tallies->self[leaf_id(paths, own)], total, i + 1, follows);
-		for (stack_id at = matched[stack]; at; at = paths->stacks.items[at].parent)
-			tally_add(&tallies->total[leaf_id(paths, at)], total, i + 1, follows);
+	for (; at < MIN(end, first + STAY_HEAD_ENTRIES); at++)
+		tally_add(tally, &tallies->entries[at], at + 1);
+
+	const struct tally *from = &tallies->before.items[at], *to = &tallies->before.items[end];
+
+	tally->running += to->running - from->running;
+	tally->count_variance += to->count_variance - from->count_variance;
+	tally->stay_variance += to->stay_variance - from->stay_variance;
+	tally->waiting += to->waiting - from->waiting;
+	tally->waits += to->waits - from->waits;
+	tally->wait_squares += to->wait_squares - from->wait_squares;
+}
+
+/* Functions are entered first, so that one which is in both stacks is not left. */
+static void move_to(struct run_tallies *tallies, stack_id stack, size_t entry)
+{
+	const struct profile *paths = tallies->paths;
+
+	/* A parent's id is below its children's, so the higher id is never a caller that both share. */
+	for (stack_id old = tallies->stack, new = stack; old != new;) {
+		if (old > new) {
+			VEC_PUSH(&tallies->left, leaf_id(paths, old));
+			old = paths->stacks.items[old].parent;
+			continue;
+		}
+
+		struct function_tally *function = tally_of(tallies, leaf_id(paths, new));
+
+		if (!function->on_path++)
+			function->entered = entry;
+		new = paths->stacks.items[new].parent;
 	}
+	VEC_EACH(id, &tallies->left) {
+		struct function_tally *function = &tallies->functions[*id];
+
+		if (!--function->on_path)
+			tally_stay(tallies, &function->total, function->entered, entry);
+	}
+	tallies->left.len = 0;
+	tallies->stack = stack;
+}
+
+static void tally_run(struct run_tallies *tallies, const struct profile *profile, const stack_id *matched)
+{
+	const struct profile *paths = tallies->paths;
+	AUTO_FREE struct wait_parts *waits = wait_parts_by_stack(profile);
+	size_t count = profile_weight_count(profile);
+
+	tallies->entries = sorted_entries(profile);
+	tallies->before.len = 0;
+	VEC_RESIZE(&tallies->before, count + 1);
+	for (size_t i = 0; i < count; i++) {
+		stack_id stack = tallies->entries[i].total.key.stack;
+		bool ends_in_label = stack && profile_leaf(paths, matched[stack])->kind == KIND_LABEL;
+		stack_id own = matched[(ends_in_label ? waits[stack].site : 0) ?: stack];
+
+		move_to(tallies, matched[stack], i);
+		tallies->before.items[i + 1] = tallies->before.items[i];
+		tally_add(&tallies->before.items[i + 1], &tallies->entries[i], i + 1);
+		if (own)
+			tally_add(&tally_of(tallies, leaf_id(paths, own))->self, &tallies->entries[i], i + 1);
+	}
+	move_to(tallies, 0, count);
+	free(TAKE(tallies->entries));
 }
 
 static double seconds_of(const struct profile *profile)
@@ -197,40 +278,40 @@ double profile_diff_scale(const struct profile_diff *diff, const struct diff_inp
 	       (double)diff->runs[run >= input->before_runs];
 }
 
-/* Each is indexed by function * runs + run. */
+/* `self` and `total` are by function. */
 struct measures {
-	struct measure *self;
-	struct measure *total;
-	struct measure *whole;
+	measure_list *self;
+	measure_list *total;
+	measure_list whole;
 };
 
-static void measure_run(struct profile_diff *diff, struct measures *measures, const struct diff_input *input,
-			size_t run, const stack_id *matched)
+static void measure_run(struct profile_diff *diff, struct measures *measures, struct run_tallies *tallies,
+			const struct diff_input *input, size_t run)
 {
-	const struct profile *profile = input->runs[run];
-	size_t functions = diff->paths->functions.len;
-	AUTO_FREE struct tally *memory = xcalloc(2 * functions + 1, sizeof(*memory));
-	struct run_tallies tallies = { .self = memory, .total = memory + functions };
+	const struct tally *whole = &VEC_LAST(&tallies->before);
 	bool is_after = run >= input->before_runs;
 	double scale = profile_diff_scale(diff, input, run) * (double)diff->runs[is_after];
 
-	tally_run(&tallies, diff->paths, profile, matched);
-	measures->whole[run] = measure_of(&tallies.whole, &tallies.whole, scale);
-	for (size_t id = 0; id < functions; id++) {
-		measures->self[id * input->run_count + run] =
-			measure_of(&tallies.self[id], &tallies.whole, scale);
-		measures->total[id * input->run_count + run] =
-			measure_of(&tallies.total[id], &tallies.whole, scale);
+	VEC_PUSH(&measures->whole, measure_of(whole, whole, scale, run));
+	VEC_EACH(id, &tallies->listed) {
+		struct function_tally *function = &tallies->functions[*id];
+
+		if (function->self.last_entry)
+			VEC_PUSH(&measures->self[*id], measure_of(&function->self, whole, scale, run));
+		VEC_PUSH(&measures->total[*id], measure_of(&function->total, whole, scale, run));
+		*function = (struct function_tally){ 0 };
 	}
-	diff->seconds[is_after] += seconds_of(profile) / (double)diff->runs[is_after];
+	tallies->listed.len = 0;
+	diff->seconds[is_after] += seconds_of(input->runs[run]) / (double)diff->runs[is_after];
 }
 
-static double sum_of(const struct measure *measures, size_t count)
+static double sum_of(const measure_list *lists, size_t count)
 {
 	double sum = 0;
 
 	for (size_t i = 0; i < count; i++)
-		sum += measures[i].value;
+		VEC_EACH(measure, &lists[i])
+			sum += measure->value;
 	return sum;
 }
 
@@ -238,21 +319,21 @@ static void judge(struct profile_diff *diff, const struct measures *measures, si
 {
 	size_t functions = diff->paths->functions.len;
 	struct experiment *experiment = experiment_new(measures->self, functions, diff->runs[0], runs);
-	double all_self = sum_of(measures->self, functions * runs);
-	double all_total = sum_of(measures->total, functions * runs);
+	double all_self = sum_of(measures->self, functions);
+	double all_total = sum_of(measures->total, functions);
 
-	diff->whole = experiment_judge(experiment, measures->whole, NO_FUNCTION, ALPHA_WHOLE);
+	diff->whole = experiment_judge(experiment, &measures->whole, NO_FUNCTION, ALPHA_WHOLE);
 	VEC_RESIZE(&diff->functions, functions);
 	for (function_id id = 0; id < functions; id++) {
-		const struct measure *self = &measures->self[id * runs], *total = &measures->total[id * runs];
+		const measure_list *self = &measures->self[id], *total = &measures->total[id];
 		struct function_change *change = &diff->functions.items[id];
 
-		if (sum_of(self, runs) > 0)
+		if (sum_of(self, 1) > 0)
 			change->self = experiment_judge(experiment, self, id,
-							ALPHA_SELF * sum_of(self, runs) / all_self);
-		if (sum_of(total, runs) > 0)
+							ALPHA_SELF * sum_of(self, 1) / all_self);
+		if (sum_of(total, 1) > 0)
 			change->total = experiment_judge(experiment, total, id,
-							 ALPHA_TOTAL * sum_of(total, runs) / all_total);
+							 ALPHA_TOTAL * sum_of(total, 1) / all_total);
 	}
 	experiment_free(experiment);
 }
@@ -268,24 +349,35 @@ struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_
 
 	AUTO_FREE stack_id **matched = xcalloc(runs, sizeof(stack_id *));
 
+	diff_find_rebuilt(diff->paths, input->runs, runs, &diff->rebuilt);
 	for (size_t run = 0; run < runs; run++)
-		matched[run] = diff_match_stacks(diff->paths, input->runs[run], input->runs, runs);
+		matched[run] = diff_match_stacks(diff->paths, input->runs[run], &diff->rebuilt);
 
-	size_t cells = diff->paths->functions.len * runs;
-	AUTO_FREE struct measure *memory = xcalloc(2 * cells + runs, sizeof(*memory));
-	struct measures measures = { .self = memory, .total = memory + cells, .whole = memory + 2 * cells };
+	size_t functions = diff->paths->functions.len;
+	AUTO_FREE measure_list *lists = xcalloc(2 * functions, sizeof(*lists));
+	AUTO_FREE struct function_tally *function_tallies = xcalloc(functions, sizeof(*function_tallies));
+	struct measures measures = { .self = lists, .total = lists + functions };
+	struct run_tallies tallies = { diff->paths, .functions = function_tallies };
 
 	for (size_t run = 0; run < runs; run++) {
-		measure_run(diff, &measures, input, run, matched[run]);
+		tally_run(&tallies, input->runs[run], matched[run]);
+		measure_run(diff, &measures, &tallies, input, run);
 		free(matched[run]);
 	}
+	VEC_FREE(&tallies.listed);
+	VEC_FREE(&tallies.before);
+	VEC_FREE(&tallies.left);
 	judge(diff, &measures, runs);
+	for (size_t i = 0; i < 2 * functions; i++)
+		VEC_FREE(&lists[i]);
+	VEC_FREE(&measures.whole);
 	return NULL;
 }
 
 void profile_diff_free(struct profile_diff *diff)
 {
 	profile_free(TAKE(diff->paths));
+	hashmap_free(&diff->rebuilt);
 	VEC_FREE(&diff->functions);
 }
 

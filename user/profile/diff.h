@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/hashmap.h"
 #include "profile/diff_stats.h"
 #include "profile/profile.h"
 
@@ -23,6 +24,7 @@ struct profile_diff {
 	/* The stacks of both sides over one table of functions. Samples of a known period count as
 	 * microseconds. */
 	struct profile *paths;
+	struct hashmap rebuilt;                /* for diff_match_stacks() */
 	VEC(struct function_change) functions; /* by function_id */
 	struct change whole;
 	size_t runs[2];    /* of BEFORE and AFTER */

@@ -3,26 +3,35 @@
 
 #include "profile/waits.h"
 
-static bool was_rebuilt(const struct profile *profile, const struct profile_module *module,
-			const struct profile *const *runs, size_t run_count)
+static uint64_t build_key(struct profile *paths, const struct profile *profile,
+			  const struct profile_module *module)
 {
-	bool has_other_build = false, lacks_same_build = false;
+	return pack_pair(profile_string(paths, profile_text(profile, module->name)),
+			 profile_string(paths, profile_text(profile, module->build_id)));
+}
 
-	for (const struct profile *const *run = runs; run < runs + run_count; run++) {
-		bool has_same_build = false;
+void diff_find_rebuilt(struct profile *paths, const struct profile *const *runs, size_t run_count,
+		       struct hashmap *rebuilt)
+{
+	/* By build: one more than the number of runs in a row, from the first, that have it. */
+	CLEANUP(hashmap_free) struct hashmap streaks = { 0 };
+	CLEANUP(hashmap_free) struct hashmap builds_by_name = { 0 };
 
-		VEC_EACH(other, &(*run)->modules) {
-			bool is_same_build = strcmp(profile_text(*run, other->build_id),
-						    profile_text(profile, module->build_id)) == 0;
+	for (size_t run = 0; run < run_count; run++) {
+		VEC_EACH(module, &runs[run]->modules) {
+			uint64_t key = build_key(paths, runs[run], module),
+				 streak = hashmap_get(&streaks, key);
 
-			if (strcmp(profile_text(*run, other->name), profile_text(profile, module->name)) != 0)
-				continue;
-			has_same_build |= is_same_build;
-			has_other_build |= !is_same_build;
+			if (!streak)
+				hashmap_put(&builds_by_name, key >> 32,
+					    hashmap_get(&builds_by_name, key >> 32) + 1);
+			streak = MAX(streak, 1);
+			hashmap_put(&streaks, key, streak + (streak == run + 1));
 		}
-		lacks_same_build |= !has_same_build;
 	}
-	return has_other_build && lacks_same_build;
+	HASHMAP_EACH(build, &streaks)
+		if (build->number <= run_count && hashmap_get(&builds_by_name, build->key >> 32) > 1)
+			hashmap_put(rebuilt, build->key, true);
 }
 
 static size_t length_without_clone_suffix(const char *name)
@@ -62,26 +71,27 @@ static frame_id match_function(struct profile *paths, const struct profile *prof
 }
 
 stack_id *diff_match_stacks(struct profile *paths, const struct profile *profile,
-			    const struct profile *const *runs, size_t run_count)
+			    const struct hashmap *rebuilt)
 {
-	AUTO_FREE bool *rebuilt = xcalloc(profile->modules.len, sizeof(*rebuilt));
+	AUTO_FREE bool *was_rebuilt = xcalloc(profile->modules.len, sizeof(*was_rebuilt));
+	AUTO_FREE struct wait_parts *waits = wait_parts_by_stack(profile);
 	AUTO_FREE frame_id *frames = xcalloc(profile->functions.len + 1, sizeof(*frames));
 	AUTO_FREE bool *ends_wait = xcalloc(profile->stacks.len, sizeof(*ends_wait));
 	stack_id *matched = xcalloc(profile->stacks.len, sizeof(*matched));
 
 	for (module_id id = 1; id < profile->modules.len; id++)
-		rebuilt[id] = was_rebuilt(profile, &profile->modules.items[id], runs, run_count);
+		was_rebuilt[id] =
+			hashmap_get(rebuilt, build_key(paths, profile, &profile->modules.items[id]));
 	for (function_id id = 0; id < profile->functions.len; id++) {
 		const struct profile_function *function = &profile->functions.items[id];
 
-		frames[id] = match_function(paths, profile, function, rebuilt[function->module]);
+		frames[id] = match_function(paths, profile, function, was_rebuilt[function->module]);
 	}
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		struct profile_stack stack = profile->stacks.items[id];
 
-		ends_wait[id] = ends_wait[stack.parent] ||
-				(profile_leaf(profile, id)->kind == KIND_LABEL &&
-				 wait_parts_of(profile, id).waker == id && wait_parts_of(profile, id).site);
+		ends_wait[id] = ends_wait[stack.parent] || (profile_leaf(profile, id)->kind == KIND_LABEL &&
+							    waits[id].waker == id && waits[id].site);
 		matched[id] = ends_wait[id]
 				      ? matched[stack.parent]
 				      : profile_stack(paths, matched[stack.parent],

@@ -27,14 +27,22 @@ struct ranked {
 
 typedef VEC(struct ranked) ranking;
 
+/* The machine's speed in each run, and its sums over each side. */
+struct speeds {
+	double *of_run;
+	double mean[2];
+	double squares[2];
+};
+
 struct experiment {
-	const struct measure *self;
+	const measure_list *self;
 	size_t before_runs;
 	size_t runs;
 	ranking references; /* value: the mean cost, negated; weight: the precision of one run's speed */
 	ranking *speeds;    /* for each run, each reference's cost over its mean */
 	ranking ratios;     /* the references' costs after, over before */
 	ranking scatter;    /* the references' changes beyond the common one, over their variances */
+	struct speeds common_speeds; /* for every function that is no reference */
 };
 
 struct moments {
@@ -78,23 +86,26 @@ static double quantile_without(const ranking *sorted, uint32_t function, double 
 	return value;
 }
 
-/* Over runs `first` to `end`. With `speeds`, each run is first brought to the mean speed of its side. */
-static struct moments moments_of(const struct measure *measures, size_t first, size_t end,
-				 const double *speeds)
+/* With `speeds`, each run is first brought to the mean speed of its side. */
+static struct moments moments_of(const struct measure *first, const struct measure *end, size_t runs,
+				 const struct speeds *speeds, size_t side)
 {
-	struct moments moments = { .runs = (double)(end - first) };
-	double mean_speed = 0;
+	struct moments moments = { .runs = (double)runs };
+	double mean_speed = speeds ? speeds->mean[side] : 1;
+	double absent_squares = speeds ? speeds->squares[side] : moments.runs;
 
-	for (size_t run = first; run < end; run++) {
-		moments.mean += measures[run].value / moments.runs;
-		moments.sampling_variance += measures[run].variance / moments.runs;
-		mean_speed += speeds ? speeds[run] / moments.runs : 0;
+	for (const struct measure *measure = first; measure < end; measure++) {
+		moments.mean += measure->value / moments.runs;
+		moments.sampling_variance += measure->variance / moments.runs;
 	}
-	for (size_t run = first; run < end; run++) {
-		double expected = moments.mean * (speeds ? speeds[run] / mean_speed : 1);
+	for (const struct measure *measure = first; measure < end; measure++) {
+		double speed = speeds ? speeds->of_run[measure->run] : 1;
 
-		moments.squares += square(measures[run].value - expected);
+		moments.squares += square(measure->value - moments.mean * (speed / mean_speed));
+		absent_squares -= square(speed);
 	}
+	if ((size_t)(end - first) < runs)
+		moments.squares += square(moments.mean / mean_speed) * fmax(absent_squares, 0);
 	return moments;
 }
 
@@ -138,18 +149,47 @@ static double critical_value(double alpha, size_t runs)
 	return z + (z * z * z + z) / 4 * inverse_degrees;
 }
 
-static void split_sides(const struct experiment *experiment, const struct measure *measures,
-			const double *speeds, struct moments sides[2])
+/* `measures` must not be empty. */
+static void split_sides(const struct experiment *experiment, const measure_list *measures,
+			const struct speeds *speeds, struct moments sides[2])
 {
-	sides[0] = moments_of(measures, 0, experiment->before_runs, speeds);
-	sides[1] = moments_of(measures, experiment->before_runs, experiment->runs, speeds);
+	const struct measure *after = measures->items, *end = measures->items + measures->len;
+
+	while (after < end && after->run < experiment->before_runs)
+		after++;
+	sides[0] = moments_of(measures->items, after, experiment->before_runs, speeds, 0);
+	sides[1] = moments_of(after, end, experiment->runs - experiment->before_runs, speeds, 1);
 }
 
-/* Each run's speed, estimated from the other functions. */
-static void read_speeds(const struct experiment *experiment, uint32_t function, double *speeds)
+/* Each run's speed, estimated from the other functions. The caller frees `of_run`. */
+static struct speeds read_speeds(const struct experiment *experiment, uint32_t function)
 {
-	for (size_t run = 0; run < experiment->runs; run++)
-		speeds[run] = quantile_without(&experiment->speeds[run], function, 0.5);
+	struct speeds speeds = { .of_run = xcalloc(experiment->runs, sizeof(double)) };
+
+	for (size_t run = 0; run < experiment->runs; run++) {
+		bool side = run >= experiment->before_runs;
+		double speed = quantile_without(&experiment->speeds[run], function, 0.5);
+
+		speeds.of_run[run] = speed;
+		speeds.mean[side] += speed / (double)(side ? experiment->runs - experiment->before_runs
+							   : experiment->before_runs);
+		speeds.squares[side] += square(speed);
+	}
+	return speeds;
+}
+
+static void split_sides_by_speed(const struct experiment *experiment, const measure_list *measures,
+				 uint32_t function, struct moments sides[2])
+{
+	bool is_reference = false;
+
+	VEC_EACH(reference, &experiment->references)
+		is_reference |= reference->function == function;
+
+	struct speeds own = is_reference ? read_speeds(experiment, function) : (struct speeds){ 0 };
+
+	split_sides(experiment, measures, is_reference ? &own : &experiment->common_speeds, sides);
+	free(own.of_run);
 }
 
 /* The range of the other functions' median change, allowing for a real change in any one of them. */
@@ -169,12 +209,17 @@ static void read_drift(const struct experiment *experiment, uint32_t function, d
 static void choose_references(struct experiment *experiment, size_t functions)
 {
 	for (uint32_t function = 0; function < functions; function++) {
-		const struct measure *measures = &experiment->self[function * experiment->runs];
-		struct moments all = moments_of(measures, 0, experiment->runs, NULL);
+		const measure_list *measures = &experiment->self[function];
 		bool always_ran = true;
 
-		for (size_t run = 0; run < experiment->runs; run++)
-			always_ran &= measures[run].value > 0;
+		if (measures->len < experiment->runs)
+			continue;
+
+		struct moments all = moments_of(measures->items, measures->items + measures->len,
+						experiment->runs, NULL, 0);
+
+		VEC_EACH(measure, measures)
+			always_ran &= measure->value > 0;
 		if (!always_ran || all.sampling_variance > square(MAX_REFERENCE_NOISE * all.mean))
 			continue;
 		double precision = square(all.mean) / assumed_variance(&all, FUNCTION_SPREAD);
@@ -191,8 +236,6 @@ static void choose_references(struct experiment *experiment, size_t functions)
  */
 static void measure_scatter(struct experiment *experiment)
 {
-	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
-
 	if (experiment->references.len < MIN_REFERENCES_FOR_SCATTER)
 		return;
 
@@ -203,9 +246,8 @@ static void measure_scatter(struct experiment *experiment)
 		double drift = quantile_without(&experiment->ratios, reference->function, 0.5);
 		struct moments sides[2];
 
-		read_speeds(experiment, reference->function, speeds);
-		split_sides(experiment, &experiment->self[reference->function * experiment->runs], speeds,
-			    sides);
+		split_sides_by_speed(experiment, &experiment->self[reference->function], reference->function,
+				     sides);
 		double excess = square(sides[1].mean - drift * sides[0].mean) /
 				difference_variance(sides, FUNCTION_SPREAD, 1);
 
@@ -214,8 +256,7 @@ static void measure_scatter(struct experiment *experiment)
 	VEC_SORT(&experiment->scatter, by_value);
 }
 
-struct experiment *experiment_new(const struct measure *self, size_t functions, size_t before_runs,
-				  size_t runs)
+struct experiment *experiment_new(const measure_list *self, size_t functions, size_t before_runs, size_t runs)
 {
 	struct experiment *experiment = NEW(struct experiment);
 
@@ -226,7 +267,7 @@ struct experiment *experiment_new(const struct measure *self, size_t functions, 
 		VEC_EACH(reference, &experiment->references) {
 			struct ranked speed = *reference;
 
-			speed.value = self[reference->function * runs + run].value / -reference->value;
+			speed.value = self[reference->function].items[run].value / -reference->value;
 			VEC_PUSH(&experiment->speeds[run], speed);
 		}
 		VEC_SORT(&experiment->speeds[run], by_value);
@@ -234,11 +275,12 @@ struct experiment *experiment_new(const struct measure *self, size_t functions, 
 	VEC_EACH(reference, &experiment->references) {
 		struct moments sides[2];
 
-		split_sides(experiment, &self[reference->function * runs], NULL, sides);
+		split_sides(experiment, &self[reference->function], NULL, sides);
 		VEC_PUSH(&experiment->ratios, (struct ranked){ sides[1].mean / sides[0].mean,
 							       reference->weight, reference->function });
 	}
 	VEC_SORT(&experiment->ratios, by_value);
+	experiment->common_speeds = read_speeds(experiment, NO_FUNCTION);
 	measure_scatter(experiment);
 	return experiment;
 }
@@ -248,6 +290,7 @@ void experiment_free(struct experiment *experiment)
 	for (size_t run = 0; run < experiment->runs; run++)
 		VEC_FREE(&experiment->speeds[run]);
 	free(experiment->speeds);
+	free(experiment->common_speeds.of_run);
 	VEC_FREE(&experiment->references);
 	VEC_FREE(&experiment->ratios);
 	VEC_FREE(&experiment->scatter);
@@ -258,19 +301,17 @@ void experiment_free(struct experiment *experiment)
  * The speed-corrected interval allows for both explanations of a change in the other functions: that the
  * machine's speed changed, and that they all really changed.
  */
-static void narrow_by_speed(const struct experiment *experiment, const struct measure *measures,
+static void narrow_by_speed(const struct experiment *experiment, const measure_list *measures,
 			    uint32_t function, double critical, struct change *change)
 {
 	double precision = weight_without(&experiment->references, function);
-	AUTO_FREE double *speeds = xcalloc(experiment->runs, sizeof(*speeds));
 	struct moments sides[2];
 	double drift[2];
 
 	if (precision == 0)
 		return;
-	read_speeds(experiment, function, speeds);
 	read_drift(experiment, function, drift);
-	split_sides(experiment, measures, speeds, sides);
+	split_sides_by_speed(experiment, measures, function, sides);
 
 	double scatter = quantile_without(&experiment->scatter, function, 0.5);
 	double variance = difference_variance(sides, FUNCTION_SPREAD, MAX(scatter, 1));
@@ -284,7 +325,7 @@ static void narrow_by_speed(const struct experiment *experiment, const struct me
 	change->high = fmin(change->high, fmax(change_size(change) + margin, corrected_high));
 }
 
-struct change experiment_judge(const struct experiment *experiment, const struct measure *measures,
+struct change experiment_judge(const struct experiment *experiment, const measure_list *measures,
 			       uint32_t function, double alpha)
 {
 	double critical = critical_value(alpha, experiment->runs);

@@ -7,7 +7,11 @@
 struct measure {
 	double value;
 	double variance; /* from sampling alone */
+	size_t run;
 };
+
+/* In the order of their runs. A run that is left out measured 0. */
+typedef VEC(struct measure) measure_list;
 
 /* Means over each side's runs. */
 struct change {
@@ -32,13 +36,13 @@ static inline bool change_is_real(const struct change *change)
 /* The runs of both sides. The hottest functions serve as references for the machine's speed in each run. */
 struct experiment;
 
-/* `self[function * runs + run]` is a function's self cost; the first `before_runs` runs are BEFORE. The
+/* `self[function]` is a function's self cost; the first `before_runs` runs are BEFORE. The
  * experiment borrows it. */
-struct experiment *experiment_new(const struct measure *self, size_t functions, size_t before_runs,
+struct experiment *experiment_new(const measure_list *self, size_t functions, size_t before_runs,
 				  size_t runs);
 void experiment_free(struct experiment *experiment);
 
-/* Judges `measures`, one for each run, which belong to `function` (or NO_FUNCTION, for a sum over all). An
+/* Judges `measures`, which belong to `function` (or NO_FUNCTION, for a sum over all). An
  * unchanged cost is called changed with a probability of about `alpha`. */
-struct change experiment_judge(const struct experiment *experiment, const struct measure *measures,
+struct change experiment_judge(const struct experiment *experiment, const measure_list *measures,
 			       uint32_t function, double alpha);

@@ -1,27 +1,37 @@
-/* Shapes each run as any other profile, then lays the shapes over one another. */
+/* Grows one tree from the branches of all runs. */
 #include "profile/diff_tree.h"
+
+#include <math.h>
 
 #include "profile/diff_match.h"
 
-static void add_run(struct diff_tree *tree, struct profile_diff *diff, const struct diff_input *input,
+#define ROUNDING_ERROR 1e-12
+
+static void add_run(struct branches *all, struct profile_diff *diff, const struct diff_input *input,
 		    const struct view *view, size_t run)
 {
-	CLEANUP(shaped_stacks_free) struct shaped_stacks shaped = { 0 };
+	CLEANUP(branches_free) struct branches own;
 	double scale = profile_diff_scale(diff, input, run);
 
-	view_shape(input->runs[run], view, &shaped);
+	view_branches(input->runs[run], view, &own);
 
-	AUTO_FREE stack_id *matched =
-		diff_match_stacks(diff->paths, shaped.names, input->runs, input->run_count);
+	AUTO_FREE stack_id *matched = diff_match_stacks(diff->paths, own.names, &diff->rebuilt);
 
-	VEC_RESIZE(&tree->shaped.nodes, diff->paths->stacks.len);
-	VEC_RESIZE(&tree->changes, diff->paths->stacks.len);
-	for (stack_id id = 0; id < shaped.nodes.len; id++) {
-		double weight = shaped.nodes.items[id].self * scale;
+	VEC_EACH(branch, &own.list)
+		VEC_PUSH(&all->list, (struct branch){ matched[branch->leading], matched[branch->stack],
+						      .weight = branch->weight * scale / 2 });
+}
 
-		tree->shaped.nodes.items[matched[id]].self += weight / 2;
-		tree->changes.items[matched[id]].self += run < input->before_runs ? -weight : weight;
-	}
+struct sides {
+	double before;
+	double after;
+};
+
+static double change_of(struct sides halves)
+{
+	return fabs(halves.after - halves.before) > ROUNDING_ERROR * halves.before
+		       ? 2 * (halves.after - halves.before)
+		       : 0;
 }
 
 static int sign_of(const struct change *change)
@@ -43,23 +53,39 @@ static int verdict_of(const struct profile_diff *diff, stack_id id)
 }
 
 void diff_tree_build(struct diff_tree *tree, struct profile_diff *diff, const struct diff_input *input,
-		     const struct view *view)
+		     const struct view *view, struct tree_request request)
 {
-	*tree = (struct diff_tree){ .shaped.names = diff->paths };
-	for (size_t run = 0; run < input->run_count; run++)
-		add_run(tree, diff, input, view, run);
-	for (stack_id id = tree->changes.len; id-- > 0;) {
-		struct shaped_node *node = &tree->shaped.nodes.items[id];
-		struct node_change *change = &tree->changes.items[id];
-		stack_id parent = diff->paths->stacks.items[id].parent;
+	CLEANUP(branches_free) struct branches all = { .names = diff->paths };
+	size_t before_count = 0;
 
-		node->total += node->self;
-		change->total += change->self;
-		change->verdict = verdict_of(diff, id);
-		if (id) {
-			tree->shaped.nodes.items[parent].total += node->total;
-			tree->changes.items[parent].total += change->total;
-		}
+	*tree = (struct diff_tree){ 0 };
+	free(profile_take_stacks(diff->paths));
+	for (size_t run = 0; run < input->run_count; run++) {
+		add_run(&all, diff, input, view, run);
+		before_count = run < input->before_runs ? all.list.len : before_count;
+	}
+	branches_grow_tree(&all, request, &tree->shaped);
+	VEC_RESIZE(&tree->changes, tree->shaped.nodes.len);
+
+	/* Each side has its own sum, so that one which never ran a node stays exactly 0. */
+	AUTO_FREE struct sides *halves = xcalloc(tree->changes.len, sizeof(*halves));
+
+	for (size_t i = 0; i < all.list.len; i++) {
+		const struct branch *branch = &all.list.items[i];
+
+		*(i < before_count ? &halves[branch->stack].before : &halves[branch->stack].after) +=
+			branch->weight;
+	}
+	for (stack_id id = 0; id < tree->changes.len; id++)
+		tree->changes.items[id].self = change_of(halves[id]);
+	for (stack_id id = tree->changes.len; id-- > 0;) {
+		struct sides *parent = &halves[diff->paths->stacks.items[id].parent];
+
+		tree->shaped.nodes.items[id].total = halves[id].before + halves[id].after;
+		tree->changes.items[id].total = change_of(halves[id]);
+		tree->changes.items[id].verdict = verdict_of(diff, id);
+		parent->before += halves[id].before;
+		parent->after += halves[id].after;
 	}
 }
 

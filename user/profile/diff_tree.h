@@ -1,12 +1,12 @@
 /* The call tree of a diff, for its flame graphs. */
 #pragma once
 
+#include "profile/branches.h"
 #include "profile/diff.h"
-#include "profile/view.h"
 
 /* After minus before. */
 struct node_change {
-	double self;
+	double self; /* with what was pruned below it */
 	double total;
 	int verdict; /* the sign of the change in the node's function as a whole, or 0 if that is within noise
 		      */
@@ -18,7 +18,7 @@ struct diff_tree {
 	VEC(struct node_change) changes;
 };
 
-/* Adds the stacks in the view's shape to the diff's paths. */
+/* Replaces the stacks of the diff's paths by the tree. */
 void diff_tree_build(struct diff_tree *tree, struct profile_diff *diff, const struct diff_input *input,
-		     const struct view *view);
+		     const struct view *view, struct tree_request request);
 void diff_tree_free(struct diff_tree *tree);

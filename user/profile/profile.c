@@ -81,6 +81,15 @@ stack_id profile_stack(struct profile *profile, stack_id parent, frame_id frame)
 	return INTERN(&profile->stacks, &stack);
 }
 
+struct profile_stack *profile_take_stacks(struct profile *profile)
+{
+	struct profile_stack *taken = TAKE(profile->stacks.items);
+
+	INTERNED_FREE(&profile->stacks);
+	profile_stack(profile, 0, UINT32_MAX);
+	return taken;
+}
+
 container_id profile_container(struct profile *profile, struct profile_container container)
 {
 	return INTERN_BY_PREFIX(&profile->containers, &container,

@@ -280,6 +280,9 @@ container_id profile_container(struct profile *profile, struct profile_container
 process_id profile_process(struct profile *profile, struct profile_process process);
 thread_id profile_thread(struct profile *profile, struct profile_thread thread);
 
+/* Empties the table of stacks, and returns its entries for the caller to free. No sample may use them. */
+NEVER_NULL struct profile_stack *profile_take_stacks(struct profile *profile);
+
 /* Puts a label in front of the list `label.rest`. A list may have MAX_SAMPLE_LABELS, and keys may repeat. */
 label_id profile_sample_label(struct profile *profile, struct sample_label label);
 

@@ -1,6 +1,6 @@
 /*
  * A view of a profile is applied in two steps. view_filter() chooses samples and frames, and returns another
- * profile. view_shape() turns a profile into the weighted call tree that most writers print.
+ * profile. branches.h turns a profile into the weighted paths that most writers print.
  */
 #pragma once
 
@@ -76,31 +76,6 @@ bool view_has_filters(const struct view *view, const struct profile *profile);
  * profile's window.
  */
 NEVER_NULL struct profile *view_filter(const struct profile *profile, const struct view *view);
-
-struct shaped_node {
-	double self;   /* the weight of the stacks that end here */
-	double total;  /* with all below */
-	uint32_t line; /* where in its function most of that weight was, or 0 */
-};
-
-/*
- * A call tree: `names->stacks`, with node 0 as the root above all stacks. nodes[0].total is the profile's
- * total, and nodes[0].self the weight of empty stacks. `names` has the unit, period and other facts of its
- * source, but no samples. Its frames have no addresses, an inline depth of 0 or 1, and lines only under
- * `lines`, so each child of a node is one function (or line).
- */
-struct shaped_stacks {
-	struct profile *names;
-	VEC(struct shaped_node) nodes; /* by stack id */
-};
-
-/*
- * Applies the view's keys, `invert` and `lines`; pruning is left to the writer. The keys add leading frames
- * of KIND_LABEL, which stay in front when inverted. A key that the profile has no data for (the process, in a
- * profile read from folded stacks) adds no frame.
- */
-void view_shape(const struct profile *profile, const struct view *view, struct shaped_stacks *shaped);
-void shaped_stacks_free(struct shaped_stacks *shaped);
 
 /* Appends the cleaned name of a frame of `names`: "parse", or with a line "parse (json.c:120)". */
 void view_append_frame_name(struct buffer *buffer, const struct profile *names, frame_id id);

@@ -63,12 +63,11 @@ enum site_rank {
 	RANK_RUNTIME,
 };
 
-static enum site_rank rank_of(const struct profile *profile, stack_id stack)
+static enum site_rank rank_of(const struct profile *profile, const struct profile_function *function)
 {
 	static const char *const scheduler[] = { "__schedule",       "schedule",       "io_schedule",
 						 "preempt_schedule", "try_to_wake_up", "ttwu_",
 						 "wake_up_",         "__wake_up",      NULL };
-	const struct profile_function *function = profile_leaf(profile, stack);
 	const char *name = profile_text(profile, function->name);
 
 	switch (function->kind) {
@@ -88,10 +87,8 @@ static enum site_rank rank_of(const struct profile *profile, stack_id stack)
 	}
 }
 
-bool wait_is_state_frame(const struct profile *profile, stack_id stack)
+bool wait_is_state_name(const char *name)
 {
-	const char *name = profile_text(profile, profile_leaf(profile, stack)->name);
-
 	for (enum thread_state state = STATE_SLEEPING; name[0] == '[' && state < STATE_COUNT; state++) {
 		size_t len = strlen(thread_state_name(state));
 
@@ -101,59 +98,65 @@ bool wait_is_state_frame(const struct profile *profile, stack_id stack)
 	return false;
 }
 
-static stack_id parent_of(const struct profile *profile, stack_id stack)
-{
-	return profile->stacks.items[stack].parent;
-}
+/* What is known of a stack, were a wait to follow it. */
+struct candidate {
+	stack_id site;
+	stack_id callee;     /* of the site */
+	stack_id user_leaf;  /* the innermost frame outside the kernel */
+	enum site_rank rank; /* of the stack's own leaf */
+};
 
 /* In a stripped program the unnamed caller is the site: a named function far above it would be `main`. */
-static void find_site(const struct profile *profile, struct wait_parts *parts)
+static void choose_site(struct candidate *candidates, stack_id id, stack_id parent)
 {
-	enum site_rank best = RANK_LABEL;
-	stack_id callee = 0, user_leaf = 0;
+	struct candidate *own = &candidates[id], *above = &candidates[parent];
+	enum site_rank best = candidates[above->site].rank;
 
-	for (stack_id at = parent_of(profile, parts->state); at; callee = at, at = parent_of(profile, at)) {
-		enum site_rank rank = rank_of(profile, at);
-
-		if (rank >= RANK_PLUMBING && !user_leaf)
-			user_leaf = at;
-		if (rank <= best || (rank == RANK_NATIVE && best == RANK_UNNAMED))
-			continue;
-		best = rank;
-		parts->site = at;
-		parts->call = at == user_leaf || !user_leaf ? 0 : callee;
-	}
-	if (parts->call && (profile_leaf(profile, parts->call)->flags & FUNCTION_UNNAMED))
-		parts->call = user_leaf;
-}
-
-/* The waker's frames run from its leaf to its root, so the innermost is the last one met from `stack`. */
-static void find_waker(const struct profile *profile, stack_id stack, struct wait_parts *parts)
-{
-	enum site_rank best = RANK_SCHEDULER;
-
-	for (stack_id at = stack; at != parts->state; at = parent_of(profile, at)) {
-		enum site_rank rank = rank_of(profile, at);
-
-		rank = rank == RANK_UNNAMED ? RANK_NATIVE : rank;
-		if (parent_of(profile, at) == parts->state) {
-			parts->waker = at;
-		} else if (rank >= best) {
-			best = rank;
-			parts->waker_site = at;
-		}
+	own->user_leaf = own->rank >= RANK_PLUMBING ? id : above->user_leaf;
+	if (best > own->rank && !(best == RANK_NATIVE && own->rank == RANK_UNNAMED)) {
+		own->site = above->site;
+		own->callee = above->site == parent ? id : above->callee;
+	} else if (own->rank != RANK_LABEL) {
+		own->site = id;
 	}
 }
 
-struct wait_parts wait_parts_of(const struct profile *profile, stack_id stack)
+static stack_id call_of(const struct profile *profile, const struct candidate *candidate)
 {
-	struct wait_parts parts = { .state = stack };
+	if (!candidate->user_leaf || candidate->site == candidate->user_leaf || !candidate->callee)
+		return 0;
+	return profile_leaf(profile, candidate->callee)->flags & FUNCTION_UNNAMED ? candidate->user_leaf
+										  : candidate->callee;
+}
 
-	while (parts.state && !wait_is_state_frame(profile, parts.state))
-		parts.state = parent_of(profile, parts.state);
-	if (parts.state) {
-		find_site(profile, &parts);
-		find_waker(profile, stack, &parts);
+static enum site_rank waker_rank(const struct candidate *candidate)
+{
+	return candidate->rank == RANK_UNNAMED ? RANK_NATIVE : candidate->rank;
+}
+
+/* The waker's frames run from its leaf to its root, so of equal ones the first is the innermost. */
+struct wait_parts *wait_parts_by_stack(const struct profile *profile)
+{
+	struct wait_parts *parts = xcalloc(profile->stacks.len, sizeof(*parts));
+	AUTO_FREE struct candidate *candidates = xcalloc(profile->stacks.len, sizeof(*candidates));
+	AUTO_FREE uint8_t *ranks = xcalloc(profile->functions.len, sizeof(*ranks));
+
+	for (function_id id = 0; id < profile->functions.len; id++)
+		ranks[id] = rank_of(profile, &profile->functions.items[id]);
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		stack_id parent = profile->stacks.items[id].parent;
+
+		candidates[id].rank = ranks[profile_leaf(profile, id) - profile->functions.items];
+		choose_site(candidates, id, parent);
+		parts[id] = parts[parent];
+		if (wait_is_state_name(profile_text(profile, profile_leaf(profile, id)->name)))
+			parts[id] = (struct wait_parts){ id, candidates[parent].site,
+							 .call = call_of(profile, &candidates[parent]) };
+		else if (parent && parts[id].state == parent)
+			parts[id].waker = id;
+		else if (parts[id].state &&
+			 waker_rank(&candidates[id]) > waker_rank(&candidates[parts[id].waker_site]))
+			parts[id].waker_site = id;
 	}
 	return parts;
 }

@@ -14,7 +14,8 @@ struct wait_parts {
 	stack_id waker_site; /* the program's function that ended the wait */
 };
 
-bool wait_is_state_frame(const struct profile *profile, stack_id stack);
+/* Whether this is the name of a state frame, such as [sleeping]. */
+bool wait_is_state_name(const char *name);
 
-/* All zero for a stack that is no wait. */
-struct wait_parts wait_parts_of(const struct profile *profile, stack_id stack);
+/* The parts of each stack, for the caller to free. They are all zero for a stack that is no wait. */
+NEVER_NULL struct wait_parts *wait_parts_by_stack(const struct profile *profile);

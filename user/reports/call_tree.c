@@ -25,7 +25,7 @@ static int by_weight_and_name(const void *left, const void *right)
 {
 	const struct sorted_node *a = left, *b = right;
 
-	return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
+	return COMPARE(b->weight, a->weight) ?: (a->name == b->name ? 0 : strcmp(a->name, b->name)) ?: COMPARE(a->id, b->id);
 }
 
 void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double min_percent,

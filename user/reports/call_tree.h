@@ -1,7 +1,7 @@
 /* Walks over a profile's stack tree that several writers need. Weights are arrays by stack_id. */
 #pragma once
 
-#include "profile/view.h"
+#include "profile/branches.h"
 
 /* The children of each stack as a linked list, in the order asked for. 0 ends a list. */
 struct call_order {

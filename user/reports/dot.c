@@ -31,34 +31,93 @@ struct graph {
 	double min;
 };
 
-static void build(struct graph *graph, const struct shaped_stacks *shaped)
+/* By stack. */
+struct stack_keys {
+	uint32_t *nodes;
+	uint32_t *edges; /* from its caller */
+	stack_id *roots;
+	stack_id next; /* the first that has none of these yet */
+};
+
+static uint32_t edge_between(struct graph *graph, uint32_t caller, uint32_t callee)
 {
-	const struct profile *names = shaped->names;
-	AUTO_FREE uint32_t *nodes = xcalloc(names->stacks.len, sizeof(*nodes));
-	AUTO_FREE uint32_t *edges = xcalloc(names->stacks.len, sizeof(*edges));
+	struct graph_edge edge = { caller, callee, 0 };
 
-	for (stack_id id = 1; id < names->stacks.len; id++) {
-		struct profile_stack stack = names->stacks.items[id];
-		const struct profile_frame *frame = &names->frames.items[stack.frame];
-		struct graph_node node = { frame->function, frame->line, .frame = stack.frame };
+	return INTERN_BY_PREFIX(&graph->edges, &edge, offsetof(struct graph_edge, weight));
+}
 
-		nodes[id] = INTERN_BY_PREFIX(&graph->nodes, &node, offsetof(struct graph_node, frame));
+static void key_next_stack(struct graph *graph, struct stack_keys *keys)
+{
+	stack_id id = keys->next++;
+	struct profile_stack stack = graph->names->stacks.items[id];
+	const struct profile_frame *frame = &graph->names->frames.items[stack.frame];
+	struct graph_node node = { frame->function, frame->line, .frame = stack.frame };
 
-		struct graph_edge edge = { stack.parent ? nodes[stack.parent] : UINT32_MAX, nodes[id], 0 };
+	keys->nodes[id] = INTERN_BY_PREFIX(&graph->nodes, &node, offsetof(struct graph_node, frame));
+	keys->edges[id] = edge_between(graph, keys->nodes[stack.parent], keys->nodes[id]);
+	keys->roots[id] = stack.parent ? keys->roots[stack.parent] : id;
+}
 
-		edges[id] = INTERN_BY_PREFIX(&graph->edges, &edge, offsetof(struct graph_edge, weight));
+/* Numbers the nodes and edges in the order of first use, and joins leading frames to their stacks. */
+static void join_branches(struct graph *graph, const struct branches *branches, struct stack_keys *keys)
+{
+	VEC_EACH(branch, &branches->list)
+		while (keys->next <= branch->leading)
+			key_next_stack(graph, keys);
+	VEC_EACH(branch, &branches->list) {
+		stack_id known = branch->stack;
+
+		while (known >= keys->next && graph->names->stacks.items[known].parent)
+			known = graph->names->stacks.items[known].parent;
+		while (keys->next <= known)
+			key_next_stack(graph, keys);
+		if (branch->leading && branch->stack) {
+			uint32_t edge = edge_between(graph, keys->nodes[branch->leading],
+						     keys->nodes[keys->roots[known]]);
+
+			graph->edges.items[edge].weight += branch->weight;
+		}
+		while (keys->next <= branch->stack)
+			key_next_stack(graph, keys);
+		if (branch->leading || branch->stack)
+			graph->nodes.items[keys->nodes[branch->stack ?: branch->leading]].self +=
+				branch->weight;
+		graph->whole += branch->weight;
 	}
+}
 
-	AUTO_FREE bool *counts_for_node = call_tree_outermost(names, nodes, graph->nodes.len);
-	AUTO_FREE bool *counts_for_edge = call_tree_outermost(names, edges, graph->edges.len);
+/* A state such as [sleeping] can both lead a path and be in its stack, and must count once. */
+static void add_totals(struct graph *graph, const struct branches *branches, const struct stack_keys *keys,
+		       bool of_leading)
+{
+	const struct profile *names = graph->names;
+	AUTO_FREE bool *counts_for_node = call_tree_outermost(names, keys->nodes, graph->nodes.len);
+	AUTO_FREE bool *counts_for_edge = call_tree_outermost(names, keys->edges, graph->edges.len);
+	AUTO_FREE double *by_stack = xcalloc(names->stacks.len, sizeof(*by_stack));
+	AUTO_FREE double *by_node = xcalloc(graph->nodes.len, sizeof(*by_node));
 
-	for (stack_id id = 1; id < shaped->nodes.len && graph->nodes.items && graph->edges.items; id++) {
-		const struct shaped_node *weights = &shaped->nodes.items[id];
-
-		graph->nodes.items[nodes[id]].self += weights->self;
-		graph->nodes.items[nodes[id]].total += counts_for_node[id] ? weights->total : 0;
-		graph->edges.items[edges[id]].weight += counts_for_edge[id] ? weights->total : 0;
+	VEC_EACH(branch, &branches->list)
+		by_stack[of_leading ? branch->leading : branch->stack] += branch->weight;
+	for (stack_id id = names->stacks.len - 1; id && graph->edges.items; id--) {
+		by_node[keys->nodes[id]] += counts_for_node[id] ? by_stack[id] : 0;
+		graph->edges.items[keys->edges[id]].weight += counts_for_edge[id] ? by_stack[id] : 0;
+		by_stack[names->stacks.items[id].parent] += by_stack[id];
 	}
+	for (size_t i = 0; i < graph->nodes.len; i++)
+		graph->nodes.items[i].total = fmax(graph->nodes.items[i].total, by_node[i]);
+}
+
+static void build(struct graph *graph, const struct branches *branches)
+{
+	AUTO_FREE uint32_t *nodes = xcalloc(graph->names->stacks.len, sizeof(*nodes));
+	AUTO_FREE uint32_t *edges = xcalloc(graph->names->stacks.len, sizeof(*edges));
+	AUTO_FREE stack_id *roots = xcalloc(graph->names->stacks.len, sizeof(*roots));
+	struct stack_keys keys = { nodes, edges, roots, .next = 1 };
+
+	nodes[0] = UINT32_MAX;
+	join_branches(graph, branches, &keys);
+	add_totals(graph, branches, &keys, true);
+	add_totals(graph, branches, &keys, false);
 }
 
 /* Graphviz reads HTML entities even in a plain string, and fails on strings of more than 16 KB. */
@@ -144,18 +203,18 @@ static void write_edges(struct output *out, const struct graph *graph, bool inve
 struct error *dot_write(const struct profile *profile, const struct write_options *options,
 			struct output *out)
 {
-	CLEANUP(shaped_stacks_free) struct shaped_stacks shaped = { 0 };
-	struct view upright = *options->view;
+	CLEANUP(branches_free) struct branches branches;
 
-	upright.invert = false;
-	view_shape(profile, &upright, &shaped);
+	view_branches(profile, options->view, &branches);
 
-	struct graph graph = { .names = shaped.names, .whole = shaped.nodes.items[0].total };
+	struct graph graph = { .names = branches.names };
+
+	build(&graph, &branches);
+	graph.min = graph.whole * call_tree_min_percent(options->view) / 100;
+
 	AUTO_FREE char *total =
 		xasprintf("%s %s", readable_count(graph.whole).text, profile_unit_name(profile));
 
-	graph.min = graph.whole * call_tree_min_percent(options->view) / 100;
-	build(&graph, &shaped);
 	output_puts(out, "digraph profile {\n\tgraph [fontname=\"Helvetica\", labelloc=t, label=\"");
 	if (profile->target)
 		write_label_line(out, profile_text(profile, profile->target));

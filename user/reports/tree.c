@@ -46,7 +46,10 @@ struct error *tree_write(const struct profile *profile, const struct write_optio
 	AUTO_FREE char *unit = text_clean(profile_unit_name(profile));
 	size_t depth = 0;
 
-	view_shape(profile, options->view, &shaped);
+	view_shape(profile, options->view,
+		   (struct tree_request){ options->view->invert, call_tree_min_percent(options->view),
+					  .lines_from = profile },
+		   &shaped);
 	call_order_build(&order, &shaped, call_tree_min_percent(options->view), CALLS_BY_WEIGHT);
 
 	double digits = log10(fmax(shaped.nodes.items[0].total, 1)) + 1;

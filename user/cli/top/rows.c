@@ -67,6 +67,7 @@ static void add_up(struct builder *builder)
 {
 	const struct profile *profile = builder->profile;
 	AUTO_FREE bool *chosen = xcalloc(profile->processes.len + 1, sizeof(*chosen));
+	AUTO_FREE struct wait_parts *waits = wait_parts_by_stack(profile);
 
 	for (process_id id = 0; id < profile->processes.len; id++)
 		chosen[id] = is_chosen(builder, &profile->processes.items[id]);
@@ -76,8 +77,7 @@ static void add_up(struct builder *builder)
 
 		if (!chosen[process])
 			continue;
-		stack_id site =
-			total.key.state == STATE_RUNNING ? 0 : wait_parts_of(profile, total.key.stack).site;
+		stack_id site = total.key.state == STATE_RUNNING ? 0 : waits[total.key.stack].site;
 
 		builder->by_process[process] += total.weight;
 		builder->by_stack[site ?: total.key.stack] += total.weight;

@@ -187,7 +187,8 @@ static frame_id *find_outer_frames(const struct profile *profile)
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		const struct profile_stack *stack = &stacks[id];
 
-		if (stack->parent && is_inlined_in(profile, stack->frame, stacks[stack->parent].frame))
+		if (stack->parent && profile->frames.items[stack->frame].inline_depth &&
+		    !is_inlined_in(profile, stacks[stack->parent].frame, stack->frame))
 			note_outer(profile, outer, stack->frame, stacks[stack->parent].frame);
 	}
 	/* A waker's frames run from its leaf to its root. */

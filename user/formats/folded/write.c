@@ -6,21 +6,15 @@
 #include "formats/folded/folded.h"
 #include "formats/frame_marks.h"
 #include "io/input.h"
+#include "profile/branches.h"
 #include "profile/measure.h"
-
-/* Frames with the same text, such as static functions of one name, are one node here. */
-struct node {
-	uint32_t parent;
-	uint32_t text;
-	uint32_t first_child;
-	uint32_t next_sibling;
-	double weight;
-};
 
 struct folder {
 	struct output *out;
 	struct interner texts;
-	INTERNED(struct node) nodes;
+	uint32_t *sorted_texts; /* their ids, in alphabetical order */
+	uint32_t *frame_ranks;  /* by frame: the position of its text in that order */
+	VEC(uint32_t) path;
 	struct buffer line;
 	bool rounds;
 	double thousandths; /* the weight so far, to round counts without a drift in their sum */
@@ -40,58 +34,35 @@ static uint32_t add_text(struct folder *folder, const struct profile *names, fra
 	return interner_add(&folder->texts, text->data);
 }
 
-static uint32_t add_node(struct folder *folder, uint32_t parent, uint32_t text, double weight)
+static int compare_texts(const void *left, const void *right, void *texts)
 {
-	struct node node = { .parent = parent, .text = text };
-	uint32_t id = INTERN_BY_PREFIX(&folder->nodes, &node, offsetof(struct node, first_child));
-
-	folder->nodes.items[id].weight += weight;
-	return id;
+	return strcmp(interner_text(texts, *(const uint32_t *)left),
+		      interner_text(texts, *(const uint32_t *)right));
 }
 
-static void add_nodes(struct folder *folder, const struct shaped_stacks *shaped)
+static void rank_frames(struct folder *folder, const struct profile *names)
 {
-	const struct profile *names = shaped->names;
-	AUTO_FREE uint32_t *text_of = xcalloc(names->frames.len, sizeof(*text_of));
-	AUTO_FREE uint32_t *node_of = xcalloc(names->stacks.len, sizeof(*node_of));
-
+	folder->frame_ranks = xcalloc(names->frames.len, sizeof(uint32_t));
 	for (frame_id id = 0; id < names->frames.len; id++)
-		text_of[id] = add_text(folder, names, id);
-	add_node(folder, 0, UINT32_MAX, 0);
-	add_node(folder, 0, interner_add(&folder->texts, "[no frames]"), shaped->nodes.items[0].self);
-	for (stack_id id = 1; id < names->stacks.len; id++) {
-		const struct profile_stack *stack = &names->stacks.items[id];
+		folder->frame_ranks[id] = add_text(folder, names, id);
 
-		node_of[id] = add_node(folder, node_of[stack->parent], text_of[stack->frame],
-				       shaped->nodes.items[id].self);
-	}
-}
+	size_t count = folder->texts.strings.len;
+	AUTO_FREE uint32_t *ranks = xcalloc(count, sizeof(*ranks));
 
-static int compare_nodes(const void *left, const void *right, void *context)
-{
-	const struct folder *folder = context;
-	const struct node *a = &folder->nodes.items[*(const uint32_t *)left];
-	const struct node *b = &folder->nodes.items[*(const uint32_t *)right];
-
-	if (a->parent != b->parent)
-		return COMPARE(a->parent, b->parent);
-	return strcmp(interner_text(&folder->texts, a->text), interner_text(&folder->texts, b->text));
-}
-
-static void link_children(struct folder *folder)
-{
-	size_t count = folder->nodes.len - 1;
-	AUTO_FREE uint32_t *order = xcalloc(count, sizeof(*order));
-
+	folder->sorted_texts = xcalloc(count, sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++)
-		order[i] = i + 1;
-	qsort_r(order, count, sizeof(*order), compare_nodes, folder);
-	while (count--) {
-		struct node *node = &folder->nodes.items[order[count]];
+		folder->sorted_texts[i] = i;
+	qsort_r(folder->sorted_texts, count, sizeof(uint32_t), compare_texts, &folder->texts);
+	for (size_t i = 0; i < count; i++)
+		ranks[folder->sorted_texts[i]] = i;
+	for (frame_id id = 0; id < names->frames.len; id++)
+		folder->frame_ranks[id] = ranks[folder->frame_ranks[id]];
+}
 
-		node->next_sibling = folder->nodes.items[node->parent].first_child;
-		folder->nodes.items[node->parent].first_child = order[count];
-	}
+/* From here on, a stack's frame is the rank of its text. So static functions of one name become one. */
+static stack_id use_rank(void *folder, struct profile *names, stack_id parent, frame_id frame)
+{
+	return profile_stack(names, parent, ((const struct folder *)folder)->frame_ranks[frame]);
 }
 
 bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at)
@@ -166,26 +137,46 @@ bool folded_is_comment(const char *line)
 	return line[0] == '#' && !(line[1] && strchr("<'(:", line[1]));
 }
 
-static void write_tree(struct folder *folder)
+static void append_stack(struct folder *folder, const struct profile *names, stack_id stack, bool invert)
 {
-	const struct node *nodes = folder->nodes.items;
-	const struct interned_string *texts = folder->texts.strings.items;
-	uint32_t at = nodes[0].first_child;
+	folder->path.len = 0;
+	for (; stack; stack = names->stacks.items[stack].parent)
+		VEC_PUSH(&folder->path, folder->sorted_texts[names->stacks.items[stack].frame]);
+	for (size_t i = 0; i < folder->path.len; i++) {
+		uint32_t text = folder->path.items[invert ? i : folder->path.len - 1 - i];
 
-	buffer_truncate(&folder->line, 0);
-	while (at && !folder->out->failure) {
 		buffer_putc(&folder->line, ';');
-		buffer_append(&folder->line, texts[nodes[at].text].text, texts[nodes[at].text].len);
-		if (nodes[at].weight > 0)
-			write_line(folder, nodes[at].weight);
+		buffer_append(&folder->line, folder->texts.strings.items[text].text,
+			      folder->texts.strings.items[text].len);
+	}
+}
 
-		uint32_t next = nodes[at].first_child;
+static bool have_same_path(const struct branch_order *order, const struct branch *a, const struct branch *b)
+{
+	if (order->ancestry.depths[a->leading] == order->ancestry.depths[b->leading])
+		return a->leading == b->leading && a->stack == b->stack;
+	return !branch_path_compare(order, a, b);
+}
 
-		for (; !next && at; at = nodes[at].parent) {
-			buffer_truncate(&folder->line, folder->line.len - texts[nodes[at].text].len - 1);
-			next = nodes[at].next_sibling;
-		}
-		at = next;
+static void write_lines(struct folder *folder, const struct branches *branches, bool invert)
+{
+	CLEANUP(branch_order_free) struct branch_order order;
+	double weight = 0;
+
+	branch_order_build(&order, branches, invert);
+	for (size_t i = 0; i < branches->list.len && !folder->out->failure; i++) {
+		const struct branch *branch = &branches->list.items[order.sorted[i]];
+
+		weight += branch->weight;
+		if (weight == 0 ||
+		    (i + 1 < branches->list.len &&
+		     have_same_path(&order, branch, &branches->list.items[order.sorted[i + 1]])))
+			continue;
+		buffer_truncate(&folder->line, 0);
+		append_stack(folder, branches->names, branch->leading, false);
+		append_stack(folder, branches->names, branch->stack, invert);
+		write_line(folder, weight);
+		weight = 0;
 	}
 }
 
@@ -193,16 +184,21 @@ struct error *folded_write(const struct profile *profile, const struct write_opt
 			   struct output *out)
 {
 	struct folder folder = { .out = out, .rounds = profile_ns_per_weight(profile) != 0 };
-	struct shaped_stacks shaped;
+	CLEANUP(branches_free) struct branches branches;
 
-	view_shape(profile, options->view, &shaped);
-	add_nodes(&folder, &shaped);
-	shaped_stacks_free(&shaped);
-	link_children(&folder);
-	write_tree(&folder);
+	view_branches(profile, options->view, &branches);
+	VEC_EACH(branch, &branches.list)
+		if (!branch->leading && !branch->stack)
+			branch->stack = profile_stack(branches.names, 0,
+						      profile_label(branches.names, "[no frames]"));
+	rank_frames(&folder, branches.names);
+	branches_rebuild(&branches, use_rank, &folder);
+	write_lines(&folder, &branches, options->view->invert);
 
 	interner_free(&folder.texts);
-	INTERNED_FREE(&folder.nodes);
+	free(folder.sorted_texts);
+	free(folder.frame_ranks);
+	VEC_FREE(&folder.path);
 	buffer_free(&folder.line);
 	return NULL;
 }

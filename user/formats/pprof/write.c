@@ -133,7 +133,8 @@ static void find_sites(struct pprof_writer *writer)
 	for (stack_id id = 1; id < writer->profile->stacks.len; id++) {
 		const struct profile_frame *frame = &frames[stacks[id].frame];
 		stack_id parent = stacks[id].parent;
-		bool joins = parent && frames[stacks[parent].frame].inline_depth < frame->inline_depth &&
+		bool joins = frame->inline_depth && parent &&
+			     frames[stacks[parent].frame].inline_depth <= frame->inline_depth &&
 			     frames[stacks[parent].frame].address == frame->address;
 		struct pprof_location location = { joins ? writer->sites[parent].location + 1 : 0,
 						   stacks[id].frame, 0 };

@@ -35,15 +35,13 @@ void flame_write_markup(struct output *out, const char *text, size_t len)
 	}
 }
 
-static void write_profile(const struct profile *profile, const struct view *view, bool invert,
+static void write_profile(const struct profile *profile, const struct view *view, struct tree_request request,
 			  void (*write)(const struct flame *, struct output *), struct output *out)
 {
 	CLEANUP(shaped_stacks_free) struct shaped_stacks shaped = { 0 };
 	CLEANUP(buffer_free) struct buffer title = { 0 };
-	struct view shape = *view;
 
-	shape.invert = invert;
-	view_shape(profile, &shape, &shaped);
+	view_shape(profile, view, request, &shaped);
 	buffer_printf(&title, "%.200s",
 		      profile->target ? profile_text(profile, profile->target) : "Flame graph");
 	if (profile_recorded_ns(profile))
@@ -56,13 +54,13 @@ static void write_profile(const struct profile *profile, const struct view *view
 struct error *svg_write(const struct profile *profile, const struct write_options *options,
 			struct output *out)
 {
-	write_profile(profile, options->view, options->view->invert, flame_write_svg, out);
+	write_profile(profile, options->view, flame_svg_request(options->view), flame_write_svg, out);
 	return NULL;
 }
 
 struct error *html_write(const struct profile *profile, const struct write_options *options,
 			 struct output *out)
 {
-	write_profile(profile, options->view, false, flame_write_html, out);
+	write_profile(profile, options->view, flame_html_request(options->view), flame_write_html, out);
 	return NULL;
 }

@@ -12,7 +12,10 @@ struct flame {
 	const char *title; /* not yet cleaned */
 };
 
-/* The SVG shows `shaped` as it is. The page inverts by itself, so its `shaped` must not be inverted. */
+/* The tree that each needs as `shaped`. With --min 0, neither limits the number of nodes. */
+struct tree_request flame_svg_request(const struct view *view);
+struct tree_request flame_html_request(const struct view *view);
+
 void flame_write_svg(const struct flame *flame, struct output *out);
 void flame_write_html(const struct flame *flame, struct output *out);
 

@@ -6,6 +6,8 @@
 EMBED_TEXT(flame_page, "user/reports/flame/page.html");
 EMBED_TEXT(flame_page_script, "user/reports/flame/page.js");
 
+#define SPARE_NODES 500000
+
 /* With no "<" left, nothing in a name can end the script element that holds the data. */
 static void write_string(struct output *out, const char *text)
 {
@@ -77,6 +79,14 @@ static void write_column(struct output *out, const struct flame *flame, const ch
 		output_real(out, cell(flame, column, id));
 	}
 	output_putc(out, ']');
+}
+
+/* The page inverts and prunes by itself. */
+struct tree_request flame_html_request(const struct view *view)
+{
+	return (struct tree_request){ .spare_nodes = view->has_min_percent && view->min_percent == 0
+							     ? 0
+							     : SPARE_NODES };
 }
 
 void flame_write_html(const struct flame *flame, struct output *out)

@@ -16,6 +16,7 @@ EMBED_TEXT(flame_svg_script, "user/reports/flame/svg.js");
 #define ROW_HEIGHT 17
 #define COLUMN_WIDTH 6.7
 #define MIN_PIXELS 0.1
+#define SPARE_BOXES 100000
 #define SLOWER_COLOUR 0xf0605a
 #define FASTER_COLOUR 0x5a96f0
 #define PRUNED_COLOUR 0xf0f0f0
@@ -193,6 +194,14 @@ static void write_header(const struct drawing *drawing)
 	output_puts(out, "</text>\n");
 }
 
+struct tree_request flame_svg_request(const struct view *view)
+{
+	double min_percent = view->has_min_percent ? view->min_percent : 100 * MIN_PIXELS / GRAPH_WIDTH;
+
+	return (struct tree_request){ view->invert, min_percent,
+				      .spare_nodes = min_percent > 0 ? SPARE_BOXES : 0 };
+}
+
 void flame_write_svg(const struct flame *flame, struct output *out)
 {
 	CLEANUP(call_order_free) struct call_order order = { 0 };
@@ -200,10 +209,7 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 	struct drawing drawing = { flame, out, .unit = unit, .rows = 2 };
 	size_t depth = 0;
 
-	call_order_build(&order, flame->shaped,
-			 flame->view->has_min_percent ? flame->view->min_percent
-						      : 100 * MIN_PIXELS / GRAPH_WIDTH,
-			 CALLS_BY_NAME);
+	call_order_build(&order, flame->shaped, flame_svg_request(flame->view).min_percent, CALLS_BY_NAME);
 	for (stack_id id = 0; (id = call_order_next(&order, flame->shaped->names, id, &depth));)
 		drawing.rows = MAX(drawing.rows, depth + 2);
 	write_header(&drawing);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "profile/branches.h"
 #include "profile/waits.h"
 #include "reports/summary/parts.h"
 
@@ -15,7 +16,7 @@
 #define KERNEL_DISCOUNT 0.3 /* the user can seldom change how time divides within the kernel */
 #define WRAPPED_SHARE 0.3   /* heavier rows may continue on a spare row */
 #define THRESHOLD_NOTCHES 60
-#define IN_A_WAIT UINT32_MAX
+#define SPARE_NODES 100000
 #define SHARE_COLUMNS 8
 #define MAX_INDENT 24
 
@@ -35,9 +36,11 @@ struct path_node {
 };
 
 struct path_tree {
-	INTERNED(struct path_node) nodes; /* node 0 is the root; parents come first */
+	VEC(struct path_node) nodes; /* node 0 is the root; parents come first */
 	struct shaped_stacks shaped;
 	bool is_inverted;
+	bool has_waits;
+	frame_id *plain_frames; /* by frame: the one that stands for all of its name and kind */
 };
 
 static bool is_kernel_entry(const char *name)
@@ -53,88 +56,106 @@ static bool is_kernel_entry(const char *name)
 	return false;
 }
 
-/* Direct recursion, or libc's inner name for the same function: read > __libc_read. */
-static bool is_same_call(const char *caller, const char *callee)
+/* libc's inner name for the same function: read > __libc_read. */
+static bool is_inner_name(const char *caller, const char *callee)
 {
-	return strcmp(caller, callee) == 0 ||
-	       (text_starts_with(callee, "__libc_") && strcmp(caller, callee + strlen("__libc_")) == 0);
+	return text_starts_with(callee, "__libc_") && strcmp(caller, callee + strlen("__libc_")) == 0;
 }
 
-static uint32_t child_of(struct path_tree *tree, struct path_node node)
+static frame_id plain_frame(struct profile *names, frame_id id)
 {
-	return INTERN_BY_PREFIX(&tree->nodes, &node, offsetof(struct path_node, is_unnamed));
-}
+	const struct profile_function *function = &names->functions.items[names->frames.items[id].function];
+	struct profile_function plain = { function->name, .kind = function->kind,
+					  .flags = function->flags & FUNCTION_UNNAMED };
 
-/* Start-up code, the kernel's entry code and direct recursion add no node. */
-static uint32_t step(struct path_tree *tree, uint32_t parent, stack_id stack)
-{
-	struct profile *names = tree->shaped.names;
-	const struct profile_function *function = profile_leaf(names, stack);
-	const struct path_node *above = &tree->nodes.items[parent];
-	frame_id frame = names->stacks.items[stack].frame;
-	struct path_node node = { parent, function->name, function->kind,
-				  .is_unnamed = function->flags & FUNCTION_UNNAMED };
-
-	if (names->frames.items[frame].line) {
+	if (names->frames.items[id].line) {
 		CLEANUP(buffer_free) struct buffer name = { 0 };
 
-		view_append_frame_name(&name, names, frame);
-		node.name = profile_string(names, buffer_text(&name));
+		view_append_frame_name(&name, names, id);
+		plain.name = profile_string(names, buffer_text(&name));
 	}
-	if (node.kind == above->kind &&
-	    is_same_call(profile_text(names, above->name), profile_text(names, node.name)))
+	return profile_frame(
+		names, (struct profile_frame){ NO_ADDRESS, .function = profile_function(names, plain) });
+}
+
+static const struct profile_function *function_of(const struct profile *names, frame_id frame)
+{
+	return &names->functions.items[names->frames.items[frame].function];
+}
+
+static bool is_wait(const struct path_tree *tree, const struct profile *names, stack_id stack)
+{
+	return tree->has_waits && stack &&
+	       wait_is_state_name(profile_text(names, profile_leaf(names, stack)->name));
+}
+
+/* Start-up code, the kernel's entry code and direct recursion add no node. A wait ends at its state frame. */
+static stack_id step(void *context, struct profile *names, stack_id parent, frame_id frame)
+{
+	static const struct profile_function root = { .kind = KIND_COUNT };
+	const struct path_tree *tree = context;
+	const struct profile_function *function = function_of(names, frame);
+	const struct profile_function *plain = function_of(names, tree->plain_frames[frame]);
+	const struct profile_function *above = parent ? profile_leaf(names, parent) : &root;
+	const char *name = profile_text(names, function->name);
+
+	if (is_wait(tree, names, parent))
+		return parent;
+	if (plain->kind == above->kind &&
+	    (plain->name == above->name ||
+	     (!tree->is_inverted &&
+	      is_inner_name(profile_text(names, above->name), profile_text(names, plain->name)))))
 		return parent;
 	if (above->kind >= KIND_LABEL && !tree->is_inverted && summary_is_startup(names, function))
 		return parent;
 	/* In a stripped program, _start has no name. */
-	if (above->is_unnamed && !tree->is_inverted &&
-	    text_starts_with(profile_text(names, function->name), "__libc_start_main"))
-		return above->parent;
-	if (node.kind == KIND_KERNEL && is_kernel_entry(profile_text(names, function->name)))
+	if ((above->flags & FUNCTION_UNNAMED) && !tree->is_inverted &&
+	    text_starts_with(name, "__libc_start_main"))
+		return names->stacks.items[parent].parent;
+	if (plain->kind == KIND_KERNEL && is_kernel_entry(name))
 		return parent;
-	return child_of(tree, node);
+	return profile_stack(names, parent, tree->plain_frames[frame]);
 }
 
-/* Keeps the nodes that could be shown. The tree can take no more after this. */
-static void prune(struct path_tree *tree)
+static void simplify(struct path_tree *tree, struct branches *branches)
 {
-	AUTO_FREE uint32_t *new_ids = xcalloc(tree->nodes.len, sizeof(*new_ids));
-	struct path_node *nodes = tree->nodes.items;
-	size_t kept = 1;
+	size_t count = branches->names->frames.len;
 
-	for (size_t id = tree->nodes.len - 1; id > 0; id--)
-		nodes[nodes[id].parent].total += nodes[id].total;
-	for (size_t id = 1; id < tree->nodes.len; id++) {
-		if (nodes[id].total < MIN_SHARE * nodes[0].total)
-			continue;
-		nodes[kept] = nodes[id];
-		nodes[kept].parent = new_ids[nodes[id].parent];
-		new_ids[id] = kept++;
-	}
-	tree->nodes.len = kept;
+	tree->plain_frames = xcalloc(count, sizeof(*tree->plain_frames));
+	for (frame_id id = 0; id < count; id++)
+		tree->plain_frames[id] = plain_frame(branches->names, id);
+	branches_rebuild(branches, step, tree);
+	free(TAKE(tree->plain_frames));
+	VEC_EACH(branch, &branches->list)
+		if (is_wait(tree, branches->names, branch->leading) ||
+		    is_wait(tree, branches->names, branch->stack))
+			branch->weight = 0;
 }
 
 static void build(struct path_tree *tree, const struct summary *summary)
 {
-	view_shape(summary->profile, summary->view, &tree->shaped);
-
-	const struct profile *names = tree->shaped.names;
-	AUTO_FREE uint32_t *nodes = xcalloc(names->stacks.len, sizeof(*nodes));
-	bool has_waits = summary->waiting + summary->never_woke > 0;
+	CLEANUP(branches_free) struct branches branches;
 
 	tree->is_inverted = summary->view->invert;
-	child_of(tree, (struct path_node){ .kind = KIND_COUNT, .total = tree->shaped.nodes.items[0].self });
-	for (stack_id id = 1; id < names->stacks.len; id++) {
-		uint32_t parent = nodes[names->stacks.items[id].parent];
+	tree->has_waits = summary->waiting + summary->never_woke > 0;
+	view_branches(summary->profile, summary->view, &branches);
+	simplify(tree, &branches);
+	branches_grow_tree(
+		&branches,
+		(struct tree_request){ tree->is_inverted, 100 * MIN_SHARE, .spare_nodes = SPARE_NODES },
+		&tree->shaped);
 
-		if (parent == IN_A_WAIT || (has_waits && wait_is_state_frame(names, id))) {
-			nodes[id] = IN_A_WAIT;
-			continue;
-		}
-		nodes[id] = step(tree, parent, id);
-		tree->nodes.items[nodes[id]].total += tree->shaped.nodes.items[id].self;
+	const struct profile *names = tree->shaped.names;
+
+	VEC_PUSH(&tree->nodes,
+		 (struct path_node){ .kind = KIND_COUNT, .total = tree->shaped.nodes.items[0].total });
+	for (stack_id id = 1; id < names->stacks.len; id++) {
+		const struct profile_function *function = profile_leaf(names, id);
+
+		VEC_PUSH(&tree->nodes, (struct path_node){ names->stacks.items[id].parent, function->name,
+							   function->kind, function->flags & FUNCTION_UNNAMED,
+							   .total = tree->shaped.nodes.items[id].total });
 	}
-	prune(tree);
 }
 
 /* Shows the nodes above a threshold, and returns the rows that they take. */
@@ -263,6 +284,6 @@ void summary_paths(struct summary *summary, size_t rows)
 				tree.is_inverted ? ", from callee to caller" : "");
 		write_rows(summary, &tree, rows - MIN(used, rows));
 	}
-	INTERNED_FREE(&tree.nodes);
+	VEC_FREE(&tree.nodes);
 	shaped_stacks_free(&tree.shaped);
 }

@@ -91,7 +91,7 @@ static void collect(const struct summary *summary, bool never_woke, wait_sites *
 {
 	const struct profile *profile = summary->profile;
 	CLEANUP(hashmap_free) struct hashmap threads = { 0 };
-	AUTO_FREE struct wait_parts *parts_by_stack = xcalloc(profile->stacks.len, sizeof(*parts_by_stack));
+	AUTO_FREE struct wait_parts *parts_by_stack = wait_parts_by_stack(profile);
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
@@ -100,8 +100,6 @@ static void collect(const struct summary *summary, bool never_woke, wait_sites *
 
 		if (total.key.state == STATE_RUNNING || never_woke != summary_is_idle(summary, &total))
 			continue;
-		if (!parts->state && !waits_for_cpu(total.key.state))
-			*parts = wait_parts_of(profile, total.key.stack);
 
 		const struct profile_thread *thread = &profile->threads.items[total.key.thread];
 		struct wait_site key = { profile->processes.items[thread->process].name,
