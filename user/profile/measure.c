@@ -58,9 +58,9 @@ const char *profile_measure_name(const struct profile *profile)
 	if (profile->unit == UNIT_EVENTS)
 		return profile_unit_name(profile);
 	if (profile->lacks_states)
-		return !strcmp(event, "wall") ? WALL_TIME " (without thread states)"
-		       : *event               ? event
-					      : "time";
+		return !strcmp(event, "wall")       ? WALL_TIME " (without thread states)"
+		       : has_unnamed_event(profile) ? "elapsed time"
+						    : event;
 	if (profile->unit == UNIT_SAMPLES || event_is_cpu_time(event))
 		return CPU_TIME;
 	if (has_unnamed_event(profile))
