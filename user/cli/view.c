@@ -37,6 +37,7 @@ static struct error *convert(struct view *view, const struct arguments *argument
 	if (view_has_filters(view, whole)) {
 		part = view_filter(whole, view);
 		outputs_warn_of_losses(whole, part, view);
+		view_options_warn(view);
 	}
 	output_open_memory(&out, content, true);
 	TRY(format_named("firefox")->write(part ?: whole, &(struct write_options){ .view = view }, &out));

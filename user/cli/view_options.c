@@ -1,6 +1,8 @@
 /* The View and Selection options. */
 #include "cli/view_options.h"
 
+#include "cli/messages.h"
+
 static struct error *parse_group_by(void *view, const char *text)
 {
 	return view_set_group_by(view, text);
@@ -41,8 +43,25 @@ static struct error *parse_min(void *field, const char *text)
 	return view->min_percent <= 100 ? NULL : error_usage("'%s' is more than 100 percent", text);
 }
 
+void view_options_warn(const struct view *view)
+{
+	const pattern_list *lists[] = { &view->focus, &view->only, &view->ignore, &view->hide };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		VEC_EACH(pattern, lists[i]) {
+			if (pattern->undecided)
+				message_warning(
+					"'%.200s' was too slow to try on %zu name%s, which counted as no match; use a simpler pattern",
+					pattern->text, pattern->undecided,
+					pattern->undecided == 1 ? "" : "s");
+			pattern->undecided = 0;
+		}
+	}
+}
+
 static void release(void *view)
 {
+	view_options_warn(view);
 	view_free(view);
 }
 

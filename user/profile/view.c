@@ -1,21 +1,7 @@
 /* Building a view from what the user typed. */
 #include "profile/view.h"
 
-struct error *view_add_pattern(pattern_list *list, const char *text)
-{
-	AUTO_FREE regex_t *regex = NEW(regex_t);
-	int code = regcomp(regex, text, REG_EXTENDED | REG_NOSUB);
-
-	if (code) {
-		char cause[128];
-
-		regerror(code, regex, cause, sizeof(cause));
-		return error_hint(error_usage("'%s' is not a regular expression: %s", text, cause),
-				  "put a backslash before each of ( ) [ { * + ? that stands for itself");
-	}
-	VEC_PUSH(list, (struct pattern){ xstrdup(text), TAKE(regex) });
-	return NULL;
-}
+#include "regex/regex.h"
 
 /* As an expression, a pasted name such as [libfoo.so+0x1a40] would match nearly everything. */
 static bool is_bracketed_name(const char *text)
@@ -25,13 +11,29 @@ static bool is_bracketed_name(const char *text)
 	return text[0] == '[' && close && !close[1] && close - text > 2;
 }
 
+struct error *view_add_pattern(pattern_list *list, const char *text)
+{
+	struct regex *regex;
+
+	TRY(regex_compile(text, &regex));
+	if (is_bracketed_name(text))
+		regex_free(TAKE(regex));
+	VEC_PUSH(list, (struct pattern){ xstrdup(text), .regex = regex });
+	return NULL;
+}
+
 bool view_matches(const pattern_list *list, const char *name)
 {
 	VEC_EACH(pattern, list) {
 		if (strstr(name, pattern->text))
 			return true;
-		if (!is_bracketed_name(pattern->text) && !regexec(pattern->regex, name, 0, NULL, 0))
+
+		enum regex_result result =
+			pattern->regex ? regex_search(pattern->regex, name) : REGEX_NO_MATCH;
+
+		if (result == REGEX_MATCH)
 			return true;
+		pattern->undecided += result == REGEX_TOO_SLOW;
 	}
 	return false;
 }
@@ -81,8 +83,8 @@ struct error *view_set_group_by(struct view *view, const char *keys)
 static void free_patterns(pattern_list *list)
 {
 	VEC_EACH(pattern, list) {
-		regfree(pattern->regex);
-		free(pattern->regex);
+		if (pattern->regex)
+			regex_free(pattern->regex);
 		free(pattern->text);
 	}
 	VEC_FREE(list);

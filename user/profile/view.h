@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <regex.h>
-
 #include "base/text.h"
 #include "profile/profile.h"
 
@@ -27,7 +25,8 @@ enum group_key {
 /* A name matches if any pattern is found in it, as an extended regular expression or as plain text. */
 struct pattern {
 	char *text;
-	regex_t *regex;
+	struct regex *regex; /* NULL if only the text counts */
+	size_t undecided;    /* names on which the expression was too slow, and so did not match */
 };
 
 typedef VEC(struct pattern) pattern_list;

@@ -9,6 +9,7 @@ enum match {
 	MATCHES_ONLY = 2,
 	MATCHES_IGNORE = 4,
 	MATCHES_HIDE = 8,
+	IS_MATCHED = 16, /* the patterns have been tried */
 };
 
 struct filter {
@@ -38,24 +39,29 @@ bool view_has_filters(const struct view *view, const struct profile *profile)
 	return false;
 }
 
-static uint8_t match_function(const struct filter *filter, const struct profile_function *function)
+static uint8_t match_name(const struct view *view, const char *name)
 {
-	const struct view *view = filter->view;
-	const char *name = profile_text(filter->profile, function->name);
-
-	return (view_matches(&view->focus, name) ? MATCHES_FOCUS : 0) |
+	return IS_MATCHED | (view_matches(&view->focus, name) ? MATCHES_FOCUS : 0) |
 	       (view_matches(&view->only, name) ? MATCHES_ONLY : 0) |
 	       (view_matches(&view->ignore, name) ? MATCHES_IGNORE : 0) |
-	       (view_matches(&view->hide, name) || hides_as_dispatch(view, function) ? MATCHES_HIDE : 0);
+	       (view_matches(&view->hide, name) ? MATCHES_HIDE : 0);
 }
 
 static void match_stacks(struct filter *filter)
 {
 	const struct profile *profile = filter->profile;
+	AUTO_FREE uint8_t *by_name = xcalloc(profile->strings.strings.len, 1);
 	AUTO_FREE uint8_t *matches = xcalloc(profile->functions.len, 1);
 
-	for (function_id id = 0; id < profile->functions.len; id++)
-		matches[id] = match_function(filter, &profile->functions.items[id]);
+	for (function_id id = 0; id < profile->functions.len; id++) {
+		const struct profile_function *function = &profile->functions.items[id];
+
+		if (!by_name[function->name])
+			by_name[function->name] =
+				match_name(filter->view, profile_text(profile, function->name));
+		matches[id] = by_name[function->name] |
+			      (hides_as_dispatch(filter->view, function) ? MATCHES_HIDE : 0);
+	}
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		const struct profile_stack *stack = &profile->stacks.items[id];
 		const struct profile_frame *frame = &profile->frames.items[stack->frame];
