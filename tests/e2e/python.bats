@@ -37,7 +37,8 @@ check_halves() {
 	assert_share out.folded ";<module>$J;halves$J;compress$J" 47 53 ";halves$J"
 	assert_share out.folded ";compress$J;${NATIVE}deflate(;|\$)" 90 100 ";compress$J"
 	refute_stack out.folded "arithmetic.*deflate|_PyEval_EvalFrameDefault"
-	assert_whole
+	assert_between "$(account '100 * (.samples - .complete - .incomplete.interpreter_frames) / .samples')" 0 1 "the cut native stacks"
+	assert_count "$(account '100 * .incomplete.interpreter_frames / .samples')" 0 20 "the stacks without Python frames"
 
 	"$EBPROF" report out.json --focus '^halves$' >focused.txt
 	assert_count "$(sed -nE 's/^Self time.* ([0-9.]+)% interpreted.*/\1/p' focused.txt | head -n 1)" 46 54 "the interpreted share"
@@ -120,6 +121,19 @@ check_version() {
 @test "Python 3.13: the same" {
 	use_python 3.13
 	check_version
+}
+
+@test "forked workers get Python frames, though their parent never ran" {
+	require_command "$PYTHON"
+	run_case workers 0.4
+	assert_count_at_least "$(folded_total out.folded ";workers$J;compress$J")" 900 "the samples in the workers"
+}
+
+@test "a stack that lacks some of its Python frames is not called complete" {
+	require_command "$PYTHON"
+	run_case too_deep 0.3 -F 299
+	assert_share out.folded '^[^;]*;\[incomplete\];.*\[python\]' 100 100 ";arithmetic$J"
+	assert_count_at_least "$(account .incomplete.interpreter_frames)" 50 "the stacks that lack Python frames"
 }
 
 @test "a program that embeds libpython has Python frames, also under -a in a pid namespace" {

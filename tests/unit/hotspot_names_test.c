@@ -127,6 +127,23 @@ static void a_method_has_its_class_and_name_but_no_address(void **state)
 	assert_named(jvm, HOTSPOT_COMPILED, "a.B$$Lambda.hashCode");
 }
 
+static void a_method_whose_symbols_bpf_could_not_read_has_its_name(void **state)
+{
+	struct jvm *jvm = *state;
+	struct runtime_entry entry = { (uint64_t)jvm->method,
+				       hotspot_unread_method_check((uint64_t)&jvm->class_name,
+								   (uint64_t)&jvm->method_name),
+				       .code_kind = HOTSPOT_INTERPRETED };
+	CLEANUP(target_memory_free) struct target_memory memory = { .host = &jvm->host };
+	struct runtime_code code;
+
+	assert_true(hotspot_describe(&facts, &entry, &memory, &code));
+	assert_string_equal(code.name, "java.lang.String.hashCode");
+	free(code.name);
+	entry.check++;
+	assert_false(hotspot_describe(&facts, &entry, &memory, &code));
+}
+
 static void code_that_was_replaced_gets_no_name(void **state)
 {
 	struct jvm *jvm = *state;
@@ -162,6 +179,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		JVM_TEST(a_method_has_its_class_and_name_but_no_address),
+		JVM_TEST(a_method_whose_symbols_bpf_could_not_read_has_its_name),
 		JVM_TEST(code_that_was_replaced_gets_no_name),
 		JVM_TEST(code_that_is_replaced_during_the_read_gets_no_name),
 		JVM_TEST(memory_that_is_gone_or_is_no_text_gives_no_name),

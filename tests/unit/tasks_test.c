@@ -39,11 +39,13 @@ static void each_moment_has_the_file_that_was_mapped_then(void **state __attribu
 			uint64_t end = start + 1 + seeded_below(&random, MIN(PAGES - start, 9));
 			uint64_t inode = seeded_below(&random, 3) ? time + ANONYMOUS : ANONYMOUS;
 
-			address_space_map(&space,
-					  &(struct mapping_report){ start, end, 0, inode,
-								    inode == ANONYMOUS ? "//anon" : "/file",
-								    0, false },
-					  time);
+			address_space_map(
+				&space,
+				&(struct mapping_report){ .start = start,
+							  .end = end,
+							  .inode = inode,
+							  .path = inode == ANONYMOUS ? "//anon" : "/file" },
+				time);
 			for (uint64_t page = 0; page < PAGES; page++)
 				inodes[time][page] =
 					start <= page && page < end ? inode : inodes[time - 1][page];
@@ -65,11 +67,14 @@ static void only_other_code_displaces(void **state __attribute__((unused)))
 {
 	CLEANUP(address_space_free) struct address_space space = { 0 };
 
-	address_space_map(&space, &(struct mapping_report){ 10, 20, 0, 0, "//anon", 0, false }, 1);
-	address_space_map(&space, &(struct mapping_report){ 15, 30, 0, 0, "//anon", 0, false }, 2);
+	address_space_map(
+		&space, &(struct mapping_report){ .start = 10, .end = 20, .inode = 0, .path = "//anon" }, 1);
+	address_space_map(
+		&space, &(struct mapping_report){ .start = 15, .end = 30, .inode = 0, .path = "//anon" }, 2);
 	assert_int_equal(space.live.len, 1);
 	assert_int_equal(address_space_find(&space, 16, 2)->displaced_ns, 0);
-	address_space_map(&space, &(struct mapping_report){ 15, 18, 0, 7, "/lib", 0, false }, 3);
+	address_space_map(&space,
+			  &(struct mapping_report){ .start = 15, .end = 18, .inode = 7, .path = "/lib" }, 3);
 	assert_int_equal(address_space_find(&space, 16, 3)->displaced_ns, 3);
 	assert_int_equal(address_space_find(&space, 19, 3)->displaced_ns, 0);
 }
@@ -85,9 +90,11 @@ static void maps_are_parsed_whole_and_only_fill_gaps(void **state __attribute__(
 	AUTO_FREE char *text = xstrdup(maps);
 
 	proc_maps_parse(text, &lines);
-	assert_false(proc_maps_hold(&lines, 0x9000));
-	assert_true(proc_maps_hold(&lines, 0x3800));
-	address_space_map(&space, &(struct mapping_report){ 0x2000, 0x3000, 0, 8, "/seen", 0, false }, 50);
+	assert_null(proc_maps_find(&lines, 0x9000));
+	assert_non_null(proc_maps_find(&lines, 0x3800));
+	address_space_map(
+		&space,
+		&(struct mapping_report){ .start = 0x2000, .end = 0x3000, .inode = 8, .path = "/seen" }, 50);
 	VEC_EACH(line, &lines)
 		if (line->is_executable)
 			address_space_fill(&space, &line->report, 0);
@@ -119,10 +126,12 @@ static void samples_follow_fork_exec_and_the_reuse_of_a_pid(void **state __attri
 	CLEANUP(processes_free) struct processes processes = { .host = &live_host };
 
 	processes_exec(&processes, PARENT, 1);
-	processes_map(&processes, PARENT, &(struct mapping_report){ 100, 200, 0, 1, "/shell", 0, false }, 2);
+	processes_map(&processes, PARENT,
+		      &(struct mapping_report){ .start = 100, .end = 200, .inode = 1, .path = "/shell" }, 2);
 	processes_fork(&processes, CHILD, PARENT, 10);
 	processes_exec(&processes, CHILD, 20);
-	processes_map(&processes, CHILD, &(struct mapping_report){ 100, 200, 0, 2, "/compiler", 0, false },
+	processes_map(&processes, CHILD,
+		      &(struct mapping_report){ .start = 100, .end = 200, .inode = 2, .path = "/compiler" },
 		      21);
 	processes_exit(&processes, CHILD, 30);
 	processes_fork(&processes, CHILD, PARENT, 40);

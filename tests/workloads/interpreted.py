@@ -84,6 +84,11 @@ def recursion():
     descend(300)
 
 
+def too_deep():
+    sys.setrecursionlimit(6000)
+    descend(5000)
+
+
 def sort_key(item):
     compress(SECONDS / 10)
     return item
@@ -143,6 +148,15 @@ def forked():
         compress(SECONDS)
         os._exit(0)
     os.wait()
+
+
+def workers():
+    """The parent only waits, as that of a pre-forking server does. Each worker runs after the one before."""
+    for _ in range(3):
+        if os.fork() == 0:
+            compress(SECONDS)
+            os._exit(0)
+        os.wait()
 
 
 globals()[sys.argv[1]]()

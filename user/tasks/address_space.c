@@ -3,13 +3,18 @@
 #include "base/search.h"
 #include "base/text.h"
 
-static bool is_anonymous(const char *path)
+bool mapping_path_is_anonymous(const char *path)
 {
 	if (path[0] == '[')
 		return text_starts_with(path, "[anon") || text_starts_with(path, "[stack") ||
 		       !strcmp(path, "[heap]");
 	return !path[0] || !strcmp(path, "//anon") || text_starts_with(path, "/dev/zero") ||
 	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
+}
+
+bool mapping_path_is_scratch(const char *path)
+{
+	return mapping_path_is_anonymous(path) || text_ends_with(path, DELETED_SUFFIX);
 }
 
 bool mapping_report_is_permanent(const struct mapping_report *report)
@@ -46,10 +51,13 @@ static void release(struct mapped_file *file)
 /* It holds one reference to its file. */
 static struct mapping mapping_of(const struct mapping_report *report, uint64_t time_ns)
 {
-	struct mapping mapping = { .start = report->start, .end = report->end, .born_ns = time_ns };
+	struct mapping mapping = { .start = report->start,
+				   .end = report->end,
+				   .born_ns = time_ns,
+				   .may_be_copied_text = report->may_be_copied_text };
 	size_t path_size = strlen(report->path) + 1;
 
-	if (is_anonymous(report->path))
+	if (mapping_path_is_anonymous(report->path))
 		return mapping;
 	mapping.file = xmalloc(sizeof(*mapping.file) + path_size);
 	*mapping.file = (struct mapped_file){
@@ -102,6 +110,7 @@ static void absorb_anonymous(struct mapping *fresh, const struct mapping *old)
 	fresh->end = MAX(fresh->end, old->end);
 	fresh->born_ns = MIN(fresh->born_ns, old->born_ns);
 	fresh->displaced_ns = MAX(fresh->displaced_ns, old->displaced_ns);
+	fresh->may_be_copied_text |= old->may_be_copied_text;
 }
 
 static bool joins(const struct mapping *fresh, const struct mapping *old)
@@ -138,6 +147,8 @@ void address_space_map(struct address_space *space, const struct mapping_report 
 			parts[count++] = part_of(old, 0, fresh.start);
 		if (old->end > fresh.end)
 			above = part_of(old, fresh.end, UINT64_MAX);
+		fresh.may_be_copied_text |= old->file && old->file->inode != report->inode &&
+					    mapping_path_is_scratch(report->path);
 		VEC_PUSH(&space->dead, part_of(old, fresh.start, fresh.end));
 		VEC_LAST(&space->dead).died_ns = fresh.displaced_ns = time_ns;
 		space->last_death_ns = MAX(space->last_death_ns, time_ns);
@@ -180,6 +191,35 @@ void address_space_fill_from(struct address_space *space, const struct address_s
 	VEC_EACH(mapping, &parent->live)
 		if (mapping->born_ns <= time_ns)
 			fill_gaps(space, mapping);
+}
+
+void address_space_settle_copy(struct address_space *space, uint64_t runtime_addr,
+			       const struct mapping_report *original)
+{
+	size_t at = first_ending_after(space, runtime_addr);
+
+	if (at == space->live.len || !space->live.items[at].may_be_copied_text)
+		return;
+	space->live.items[at].may_be_copied_text = false;
+
+	struct mapping copy = space->live.items[at];
+
+	if (!original || original->start >= copy.end || original->end <= copy.start)
+		return;
+
+	struct mapping text = mapping_of(original, 0);
+	struct mapping parts[3];
+	size_t count = 0;
+
+	text.born_ns = copy.born_ns;
+	if (copy.start < text.start)
+		parts[count++] = part_of(&copy, 0, text.start);
+	parts[count++] = part_of(&text, copy.start, copy.end);
+	if (copy.end > text.end)
+		parts[count++] = part_of(&copy, text.end, UINT64_MAX);
+	splice(space, at, 1, parts, count);
+	release(copy.file);
+	release(text.file);
 }
 
 void address_space_join_anonymous(struct address_space *space)

@@ -39,6 +39,7 @@ struct mapping {
 	uint64_t died_ns;         /* 0 while it lives */
 	uint64_t displaced_ns;    /* when it took the place of other code; 0 if it did not */
 	struct mapped_file *file; /* NULL for anonymous memory */
+	bool may_be_copied_text;  /* until that has been checked; see copied_text.h */
 };
 
 /* Zero is empty. */
@@ -57,11 +58,16 @@ struct mapping_report {
 	const char *path;
 	uint64_t inode_generation; /* 0 if unknown */
 	bool is_program;           /* the file that exec ran */
+	bool may_be_copied_text;
 };
 
 /* The length of `path` without DELETED_SUFFIX. */
 size_t mapped_path_len(const char *path);
 
+bool mapping_path_is_anonymous(const char *path);
+
+/* Anonymous memory, or a file that has no name any more. */
+bool mapping_path_is_scratch(const char *path);
 bool mapping_report_is_permanent(const struct mapping_report *report);
 
 /* Times must not fall from one call to the next. */
@@ -73,6 +79,10 @@ void address_space_fill(struct address_space *space, const struct mapping_report
 /* The same with each of `parent`'s mappings that was there at `time_ns`. */
 void address_space_fill_from(struct address_space *space, const struct address_space *parent,
 			     uint64_t time_ns);
+
+/* Ends the doubt about the live mapping at `runtime_addr`. `original` is the file that it copies, or NULL. */
+void address_space_settle_copy(struct address_space *space, uint64_t runtime_addr,
+			       const struct mapping_report *original);
 
 /* Joins anonymous mappings that have no file between them, however far apart they are. */
 void address_space_join_anonymous(struct address_space *space);

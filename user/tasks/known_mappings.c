@@ -1,6 +1,7 @@
 #include "tasks/known_mappings.h"
 
 #include "base/hash.h"
+#include "tasks/copied_text.h"
 
 /* Unmapping is never reported, so a process that maps without end would fill our memory. */
 #define MAX_MAPPINGS 8192
@@ -85,6 +86,7 @@ void known_mappings_fill(struct process *process, const event_gaps *gaps, struct
 	/* An exec may be among the lost events, and without ASLR the stack would not show it. */
 	uint64_t permanent_since_ns = snapshot->has_same_name ? 0 : gap_end_ns;
 
+	copied_text_suspect(&snapshot->lines, snapshot->program);
 	VEC_EACH(line, &snapshot->lines) {
 		line->report.is_program = snapshot->program && !strcmp(line->report.path, snapshot->program);
 		if (line->is_executable)

@@ -30,14 +30,16 @@ static void restore_newlines(char *path)
 	*to = '\0';
 }
 
-static bool parse_line(char *at, struct mapping_report *report, bool *is_executable)
+static bool parse_line(char *at, struct maps_line *line)
 {
+	struct mapping_report *report = &line->report;
 	uint64_t device;
 
 	if (!take_number(&at, 16, '-', &report->start) || !take_number(&at, 16, ' ', &report->end) ||
 	    strnlen(at, 5) < 5)
 		return false;
-	*is_executable = at[2] == 'x';
+	line->is_writable = at[1] == 'w';
+	line->is_executable = at[2] == 'x';
 	at += 5;
 	if (!take_number(&at, 16, ' ', &report->file_offset) || !take_number(&at, 16, ':', &device) ||
 	    !take_number(&at, 16, ' ', &device))
@@ -54,15 +56,15 @@ void proc_maps_parse(char *text, maps_lines *lines)
 	for (char *at; (at = strsep(&text, "\n"));) {
 		struct maps_line line = { 0 };
 
-		if (parse_line(at, &line.report, &line.is_executable))
+		if (parse_line(at, &line))
 			VEC_PUSH(lines, line);
 	}
 }
 
-bool proc_maps_hold(const maps_lines *lines, uint64_t runtime_addr)
+const struct maps_line *proc_maps_find(const maps_lines *lines, uint64_t runtime_addr)
 {
 	VEC_EACH(line, lines)
 		if (line->report.start <= runtime_addr && runtime_addr < line->report.end)
-			return true;
-	return false;
+			return line;
+	return NULL;
 }

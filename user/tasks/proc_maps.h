@@ -5,6 +5,7 @@
 
 struct maps_line {
 	struct mapping_report report;
+	bool is_writable;
 	bool is_executable;
 };
 
@@ -13,5 +14,5 @@ typedef VEC(struct maps_line) maps_lines;
 /* Appends the lines of `text`, which it changes, and which their paths point into. */
 void proc_maps_parse(char *text, maps_lines *lines);
 
-/* Whether some mapping holds `runtime_addr`. */
-bool proc_maps_hold(const maps_lines *lines, uint64_t runtime_addr);
+/* The line that holds `runtime_addr`, or NULL. */
+const struct maps_line *proc_maps_find(const maps_lines *lines, uint64_t runtime_addr);

@@ -1,6 +1,7 @@
 #include "tasks/processes.h"
 
 #include "base/clock.h"
+#include "tasks/copied_text.h"
 #include "tasks/known_mappings.h"
 
 /* A task still runs for a moment after its exit is reported, and a record may be written late. */
@@ -235,7 +236,7 @@ static bool read_maps(struct processes *processes, struct process *process, uint
 	proc_maps_parse(text.data, &snapshot.lines);
 
 	bool is_same_program = processes_confirm(processes, process) &&
-			       (!start_stack || proc_maps_hold(&snapshot.lines, start_stack));
+			       (!start_stack || proc_maps_find(&snapshot.lines, start_stack));
 
 	snapshot.has_same_name = processes->gaps.len && has_same_name(host, process);
 	if (is_same_program)
@@ -276,6 +277,25 @@ bool processes_complete(struct processes *processes, struct process *process)
 		process->has_unreadable_maps =
 			process->is_replaced || !host_process_lives(processes->host, process->pid);
 	return true;
+}
+
+void processes_check_copy(struct processes *processes, struct process *process, uint64_t runtime_addr)
+{
+	const struct host *host = processes->host;
+	uint32_t tid = process->sampled_tid ?: process->pid;
+	AUTO_FREE char *program = host->read_task_link(host, tid, "exe");
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	maps_lines lines = { 0 };
+	struct mapping_report original;
+
+	if (host->read_task_file(host, tid, "maps", &text))
+		proc_maps_parse(text.data, &lines);
+
+	bool is_copy = copied_text_find(host, tid, &lines, program, runtime_addr, &original) &&
+		       processes_confirm(processes, process);
+
+	address_space_settle_copy(&process->space, runtime_addr, is_copy ? &original : NULL);
+	VEC_FREE(&lines);
 }
 
 struct task_root *processes_root(struct processes *processes, struct process *process)

@@ -44,6 +44,9 @@ uint64_t processes_ran_until_ns(const struct processes *processes, const struct 
 /* Reads the mappings that no event reported. False if that was not needed, or has failed before. */
 bool processes_complete(struct processes *processes, struct process *process);
 
+/* For a mapping that `may_be_copied_text`: makes it one of the original file, if it is. It moves mappings. */
+void processes_check_copy(struct processes *processes, struct process *process, uint64_t runtime_addr);
+
 /* The process's root directory, or an ancestor's if the process exited too soon; or NULL. */
 struct task_root *processes_root(struct processes *processes, struct process *process);
 

@@ -75,6 +75,10 @@ bool frames_locate(struct frames *frames, struct process *process, const struct 
 	/* What generated code is depends on the files around it. */
 	if ((!mapping || !mapping->file) && processes_complete(frames->modules->processes, process))
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
+	if (mapping && mapping->may_be_copied_text && !mapping->died_ns) {
+		processes_check_copy(frames->modules->processes, process, runtime_addr);
+		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
+	}
 	if (!mapping)
 		return false;
 	/* Opening a file may apply later events, which move the mappings. */

@@ -44,6 +44,8 @@ static bool describe(const struct process_extras *extras, const struct mapping *
 	*entry = (struct mapping_list_entry){ .start = mapping->start,
 					      .end = mapping->end,
 					      .code = LISTED_OPAQUE };
+	if (mapping->may_be_copied_text)
+		return false;
 	if (!mapping->file || (module && module->kind == MODULE_GENERATED))
 		return describe_generated(extras, entry);
 	if (!module || !module->unwinder)
