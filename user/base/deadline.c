@@ -11,6 +11,7 @@
 
 #define FILE_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define MAX_TIMEOUT_HALVINGS 4
+#define HALVING_LASTS_NS (5 * NS_PER_SECOND)
 #define WAIT_SLICES 8
 #define READ_PIECE (256u << 10)
 
@@ -24,8 +25,10 @@ struct helper {
 	bool is_dismissed;
 };
 
+/* When this thread's file timeout is whole again. */
+static __thread uint64_t recovered_ns;
+
 /* Each calling thread has its own helper, so that it never waits for another thread's stalled call. */
-static __thread unsigned int abandoned_calls;
 static pthread_key_t helper_key;
 static pthread_once_t helper_key_once = PTHREAD_ONCE_INIT;
 
@@ -122,15 +125,25 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 		helper->is_dismissed = true;
 		pthread_detach(helper->worker.thread);
 		pthread_setspecific(helper_key, NULL);
-		abandoned_calls++;
+		deadline_note_stall();
 	}
 	pthread_mutex_unlock(&helper->lock);
 	return has_finished;
 }
 
-uint64_t deadline_file_timeout_ns(void)
+void deadline_note_stall(void)
 {
-	return FILE_TIMEOUT_NS >> MIN(abandoned_calls, MAX_TIMEOUT_HALVINGS);
+	uint64_t now_ns = monotonic_ns();
+
+	recovered_ns = MIN(MAX(recovered_ns, now_ns) + HALVING_LASTS_NS,
+			   now_ns + MAX_TIMEOUT_HALVINGS * HALVING_LASTS_NS);
+}
+
+uint64_t deadline_file_timeout_at(uint64_t time_ns)
+{
+	uint64_t left_ns = MAX(recovered_ns, time_ns) - time_ns;
+
+	return FILE_TIMEOUT_NS >> (left_ns + HALVING_LASTS_NS - 1) / HALVING_LASTS_NS;
 }
 
 struct file_job {
@@ -186,7 +199,7 @@ ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset)
 		ssize_t got = read_piece(fd, (uint8_t *)bytes + done, size - done, offset + done);
 
 		if (got < 0)
-			return done ? (ssize_t)done : got;
+			return done && got != -ETIMEDOUT ? (ssize_t)done : got;
 		if (!got)
 			break;
 		done += got;

@@ -20,15 +20,24 @@
 bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns);
 
 /*
- * How long to wait for one file operation. The time shrinks with each operation that this thread has
- * abandoned, so that many files on one stalled mount do not add up to a long wait.
+ * How long to wait for one file operation that begins at `time_ns`, now or later. Each recent stall on this
+ * thread halves the time, so that many files on one stalled mount do not add up to a long wait. It is whole
+ * again at most 20 seconds after the last stall.
  */
-uint64_t deadline_file_timeout_ns(void);
+uint64_t deadline_file_timeout_at(uint64_t time_ns);
+
+static inline uint64_t deadline_file_timeout_ns(void)
+{
+	return deadline_file_timeout_at(monotonic_ns());
+}
+
+/* Counts a stall that the caller has timed by itself. */
+void deadline_note_stall(void);
 
 /*
  * Reads until `size` bytes, the end of the file, or an error. Returns the number of bytes, or a negative
- * errno if there are none: -ETIMEDOUT for a stall. Cached bytes are read without the helper where the file
- * system allows.
+ * errno if there are none, or -ETIMEDOUT after a stall. Cached bytes are read without the helper where the
+ * file system allows.
  */
 ssize_t deadline_pread(int fd, void *bytes, size_t size, uint64_t offset);
 

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -13,6 +14,8 @@
 #include "base/deadline.h"
 
 #define MAX_TRIES 8
+/* The targets' files never get the last descriptors: /proc and the outputs need them. */
+#define RESERVED_DESCRIPTORS 32
 
 struct open_job {
 	int root_fd; /* the job's own; -1 for the host's view */
@@ -22,21 +25,21 @@ struct open_job {
 };
 
 /* An O_PATH descriptor names a file without opening it, so no device driver's open() runs. */
-static int locate(const struct open_job *job)
+int root_path_locate(int root_fd, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	int fd = -1;
 
-	if (job->root_fd < 0)
-		return open(job->path, O_PATH | O_CLOEXEC);
+	if (root_fd < 0)
+		fd = open(path, O_PATH | O_CLOEXEC);
 	/* EAGAIN: a rename or a mount anywhere on the host raced with a "..". */
-	for (int tries = 0; tries < MAX_TRIES; tries++) {
-		fd = (int)syscall(SYS_openat2, job->root_fd, job->path, &how, sizeof(how));
+	for (int tries = 0; root_fd >= 0 && tries < MAX_TRIES; tries++) {
+		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 		if (fd >= 0 || errno != EAGAIN)
 			break;
 	}
-	return fd;
+	return fd < 0 ? -errno : fd;
 }
 
 /*
@@ -53,16 +56,13 @@ static bool is_kernel_interface(int fd)
 	       system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
 }
 
-static int open_checked(const struct open_job *job)
+int root_path_open_located(int place)
 {
-	AUTO_CLOSE int place = locate(job);
 	struct stat status;
 	char link[48];
 
-	if (place < 0 || fstat(place, &status))
+	if (fstat(place, &status))
 		return -errno;
-	if (job->is_folder)
-		return S_ISDIR(status.st_mode) ? take_fd(&place) : -EINVAL;
 	if (!S_ISREG(status.st_mode) || is_kernel_interface(place))
 		return -EINVAL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
@@ -70,6 +70,31 @@ static int open_checked(const struct open_job *job)
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? -errno : fd;
+}
+
+/* Descriptors are given out lowest first, so a high number shows that few are left. */
+static bool is_in_reserve(int fd)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd + 1 >= limit.rlim_cur - MIN(limit.rlim_cur / 8, RESERVED_DESCRIPTORS);
+}
+
+static int open_checked(const struct open_job *job)
+{
+	AUTO_CLOSE int place = root_path_locate(job->root_fd, job->path);
+	struct stat status;
+
+	if (place < 0)
+		return place;
+	if (is_in_reserve(place))
+		return -EMFILE;
+	if (!job->is_folder)
+		return root_path_open_located(place);
+	if (fstat(place, &status))
+		return -errno;
+	return S_ISDIR(status.st_mode) ? take_fd(&place) : -EINVAL;
 }
 
 static void run_open(void *argument)

@@ -16,3 +16,10 @@ int root_path_open_folder(int root_fd, const char *path);
 /* `path` as ebprof sees it, through any link: /proc/PID/map_files/RANGE, /proc/PID/exe, a host's debug file.
  */
 int root_path_open_host(const char *path);
+
+/*
+ * The two steps of an open, with no deadline, for a process that may hang. The first returns an O_PATH
+ * descriptor; if `root_fd` is -1, it follows `path` as root_path_open_host() does.
+ */
+int root_path_locate(int root_fd, const char *path);
+int root_path_open_located(int place);

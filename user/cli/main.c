@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "io/output.h"
+#include "object/file_proxy.h"
 
 /* Otherwise the first file that is opened would get a closed stream's descriptor, and that stream's text. */
 static void fill_closed_streams(void)
@@ -101,6 +102,8 @@ int main(int argc, char **argv)
 	bool is_help = !strcmp(first, "help"), is_named = first[0] != '-';
 	const char *name = is_named ? first : DEFAULT_COMMAND;
 
+	if (argc && !strcmp(argv[0], FILE_PROXY_NAME))
+		return file_proxy_main(argc, argv);
 	fill_closed_streams();
 	if (!strcmp(first, "--version") || !strcmp(first, "-V") || !strcmp(first, "version"))
 		return message_error(print("ebprof " EBPROF_VERSION "\n"));

@@ -31,6 +31,7 @@ struct task_status {
 	uint32_t parent_pid;
 	uint32_t inner_pid; /* of its process, in that process's own namespace */
 	uid_t owner;
+	gid_t group;
 	uint32_t threads;
 	bool is_zombie;
 };
@@ -68,7 +69,7 @@ struct host {
 	/* Whether the id is in use, if only by a zombie. Much cheaper than task_status(). */
 	bool (*task_exists)(const struct host *host, uint32_t tid);
 	bool (*task_status)(const struct host *host, uint32_t tid, struct task_status *status);
-	/* Appends /proc/TID/`name`: "maps" or "cmdline". False if it is unreadable or empty. */
+	/* Appends /proc/TID/`name`: "maps", "stat" or "cmdline". False if it is unreadable or empty. */
 	bool (*read_task_file)(const struct host *host, uint32_t tid, const char *name, struct buffer *text);
 	void (*add_threads)(const struct host *host, uint32_t pid, number_list *tids);
 	/* Appends the descendants of the processes in `pids` that are not in it yet. */
@@ -78,7 +79,7 @@ struct host {
 	size_t (*read_memory)(const struct host *host, uint32_t tid, uint64_t runtime_addr, void *bytes,
 			      size_t size);
 
-	/* Files. Each open returns a descriptor or a negative number, and follows the rules of
+	/* Files. Each open returns a descriptor or a negative errno, and follows the rules of
 	 * base/root_path.h. */
 
 	/* The task's root directory, as an O_PATH descriptor. */
@@ -109,11 +110,14 @@ static inline uint64_t host_unix_ns(const struct host *host, uint64_t time_ns)
 	return host->clock_ns(host, CLOCK_REALTIME) - (host_now_ns(host) - time_ns);
 }
 
-/* Whether any of its threads has yet to exit. */
+/* Whether any of its threads has yet to exit. A status that cannot be read is no proof of an exit. */
 static inline bool host_process_lives(const struct host *host, uint32_t pid)
 {
 	struct task_status status;
 
-	return host->task_exists(host, pid) && host->task_status(host, pid, &status) &&
-	       (!status.is_zombie || status.threads > 1);
+	if (!host->task_exists(host, pid))
+		return false;
+	if (!host->task_status(host, pid, &status))
+		return host->task_exists(host, pid);
+	return !status.is_zombie || status.threads > 1;
 }

@@ -106,7 +106,9 @@ static size_t read_memory(ANY_HOST, uint32_t tid, uint64_t runtime_addr, void *b
 
 static int open_root(ANY_HOST, uint32_t tid)
 {
-	return procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+	int fd = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+
+	return fd < 0 ? -errno : fd;
 }
 
 static int open_task_link(ANY_HOST, uint32_t tid, const char *name)

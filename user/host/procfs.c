@@ -99,6 +99,7 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 		.parent_pid = last_number(text, "\nPPid:"),
 		.inner_pid = last_number(text, "\nNStgid:") ?: last_number(text, "\nTgid:"),
 		.owner = last_number(text, "\nUid:"),
+		.group = last_number(text, "\nGid:"),
 		.threads = last_number(text, "\nThreads:"),
 		.is_zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
 	};

@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <lzma.h>
-#include <zlib.h>
 
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/root_path.h"
 #include "object/build_id.h"
+#include "object/debug_match.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-#define CHECKSUM_READ_BYTES (256u << 10)
-#define MAX_CHECKSUMMED (4ULL << 30)
+#define XZ_PIECE (256u << 10)
 #define MAX_MINI (64u << 20)
 #define MAX_XZ_MEMORY (128u << 20)
 
@@ -20,6 +19,7 @@ struct lookup {
 	bool (*accept)(void *context, struct object *candidate);
 	void *context;
 	struct object *found;
+	struct object **keep_in; /* `accept` sets it to keep a candidate while the search goes on */
 };
 
 enum place {
@@ -43,17 +43,22 @@ static PRINTF_LIKE(3, 4) void try_path(struct lookup *lookup, enum place place, 
 							    : root_path_open_host(path.data);
 
 	search->has_stalled |= fd == -ETIMEDOUT;
+	search->lacks_descriptors |= fd == -EMFILE || fd == -ENFILE;
 	if (fd < 0)
 		return;
 	struct error *error = object_open(fd, &candidate);
 
-	if (error)
+	if (error) {
 		search->has_stalled |= error->code == ETIMEDOUT;
-	else if (lookup->accept(lookup->context, candidate))
+		error_free(error);
+	} else if (lookup->accept(lookup->context, candidate)) {
 		lookup->found = candidate;
-	else
+	} else if (lookup->keep_in) {
+		*TAKE(lookup->keep_in) = candidate;
+	} else {
+		search->has_stalled |= object_has_stalled(candidate);
 		object_free(candidate);
-	error_free(error);
+	}
 }
 
 static bool climbs(const char *path)
@@ -104,43 +109,45 @@ static void try_name(struct lookup *lookup, const char *name)
 	try_debug_dirs(lookup, name);
 }
 
-static bool has_checksum(struct object *object, uint32_t wanted)
+struct wanted_debug_file {
+	struct object *object;
+	struct lookup *lookup;
+	struct object *likely;
+	struct object *unchecked;
+};
+
+static bool is_copy_of(const struct object *object, const struct object *other)
 {
-	uint64_t size = object_facts(object)->file_size;
-	AUTO_FREE uint8_t *piece = xmalloc(CHECKSUM_READ_BYTES);
-	uint32_t checksum = 0;
-
-	if (size > MAX_CHECKSUMMED)
-		return false;
-	for (uint64_t at = 0; at < size; at += CHECKSUM_READ_BYTES) {
-		size_t count = MIN(size - at, CHECKSUM_READ_BYTES);
-
-		if (!object_read_file(object, at, piece, count))
-			return false;
-		checksum = crc32(checksum, piece, count);
-	}
-	return checksum == wanted;
+	return other && object_facts(object)->identity == object_facts(other)->identity;
 }
 
-struct wanted_debug_file {
-	const struct object_facts *facts;
-	uint32_t checksum;
-	struct debug_search *search;
-};
+static bool is_useful(const struct object *candidate, const struct debug_search *search)
+{
+	if (search->needed_section)
+		return object_section_header(candidate, search->needed_section);
+	return object_section_header(candidate, ".symtab") || object_section_header(candidate, ".debug_info");
+}
 
 static bool is_debug_file(void *context, struct object *candidate)
 {
 	struct wanted_debug_file *wanted = context;
-	const struct object_facts *facts = object_facts(candidate);
+	struct lookup *lookup = wanted->lookup;
 
-	if (facts->identity == wanted->facts->identity)
+	if (is_copy_of(candidate, wanted->object) || is_copy_of(candidate, wanted->likely) ||
+	    !is_useful(candidate, lookup->search))
 		return false;
-	bool matches = *wanted->facts->build_id ? !strcmp(facts->build_id, wanted->facts->build_id)
-						: has_checksum(candidate, wanted->checksum);
 
-	wanted->search->saw_mismatch |= !matches;
-	return matches && (object_section_header(candidate, ".symtab") ||
-			   object_section_header(candidate, ".debug_info"));
+	enum debug_match match = debug_match(wanted->object, candidate);
+	bool is_large = object_facts(candidate)->file_size > MAX_QUICK_CHECKSUM;
+
+	if (object_fault(candidate))
+		return false;
+	lookup->search->saw_mismatch |= match == DEBUG_OTHER_BUILD;
+	if (match == DEBUG_LIKELY && !wanted->likely)
+		lookup->keep_in = &wanted->likely;
+	else if ((match == DEBUG_LIKELY || match == DEBUG_UNCHECKED) && is_large && !wanted->unchecked)
+		lookup->keep_in = &wanted->unchecked;
+	return match == DEBUG_CERTAIN;
 }
 
 static struct cursor section_cursor(struct object *object, const char *name)
@@ -151,24 +158,28 @@ static struct cursor section_cursor(struct object *object, const char *name)
 	return cursor_over(section.bytes, section.size);
 }
 
-struct object *debug_file_find(struct object *object, struct debug_search *search)
+struct object *debug_file_find(struct object *object, struct debug_search *search, struct object **unchecked)
 {
-	struct wanted_debug_file wanted = { .facts = object_facts(object), .search = search };
-	struct lookup lookup = { .search = search, .accept = is_debug_file, .context = &wanted };
-	struct cursor link = section_cursor(object, ".gnu_debuglink");
-	const char *name = cursor_string(&link);
+	struct lookup lookup = { .search = search, .accept = is_debug_file };
+	struct wanted_debug_file wanted = { .object = object, .lookup = &lookup };
+	const char *build_id = object_facts(object)->build_id;
+	const char *name = debug_link_of(object).name;
 
-	cursor_take(&link, 3 - strlen(name) % 4);
-	wanted.checksum = cursor_u32(&link);
-	try_build_id(&lookup, wanted.facts->build_id);
-	if (!link.failed && *name && !strchr(name, '/'))
+	lookup.context = &wanted;
+	try_build_id(&lookup, build_id);
+	if (name && *name && !strchr(name, '/'))
 		try_name(&lookup, name);
 	/* An unstripped copy that the user has put into a debug folder. */
-	for (size_t i = 0; i < search->debug_dir_count && *wanted.facts->build_id; i++) {
+	for (size_t i = 0; i < search->debug_dir_count && *build_id; i++) {
 		try_path(&lookup, ON_HOST, "%s/%s.debug", search->debug_dirs[i], basename(search->path));
 		try_path(&lookup, ON_HOST, "%s/%s", search->debug_dirs[i], basename(search->path));
 	}
-	return lookup.found;
+	if (lookup.found) {
+		object_free(TAKE(wanted.likely));
+		object_free(TAKE(wanted.unchecked));
+	}
+	*unchecked = wanted.unchecked;
+	return lookup.found ?: wanted.likely;
 }
 
 /* Returns the id in hex, or NULL. The shared file itself has a .debug_sup too, with the same id. */
@@ -247,8 +258,8 @@ struct object *debug_file_unpack_mini(struct object *object)
 	stream.next_in = packed.at;
 	stream.avail_in = cursor_left(&packed);
 	while (status == LZMA_OK && image.len < MAX_MINI) {
-		stream.next_out = buffer_extend(&image, CHECKSUM_READ_BYTES);
-		stream.avail_out = CHECKSUM_READ_BYTES;
+		stream.next_out = buffer_extend(&image, XZ_PIECE);
+		stream.avail_out = XZ_PIECE;
 		status = lzma_code(&stream, LZMA_FINISH);
 		buffer_truncate(&image, stream.total_out);
 	}

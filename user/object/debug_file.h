@@ -13,14 +13,19 @@ struct debug_search {
 	const char *const *debug_dirs; /* the user's, on the host; tried first */
 	size_t debug_dir_count;
 	bool is_host_only; /* only the host's debug folders: nothing that could keep a target's mount busy */
+	const char *needed_section; /* in a separate file; NULL asks for symbols or DWARF */
 
 	/* Results, which add up over several searches. */
-	bool has_stalled;  /* a mount did not answer; no more paths in the target's root are tried */
+	bool has_stalled; /* a mount did not answer; no more paths in the target's root are tried */
+	bool lacks_descriptors;
 	bool saw_mismatch; /* a file of the right name came from another build */
 };
 
-/* The separate debug file, by build id or .gnu_debuglink, and verified by the build id, or else the CRC. */
-struct object *debug_file_find(struct object *object, struct debug_search *search);
+/*
+ * The separate debug file, by build id or .gnu_debuglink, and verified by object/debug_match.h. Sets
+ * `*unchecked` to NULL, or to a large file that is the right one instead if it has the link's checksum.
+ */
+struct object *debug_file_find(struct object *object, struct debug_search *search, struct object **unchecked);
 
 /* The file that dwz shares among several debug files, named by `debug`'s .gnu_debugaltlink or .debug_sup. */
 struct object *debug_file_find_shared(struct object *debug, struct debug_search *search);

@@ -115,13 +115,15 @@ static void add_segment(struct layout *layout, const Elf64_Phdr *header)
 							     .is_executable = header->p_flags & PF_X });
 }
 
-static void read_program_headers(struct reader *reader)
+static struct error *read_program_headers(struct reader *reader)
 {
 	size_t each = reader->word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	size_t size = each * reader->file.e_phnum;
 	AUTO_FREE void *table = read_copy(reader, reader->file.e_phoff, size, each * MAX_PROGRAM_HEADERS);
 	struct cursor in = cursor_over(table, size);
 
+	if (size && !table)
+		return error_new("its program headers are missing");
 	reader->layout->headers_hash = hash_bytes(in.at, cursor_left(&in), reader->layout->headers_hash);
 	while (cursor_left(&in)) {
 		Elf64_Phdr header = parse_program_header(cursor_split(&in, each), reader->word);
@@ -135,6 +137,7 @@ static void read_program_headers(struct reader *reader)
 		else if (header.p_type == PT_DYNAMIC)
 			reader->dynamic = header;
 	}
+	return NULL;
 }
 
 static Elf64_Shdr parse_section_header(struct cursor in, size_t word)
@@ -314,7 +317,7 @@ struct error *layout_read(struct layout *layout, struct object_file *file)
 	layout->facts.is_64_bit = reader.word == 8;
 	layout->facts.entry_elf_addr = reader.file.e_entry;
 	layout->facts.build_id = "";
-	read_program_headers(&reader);
+	TRY(read_program_headers(&reader));
 	layout->facts.segments = layout->segments.items;
 	layout->facts.segment_count = layout->segments.len;
 	read_section_headers(&reader);

@@ -3,16 +3,11 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "base/deadline.h"
 #include "base/hashmap.h"
 
 #define MAX_WHOLE_SECTION (256u << 20)
 #define LARGE_SECTION (64u << 10)
-
-/* The identity covers all of a small file, and of a large one this many evenly spread pieces. */
-#define MAX_HASHED_WHOLE (1u << 20)
-#define HASHED_PIECES 16
-#define HASHED_PIECE_SIZE 4096
-#define HASH_BUFFER_SIZE (64u << 10)
 
 struct object {
 	struct layout layout;
@@ -30,63 +25,51 @@ static struct object *object_new(void)
 	return object;
 }
 
-static bool hash_range(struct object *object, uint64_t offset, uint64_t size, uint64_t *hash)
+static uint64_t identity_of(const struct object *object)
 {
-	AUTO_FREE void *bytes = xmalloc(HASH_BUFFER_SIZE);
+	const struct object_facts *facts = &object->layout.facts;
+	uint64_t identity = hash_bytes(facts->build_id, strlen(facts->build_id),
+				       object->layout.headers_hash ^ object->file.fingerprint);
 
-	for (uint64_t done = 0; done < size; done += HASH_BUFFER_SIZE) {
-		size_t piece = MIN(size - done, HASH_BUFFER_SIZE);
-
-		if (!object_read_file(object, offset + done, bytes, piece))
-			return false;
-		*hash = hash_bytes(bytes, piece, *hash);
-	}
-	return true;
-}
-
-static bool compute_identity(struct object *object)
-{
-	struct object_facts *facts = &object->layout.facts;
-	uint64_t size = facts->file_size;
-
-	facts->identity =
-		hash_bytes(facts->build_id, strlen(facts->build_id), object->layout.headers_hash ^ size);
-	if (size <= MAX_HASHED_WHOLE)
-		return hash_range(object, 0, size, &facts->identity);
-	if (!*facts->build_id)
-		facts->identity = hash_word(facts->identity ^ object->file.modified_ns);
-	for (uint64_t i = 0; i < HASHED_PIECES; i++)
-		if (!hash_range(object, size / HASHED_PIECES * i, HASHED_PIECE_SIZE, &facts->identity))
-			return false;
-	return hash_range(object, size - HASHED_PIECE_SIZE, HASHED_PIECE_SIZE, &facts->identity);
-}
-
-static struct error *read_headers(struct object *object)
-{
-	TRY(layout_read(&object->layout, &object->file));
-	return compute_identity(object) ? NULL : error_new("the file cannot be read to its end");
+	if (!*facts->build_id && facts->file_size > MAX_FINGERPRINTED_WHOLE)
+		return hash_word(identity ^ object->file.modified_ns);
+	return identity;
 }
 
 /* `error` is the result of opening the file. */
 static struct error *finish_opening(struct object *opened, struct error *error, struct object **object)
 {
 	if (!error)
-		error = read_headers(opened);
-	if (opened->file.has_stalled) {
+		error = layout_read(&opened->layout, &opened->file);
+	if (opened->file.fault) {
 		error_free(error);
-		error = error_errno(ETIMEDOUT, "the file's mount does not answer");
+		error = error_errno(opened->file.fault, "cannot read the file");
 	}
 	if (error)
 		object_free(opened);
+	else
+		opened->layout.facts.identity = identity_of(opened);
 	*object = error ? NULL : opened;
 	return error;
 }
 
-struct error *object_open(int fd, struct object **object)
+struct error *object_open_with_status(int fd, const struct file_status *status, struct object **object)
 {
 	struct object *opened = object_new();
 
-	return finish_opening(opened, object_file_open(&opened->file, fd), object);
+	return finish_opening(opened, object_file_open(&opened->file, fd, status), object);
+}
+
+struct error *object_open(int fd, struct object **object)
+{
+	struct file_status status;
+	int failure = file_status_read(fd, &status);
+
+	if (!failure)
+		return object_open_with_status(fd, &status, object);
+	deadline_close(&fd);
+	*object = NULL;
+	return error_errno(failure, "cannot examine the file");
 }
 
 struct error *object_open_image(const void *bytes, size_t size, struct object **object)
@@ -193,10 +176,10 @@ void object_free_large_sections(struct object *object)
 	pthread_mutex_unlock(&object->sections_lock);
 }
 
-bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash)
+bool object_hash_content(struct object *object, uint64_t seed, uint64_t until_ns, uint64_t *hash)
 {
 	*hash = seed;
-	return hash_range(object, 0, object->layout.facts.file_size, hash);
+	return object_file_hash(&object->file, until_ns, hash);
 }
 
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size)
@@ -216,7 +199,12 @@ bool object_is_readable(struct object *object)
 
 bool object_has_stalled(struct object *object)
 {
-	return object->file.has_stalled;
+	return object_fault(object) == ETIMEDOUT;
+}
+
+int object_fault(struct object *object)
+{
+	return object->file.fault;
 }
 
 void object_release_file(struct object *object)

@@ -1,7 +1,7 @@
 /*
  * An ELF file that a target maps. Nothing in it is trusted. Sections are read on demand, with size limits,
  * and never through a mapping that could raise SIGBUS. Every access runs under a deadline (base/deadline.h),
- * and a file that has stalled once is not read again. All functions are thread-safe.
+ * and after a fault the file is not read again until it is reopened. All functions are thread-safe.
  */
 #pragma once
 
@@ -15,8 +15,12 @@ struct object_section {
 	uint64_t elf_addr;
 };
 
-/* Reads the headers of a regular file. Takes `fd`, also on failure. */
+/* Reads the headers of a regular file. Takes `fd`, also on failure. The error's code is a fault, ENOEXEC for
+ * a file of another format, or 0 for a damaged one. */
 struct error *object_open(int fd, struct object **object);
+
+/* The same for a caller that has just read the status. `fd` may be a proxy's. */
+struct error *object_open_with_status(int fd, const struct file_status *status, struct object **object);
 
 /* The same for an image in memory, such as the vDSO. Copies the bytes. */
 struct error *object_open_image(const void *bytes, size_t size, struct object **object);
@@ -44,15 +48,18 @@ struct lazy_section *object_open_section(struct object *object, const char *name
 const struct section_header *object_section_header(const struct object *object, const char *name);
 const struct section_header *object_section_header_at(const struct object *object, size_t index);
 
-/* Reads the whole file. */
-bool object_hash_content(struct object *object, uint64_t seed, uint64_t *hash);
+/* Reads the whole file. Gives up at `until_ns`. */
+bool object_hash_content(struct object *object, uint64_t seed, uint64_t until_ns, uint64_t *hash);
 
 /* Copies bytes by their position in the file. False unless all were there, and the file is as it was opened.
  */
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size);
 
-/* False once the file was released, or has stalled. */
+/* False once the file was released, or has a fault. */
 bool object_is_readable(struct object *object);
+
+/* Why reads fail: 0, ETIMEDOUT for a stall, ESTALE if the file has changed, or the errno of a read. */
+int object_fault(struct object *object);
 bool object_has_stalled(struct object *object);
 
 /* Copies loadable bytes by address, without keeping them. Returns how many there were, up to `size`. */

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "object/debug_file.h"
 #include "runtimes/lookup.h"
@@ -33,11 +34,18 @@ static struct object *find_debug_file(void *context)
 		.path = module->path,
 		.debug_dirs = module->debug.settings->debug_dirs,
 		.debug_dir_count = module->debug.settings->debug_dir_count,
+		.needed_section = ".debug_frame",
 	};
 	struct object_section frames;
+	struct object *unchecked;
 
 	module->debug.has_searched = true;
-	module->debug.found = debug_file_find(module->object, &search);
+	module->debug.found = debug_file_find(module->object, &search, &unchecked);
+	/* Samples would have to wait for the checksum, so the rules come from the machine code instead. */
+	if (unchecked) {
+		object_free(unchecked);
+		object_free(TAKE(module->debug.found));
+	}
 	if (module->debug.found) {
 		/* All that the unwinder wants of it, read now so that the file can be closed. */
 		object_section(module->debug.found, ".debug_frame", &frames);
@@ -75,6 +83,41 @@ void module_unload_unwinder(struct module *module)
 		unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
 
+struct symbol_note module_problem(const struct module *module)
+{
+	static const struct {
+		const char *problem, *fix;
+	} notes[FILE_PROBLEM_COUNT] = {
+		[FILE_DELETED] = { "was deleted or unmounted before ebprof could open it",
+				   "keep it in place for a second after its process exits" },
+		[FILE_REPLACED] = { "was replaced by another file before ebprof could open it",
+				    "keep it in place for a second after its process exits" },
+		[FILE_NO_CAPABILITY] = { "can only be opened through /proc/PID/map_files",
+					 "give ebprof CAP_CHECKPOINT_RESTORE" },
+		[FILE_NO_PERMISSION] = { "could not be opened: permission denied",
+					 "check ebprof's capabilities with ebprof doctor, and any SELinux or AppArmor policy" },
+		[FILE_ONLY_FOR_USER] = { "can only be read by its own user, as on a FUSE mount",
+					 "give ebprof CAP_SETUID and CAP_SETGID" },
+		[FILE_NONE] = { "is code that the kernel supplies, and has no file", NULL },
+		[FILE_DAMAGED] = { "is not a valid ELF file", "check whether it was truncated" },
+		[FILE_CHANGED] = { "was written just before or after it ran, so its names may be another version's",
+				   "leave it unchanged from 50 ms before it runs until a second after" },
+		[FILE_READ_ERROR] = { "could not be read: input/output error",
+				      "check its disk or its mount" },
+		[FILE_NO_DESCRIPTORS] = { "could not be opened: ebprof ran out of file descriptors",
+					  "raise the hard limit with ulimit -Hn, or LimitNOFILE= in a unit" },
+		[FILE_STALLED] = { "is on a mount that does not answer",
+				   "check its network and FUSE mounts" },
+	};
+	enum file_problem problem =
+		module->object ? file_problem_of(object_fault(module->object)) : module->problem;
+	struct symbol_note note = { notes[problem].problem, notes[problem].fix, problem != FILE_OK };
+
+	if (problem >= FILE_NO_CAPABILITY && problem <= FILE_ONLY_FOR_USER && geteuid())
+		note.fix = "run ebprof with sudo";
+	return note;
+}
+
 static void close_search_root(struct module *module)
 {
 	int root_fd = atomic_exchange(&module->debug.root_fd, -1);
@@ -93,6 +136,7 @@ void module_release_files(struct module *module)
 void module_adopt_file(struct module *module, struct object *reopened, int root_fd)
 {
 	object_adopt_file(module->object, reopened);
+	module->pending_adoptions--;
 	module_names_reopen(&module->names, root_fd, module->path);
 	object_free(reopened);
 	close_indirect(&root_fd);

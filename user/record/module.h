@@ -11,8 +11,8 @@
 enum module_kind {
 	MODULE_FILE,
 	MODULE_UNREADABLE, /* a file that could not be opened: addresses are offsets in it */
-	MODULE_GENERATED,  /* stands for a file that a JIT uses as memory; its frames go to the process's
-			      MODULE_JIT */
+	MODULE_GENERATED, /* stands for a file whose code is in no ELF segment; its frames go to the process's
+			     MODULE_JIT */
 	MODULE_JIT,
 	MODULE_KERNEL,
 	MODULE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
@@ -35,12 +35,15 @@ struct module {
 	/* The tracker sets these before another thread sees the module. After that they never change. */
 	uint64_t serial; /* never reused */
 	enum module_kind kind;
-	char *path;       /* for a JIT, the name of its program */
-	const char *name; /* the path's last part */
+	char *path;                /* for a JIT, the name of its program */
+	const char *name;          /* the path's last part */
+	enum file_problem problem; /* of a MODULE_UNREADABLE */
 	struct object *object;
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
 	struct runtime_file runtime_file;
 	bool has_timed_names; /* a jitdump says what was where when */
+
+	atomic_uint pending_adoptions; /* reopened files that the symbol thread has yet to take */
 
 	/* Each of these has one owner. */
 	struct module_use use;     /* the tracker thread */
@@ -83,6 +86,9 @@ void module_set_object(struct module *module, struct object *object, const struc
 /* Frees what the unwinder has read. For the tracker, with the names unloaded and locked, and no table being
  * built. */
 void module_unload_unwinder(struct module *module);
+
+/* Why the module's file could not be read, or cannot be read any more. Any thread may ask. */
+struct symbol_note module_problem(const struct module *module);
 
 /* The rest is for the symbol thread. */
 

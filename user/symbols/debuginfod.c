@@ -1,6 +1,8 @@
 #include "symbols/debuginfod.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/deadline.h"
@@ -32,13 +34,16 @@ struct library {
 struct debuginfod {
 	struct debuginfod_settings settings;
 	struct library library;
+	atomic_uint references;
+	atomic_bool has_given_up;
+
+	pthread_mutex_t turn; /* files are fetched one at a time */
 	struct debuginfod_client *session;
-	bool has_given_up;
 };
 
-/* An abandoned fetch still uses the session, so it ends the session itself. */
+/* Both the background job and the call that it makes under a deadline. Each has a reference to the client. */
 struct fetch {
-	struct debuginfod client;
+	struct debuginfod *client;
 	char *build_id;
 	char *path;
 	uint64_t deadline_ns;
@@ -54,45 +59,79 @@ static __thread struct fetch *fetching;
 /* Non-zero stops the fetch. */
 static int report_progress(struct debuginfod_client *session, long done, long total)
 {
-	struct debuginfod *client = &fetching->client;
+	struct debuginfod *client = fetching->client;
 	const struct debuginfod_settings *settings = &client->settings;
 
 	(void)session;
 	if (monotonic_ns() > fetching->deadline_ns) {
 		/* Until bytes come, `done` counts the library's rounds of waiting, and there is no total. */
-		client->has_given_up |= total <= 0;
+		if (total <= 0)
+			client->has_given_up = true;
 		return true;
 	}
-	if (!client->has_given_up && settings->progress)
-		client->has_given_up =
-			!settings->progress(settings->context, fetching->path, MAX(done, 0), MAX(total, 0));
+	if (!client->has_given_up && settings->progress &&
+	    !settings->progress(settings->context, fetching->path, MAX(done, 0), MAX(total, 0)))
+		client->has_given_up = true;
 	return client->has_given_up;
 }
 
-static void run_fetch(void *context)
+static void release_client(struct debuginfod *client)
+{
+	if (--client->references)
+		return;
+	client->library.end(client->session);
+	pthread_mutex_destroy(&client->turn);
+	free(client);
+}
+
+static struct fetch *fetch_new(struct debuginfod *client, const char *build_id, const char *path)
+{
+	struct fetch fetch = { client, xstrdup(build_id), xstrdup(path),
+			       monotonic_ns() + client->settings.timeout_ns, -1 };
+
+	client->references++;
+	return xmemdup(&fetch, sizeof(fetch));
+}
+
+static void fetch_free(void *context)
 {
 	struct fetch *fetch = context;
 
-	fetching = fetch;
-	if (!report_progress(NULL, 0, 0))
-		fetch->fd = fetch->client.library.find_debuginfo(
-			fetch->client.session, (const unsigned char *)fetch->build_id, 0, NULL);
-}
-
-static void free_fetch(struct fetch *fetch)
-{
+	release_client(fetch->client);
 	close_indirect(&fetch->fd);
 	free(fetch->build_id);
 	free(fetch->path);
 	free(fetch);
 }
 
-static void discard_fetch(void *context)
+static void call_library(void *context)
+{
+	struct fetch *call = context;
+
+	fetching = call;
+	if (!report_progress(NULL, 0, 0))
+		call->fd = call->client->library.find_debuginfo(
+			call->client->session, (const unsigned char *)call->build_id, 0, NULL);
+}
+
+/* An abandoned call still uses the session, so no other may follow it. */
+static void run_fetch(void *context)
 {
 	struct fetch *fetch = context;
+	struct debuginfod *client = fetch->client;
 
-	fetch->client.library.end(fetch->client.session);
-	free_fetch(fetch);
+	pthread_mutex_lock(&client->turn);
+	if (!client->has_given_up) {
+		struct fetch *call = fetch_new(client, fetch->build_id, fetch->path);
+
+		if (deadline_run(call_library, fetch_free, call, client->settings.timeout_ns + GRACE_NS)) {
+			fetch->fd = take_fd(&call->fd);
+			fetch_free(call);
+		} else {
+			client->has_given_up = true;
+		}
+	}
+	pthread_mutex_unlock(&client->turn);
 }
 
 static bool load_library(struct library *library)
@@ -111,7 +150,9 @@ static bool load_library(struct library *library)
 struct error *debuginfod_open(const struct debuginfod_settings *settings, struct debuginfod **client)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
-	struct debuginfod opened = { .settings = *settings };
+	struct debuginfod opened = { .settings = *settings,
+				     .references = 1,
+				     .turn = PTHREAD_MUTEX_INITIALIZER };
 
 	if (!urls || !urls[strspn(urls, " ")])
 		return error_hint(error_new("--debuginfod needs a server, and DEBUGINFOD_URLS names none"),
@@ -131,33 +172,32 @@ struct error *debuginfod_open(const struct debuginfod_settings *settings, struct
 
 void debuginfod_close(struct debuginfod *client)
 {
-	if (client && client->session)
-		client->library.end(client->session);
-	free(client);
+	struct timespec until = timespec_from_ns(clock_ns(CLOCK_REALTIME) + GRACE_NS);
+
+	if (!client)
+		return;
+	client->has_given_up = true;
+	/* The library should be idle before exit() takes it apart. */
+	if (!pthread_mutex_timedlock(&client->turn, &until))
+		pthread_mutex_unlock(&client->turn);
+	release_client(client);
 }
 
-struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *path)
+struct background *debuginfod_start(struct debuginfod *client, const char *build_id, const char *path)
 {
-	struct object *object = NULL;
-
 	if (!*build_id || client->has_given_up)
 		return NULL;
-	struct fetch *fetch = NEW(struct fetch);
+	return background_start(run_fetch, fetch_free, fetch_new(client, build_id, path));
+}
 
-	*fetch = (struct fetch){ *client, xstrdup(build_id), xstrdup(path),
-				 monotonic_ns() + client->settings.timeout_ns, -1 };
-	if (!deadline_run(run_fetch, discard_fetch, fetch, client->settings.timeout_ns + GRACE_NS)) {
-		client->session = NULL;
-		client->has_given_up = true;
-		return NULL;
-	}
-	client->has_given_up = fetch->client.has_given_up;
-	if (fetch->fd >= 0)
-		error_free(object_open(take_fd(&fetch->fd), &object));
-	free_fetch(fetch);
-	if (object && strcmp(object_facts(object)->build_id, build_id) != 0)
-		object_free(TAKE(object));
-	return object;
+int debuginfod_collect(struct background **download, uint64_t until_ns)
+{
+	struct fetch *fetch = *download ? background_wait(*download, until_ns) : NULL;
+	int fd = fetch ? take_fd(&fetch->fd) : -1;
+
+	if (fetch)
+		background_free(TAKE(*download));
+	return fd;
 }
 
 bool debuginfod_has_given_up(const struct debuginfod *client)

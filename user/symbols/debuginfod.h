@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "object/object.h"
+#include "base/error.h"
+#include "symbols/background.h"
 
 struct debuginfod_settings {
 	uint64_t timeout_ns; /* for one file; 0 is a minute */
@@ -19,8 +20,12 @@ struct debuginfod;
 struct error *debuginfod_open(const struct debuginfod_settings *settings, struct debuginfod **client);
 void debuginfod_close(struct debuginfod *client);
 
-/* The debug file with this build id, or NULL. `path` is only for `progress`. Not thread-safe. */
-struct object *debuginfod_fetch(struct debuginfod *client, const char *build_id, const char *path);
+/* Starts to fetch the debug file with this build id; NULL if it cannot. `path` is only for `progress`. */
+struct background *debuginfod_start(struct debuginfod *client, const char *build_id, const char *path);
+
+/* Waits until `until_ns`. If the fetch has ended, sets `*download` to NULL. Returns the file, or a negative
+ * number. */
+int debuginfod_collect(struct background **download, uint64_t until_ns);
 
 /* True once a fetch was cancelled, or a server sent nothing until the timeout. Nothing more is fetched then.
  */

@@ -1,50 +1,122 @@
 #include "tasks/mapped_object.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/deadline.h"
+#include "object/file_proxy.h"
 
-/* Returns `fd` if it is the mapped file; else closes it and returns -1. */
-static int verified(const struct host *host, int fd, const struct mapped_file *file, bool by_path,
-		    struct stat *status)
+/* In /proc/PID/stat, the spaces between the task's name and `startstack`. */
+#define SPACES_BEFORE_START_STACK 26
+
+struct search {
+	struct processes *processes;
+	const struct host *host;
+	struct process *process;
+	uint32_t tid;
+	const struct mapped_file *file;
+	struct opened_file *opened;
+	enum file_problem problem;
+};
+
+/* These functions return true once the search is over, with a file or with a fault that any way would meet.
+ */
+
+static bool fail(struct search *search, enum file_problem problem)
 {
-	if (fd < 0)
-		return -1;
+	search->problem = MAX(search->problem, problem);
+	return problem == FILE_STALLED || problem == FILE_NO_DESCRIPTORS;
+}
 
-	uint64_t mapped_unix_ns = host_unix_ns(host, file->mapped_ns);
+/* overlayfs may put its layer's number in an inode's high bits. */
+static bool is_same_inode(const struct mapped_file *file, const struct file_status *status)
+{
+	return (uint32_t)status->inode == (uint32_t)file->inode &&
+	       (!status->generation || !file->inode_generation ||
+		status->generation == file->inode_generation);
+}
 
-	/*
-	 * overlayfs may put its layer's number in an inode's high bits. A path proves less than the kernel's
-	 * link: an inode number is reused at once, so the file must also be unchanged since it was mapped.
-	 */
-	if (deadline_fstat(fd, status) || (uint32_t)status->st_ino != (uint32_t)file->inode ||
-	    (by_path && file->mapped_ns && timespec_to_ns(status->st_ctim) > mapped_unix_ns))
-		deadline_close(&fd);
+/* A short-lived process has usually run as the same user as its parent. */
+static int open_by_proxy(struct search *search, int root_fd, const char *path)
+{
+	const struct host *host = search->host;
+	struct task_status user;
+
+	if ((!host->task_status(host, search->tid, &user) &&
+	     !host->task_status(host, search->process->parent_pid, &user)) ||
+	    !user.owner || user.owner == geteuid())
+		return -EACCES;
+
+	int fd = file_proxy_open(root_fd, path, user.owner, user.group, &search->opened->status);
+
+	if (fd == -EPERM)
+		fail(search, FILE_ONLY_FOR_USER);
 	return fd;
 }
 
-static int open_link(const struct host *host, uint32_t tid, const char *name, const struct mapped_file *file,
-		     struct stat *status)
+/* `fd` is the host's answer for `path` below `root_fd`. */
+static bool take(struct search *search, int fd, int root_fd, const char *path)
 {
-	return verified(host, host->open_task_link(host, tid, name), file, false, status);
+	struct opened_file *opened = search->opened;
+	int failure = fd < 0 ? -fd : file_status_read(fd, &opened->status);
+
+	if (fd == -EACCES) {
+		fd = open_by_proxy(search, root_fd, path);
+		failure = fd < 0 ? -fd : 0;
+	}
+	if (!failure && is_same_inode(search->file, &opened->status)) {
+		opened->fd = fd;
+		return true;
+	}
+	deadline_close(&fd);
+	if (failure)
+		return fail(search, file_problem_of(failure));
+	/* A link to another file only means that the mapping has gone. */
+	return !opened->is_by_link && fail(search, FILE_REPLACED);
 }
 
-static int open_path(const struct host *host, int root_fd, const char *path, const struct mapped_file *file,
-		     struct stat *status)
+static bool try_link(struct search *search, uint32_t tid, const char *name)
 {
-	return verified(host, host->open_path(host, root_fd, path), file, true, status);
+	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
+	int fd = search->host->open_task_link(search->host, tid, name);
+
+	search->opened->is_by_link = true;
+	return fd == -EPERM ? fail(search, FILE_NO_CAPABILITY) : take(search, fd, -1, path);
+}
+
+static bool try_range(struct search *search, uint64_t start, uint64_t end)
+{
+	AUTO_FREE char *name = xasprintf("map_files/%" PRIx64 "-%" PRIx64, start, end);
+
+	search->opened->start = start;
+	search->opened->end = end;
+	return try_link(search, search->process->pid, name) ||
+	       (search->tid != search->process->pid && try_link(search, search->tid, name));
+}
+
+static bool try_path(struct search *search, int root_fd, const char *path)
+{
+	search->opened->is_by_link = false;
+	return take(search, search->host->open_path(search->host, root_fd, path), root_fd, path);
+}
+
+static bool has_path(const struct mapped_file *file, const char *path)
+{
+	size_t len = mapped_path_len(file->path);
+
+	return mapped_path_len(path) == len && !memcmp(path, file->path, len);
 }
 
 /* An inode number alone could be that of a library on another mount. */
 static bool is_executable_of(const struct host *host, uint32_t tid, const struct mapped_file *file)
 {
 	AUTO_FREE char *path = host->read_task_link(host, tid, "exe");
-	size_t len = mapped_path_len(file->path);
 
-	return path && mapped_path_len(path) == len && !memcmp(path, file->path, len);
+	return path && has_path(file, path);
 }
 
 /* `path` as a process in a chroot would spell it, or NULL. */
@@ -56,39 +128,101 @@ static const char *path_in_chroot(const struct host *host, uint32_t tid, const c
 	return len > 1 && !strncmp(path, root, len) && path[len] == '/' ? path + len : NULL;
 }
 
-int mapped_file_open(struct processes *processes, struct process *process, const struct mapped_file *file,
-		     struct stat *status)
+static bool try_paths(struct search *search)
 {
-	const struct host *host = processes->host;
-	uint32_t tid = process->sampled_tid ?: process->pid;
-	char range[64];
+	const struct mapped_file *file = search->file;
+	const struct task_root *root = processes_root(search->processes, search->process);
 
-	snprintf(range, sizeof(range), "map_files/%" PRIx64 "-%" PRIx64, file->start, file->end);
-
-	int fd = open_link(host, process->pid, range, file, status);
-
-	if (fd < 0 && tid != process->pid)
-		fd = open_link(host, tid, range, file, status);
-	/* Following map_files takes a capability that this link does not. */
-	if (fd < 0 && is_executable_of(host, tid, file))
-		fd = open_link(host, tid, "exe", file, status);
-	if (fd >= 0 || file->path[0] != '/')
-		return fd;
-
-	const struct task_root *root = processes_root(processes, process);
-
-	if (root)
-		fd = open_path(host, root->fd, file->path, file, status);
+	if (root && try_path(search, root->fd, file->path))
+		return true;
 	/* For a process in a chroot, /proc spells paths from the top of its mount namespace, which may be
 	 * ours. */
 	const char *inner_path =
-		fd < 0 && root && !file->mapped_ns ? path_in_chroot(host, tid, file->path) : NULL;
+		root && !file->mapped_ns ? path_in_chroot(search->host, search->tid, file->path) : NULL;
 
-	if (inner_path)
-		fd = open_path(host, root->fd, inner_path, file, status);
-	if (fd < 0 && (!root || !file->mapped_ns))
-		fd = open_path(host, -1, file->path, file, status);
-	return fd;
+	return (inner_path && try_path(search, root->fd, inner_path)) ||
+	       ((!root || !file->mapped_ns) && try_path(search, -1, file->path));
+}
+
+/* A range loses its link when a part of it is protected, or is copied to anonymous memory. */
+static bool try_other_range(struct search *search)
+{
+	CLEANUP(buffer_free) struct buffer maps = { 0 };
+
+	if (search->problem != FILE_DELETED || search->process->is_replaced ||
+	    !search->host->read_task_file(search->host, search->tid, "maps", &maps))
+		return false;
+	buffer_text(&maps);
+	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
+		uint64_t start = strtoull(line, &line, 16);
+		uint64_t end = *line ? strtoull(line + 1, &line, 16) : 0;
+		int inode_at = 0;
+
+		if (sscanf(line, "%*s %*s %*s %n", &inode_at) == 0 &&
+		    strtoull(line + inode_at, &line, 10) == search->file->inode &&
+		    has_path(search->file, line + strspn(line, " ")))
+			return try_range(search, start, end);
+	}
+	return false;
+}
+
+enum file_problem mapped_file_open(struct processes *processes, struct process *process,
+				   const struct mapped_file *file, struct opened_file *opened)
+{
+	uint32_t tid = process->sampled_tid ?: process->pid;
+	struct search search = { processes, processes->host, process, tid, file, opened, FILE_DELETED };
+
+	opened->fd = -1;
+	/* Following map_files takes a capability that the link to the program does not. */
+	if (!try_range(&search, file->start, file->end) && !try_other_range(&search) &&
+	    !(is_executable_of(search.host, tid, file) && try_link(&search, tid, "exe")) &&
+	    file->path[0] == '/')
+		try_paths(&search);
+	return opened->fd < 0 ? search.problem : FILE_OK;
+}
+
+/* The pid may belong to another process by now, or to another run of the same path. Each has its own stack.
+ */
+static bool still_runs(const struct host *host, const struct process *process, const struct mapped_file *file)
+{
+	uint32_t tid = process->sampled_tid ?: process->pid;
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (process->is_replaced || !process->start_stack || !is_executable_of(host, tid, file) ||
+	    !host->read_task_file(host, tid, "stat", &text))
+		return false;
+
+	const char *at = strrchr(buffer_text(&text), ')');
+
+	for (int i = 0; at && i < SPACES_BEFORE_START_STACK; i++)
+		at = strchr(at + 1, ' ');
+	return at && strtoull(at, NULL, 10) == process->start_stack;
+}
+
+/*
+ * While a file is mapped, no other file gets its inode number. So a file with that number whose last change
+ * came before a moment at which the mapping was in use has the bytes that ran then.
+ */
+bool mapped_file_is_proven(const struct processes *processes, const struct process *process,
+			   const struct mapped_file *file, const struct opened_file *opened)
+{
+	const struct host *host = processes->host;
+	const struct file_status *status = &opened->status;
+	uint64_t now_ns = host_now_ns(host);
+	uint64_t used_ns = MAX(file->mapped_ns, file->sampled_ns) ?: now_ns;
+	/* Deleting a file sets its ctime too. */
+	uint64_t stamp_ns =
+		status->is_deleted ? MIN(status->modified_ns, status->changed_ns) : status->changed_ns;
+
+	/* The kernel lets nobody write to a program while it runs. */
+	if (file->is_program)
+		used_ns = MAX(used_ns, processes_ran_until_ns(processes, process));
+	if (file_stamp_latest_ns(stamp_ns) <= host_unix_ns(host, used_ns))
+		return true;
+	/* The stamps of a server or an image whose clock is ahead say nothing either way. */
+	if (file_stamp_is_foreign(stamp_ns, host_unix_ns(host, now_ns)))
+		return opened->is_by_link || !file->mapped_ns;
+	return opened->is_by_link && still_runs(host, process, file);
 }
 
 struct object *vdso_open(void)

@@ -1,11 +1,10 @@
 #include "record/tracker/module_cache.h"
 
-#include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
 
 #include "base/deadline.h"
-#include "record/tracker/module_retirement.h"
 #include "tasks/mapped_object.h"
 
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
@@ -17,7 +16,10 @@
 #define FILE_BYTES_PER_COPIED_FRAME (1 << 20)
 #define SMALL_FILE_BYTES (16 << 20)
 #define MAX_KNOWN_STATUSES 16384
-#define MAX_COMPARED_FILE (512 << 20)
+#define MAX_COMPARED_FILE (32 << 20)
+#define MAX_COMPARING_NS (100 * NS_PER_MS)
+/* Each is a process. */
+#define MAX_PROXIES 128
 
 static struct module *add(struct module_cache *modules, enum module_kind kind, const char *path, uint64_t key)
 {
@@ -54,11 +56,16 @@ static int adopt_root(struct module_cache *modules, struct module *module, struc
 	return root && root != modules->own_root ? root->fd : -1;
 }
 
-static struct module *unreadable(struct module_cache *modules, const char *path)
+static struct module *unreadable(struct module_cache *modules, const char *path, enum file_problem problem)
 {
-	uint64_t key = hash_bytes(path, strlen(path), MODULE_UNREADABLE);
+	uint64_t key = hash_bytes(path, strlen(path), problem);
+	struct module *module = hashmap_get_pointer(&modules->by_key, key);
 
-	return hashmap_get_pointer(&modules->by_key, key) ?: add(modules, MODULE_UNREADABLE, path, key);
+	if (!module) {
+		module = add(modules, MODULE_UNREADABLE, path, key);
+		module->problem = problem;
+	}
+	return module;
 }
 
 /* Identical files with different names are different modules, because a profile shows the name. */
@@ -69,17 +76,33 @@ static uint64_t named_key(const void *facts, size_t size, const char *path)
 	return hash_bytes(facts, size, hash_bytes(name, strlen(name), 0));
 }
 
-static uint64_t status_key_of(const struct stat *status, const char *path)
+/* Images such as squashfs give many files one timestamp, and their device numbers are reused. */
+static bool has_own_timestamp(const struct file_status *status)
 {
-	const uint64_t facts[] = { status->st_dev, status->st_ino, status->st_size,
-				   timespec_to_ns(status->st_mtim), timespec_to_ns(status->st_ctim) };
-
-	return named_key(facts, sizeof(facts), path);
+	return status->changed_ns % NS_PER_SECOND && !status->is_proxied;
 }
 
 /*
- * 0 if the file is too large or unreadable. The seed is secret, so that a container cannot make a file with
- * the same hash as a file in another container.
+ * Stands for one version of one inode; 0 if the next version could have the same status. Each container has
+ * its own device number for a file of a shared layer, which matters only if the file is too large to compare.
+ */
+static uint64_t status_key_of(const struct file_status *status, const char *path)
+{
+	bool is_in_layer =
+		status->is_on_overlay && status->size > MAX_COMPARED_FILE && has_own_timestamp(status);
+	const uint64_t facts[] = { is_in_layer ? 0 : status->device,
+				   status->inode,
+				   status->generation,
+				   status->size,
+				   status->modified_ns,
+				   status->changed_ns };
+
+	return status->is_settled ? named_key(facts, sizeof(facts), path) : 0;
+}
+
+/*
+ * 0 if the file is too large, too slow or unreadable: samples wait meanwhile. The seed is secret, so that a
+ * container cannot make a file with the same hash as a file in another container.
  */
 static uint64_t content_hash(struct module_cache *modules, struct object *object)
 {
@@ -88,24 +111,29 @@ static uint64_t content_hash(struct module_cache *modules, struct object *object
 	if (!modules->seed && getrandom(&modules->seed, sizeof(modules->seed), GRND_INSECURE) < 0)
 		modules->seed = host_now_ns(modules->plan->host);
 	if (object_facts(object)->file_size > MAX_COMPARED_FILE ||
-	    !object_hash_content(object, modules->seed, &hash))
+	    !object_hash_content(object, modules->seed, monotonic_ns() + MAX_COMPARING_NS, &hash))
 		return 0;
 	return hash;
 }
 
-/* Takes `object`. A file is read whole only when it looks like one that is already known. */
+/* Takes `object`. A file is read whole only when it looks like another one that is already known. */
 static struct module *of_object(struct module_cache *modules, struct process *process, struct object *object,
 				const char *path, uint64_t status_key)
 {
-	uint64_t key = named_key(&object_facts(object)->identity, sizeof(uint64_t), path);
+	const uint64_t facts[] = { object_facts(object)->identity, status_key ?: modules->last_serial };
+	uint64_t key = named_key(facts, sizeof(facts[0]), path);
 	struct module *module = hashmap_get_pointer(&modules->by_key, key);
-	uint64_t hash = module ? content_hash(modules, object) : 0;
+	uint64_t hash = 0;
 
-	if (hash && !module->use.content_hash)
-		module->use.content_hash = content_hash(modules, module->object);
-	if (module && (!hash || hash != module->use.content_hash)) {
-		key = hash ? named_key(&hash, sizeof(hash), path) : status_key;
-		module = hashmap_get_pointer(&modules->by_key, key);
+	if (module && (!status_key || module->use.status_key != status_key)) {
+		hash = content_hash(modules, object);
+		if (hash && !module->use.content_hash)
+			module->use.content_hash = content_hash(modules, module->object);
+		if (!hash || hash != module->use.content_hash) {
+			key = hash ? named_key(&hash, sizeof(hash), path)
+				   : named_key(facts, sizeof(facts), path);
+			module = hashmap_get_pointer(&modules->by_key, key);
+		}
 	}
 	if (module) {
 		object_free(object);
@@ -120,75 +148,182 @@ static struct module *of_object(struct module_cache *modules, struct process *pr
 }
 
 static void set_mapping_probe(const struct host *host, struct module *module, const struct process *process,
-			      const struct mapped_file *file)
+			      const struct opened_file *opened)
 {
 	module->use.probe = (struct mapping_probe){ process->pid, process->sampled_tid ?: process->pid,
-						    file->start, file->end, false };
+						    opened->start, opened->end, false };
 	module->use.probed_ns = host_now_ns(host);
 }
 
-/* Some JITs map their code twice through a file, so that no page is both writable and executable. */
-static bool holds_generated_code(int fd, const char *path)
+static void note_inode(struct module *module, const struct file_status *status)
 {
-	char magic[SELFMAG] = { 0 };
-
-	if (!text_ends_with(path, DELETED_SUFFIX) && !text_starts_with(path, "/dev/shm/"))
-		return false;
-	return deadline_pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
-	       memcmp(magic, ELFMAG, SELFMAG) != 0;
+	module->use.is_proxied = status->is_proxied;
+	module->use.device = status->device;
+	module->use.inode = status->inode;
 }
 
-/* Takes `fd`. */
-static struct module *identify(struct module_cache *modules, struct process *process, int fd,
-			       const char *path, uint64_t status_key)
+static size_t count_proxies(const struct module_cache *modules)
 {
-	struct module *module =
-		hashmap_get_pointer(&modules->by_key, hashmap_get(&modules->by_status, status_key));
-	struct object *object = NULL;
+	size_t count = 0;
 
-	if (module || holds_generated_code(fd, path)) {
-		deadline_close(&fd);
-		return module ?: module_cache_fixed(modules, MODULE_GENERATED);
-	}
+	VEC_EACH(module, &modules->all)
+		count += (*module)->use.has_file && (*module)->use.is_proxied;
+	return count;
+}
 
-	struct error *error = object_open(fd, &object);
+static enum file_problem open_mapped(struct module_cache *modules, struct process *process,
+				     const struct mapped_file *file, struct opened_file *opened)
+{
+	enum file_problem problem = mapped_file_open(modules->processes, process, file, opened);
 
-	module = error ? unreadable(modules, path) : of_object(modules, process, object, path, status_key);
+	if (problem || !opened->status.is_proxied || count_proxies(modules) < MAX_PROXIES)
+		return problem;
+	deadline_close(&opened->fd);
+	return FILE_NO_DESCRIPTORS;
+}
+
+/* Takes the descriptor. Leaves `*object` NULL, with no problem, for a file that is not ELF. */
+static enum file_problem read_object(const struct module_cache *modules, const struct process *process,
+				     const struct mapped_file *file, struct opened_file *opened,
+				     struct object **object)
+{
+	struct error *error = object_open_with_status(take_fd(&opened->fd), &opened->status, object);
+	int code = error ? error->code : 0;
+
 	error_free(error);
+	if (code && code != ENOEXEC)
+		return file_problem_of(code);
+	/* A JIT may write to its file all the time. */
+	if (code == ENOEXEC && opened->is_by_link)
+		return FILE_OK;
+	if (!mapped_file_is_proven(modules->processes, process, file, opened)) {
+		object_free(TAKE(*object));
+		return FILE_CHANGED;
+	}
+	return code || *object ? FILE_OK : FILE_DAMAGED;
+}
+
+/* A key is used again after its module was freed, perhaps by a file that only looks the same. */
+struct known_status {
+	uint64_t key;
+	uint64_t serial;
+};
+
+/* The module of a file with this very status, which saves reading it; or NULL. */
+static struct module *known_by_status(struct module_cache *modules, uint64_t status_key)
+{
+	const struct known_status *known = hashmap_get_pointer(&modules->by_status, status_key);
+	struct module *module = known ? hashmap_get_pointer(&modules->by_key, known->key) : NULL;
+
+	return module && module->serial == known->serial ? module : NULL;
+}
+
+static void forget_statuses(struct module_cache *modules)
+{
+	HASHMAP_EACH(entry, &modules->by_status)
+		free(entry->pointer);
+	hashmap_free(&modules->by_status);
+}
+
+static void remember_status(struct module_cache *modules, uint64_t status_key, const struct module *module)
+{
 	if (modules->by_status.len >= MAX_KNOWN_STATUSES)
-		hashmap_free(&modules->by_status);
-	hashmap_put(&modules->by_status, status_key, module->use.key);
-	return module;
+		forget_statuses(modules);
+
+	struct known_status *known = hashmap_get_pointer(&modules->by_status, status_key) ?: NEW(struct known_status);
+
+	*known = (struct known_status){ module->use.key, module->serial };
+	hashmap_put_pointer(&modules->by_status, status_key, known);
+}
+
+/* Sets `*found` unless there is a problem. */
+static enum file_problem identify(struct module_cache *modules, struct process *process,
+				  const struct mapped_file *file, struct opened_file *opened,
+				  struct module **found)
+{
+	uint64_t status_key = status_key_of(&opened->status, file->path);
+	struct module *module = known_by_status(modules, status_key);
+	uint64_t last_serial = modules->last_serial;
+
+	if (module) {
+		deadline_close(&opened->fd);
+		if (!mapped_file_is_proven(modules->processes, process, file, opened))
+			return FILE_CHANGED;
+	} else {
+		struct object *object = NULL;
+		enum file_problem problem = read_object(modules, process, file, opened, &object);
+
+		if (problem)
+			return problem;
+		if (!object) {
+			*found = module_cache_fixed(modules, MODULE_GENERATED);
+			return FILE_OK;
+		}
+		module = of_object(modules, process, object, file->path, status_key);
+		if (status_key && has_own_timestamp(&opened->status))
+			remember_status(modules, status_key, module);
+	}
+	if (module->serial > last_serial)
+		note_inode(module, &opened->status);
+	if (module->use.device == opened->status.device && module->use.inode == opened->status.inode &&
+	    module->use.root_key == (process->root ? process->root->key : 0))
+		set_mapping_probe(modules->plan->host, module, process, opened);
+	*found = module;
+	return FILE_OK;
+}
+
+static void release_file(struct module_cache *modules, struct module *module)
+{
+	module->use.has_file = false;
+	module->use.was_released = true;
+	symbol_thread_release_files(modules->symbol_thread, module);
+}
+
+/* A released module keeps its table and its function names, so files take turns when descriptors run out. */
+static void make_room(struct module_cache *modules)
+{
+	struct module *oldest = NULL;
+
+	VEC_EACH(entry, &modules->all) {
+		struct module *module = *entry;
+
+		if (module->kind == MODULE_FILE && module->use.has_file &&
+		    module->table.state != TABLE_BUILDING &&
+		    (!oldest || module->use.probed_ns < oldest->use.probed_ns))
+			oldest = module;
+	}
+	if (oldest)
+		release_file(modules, oldest);
 }
 
 static struct module *open_file(struct module_cache *modules, struct process *process,
 				const struct mapped_file *file)
 {
-	struct stat status;
-	int fd = mapped_file_open(modules->processes, process, file, &status);
+	enum file_problem problem = file_backoff_check(&modules->backoff, file);
+	struct module *module = NULL;
+	struct opened_file opened;
 
-	if (fd < 0)
-		return NULL;
-
-	uint64_t status_key = status_key_of(&status, file->path);
-	struct module *module = identify(modules, process, fd, file->path, status_key);
-
-	if (module->use.status_key == status_key &&
-	    module->use.root_key == (process->root ? process->root->key : 0))
-		set_mapping_probe(modules->plan->host, module, process, file);
-	return module;
+	if (problem)
+		return unreadable(modules, file->path, problem);
+	problem = open_mapped(modules, process, file, &opened)
+			  ?: identify(modules, process, file, &opened, &module);
+	if (problem == FILE_NO_DESCRIPTORS)
+		make_room(modules);
+	if (!problem || file_problem_may_pass(problem))
+		file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
+	return module ?: unreadable(modules, file->path, problem);
 }
 
 /* The vDSO of a 32-bit process is another one, and lies low. */
 static struct module *open_special(struct module_cache *modules, const struct mapped_file *file)
 {
 	if (strcmp(file->path, "[vdso]") != 0 || file->start <= UINT32_MAX)
-		return unreadable(modules, file->path);
+		return unreadable(modules, file->path, FILE_NONE);
 	if (!modules->fixed[MODULE_FILE]) {
 		struct object *object = vdso_open();
 
 		if (!object)
-			return unreadable(modules, file->path);
+			return unreadable(modules, file->path, FILE_NONE);
 		modules->fixed[MODULE_FILE] = of_object(modules, NULL, object, file->path, 0);
 		modules->fixed[MODULE_FILE]->use.users++;
 	}
@@ -201,6 +336,15 @@ static void stop_using(void *owner_data)
 
 	module->use.users--;
 	module->use.used_ns = 0;
+}
+
+/* Wasmtime, for one, maps compiled code from an ELF file that has no segments. */
+static struct module *outside_segments(struct module_cache *modules, const struct module *module,
+				       const struct mapped_file *file)
+{
+	return file->file_offset < object_facts(module->object)->file_size
+		       ? module_cache_fixed(modules, MODULE_GENERATED)
+		       : unreadable(modules, file->path, FILE_DAMAGED);
 }
 
 struct module *module_cache_of_file(struct module_cache *modules, struct process *process,
@@ -216,13 +360,13 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 	 * If this process has exited, a parent or child that shares the mapping may still be able to open
 	 * it.
 	 */
-	bool is_final =
-		module || file->references == 1 || host_process_lives(modules->plan->host, process->pid);
+	bool is_final = !module->problem ||
+			(!file_problem_may_pass(module->problem) &&
+			 (file->references == 1 || host_process_lives(modules->plan->host, process->pid)));
 
-	if (!module ||
-	    (module->kind == MODULE_FILE && !object_mapping_elf_addr(module->object, file->file_offset,
-								     file->end - file->start, &first_addr)))
-		module = unreadable(modules, file->path);
+	if (module->kind == MODULE_FILE &&
+	    !object_mapping_elf_addr(module->object, file->file_offset, file->end - file->start, &first_addr))
+		module = outside_segments(modules, module, file);
 	file->bias = file->start - first_addr;
 	if (is_final) {
 		module->use.users++;
@@ -255,29 +399,57 @@ struct module *module_cache_new_jit(struct module_cache *modules, struct process
 	return module;
 }
 
+/* Sets `*reopened` unless there is a problem. */
+static enum file_problem open_again(struct module_cache *modules, struct module *module,
+				    struct process *process, const struct mapped_file *file,
+				    struct object **reopened)
+{
+	struct opened_file opened;
+	enum file_problem problem = open_mapped(modules, process, file, &opened)
+					    ?: read_object(modules, process, file, &opened, reopened);
+
+	if (problem)
+		return problem;
+	if (!*reopened || object_facts(*reopened)->identity != object_facts(module->object)->identity) {
+		object_free(TAKE(*reopened));
+		return FILE_REPLACED;
+	}
+	module->use.status_key = status_key_of(&opened.status, file->path);
+	note_inode(module, &opened.status);
+	set_mapping_probe(modules->plan->host, module, process, &opened);
+	return FILE_OK;
+}
+
+/* The symbol thread clears a fault only when it adopts the file, so each fault must be answered only once. */
+static void release_after_fault(struct module_cache *modules, struct module *module,
+				const struct mapped_file *file)
+{
+	enum file_problem problem = file_problem_of(object_fault(module->object));
+
+	if (!problem || module->pending_adoptions)
+		return;
+	release_file(modules, module);
+	file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
+}
+
 void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,
 			 const struct mapped_file *file)
 {
-	struct stat status;
 	struct object *reopened = NULL;
 
-	if (!module->use.was_released || module->use.failed_reopener == process->serial)
+	if (module->kind == MODULE_FILE && module->use.has_file)
+		release_after_fault(modules, module, file);
+	if (!module->use.was_released || file_backoff_check(&modules->backoff, file))
 		return;
 
-	int fd = mapped_file_open(modules->processes, process, file, &status);
+	enum file_problem problem = open_again(modules, module, process, file, &reopened);
 
-	module->use.failed_reopener = process->serial;
-	if (fd >= 0)
-		error_free(object_open(fd, &reopened));
-	if (!reopened)
-		return;
-	if (object_facts(reopened)->identity != object_facts(module->object)->identity) {
-		object_free(reopened);
+	/* After a success too, the pause keeps its length: the same read may well stall again. */
+	if (problem) {
+		file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
 		return;
 	}
-	module->use.failed_reopener = 0;
-	module->use.status_key = status_key_of(&status, file->path);
-	set_mapping_probe(modules->plan->host, module, process, file);
+	module->pending_adoptions++;
 
 	int root_fd = adopt_root(modules, module, process);
 
@@ -325,6 +497,7 @@ void module_cache_free(struct module_cache *modules)
 		module_free(*module);
 	VEC_FREE(&modules->all);
 	hashmap_free(&modules->by_key);
-	hashmap_free(&modules->by_status);
+	forget_statuses(modules);
+	file_backoff_free(&modules->backoff);
 	task_root_release(modules->own_root);
 }

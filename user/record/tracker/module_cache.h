@@ -3,6 +3,7 @@
 
 #include "record/module.h"
 #include "record/symbolize/thread.h"
+#include "tasks/file_backoff.h"
 #include "tasks/processes.h"
 
 /* Set the first four; the rest starts as zero. */
@@ -15,6 +16,7 @@ struct module_cache {
 	VEC(struct module *) all;
 	struct hashmap by_key;
 	struct hashmap by_status; /* from a file's stat data to its key, which saves reading it */
+	struct file_backoff backoff;
 	struct module *fixed[MODULE_KIND_COUNT];
 	struct task_root *own_root;
 	uint64_t last_serial;
@@ -25,7 +27,8 @@ struct module_cache {
 /* The one module of a kind that has no file: the kernel, labels, unmapped addresses. */
 struct module *module_cache_fixed(struct module_cache *modules, enum module_kind kind);
 
-/* The module of a file that `process` maps. Sets file->bias. */
+/* The module of a file that `process` maps. Sets file->bias. After a problem that may pass, the mapping
+ * stays without a module, and a later sample tries again. */
 struct module *module_cache_of_file(struct module_cache *modules, struct process *process,
 				    struct mapped_file *file);
 
@@ -33,7 +36,7 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
 				    const char *program);
 
-/* If the module's file was released, gives it the one that `process` maps. */
+/* If the module's file was released or has a fault, gives it the one that `process` maps. */
 void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,
 			 const struct mapped_file *file);
 

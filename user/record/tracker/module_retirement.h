@@ -4,9 +4,6 @@
 #include "base/clock.h"
 #include "record/tracker/module_cache.h"
 
-/* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
-#define PROBE_INTERVAL_NS (400 * NS_PER_MS)
-
 /* Releases the files of finished processes, and frees unused modules and what idle ones have read. `window`
  * is the open one: of a freed module it keeps only the frames that were sampled. */
 void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window *window);

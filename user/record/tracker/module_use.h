@@ -3,6 +3,9 @@
 
 #include "host/host.h"
 
+/* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
+#define PROBE_INTERVAL_NS (400 * NS_PER_MS)
+
 /* When the module's unwinder or symbols were last needed. */
 struct module_activity {
 	uint64_t count; /* of copied frames and new addresses */
@@ -21,8 +24,10 @@ struct module_use {
 	/* Its open file. */
 	bool has_file;
 	bool was_released;
-	uint64_t failed_reopener; /* the serial of the last process through which reopening failed */
-	uint64_t status_key;      /* these two say which inode and root the file was opened through */
+	bool is_proxied;
+	uint64_t status_key; /* 0 if the file was too new to be known by its status */
+	uint64_t device;     /* these three say which inode and root the file was opened through */
+	uint64_t inode;
 	uint64_t root_key;
 	struct mapping_probe probe; /* the last mapping of that inode to be sampled */
 	uint64_t probed_ns;
