@@ -148,7 +148,6 @@ struct object *debug_sources_separate(struct debug_sources *sources, bool may_as
 		sources->download = debuginfod_start(server, object_facts(sources->object)->build_id,
 						     sources->search.path);
 	}
-	debug_sources_wait(sources, UINT64_MAX);
 	return sources->separate;
 }
 
@@ -175,7 +174,6 @@ struct object *debug_sources_find_shared(struct debug_sources *sources, struct o
 		sources->shared_download =
 			debuginfod_start(sources->settings->debuginfod, id, sources->search.path);
 	sources->has_asked_for_shared = true;
-	debug_sources_wait(sources, UINT64_MAX);
 	return open_download(fcntl(sources->shared_fd, F_DUPFD_CLOEXEC, 0), id);
 }
 
@@ -224,9 +222,14 @@ static void retry_if_due(struct debug_sources *sources)
 	sources->has_news |= sources->separate && object_is_readable(sources->separate);
 }
 
+static bool is_running(struct background *work)
+{
+	return work && !background_wait(work, 0);
+}
+
 bool debug_sources_is_waiting(const struct debug_sources *sources)
 {
-	return sources->checksum || sources->download || sources->shared_download;
+	return is_running(sources->checksum) || is_running(sources->download) || is_running(sources->shared_download);
 }
 
 bool debug_sources_wait(struct debug_sources *sources, uint64_t until_ns)

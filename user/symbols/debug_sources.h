@@ -53,7 +53,7 @@ struct object *debug_sources_find_shared(struct debug_sources *sources, struct o
 /* True once after a file has arrived that earlier lookups lacked. */
 bool debug_sources_has_news(struct debug_sources *sources);
 
-/* Whether background work has yet to be collected by debug_sources_has_news() or debug_sources_wait(). */
+/* Whether background work is still running. */
 bool debug_sources_is_waiting(const struct debug_sources *sources);
 
 /* Waits for background work until `until_ns`. True if there is news. */

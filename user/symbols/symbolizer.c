@@ -294,6 +294,26 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct 
 	return true;
 }
 
+bool symbolizer_has_news(struct symbolizer *symbolizer)
+{
+	if (!debug_sources_has_news(&symbolizer->sources))
+		return false;
+	dwarf_names_free(TAKE(symbolizer->dwarf));
+	symbolizer->has_skipped_dwarf = symbolizer->has_missed = false;
+	symbolizer->unloaded_note = (struct symbol_note){ 0 };
+	return true;
+}
+
+bool symbolizer_is_waiting(const struct symbolizer *symbolizer)
+{
+	return debug_sources_is_waiting(&symbolizer->sources);
+}
+
+bool symbolizer_wait(struct symbolizer *symbolizer, uint64_t until_ns)
+{
+	return debug_sources_wait(&symbolizer->sources, until_ns);
+}
+
 void symbolizer_release(struct symbolizer *symbolizer)
 {
 	const struct object *object = symbolizer->object;
@@ -318,17 +338,13 @@ struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
 {
 	const struct debug_sources *sources = &symbolizer->sources;
 	struct debuginfod *server = symbolizer->settings->debuginfod;
+	struct symbol_note note = debug_sources_note(sources);
 	bool has_missed = symbolizer->has_missed;
 
-	if (sources->search.has_stalled || object_has_stalled(symbolizer->object))
-		return (struct symbol_note){
-			"needs a file on a mount that does not answer",
-			"check its network and FUSE mounts, or give a copy with --debug-dir", has_missed
-		};
-	if (sources->search.saw_mismatch && !sources->separate)
-		return (struct symbol_note){ "has a debug file that comes from another build",
-					     "install the debug file of the very version that runs",
-					     has_missed };
+	if (object_has_stalled(symbolizer->object))
+		return (struct symbol_note){ "is on a mount that does not answer", "check its network and FUSE mounts", has_missed };
+	if (note.problem)
+		return (struct symbol_note){ note.problem, note.fix, has_missed };
 	if (has_missed && !symbolizer->symbols.lists_static_functions) {
 		if (server && debuginfod_has_given_up(server))
 			return (struct symbol_note){

@@ -18,6 +18,14 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* False if no function covers the address. Nothing is cached by address: ask for each one once. */
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain);
 
+/*
+ * A lookup never waits for a download or a large file's checksum, and answers without that debug file. The first
+ * is true once after such a file has arrived: earlier answers are then out of date. The last waits for that.
+ */
+bool symbolizer_has_news(struct symbolizer *symbolizer);
+bool symbolizer_is_waiting(const struct symbolizer *symbolizer);
+bool symbolizer_wait(struct symbolizer *symbolizer, uint64_t until_ns);
+
 /* These free the DWARF, or all, that was read from the files. It is read again when a lookup needs it. */
 void symbolizer_unload_dwarf(struct symbolizer *symbolizer);
 void symbolizer_unload(struct symbolizer *symbolizer);

@@ -1,8 +1,20 @@
 #include "record/symbolize/module_names.h"
 
+static void free_answers(struct module_names *names)
+{
+	hashmap_free(&names->by_elf_addr);
+	hashmap_free(&names->deferred);
+	VEC_FREE(&names->addresses);
+	VEC_FREE(&names->frames);
+	names->has_guesses = names->lacks_dwarf = false;
+}
+
 struct named_address module_names_lookup(struct module_names *names, struct object *object,
 					 struct unwinder *unwinder, uint64_t elf_addr)
 {
+	if (symbolizer_has_news(names->symbolizer))
+		free_answers(names);
+
 	uint64_t known = hashmap_get(&names->by_elf_addr, elf_addr);
 
 	if (known)
@@ -46,6 +58,17 @@ void module_names_retry(struct module_names *names, struct object *object, struc
 	VEC_FREE(&elf_addrs);
 }
 
+bool module_names_is_waiting(struct module_names *names)
+{
+	if (pthread_mutex_trylock(&names->lock))
+		return true;
+
+	bool is_waiting = names->symbolizer && symbolizer_is_waiting(names->symbolizer);
+
+	pthread_mutex_unlock(&names->lock);
+	return is_waiting;
+}
+
 static bool find_note(const struct module_names *names, const char *program, struct symbol_note *note)
 {
 	if (names->symbolizer)
@@ -64,15 +87,6 @@ bool module_names_note(struct module_names *names, const char *program, struct s
 
 	pthread_mutex_unlock(&names->lock);
 	return has_note;
-}
-
-static void free_answers(struct module_names *names)
-{
-	hashmap_free(&names->by_elf_addr);
-	hashmap_free(&names->deferred);
-	VEC_FREE(&names->addresses);
-	VEC_FREE(&names->frames);
-	names->has_guesses = names->lacks_dwarf = false;
 }
 
 void module_names_forget(struct module_names *names)

@@ -47,6 +47,9 @@ struct named_address module_names_lookup(struct module_names *names, struct obje
 /* Looks the deferred addresses up again. */
 void module_names_retry(struct module_names *names, struct object *object, struct unwinder *unwinder);
 
+/* Whether a debug file is on its way, or the lock is taken. Never waits. */
+bool module_names_is_waiting(struct module_names *names);
+
 /* Why names were missing. False for a module that has no source of names. Takes the lock. */
 bool module_names_note(struct module_names *names, const char *program, struct symbol_note *note);
 

@@ -7,6 +7,7 @@
 
 #include "base/queue.h"
 #include "base/worker.h"
+#include "record/symbolize/debug_wait.h"
 #include "record/symbolize/frames.h"
 #include "record/symbolize/window.h"
 
@@ -155,6 +156,7 @@ static void finish(struct symbol_thread *symbol_thread, struct job *job)
 {
 	struct window *window = job->window;
 
+	window_await_debug_files(window);
 	symbolize_window(window, symbol_thread->plan, symbol_thread->kernel);
 
 	struct recorded_window result = { TAKE(window->profile), window->stats, window->is_last };

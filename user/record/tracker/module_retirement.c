@@ -70,6 +70,12 @@ static uint64_t tight_keep_ns(const struct memory_budget *memory)
 								  : 2 * FORGET_AFTER_NS;
 }
 
+static bool awaits_debug_file(struct module *module, const struct window *window)
+{
+	return module->kind == MODULE_FILE && module->use.window_serial == window->serial &&
+	       module_names_is_waiting(&module->names);
+}
+
 static void forget(struct module_cache *modules, struct module *module, struct window *window)
 {
 	tables_evict(modules->tables, &module->table);
@@ -141,7 +147,8 @@ void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window
 		/* No other process can use a dead one's generated code. */
 		bool is_due = module->use.used_ns < from_ns || module->kind == MODULE_JIT;
 
-		if (is_unused(module) && (is_due || module->use.used_ns + tight_keep_ns(memory) <= now_ns)) {
+		if (is_unused(module) && (is_due || module->use.used_ns + tight_keep_ns(memory) <= now_ns) &&
+		    (is_tight || !awaits_debug_file(module, window))) {
 			if (!is_due)
 				memory_budget_shed(memory, MEMORY_OLD_SYMBOLS);
 			forget(modules, module, window);
