@@ -8,8 +8,11 @@
 static void print_chain(struct symbolizer *symbolizer, uint64_t elf_addr)
 {
 	struct symbol_chain chain;
+	bool is_named = symbolizer_lookup(symbolizer, elf_addr, &chain);
 
-	if (!symbolizer_lookup(symbolizer, elf_addr, &chain))
+	if (symbolizer_wait(symbolizer, UINT64_MAX) && symbolizer_has_news(symbolizer))
+		is_named = symbolizer_lookup(symbolizer, elf_addr, &chain);
+	if (!is_named)
 		puts("??\n:0");
 	for (size_t i = chain.count; i--;)
 		printf("%s\n%s:%u\n", chain.frames[i].name, chain.frames[i].file, chain.frames[i].line);

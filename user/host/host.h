@@ -69,7 +69,7 @@ struct host {
 	/* Whether the id is in use, if only by a zombie. Much cheaper than task_status(). */
 	bool (*task_exists)(const struct host *host, uint32_t tid);
 	bool (*task_status)(const struct host *host, uint32_t tid, struct task_status *status);
-	/* Appends /proc/TID/`name`: "maps", "stat" or "cmdline". False if it is unreadable or empty. */
+	/* Appends /proc/TID/`name`: "maps" or "cmdline". False if it is unreadable or empty. */
 	bool (*read_task_file)(const struct host *host, uint32_t tid, const char *name, struct buffer *text);
 	void (*add_threads)(const struct host *host, uint32_t pid, number_list *tids);
 	/* Appends the descendants of the processes in `pids` that are not in it yet. */

@@ -146,6 +146,8 @@ void module_free_contents(struct module *module)
 {
 	close_search_root(module);
 	module_names_free(&module->names);
+	if (module->object)
+		module->problem = file_problem_of(object_fault(module->object));
 	unwinder_free(TAKE(module->unwinder));
 	object_free(TAKE(module->debug.found));
 	object_free(TAKE(module->object));

@@ -37,7 +37,7 @@ struct module {
 	enum module_kind kind;
 	char *path;                /* for a JIT, the name of its program */
 	const char *name;          /* the path's last part */
-	enum file_problem problem; /* of a MODULE_UNREADABLE */
+	enum file_problem problem; /* of a MODULE_UNREADABLE, or of an object that was freed */
 	struct object *object;
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
 	struct runtime_file runtime_file;

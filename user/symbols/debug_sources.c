@@ -229,7 +229,8 @@ static bool is_running(struct background *work)
 
 bool debug_sources_is_waiting(const struct debug_sources *sources)
 {
-	return is_running(sources->checksum) || is_running(sources->download) || is_running(sources->shared_download);
+	return is_running(sources->checksum) || is_running(sources->download) ||
+	       is_running(sources->shared_download);
 }
 
 bool debug_sources_wait(struct debug_sources *sources, uint64_t until_ns)

@@ -342,7 +342,8 @@ struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
 	bool has_missed = symbolizer->has_missed;
 
 	if (object_has_stalled(symbolizer->object))
-		return (struct symbol_note){ "is on a mount that does not answer", "check its network and FUSE mounts", has_missed };
+		return (struct symbol_note){ "is on a mount that does not answer",
+					     "check its network and FUSE mounts", has_missed };
 	if (note.problem)
 		return (struct symbol_note){ note.problem, note.fix, has_missed };
 	if (has_missed && !symbolizer->symbols.lists_static_functions) {

@@ -19,8 +19,9 @@ void symbolizer_free(struct symbolizer *symbolizer);
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain);
 
 /*
- * A lookup never waits for a download or a large file's checksum, and answers without that debug file. The first
- * is true once after such a file has arrived: earlier answers are then out of date. The last waits for that.
+ * A lookup never waits for a download or a large file's checksum, and answers without that debug file. The
+ * first is true once after such a file has arrived: earlier answers are then out of date. The last waits for
+ * that.
  */
 bool symbolizer_has_news(struct symbolizer *symbolizer);
 bool symbolizer_is_waiting(const struct symbolizer *symbolizer);

@@ -3,15 +3,12 @@
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/deadline.h"
 #include "object/file_proxy.h"
-
-/* In /proc/PID/stat, the spaces between the task's name and `startstack`. */
-#define SPACES_BEFORE_START_STACK 26
+#include "tasks/proc_maps.h"
 
 struct search {
 	struct processes *processes;
@@ -148,22 +145,18 @@ static bool try_paths(struct search *search)
 static bool try_other_range(struct search *search)
 {
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	struct mapping_report other = { 0 };
+	maps_lines lines = { 0 };
 
 	if (search->problem != FILE_DELETED || search->process->is_replaced ||
 	    !search->host->read_task_file(search->host, search->tid, "maps", &maps))
 		return false;
-	buffer_text(&maps);
-	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
-		uint64_t start = strtoull(line, &line, 16);
-		uint64_t end = *line ? strtoull(line + 1, &line, 16) : 0;
-		int inode_at = 0;
-
-		if (sscanf(line, "%*s %*s %*s %n", &inode_at) == 0 &&
-		    strtoull(line + inode_at, &line, 10) == search->file->inode &&
-		    has_path(search->file, line + strspn(line, " ")))
-			return try_range(search, start, end);
-	}
-	return false;
+	proc_maps_parse(maps.data, &lines);
+	VEC_EACH(line, &lines)
+		if (line->report.inode == search->file->inode && has_path(search->file, line->report.path))
+			other = line->report;
+	VEC_FREE(&lines);
+	return other.end && try_range(search, other.start, other.end);
 }
 
 enum file_problem mapped_file_open(struct processes *processes, struct process *process,
@@ -181,48 +174,62 @@ enum file_problem mapped_file_open(struct processes *processes, struct process *
 	return opened->fd < 0 ? search.problem : FILE_OK;
 }
 
-/* The pid may belong to another process by now, or to another run of the same path. Each has its own stack.
- */
-static bool still_runs(const struct host *host, const struct process *process, const struct mapped_file *file)
+/* /proc alone cannot tell: the pid may be another process's by now, and the range another mapping's. */
+static bool is_still_mapped(struct processes *processes, const struct process *process,
+			    const struct mapped_file *file, const struct opened_file *opened)
 {
-	uint32_t tid = process->sampled_tid ?: process->pid;
-	CLEANUP(buffer_free) struct buffer text = { 0 };
+	const struct host *host = processes->host;
+	struct mapping_probe probe = { process->pid, process->sampled_tid ?: process->pid, opened->start,
+				       opened->end, true };
 
-	if (process->is_replaced || !process->start_stack || !is_executable_of(host, tid, file) ||
-	    !host->read_task_file(host, tid, "stat", &text))
+	host->probe_mappings(host, &(struct mapping_probe *){ &probe }, 1);
+
+	uint64_t probed_ns = host_now_ns(host);
+
+	if (!processes_confirm(processes, process) || probe.is_gone ||
+	    processes_ran_until_ns(processes, process) < probed_ns)
 		return false;
 
-	const char *at = strrchr(buffer_text(&text), ')');
+	const struct mapping *mapping = address_space_find(&process->space, file->start, probed_ns);
 
-	for (int i = 0; at && i < SPACES_BEFORE_START_STACK; i++)
-		at = strchr(at + 1, ' ');
-	return at && strtoull(at, NULL, 10) == process->start_stack;
+	return file->is_program || (mapping && mapping->file == file);
+}
+
+/* The latest Unix time at which the mapping is known to have had the bytes that were sampled. */
+static uint64_t last_use_unix_ns(const struct processes *processes, const struct process *process,
+				 const struct mapped_file *file)
+{
+	uint64_t used_ns = MAX(file->mapped_ns, file->sampled_ns) ?: host_now_ns(processes->host);
+
+	/* The kernel lets nobody write to a program while it runs. */
+	if (file->is_program)
+		used_ns = MAX(used_ns, processes_ran_until_ns(processes, process));
+	return host_unix_ns(processes->host, used_ns);
 }
 
 /*
  * While a file is mapped, no other file gets its inode number. So a file with that number whose last change
  * came before a moment at which the mapping was in use has the bytes that ran then.
  */
-bool mapped_file_is_proven(const struct processes *processes, const struct process *process,
+bool mapped_file_is_proven(struct processes *processes, const struct process *process,
 			   const struct mapped_file *file, const struct opened_file *opened)
 {
-	const struct host *host = processes->host;
 	const struct file_status *status = &opened->status;
-	uint64_t now_ns = host_now_ns(host);
-	uint64_t used_ns = MAX(file->mapped_ns, file->sampled_ns) ?: now_ns;
 	/* Deleting a file sets its ctime too. */
 	uint64_t stamp_ns =
 		status->is_deleted ? MIN(status->modified_ns, status->changed_ns) : status->changed_ns;
 
-	/* The kernel lets nobody write to a program while it runs. */
-	if (file->is_program)
-		used_ns = MAX(used_ns, processes_ran_until_ns(processes, process));
-	if (file_stamp_latest_ns(stamp_ns) <= host_unix_ns(host, used_ns))
+	if (file_stamp_latest_ns(stamp_ns) <= last_use_unix_ns(processes, process, file))
 		return true;
 	/* The stamps of a server or an image whose clock is ahead say nothing either way. */
-	if (file_stamp_is_foreign(stamp_ns, host_unix_ns(host, now_ns)))
+	if (file_stamp_is_foreign(stamp_ns, processes->host->clock_ns(processes->host, CLOCK_REALTIME)))
 		return opened->is_by_link || !file->mapped_ns;
-	return opened->is_by_link && still_runs(host, process, file);
+
+	/* This also brings the time of the program's exit. */
+	bool is_mapped = is_still_mapped(processes, process, file, opened);
+
+	return (is_mapped ? stamp_ns : file_stamp_latest_ns(stamp_ns)) <=
+	       last_use_unix_ns(processes, process, file);
 }
 
 struct object *vdso_open(void)

@@ -19,9 +19,10 @@ enum file_problem mapped_file_open(struct processes *processes, struct process *
 
 /*
  * Whether the bytes that were read from it so far are those that were sampled. Inode numbers are reused and
- * files are overwritten, so nothing that was read counts before this. It does not use the descriptor.
+ * files are overwritten, so nothing that was read counts before this. It does not use the descriptor. It may
+ * apply later task events, as processes_confirm() does.
  */
-bool mapped_file_is_proven(const struct processes *processes, const struct process *process,
+bool mapped_file_is_proven(struct processes *processes, const struct process *process,
 			   const struct mapped_file *file, const struct opened_file *opened);
 
 /* The vDSO, which is the same for every 64-bit process, from our own memory. NULL if there is none. */

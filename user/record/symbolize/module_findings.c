@@ -9,14 +9,12 @@ static const char *subject_of(const struct module *module)
 	return module->kind == MODULE_UNMAPPED ? "unmapped code" : module->name;
 }
 
-static struct symbol_note note_of(const struct module *module, const struct kernel_symbols *kernel)
+static struct symbol_note note_of(struct module *module, const struct kernel_symbols *kernel)
 {
-	if (module->names.symbolizer)
-		return symbolizer_note(module->names.symbolizer);
-	if (module->names.jit)
-		return jit_symbols_note(module->names.jit, module->name);
-	if (module->kind == MODULE_UNREADABLE)
-		return (struct symbol_note){ "could not be read", stop_cause(STOP_NO_FILE)->fix, true };
+	struct symbol_note note = module_problem(module);
+
+	if (note.problem || module_names_note(&module->names, module->name, &note))
+		return note;
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
 		return kernel_symbols_note(kernel);
 	return (struct symbol_note){ 0 };
@@ -25,6 +23,7 @@ static struct symbol_note note_of(const struct module *module, const struct kern
 static void note_stops(struct findings *findings, const struct window_module *used)
 {
 	const struct module *module = used->module;
+	struct symbol_note file = module_problem(module);
 
 	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
 		struct stop_cause cause = *stop_cause(stop);
@@ -34,7 +33,10 @@ static void note_stops(struct findings *findings, const struct window_module *us
 			cause.text = "it keeps no frame pointers";
 			cause.fix = "have its JIT keep frame pointers";
 		}
-		if (!cause.is_general)
+		if (stop == STOP_NO_FILE && file.problem)
+			findings_note(findings, FINDING_STOPS, used->stops[stop], file.fix, "%.80s: it %s",
+				      subject_of(module), file.problem);
+		else if (!cause.is_general)
 			findings_note(findings, FINDING_STOPS, used->stops[stop], cause.fix, "%.80s%s: %s",
 				      subject_of(module), module->kind == MODULE_JIT ? "'s JIT code" : "",
 				      cause.text);

@@ -12,12 +12,11 @@ static void free_answers(struct module_names *names)
 struct named_address module_names_lookup(struct module_names *names, struct object *object,
 					 struct unwinder *unwinder, uint64_t elf_addr)
 {
-	if (symbolizer_has_news(names->symbolizer))
-		free_answers(names);
-
 	uint64_t known = hashmap_get(&names->by_elf_addr, elf_addr);
 
-	if (known)
+	if (symbolizer_has_news(names->symbolizer))
+		free_answers(names);
+	else if (known)
 		return names->addresses.items[known - 1];
 
 	struct named_address named = { .first = names->frames.len };

@@ -183,7 +183,7 @@ static enum file_problem open_mapped(struct module_cache *modules, struct proces
 }
 
 /* Takes the descriptor. Leaves `*object` NULL, with no problem, for a file that is not ELF. */
-static enum file_problem read_object(const struct module_cache *modules, const struct process *process,
+static enum file_problem read_object(struct module_cache *modules, const struct process *process,
 				     const struct mapped_file *file, struct opened_file *opened,
 				     struct object **object)
 {
@@ -230,7 +230,8 @@ static void remember_status(struct module_cache *modules, uint64_t status_key, c
 	if (modules->by_status.len >= MAX_KNOWN_STATUSES)
 		forget_statuses(modules);
 
-	struct known_status *known = hashmap_get_pointer(&modules->by_status, status_key) ?: NEW(struct known_status);
+	struct known_status *known =
+		hashmap_get_pointer(&modules->by_status, status_key) ?: NEW(struct known_status);
 
 	*known = (struct known_status){ module->use.key, module->serial };
 	hashmap_put_pointer(&modules->by_status, status_key, known);
