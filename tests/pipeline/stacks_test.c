@@ -152,7 +152,7 @@ static void on_a_kernel_that_can_freeze_only_real_frame_pointers_are_believed(vo
 		"50% of stacks stop in app: on this kernel only frame pointers are followed; upgrade the kernel");
 }
 
-static void assert_unreadable(struct recording *recording, enum file_behaviour behaviour)
+static void assert_unreadable(struct recording *recording, enum file_behaviour behaviour, const char *hint)
 {
 	struct fake_process *app = script_spawn(recording, 100, "app");
 
@@ -166,18 +166,18 @@ static void assert_unreadable(struct recording *recording, enum file_behaviour b
 	assert_stacks(recording, "app;[incomplete];bad:?;sort 1\napp;root;work;sort 1\n");
 	assert_incomplete(recording, "file_unreadable", 1);
 	assert_int_equal(recording->stats.frames - recording->stats.named_frames, 1);
-	assert_non_null(
-		strstr(recording->stats.hint, "50% of stacks stop in bad: its file could not be opened"));
+	assert_non_null(strstr(recording->stats.hint, hint));
 }
 
 static void a_file_that_cannot_be_opened_costs_only_its_own_stacks(void **state)
 {
-	assert_unreadable(*state, FILE_FAILS);
+	assert_unreadable(*state, FILE_FAILS,
+			  "50% of stacks stop in bad: it could not be read: input/output");
 }
 
 static void a_truncated_file_costs_only_its_own_stacks(void **state)
 {
-	assert_unreadable(*state, FILE_TRUNCATED);
+	assert_unreadable(*state, FILE_TRUNCATED, "50% of stacks stop in bad: it is not a valid ELF file");
 }
 
 int main(void)

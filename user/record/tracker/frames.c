@@ -292,7 +292,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (record->user_frames && !frames->places.len)
 		VEC_PUSH(&frames->places,
 			 (struct place){ .module = module_cache_fixed(frames->modules, MODULE_UNMAPPED) });
-	if (frames->stop == STOP_NO_RULE && VEC_LAST(&frames->places).module->kind == MODULE_UNREADABLE)
+	if (frames->stop == STOP_NO_RULE && module_problem(VEC_LAST(&frames->places).module).problem)
 		frames->stop = STOP_NO_FILE;
 }
 
