@@ -52,6 +52,15 @@ struct runtime_code {
 	bool is_internal; /* no part of the user's program: its frames are left out */
 };
 
+/* A call that a compiler has inlined. Whoever calls expand() frees the pointers. */
+struct runtime_call {
+	char *name;
+	char *file;    /* or NULL */
+	uint32_t line; /* in this function; 0 if unknown */
+};
+
+typedef VEC(struct runtime_call) runtime_call_list;
+
 /* The parts of a runtime's own native code. */
 enum native_role {
 	ROLE_OTHER,
@@ -85,6 +94,15 @@ struct runtime {
 			 struct cursor sent, struct target_memory *memory, struct runtime_code *code);
 	/* Optional. 0 if unknown. */
 	uint32_t (*line_at)(const struct runtime_code *code, uint32_t position);
+	/*
+	 * Optional, for stepped frames, in place of line_at(). Called once for each identity and position.
+	 * Appends the calls that are inlined there, innermost first, and returns the line in `code` itself,
+	 * or 0. What it reads in `memory` needs the same proof as in describe(); without that it appends
+	 * nothing.
+	 */
+	uint32_t (*expand)(const struct runtime_instance *instance, const struct runtime_entry *entry,
+			   const struct runtime_code *code, struct target_memory *memory,
+			   runtime_call_list *inlined);
 	/* Optional. */
 	enum native_role (*role_of)(const char *function_name);
 

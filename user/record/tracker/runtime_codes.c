@@ -3,11 +3,21 @@
 /* A function that no sample has had for this long is forgotten, and named again if it returns. */
 #define FORGET_AFTER_NS (5 * NS_PER_SECOND)
 #define MAX_KNOWN_CODES 65536
+#define MAX_KNOWN_POSITIONS 131072
 #define RECENT_FRAMES 7
+
+struct known_position {
+	runtime_call_list inlined;
+	uint32_t line;
+
+	uint64_t window_serial; /* of the frames */
+	frame_id_list frames;
+};
 
 struct known_code {
 	const struct runtime *runtime;
 	struct runtime_code code;
+	struct hashmap positions; /* plus one */
 	uint64_t used_ns;
 
 	uint64_t window_serial; /* of the rest */
@@ -17,6 +27,23 @@ struct known_code {
 		frame_id frame;
 	} recent_frames[RECENT_FRAMES];
 };
+
+static void forget_positions(struct runtime_codes *codes, struct known_code *known)
+{
+	HASHMAP_EACH(entry, &known->positions) {
+		struct known_position *position = entry->pointer;
+
+		VEC_EACH(call, &position->inlined) {
+			free(call->name);
+			free(call->file);
+		}
+		VEC_FREE(&position->inlined);
+		VEC_FREE(&position->frames);
+		free(position);
+	}
+	codes->position_count -= known->positions.len;
+	hashmap_free(&known->positions);
+}
 
 static void forget_codes(struct runtime_codes *codes, uint64_t before_ns)
 {
@@ -29,6 +56,7 @@ static void forget_codes(struct runtime_codes *codes, uint64_t before_ns)
 			hashmap_put_pointer(&kept, entry->key, known);
 			continue;
 		}
+		forget_positions(codes, known);
 		free(known->code.name);
 		free(known->code.file);
 		free(known->code.lines);
@@ -75,40 +103,47 @@ struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct 
 }
 
 /* A script is its functions' module. Code without a file is in the module of all generated code. */
-static function_id add_function(const struct known_code *known, struct profile *profile)
+static function_id add_function(const struct known_code *known, const char *name, const char *path,
+				struct profile *profile)
 {
-	const struct runtime_code *code = &known->code;
-	string_id file = profile_string(profile, code->file);
+	string_id file = profile_string(profile, path);
 	struct profile_module module = {
-		.name = profile_string(profile, code->file ? basename(code->file) : JIT_MODULE_NAME),
+		.name = profile_string(profile, path ? basename(path) : JIT_MODULE_NAME),
 		.path = file,
 	};
 	struct profile_function function = {
-		.name = profile_string(profile, code->name),
+		.name = profile_string(profile, name),
 		.module = profile_module(profile, module),
 		.file = file,
-		.kind = code->is_compiled ? KIND_JIT : KIND_INTERPRETED,
+		.kind = known->code.is_compiled ? KIND_JIT : KIND_INTERPRETED,
 		.language = profile_string(profile, known->runtime->language),
 	};
 
 	return profile_function(profile, function);
 }
 
-static frame_id add_frame(struct profile *profile, function_id function, uint32_t line)
+static frame_id add_frame(struct profile *profile, function_id function, uint32_t line, uint32_t inline_depth)
 {
-	return profile_frame(
-		profile, (struct profile_frame){ .address = NO_ADDRESS, .function = function, .line = line });
+	return profile_frame(profile, (struct profile_frame){ .address = NO_ADDRESS,
+							      .function = function,
+							      .line = line,
+							      .inline_depth = inline_depth });
+}
+
+static void enter_window(struct known_code *known, struct window *window)
+{
+	if (known->window_serial == window->serial)
+		return;
+	known->window_serial = window->serial;
+	known->function = add_function(known, known->code.name, known->code.file, window->profile);
+	memset(known->recent_frames, 0, sizeof(known->recent_frames));
 }
 
 bool runtime_code_frame(struct known_code *known, uint32_t position, struct window *window, frame_id *frame)
 {
 	if (known->code.is_internal)
 		return false;
-	if (known->window_serial != window->serial) {
-		known->window_serial = window->serial;
-		known->function = add_function(known, window->profile);
-		memset(known->recent_frames, 0, sizeof(known->recent_frames));
-	}
+	enter_window(known, window);
 
 	struct recent_frame *recent = &known->recent_frames[position % RECENT_FRAMES];
 
@@ -116,10 +151,58 @@ bool runtime_code_frame(struct known_code *known, uint32_t position, struct wind
 		uint32_t line = known->runtime->line_at ? known->runtime->line_at(&known->code, position) : 0;
 
 		*recent = (struct recent_frame){ position + 1,
-						 add_frame(window->profile, known->function, line) };
+						 add_frame(window->profile, known->function, line, 0) };
 	}
 	*frame = recent->frame;
 	return true;
+}
+
+static void add_frames(struct known_code *known, struct known_position *position, struct window *window)
+{
+	struct profile *profile = window->profile;
+	uint32_t depth = position->inlined.len;
+
+	enter_window(known, window);
+	position->window_serial = window->serial;
+	position->frames.len = 0;
+	VEC_EACH(call, &position->inlined) {
+		frame_id frame = add_frame(profile, add_function(known, call->name, call->file, profile),
+					   call->line, depth--);
+
+		VEC_PUSH(&position->frames, frame);
+	}
+	VEC_PUSH(&position->frames, add_frame(profile, known->function, position->line, 0));
+}
+
+const frame_id_list *runtime_code_expand(struct runtime_codes *codes, struct known_code *known,
+					 const struct runtime_instance *instance,
+					 const struct runtime_entry *entry, struct target_memory *memory,
+					 struct window *window)
+{
+	frame_id frame;
+
+	if (!known->runtime->expand || known->code.is_internal) {
+		codes->plain.len = 0;
+		if (runtime_code_frame(known, entry->position, window, &frame))
+			VEC_PUSH(&codes->plain, frame);
+		return &codes->plain;
+	}
+
+	struct known_position *position = hashmap_get_pointer(&known->positions, entry->position + 1ULL);
+
+	if (!position) {
+		if (codes->position_count >= MAX_KNOWN_POSITIONS)
+			HASHMAP_EACH(other, &codes->by_key)
+				forget_positions(codes, other->pointer);
+		position = NEW(struct known_position);
+		position->line =
+			known->runtime->expand(instance, entry, &known->code, memory, &position->inlined);
+		hashmap_put_pointer(&known->positions, entry->position + 1ULL, position);
+		codes->position_count++;
+	}
+	if (position->window_serial != window->serial)
+		add_frames(known, position, window);
+	return &position->frames;
 }
 
 frame_id runtime_unknown_frame(const struct runtime *runtime, struct window *window)
@@ -131,11 +214,12 @@ frame_id runtime_unknown_frame(const struct runtime *runtime, struct window *win
 		.language = profile_string(window->profile, runtime->language),
 	};
 
-	return add_frame(window->profile, profile_function(window->profile, function), 0);
+	return add_frame(window->profile, profile_function(window->profile, function), 0, 0);
 }
 
 void runtime_codes_free(struct runtime_codes *codes)
 {
 	forget_codes(codes, UINT64_MAX);
+	VEC_FREE(&codes->plain);
 	hashmap_free(&codes->sent);
 }

@@ -3,13 +3,17 @@
 
 #include "record/window.h"
 
+typedef VEC(frame_id) frame_id_list;
+
 /* Zero is empty. */
 struct runtime_codes {
 	struct hashmap by_key;
+	size_t position_count; /* in all of them */
 	uint64_t pruned_ns;
 	struct hashmap sent; /* the current sample's ATTACHMENT_CODE records, by id */
 	uint64_t process_key;
 	uint64_t time_ns;
+	frame_id_list plain; /* the answer for a frame without inlined calls */
 };
 
 struct known_code;
@@ -24,6 +28,14 @@ struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct 
 
 /* False for a function whose frames are left out. */
 bool runtime_code_frame(struct known_code *known, uint32_t position, struct window *window, frame_id *frame);
+
+/* The frames of a stepped entry whose function is `known`: the calls that are inlined at its position,
+ * innermost first, and last its own. Empty for a function whose frames are left out. Valid until the next
+ * call. */
+const frame_id_list *runtime_code_expand(struct runtime_codes *codes, struct known_code *known,
+					 const struct runtime_instance *instance,
+					 const struct runtime_entry *entry, struct target_memory *memory,
+					 struct window *window);
 
 /* The frame that stands for heap frames which could not be read. */
 frame_id runtime_unknown_frame(const struct runtime *runtime, struct window *window);

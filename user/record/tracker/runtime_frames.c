@@ -16,27 +16,37 @@ static struct place named_place(const struct merge *merge, frame_id frame)
 	return (struct place){ .module = merge->named, .frame = frame };
 }
 
-/* A frame that stays unnamed may still get a name from the process's perf map. A jitdump also has lines. */
-static void name_stepped(const struct merge *merge, const struct runtime_entry *entry,
-			 struct known_code *known)
-{
-	frame_id frame;
-
-	if (!known || entry->native_frame >= merge->frames->places.len)
-		return;
-
-	struct place *place = &merge->frames->places.items[entry->native_frame];
-
-	if (place->module->kind == MODULE_JIT && !place->module->has_timed_names &&
-	    runtime_code_frame(known, entry->position, merge->window, &frame))
-		*place = named_place(merge, frame);
-}
-
 static struct known_code *code_of(const struct merge *merge, size_t runtime,
 				  const struct runtime_entry *entry)
 {
 	return runtime_codes_find(&merge->own->codes, &merge->runtimes->all.items[runtime].instance, entry,
 				  &merge->frames->target);
+}
+
+/* A frame that stays unnamed may still get a name from the process's perf map. A jitdump also has lines. */
+static void name_stepped(const struct merge *merge, size_t runtime, const struct runtime_entry *entry)
+{
+	struct runtime_frames *own = merge->own;
+
+	if (entry->native_frame >= merge->frames->places.len)
+		return;
+
+	struct place *place = &merge->frames->places.items[entry->native_frame];
+	struct known_code *known = code_of(merge, runtime, entry);
+
+	if (!known || place->module->kind != MODULE_JIT || place->module->has_timed_names)
+		return;
+
+	const frame_id_list *found =
+		runtime_code_expand(&own->codes, known, &merge->runtimes->all.items[runtime].instance, entry,
+				    &merge->frames->target, merge->window);
+
+	if (!found->len)
+		return;
+	*place = named_place(merge, VEC_LAST(found));
+	for (size_t i = 0;
+	     merge->frames->modules->plan->settings->symbols.wants_inlined && i + 1 < found->len; i++)
+		VEC_PUSH(&own->inlined, (struct inlined_frame){ entry->native_frame, found->items[i] });
 }
 
 /* The entries are all of one runtime, and all stepped or all not. */
@@ -51,7 +61,7 @@ static void take_run(const struct merge *merge, const struct runtime_entry *entr
 		return;
 	if (entries->type == ENTRY_STEPPED) {
 		for (size_t i = 0; i < count; i++)
-			name_stepped(merge, &entries[i], code_of(merge, runtime, &entries[i]));
+			name_stepped(merge, runtime, &entries[i]);
 		return;
 	}
 	VEC_APPEND(&merge->own->heaps[runtime].entries, entries, count);
@@ -181,6 +191,26 @@ static const struct frame_group *take_next_group(const struct merge *merge, size
 	return next;
 }
 
+/* Adds the native frames from `first` to just before `end`, each after the calls that are inlined in it. */
+static void add_native_frames(const struct merge *merge, size_t first, size_t end)
+{
+	struct runtime_frames *own = merge->own;
+	const struct place *native = merge->frames->places.items;
+
+	for (; own->next_inlined < own->inlined.len; own->next_inlined++) {
+		const struct inlined_frame *inlined = &own->inlined.items[own->next_inlined];
+
+		if (inlined->native_frame >= end)
+			break;
+		if (inlined->native_frame < first)
+			continue;
+		VEC_APPEND(&own->merged, native + first, inlined->native_frame - first);
+		VEC_PUSH(&own->merged, named_place(merge, inlined->frame));
+		first = inlined->native_frame;
+	}
+	VEC_APPEND(&own->merged, native + first, end - first);
+}
+
 static void add_heap_frames(const struct merge *merge, const struct sample *sample)
 {
 	place_list *places = &merge->frames->places;
@@ -198,10 +228,10 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	merge->own->merged.len = 0;
 	for (const struct frame_group *group; (group = take_next_group(merge, &runtime));
 	     copied = group->native_frame) {
-		VEC_APPEND(&merge->own->merged, native.items + copied, group->native_frame - copied);
+		add_native_frames(merge, copied, group->native_frame);
 		add_group(merge, runtime, group);
 	}
-	VEC_APPEND(&merge->own->merged, native.items + copied, native.len - copied);
+	add_native_frames(merge, copied, native.len);
 	*places = merge->own->merged;
 	merge->own->merged = native;
 }
@@ -225,6 +255,7 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 
 		heap->entries.len = heap->groups.len = heap->next_group = 0;
 	}
+	runtime_frames->inlined.len = runtime_frames->next_inlined = 0;
 	runtime_codes_begin(&runtime_frames->codes, sample->record,
 			    is_asleep ? found_here : sample->attachments);
 	take_entries(&merge, sample->attachments);
@@ -240,5 +271,6 @@ void runtime_frames_free(struct runtime_frames *runtime_frames)
 		VEC_FREE(&runtime_frames->heaps[i].entries);
 		VEC_FREE(&runtime_frames->heaps[i].groups);
 	}
+	VEC_FREE(&runtime_frames->inlined);
 	VEC_FREE(&runtime_frames->merged);
 }

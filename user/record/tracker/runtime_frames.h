@@ -14,6 +14,11 @@ struct runtime_frames {
 		group_list groups;
 		size_t next_group;
 	} heaps[MAX_PROCESS_RUNTIMES];
+	VEC(struct inlined_frame {
+		uint32_t native_frame;
+		frame_id frame;
+	}) inlined; /* innermost first */
+	size_t next_inlined;
 	place_list merged;
 };
 
