@@ -12,6 +12,7 @@ WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 
 	load_registers(state, &scratch->entry.saved);
 	state->pc = saved_pc(&scratch->entry.saved);
+	state->main_stack_top = scratch->record.start_stack;
 	state->known = ALL_REGISTERS;
 	/* An execve returns to an entry point, which no system call instruction comes before. */
 	state->in_system_call = in_system_call(&scratch->entry) &&

@@ -34,6 +34,7 @@ enum walk_stop {
 	STOP_FRAME_POINTERS, /* the kernel's own walk, which cannot tell a root */
 	STOP_NO_FRAME_POINTER,
 	STOP_RUNTIME_FRAME, /* a runtime could not prove who called its code */
+	STOP_IN_JUMP,       /* a throw, longjmp or context switch was replacing the callers */
 	/* Only userspace gives these. */
 	STOP_NO_MAPPING,
 	STOP_NO_FILE,

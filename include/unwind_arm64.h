@@ -13,6 +13,7 @@
 #define SAVED_REGISTERS 10
 #define STACK_RED_ZONE 16 /* Go saves the frame pointer just below the stack pointer */
 #define FRAME_RECORD_ENDS_FRAME 0
+#define GO_SAVED_G_FROM_DEPTH (-8) /* in the frame of asmcgocall */
 
 /* The DWARF number behind unwind_rule.saved[index]. */
 #define SAVED_REGISTER(index) (19 + (index))

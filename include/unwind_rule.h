@@ -10,8 +10,10 @@ enum unwind_kind {
 	UNWIND_SIGNAL, /* a sigreturn trampoline: the kernel's signal frame lies at the stack pointer */
 	UNWIND_FRAME_POINTER, /* no exact rule, but the code is known to keep a frame pointer */
 	UNWIND_UNSUPPORTED,   /* the file has a rule that these fields cannot hold: the walk stops */
-	UNWIND_DEFERRED,      /* only in tables: userspace works the rule out when a sample needs it */
-	UNWIND_RUNTIME,       /* only in BPF's rule cache: ask the runtime whose index is cfa_offset */
+	UNWIND_JUMP,       /* a throw, longjmp or context switch is replacing the callers: the walk stops */
+	UNWIND_FIBER_EXIT, /* the byte before the address that a fiber's first function returns to: a root */
+	UNWIND_DEFERRED,   /* only in tables: userspace works the rule out when a sample needs it */
+	UNWIND_RUNTIME,    /* only in BPF's rule cache: ask the runtime whose index is cfa_offset */
 };
 
 /* Where the caller's value of a register is. */
@@ -42,10 +44,13 @@ enum unwind_flag {
 	/* Go before 1.21 on x86-64 has left a goroutine's stack, and only the goroutine's record says where.
 	 */
 	RULE_CFA_IN_GOROUTINE = 64,
-	/* The same in a call of C. At cfa_register + cfa_offset lie the depth in that stack, and the
-	 * goroutine. */
+	/* Go is calling C. At cfa_register + cfa_offset lies the depth in the goroutine's stack, and next to
+	 * it the goroutine. The CFA is cfa_addend above that depth. */
 	RULE_CFA_AT_GOROUTINE_DEPTH = 128,
 };
+
+/* What Go's signal handler pushes on arm64 before it makes a thread call a function. */
+#define GO_ARM64_INJECTED_CALL_SIZE 16
 
 /* Callee-saved registers besides the frame pointer: rbx and r12 to r15, or x19 to x28. */
 #define UNWIND_SAVED_REGISTERS 10
@@ -67,7 +72,9 @@ struct unwind_rule {
 	/* In words from the CFA, or SAVED_SAME or SAVED_LOST. Needed when a caller's CFA is in one of them.
 	 */
 	__s8 saved[UNWIND_SAVED_REGISTERS];
-	__u16 unused;
+	/* The function has no epilogue, so a fiber library may have given it zero for a return address. */
+	__u8 never_returns;
+	__u8 unused;
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 32, "a rule is one aligned unit of table space");

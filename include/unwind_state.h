@@ -9,6 +9,7 @@
 
 struct unwind_state {
 	__u64 pc;
+	__u64 main_stack_top;
 	__u64 known;      /* a bit per register */
 	__u8 interrupted; /* pc is the next instruction to run, not a return address */
 	/* Restore every callee-saved register. Few frames need them, so BPF first tries without. */

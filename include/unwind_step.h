@@ -21,6 +21,9 @@
 /* A frame pointer further than this above the stack pointer is taken for some other value. */
 #define MAX_FRAME_POINTER_DISTANCE (1 << 20)
 
+/* The kernel maps nothing else this near below the top of the main thread's stack. */
+#define MAIN_STACK_GAP (128 << 20)
+
 /* Offsets in Go's records of a goroutine, g, and of a thread, m. */
 #define GO_G_STACK_LOW 0
 #define GO_G_STACK_HIGH 8
@@ -60,15 +63,16 @@ STEP_INLINE enum walk_stop find_goroutine_cfa(const struct unwind_state *state, 
 
 /* A callback from C overwrites the goroutine's saved stack pointer, and may move its stack. The depth holds.
  */
-STEP_INLINE enum walk_stop find_cfa_by_depth(struct stack_memory *memory, __u64 *cfa)
+STEP_INLINE enum walk_stop find_cfa_by_depth(const struct unwind_rule *rule, struct stack_memory *memory,
+					     __u64 *cfa)
 {
 	__u64 depth;
 	__u64 g;
 
-	if (!stack_read(memory, *cfa, &depth) || !stack_read(memory, *cfa + 8, &g) ||
+	if (!stack_read(memory, *cfa, &depth) || !stack_read(memory, *cfa + GO_SAVED_G_FROM_DEPTH, &g) ||
 	    !stack_read(memory, g + GO_G_STACK_HIGH, cfa))
 		return STOP_UNREADABLE;
-	*cfa += 8 - depth;
+	*cfa += rule->cfa_addend - depth;
 	return STOP_NOT_YET;
 }
 
@@ -96,8 +100,8 @@ STEP_INLINE enum walk_stop find_cfa(const struct unwind_state *state, const stru
 		return STOP_ROOT;
 	if (FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CFA_IN_GOROUTINE))
 		return find_goroutine_cfa(state, memory, cfa);
-	if (FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CFA_AT_GOROUTINE_DEPTH))
-		return find_cfa_by_depth(memory, cfa);
+	if (rule->flags & RULE_CFA_AT_GOROUTINE_DEPTH)
+		return find_cfa_by_depth(rule, memory, cfa);
 	if ((rule->flags & RULE_CFA_PLT) && (__s32)(state->pc & 15) >= rule->cfa_addend)
 		*cfa += 8;
 	if (rule->flags & RULE_CFA_INDEXED) {
@@ -146,6 +150,23 @@ STEP_INLINE void restore_saved(struct unwind_state *state, const struct unwind_r
 	}
 }
 
+/*
+ * Some fiber libraries end a stack with a zero return address. But a false rule easily finds a zero too, so
+ * it counts only where such a library could have put it.
+ */
+STEP_INLINE bool may_start_fiber(const struct unwind_state *state, const struct unwind_rule *rule, __u64 cfa)
+{
+	return rule->kind == UNWIND_CFA && rule->never_returns &&
+	       state->main_stack_top - cfa > MAIN_STACK_GAP;
+}
+
+/* The interrupted function may have no frame. So Go's signal handler on arm64 pushes the link register. */
+STEP_INLINE void restore_pushed_link(struct unwind_state *state, struct stack_memory *memory, __u64 cfa)
+{
+	if (stack_read(memory, cfa - GO_ARM64_INJECTED_CALL_SIZE, &state->registers[REGISTER_LINK]))
+		state->known |= REGISTER_BIT(REGISTER_LINK);
+}
+
 STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct unwind_rule *rule,
 					struct stack_memory *memory)
 {
@@ -168,9 +189,8 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 	stop = recover(state, memory, cfa, REGISTER_LINK, rule->return_place, rule->return_offset, &pc);
 	if (stop)
 		return stop;
-	/* Fiber libraries end a stack with a zero. In a leaf it is more likely that the rule is false. */
 	if (!pc)
-		return rule->kind == UNWIND_CFA && !state->interrupted ? STOP_ROOT : STOP_BAD_FRAME;
+		return may_start_fiber(state, rule, cfa) ? STOP_ROOT : STOP_BAD_FRAME;
 
 	if (state->restores_all_registers && rule->kind == UNWIND_CFA)
 		restore_saved(state, rule, memory, cfa);
@@ -178,6 +198,8 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 		state->known = 0;
 	state->known &= ~(REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_LINK));
 	state->known |= REGISTER_BIT(REGISTER_SP) | (__u32)fp_known << REGISTER_FP;
+	if (!FRAME_RECORD_ENDS_FRAME && (rule->flags & RULE_CALLER_INTERRUPTED))
+		restore_pushed_link(state, memory, cfa);
 	state->registers[REGISTER_FP] = fp;
 	state->registers[REGISTER_SP] = cfa;
 	state->pc = CODE_ADDRESS(pc);
@@ -239,6 +261,10 @@ STEP_INLINE enum walk_stop unwind_step(struct unwind_state *state, struct unwind
 			return step_over_signal(state, memory);
 		if (rule->kind == UNWIND_ROOT)
 			return STOP_ROOT;
+		if (rule->kind == UNWIND_FIBER_EXIT)
+			return state->interrupted ? STOP_NO_RULE : STOP_ROOT;
+		if (rule->kind == UNWIND_JUMP)
+			return STOP_IN_JUMP;
 		if (rule->kind == UNWIND_DEFERRED)
 			return STOP_NO_TABLE;
 		if (rule->kind != UNWIND_FRAME_POINTER)
@@ -249,9 +275,10 @@ STEP_INLINE enum walk_stop unwind_step(struct unwind_state *state, struct unwind
 	return step_by_rule(state, rule, memory);
 }
 
-/* The address that names the frame. A handler returns to its trampoline's first instruction, after no call.
- */
+/* The address that names the frame. A handler or a fiber returns to a trampoline, after no call. */
 STEP_INLINE __u64 unwind_frame_addr(const struct unwind_state *state, const struct unwind_rule *rule)
 {
-	return rule->kind == UNWIND_SIGNAL && !state->in_system_call ? state->pc : unwind_lookup_addr(state);
+	bool is_trampoline = rule->kind == UNWIND_SIGNAL || rule->kind == UNWIND_FIBER_EXIT;
+
+	return is_trampoline && !state->in_system_call ? state->pc : unwind_lookup_addr(state);
 }

@@ -12,6 +12,7 @@
 #define SAVED_REGISTERS 5
 #define STACK_RED_ZONE 128
 #define FRAME_RECORD_ENDS_FRAME 1
+#define GO_SAVED_G_FROM_DEPTH 8 /* in the frame of asmcgocall */
 
 /* The DWARF number behind unwind_rule.saved[index]. */
 #define SAVED_REGISTER(index) ((index) ? 11 + (index) : 3)

@@ -10,7 +10,7 @@ load ../lib/recording
 RELEASED_STATS='samples lost lost_by_cause.ring_full lost_by_cause.backlog lost_by_cause.too_many_threads
 	incomplete.copy_dropped incomplete.no_unwind_info incomplete.unsupported_rule incomplete.register_lost
 	incomplete.stack_unreadable incomplete.bad_frame incomplete.too_deep incomplete.32_bit incomplete.frame_pointers_only
-	incomplete.no_mapping incomplete.file_unreadable incomplete.mapping_replaced incomplete.copy_too_short
+	incomplete.in_jump incomplete.no_mapping incomplete.file_unreadable incomplete.mapping_replaced incomplete.copy_too_short
 	incomplete.wait_not_captured incomplete.no_frame_pointer incomplete.runtime_frame complete without_user_stack
 	unwound_in_kernel finished_in_user after_first_second.samples after_first_second.unwound_in_kernel
 	after_first_second.finished_in_user frames named_frames throttles event_losses tables_built tables_refused

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # kernels: arm64
-# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction
+# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction|throw|longjmp|fiber|clone
 
 load ../lib/helpers
 load ../lib/recording
@@ -19,6 +19,8 @@ setup_file() {
 	compile_workload --as debug_frame stacks -g -fno-asynchronous-unwind-tables -fno-unwind-tables
 	compile_workload --as no_header stacks -Wl,--no-eh-frame-hdr
 	compile_workload --as static stacks -static
+	compile_workload stacks_jumps -fexceptions -static-libgcc
+	compile_workload --as undescribed_jumps stacks_jumps -fexceptions -static-libgcc -DUNDESCRIBED -fno-omit-frame-pointer
 	compile_workload plt_faults
 	compile_workload --as static_plt_faults plt_faults -static
 }
@@ -158,9 +160,52 @@ setup_file() {
 	assert_callers main filled_twice filled_frame burn
 }
 
-@test "a fiber's stack has no invented callers" {
+@test "a fiber of makecontext is whole, also amid switches" {
 	sample stacks start_fiber
-	assert_share out.folded '^(\[incomplete\];)?((__start_?context|\[libc[^;]*);)?fiber;burn(;|$)' 100 100 ';burn(;|$)'
+	assert_share out.folded '^(__start_?context|\[libc[^;]*);fiber;burn(;|$)' 100 100 ';burn(;|$)'
+	sample stacks_jumps swapcontext
+	assert_exact in_context '[^;]+;in_context'
+	refute_stack out.folded '^[^;]+;([^;]+;)+in_context|in_context.*switch_contexts'
+	assert_share out.folded "^(($ENTRY;switch_contexts|[^;]+;in_context|\\[incomplete\\]);)swapcontext\$" 100 100 'swapcontext$'
+}
+
+@test "a fiber that starts from a zero, a trampoline or a planted exit is whole" {
+	sample stacks_jumps zero
+	assert_exact work 'first_function;work'
+	sample stacks_jumps exit
+	assert_exact work 'start_with_exit;first_function;work'
+	for program in stacks_jumps undescribed_jumps; do
+		sample "$program" trampoline
+		assert_exact work 'trampoline;first_function;work'
+	done
+}
+
+@test "a zero return address outside a fiber is no root" {
+	sample stacks_jumps hidden
+	assert_share out.folded '^\[incomplete\];hides_its_caller;work' 100 100 ';work'
+}
+
+@test "the child of a clone is a root, though the rules describe only the parent" {
+	sample stacks_jumps clone
+	assert_exact work 'start_thread;first_function;work'
+}
+
+@test "a throw has right callers or a marked stop, to its last instruction" {
+	for program in stacks_jumps undescribed_jumps; do
+		record -U -F 4999 --group-by none -- "$BIN/$program" throw ${EBPROF_GUEST:+3000}
+		assert_callers main repeat catcher cleaner between thrower _Unwind_ForcedUnwind
+		assert_callers cleaner _Unwind_Resume
+		assert_share out.folded '^(_start|\[incomplete\]);' 100 100 _Unwind_
+		assert_share out.folded '^_start;' 85 100 _Unwind_
+		assert_stack out.folded '^\[incomplete\];_Unwind_(Resume|ForcedUnwind);uw_install_context_1'
+	done
+}
+
+@test "longjmp is not called by the function that it jumps to" {
+	sample stacks_jumps longjmp
+	assert_callers main repeat catcher jumper jump
+	assert_share out.folded "^($ENTRY;repeat;catcher;jumper;jump|\\[incomplete\\]);" 100 100 'longjmp'
+	assert_count_at_least "$(folded_total out.folded 'longjmp')" 20 "the samples in longjmp"
 }
 
 @test "threads of 3 ms are whole" {

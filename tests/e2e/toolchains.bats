@@ -106,3 +106,26 @@ assert_go_leaf() {
 	local in_c='runtime.cgocall;runtime.asmcgocall(;[^;]+)+;runtime.cgocallback;runtime.cgocallbackg'
 	assert_exact main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf"
 }
+
+# The Go on the PATH, and Debian's if that is another.
+go_folders() {
+	realpath -qe "$(go env GOROOT)/bin" /usr/lib/go/bin | uniq
+}
+
+@test "Go: a callback that moves its goroutine's stack keeps its callers" {
+	require_command go
+	for folder in $(go_folders); do
+		PATH=$folder:$PATH CGO_ENABLED=1 build_go
+		sample go_program moved
+		assert_exact main.leaf 'runtime.goexit;main.callFromNewGoroutine.func1;main.callThroughC;[^;]*call_back;runtime.cgocall;runtime.asmcgocall(;[^;]+)+;main.outgrowStack;main.callLeaf;main.leaf'
+	done
+}
+
+@test "Go: a panic is below the function that faulted at its first instruction" {
+	require_command go
+	for folder in $(go_folders); do
+		PATH=$folder:$PATH CGO_ENABLED=0 build_go
+		sample go_program fault
+		assert_exact main.leaf "$GO_MAIN;main.survive;main.load;runtime.sigpanic(;[^;]+)+;main.callLeaf;main.leaf"
+	done
+}

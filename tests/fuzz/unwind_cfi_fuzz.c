@@ -12,8 +12,7 @@ static void run_section(const struct machine *machine, const struct cfi_section 
 	for (uint64_t offset = 0, next; offset < section->data.size; offset = next) {
 		if (!cfi_read_fde(section, offset, &cie, &fde, &next))
 			continue;
-		rows.len = 0;
-		cfi_rows(machine, section, &cie, &fde, fde.start + fde.size - 1, &rows);
+		cfi_rows(machine, section, &cie, &fde, &rows);
 		assert(rows.len && rows.items[0].elf_addr == fde.start);
 		VEC_EACH(row, &rows) {
 			assert(row == rows.items || row[-1].elf_addr < row->elf_addr);

@@ -13,7 +13,7 @@ struct oracle {
 	struct buffer table;
 	uint64_t rows;
 	uint64_t overruled_functions;
-	uint64_t inexact_rows; /* that say where the caller's stack pointer is */
+	uint64_t switching_functions;
 };
 
 struct place {
@@ -117,14 +117,10 @@ static uint64_t check_row(struct oracle *oracle, uint64_t start)
 	assert_int_equal(rule->kind == UNWIND_SIGNAL, is_signal);
 	if (rule->kind == UNWIND_ROOT) {
 		assert_int_equal(place_by_libdw(oracle, frame, return_register).place, PLACE_SAME);
-	} else if (rule->kind == UNWIND_CFA && !(rule->flags & RULE_SWITCHES_STACK)) {
+	} else if (rule->kind != UNWIND_SIGNAL) {
+		assert_int_equal(rule->kind, UNWIND_CFA);
 		check_cfa(frame, rule);
 		check_registers(oracle, frame, rule);
-	} else if (rule->kind != UNWIND_SIGNAL) {
-		/* Only the likes of longjmp, which say where the caller's stack pointer is, are left. */
-		assert_int_not_equal(rule->kind, UNWIND_NONE);
-		assert_int_not_equal(place_by_libdw(oracle, frame, oracle->machine->sp).place, PLACE_SAME);
-		oracle->inexact_rows++;
 	}
 	free(frame);
 	oracle->rows++;
@@ -144,10 +140,24 @@ static bool is_overruled(const struct oracle *oracle, const struct fde *fde)
 	return false;
 }
 
+/* The likes of longjmp and swapcontext, and a fiber's exit with the function before it. */
+static bool switches_stack(const struct oracle *oracle, const struct fde *fde)
+{
+	for (uint64_t at = fde->start - 1; at < fde->start + MIN(fde->size, 1024); at++) {
+		enum unwind_kind kind = table_find(&oracle->table, at)->kind;
+
+		if (kind == UNWIND_FIBER_EXIT || (kind == UNWIND_JUMP && at >= fde->start))
+			return true;
+	}
+	return false;
+}
+
 static void check_function(struct oracle *oracle, const struct fde *fde)
 {
 	if (is_overruled(oracle, fde))
 		oracle->overruled_functions++;
+	else if (switches_stack(oracle, fde))
+		oracle->switching_functions++;
 	else
 		for (uint64_t at = fde->start; at < fde->start + fde->size;)
 			at = check_row(oracle, at);
@@ -171,11 +181,11 @@ static void check_against_libdw(const char *pattern)
 	for (uint64_t offset = 0, next; offset < section.data.size; offset = next)
 		if (cfi_read_fde(&section, offset, &cie, &fde, &next))
 			check_function(&oracle, &fde);
-	print_message("%s: %lu rows, %lu of them switch stacks; %lu false FDEs\n", pattern, oracle.rows,
-		      oracle.inexact_rows, oracle.overruled_functions);
+	print_message("%s: %lu rows, %lu functions switch stacks; %lu false FDEs\n", pattern, oracle.rows,
+		      oracle.switching_functions, oracle.overruled_functions);
 	assert_in_range(oracle.overruled_functions, 0, 8);
 	assert_true(oracle.rows > 10000);
-	assert_in_range(oracle.inexact_rows, 0, 20);
+	assert_in_range(oracle.switching_functions, 0, 8);
 	dwarf_cfi_end(oracle.cfi);
 	elf_end(elf);
 	buffer_free(&oracle.table);
@@ -260,6 +270,33 @@ static void a_table_leaves_huge_undescribed_code_to_lookups(void **state)
 	object_free(object);
 }
 
+/* Each of the four functions that end a throw stops the walk in its last few instructions, and only there. */
+static void the_end_of_a_throw_is_a_jump(void **pattern)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture(*pattern);
+	struct object *object = open_fixture(&image);
+	CLEANUP(buffer_free) struct buffer table = build_table_of(object);
+	struct cfi_section section = { 0 };
+	struct cie cie = { 0 };
+	struct fde fde;
+	int functions = 0;
+
+	assert_true(object_section(object, ".eh_frame", &section.data));
+	for (uint64_t offset = 0, next; offset < section.data.size; offset = next) {
+		uint64_t bytes = 0;
+
+		if (!cfi_read_fde(&section, offset, &cie, &fde, &next))
+			continue;
+		for (uint64_t at = fde.start; at < fde.start + fde.size; at++)
+			bytes += table_find(&table, at)->kind == UNWIND_JUMP;
+		assert_in_range(bytes, 0, 200);
+		functions += bytes > 0;
+	}
+	assert_int_equal(functions, 4);
+	check_table_against_lookups(object, 1);
+	object_free(object);
+}
+
 #define ON_FILE(test, pattern)                                \
 	{                                                     \
 #test ": " pattern, test, NULL, NULL, pattern \
@@ -276,6 +313,8 @@ int main(void)
 		ON_FILE(table_equals_lookups, ARM64_LIBC),
 		ON_FILE(table_equals_lookups, "/lib/*-linux-musl/libc.so"),
 		ON_FILE(table_equals_lookups, "/usr/lib/go/bin/gofmt"),
+		ON_FILE(the_end_of_a_throw_is_a_jump, "/usr/lib/*-linux-gnu/libgcc_s.so.1"),
+		ON_FILE(the_end_of_a_throw_is_a_jump, "/usr/aarch64-linux-gnu/lib/libgcc_s.so.1"),
 		cmocka_unit_test(damaged_cfi_keeps_table_and_lookups_equal),
 		cmocka_unit_test(a_table_leaves_huge_undescribed_code_to_lookups),
 	};

@@ -91,15 +91,20 @@ static void a_preempted_caller_is_looked_up_where_it_stopped(void **unused)
 	assert_int_equal(unwind_lookup_addr(&state), 0x2000);
 }
 
-static void a_zero_return_address_roots_no_leaf(void **unused)
+static void a_zero_return_address_ends_only_a_fiber(void **unused)
 {
 	struct stack_memory memory = { 0 };
 	struct unwind_state state = sampled_state();
 	struct unwind_rule rule = frame_of(16);
 
 	(void)unused;
-	assert_int_equal(unwind_step(&state, &rule, &memory), STOP_BAD_FRAME);
 	state.interrupted = 0;
+	state.main_stack_top = 1ULL << 40;
+	assert_int_equal(unwind_step(&state, &rule, &memory), STOP_BAD_FRAME);
+	rule.never_returns = 1;
+	state.main_stack_top = STACK + 4096;
+	assert_int_equal(unwind_step(&state, &rule, &memory), STOP_BAD_FRAME);
+	state.main_stack_top = 1ULL << 40;
 	assert_int_equal(unwind_step(&state, &rule, &memory), STOP_ROOT);
 }
 
@@ -107,4 +112,4 @@ static void a_zero_return_address_roots_no_leaf(void **unused)
 	cmocka_unit_test(a_callee_gives_back_the_register_that_holds_the_cfa),      \
 		cmocka_unit_test(only_the_child_of_a_clone_is_a_root),              \
 		cmocka_unit_test(a_preempted_caller_is_looked_up_where_it_stopped), \
-		cmocka_unit_test(a_zero_return_address_roots_no_leaf)
+		cmocka_unit_test(a_zero_return_address_ends_only_a_fiber)

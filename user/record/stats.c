@@ -113,6 +113,8 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 				       .is_general = true },
 		[STOP_RUNTIME_FRAME] = { .key = "runtime_frame",
 					 .text = "ebprof could not prove who called that generated code" },
+		[STOP_IN_JUMP] = { .key = "in_jump",
+				   .text = "it was in the last step of a throw, a longjmp or a context switch" },
 		[STOP_NO_FRAME_POINTER] = { .key = "no_frame_pointer",
 					    .text = "it keeps no frame pointers",
 					    .fix = "start the JVM with -XX:+PreserveFramePointer" },

@@ -9,6 +9,8 @@
 /* Where the interrupted stack pointer lies in x86-64's signal frame. */
 #define X86_64_SIGNAL_SP_OFFSET 160
 #define ARM64_SIGRETURN_MAX_SIZE 16
+/* rax or x0. No ordinary function saves it for its caller. */
+#define EXCEPTION_DATA_REGISTER 0
 
 struct state {
 	struct unwind_rule rule;
@@ -16,7 +18,6 @@ struct state {
 	bool is_root;
 	/* The caller's stack pointer is the CFA, but in the likes of longjmp. */
 	uint8_t sp_place;
-	int32_t sp_offset;
 };
 
 struct cfi_machine {
@@ -29,6 +30,8 @@ struct cfi_machine {
 	struct state initial;
 	struct state remembered[MAX_REMEMBERED];
 	size_t remembered_count;
+	bool saves_exception_data;
+	bool is_jumping;
 };
 
 static void set_place(struct cfi_machine *in, uint64_t reg, enum unwind_place place, int64_t offset)
@@ -57,7 +60,8 @@ static void set_place(struct cfi_machine *in, uint64_t reg, enum unwind_place pl
 		rule->fp_offset = (int32_t)offset;
 	} else if (reg == in->machine->sp) {
 		in->state.sp_place = place;
-		in->state.sp_offset = (int32_t)offset;
+	} else if (reg == EXCEPTION_DATA_REGISTER) {
+		in->saves_exception_data |= place == PLACE_AT_CFA && offset < 0;
 	}
 }
 
@@ -74,7 +78,7 @@ static void restore_place(struct cfi_machine *in, uint64_t reg)
 	} else if (reg == in->machine->fp) {
 		set_place(in, reg, initial->rule.fp_place, initial->rule.fp_offset);
 	} else if (reg == in->machine->sp) {
-		set_place(in, reg, initial->sp_place, initial->sp_offset);
+		set_place(in, reg, initial->sp_place, 0);
 	}
 }
 
@@ -258,22 +262,16 @@ static bool is_sigreturn(const struct cfi_machine *in)
 	       rule->cfa_offset == X86_64_SIGNAL_SP_OFFSET;
 }
 
-/* Makes the register that holds the caller's stack pointer the CFA, which loses what lay at the old one. */
-static bool rebase_on_caller_sp(const struct state *state, struct unwind_rule *rule)
+/*
+ * The rules of longjmp and setcontext describe the frame that they jump to, which did not call them. They
+ * show it by a stack pointer or a return address that comes from the saved context.
+ */
+static bool describes_jump_target(const struct cfi_machine *in, const struct unwind_rule *rule)
 {
-	if (state->sp_place != PLACE_IN_REGISTER || rule->return_place == PLACE_AT_CFA || rule->flags)
-		return false;
-	rule->flags = RULE_SWITCHES_STACK;
-	rule->cfa_register = state->sp_offset;
-	rule->cfa_offset = 0;
-	if (rule->fp_place == PLACE_AT_CFA) {
-		rule->fp_place = PLACE_LOST;
-		rule->fp_offset = 0;
-	}
-	for (size_t i = 0; i < UNWIND_SAVED_REGISTERS; i++)
-		if (rule->saved[i] != SAVED_SAME)
-			rule->saved[i] = SAVED_LOST;
-	return true;
+	if (in->state.sp_place != PLACE_SAME)
+		return in->state.sp_place != PLACE_LOST;
+	return rule->return_place == PLACE_AT_CFA && rule->return_offset >= 0 && !rule->flags &&
+	       rule->cfa_register != in->machine->sp && rule->cfa_register != in->machine->fp;
 }
 
 /* glibc's lazy binder on arm64 leaves the PLT's push out of its frame, which puts its return address above
@@ -319,7 +317,7 @@ static bool has_return_address(const struct cfi_machine *in)
 }
 
 /* Turns a copy of the state's rule into the row's. Returns its kind. */
-static enum unwind_kind finish_rule(const struct cfi_machine *in, struct unwind_rule *rule)
+static enum unwind_kind finish_rule(struct cfi_machine *in, struct unwind_rule *rule)
 {
 	if (in->code.failed)
 		return UNWIND_UNSUPPORTED;
@@ -327,9 +325,10 @@ static enum unwind_kind finish_rule(const struct cfi_machine *in, struct unwind_
 		return UNWIND_ROOT;
 	if (in->cie->is_signal_frame && is_sigreturn(in))
 		return UNWIND_SIGNAL;
-	if (!in->state.has_cfa || !has_return_address(in))
-		return UNWIND_UNSUPPORTED;
-	if (in->state.sp_place != PLACE_SAME && !rebase_on_caller_sp(&in->state, rule))
+	in->is_jumping |= describes_jump_target(in, rule);
+	if (in->is_jumping)
+		return UNWIND_JUMP;
+	if (!in->state.has_cfa || !has_return_address(in) || in->state.sp_place != PLACE_SAME)
 		return UNWIND_UNSUPPORTED;
 	if (in->cie->is_signal_frame)
 		rule->flags |= RULE_SWITCHES_STACK;
@@ -342,7 +341,7 @@ static enum unwind_kind finish_rule(const struct cfi_machine *in, struct unwind_
 	return UNWIND_CFA;
 }
 
-static void add_row(const struct cfi_machine *in, uint64_t elf_addr, struct unwind_rows *rows)
+static void add_row(struct cfi_machine *in, uint64_t elf_addr, struct unwind_rows *rows)
 {
 	rows_add(rows, elf_addr, &in->state.rule);
 	enum unwind_kind kind = finish_rule(in, &VEC_LAST(rows).rule);
@@ -351,8 +350,23 @@ static void add_row(const struct cfi_machine *in, uint64_t elf_addr, struct unwi
 		rows_add_kind(rows, elf_addr, kind);
 }
 
-void cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
-	      const struct fde *fde, uint64_t last_addr, struct unwind_rows *rows)
+/* A function that returns takes its frame down first, and its rules say so. */
+static void mark_if_never_returning(const struct machine *machine, struct unwind_rows *rows)
+{
+	size_t first_framed = 0;
+
+	while (first_framed < rows->len && rule_is_frameless(machine, &rows->items[first_framed].rule))
+		first_framed++;
+	for (size_t i = rows->len; i-- > first_framed;)
+		if (rows->items[i].rule.kind != UNWIND_CFA ||
+		    rule_is_frameless(machine, &rows->items[i].rule))
+			return;
+	for (size_t i = first_framed; first_framed && i < rows->len; i++)
+		rows->items[i].rule.never_returns = true;
+}
+
+bool cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
+	      const struct fde *fde, struct unwind_rows *rows)
 {
 	struct cfi_machine in; /* not zeroed whole, which would cost as much as a short FDE does */
 	uint64_t elf_addr = fde->start;
@@ -364,6 +378,8 @@ void cfi_rows(const struct machine *machine, const struct cfi_section *section, 
 	in.code = cie->instructions;
 	in.state = in.initial = (struct state){ .rule.kind = UNWIND_CFA };
 	in.remembered_count = 0;
+	in.saves_exception_data = in.is_jumping = false;
+	rows->len = 0;
 	while (cursor_left(&in.code))
 		run_instruction(&in, elf_addr);
 	in.initial = in.state;
@@ -379,10 +395,12 @@ void cfi_rows(const struct machine *machine, const struct cfi_section *section, 
 			continue;
 		if (next_addr < elf_addr || rows->len >= MAX_FUNCTION_ROWS)
 			cursor_fail(&in.code);
-		if (next_addr > last_addr || in.code.failed)
+		if (next_addr - fde->start >= fde->size || in.code.failed)
 			break;
 		add_row(&in, elf_addr, rows);
 		elf_addr = next_addr;
 	}
 	add_row(&in, elf_addr, rows);
+	mark_if_never_returning(machine, rows);
+	return in.saves_exception_data;
 }

@@ -5,8 +5,9 @@
 #include "unwind/rows.h"
 
 /*
- * Appends the rows of an FDE that start at or before `last_addr`. From an instruction that makes no sense on,
- * the rule is UNWIND_UNSUPPORTED.
+ * Replaces `rows` with those of an FDE. From an instruction that makes no sense on, the rule is
+ * UNWIND_UNSUPPORTED. Returns whether the function saves the registers that carry an exception to its
+ * handler.
  */
-void cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
-	      const struct fde *fde, uint64_t last_addr, struct unwind_rows *rows);
+bool cfi_rows(const struct machine *machine, const struct cfi_section *section, const struct cie *cie,
+	      const struct fde *fde, struct unwind_rows *rows);

@@ -2,14 +2,11 @@
 #include "unwind/go_rules.h"
 
 #include "unwind/infer/code.h"
-#include "unwind/infer/instruction.h"
+#include "unwind/infer/stack_switch.h"
 #include "unwind/table.h"
 
 #define MAX_SWITCHING_FUNCTION_SIZE 4096
 #define X86_64_GOROUTINE_REGISTER 14
-#define X86_64_SAVED_DEPTH_OFFSET 40
-/* What the signal handler pushes on arm64 before it makes a thread call a function. */
-#define ARM64_INJECTED_CALL_SIZE 16
 
 enum role {
 	ROLE_PLAIN,
@@ -40,6 +37,10 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.sigreturn", ROLE_SIGRETURN },
 		{ "runtime.sigreturn__sigaction", ROLE_SIGRETURN },
 		{ "runtime.asyncPreempt", ROLE_INJECTED },
+		{ "runtime.sigpanic", ROLE_INJECTED },
+		{ "runtime.sigpanic0", ROLE_INJECTED },
+		{ "runtime.debugCallV1", ROLE_INJECTED },
+		{ "runtime.debugCallV2", ROLE_INJECTED },
 		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
 		{ "runtime.asmcgocall", ROLE_CALLS_C },
 		/* Go 1.16 has no flag to say so. */
@@ -73,7 +74,7 @@ static struct unwind_rule rule_at_depth(const struct machine *machine, int32_t d
 {
 	struct unwind_rule rule = { .kind = UNWIND_CFA, .cfa_register = machine->sp, .cfa_offset = depth };
 
-	if (depth < 0 || depth > INT32_MAX - ARM64_INJECTED_CALL_SIZE)
+	if (depth < 0 || depth > INT32_MAX - GO_ARM64_INJECTED_CALL_SIZE)
 		return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 	if (role == ROLE_INJECTED)
 		rule.flags = RULE_CALLER_INTERRUPTED;
@@ -84,7 +85,7 @@ static struct unwind_rule rule_at_depth(const struct machine *machine, int32_t d
 		rule.fp_place = depth ? PLACE_AT_CFA : PLACE_SAME;
 		rule.fp_offset = depth ? -16 : 0;
 	} else {
-		rule.cfa_offset += role == ROLE_INJECTED ? ARM64_INJECTED_CALL_SIZE : 0;
+		rule.cfa_offset += role == ROLE_INJECTED ? GO_ARM64_INJECTED_CALL_SIZE : 0;
 		rule.return_place = rule.fp_place = depth ? PLACE_AT_SP : PLACE_SAME;
 		rule.fp_offset = depth ? -8 : 0;
 	}
@@ -109,19 +110,87 @@ static void add_step_rows(const struct machine *machine, const struct go_table *
 		rows_add_kind(rows, described, UNWIND_NONE);
 }
 
-static struct unwind_rule goroutine_rule(const struct machine *machine, bool is_in_c)
+static struct unwind_rule goroutine_rule(const struct machine *machine)
 {
 	struct unwind_rule rule = rule_at_depth(machine, 0, ROLE_PLAIN);
 
-	rule.flags = RULE_SWITCHES_STACK | (is_in_c ? RULE_CFA_AT_GOROUTINE_DEPTH : RULE_CFA_IN_GOROUTINE);
-	rule.cfa_register = is_in_c ? machine->sp : X86_64_GOROUTINE_REGISTER;
-	rule.cfa_offset = is_in_c ? X86_64_SAVED_DEPTH_OFFSET : 0;
+	rule.flags = RULE_SWITCHES_STACK | RULE_CFA_IN_GOROUTINE;
+	rule.cfa_register = X86_64_GOROUTINE_REGISTER;
+	rule.cfa_offset = 0;
+	return rule;
+}
+
+static int32_t depth_at(const struct go_table *table, const struct go_function *function, uint64_t elf_addr)
+{
+	struct go_steps steps = go_table_sp_steps(table, function);
+
+	while (go_steps_next(&steps))
+		if (elf_addr < steps.end)
+			return steps.value;
+	return -1;
+}
+
+/*
+ * How far asmcgocall has come. C may call back into Go, which may move the goroutine's stack, and then the
+ * frame pointer leads into freed memory. So asmcgocall saves its depth in that stack, just before the call.
+ */
+struct call_of_c {
+	enum {
+		ON_GOROUTINE,
+		SWITCHED,
+		CALLED,
+		BACK_ON_GOROUTINE,
+		RETURNED, /* what follows is for callers that were on the system's stack already */
+	} stage;
+	int32_t depth_offset; /* from the stack pointer */
+};
+
+static void enter_instruction(const struct machine *machine, struct call_of_c *call,
+			      const struct instruction *instruction)
+{
+	const struct effect *effect = instruction->effects;
+
+	if (call->stage != SWITCHED)
+		return;
+	if (instruction->effect_count == 1 && effect->kind == EFFECT_STORE && effect->base == machine->sp)
+		call->depth_offset = effect->number;
+	if (instruction->flow == FLOW_CALL)
+		call->stage = CALLED;
+}
+
+static void leave_instruction(const struct machine *machine, struct call_of_c *call,
+			      const struct instruction *instruction)
+{
+	if (instruction->flow == FLOW_RETURN)
+		call->stage = RETURNED;
+	else if ((call->stage == ON_GOROUTINE || call->stage == CALLED) &&
+		 loads_stack_pointer(machine, instruction))
+		call->stage++;
+}
+
+/* `frame_size` is that of asmcgocall on the goroutine's stack. */
+static struct unwind_rule rule_in_c(const struct machine *machine, const struct call_of_c *call,
+				    int32_t frame_size)
+{
+	struct unwind_rule rule = rule_at_depth(machine, frame_size, ROLE_PLAIN);
+
+	if (rule.kind != UNWIND_CFA || rule.cfa_offset > INT16_MAX)
+		return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
+	if (rule.return_place == PLACE_AT_SP) {
+		rule.return_place = rule.fp_place = PLACE_AT_CFA;
+		rule.return_offset -= frame_size;
+		rule.fp_offset -= frame_size;
+	}
+	rule.flags = RULE_SWITCHES_STACK | RULE_CFA_AT_GOROUTINE_DEPTH;
+	rule.cfa_addend = (int16_t)rule.cfa_offset;
+	rule.cfa_offset = call->depth_offset;
 	return rule;
 }
 
 /* The steps of a function that loads the stack pointer are no use, so its instructions are asked. */
 static bool add_switching_rows(const struct machine *machine, struct object *object,
-			       const struct go_function *function, enum role role, struct unwind_rows *rows)
+			       const struct go_table *table, const struct go_function *function,
+			       enum role role, struct unwind_rows *rows)
 {
 	uint8_t bytes[MAX_SWITCHING_FUNCTION_SIZE];
 	size_t size = object_read(object, function->start, bytes,
@@ -130,6 +199,8 @@ static bool add_switching_rows(const struct machine *machine, struct object *obj
 	struct code_input input = { machine, range, range, range, bytes, &function->start, 1, 0 };
 	CLEANUP(code_rules_free) struct code_rules rules = { 0 };
 	bool is_off_goroutine = role != ROLE_SWITCHES && !machine->is_arm64;
+	struct call_of_c call = { .stage = role == ROLE_CALLS_C ? ON_GOROUTINE : RETURNED };
+	int32_t frame_size = 0;
 	struct instruction instruction;
 
 	code_analyse(&input, &rules);
@@ -138,13 +209,22 @@ static bool add_switching_rows(const struct machine *machine, struct object *obj
 
 		if (!instruction_decode(machine, bytes + at, size - at, &instruction))
 			instruction = (struct instruction){ .size = machine->is_arm64 ? 4 : 1 };
-		if (rule.kind == UNWIND_CFA) {
+		enter_instruction(machine, &call, &instruction);
+		if (call.stage == ON_GOROUTINE)
+			frame_size = depth_at(table, function, function->start + at);
+		if (call.stage == CALLED) {
+			rule = rule_in_c(machine, &call, frame_size);
+		} else if (call.stage == BACK_ON_GOROUTINE) {
+			rule = rule_at_depth(machine, instruction.flow == FLOW_RETURN ? 0 : frame_size,
+					     ROLE_PLAIN);
+		} else if (rule.kind == UNWIND_CFA) {
 			rule.flags |= rule.cfa_register == machine->sp ? 0 : RULE_SWITCHES_STACK;
 			lose_saved_registers(machine, &rule);
 		} else if (rule.kind == UNWIND_NONE && is_off_goroutine) {
-			rule = goroutine_rule(machine, role == ROLE_CALLS_C && instruction.flow == FLOW_CALL);
+			rule = goroutine_rule(machine);
 		}
 		rows_add(rows, function->start + at, &rule);
+		leave_instruction(machine, &call, &instruction);
 		/* What follows the first return is for callers that were on the system's stack already. */
 		is_off_goroutine &= instruction.flow != FLOW_RETURN;
 	}
@@ -158,7 +238,7 @@ bool go_rows(const struct machine *machine, struct object *object, const struct 
 	enum role role = role_of(function);
 
 	if (role == ROLE_SWITCHES || role == ROLE_LEAVES_GOROUTINE || role == ROLE_CALLS_C)
-		return add_switching_rows(machine, object, function, role, rows);
+		return add_switching_rows(machine, object, table, function, role, rows);
 	if (role == ROLE_ROOT || role == ROLE_SIGRETURN)
 		rows_add_kind(rows, function->start, role == ROLE_ROOT ? UNWIND_ROOT : UNWIND_SIGNAL);
 	else

@@ -70,6 +70,13 @@ static inline int machine_saved_index(const struct machine *machine, uint64_t re
 	return reg == 3 ? 0 : reg >= 12 && reg <= 15 ? (int)reg - 11 : -1;
 }
 
+/* Whether the rule is that of a function's first instruction, as far as the stack pointer goes. */
+static inline bool rule_is_frameless(const struct machine *machine, const struct unwind_rule *rule)
+{
+	return rule->cfa_register == machine->sp && rule->cfa_offset <= (machine->is_arm64 ? 0 : 8) &&
+	       !rule->flags;
+}
+
 /* The bytes that the head of arm64's PLT pushes for the lazy binder: a slot's address, and the return
  * address. */
 #define ARM64_PLT_PUSH 16

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "unwind/cfi.h"
+#include "unwind/cfi_fixes.h"
 #include "unwind/go_rules.h"
 #include "unwind/infer/code_cache.h"
 #include "unwind/table.h"
@@ -12,6 +12,9 @@
 /* Start-up stubs and PLTs leave this much undescribed in any file. */
 #define USUAL_REST_SIZE 512
 #define USUAL_REST_SHARE 16
+/* To check its small functions, a table's builder reads all of a file's code. */
+#define MAX_CHECKED_CODE_SIZE (32U << 20)
+#define TABLE_READ_AHEAD (32U << 10)
 
 struct unwinder {
 	struct object *object;
@@ -25,6 +28,7 @@ struct unwinder {
 	struct cfi_section eh_frame;
 	struct cfi_section debug_frame;
 	struct spans spans;
+	atomic_bool *is_sound; /* for each span: it was checked, and needs no fix. NULL if none is checked */
 	struct code_cache *code;
 };
 
@@ -45,6 +49,7 @@ void unwinder_free(struct unwinder *unwinder)
 	if (!unwinder)
 		return;
 	code_cache_free(unwinder->code);
+	free(unwinder->is_sound);
 	spans_free(&unwinder->spans);
 	go_table_free(unwinder->go);
 	pthread_mutex_destroy(&unwinder->load_lock);
@@ -92,6 +97,8 @@ static bool load_spans(struct unwinder *unwinder)
 	if (find_debug_frame(unwinder))
 		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->debug_frame);
 	spans_add_rest(&unwinder->spans);
+	if (spans_code_size(&unwinder->spans) <= MAX_CHECKED_CODE_SIZE)
+		unwinder->is_sound = xcalloc(unwinder->spans.all.len + 1, sizeof(*unwinder->is_sound));
 	unwinder->code = code_cache_new(unwinder->machine, unwinder->object, &unwinder->spans);
 	return true;
 }
@@ -112,23 +119,36 @@ static const struct span *find_span(struct unwinder *unwinder, uint64_t elf_addr
 	return load(unwinder) ? spans_find(&unwinder->spans, elf_addr) : NULL;
 }
 
-/* Reads the rows of functions, one after another. Zero is ready for use. */
+/* Reads the rows of functions, one after another. */
 struct row_reader {
 	struct unwind_rows rows; /* never empty after a read; the first starts with the span */
 	struct cie cies[SPAN_CODE];
+	struct code_reader code;
 };
+
+static struct row_reader new_row_reader(const struct unwinder *unwinder, size_t read_ahead)
+{
+	return (struct row_reader){ .code = { unwinder->machine, unwinder->object, read_ahead } };
+}
 
 static void row_reader_free(struct row_reader *reader)
 {
 	rows_free(&reader->rows);
+	buffer_free(&reader->code.bytes);
 }
 
-/* Reads at least the rows up to `last_addr`. False if the file could not give all that they need. */
-static bool read_rows(const struct unwinder *unwinder, const struct span *span, uint64_t last_addr,
-		      struct row_reader *reader)
+static bool needs_check(const struct unwinder *unwinder, const struct span *span)
+{
+	return unwinder->is_sound && (span->source == SPAN_EH_FRAME || span->source == SPAN_DEBUG_FRAME) &&
+	       !unwinder->is_sound[span - unwinder->spans.all.items];
+}
+
+/* False if the file could not give all that the rows need. */
+static bool read_rows(const struct unwinder *unwinder, const struct span *span, struct row_reader *reader)
 {
 	const struct cfi_section *cfi =
 		span->source == SPAN_EH_FRAME ? &unwinder->eh_frame : &unwinder->debug_frame;
+	struct address_range range = span_range(&unwinder->spans, span);
 	struct cie *cie = &reader->cies[span->source];
 	struct go_function function;
 	struct fde fde;
@@ -139,12 +159,29 @@ static bool read_rows(const struct unwinder *unwinder, const struct span *span, 
 	if (span->source == SPAN_GO && go_table_function(unwinder->go, span->ref, &function))
 		is_whole =
 			go_rows(unwinder->machine, unwinder->object, unwinder->go, &function, &reader->rows);
-	else if (span->source != SPAN_GO && cfi_read_fde(cfi, span->ref, cie, &fde, &next))
-		cfi_rows(unwinder->machine, cfi, cie, &fde, last_addr, &reader->rows);
-	else
+	else if (span->source == SPAN_GO || !cfi_read_fde(cfi, span->ref, cie, &fde, &next))
 		rows_add_kind(&reader->rows, 0, UNWIND_NONE);
-	reader->rows.items[0].elf_addr = span_range(&unwinder->spans, span).start;
+	else if (cfi_rows(unwinder->machine, cfi, cie, &fde, &reader->rows))
+		is_whole = cfi_fix_throw(&reader->code, range, &reader->rows) != CFI_UNCHECKED;
+	else if (needs_check(unwinder, span) &&
+		 cfi_fix_assembly(&reader->code, range, &reader->rows) == CFI_SOUND)
+		atomic_store_explicit(&unwinder->is_sound[span - unwinder->spans.all.items], true,
+				      memory_order_relaxed);
+	reader->rows.items[0].elf_addr = range.start;
 	return is_whole;
+}
+
+/* A return address is looked up one byte lower, so a fiber's exit needs the byte before it. */
+static bool takes_byte_before(const struct unwinder *unwinder, const struct span *span,
+			      struct row_reader *reader)
+{
+	const struct span *first = unwinder->spans.all.items;
+
+	if (!span || span == first || span == first + unwinder->spans.all.len || !needs_check(unwinder, span))
+		return false;
+	if (span[-1].source == SPAN_CODE && span[-1].offset + span[-1].size == span->offset)
+		return false;
+	return cfi_is_fiber_exit(&reader->code, span_range(&unwinder->spans, span));
 }
 
 static const struct code_rules *code_rules_at(struct unwinder *unwinder, const struct span *span,
@@ -156,17 +193,19 @@ static const struct code_rules *code_rules_at(struct unwinder *unwinder, const s
 bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_rule *rule)
 {
 	const struct span *span = find_span(unwinder, elf_addr);
+	bool is_last_byte = !span || span_range(&unwinder->spans, span).end == elf_addr + 1;
+	CLEANUP(row_reader_free) struct row_reader reader = new_row_reader(unwinder, 0);
 
 	*rule = (struct unwind_rule){ 0 };
-	if (span && span->source == SPAN_CODE) {
+	if (is_last_byte && takes_byte_before(unwinder, find_span(unwinder, elf_addr + 1), &reader)) {
+		rule->kind = UNWIND_FIBER_EXIT;
+	} else if (span && span->source == SPAN_CODE) {
 		const struct code_rules *rules = code_rules_at(unwinder, span, elf_addr);
 
 		if (rules)
 			*rule = *table_find(&rules->table, elf_addr);
 	} else if (span) {
-		CLEANUP(row_reader_free) struct row_reader reader = { 0 };
-
-		read_rows(unwinder, span, elf_addr, &reader);
+		read_rows(unwinder, span, &reader);
 		while (VEC_LAST(&reader.rows).elf_addr > elf_addr)
 			reader.rows.len--;
 		*rule = VEC_LAST(&reader.rows).rule;
@@ -221,9 +260,17 @@ static bool write_code_span(struct unwinder *unwinder, struct address_range rang
 	return is_whole;
 }
 
+static void write_rows(const struct unwind_rows *rows, uint64_t end, struct table_writer *writer)
+{
+	VEC_EACH(row, rows)
+		if (row->elf_addr < end)
+			table_writer_add(writer, row->elf_addr, &row->rule);
+	table_writer_add(writer, end, &(struct unwind_rule){ 0 });
+}
+
 bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 {
-	CLEANUP(row_reader_free) struct row_reader reader = { 0 };
+	CLEANUP(row_reader_free) struct row_reader reader = new_row_reader(unwinder, TABLE_READ_AHEAD);
 	struct table_writer writer = { 0 };
 	uint64_t code_left = MAX_CODE_IN_TABLE;
 	bool is_whole = load(unwinder);
@@ -233,15 +280,20 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 		const struct span *span = &unwinder->spans.all.items[i];
 		struct address_range range = span_range(&unwinder->spans, span);
 
-		if (span->source == SPAN_CODE) {
+		if (span->source == SPAN_CODE)
 			is_whole &= write_code_span(unwinder, range, &code_left, &writer);
-			continue;
-		}
-		is_whole &= read_rows(unwinder, span, range.end - 1, &reader);
-		VEC_EACH(row, &reader.rows)
-			if (row->elf_addr < range.end)
-				table_writer_add(&writer, row->elf_addr, &row->rule);
-		table_writer_add(&writer, range.end, &(struct unwind_rule){ 0 });
+		else
+			is_whole &= read_rows(unwinder, span, &reader);
+
+		bool precedes_fiber_exit = takes_byte_before(unwinder, span + 1, &reader);
+		uint64_t exit_addr =
+			precedes_fiber_exit ? span_range(&unwinder->spans, span + 1).start - 1 : UINT64_MAX;
+
+		if (span->source != SPAN_CODE)
+			write_rows(&reader.rows, MIN(range.end, exit_addr), &writer);
+		if (precedes_fiber_exit)
+			table_writer_add(&writer, exit_addr,
+					 &(struct unwind_rule){ .kind = UNWIND_FIBER_EXIT });
 	}
 	table_writer_finish(&writer, table);
 	return is_whole;

@@ -6,5 +6,5 @@ import "C"
 
 //export calledBack
 func calledBack() {
-	callLeaf()
+	inCallback()
 }

@@ -10,7 +10,7 @@ import (
 
 var (
 	sink  int
-	cases = map[string]func(){"leaf": callLeaf, "vdso": readClock, "systemstack": collect}
+	cases = map[string]func(){"leaf": callLeaf, "vdso": readClock, "systemstack": collect, "fault": survive}
 )
 
 // Calls step until the process has used another 0.6 s of CPU time.
@@ -60,6 +60,22 @@ func collect() {
 	for i := 0; i < 200; i++ {
 		sink = runtime.Stack(text, false)
 	}
+}
+
+// Its first instruction faults.
+//
+//go:noinline
+func load(from *int) int {
+	return *from
+}
+
+//go:noinline
+func survive() {
+	defer func() {
+		_ = recover()
+		callLeaf()
+	}()
+	sink = load(nil)
 }
 
 func main() {

@@ -3,10 +3,13 @@
 #include "unwind/infer/code.h"
 
 #include "unwind/infer/scan.h"
+#include "unwind/infer/stack_switch.h"
 #include "unwind/table.h"
 
 #define RECENT_DISPATCHES 3
 #define MIN_SETTLED_CALLS 32
+/* Undescribed code of up to this size, between described functions, is taken for assembly. */
+#define MAX_ASSEMBLY_SIZE 1024
 
 struct analysis {
 	const struct code_input *input;
@@ -27,12 +30,6 @@ static bool is_filler(const struct shape *instruction)
 	return instruction->flow == FLOW_PADDING || instruction->flow == FLOW_TRAP;
 }
 
-static bool ends_block(const struct shape *instruction)
-{
-	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_TRAP ||
-	       (instruction->flow >= FLOW_INDIRECT_JUMP && instruction->flow <= FLOW_RETURN);
-}
-
 static void mark_entries(struct analysis *analysis)
 {
 	const struct code_input *input = analysis->input;
@@ -44,6 +41,17 @@ static void mark_entries(struct analysis *analysis)
 	scan_code(graph);
 }
 
+/* Code that is merely unreached may be a case of a switch, with its function's frame and registers. */
+static bool try_fiber_entry(struct flow_graph *graph, uint32_t offset)
+{
+	bool may_be_entry =
+		is_entry(graph, offset) || graph->end_related - graph->first_related <= MAX_ASSEMBLY_SIZE;
+
+	return may_be_entry &&
+	       fiber_entry_size(graph->machine, graph->bytes + offset, graph->size - offset) &&
+	       flow_try(graph, offset, frame_state_of_root(), true);
+}
+
 static void try_known_entries(struct analysis *analysis)
 {
 	struct flow_graph *graph = &analysis->graph;
@@ -53,7 +61,7 @@ static void try_known_entries(struct analysis *analysis)
 	if (root < graph->size && flow_try(graph, root, frame_state_of_root(), true))
 		graph->marks[root] |= MARK_ENTRY;
 	for (uint32_t offset = 0; offset < graph->size; offset++)
-		if (is_entry(graph, offset) && !graph->visits[offset])
+		if (is_entry(graph, offset) && !graph->visits[offset] && !try_fiber_entry(graph, offset))
 			flow_try(graph, offset, frame_state_at_entry(graph->machine), true);
 }
 
@@ -81,7 +89,7 @@ static bool try_block(struct analysis *analysis, uint32_t offset, const struct s
 	for (size_t i = 0; i < analysis->dispatch_count; i++)
 		if (flow_try(graph, offset, analysis->dispatches[i], false))
 			return true;
-	return false;
+	return try_fiber_entry(graph, offset);
 }
 
 static void try_unreached_blocks(struct analysis *analysis)
@@ -98,10 +106,50 @@ static void try_unreached_blocks(struct analysis *analysis)
 			may_start_block = try_block(analysis, offset, &instruction);
 		if (graph->visits[offset] && instruction.flow == FLOW_INDIRECT_JUMP)
 			note_dispatch(analysis, flow_state_at(graph, offset));
-		may_start_block |= graph->visits[offset] || ends_block(&instruction) ||
+		may_start_block |= graph->visits[offset] || flow_ends_block(instruction.flow) ||
 				   (follows_call && instruction.flow == FLOW_PADDING);
 		follows_call = instruction.flow == FLOW_CALL;
 		offset = flow_next_offset(graph, offset, instruction.size);
+	}
+}
+
+static bool has_cfa_at(const struct flow_graph *graph, uint32_t offset)
+{
+	return graph->visits[offset] && frame_state_has_cfa(flow_state_at(graph, offset));
+}
+
+/* Whether the straight-line code from `block` to `last` loses its frame by a load of the stack pointer. */
+static bool leaves_its_stack(const struct flow_graph *graph, uint32_t block, uint32_t last)
+{
+	if (!has_cfa_at(graph, block) || !graph->visits[last] || has_cfa_at(graph, last))
+		return false;
+	for (uint32_t at = block; at < last; at += flow_shape_at(graph, at).size) {
+		struct instruction instruction = flow_instruction_at(graph, at);
+
+		if (loads_stack_pointer(graph->machine, &instruction))
+			return true;
+	}
+	return false;
+}
+
+/* A jump may write to the stack that it is about to leave, as LLVM's libunwind does. So it starts early. */
+static void mark_jumps(struct flow_graph *graph)
+{
+	for (uint32_t offset = 0, block = 0; offset < graph->size;) {
+		struct shape last = flow_shape_at(graph, offset);
+		uint32_t next = flow_next_offset(graph, offset, last.size);
+
+		if (is_entry(graph, offset) || !graph->visits[block])
+			block = offset;
+		if ((last.flow == FLOW_RETURN || last.flow == FLOW_INDIRECT_JUMP) &&
+		    leaves_its_stack(graph, block, offset))
+			for (uint32_t at = block + find_start_of_jump(graph->machine, graph->bytes + block,
+								      offset - block);
+			     at <= offset; at += flow_shape_at(graph, at).size)
+				graph->marks[at] |= MARK_IN_JUMP;
+		if (last.flow > FLOW_PADDING)
+			block = next;
+		offset = next;
 	}
 }
 
@@ -148,7 +196,7 @@ static bool keeps_frame_pointers(const struct flow_graph *graph)
 static void write_rules(const struct analysis *analysis, struct code_rules *rules)
 {
 	const struct flow_graph *graph = &analysis->graph;
-	const struct frame_state *written = NULL;
+	const struct frame_state in_jump = { 0 }, *written = NULL;
 	struct table_writer writer = { 0 };
 	bool follows_block = true;
 
@@ -168,6 +216,19 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 			offset += trampoline_size;
 			continue;
 		}
+		if (follows_block && is_fiber_exit(graph->machine, graph->bytes, graph->size, offset)) {
+			add_row(analysis, &writer, (int64_t)offset - 1,
+				(struct unwind_rule){ .kind = UNWIND_FIBER_EXIT });
+			add_row(analysis, &writer, offset, (struct unwind_rule){ 0 });
+			written = NULL;
+		}
+		if (graph->marks[offset] & MARK_IN_JUMP) {
+			add_row(analysis, &writer, offset, (struct unwind_rule){ .kind = UNWIND_JUMP });
+			offset = flow_next_offset(graph, offset, instruction.size);
+			written = &in_jump;
+			follows_block = flow_ends_block(instruction.flow);
+			continue;
+		}
 		if (state != written)
 			add_row(analysis, &writer, offset,
 				state ? frame_state_rule(graph->machine, state) : (struct unwind_rule){ 0 });
@@ -181,7 +242,7 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 				(struct unwind_rule){ 0 });
 		}
 		written = state;
-		follows_block = !state || ends_block(&instruction);
+		follows_block = !state || flow_ends_block(instruction.flow);
 		offset = flow_next_offset(graph, offset, instruction.size);
 	}
 	table_writer_add(&writer, analysis->input->wanted.end, &(struct unwind_rule){ 0 });
@@ -205,6 +266,7 @@ void code_analyse(const struct code_input *input, struct code_rules *rules)
 	mark_entries(&analysis);
 	try_known_entries(&analysis);
 	try_unreached_blocks(&analysis);
+	mark_jumps(&analysis.graph);
 	write_rules(&analysis, rules);
 	flow_free(&analysis.graph);
 }

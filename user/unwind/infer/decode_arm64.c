@@ -34,6 +34,7 @@ static void decode_register_branch(uint32_t word, struct instruction *out)
 	unsigned int operation = bits(word, 21, 3), reg = bits(word, 5, 5);
 	bool is_authenticated_return = operation == 2 && bits(word, 11, 1);
 
+	out->called_register = (uint32_t)(operation == 1) << reg;
 	if (operation == 1)
 		out->flow = FLOW_CALL;
 	else if (reg == LINK_REGISTER || is_authenticated_return)

@@ -344,6 +344,7 @@ static bool describe_group(struct decoder *d)
 		return false;
 	} else if (d->extension == 2) {
 		d->out->flow = FLOW_CALL;
+		d->out->called_register = d->rm == NO_REGISTER ? 0 : 1U << d->rm;
 	} else if (d->extension == 4) {
 		d->out->flow = d->is_pc_relative ? FLOW_LINKAGE_JUMP : FLOW_INDIRECT_JUMP;
 	} else {

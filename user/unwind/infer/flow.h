@@ -12,6 +12,7 @@
 enum mark {
 	MARK_ENTRY = 1,     /* a function is known to start here */
 	MARK_NO_RETURN = 2, /* a call */
+	MARK_IN_JUMP = 4,   /* part of a longjmp or a context switch */
 };
 
 /* All that a sweep needs of an instruction. */

@@ -18,6 +18,12 @@ enum flow {
 	FLOW_SYSTEM_CALL,
 };
 
+/* Whether control never goes on to the next instruction. */
+static inline bool flow_ends_block(enum flow flow)
+{
+	return flow == FLOW_JUMP || flow == FLOW_TRAP || (flow >= FLOW_INDIRECT_JUMP && flow <= FLOW_RETURN);
+}
+
 enum effect_kind {
 	EFFECT_ADD,               /* reg = base + number */
 	EFFECT_STORE,             /* *(base + number) = reg, a whole word */
@@ -40,8 +46,9 @@ struct instruction {
 	uint8_t flow;
 	bool has_target;
 	uint8_t effect_count;
-	uint32_t clobbered; /* a bit for each general register that it writes in some other way */
-	int64_t target;     /* from the start of the instruction */
+	uint32_t clobbered;       /* a bit for each general register that it writes in some other way */
+	uint32_t called_register; /* the bit of the one that holds the target of a call */
+	int64_t target;           /* from the start of the instruction */
 	struct effect effects[3];
 };
 

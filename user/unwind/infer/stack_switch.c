@@ -1,0 +1,93 @@
+#include "unwind/infer/stack_switch.h"
+
+#define MAX_FIBER_ENTRY_SIZE 64
+#define X86_64_CALL_OPCODE 0xe8
+#define X86_64_CALL_SIZE 5
+
+static uint32_t written_registers(const struct instruction *instruction)
+{
+	uint32_t written = instruction->clobbered;
+
+	for (size_t i = 0; i < instruction->effect_count; i++)
+		if (instruction->effects[i].kind != EFFECT_STORE)
+			written |= 1U << instruction->effects[i].reg;
+	return written;
+}
+
+/* The registers that a function must give back to its caller, apart from the stack pointer. */
+static uint32_t callee_saved_registers(const struct machine *machine)
+{
+	uint32_t registers = 1U << machine->fp;
+
+	for (unsigned int reg = 0; reg < machine->register_count; reg++)
+		if (machine_saved_index(machine, reg) >= 0)
+			registers |= 1U << reg;
+	return registers;
+}
+
+bool loads_stack_pointer(const struct machine *machine, const struct instruction *instruction)
+{
+	const struct effect *effect = instruction->effects;
+
+	return instruction->effect_count && effect->reg == machine->sp &&
+	       (effect->kind == EFFECT_LOAD || effect->kind == EFFECT_ADD) && effect->base != machine->sp &&
+	       effect->base != machine->fp;
+}
+
+uint32_t find_start_of_jump(const struct machine *machine, const uint8_t *bytes, uint32_t size)
+{
+	uint32_t context = callee_saved_registers(machine) | 1U << machine->return_register;
+	struct instruction instruction;
+	uint32_t at = 0;
+
+	while (instruction_decode(machine, bytes + at, size - at, &instruction) &&
+	       !(written_registers(&instruction) & context) && !loads_stack_pointer(machine, &instruction))
+		at += instruction.size;
+	return at;
+}
+
+uint32_t fiber_entry_size(const struct machine *machine, const uint8_t *bytes, size_t size)
+{
+	uint32_t unset = callee_saved_registers(machine), at = 0;
+	struct instruction instruction;
+	bool has_called = false;
+
+	while (at < size && at < MAX_FIBER_ENTRY_SIZE &&
+	       instruction_decode(machine, bytes + at, size - at, &instruction)) {
+		at += instruction.size;
+		if (instruction.flow == FLOW_TRAP)
+			return has_called ? at : 0;
+		if (instruction.flow == FLOW_CALL && !has_called && !(instruction.called_register & unset))
+			return 0;
+		if (instruction.flow > FLOW_CALL)
+			return 0;
+		has_called |= instruction.flow == FLOW_CALL;
+		unset &= ~written_registers(&instruction);
+	}
+	return has_called && at == size ? at : 0;
+}
+
+static bool has_bytes(const uint8_t *bytes, size_t size, size_t offset, const char *wanted, size_t count)
+{
+	return offset <= size && count <= size - offset && !memcmp(bytes + offset, wanted, count);
+}
+
+#define HAS_BYTES(offset, text) has_bytes(bytes, size, offset, text, sizeof(text) - 1)
+
+bool is_fiber_exit(const struct machine *machine, const uint8_t *bytes, size_t size, size_t offset)
+{
+	/* Boost: adr x1, exit; str; ret; exit: mov x0, #0. glibc's has call-frame information that says so.
+	 */
+	if (machine->is_arm64)
+		return HAS_BYTES(offset, "\0\0\x80\xd2") && HAS_BYTES(offset - 4, "\xc0\x03\x5f\xd6") &&
+		       HAS_BYTES(offset - 12, "\x61\0\0\x10");
+
+	size_t first = offset + (HAS_BYTES(offset, "\xf3\x0f\x1e\xfa") ? 4 : 0); /* endbr64 */
+
+	/* Boost: jmp *%rbx; exit: xor %rdi, %rdi; call _exit; hlt */
+	if (HAS_BYTES(first, "\x48\x31\xff\xe8"))
+		return HAS_BYTES(offset - 2, "\xff\xe3") && HAS_BYTES(first + 8, "\xf4");
+	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi. A call just before it would return to the same address. */
+	return HAS_BYTES(first, "\x48\x89\xdc\x48\x8b\x3c\x24") &&
+	       (offset < X86_64_CALL_SIZE || bytes[offset - X86_64_CALL_SIZE] != X86_64_CALL_OPCODE);
+}
