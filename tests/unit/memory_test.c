@@ -34,7 +34,7 @@ static struct memory_limits limits_in(const char *root, uint32_t number)
 
 	struct memory_limits limits = memory_meter_limits(&meter);
 
-	assert_int_equal(memory_meter_used(&meter, 20 * MB), OWN_ANONYMOUS + 20 * MB + 6 * MB);
+	assert_int_equal(memory_meter_usage(&meter, 20 * MB).charged, OWN_ANONYMOUS + 20 * MB + 6 * MB);
 	memory_meter_close(&meter);
 	return limits;
 }
@@ -138,7 +138,7 @@ static void the_message_lists_what_was_dropped(void **state)
 	memory_stats_describe(&sum, &text);
 	assert_string_equal(
 		text.data, "to stay within 64 MB of memory, ebprof dropped old symbols, part of the timeline "
-			   "and the detail of new stacks and threads (7 stacks end in [truncated])");
+			   "and parts of some stacks (7 stacks end in [truncated])");
 }
 
 int main(void)

@@ -39,7 +39,8 @@ struct capture_settings {
 	uint32_t runtimes;           /* bit N: read the frames of runtime kind N from the start */
 	uint32_t named_v1_hierarchy; /* the cgroup v1 hierarchy whose ids records carry; or 0 */
 
-	struct buffer *log; /* gets the kernel's explanation if open() fails; or NULL */
+	uint64_t max_ring_bytes; /* of all the sample rings together, as far as they can shrink; or 0 */
+	struct buffer *log;      /* gets the kernel's explanation if open() fails; or NULL */
 };
 
 struct capture {

@@ -58,12 +58,11 @@ static struct resident_bytes read_resident(const struct memory_meter *meter)
 					(resident - MIN(shared, resident)) * page_size };
 }
 
-uint64_t memory_meter_used(const struct memory_meter *meter, uint64_t bpf_bytes)
+struct memory_usage memory_meter_usage(const struct memory_meter *meter, uint64_t bpf_bytes)
 {
 	struct resident_bytes resident = read_resident(meter);
 
-	/* The resident size has the mapped part of the BPF memory in it, and is the figure that users see. */
-	return MAX(resident.all, resident.anonymous + bpf_bytes + FIXED_BYTES);
+	return (struct memory_usage){ resident.anonymous + bpf_bytes + FIXED_BYTES, resident.all };
 }
 
 /* UINT64_MAX for none. */

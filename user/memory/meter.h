@@ -18,7 +18,12 @@ struct memory_limits {
 void memory_meter_open(struct memory_meter *meter, const char *root, const struct cgroups *cgroups);
 void memory_meter_close(struct memory_meter *meter);
 
-/* Our own memory with `bpf_bytes` of the kernel's, which a cgroup is charged for too. Thread-safe. */
-uint64_t memory_meter_used(const struct memory_meter *meter, uint64_t bpf_bytes);
+struct memory_usage {
+	uint64_t charged;  /* to a cgroup, and not to be reclaimed; BPF memory is part of it */
+	uint64_t resident; /* as ps shows it: with each ring buffer twice, because it is mapped twice */
+};
+
+/* Thread-safe. */
+struct memory_usage memory_meter_usage(const struct memory_meter *meter, uint64_t bpf_bytes);
 
 struct memory_limits memory_meter_limits(const struct memory_meter *meter);

@@ -11,7 +11,7 @@ static const struct {
 	[MEMORY_TIMELINE] = { "timeline", "part of the timeline" },
 	[MEMORY_TABLES] = { "unwind_tables", "some unwind tables" },
 	[MEMORY_SYMBOLS] = { "names", "some function names" },
-	[MEMORY_STACKS] = { "stacks", "the detail of new stacks and threads" },
+	[MEMORY_STACKS] = { "stacks", "parts of some stacks" },
 };
 
 void memory_stats_add(struct memory_stats *sum, const struct memory_stats *window)
@@ -37,7 +37,7 @@ void memory_stats_describe(const struct memory_stats *stats, struct buffer *text
 	uint32_t left = stats->shed;
 
 	buffer_printf(text, "to stay within %" PRIu64 " MB of memory, ebprof dropped ",
-		      stats->limit_bytes >> 20);
+		      (stats->limit_bytes + (1u << 19)) >> 20);
 	for (enum memory_use use = 0; use < MEMORY_USE_COUNT; use++) {
 		if (!(left & 1u << use))
 			continue;

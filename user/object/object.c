@@ -162,6 +162,17 @@ bool object_section(struct object *object, const char *name, struct object_secti
 	return bytes;
 }
 
+uint64_t object_unread_size(struct object *object, const char *name)
+{
+	const struct section_header *header = object_section_header(object, name);
+
+	pthread_mutex_lock(&object->sections_lock);
+	bool is_unread = header && !hashmap_get_pointer(&object->sections, (uintptr_t)header);
+
+	pthread_mutex_unlock(&object->sections_lock);
+	return is_unread ? header->size : 0;
+}
+
 void object_free_large_sections(struct object *object)
 {
 	pthread_mutex_lock(&object->sections_lock);

@@ -37,6 +37,9 @@ bool object_mapping_elf_addr(const struct object *object, uint64_t file_offset, 
  * .dynstr. */
 bool object_section(struct object *object, const char *name, struct object_section *section);
 
+/* The memory that object_section() would take for it: 0 if it is absent or was read already. */
+uint64_t object_unread_size(struct object *object, const char *name);
+
 /* Frees the sections of 64 KB or more that object_section() has returned. Nobody may be using them. */
 void object_free_large_sections(struct object *object);
 

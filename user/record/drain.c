@@ -22,6 +22,7 @@
  * pile up in memory.
  */
 #define MAX_WINDOWS_OUT 32
+#define MAX_WINDOWS_OUT_NEAR_LIMIT 2
 
 void drain_init(struct drain *drain, const struct plan *plan, struct capture *capture)
 {
@@ -45,7 +46,7 @@ static uint64_t round_ns(const struct drain *drain)
 /* Copied stacks are large, so they go first: the sample then keeps the frames that the kernel walked. */
 static enum backpressure choose_backpressure(const struct drain *drain)
 {
-	uint64_t limit = drain->plan->settings->max_backlog_bytes ?: DEFAULT_MAX_BACKLOG_BYTES;
+	uint64_t limit = drain->plan->settings->max_backlog_bytes;
 	size_t backlog = drain->queued_bytes;
 
 	if (backlog > limit)
@@ -96,6 +97,13 @@ static void wait_for_round(struct drain *drain, bool is_busy, uint64_t deadline_
 	drain->capture->wait(drain->capture, MIN(round_end_ns, deadline_ns), !is_busy);
 }
 
+static bool may_end_window(const struct drain *drain)
+{
+	bool is_near_limit = memory_budget_room(drain->plan->memory, MEMORY_TIMELINE) < 0;
+
+	return drain->windows_out < (is_near_limit ? MAX_WINDOWS_OUT_NEAR_LIMIT : MAX_WINDOWS_OUT);
+}
+
 static void *run(void *context)
 {
 	struct drain *drain = context;
@@ -115,7 +123,7 @@ static void *run(void *context)
 
 		struct batch *batch = collect(drain, now_ns);
 
-		batch->ends_window = wants_cut || (now_ns >= cut_ns && drain->windows_out < MAX_WINDOWS_OUT);
+		batch->ends_window = wants_cut || (now_ns >= cut_ns && may_end_window(drain));
 		drain->windows_out += batch->ends_window;
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;

@@ -8,8 +8,10 @@
 
 /* Each of these gets at most the limit divided by its number. */
 #define TABLE_SPACE_DIVISOR 5
+#define RINGS_DIVISOR 8
 #define BACKLOG_DIVISOR 8
 #define TIMELINE_DIVISOR 7
+#define OVERDRAFT_DIVISOR 25
 
 /* Below these a profile would be of no use, so they are taken even if that exceeds the limit. */
 #define MIN_BACKLOG_BYTES (4ULL << 20)
@@ -20,8 +22,11 @@ static uint64_t measure(void *context)
 {
 	struct memory_limit *limit = context;
 	struct capture *capture = limit->capture;
+	struct memory_usage usage =
+		memory_meter_usage(&limit->meter, capture ? capture->memory_bytes(capture) : 0);
 
-	return memory_meter_used(&limit->meter, capture ? capture->memory_bytes(capture) : 0);
+	/* A user who gives a limit will compare it with the resident size. */
+	return limit->plan->settings->max_memory ? MAX(usage.charged, usage.resident) : usage.charged;
 }
 
 /* A limit that the user gave stands in place of our fair share, but the cgroup's own limit still holds. */
@@ -51,6 +56,13 @@ void memory_limit_open(struct memory_limit *limit, const struct plan *plan, stru
 	if (!settings->max_backlog_bytes)
 		settings->max_backlog_bytes =
 			MIN(DEFAULT_MAX_BACKLOG_BYTES, MAX(bytes / BACKLOG_DIVISOR, MIN_BACKLOG_BYTES));
+}
+
+uint64_t memory_limit_ring_bytes(const struct memory_limit *limit)
+{
+	uint64_t bytes = limit->budget.limit;
+
+	return bytes ? MAX(bytes / RINGS_DIVISOR, 1) : 0;
 }
 
 struct error *memory_limit_add_capture(struct memory_limit *limit, struct capture *capture)
@@ -91,7 +103,7 @@ void memory_limit_apply(struct memory_limit *limit, struct window *window, uint6
 		read_limit(limit);
 	}
 	if (!budget->limit) {
-		window->room = INT64_MAX;
+		window_set_room(window, INT64_MAX, 0);
 		return;
 	}
 
@@ -104,8 +116,8 @@ void memory_limit_apply(struct memory_limit *limit, struct window *window, uint6
 
 	int64_t room = memory_budget_room(budget, MEMORY_STACKS);
 
-	window->room = MAX(room, MIN_WINDOW_BYTES - cost);
-	window->overdraft = (int64_t)budget->limit / 25;
+	window_set_room(window, MAX(room, MIN_WINDOW_BYTES - cost),
+			MAX((int64_t)budget->limit / OVERDRAFT_DIVISOR, MIN_WINDOW_BYTES / 4));
 }
 
 void memory_limit_close(struct memory_limit *limit)

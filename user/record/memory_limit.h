@@ -18,6 +18,9 @@ struct memory_limit {
 /* Lowers the table space and the backlog of `settings` to fit, and gives it the budget. */
 void memory_limit_open(struct memory_limit *limit, const struct plan *plan, struct record_settings *settings);
 
+/* How much the sample rings may take together; 0 without a limit. */
+uint64_t memory_limit_ring_bytes(const struct memory_limit *limit);
+
 /* From now on, the capture's kernel memory counts. Returns a warning if no room is left, or NULL. */
 struct error *memory_limit_add_capture(struct memory_limit *limit, struct capture *capture);
 

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "memory/budget.h"
 #include "object/debug_file.h"
 #include "runtimes/lookup.h"
 
@@ -54,6 +55,15 @@ static struct object *find_debug_file(void *context)
 	return module->debug.found;
 }
 
+/* An unwinder reads its rules whole. Going without one cuts stacks, so only a very large one is refused. */
+static bool unwinder_fits(struct object *object, struct memory_budget *memory)
+{
+	uint64_t bytes = object_unread_size(object, ".eh_frame") + object_unread_size(object, ".gopclntab");
+
+	return !memory || bytes <= memory->limit / 8 ||
+	       memory_budget_claim(memory, MEMORY_STACKS, bytes + bytes / 4);
+}
+
 void module_set_object(struct module *module, struct object *object, const struct symbol_settings *settings,
 		       int root_fd)
 {
@@ -67,6 +77,9 @@ void module_set_object(struct module *module, struct object *object, const struc
 	if (root_fd >= 0)
 		module->debug.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 	runtime_recognise(object, module->name, &module->runtime_file);
+	module->is_too_large = !unwinder_fits(object, settings->memory);
+	if (module->is_too_large)
+		return;
 	module->unwinder = unwinder_new(object);
 	unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
@@ -74,10 +87,12 @@ void module_set_object(struct module *module, struct object *object, const struc
 void module_unload_unwinder(struct module *module)
 {
 	/* The search for a debug file can be made only once. */
-	if (!module->unwinder || module->debug.found)
+	if (module->debug.found)
+		return;
+	object_free_large_sections(module->object);
+	if (!module->unwinder)
 		return;
 	unwinder_free(module->unwinder);
-	object_free_large_sections(module->object);
 	module->unwinder = unwinder_new(module->object);
 	if (!module->debug.has_searched)
 		unwinder_offer_debug_file(module->unwinder, find_debug_file, module);

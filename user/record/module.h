@@ -40,6 +40,7 @@ struct module {
 	enum file_problem problem; /* of a MODULE_UNREADABLE, or of an object that was freed */
 	struct object *object;
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
+	bool is_too_large;         /* it has no unwinder, because that would not fit in memory */
 	struct runtime_file runtime_file;
 	bool has_timed_names; /* a jitdump says what was where when */
 

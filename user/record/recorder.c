@@ -48,6 +48,7 @@ static struct error *prepare(struct recorder *recorder)
 
 	struct capture_settings wanted = plan_capture_settings(plan);
 
+	wanted.max_ring_bytes = memory_limit_ring_bytes(&recorder->memory);
 	wanted.runtimes = likely_runtimes(&recorder->plan);
 	TRY(recorder->capture->open(recorder->capture, &wanted));
 

@@ -1,5 +1,8 @@
 #include "record/window.h"
 
+#define FIRST_TRUNCATION_DEPTH 256
+#define TRUNCATION_HALVINGS 8
+
 struct window *window_new(const struct host *host, uint64_t serial, uint64_t start_ns, size_t max_samples)
 {
 	struct window *window = NEW(struct window);
@@ -61,7 +64,22 @@ static bool is_full(const struct window *window)
 
 static bool is_overdrawn(const struct window *window)
 {
-	return window->room < -window->overdraft;
+	return is_full(window) && window->overdraft_used >= window->overdraft;
+}
+
+static void charge(struct window *window, int64_t bytes)
+{
+	if (is_full(window))
+		window->overdraft_used += bytes;
+	window->room -= bytes;
+}
+
+void window_set_room(struct window *window, int64_t room, int64_t overdraft)
+{
+	window->room = room;
+	window->overdraft = overdraft;
+	if (!is_full(window))
+		window->overdraft_used = 0;
 }
 
 static void note_shed(struct window *window)
@@ -90,7 +108,7 @@ static uint32_t add_location(struct window *window, struct place place)
 
 	if (id == known) {
 		VEC_PUSH(&used->locations, id);
-		window->room -= WINDOW_LOCATION_BYTES;
+		charge(window, WINDOW_LOCATION_BYTES);
 	}
 	return id;
 }
@@ -102,7 +120,7 @@ static node_id add_node(struct window *window, node_id parent, uint32_t location
 	node_id id = INTERN(&window->nodes, &node);
 
 	if (id == known)
-		window->room -= WINDOW_NODE_BYTES;
+		charge(window, WINDOW_NODE_BYTES);
 	return id;
 }
 
@@ -127,13 +145,33 @@ static struct place own_label(struct window *window, const char *text)
 	return (struct place){ window->own_labels, .label = profile_string(window->profile, text) };
 }
 
+/* The less of the overdraft is left, the nearer to the root a new [truncated] lies, where more stacks share
+ * it. */
+static size_t max_truncation_depth(const struct window *window)
+{
+	if (is_overdrawn(window))
+		return 0;
+	return FIRST_TRUNCATION_DEPTH >>
+	       (TRUNCATION_HALVINGS * window->overdraft_used / MAX(window->overdraft, 1));
+}
+
+static size_t depth_of(const struct window *window, node_id node)
+{
+	size_t depth = 0;
+
+	for (; node; node = window->nodes.items[node].parent)
+		depth++;
+	return depth;
+}
+
 static node_id truncate_after(struct window *window, node_id parent)
 {
 	note_shed(window);
 	if (window->truncated_location == NO_LOCATION)
 		window->truncated_location = add_location(window, own_label(window, TRUNCATED_FRAME_NAME));
-	if (is_overdrawn(window) && !has_node(window, parent, window->truncated_location))
-		parent = 0;
+	for (size_t depth = depth_of(window, parent), max = parent ? max_truncation_depth(window) : 0;
+	     depth > max && !has_node(window, parent, window->truncated_location); depth--)
+		parent = window->nodes.items[parent].parent;
 	return add_node(window, parent, window->truncated_location);
 }
 
@@ -227,7 +265,7 @@ static thread_id add_thread(struct window *window, struct window_process process
 	thread_id id = INTERN(&window->threads, &thread);
 
 	if (id == known)
-		window->room -= WINDOW_THREAD_BYTES;
+		charge(window, WINDOW_THREAD_BYTES);
 	return id;
 }
 
@@ -271,18 +309,33 @@ static node_id stack_of_state(struct window *window, enum thread_state state)
 	return add_node(window, node, add_location(window, own_label(window, label)));
 }
 
+/* Truncation may have gone up past the label that every wait's stack must have. */
+static bool has_lost_state(const struct window *window, struct sample_key key)
+{
+	if (key.state == STATE_RUNNING || window->truncated_location == NO_LOCATION ||
+	    window->nodes.items[key.stack].location != window->truncated_location)
+		return false;
+	for (node_id node = window->nodes.items[key.stack].parent; node;
+	     node = window->nodes.items[node].parent) {
+		struct place place = window_place(window, window->nodes.items[node].location);
+
+		if (place.module->kind == MODULE_LABEL && window->nodes.items[node].parent)
+			return false;
+	}
+	return true;
+}
+
 void window_add_sample(struct window *window, struct profile_sample sample)
 {
 	struct profile *profile = window->profile;
 	size_t known = profile_weight_count(profile);
 	struct profile_total total = { .key = sample.key };
-	const struct window_node *leaf = &window->nodes.items[sample.key.stack];
-	bool has_lost_all = sample.key.stack && !leaf->parent && leaf->location == window->truncated_location;
 
-	if (has_lost_all || (is_overdrawn(window) &&
-			     !INTERNED_HAS(&profile->totals, &total, offsetof(struct profile_total, count))))
+	if (has_lost_state(window, sample.key) ||
+	    (is_overdrawn(window) &&
+	     !INTERNED_HAS(&profile->totals, &total, offsetof(struct profile_total, count))))
 		sample.key.stack = stack_of_state(window, sample.key.state);
 	sample.time_ns = MAX(sample.time_ns, window->start_ns) - window->start_ns;
 	profile_add_sample(profile, sample);
-	window->room -= (int64_t)(profile_weight_count(profile) - known) * WINDOW_ENTRY_BYTES;
+	charge(window, (int64_t)(profile_weight_count(profile) - known) * WINDOW_ENTRY_BYTES);
 }

@@ -89,8 +89,9 @@ struct window {
 	struct container_window *containers;
 	struct retired_names retired; /* the symbol thread's */
 
-	int64_t room;      /* how many bytes window_cost() may grow by; negative if it is too large */
-	int64_t overdraft; /* how far below 0 `room` may go for [truncated] frames, thread names and totals */
+	int64_t room; /* see window_set_room() */
+	int64_t overdraft;
+	int64_t overdraft_used;
 	struct module *own_labels;
 	uint32_t truncated_location;   /* NO_LOCATION until a stack is truncated */
 	struct window_module unlisted; /* stands in for the modules that there was no room for */
@@ -107,6 +108,10 @@ void retired_names_free(struct retired_names *retired);
 
 /* The memory that naming and writing the window will take, on top of what it holds now. */
 uint64_t window_cost(const struct window *window);
+
+/* Lets window_cost() grow by `room`, which is negative for a window that is full; and then by `overdraft`,
+ * for [truncated] frames, the names of threads, and totals. */
+void window_set_room(struct window *window, int64_t room, int64_t overdraft);
 
 struct window_module *window_module(struct window *window, struct module *module);
 

@@ -120,7 +120,8 @@ static bool read_own_symbols(struct symbolizer *symbolizer)
 
 	if (symbolizer->has_own_symbols || !object_is_readable(object))
 		return true;
-	if (!claim_symbols(symbolizer, section_size(object, ".dynsym") + section_size(object, ".symtab")))
+	if (!claim_symbols(symbolizer, section_size(object, ".dynsym") + section_size(object, ".symtab") +
+					       object_unread_size(object, ".gopclntab")))
 		return false;
 	/* A read may have failed midway, and left some of the symbols. */
 	free_tables(symbolizer);

@@ -56,6 +56,7 @@ static struct error *load_programs(struct backend *backend, const struct capture
 	struct program_settings program = {
 		.config = configure(settings),
 		.cpu_limit = settings->cpu_limit,
+		.max_ring_bytes = settings->max_ring_bytes,
 		.samples = settings->samples,
 		.samples_in_nmi = settings->event.needs_pmu,
 		.waits = settings->waits,

@@ -15,6 +15,7 @@ enum {
 	FEW_CPUS = 4,
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
+	MIN_RING_BYTES = 512 << 10,
 	BOUND_PROCESSES = 8192,
 	WAITING_THREADS = 32768,
 	HASH_ENTRY_OVERHEAD = 64,
@@ -109,6 +110,12 @@ static struct error *configure(void *context, struct bpf_object *object)
 	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
 	/* A ring is mapped twice over, and all of it is resident from the start. */
 	if (!settings->samples_in_nmi && !settings->waits && settings->cpu_limit <= FEW_CPUS)
+		config.ring_bytes /= 2;
+
+	uint64_t ring_count = ((settings->cpu_limit - 1) >> config.ring_cpu_bits) + 1;
+
+	while (settings->max_ring_bytes && config.ring_bytes * ring_count > settings->max_ring_bytes &&
+	       config.ring_bytes > MIN_RING_BYTES)
 		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);

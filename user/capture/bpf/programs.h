@@ -9,6 +9,7 @@
 struct program_settings {
 	struct bpf_config config; /* but for the fields on rings and slots, which the load decides */
 	unsigned int cpu_limit;   /* the highest possible CPU plus one */
+	uint64_t max_ring_bytes;  /* as in struct capture_settings */
 	bool samples;
 	bool samples_in_nmi;
 	bool waits;

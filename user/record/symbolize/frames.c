@@ -17,10 +17,11 @@ static struct named_location name_place(struct profile *profile, struct kernel_s
 	return (struct named_location){ located.location, first, frames->len - first };
 }
 
-static uint32_t shed_by(const struct module_names *names)
+static uint32_t shed_by(const struct module *module)
 {
-	return (names->lacks_dwarf ? 1u << MEMORY_INLINES : 0) |
-	       (names->deferred.len ? 1u << MEMORY_SYMBOLS : 0);
+	return (module->names.lacks_dwarf ? 1u << MEMORY_INLINES : 0) |
+	       (module->names.deferred.len ? 1u << MEMORY_SYMBOLS : 0) |
+	       (module->is_too_large ? 1u << MEMORY_STACKS : 0);
 }
 
 void window_frames_retire(struct retired_names *retired, struct module *module, const located_places *places)
@@ -29,7 +30,7 @@ void window_frames_retire(struct retired_names *retired, struct module *module, 
 		retired->profile = profile_new();
 	VEC_EACH(located, places)
 		VEC_PUSH(&retired->locations, name_place(retired->profile, NULL, *located, &retired->frames));
-	retired->shed |= shed_by(&module->names);
+	retired->shed |= shed_by(module);
 }
 
 static void import_retired(struct window *window, struct window_frames *found)
@@ -83,7 +84,7 @@ static void name_module(struct window *window, struct kernel_symbols *kernel,
 		found->by_location[*location] = name_place(
 			window->profile, kernel,
 			(struct located_place){ *location, window_place(window, *location) }, &found->frames);
-	window->stats.memory.shed |= shed_by(names);
+	window->stats.memory.shed |= shed_by(used->module);
 	if (should_forget(window, used, is_tight))
 		module_names_forget(names);
 	pthread_mutex_unlock(&names->lock);

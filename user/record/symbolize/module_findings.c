@@ -33,6 +33,10 @@ static void note_stops(struct findings *findings, const struct window_module *us
 			cause.text = "it keeps no frame pointers";
 			cause.fix = "have its JIT keep frame pointers";
 		}
+		if (module->is_too_large && stop == STOP_NO_RULE) {
+			cause.text = "its unwind information does not fit in ebprof's memory";
+			cause.fix = MEMORY_LIMIT_FIX;
+		}
 		if (stop == STOP_NO_FILE && file.problem)
 			findings_note(findings, FINDING_STOPS, used->stops[stop], file.fix, "%.80s: it %s",
 				      subject_of(module), file.problem);

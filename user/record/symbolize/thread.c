@@ -11,12 +11,17 @@
 #include "record/symbolize/frames.h"
 #include "record/symbolize/window.h"
 
+#define TRIM_INTERVAL_NS (10 * NS_PER_SECOND)
+#define TIGHT_TRIM_INTERVAL_NS NS_PER_SECOND
+
 struct symbol_thread {
 	const struct plan *plan;
 	struct kernel_symbols *kernel;
 	struct queue jobs;
 	_Atomic size_t unfinished_jobs;
 	_Atomic bool is_trim_queued;
+	bool wants_trim; /* these two are the tracker's */
+	uint64_t trimmed_ns;
 	struct queue finished;
 	int ready_fd; /* counts the finished windows */
 	struct worker worker;
@@ -146,10 +151,21 @@ static void trim_heap(struct symbol_thread *symbol_thread, struct job *job __att
 	memory_budget_measure(symbol_thread->plan->memory);
 }
 
-void symbol_thread_trim_heap(struct symbol_thread *symbol_thread)
+void symbol_thread_trim_heap(struct symbol_thread *symbol_thread, bool has_freed, uint64_t now_ns)
 {
-	if (!atomic_exchange(&symbol_thread->is_trim_queued, true))
-		add_job(symbol_thread, (struct job){ .run = trim_heap });
+	bool is_tight = memory_budget_room(symbol_thread->plan->memory, MEMORY_OLD_SYMBOLS) < 0;
+	uint64_t waited_ns = now_ns - symbol_thread->trimmed_ns;
+
+	symbol_thread->wants_trim |= has_freed;
+
+	bool is_due = is_tight ? has_freed || waited_ns >= TIGHT_TRIM_INTERVAL_NS
+			       : symbol_thread->wants_trim && waited_ns >= TRIM_INTERVAL_NS;
+
+	if (!is_due || atomic_exchange(&symbol_thread->is_trim_queued, true))
+		return;
+	symbol_thread->wants_trim = false;
+	symbol_thread->trimmed_ns = now_ns;
+	add_job(symbol_thread, (struct job){ .run = trim_heap });
 }
 
 static void finish(struct symbol_thread *symbol_thread, struct job *job)

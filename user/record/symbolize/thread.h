@@ -30,8 +30,9 @@ void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct modul
 void symbol_thread_retire_module(struct symbol_thread *symbol_thread, struct module *module,
 				 struct window *window);
 
-/* Gives the memory that the jobs so far free back to the kernel. Each thread's malloc arena would keep it. */
-void symbol_thread_trim_heap(struct symbol_thread *symbol_thread);
+/* From time to time, gives free memory back to the kernel: each thread's malloc arena would keep it.
+ * `has_freed` says whether modules were freed since the last call. For the tracker thread. */
+void symbol_thread_trim_heap(struct symbol_thread *symbol_thread, bool has_freed, uint64_t now_ns);
 
 /* Turns the window into a profile. Takes the window. */
 void symbol_thread_finish(struct symbol_thread *symbol_thread, struct window *window);

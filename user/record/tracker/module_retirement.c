@@ -8,6 +8,7 @@
 /* What was read of a file that is still mapped is freed when no new address has needed it for this long. */
 #define UNLOAD_AFTER_NS (120 * NS_PER_SECOND)
 #define TIGHT_UNLOAD_AFTER_NS (3 * NS_PER_SECOND)
+#define BUSY_UNLOAD_AFTER_NS (20 * NS_PER_SECOND)
 
 static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 {
@@ -86,41 +87,52 @@ static void forget(struct module_cache *modules, struct module *module, struct w
 		symbol_thread_free_module(modules->symbol_thread, module);
 }
 
-/* Returns whether it freed something. Hold the lock of the module's names. */
-static bool unload_if_idle(struct module_cache *modules, struct module *module, uint64_t now_ns,
-			   const struct window *window)
+static void note_activity(struct module *module, uint64_t now_ns)
 {
-	struct memory_budget *memory = modules->plan->memory;
 	struct module_activity *activity = &module->use.activity;
 	uint64_t count = module->names.lookups + module->use.copied_frames;
 
 	if (count != activity->count || !activity->changed_ns)
-		*activity =
-			(struct module_activity){ count, now_ns, .is_loaded = true, .may_have_dwarf = true };
+		*activity = (struct module_activity){ count, now_ns, activity->loaded_ns ?: now_ns, true };
+}
 
-	uint64_t idle_ns = now_ns - activity->changed_ns;
-	bool is_tight = memory_budget_room(memory, MEMORY_OLD_SYMBOLS) < 0;
-	bool is_very_tight = memory_budget_room(memory, MEMORY_INLINES) < 0;
+/* A busy module goes too in the end: it keeps what it has read for code that ran long ago. */
+static bool must_make_room(const struct module_activity *activity, const struct memory_budget *memory,
+			   uint64_t now_ns)
+{
+	if (memory_budget_room(memory, MEMORY_TABLES) < 0 &&
+	    now_ns > activity->loaded_ns + BUSY_UNLOAD_AFTER_NS)
+		return true;
+	return memory_budget_room(memory, MEMORY_OLD_SYMBOLS) < 0 &&
+	       now_ns > activity->changed_ns + TIGHT_UNLOAD_AFTER_NS;
+}
 
+/* Frees what can be read again, and returns whether it did. Hold the lock of the module's names. */
+static bool unload_if_due(struct module *module, struct memory_budget *memory, uint64_t now_ns,
+			  const struct window *window)
+{
+	struct module_activity *activity = &module->use.activity;
+
+	note_activity(module, now_ns);
 	if (module->table.state == TABLE_BUILDING || !object_is_readable(module->object))
 		return false;
-	if (idle_ns > UNLOAD_AFTER_NS && module->use.window_serial != window->serial &&
-	    module->names.addresses.len) {
-		module_names_forget(&module->names);
-	} else if (activity->is_loaded &&
-		   (idle_ns > UNLOAD_AFTER_NS || (is_tight && idle_ns > TIGHT_UNLOAD_AFTER_NS))) {
+
+	bool is_idle = now_ns > activity->changed_ns + UNLOAD_AFTER_NS;
+
+	if (activity->loaded_ns && (is_idle || must_make_room(activity, memory, now_ns))) {
+		if (!is_idle)
+			memory_budget_shed(memory, MEMORY_OLD_SYMBOLS);
 		symbolizer_unload(module->names.symbolizer);
-	} else if (activity->may_have_dwarf && is_very_tight) {
+		module_unload_unwinder(module);
+		activity->loaded_ns = 0;
+	} else if (activity->may_have_dwarf && memory_budget_room(memory, MEMORY_INLINES) < 0) {
 		symbolizer_unload_dwarf(module->names.symbolizer);
-		activity->may_have_dwarf = false;
-		return true;
+	} else if (is_idle && module->use.window_serial + 1 < window->serial && module->names.addresses.len) {
+		module_names_forget(&module->names);
 	} else {
 		return false;
 	}
-	module_unload_unwinder(module);
-	activity->is_loaded = activity->may_have_dwarf = false;
-	if (idle_ns <= UNLOAD_AFTER_NS)
-		memory_budget_shed(memory, MEMORY_OLD_SYMBOLS);
+	activity->may_have_dwarf = false;
 	return true;
 }
 
@@ -156,12 +168,11 @@ void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window
 			continue;
 		}
 		if (module->kind == MODULE_FILE && !pthread_mutex_trylock(&module->names.lock)) {
-			has_freed |= unload_if_idle(modules, module, now_ns, window);
+			has_freed |= unload_if_due(module, memory, now_ns, window);
 			pthread_mutex_unlock(&module->names.lock);
 		}
 		modules->all.items[kept++] = module;
 	}
 	modules->all.len = kept;
-	if (has_freed && is_tight)
-		symbol_thread_trim_heap(modules->symbol_thread);
+	symbol_thread_trim_heap(modules->symbol_thread, has_freed, now_ns);
 }

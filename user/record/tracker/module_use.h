@@ -10,7 +10,7 @@
 struct module_activity {
 	uint64_t count; /* of copied frames and new addresses */
 	uint64_t changed_ns;
-	bool is_loaded;
+	uint64_t loaded_ns; /* when it was first needed after being unloaded; 0 until then */
 	bool may_have_dwarf;
 };
 
