@@ -58,6 +58,7 @@ static struct error *inflate_piece(struct input *in)
 	int result = inflate(gzip, Z_NO_FLUSH);
 
 	buffer_truncate(&in->text, in->text.len - gzip->avail_out);
+	in->stored += offered - gzip->avail_in;
 	in->raw += offered - gzip->avail_in;
 	in->raw_len -= offered - gzip->avail_in;
 	in->is_inside_gzip = result != Z_STREAM_END;
@@ -124,12 +125,15 @@ static struct error *fill_bytes(struct input *in)
 			size_t size = MIN(in->raw_len, PIECE_BYTES);
 
 			buffer_append(&in->text, in->raw, size);
+			in->stored += size;
 			in->raw += size;
 			in->raw_len -= size;
 		}
 	}
 	in->total += in->text.len - before;
-	return in->total > INPUT_MAX_BYTES ? too_large() : NULL;
+	return in->total > INPUT_MAX_BYTES
+		       ? too_large()
+		       : input_check_growth(in, in->total - MIN(in->total, INPUT_FREE_BYTES));
 }
 
 struct error *input_fill(struct input *in)
@@ -199,6 +203,18 @@ void input_close(struct input *in)
 size_t input_bom_len(const char *text, size_t len)
 {
 	return len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+struct error *input_check_growth(const struct input *in, uint64_t bytes)
+{
+	if (bytes <= MAX(INPUT_FREE_BYTES, INPUT_MAX_EXPANSION * in->stored))
+		return NULL;
+
+	struct error *error =
+		error_new("it expands beyond the limit of %d times its size", INPUT_MAX_EXPANSION);
+
+	return in->gzip ? error_hint(error, "if you trust it, pipe it in: zcat FILE | ebprof report -")
+			: error;
 }
 
 struct error *input_check_depth(size_t frames)

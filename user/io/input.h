@@ -8,11 +8,16 @@
 #define INPUT_MAX_FRAMES 65536       /* in one stack */
 #define INPUT_MAX_WEIGHT 1e19        /* of one sample, so that no sum overflows */
 
+/* So that a small file cannot take much time or memory. Real profiles expand about 10 to 50 times. */
+#define INPUT_MAX_EXPANSION 256
+#define INPUT_FREE_BYTES (64 << 20) /* that any file may expand to */
+
 struct input {
 	const char *name;   /* for messages */
 	struct buffer text; /* read, but not yet consumed */
 	bool has_ended;     /* `text` is all that is left */
 	uint64_t total;
+	uint64_t stored;    /* the bytes of the file that `total` came from */
 	size_t failed_line; /* set by a reader whose error is about one line */
 
 	int fd; /* -1 for memory */
@@ -39,6 +44,9 @@ void input_close(struct input *in);
 
 /* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
 size_t input_bom_len(const char *text, size_t len);
+
+/* Refuses a file whose part read so far has cost too many `bytes`, of memory or of work, for its size. */
+struct error *input_check_growth(const struct input *in, uint64_t bytes);
 
 /* Refuses a stack of more than INPUT_MAX_FRAMES. */
 struct error *input_check_depth(size_t frames);

@@ -119,6 +119,15 @@ frame_id profile_label(struct profile *profile, const char *name)
 	return profile_frame(profile, frame);
 }
 
+#define TABLE_BYTES(table) ((table).len * VEC_ITEM_SIZE(&(table)) + (table).index.capacity * sizeof(uint64_t))
+
+size_t profile_table_bytes(const struct profile *profile)
+{
+	return TABLE_BYTES(profile->functions) + TABLE_BYTES(profile->frames) + TABLE_BYTES(profile->stacks) +
+	       TABLE_BYTES(profile->threads) + TABLE_BYTES(profile->labels) + TABLE_BYTES(profile->totals) +
+	       TABLE_BYTES(profile->weightless);
+}
+
 const char *thread_state_name(enum thread_state state)
 {
 	static const char *const names[STATE_COUNT] = { "running", "sleeping", "io", "runnable",

@@ -336,5 +336,8 @@ static inline size_t profile_entry_count(const struct profile *profile)
 
 double profile_total_weight(const struct profile *profile);
 
+/* About how much memory the tables take, without the strings and the timeline. */
+size_t profile_table_bytes(const struct profile *profile);
+
 /* "running", "sleeping", "io", "runnable", "throttled". */
 const char *thread_state_name(enum thread_state state);

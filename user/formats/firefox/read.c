@@ -71,14 +71,14 @@ static void read_saved(struct profile *profile, const struct json *object, const
 struct tasks {
 	row_ids containers;
 	row_ids processes;
-	struct hashmap main_thread_by_pid;
+	struct hashmap name_by_pid; /* one more than the string_id that the main thread gives its process */
 };
 
 static void tasks_free(struct tasks *tasks)
 {
 	VEC_FREE(&tasks->containers);
 	VEC_FREE(&tasks->processes);
-	hashmap_free(&tasks->main_thread_by_pid);
+	hashmap_free(&tasks->name_by_pid);
 }
 
 static void read_mappings(struct firefox_reader *reader)
@@ -247,15 +247,21 @@ static struct error *read_foreign_facts(struct firefox_reader *reader, const str
 	return NULL;
 }
 
-static void find_main_threads(struct tasks *tasks, const struct json *threads)
+static string_id process_name(struct profile *profile, const struct json *track)
+{
+	return profile_string(profile, json_text(json_member(track, "processName")))
+		       ?: profile_string(profile, json_text(json_member(track, "name")));
+}
+
+static void name_processes(struct profile *profile, struct tasks *tasks, const struct json *threads)
 {
 	for (const struct json *thread = threads; thread; thread = thread->next) {
 		uint64_t key;
 
 		read_id(json_member(thread, "pid"), &key);
 		if (json_number(json_member(thread, "isMainThread")).whole ||
-		    !hashmap_get(&tasks->main_thread_by_pid, key))
-			hashmap_put_pointer(&tasks->main_thread_by_pid, key, thread);
+		    !hashmap_get(&tasks->name_by_pid, key))
+			hashmap_put(&tasks->name_by_pid, key, process_name(profile, thread) + 1ULL);
 	}
 }
 
@@ -272,12 +278,8 @@ static struct profile_thread read_foreign_thread(struct profile *profile, const 
 	process.start_ns = key == process.pid ? 0 : key;
 
 	/* With no pid, nothing says that two threads share a process. */
-	const struct json *main_track =
-		json_member(track, "pid") ? hashmap_get_pointer(&tasks->main_thread_by_pid, key) : track;
-
-	process.name = profile_string(profile, json_text(json_member(main_track, "processName")));
-	if (!process.name)
-		process.name = profile_string(profile, json_text(json_member(main_track, "name")));
+	process.name = json_member(track, "pid") ? hashmap_get(&tasks->name_by_pid, key) - 1
+						 : process_name(profile, track);
 	thread.process = profile_process(profile, process);
 	return thread;
 }
@@ -301,7 +303,7 @@ static struct error *read_thread(struct firefox_reader *reader, const struct tas
 	} else {
 		thread = read_foreign_thread(reader->profile, tasks, track);
 	}
-	if (!json_member(json_member(reader->root, "shared"), "stackTable")) {
+	if (!reader->has_shared_stacks) {
 		reader->stacks.len = 0;
 		TRY(firefox_read_tables(reader, track));
 	}
@@ -316,11 +318,13 @@ static struct error *read_document(struct firefox_reader *reader)
 
 	reader->meta = json_member(reader->root, "meta");
 	reader->saved = json_member(reader->meta, "ebprof");
+	reader->has_shared_stacks = json_member(json_member(reader->root, "shared"), "stackTable");
 	TRY(check_version(reader));
 	if (!array || array->type != JSON_ARRAY)
 		return error_new("it has no list of threads");
 	TRY(reader->saved ? read_own_facts(reader, &tasks) : read_foreign_facts(reader, threads));
-	find_main_threads(&tasks, threads);
+	if (!reader->saved)
+		name_processes(reader->profile, &tasks, threads);
 	firefox_read_globals(reader);
 	TRY(firefox_read_tables(reader, json_member(reader->root, "shared")));
 	for (const struct json *thread = threads; thread; thread = thread->next, index++)
@@ -338,7 +342,7 @@ struct error *firefox_read(struct input *in, struct profile *profile)
 		"jsTracer", "nativeSymbols",    "nativeSymbol",   "content",           NULL,
 	};
 	CLEANUP(json_document_free) struct json_document document;
-	struct firefox_reader reader = { .profile = profile };
+	struct firefox_reader reader = { .profile = profile, .in = in };
 
 	input_consume(in, input_bom_len(in->text.data, in->text.len));
 	TRY(json_read(in, skipped_keys, &document));

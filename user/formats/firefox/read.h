@@ -9,7 +9,10 @@ typedef VEC(uint32_t) row_ids;
 
 struct firefox_reader {
 	struct profile *profile;
+	const struct input *in;
+	uint64_t work; /* in bytes: the rows of tables, and each string as often as it is used */
 	const struct json *root;
+	bool has_shared_stacks;
 	const struct json *meta;
 	const struct json *saved; /* meta.ebprof, or NULL in a profile from another tool */
 	row_ids modules;
@@ -48,6 +51,9 @@ struct error *column_next_id(struct column *column, const row_ids *ids, uint32_t
 
 /* The error for the cell that was read last: "samples.weight[3] is negative". */
 NEVER_NULL struct error *column_error(const struct column *column, const char *cause);
+
+/* Counts more work, and refuses a file that has taken too much for its size. */
+struct error *firefox_charge(struct firefox_reader *reader, uint64_t work);
 
 /* Reads libs and categories. */
 void firefox_read_globals(struct firefox_reader *reader);

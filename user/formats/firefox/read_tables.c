@@ -46,6 +46,18 @@ struct error *column_next_row(struct column *column, size_t limit, bool may_be_n
 	return column_error(column, cell.is_known ? "is out of range" : "is not an index");
 }
 
+/* A recording of deep recursion compresses very well, and every saved profile must open. */
+#define SAVED_ALLOWANCE 4
+
+/* What a row takes in the model, with its index. */
+#define ROW_BYTES(type) (sizeof(type) + 16)
+
+struct error *firefox_charge(struct firefox_reader *reader, uint64_t work)
+{
+	reader->work += work;
+	return input_check_growth(reader->in, reader->work / (reader->saved ? SAVED_ALLOWANCE : 1));
+}
+
 static enum code_kind kind_of_category(const char *name, bool is_ours)
 {
 	for (enum code_kind kind = 0; name && kind < KIND_COUNT; kind++)
@@ -93,7 +105,7 @@ static struct error *next_string(struct firefox_reader *reader, struct column *c
 
 	TRY(column_next_row(column, reader->strings.len, may_be_null, &row));
 	*string = row == NO_ROW ? 0 : profile_string(reader->profile, reader->strings.items[row]);
-	return NULL;
+	return firefox_charge(reader, reader->profile->strings.strings.items[*string].len);
 }
 
 struct error *column_next_id(struct column *column, const row_ids *ids, uint32_t *id)
@@ -110,6 +122,7 @@ static struct error *read_sources(struct firefox_reader *reader, const struct js
 {
 	struct column names = column_optional(table, "filename");
 
+	TRY(firefox_charge(reader, json_length(json_member(table, "filename")) * ROW_BYTES(string_id)));
 	VEC_RESIZE(&reader->sources, json_length(json_member(table, "filename")));
 	VEC_EACH(source, &reader->sources)
 		TRY(next_string(reader, &names, true, source));
@@ -140,6 +153,7 @@ static struct error *read_resources(struct firefox_reader *reader, const struct 
 {
 	struct column libs = column_optional(table, "lib");
 
+	TRY(firefox_charge(reader, json_length(json_member(table, "lib")) * ROW_BYTES(module_id)));
 	VEC_RESIZE(resources, json_length(json_member(table, "lib")));
 	VEC_EACH(module, resources)
 		TRY(column_next_id(&libs, &reader->modules, module));
@@ -156,6 +170,7 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	size_t len;
 
 	TRY(column_required(table, "name", &names, &len));
+	TRY(firefox_charge(reader, len * ROW_BYTES(struct profile_function)));
 	VEC_RESERVE(&tables->functions, len);
 	for (size_t i = 0; i < len; i++) {
 		struct function_row row = { .function.flags = json_next(&flags.cells).whole,
@@ -207,6 +222,7 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 	size_t len;
 
 	TRY(column_required(table, "func", &functions, &len));
+	TRY(firefox_charge(reader, len * ROW_BYTES(struct profile_frame)));
 	VEC_RESERVE(&tables->frames, len);
 	for (size_t i = 0; i < len; i++) {
 		struct json_number address = json_next(&addresses), category = json_next(&categories);
@@ -255,6 +271,7 @@ static struct error *read_stacks(struct firefox_reader *reader, const struct jso
 	TRY(column_required(table, are_offsets ? "prefixOffset" : "prefix", &prefixes, &prefix_count));
 	if (len != prefix_count)
 		return error_new("the columns of stackTable differ in length");
+	TRY(firefox_charge(reader, len * ROW_BYTES(struct profile_stack)));
 
 	AUTO_FREE uint32_t *depths = xcalloc(len, sizeof(*depths));
 

@@ -218,6 +218,7 @@ static struct error *read_lines(struct folded_reader *reader, struct input *in)
 {
 	while (in->text.len || !in->has_ended) {
 		TRY(read_whole_lines(reader, in));
+		TRY(input_check_growth(in, profile_table_bytes(reader->profile)));
 		TRY(input_fill(in));
 	}
 	if (!reader->stack_lines || reader->two_count_lines < reader->stack_lines)

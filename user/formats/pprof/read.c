@@ -11,6 +11,7 @@
 
 #define MAX_BYTES (512 << 20)  /* its string table may come last, so a file is held whole */
 #define MAX_FRAMES_PER_BYTE 64 /* one byte can name a location of many inlined calls, again and again */
+#define MAX_NUMBER_BYTES 32
 #define NO_COLUMN SIZE_MAX
 
 /* How a sample's values become its weight and count. */
@@ -208,7 +209,9 @@ static bool apply_label(struct pprof_reader *reader, const struct sample_label *
 	const char *name = profile_text(reader->profile, label->key);
 	string_id string = label->text;
 	const char *text = profile_text(reader->profile, string);
-	uint32_t number = string ? strtoul(text, NULL, 10) : (uint64_t)label->number;
+	uint32_t number = !string                                              ? (uint64_t)label->number
+			  : strnlen(text, MAX_NUMBER_BYTES) < MAX_NUMBER_BYTES ? strtoul(text, NULL, 10)
+									       : 0;
 	const struct {
 		const char *name;
 		uint32_t *place;
@@ -256,6 +259,7 @@ static struct error *read_labels(struct pprof_reader *reader, struct cursor samp
 	while (pprof_next(reader, &sample, SAMPLE_LABEL, &bytes)) {
 		struct sample_label label = read_label(reader, bytes);
 
+		TRY(pprof_charge(reader, PPROF_MESSAGE_WORK));
 		if (apply_label(reader, &label, &task, &total->key))
 			continue;
 		TRY(input_check_limit(count + 1, MAX_SAMPLE_LABELS, "labels"));
@@ -294,8 +298,9 @@ static struct error *read_stack(struct sample_reader *samples, struct cursor sam
 	struct cursor ids;
 
 	while (pprof_next(samples->reader, &sample, SAMPLE_LOCATIONS, &ids))
-		while (cursor_left(&ids))
+		while (cursor_left(&ids) && !samples->reader->damage)
 			TRY(add_location(samples, cursor_uleb(&ids)));
+	TRY(pprof_charge(samples->reader, samples->frames.len));
 	while (samples->frames.len)
 		*stack = profile_stack(samples->reader->profile, *stack,
 				       samples->frames.items[--samples->frames.len]);
@@ -310,7 +315,7 @@ static struct error *read_values(struct sample_reader *samples, struct cursor sa
 	size_t column = 0;
 
 	while (pprof_next(samples->reader, &sample, SAMPLE_VALUES, &values)) {
-		for (; cursor_left(&values); column++) {
+		for (; cursor_left(&values) && column <= weighing->columns; column++) {
 			int64_t value = (int64_t)cursor_uleb(&values);
 
 			if (column == weighing->weight_column)
@@ -351,23 +356,47 @@ static struct error *read_samples(struct sample_reader *samples)
 	return reader->damage ? error_new("it is damaged pprof: %s", reader->damage) : NULL;
 }
 
-struct error *pprof_read(struct input *in, struct profile *profile)
+/* Counts the messages as they arrive, so that a file which is past a limit is not read to its end. */
+static struct error *read_whole(struct pprof_reader *reader, struct input *in)
 {
-	while (!in->has_ended) {
+	size_t counted = 0, messages = 0, types = 0;
+
+	for (;;) {
+		struct cursor rest = cursor_over(in->text.data + counted, in->text.len - counted);
+		struct protobuf_field field;
+
+		for (; protobuf_next(&rest, &field); messages++) {
+			counted = in->text.len - cursor_left(&rest);
+			types += field.number == PPROF_SAMPLE_TYPE;
+		}
+		reader->work = in->text.len + messages * PPROF_MESSAGE_WORK;
+		TRY(pprof_charge(reader, 0));
+		TRY(input_check_limit(types - MIN(types, 2), MAX_EXTRA_VALUES, "extra values"));
+		if (in->has_ended)
+			break;
 		if (in->text.len > MAX_BYTES)
 			return error_new("it is larger than the limit for pprof, %d MiB", MAX_BYTES >> 20);
 		TRY(input_fill(in));
 	}
+	reader->whole = cursor_over(in->text.data, in->text.len);
+	return NULL;
+}
 
-	struct pprof_reader reader = { .profile = profile,
-				       .whole = cursor_over(in->text.data, in->text.len) };
-	struct sample_reader samples = { .reader = &reader,
-					 .frames_left = in->text.len * MAX_FRAMES_PER_BYTE };
+static struct error *read_profile(struct sample_reader *samples, struct input *in)
+{
+	TRY(read_whole(samples->reader, in));
+	TRY(pprof_read_tables(samples->reader));
+	samples->frames_left = in->text.len * MAX_FRAMES_PER_BYTE;
+	samples->weighing = read_facts(samples->reader);
+	TRY(read_extra_types(samples->reader, &samples->weighing));
+	return read_samples(samples);
+}
 
-	pprof_read_tables(&reader);
-	samples.weighing = read_facts(&reader);
-
-	struct error *error = read_extra_types(&reader, &samples.weighing) ?: read_samples(&samples);
+struct error *pprof_read(struct input *in, struct profile *profile)
+{
+	struct pprof_reader reader = { .profile = profile, .in = in };
+	struct sample_reader samples = { .reader = &reader };
+	struct error *error = read_profile(&samples, in);
 
 	VEC_FREE(&samples.frames);
 	VEC_FREE(&reader.strings);

@@ -1,5 +1,7 @@
 /* Turns pprof's locations into frames. Fields may come in any order, so each table is a pass over the whole.
  */
+#include <limits.h>
+
 #include "base/text.h"
 #include "formats/frame_marks.h"
 #include "formats/pprof/read.h"
@@ -19,6 +21,17 @@ struct tables {
 	struct hashmap mapping_ids;
 	struct hashmap function_ids;
 };
+
+struct error *pprof_charge(struct pprof_reader *reader, uint64_t work)
+{
+	reader->work += work;
+	return input_check_growth(reader->in, reader->work + profile_table_bytes(reader->profile));
+}
+
+static size_t length_of(const struct pprof_reader *reader, string_id string)
+{
+	return reader->profile->strings.strings.items[string].len;
+}
 
 void pprof_note_damage(struct pprof_reader *reader, const char *cause)
 {
@@ -100,7 +113,7 @@ static struct profile_mapping range_of(const struct pprof_record *mapping)
 	return (struct profile_mapping){ offset, offset + (limit - start), offset };
 }
 
-static void read_mappings(struct pprof_reader *reader, struct tables *tables)
+static struct error *read_mappings(struct pprof_reader *reader, struct tables *tables)
 {
 	struct profile *profile = reader->profile;
 	struct cursor rest = reader->whole, bytes;
@@ -122,10 +135,13 @@ static void read_mappings(struct pprof_reader *reader, struct tables *tables)
 		mapping.module = profile_module(profile, module);
 		VEC_PUSH(&tables->mappings, mapping);
 		claim_id(reader, &tables->mapping_ids, record.field[MAPPING_ID], tables->mappings.len);
+		TRY(pprof_charge(reader, sizeof(mapping) + length_of(reader, module.path) +
+						 length_of(reader, module.build_id)));
 	}
+	return NULL;
 }
 
-static void read_functions(struct pprof_reader *reader, struct tables *tables)
+static struct error *read_functions(struct pprof_reader *reader, struct tables *tables)
 {
 	struct profile *profile = reader->profile;
 	struct cursor rest = reader->whole, bytes;
@@ -144,7 +160,9 @@ static void read_functions(struct pprof_reader *reader, struct tables *tables)
 			function.name = name;
 		VEC_PUSH(&tables->functions, function);
 		claim_id(reader, &tables->function_ids, record.field[FUNCTION_ID], tables->functions.len);
+		TRY(pprof_charge(reader, sizeof(function) + marked.len + length_of(reader, function.file)));
 	}
+	return NULL;
 }
 
 static void add_frame(struct pprof_reader *reader, const struct mapping *mapping,
@@ -162,14 +180,16 @@ static void add_frame(struct pprof_reader *reader, const struct mapping *mapping
 static struct profile_function unnamed_function(struct profile *profile, module_id module, uint64_t address)
 {
 	const char *file = profile_text(profile, profile->modules.items[module].name);
-	AUTO_FREE char *name = address == NO_ADDRESS ? xstrdup("[unknown]")
-						     : xasprintf("[%s%s0x%llx]", file, *file ? "+" : "",
-								 (unsigned long long)address);
+	AUTO_FREE char *name = address == NO_ADDRESS
+				       ? xstrdup("[unknown]")
+				       : xasprintf("[%.*s%s0x%llx]", NAME_MAX, file, *file ? "+" : "",
+						   (unsigned long long)address);
 
 	return (struct profile_function){ .name = profile_string(profile, name), .flags = FUNCTION_UNNAMED };
 }
 
-static void read_location(struct pprof_reader *reader, const struct tables *tables, struct cursor message)
+static struct error *read_location(struct pprof_reader *reader, const struct tables *tables,
+				   struct cursor message)
 {
 	struct pprof_record record = pprof_record(reader, message);
 	uint64_t position = hashmap_get(&tables->mapping_ids, record.field[LOCATION_MAPPING]);
@@ -180,7 +200,8 @@ static void read_location(struct pprof_reader *reader, const struct tables *tabl
 	struct cursor rest = message, bytes;
 
 	while (pprof_next(reader, &rest, LOCATION_LINE, &bytes))
-		frame.inline_depth++;
+		TRY(input_check_depth(++frame.inline_depth));
+	TRY(pprof_charge(reader, (frame.inline_depth + 1ULL) * PPROF_MESSAGE_WORK));
 	if (!frame.inline_depth)
 		add_frame(reader, &mapping, unnamed_function(reader->profile, mapping.module, frame.address),
 			  frame);
@@ -199,21 +220,26 @@ static void read_location(struct pprof_reader *reader, const struct tables *tabl
 	}
 	claim_id(reader, &reader->locations, record.field[LOCATION_ID],
 		 pack_pair(start, reader->frames.len - start));
+	return NULL;
 }
 
-void pprof_read_tables(struct pprof_reader *reader)
+static void tables_free(struct tables *tables)
 {
-	struct tables tables = { 0 };
+	VEC_FREE(&tables->mappings);
+	VEC_FREE(&tables->functions);
+	hashmap_free(&tables->mapping_ids);
+	hashmap_free(&tables->function_ids);
+}
+
+struct error *pprof_read_tables(struct pprof_reader *reader)
+{
+	CLEANUP(tables_free) struct tables tables = { 0 };
 	struct cursor rest = reader->whole, bytes;
 
 	read_strings(reader);
-	read_mappings(reader, &tables);
-	read_functions(reader, &tables);
+	TRY(read_mappings(reader, &tables));
+	TRY(read_functions(reader, &tables));
 	while (pprof_next(reader, &rest, PPROF_LOCATION, &bytes))
-		read_location(reader, &tables, bytes);
-
-	VEC_FREE(&tables.mappings);
-	VEC_FREE(&tables.functions);
-	hashmap_free(&tables.mapping_ids);
-	hashmap_free(&tables.function_ids);
+		TRY(read_location(reader, &tables, bytes));
+	return NULL;
 }

@@ -33,6 +33,7 @@ struct pprof_writer {
 	const struct profile *profile;
 	struct output *out;
 	struct interner strings;
+	uint32_t *string_indexes; /* by string_id; 0 until it is first written */
 	INTERNED(struct pprof_location) locations;
 	struct site *sites;
 	bool *uses_function;
@@ -51,10 +52,16 @@ static uint64_t string_index(struct pprof_writer *writer, const char *text)
 	return interner_add(&writer->strings, buffer_text(&writer->text));
 }
 
+static uint64_t index_of(struct pprof_writer *writer, string_id string)
+{
+	if (string && !writer->string_indexes[string])
+		writer->string_indexes[string] = string_index(writer, profile_text(writer->profile, string));
+	return writer->string_indexes[string];
+}
+
 static void put_string(struct pprof_writer *writer, unsigned int field, string_id string)
 {
-	protobuf_put_number(&writer->message, field,
-			    string_index(writer, profile_text(writer->profile, string)));
+	protobuf_put_number(&writer->message, field, index_of(writer, string));
 }
 
 static void emit(struct pprof_writer *writer, unsigned int field)
@@ -147,10 +154,17 @@ static void find_sites(struct pprof_writer *writer)
 
 static void put_label(struct pprof_writer *writer, const char *key, const char *text)
 {
-	if (!*text)
-		return;
 	protobuf_put_number(&writer->part, LABEL_KEY, string_index(writer, key));
 	protobuf_put_number(&writer->part, LABEL_TEXT, string_index(writer, text));
+	protobuf_put_message(&writer->message, SAMPLE_LABEL, &writer->part);
+}
+
+static void put_name_label(struct pprof_writer *writer, const char *key, string_id name)
+{
+	if (!name)
+		return;
+	protobuf_put_number(&writer->part, LABEL_KEY, string_index(writer, key));
+	protobuf_put_number(&writer->part, LABEL_TEXT, index_of(writer, name));
 	protobuf_put_message(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
@@ -169,13 +183,10 @@ static void put_sample_labels(struct pprof_writer *writer, label_id id)
 	for (; id; id = profile->labels.items[id].rest) {
 		const struct sample_label *label = &profile->labels.items[id];
 
-		protobuf_put_number(&writer->part, LABEL_KEY,
-				    string_index(writer, profile_text(profile, label->key)));
-		protobuf_put_number(&writer->part, LABEL_TEXT,
-				    string_index(writer, profile_text(profile, label->text)));
+		protobuf_put_number(&writer->part, LABEL_KEY, index_of(writer, label->key));
+		protobuf_put_number(&writer->part, LABEL_TEXT, index_of(writer, label->text));
 		protobuf_put_number(&writer->part, LABEL_NUMBER, label->number);
-		protobuf_put_number(&writer->part, LABEL_UNIT,
-				    string_index(writer, profile_text(profile, label->unit)));
+		protobuf_put_number(&writer->part, LABEL_UNIT, index_of(writer, label->unit));
 		protobuf_put_message(&writer->message, SAMPLE_LABEL, &writer->part);
 	}
 }
@@ -187,14 +198,14 @@ static void put_task_labels(struct pprof_writer *writer, struct sample_key key)
 	const struct profile_process *process = &profile->processes.items[thread->process];
 	const struct profile_container *container = &profile->containers.items[process->container];
 
-	put_label(writer, "host", profile_text(profile, process->host));
-	put_label(writer, "container", profile_text(profile, container->name));
-	put_label(writer, "container_id", profile_text(profile, container->id));
-	put_label(writer, "pod", profile_text(profile, container->pod));
-	put_label(writer, "namespace", profile_text(profile, container->pod_namespace));
-	put_label(writer, "cgroup", profile_text(profile, process->cgroup));
-	put_label(writer, "process", profile_text(profile, process->name));
-	put_label(writer, "thread", profile_text(profile, thread->name));
+	put_name_label(writer, "host", process->host);
+	put_name_label(writer, "container", container->name);
+	put_name_label(writer, "container_id", container->id);
+	put_name_label(writer, "pod", container->pod);
+	put_name_label(writer, "namespace", container->pod_namespace);
+	put_name_label(writer, "cgroup", process->cgroup);
+	put_name_label(writer, "process", process->name);
+	put_name_label(writer, "thread", thread->name);
 	if (process->pid)
 		put_id_label(writer, "pid", process->pid);
 	if (thread->tid)
@@ -383,12 +394,14 @@ struct error *pprof_write(const struct profile *profile, const struct write_opti
 				       .uses_function = uses_function,
 				       .module_ends = module_ends };
 
+	writer.string_indexes = xcalloc(profile->strings.strings.len, sizeof(*writer.string_indexes));
 	string_index(&writer, "");
 	write_types(&writer);
 	find_sites(&writer);
 	write_samples(&writer, view_groups_by(options->view, GROUP_CPU));
 	write_tables(&writer);
 
+	free(writer.string_indexes);
 	interner_free(&writer.strings);
 	INTERNED_FREE(&writer.locations);
 	INTERNED_FREE(&writer.ranged_mappings);
