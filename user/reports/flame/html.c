@@ -1,5 +1,5 @@
 /* The flame graph as a page: the whole call tree as JSON, and the script that draws it. */
-#include "base/embed.h"
+#include "reports/flame/embed.h"
 #include "reports/flame/flame.h"
 #include "reports/readable.h"
 

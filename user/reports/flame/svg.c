@@ -1,8 +1,8 @@
 /* The flame graph as SVG. It is a whole picture without its script, which adds zoom and search. */
 #include <math.h>
 
-#include "base/embed.h"
 #include "reports/call_tree.h"
+#include "reports/flame/embed.h"
 #include "reports/flame/flame.h"
 #include "reports/readable.h"
 
