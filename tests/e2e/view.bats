@@ -34,6 +34,14 @@ serve() {
 	wait "$PID"
 }
 
+@test "the shape options change the stacks that are served" {
+	printf '%s\n' 'main;parse 30' 'main;render 20' 'main;rare 1' >in.folded
+	serve --no-open --group-by state --invert --min 10 in.folded
+	curl -fsS -o got.json.gz "$URL"
+	run -0 "$EBPROF" report -f folded --group-by none got.json.gz
+	assert_equal "$output" "$(printf '[running];%s\n' '[more frames, left out] 1' 'parse;main 30' 'render;main 20')"
+}
+
 @test "nothing but the token's path is served, or open to other origins" {
 	serve --no-open in.folded
 	for path in / /profile.json.gz /00000000000000000000000000000000/profile.json.gz "/${URL#*//*/}x"; do

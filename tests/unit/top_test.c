@@ -62,6 +62,45 @@ static void test_drilling_narrows_to_callers_and_back(void **state)
 	assert_pane(&top, PANE_PROCESSES, ">php=450");
 }
 
+static void test_keys_replace_the_processes_and_min_drops_rows(void **state)
+{
+	CLEANUP(top_state_free) struct top_state top = { 0 };
+
+	(void)state;
+	assert_null(view_set_group_by(&top.query.shape, "process,tid"));
+	top.query.shape.min_percent = 20;
+	top_state_show(&top, two_containers(200));
+	assert_pane(&top, PANE_PROCESSES, "php / 1=400 pg / 3=200");
+	assert_pane(&top, PANE_FUNCTIONS, "copy=600 main=0 render=0 scan=0");
+	press(&top, "\tj\n");
+	assert_pane(&top, PANE_FUNCTIONS, ">copy=200 main=0 scan=0");
+}
+
+static void test_lines_split_a_function(void **state)
+{
+	CLEANUP(top_state_free) struct top_state top = { .query.shape.lines = true };
+	struct profile *profile = sketch_profile(1);
+	struct profile_function add = { profile_string(profile, "add"),
+					.file = profile_string(profile, "/src/a.c") };
+	thread_id thread = sketch_thread(profile, "app", 1, 1, 0);
+
+	(void)state;
+	for (uint32_t line = 1; line <= 2; line++) {
+		frame_id frame = profile_frame(
+			profile,
+			(struct profile_frame){ NO_ADDRESS, profile_function(profile, add), .line = line });
+		stack_id stack =
+			profile_stack(profile, sketch_stack(profile, line == 1 ? "first" : "second"), frame);
+
+		profile_add_sample(profile,
+				   (struct profile_sample){ { thread, .stack = stack }, .weight = line });
+	}
+	top_state_show(&top, profile);
+	assert_pane(&top, PANE_FUNCTIONS, "add (a.c:2)=2 add (a.c:1)=1 second=0 first=0");
+	press(&top, "\t\n");
+	assert_pane(&top, PANE_CALLERS, ">second=2");
+}
+
 static void test_a_moved_cursor_follows_its_row(void **state)
 {
 	CLEANUP(top_state_free) struct top_state top = { 0 };
@@ -88,6 +127,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_drilling_narrows_to_callers_and_back),
+		cmocka_unit_test(test_keys_replace_the_processes_and_min_drops_rows),
+		cmocka_unit_test(test_lines_split_a_function),
 		cmocka_unit_test(test_a_moved_cursor_follows_its_row),
 		cmocka_unit_test(test_a_search_takes_command_keys_as_text),
 	};

@@ -39,8 +39,11 @@ static struct error *convert(struct view *view, const struct arguments *argument
 		outputs_warn_of_losses(whole, part, view);
 		view_options_warn(view);
 	}
+
+	CLEANUP(profile_free_indirect) struct profile *reshaped = view_reshape(part ?: whole, view);
+
 	output_open_memory(&out, content, true);
-	TRY(format_named("firefox")->write(part ?: whole, &(struct write_options){ .view = view }, &out));
+	TRY(format_named("firefox")->write(reshaped ?: part ?: whole, &(struct write_options){ .view = view }, &out));
 	return output_commit(&out);
 }
 

@@ -35,6 +35,7 @@ struct grower {
 	struct branch_order order;
 	double *weight_before; /* by position in `order.sorted` */
 	double min_weight;
+	bool marks_pruned;
 	VEC(struct node) nodes;     /* parents come first */
 	VEC(struct open_node) open; /* a heap of those whose children are not yet known */
 	uint32_t *last_nodes;       /* by position in the list */
@@ -114,8 +115,14 @@ static size_t end_of_child(const struct grower *grower, size_t first, size_t end
 	return end;
 }
 
+static uint32_t add_marker(struct grower *grower, uint32_t parent)
+{
+	return add_node(grower, parent, profile_label(grower->branches->names, LEFT_OUT_FRAME_NAME), 0, 0);
+}
+
 static void add_children(struct grower *grower, uint32_t index)
 {
+	uint32_t marker = 0;
 	size_t depth = grower->nodes.items[index].depth, node_end = grower->nodes.items[index].end;
 
 	for (size_t first = settle_self(grower, index), end; first < node_end; first = end) {
@@ -125,8 +132,10 @@ static void add_children(struct grower *grower, uint32_t index)
 
 		double weight = grower->weight_before[end] - grower->weight_before[first];
 
+		if (weight < grower->min_weight && grower->marks_pruned && !marker)
+			marker = add_marker(grower, index);
 		if (weight < grower->min_weight)
-			settle(grower, index, first, end, false);
+			settle(grower, marker ?: index, first, end, grower->marks_pruned);
 		else
 			push_open(grower, (struct open_node){ weight / (double)(depth + 1),
 							      add_node(grower, index, frame, first, end) });
@@ -138,10 +147,7 @@ static void leave_children_out(struct grower *grower, uint32_t index)
 	size_t first = settle_self(grower, index), end = grower->nodes.items[index].end;
 
 	if (first < end)
-		settle(grower,
-		       add_node(grower, index, profile_label(grower->branches->names, LEFT_OUT_FRAME_NAME), 0,
-				0),
-		       first, end, true);
+		settle(grower, add_marker(grower, index), first, end, true);
 }
 
 static void grow(struct grower *grower, size_t spare_nodes)
@@ -272,8 +278,13 @@ static void number_nodes(struct grower *grower, struct shaped_stacks *shaped)
 
 		node->id = profile_stack(shaped->names, nodes[node->parent].id, node->frame);
 	}
-	VEC_EACH(node, &grower->nodes)
-		shaped->nodes.items[node->id] = (struct shaped_node){ node->self, node->total, node->line };
+	/* A profile that was pruned before has a marker of its own, which becomes one node with ours. */
+	VEC_EACH(node, &grower->nodes) {
+		shaped->nodes.items[node->id].self += node->self;
+		shaped->nodes.items[node->id].total += node->total;
+		shaped->nodes.items[node->id].line = node->line;
+	}
+	shaped->nodes.len = shaped->names->stacks.len;
 }
 
 void branches_grow_tree(struct branches *branches, struct tree_request request, struct shaped_stacks *shaped)
@@ -283,6 +294,7 @@ void branches_grow_tree(struct branches *branches, struct tree_request request, 
 	AUTO_FREE uint32_t *last_nodes = xcalloc(count, sizeof(*last_nodes));
 	struct grower grower = { branches, .weight_before = weight_before, .last_nodes = last_nodes };
 
+	grower.marks_pruned = request.marks_pruned;
 	branch_order_build(&grower.order, branches, request.invert);
 	for (size_t at = 0; at < count; at++)
 		weight_before[at + 1] = weight_before[at] + branch_at(&grower, at)->weight;

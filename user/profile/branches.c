@@ -12,6 +12,7 @@ struct shaper {
 	uint32_t *frames; /* by source frame: one more than its id in `names`, or 0 */
 	stack_id *stacks; /* by source stack: its id in `names`, or 0 */
 	INTERNED(struct branch) branches;
+	uint32_t *by_entry; /* or NULL */
 	VEC(stack_id) path;
 };
 
@@ -157,6 +158,8 @@ static void gather_branches(struct shaper *shaper)
 		id = INTERN_BY_PREFIX(&shaper->branches, &branch,
 				      offsetof(struct branch, source) + sizeof(stack_id));
 		shaper->branches.items[id].weight += entry.weight;
+		if (shaper->by_entry)
+			shaper->by_entry[i] = id;
 	}
 	INTERNED_FREE(&known);
 }
@@ -200,17 +203,34 @@ static int compare_branches(const void *left, const void *right)
 	return COMPARE(pack_pair(a->leading, a->source), pack_pair(b->leading, b->source));
 }
 
-void view_branches(const struct profile *profile, const struct view *view, struct branches *branches)
+static void sort_branches(struct shaper *shaper)
+{
+	size_t count = shaper->branches.len;
+	AUTO_FREE uint32_t *new_positions = xcalloc(count, sizeof(*new_positions));
+
+	/* `stack` is not in use yet, and carries the old position through the sort. */
+	for (size_t i = 0; i < count; i++)
+		shaper->branches.items[i].stack = i;
+	VEC_SORT(&shaper->branches, compare_branches);
+	for (size_t i = 0; i < count; i++)
+		new_positions[shaper->branches.items[i].stack] = i;
+	for (size_t i = 0; shaper->by_entry && i < profile_weight_count(shaper->profile); i++)
+		shaper->by_entry[i] = new_positions[shaper->by_entry[i]];
+}
+
+static void make_branches(const struct profile *profile, const struct view *view, struct branches *branches,
+			  uint32_t *by_entry)
 {
 	AUTO_FREE uint32_t *frames = xcalloc(profile->frames.len, sizeof(*frames));
 	AUTO_FREE stack_id *stacks = xcalloc(profile->stacks.len, sizeof(*stacks));
 	struct shaper shaper = { profile, view, profile_new(), .frames = frames, .stacks = stacks };
 
+	shaper.by_entry = by_entry;
 	copier_init(&shaper.copier, shaper.names, profile);
 	copier_facts(&shaper.copier);
 	gather_branches(&shaper);
 	id_index_free(&shaper.branches.index);
-	VEC_SORT(&shaper.branches, compare_branches);
+	sort_branches(&shaper);
 	VEC_EACH(branch, &shaper.branches)
 		branch->stack = place_stack(&shaper, branch->source);
 	*branches =
@@ -218,6 +238,20 @@ void view_branches(const struct profile *profile, const struct view *view, struc
 				   { shaper.branches.items, shaper.branches.len, shaper.branches.capacity } };
 	copier_free(&shaper.copier);
 	VEC_FREE(&shaper.path);
+}
+
+void view_branches(const struct profile *profile, const struct view *view, struct branches *branches)
+{
+	make_branches(profile, view, branches, NULL);
+}
+
+uint32_t *view_branches_by_entry(const struct profile *profile, const struct view *view,
+				 struct branches *branches)
+{
+	uint32_t *by_entry = xcalloc(profile_weight_count(profile), sizeof(*by_entry));
+
+	make_branches(profile, view, branches, by_entry);
+	return by_entry;
 }
 
 void branches_free(struct branches *branches)

@@ -34,6 +34,10 @@ struct branches {
 void view_branches(const struct profile *profile, const struct view *view, struct branches *branches);
 void branches_free(struct branches *branches);
 
+/* The same, and returns each entry's position in `list`, for the caller to free. See profile_weight_at(). */
+NEVER_NULL uint32_t *view_branches_by_entry(const struct profile *profile, const struct view *view,
+					    struct branches *branches);
+
 /* Returns the new stack for `frame` below `parent`, which is a new stack too. */
 typedef stack_id branch_step(void *context, struct profile *names, stack_id parent, frame_id frame);
 
@@ -93,6 +97,7 @@ struct tree_request {
 	 * and light nodes give way first, to one called LEFT_OUT_FRAME_NAME.
 	 */
 	size_t spare_nodes;
+	bool marks_pruned;                /* what `min_percent` prunes gives way to that node too */
 	const struct profile *lines_from; /* the branches' source, to fill in `line`; or NULL */
 };
 

@@ -30,6 +30,12 @@ function_id copier_function(struct copier *copier, function_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
 container_id copier_container(struct copier *copier, container_id id);
 
+/* Makes `stack` of `into` the copy of `source`, from now on. */
+static inline void copier_map_stack(struct copier *copier, stack_id source, stack_id stack)
+{
+	copier->stacks[source] = stack + 1;
+}
+
 /* Replaces the extra values of `into`, which has no samples yet, by those of `from`. Before entries are
  * copied, call this or fill `value_sources`. */
 void copier_all_values(struct copier *copier);

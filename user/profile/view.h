@@ -76,6 +76,13 @@ bool view_has_filters(const struct view *view, const struct profile *profile);
  */
 NEVER_NULL struct profile *view_filter(const struct profile *profile, const struct view *view);
 
+/*
+ * For a viewer that knows nothing of views: a copy whose stacks have the leading frames of explicit keys,
+ * lines in their names under `lines`, and no node below `min_percent`. NULL if it asks for none of
+ * these.
+ */
+struct profile *view_reshape(const struct profile *profile, const struct view *view);
+
 /* Appends the cleaned name of a frame of `names`: "parse", or with a line "parse (json.c:120)". */
 void view_append_frame_name(struct buffer *buffer, const struct profile *names, frame_id id);
 

@@ -41,11 +41,6 @@ typedef VEC(struct function_cost) function_costs;
 void call_tree_function_costs(const struct profile *profile, const double *self, bool by_line,
 			      function_costs *costs);
 
-static inline function_id call_tree_function(const struct profile *profile, stack_id stack)
-{
-	return profile->frames.items[profile->stacks.items[stack].frame].function;
-}
-
 /* The share below which the tree and the call graph leave things out. */
 static inline double call_tree_min_percent(const struct view *view)
 {

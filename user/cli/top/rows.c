@@ -6,6 +6,12 @@
 #include "reports/call_tree.h"
 #include "reports/readable.h"
 
+struct group {
+	const char *name; /* NULL until it is first needed */
+	bool is_chosen;
+	double weight;
+};
+
 struct builder {
 	struct top_rows *rows;
 	const struct profile *profile;
@@ -13,6 +19,11 @@ struct builder {
 	struct hashmap row_by_key; /* pane and text id, to index + 1 */
 	double *by_process;
 	double *by_stack;
+
+	/* With keys to group by, their leading frames take the place of processes. */
+	struct branches groups;
+	uint32_t *branch_by_entry;
+	struct group *by_leading;
 };
 
 static const char *keep(struct builder *builder, const char *text)
@@ -55,11 +66,33 @@ static bool is_chosen(const struct builder *builder, const struct profile_proces
 	VEC_EACH(choice, &builder->query->choices) {
 		if (choice->pane == PANE_CONTAINERS && strcmp(choice->key, container) != 0)
 			return false;
-		if (choice->pane == PANE_PROCESSES && strcmp(choice->key, alone) != 0 &&
-		    strcmp(choice->key, by_name) != 0)
+		if (choice->pane == PANE_PROCESSES && !builder->by_leading &&
+		    strcmp(choice->key, alone) != 0 && strcmp(choice->key, by_name) != 0)
 			return false;
 	}
 	return true;
+}
+
+static struct group *group_of(struct builder *builder, size_t entry)
+{
+	const struct profile *names = builder->groups.names;
+	stack_id leading = builder->groups.list.items[builder->branch_by_entry[entry]].leading;
+	struct group *group = &builder->by_leading[leading];
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	const char *labels[GROUP_KEY_COUNT];
+	size_t count = 0;
+
+	if (group->name)
+		return group;
+	for (; leading; leading = names->stacks.items[leading].parent)
+		labels[count++] = profile_text(names, profile_leaf(names, leading)->name);
+	while (count--)
+		buffer_printf(&name, "%s%s", labels[count], count ? " / " : "");
+	group->name = keep(builder, name.len ? name.data : "[unknown]");
+	group->is_chosen = true;
+	VEC_EACH(choice, &builder->query->choices)
+		group->is_chosen &= choice->pane != PANE_PROCESSES || !strcmp(choice->key, group->name);
+	return group;
 }
 
 /* A wait counts for the program's function that waits. */
@@ -74,9 +107,13 @@ static void add_up(struct builder *builder)
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
 		process_id process = profile->threads.items[total.key.thread].process;
+		struct group *group = builder->by_leading ? group_of(builder, i) : NULL;
 
-		if (!chosen[process])
+		if (!chosen[process] || (group && !group->is_chosen))
 			continue;
+		if (group)
+			group->weight += total.weight;
+
 		stack_id site = total.key.state == STATE_RUNNING ? 0 : waits[total.key.stack].site;
 
 		builder->by_process[process] += total.weight;
@@ -146,11 +183,32 @@ static void list_processes(struct builder *builder)
 	}
 }
 
-static struct top_row *function_row(struct builder *builder, enum top_pane pane,
-				    const struct profile_function *function)
+static void list_groups(struct builder *builder)
+{
+	for (stack_id id = 0; builder->query->shape.key_count && id < builder->groups.names->stacks.len;
+	     id++) {
+		const struct group *group = &builder->by_leading[id];
+
+		if (group->weight <= 0)
+			continue;
+
+		struct top_row *row = row_for(builder, PANE_PROCESSES, group->name, group->name);
+
+		row->self += group->weight;
+		row->detail = "";
+	}
+}
+
+/* `line` is 0 for the whole function. */
+static struct top_row *function_row(struct builder *builder, enum top_pane pane, function_id id,
+				    uint32_t line)
 {
 	const struct profile *profile = builder->profile;
-	const char *name = profile_text(profile, function->name);
+	const struct profile_function *function = &profile->functions.items[id];
+	const char *own_name = profile_text(profile, function->name);
+	AUTO_FREE char *name = line ? xasprintf("%s (%s:%u)", own_name,
+						basename(profile_text(profile, function->file)), line)
+				    : xstrdup(own_name);
 	const char *place = readable_place(profile, function);
 	AUTO_FREE char *key = xasprintf("%s\n%s\n%s", name, place, profile_text(profile, function->file));
 	struct top_row *row = row_for(builder, pane, key, name);
@@ -163,10 +221,9 @@ static void list_functions(struct builder *builder)
 {
 	function_costs costs = { 0 };
 
-	call_tree_function_costs(builder->profile, builder->by_stack, false, &costs);
+	call_tree_function_costs(builder->profile, builder->by_stack, builder->query->shape.lines, &costs);
 	VEC_EACH(cost, &costs) {
-		struct top_row *row = function_row(builder, PANE_FUNCTIONS,
-						   &builder->profile->functions.items[cost->function]);
+		struct top_row *row = function_row(builder, PANE_FUNCTIONS, cost->function, cost->line);
 
 		row->self += cost->self;
 		row->total += cost->total;
@@ -187,11 +244,11 @@ static bool climb(const struct builder *builder, const char *const *keys, stack_
 						interner_add(&builder->rows->texts, choice->key));
 
 		while (choice->pane == PANE_FUNCTIONS && *stack &&
-		       keys[call_tree_function(profile, *stack)] != key)
+		       keys[profile->stacks.items[*stack].frame] != key)
 			*stack = profile->stacks.items[*stack].parent;
-		if (!*stack || keys[call_tree_function(profile, *stack)] != key)
+		if (!*stack || keys[profile->stacks.items[*stack].frame] != key)
 			return false;
-		while (*stack && keys[call_tree_function(profile, *stack)] == key)
+		while (*stack && keys[profile->stacks.items[*stack].frame] == key)
 			*stack = profile->stacks.items[*stack].parent;
 	}
 	return true;
@@ -200,10 +257,12 @@ static bool climb(const struct builder *builder, const char *const *keys, stack_
 static void list_callers(struct builder *builder)
 {
 	const struct profile *profile = builder->profile;
-	AUTO_FREE const char **keys = xcalloc(profile->functions.len + 1, sizeof(char *));
+	AUTO_FREE const char **keys = xcalloc(profile->frames.len, sizeof(char *));
 
-	for (function_id id = 0; id < profile->functions.len; id++)
-		keys[id] = function_row(builder, PANE_CALLERS, &profile->functions.items[id])->key;
+	for (frame_id id = 0; id < profile->frames.len; id++)
+		keys[id] = function_row(builder, PANE_CALLERS, profile->frames.items[id].function,
+					builder->query->shape.lines ? profile->frames.items[id].line : 0)
+				   ->key;
 	builder->rows->weight = 0;
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		stack_id caller = id;
@@ -212,7 +271,7 @@ static void list_callers(struct builder *builder)
 			continue;
 		builder->rows->weight += builder->by_stack[id];
 		if (caller)
-			row_for(builder, PANE_CALLERS, keys[call_tree_function(profile, caller)], "")->self +=
+			row_for(builder, PANE_CALLERS, keys[profile->stacks.items[caller].frame], "")->self +=
 				builder->by_stack[id];
 	}
 }
@@ -231,12 +290,13 @@ static int by_total(const void *left, const void *right)
 	return COMPARE(b->total, a->total) ?: by_self(a, b);
 }
 
-static void filter_and_sort(top_row_list *list, const struct top_query *query)
+static void filter_and_sort(top_row_list *list, const struct top_query *query, double whole)
 {
 	size_t kept = 0;
 
 	VEC_EACH(row, list) {
 		if (row->self + row->total > 0 &&
+		    100 * MAX(row->self, row->total) >= query->shape.min_percent * whole &&
 		    (strcasestr(row->name, query->search) || strcasestr(row->detail, query->search)))
 			list->items[kept++] = *row;
 	}
@@ -252,18 +312,25 @@ void top_rows_build(struct top_rows *rows, const struct profile *profile, const 
 	enum top_pane first = query->choices.len ? VEC_LAST(&query->choices).pane + 1 : PANE_CONTAINERS;
 
 	top_rows_free(rows);
+	if (query->shape.has_group_by) {
+		builder.branch_by_entry = view_branches_by_entry(profile, &query->shape, &builder.groups);
+		builder.by_leading = xcalloc(builder.groups.names->stacks.len, sizeof(struct group));
+	}
 	add_up(&builder);
 	if (first <= PANE_CONTAINERS)
 		list_containers(&builder);
 	if (first <= PANE_PROCESSES)
-		list_processes(&builder);
+		(builder.by_leading ? list_groups : list_processes)(&builder);
 	if (first <= PANE_FUNCTIONS)
 		list_functions(&builder);
 	else
 		list_callers(&builder);
 	for (enum top_pane pane = 0; pane < PANE_COUNT; pane++)
-		filter_and_sort(&rows->panes[pane], query);
+		filter_and_sort(&rows->panes[pane], query, rows->weight);
 	hashmap_free(&builder.row_by_key);
+	branches_free(&builder.groups);
+	free(builder.branch_by_entry);
+	free(builder.by_leading);
 }
 
 void top_rows_free(struct top_rows *rows)

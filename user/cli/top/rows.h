@@ -1,7 +1,7 @@
 /* The rows of `top`: containers, processes, functions and callers, within the user's selection. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/view.h"
 
 enum top_pane {
 	PANE_CONTAINERS,
@@ -19,6 +19,7 @@ struct top_choice {
 };
 
 struct top_query {
+	struct view shape;              /* its keys, `lines` and `min_percent`; a borrowed copy */
 	VEC(struct top_choice) choices; /* in the order of their panes; only callers repeat */
 	const char *search;             /* rows must contain it, in any case */
 	bool by_name;                   /* one row for all processes of a name */

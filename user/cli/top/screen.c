@@ -183,16 +183,19 @@ static void draw_pane(const struct top_state *state, enum top_pane pane, size_t 
 		[PANE_FUNCTIONS] = { .name = "Function", .detail = "Module" },
 		[PANE_CALLERS] = { .name = "Caller", .detail = "Module" },
 	};
+	static const struct top_row group_heading = { .name = "Group", .detail = "" };
+	bool is_grouped = pane == PANE_PROCESSES && state->query.shape.has_group_by;
 	const top_row_list *list = &state->rows.panes[pane];
 	size_t room = MAX(COLS - FIGURE_COLUMNS, 24), cursor = pane == state->pane ? state->cursor : 0;
-	size_t name_columns = pane < PANE_FUNCTIONS ? MAX(room / 4, 15) : room - MIN(room / 3, 26);
+	size_t name_columns =
+		pane < PANE_FUNCTIONS && !is_grouped ? MAX(room / 4, 15) : room - MIN(room / 3, 26);
 	size_t first = cursor + 2 > height ? cursor + 2 - height : 0;
 	bool has_total = pane == PANE_FUNCTIONS;
 
 	draw_cells(y, A_BOLD | COLOR_PAIR(PAIR_HEADING),
 		   (const char *[]){ has_total ? "Self" : "Share", rate_title(state->profile),
 				     has_total ? "Total" : "" },
-		   &headings[pane], name_columns);
+		   is_grouped ? &group_heading : &headings[pane], name_columns);
 	for (size_t i = first; i < list->len && i - first + 1 < height; i++) {
 		const struct top_row *row = &list->items[i];
 		struct figure share = readable_share(row->self, state->rows.weight);

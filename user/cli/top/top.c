@@ -194,6 +194,9 @@ static struct error *plan(struct top_settings *settings, struct top *top)
 				  "shorten it, or raise --refresh");
 	record->max_samples = MAX_TIMED_SAMPLES / top->max_slices;
 	record->symbols.wants_inlined = !settings->view.no_inline;
+	record->symbols.wants_lines |= settings->view.lines;
+	record->keeps_cpus = view_groups_by(&settings->view, GROUP_CPU);
+	top->state.query.shape = settings->view;
 	TRY(recording_check(&settings->recording));
 	return top_screen_check();
 }
