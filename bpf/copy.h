@@ -30,8 +30,7 @@ WALK_FUNCTION(copy_page, scratch)
 		size = scratch->copy_to - address;
 	scratch->copy_from += size;
 	OPAQUE(size);
-	if (size > MAX_ATTACHMENT_BYTES ||
-	    bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)address))
+	if (size > MAX_ATTACHMENT_BYTES || !read_user(scratch, scratch->attachment_bytes, size, address))
 		return true;
 	scratch->copy_budget -= size;
 	return emit_attachment(scratch, ATTACHMENT_STACK, address, size);
@@ -46,33 +45,24 @@ static __always_inline void copy_range(struct scratch *scratch, __u64 from, __u6
 	copy_pages(scratch);
 }
 
-/* 0 if it cannot be read. */
-static __always_inline __u64 user_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
-
 /* Go's record of the thread, if `g` is a goroutine; else 0. It and its first goroutine point at each other.
  */
-static __always_inline __u64 go_thread_of(__u64 g)
+static __always_inline __u64 go_thread_of(struct scratch *scratch, __u64 g)
 {
-	__u64 m = user_word(g + GO_G_M);
+	__u64 m = user_word(scratch, g + GO_G_M);
 
-	return m && user_word(user_word(m + GO_M_G0) + GO_G_M) == m ? m : 0;
+	return m && user_word(scratch, user_word(scratch, m + GO_M_G0) + GO_G_M) == m ? m : 0;
 }
 
 /* Its record and its stack, if `g` is a goroutine of the thread `m`. */
 WALK_FUNCTION(copy_goroutine, scratch, m, g)
 {
-	if (user_word(g + GO_G_M) != m)
+	if (user_word(scratch, g + GO_G_M) != m)
 		return 0;
 
-	__u64 low = user_word(g + GO_G_STACK_LOW);
-	__u64 high = user_word(g + GO_G_STACK_HIGH);
-	__u64 saved_sp = user_word(g + GO_G_SCHED_SP);
+	__u64 low = user_word(scratch, g + GO_G_STACK_LOW);
+	__u64 high = user_word(scratch, g + GO_G_STACK_HIGH);
+	__u64 saved_sp = user_word(scratch, g + GO_G_SCHED_SP);
 	/* A call into the vDSO saves no stack pointer there, so an old one may be found. */
 	__u64 from = high - low <= GO_STACK_REACH ? low
 		     : saved_sp                   ? saved_sp - STACK_RED_ZONE
@@ -87,15 +77,16 @@ WALK_FUNCTION(copy_goroutine, scratch, m, g)
 WALK_FUNCTION(copy_go_stacks, scratch)
 {
 	/* C code may have another use for the register. On x86-64, Go has the goroutine in TLS too. */
-	__u64 m = go_thread_of(scratch->state.registers[REGISTER_GOROUTINE])
-			  ?: go_thread_of(user_word(scratch->record.thread_pointer - sizeof(__u64)));
+	__u64 m = go_thread_of(scratch, scratch->state.registers[REGISTER_GOROUTINE])
+			  ?: go_thread_of(scratch,
+					  user_word(scratch, scratch->record.thread_pointer - sizeof(__u64)));
 
 	if (!m)
 		return 0;
 	copy_range(scratch, m + GO_M_CURG_FIRST, m + GO_M_CURG_LAST + sizeof(__u64));
 	for (int offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += sizeof(__u64))
-		copy_goroutine(scratch, m, user_word(m + offset));
-	return copy_goroutine(scratch, m, user_word(m + GO_M_G0));
+		copy_goroutine(scratch, m, user_word(scratch, m + offset));
+	return copy_goroutine(scratch, m, user_word(scratch, m + GO_M_G0));
 }
 
 static __always_inline void copy_stack(struct scratch *scratch, const struct task_struct *task)
@@ -111,7 +102,7 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 	__u64 signal_stack = TASK_READ(task, sas_ss_sp);
 	__u64 signal_stack_size = TASK_READ(task, sas_ss_size);
 
-	read_code(&scratch->state);
+	read_code(scratch);
 	bpf_probe_read_kernel(scratch->attachment_bytes, sizeof(scratch->state), &scratch->state);
 	if (!emit_attachment(scratch, ATTACHMENT_REGISTERS, 0, sizeof(scratch->state)))
 		return;

@@ -21,7 +21,19 @@ int read_pid_namespace(void *context __attribute__((unused)))
 	shared->pid_level = BPF_CORE_READ(pid, level);
 	shared->pid_namespace = pid_at_level((__u64)pid, shared->pid_level).namespace;
 	shared->own_exec_id = BPF_CORE_READ(task, self_exec_id);
+	shared->own_page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
 	return 0;
+}
+
+/* Run by the profiler at the start, with an address and a size, to learn what the kernel does not publish. */
+SEC("raw_tp")
+int read_kernel_memory(const __u64 *arguments)
+{
+	struct bpf_control *shared = element(&control, 0);
+	__u64 size = arguments[1];
+
+	return shared && size <= sizeof(shared->kernel_bytes) &&
+	       !bpf_probe_read_kernel(shared->kernel_bytes, size, (const void *)arguments[0]);
 }
 
 /*

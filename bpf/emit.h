@@ -16,7 +16,7 @@ static __always_inline void copy_arguments(struct scratch *scratch, const struct
 	OPAQUE(size);
 	if (size > MAX_ARGUMENT_BYTES)
 		size = MAX_ARGUMENT_BYTES;
-	if (!bpf_probe_read_user(scratch->attachment_bytes, size, (const void *)start))
+	if (read_user(scratch, scratch->attachment_bytes, size, start))
 		emit_attachment(scratch, ATTACHMENT_ARGUMENTS, size, (size + 7) & ~7ULL);
 }
 

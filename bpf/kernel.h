@@ -60,6 +60,7 @@ struct mm_struct___seqcount {
 
 struct mm_struct {
 	unsigned long exec_vm;
+	void *pgd;
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;

@@ -20,6 +20,16 @@ struct stack_memory {
 	__u8 bytes[STACK_WINDOW + 8];
 };
 
+/* A read of user memory through the kernel's direct map. */
+struct direct_read {
+	__u64 root;
+	__u64 address;
+	__u64 size;
+	__u64 done;
+	struct page_lookup page;
+	__u8 bytes[SMALLEST_PAGE];
+};
+
 struct cached_rule {
 	__u64 addr;
 	__u64 list_version;
@@ -46,6 +56,7 @@ struct scratch {
 	__u64 copy_budget;
 	__u64 v1_set; /* whose cgroup the record's cgroup_v1_id is */
 	__u64 v1_kernel_tid;
+	struct direct_read direct;
 	struct stack_memory window;
 	struct sample_record record;
 	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];

@@ -8,10 +8,9 @@ typedef struct scratch runtime_host;
 
 #define HOST_READS_LATE false
 
-static __always_inline bool host_read(runtime_host *host __attribute__((unused)), void *to, __u64 size,
-				      __u64 address)
+static __always_inline bool host_read(runtime_host *host, void *to, __u64 size, __u64 address)
 {
-	return !bpf_probe_read_user(to, size, (const void *)address);
+	return read_user(host, to, size, address);
 }
 
 static __always_inline bool host_read_stack(runtime_host *host, __u64 address, __u64 *word)

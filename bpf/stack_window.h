@@ -1,7 +1,7 @@
 /* Reading the user stack through a window, so that one helper call serves many frames. */
 #pragma once
 
-#include "bpf/functions.h"
+#include "bpf/user_memory.h"
 
 static __always_inline __u64 window_word(const struct stack_memory *window, __u64 offset)
 {
@@ -22,7 +22,11 @@ WALK_FUNCTION(move_window, scratch, address)
 		size = sizeof(__u64);
 	window->start = address;
 	window->word_limit = 0;
-	if (bpf_probe_read_user(window->bytes, size, (const void *)address))
+	/* As read_user(), but without its call: this function is at the end of the longest chains of calls.
+	 */
+	if (bpf_probe_read_user(window->bytes, size, (const void *)address) &&
+	    (!read_directly_body(scratch, size, address) ||
+	     bpf_probe_read_kernel(window->bytes, size, scratch->direct.bytes)))
 		return false;
 	window->word_limit = size - (sizeof(__u64) - 1);
 	return true;

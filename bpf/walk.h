@@ -26,11 +26,13 @@ WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 	return 0;
 }
 
-static __always_inline void read_code(struct unwind_state *state)
+static __always_inline void read_code(struct scratch *scratch)
 {
+	struct unwind_state *state = &scratch->state;
+
 	if (state->interrupted)
-		state->has_code = !bpf_probe_read_user(state->code, sizeof(state->code),
-						       (const void *)(state->pc - CODE_BEFORE_PC));
+		state->has_code =
+			read_user(scratch, state->code, sizeof(state->code), state->pc - CODE_BEFORE_PC);
 }
 
 static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
@@ -71,7 +73,7 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 		rule = &scratch->runtime.rule;
 	}
 	if (rule->kind == UNWIND_FRAME_POINTER)
-		read_code(state);
+		read_code(scratch);
 	return unwind_step(state, rule, &scratch->window);
 }
 

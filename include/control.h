@@ -7,6 +7,8 @@
 #define MAX_SYMBOL_SIZE 256
 #define MAX_PID (4 * 1024 * 1024)
 #define MAX_CPU_COUNT 8192
+#define SMALLEST_PAGE 4096
+#define KERNEL_READ_BYTES 256
 #define WAIT_SLOTS 8192
 
 enum filter_kind {
@@ -48,7 +50,32 @@ struct bpf_config {
 	__u8 user_stacks;
 	__u8 frame_pointers_only;
 	__u8 wakers;
-	__u8 has_task_helpers; /* bpf_get_current_task_btf and bpf_task_pt_regs */
+	__u8 has_task_helpers;  /* bpf_get_current_task_btf and bpf_task_pt_regs */
+	__u8 reads_page_tables; /* where a read of user memory has failed */
+	__u8 address_bits;      /* of a user address */
+};
+
+/* How this kernel's page tables are read; see include/page_tables.h. */
+struct page_table_layout {
+	__u64 direct_map;    /* a page's address in the kernel, minus its physical address */
+	__u64 physical_end;  /* of all memory */
+	__u64 physical_mask; /* the bits of an entry that hold a physical address */
+	__u64 table_mask;    /* these bits of a valid entry have table_value if it points to a table */
+	__u64 table_value;
+	/* The next three are about entries that are not valid. */
+	__u64 inaccessible_bit; /* the page is in memory all the same */
+	__u64 inverted_bits;    /* of such a page's address */
+	__u64 not_swap_bits;    /* the top of the swap type: migration and markers use the highest types */
+	__u8 page_shift;
+	__u8 address_bits;
+	__u8 levels; /* 0 if the layout is unknown */
+};
+
+struct page_lookup {
+	__u64 kernel_addr; /* of the same byte */
+	/* The last entry that was read. The page is the process's only for as long as this is unchanged. */
+	__u64 entry_addr;
+	__u64 entry;
 };
 
 /* Changes during the run. */
@@ -59,9 +86,12 @@ struct bpf_control {
 	__u32 own_exec_id;
 	__u32 registers_offset; /* in a kernel stack; from the `find_user_registers` program */
 	__u32 wake_on_copy;     /* set by the drain before a long sleep, cleared by the copy that wakes it */
-	char symbol[MAX_SYMBOL_SIZE];   /* from the `describe_address` program */
-	__u32 scan_wanted;              /* some wait has gone uncaptured since the last scan */
-	__u64 cpus[MAX_CPU_COUNT / 64]; /* whose waits are wanted */
+	char symbol[MAX_SYMBOL_SIZE]; /* from the `describe_address` program */
+	__u32 scan_wanted;            /* some wait has gone uncaptured since the last scan */
+	__u64 own_page_table;         /* the profiler's mm->pgd, from `read_pid_namespace` too */
+	struct page_table_layout page_tables;
+	__u8 kernel_bytes[KERNEL_READ_BYTES]; /* from the `read_kernel_memory` program */
+	__u64 cpus[MAX_CPU_COUNT / 64];       /* whose waits are wanted */
 };
 
 enum counter {

@@ -43,6 +43,7 @@ enum walk_stop {
 	STOP_NOT_CAPTURED,
 	STOP_EVENTS_LOST,
 	STOP_HEAP_FRAMES, /* the native frames are whole, but some of an interpreter's are missing */
+	STOP_SWAPPED,
 	STOP_COUNT,
 };
 
@@ -53,6 +54,7 @@ enum record_flag {
 	RECORD_BEGAN_UNSEEN = 8, /* a scanned wait of a thread that had not switched since the start */
 	RECORD_STEPPED = 16,  /* frames in a runtime's generated code were walked by that runtime's rules */
 	RECORD_NEW_CODE = 32, /* some of that code has not been reported before */
+	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
 };
 
 enum wait_state {

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "capture/bpf/rings.h"
 #include "capture/perf/events.h"
+#include "host/memory_layout.h"
 
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
 
@@ -43,6 +44,7 @@ static struct bpf_config configure(const struct capture_settings *settings)
 		.user_stacks = settings->user_stacks,
 		.frame_pointers_only = settings->frame_pointers_only,
 		.wakers = settings->wakers,
+		.reads_page_tables = memory_has_inaccessible_pages(),
 	};
 
 	_Static_assert(sizeof(config.cgroup_ids) == sizeof(settings->cgroup.ids),

@@ -19,6 +19,7 @@ struct error *check_bpf_programs(bool waits, uint64_t *steps)
 			.in_pid_namespace = true,
 			.kernel_stacks = true,
 			.user_stacks = true,
+			.reads_page_tables = true,
 			.wakers = waits,
 		},
 		.cpu_limit = 1,

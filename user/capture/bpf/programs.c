@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/vec.h"
+#include "capture/bpf/page_table_layout.h"
 #include "capture/bpf/walkers.h"
 
 enum {
@@ -119,6 +120,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 		config.ring_bytes /= 2;
 	config.slots_per_cpu = settings->waits ? 2 : 1;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
+	config.address_bits = memory_address_bits();
 	TRY(create_inner_maps(programs, &config));
 
 	size_map(programs, "rings", programs->ring_fds.len);
@@ -196,6 +198,28 @@ static struct error *connect_maps(struct programs *programs)
 	return NULL;
 }
 
+bool programs_read_kernel(void *programs, uint64_t address, void *to, size_t size)
+{
+	uint64_t arguments[] = { address, size };
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = arguments,
+					 .ctx_size_in = sizeof(arguments) };
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "read_kernel_memory")), &run) ||
+	    !run.retval)
+		return false;
+	memcpy(to, ((const struct programs *)programs)->control->kernel_bytes, size);
+	return true;
+}
+
+/* If this fails, a stack ends at an inaccessible page, and is counted as unreadable. */
+static void find_page_tables(struct programs *programs)
+{
+	struct kernel_reader kernel = { programs_read_kernel, programs };
+
+	page_table_layout_find(&kernel, programs->control->own_page_table, &programs->control->page_tables);
+}
+
 struct error *programs_load(const struct program_settings *settings, struct programs **programs)
 {
 	struct programs *loaded = NEW(struct programs);
@@ -211,6 +235,8 @@ struct error *programs_load(const struct program_settings *settings, struct prog
 	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, walks ? settings->runtimes : ~0U);
 
 	loaded->settings = NULL;
+	if (!error && settings->config.reads_page_tables)
+		find_page_tables(loaded);
 	if (error)
 		programs_free(TAKE(loaded));
 	*programs = loaded;

@@ -276,6 +276,9 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, record, asleep)
 				      : finish_copy(frames, process, sample);
+	if ((frames->stop == STOP_UNREADABLE || frames->stop == STOP_COPY_ENDED) &&
+	    (record->flags & RECORD_MET_SWAPPED_PAGE))
+		frames->stop = STOP_SWAPPED;
 	if (frames->stop == STOP_NO_RULE && frames->places.len > 1)
 		drop_caller_in_data(frames);
 	if (is_at_entry_point(frames))

@@ -171,7 +171,7 @@ RUNTIME_INLINE void python_send_code(runtime_host *host, __u64 id)
  * Sets walk->code_id. A freed code object's address, and those of its strings, soon serve another, so the id
  * is a hash of the very text that names it.
  */
-WALK_FUNCTION(python_read_code, host, address, position)
+RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address, __u64 position)
 {
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = python_state(host);
