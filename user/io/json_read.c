@@ -270,6 +270,7 @@ static struct error *build(struct builder *builder, struct input *in)
 		input_consume(in, consumed);
 		if (token == JSON_TOKEN_BROKEN || in->has_ended)
 			break;
+		TRY(input_check_growth(in, builder->tree_bytes));
 		TRY(read_more(in));
 	}
 	if (token == JSON_TOKEN_END)
