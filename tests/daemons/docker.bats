@@ -24,6 +24,9 @@ setup_file() {
 	done
 	docker run -d --network none --name web alpha /app "$FOREVER" "$REST"
 	docker run -d --network none --name db --cpus 0.02 beta /app "$FOREVER" "$REST"
+	for name in web db; do
+		wait_until test -e "/proc/$(docker inspect -f '{{.State.Pid}}' "$name")/root/dev/ready"
+	done
 }
 
 teardown_file() {
