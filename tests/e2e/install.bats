@@ -61,6 +61,17 @@ assert_main_job() {
 	assert_split "split;$ENTRY"
 }
 
+@test "the static binary passes its self-test, and reads debug sections that zstd has compressed" {
+	require_root
+	in_checkout static
+	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
+	run "$static" doctor
+	assert_matches "$output" 'self-test .* (9[0-9]|100)% with the exact stack'
+	"$ROOT/tools/compile-workload" . split -g -Wl,--compress-debug-sections=zstd
+	"$static" --lines -o out.folded -- ./split 100
+	assert_stack out.folded 'split[.]c:[0-9]+'
+}
+
 @test "the static binary says that it cannot push or use debuginfod, and asks for no library" {
 	require_root
 	in_checkout static
