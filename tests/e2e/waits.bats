@@ -152,10 +152,10 @@ switches_of() {
 
 @test "with the ring full, no wait outlasts its end, none loses its time, and none counts as CPU time" {
 	start_waits flood 4
-	start_background "$EBPROF" --wall --no-inline -p "$PID" --every 200ms --group-by thread -o 'w%n.folded' \
+	target=$PID
+	start_background "$EBPROF" --wall --no-inline -p "$target" --every 200ms --group-by thread -o 'w%n.folded' \
 		--stats stats.json 2>record.log
 	RECORDER=$PID
-	target=$(head -n 1 .background)
 	wait_until test -e w2.folded
 	kill -STOP "$RECORDER"
 	wait_until has_switched "$target" $(($(switches_of "$target") + 3000))
@@ -179,14 +179,27 @@ switches_of() {
 	assert_equal "$(account '.sampled_cpu_seconds < 2 * .target_cpu_seconds + 1')" true
 }
 
-@test "thousands of threads that wake at once keep their time and their stacks" {
+@test "thousands of threads that wake at once keep their time and their stacks, even while ebprof is stopped" {
 	read -r cpu _ < <(allowed_cpus)
 	start_background taskset -c "$cpu" "$BIN/waits" herd 3000
 	wait_until test -e ready
-	record --wakers -p "$PID" -d 2 --group-by thread
+	target=$PID
+	start_background "$EBPROF" --wakers --no-inline -p "$target" --every 1 --group-by thread -o 'w%n.folded' \
+		--stats stats.json 2>record.log
+	RECORDER=$PID
+	wait_until test -e w1.folded
+	kill -STOP "$RECORDER"
+	wait_until has_switched "$target" $(($(switches_of "$target") + 6000))
+	written=$(find . -name 'w*.folded' | wc -l)
+	kill -CONT "$RECORDER"
+	wait_until test -e "w$((written + 2)).folded"
+	finish_recording INT
+
+	cat w*.folded >out.folded
 	whole=$(account '.duration_seconds * 3000e6 | round')
-	assert_between "$(folded_total out.folded '^member;')" $((whole * 95 / 100)) $((whole + 10000))
-	assert_share out.folded '^member;[^[].*;await_gate;' 60 100 '^member;'
+	assert_at_least "$(account .lost)" 1000
+	assert_between "$(folded_total out.folded '^member;')" $((whole * 95 / 100)) $((whole * 101 / 100))
+	assert_share out.folded '^member;[^[].*;await_gate;' 40 100 '^member;'
 }
 
 @test "the Firefox timeline has both kinds of time, and a CPU graph of the running time alone" {
