@@ -4,26 +4,10 @@
 
 #include "bpf/waits.h"
 
-struct rq___current {
-	struct task_struct *curr;
-} __attribute__((preserve_access_index));
-
-struct cfs_rq___owner {
-	struct rq___current *rq;
-} __attribute__((preserve_access_index));
-
-/* The scheduler makes a task its CPU's current one before the hook runs, but sets on_cpu only after. */
+/* The field's size differs between kernels. */
 static __always_inline bool is_on_cpu(const struct task_struct *task)
 {
-	/* The field's size differs between kernels. */
-	if (BPF_CORE_READ_BITFIELD(task, on_cpu))
-		return true;
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return false;
-
-	const struct cfs_rq___owner *queue = (const void *)BPF_CORE_READ(task, se.cfs_rq);
-
-	return (__u64)BPF_CORE_READ(queue, rq, curr) == address_of(task);
+	return BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 
 static __always_inline void describe_sleeper(struct scratch *scratch, struct task_struct *task, __u64 now_ns)
@@ -59,10 +43,7 @@ static __always_inline bool report_sleeper(struct seq_file *output, struct scrat
 	/* The hooks have never seen it. */
 	if (!waits->wait.kernel_tid) {
 		open_wait(waits, task, false, now_ns);
-		__sync_lock_test_and_set(&waits->found_ns, now_ns);
-		/* If it has just been given a CPU, the hook may have found no wait to end. */
-		if (is_on_cpu(task))
-			__sync_val_compare_and_swap(&waits->wait.begin_ns, now_ns, 0);
+		waits->found_ns = now_ns;
 	}
 
 	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
@@ -107,6 +88,18 @@ int scan_sleepers(struct bpf_iter__task *context)
 	return 0;
 }
 
+/* By the scheduler's own fields, which hold even if a hook was missed. The task may have been freed. */
+static __always_inline bool has_run(const struct thread_waits *waits)
+{
+	const struct task_struct *task = (const struct task_struct *)waits->task;
+	/* A task is still on its CPU while the hook begins its wait. */
+	bool is_leaving = waits->wait.begin_ns != waits->found_ns &&
+			  bpf_ktime_get_ns() < waits->wait.begin_ns + SHORT_WAIT_NS;
+
+	return (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) && !is_leaving) ||
+	       BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != waits->switches;
+}
+
 /* Run by the profiler with a kernel tid and a wait's beginning. Returns whether the thread has not run since.
  */
 SEC("raw_tp")
@@ -118,6 +111,5 @@ int find_wait(const __u64 *arguments)
 	if (!waits || !shared)
 		return false;
 	shared->found = waits->wait;
-	asm volatile("" ::: "memory");
-	return waits->wait.begin_ns == arguments[1];
+	return !has_run(waits) && waits->wait.begin_ns == arguments[1];
 }

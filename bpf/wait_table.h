@@ -11,6 +11,9 @@ struct thread_waits {
 	__u64 found_ns;         /* begin_ns of a wait whose start the hooks did not see */
 	__u64 run_queue;        /* where it became runnable, and that queue's throttled time by then */
 	__u64 throttle_clock;
+	__u64 task; /* its address; and when the wait began, its CPU time and its count of switches */
+	__u64 cpu_ns;
+	__u64 switches;
 	__u32 site;
 	__u32 skipped_ns; /* the sum of `skipped` */
 	struct skipped_waits skipped;

@@ -50,6 +50,9 @@ static __always_inline void open_wait(struct thread_waits *waits, const struct t
 		waits->wait.state = become_runnable(waits, task);
 	else if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		waits->wait.state = WAIT_IO;
+	waits->task = (__u64)task;
+	waits->cpu_ns = task->se.sum_exec_runtime;
+	waits->switches = task->nvcsw + task->nivcsw;
 	waits->wait.begin_ns = now_ns;
 	waits->unclaimed_ns = now_ns;
 }
@@ -120,7 +123,8 @@ static __always_inline __u64 time_throttled(const struct thread_waits *waits, co
 	return throttled_ns && run_queue == waits->run_queue ? throttled_ns : 0;
 }
 
-static __always_inline void end_wait(struct thread_waits *waits, const struct task_struct *task, __u64 now_ns)
+/* Not inlined, so that its variables do not add to the stack that a walk starts with. */
+static __noinline void end_wait(struct thread_waits *waits, const struct task_struct *task, __u64 now_ns)
 {
 	__u64 length_ns = now_ns - waits->wait.begin_ns;
 
@@ -139,6 +143,23 @@ static __always_inline void end_wait(struct thread_waits *waits, const struct ta
 	if (waits->skipped_ns >= (length_ns >= REPORT_SKIPPED_NS ? 1 : REPORT_SKIPPED_NS))
 		report_skipped(waits, task, now_ns);
 	waits->wait.begin_ns = 0;
+}
+
+/*
+ * For a task that leaves its CPU. The kernel does not run the hook at every switch on every host, so the
+ * task's last wait may still be open. The CPU time that it has used since tells when that wait ended.
+ */
+static __always_inline void end_missed_wait(const struct task_struct *task)
+{
+	struct thread_waits *waits = find_waits(task->pid);
+
+	if (!waits || !waits->wait.begin_ns)
+		return;
+
+	__u64 earliest_ns = waits->wait.woken_ns ?: waits->wait.begin_ns;
+	__u64 end_ns = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - waits->cpu_ns);
+
+	end_wait(waits, task, end_ns > earliest_ns ? end_ns : earliest_ns);
 }
 
 static __always_inline void end_thread(const struct task_struct *task)
@@ -170,6 +191,7 @@ int take_switch(__u64 *arguments)
 		now_ns = bpf_ktime_get_ns();
 		end_wait(waits, next, now_ns);
 	}
+	end_missed_wait(previous);
 	if (previous->__state == TASK_DEAD)
 		end_thread(previous);
 	else if (wants_waits_of(previous))

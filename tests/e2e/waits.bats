@@ -175,7 +175,7 @@ switches_of() {
 	cat w*.folded >out.folded
 	whole=$(account '.duration_seconds * 1e6 | round')
 	assert_time '^mover;' "$whole" "$whole" 2
-	assert_between "$(folded_total out.folded '^filler;')" $((4 * whole * 80 / 100)) $((4 * whole * 110 / 100))
+	assert_between "$(folded_total out.folded '^filler;')" $((4 * whole * 80 / 100)) $((4 * whole * 105 / 100))
 	assert_equal "$(account '.sampled_cpu_seconds < 2 * .target_cpu_seconds + 1')" true
 }
 
