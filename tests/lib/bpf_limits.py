@@ -12,7 +12,12 @@ FRAME_ALIGNMENT = 32
 listing = subprocess.run(["llvm-objdump", "-dr", "--no-show-raw-insn", sys.argv[1]], check=True, text=True,
                          stdout=subprocess.PIPE).stdout
 functions = dict(re.findall(r"^[0-9a-f]+ <(\w+)>:\n(.*?)(?=^$|\Z)", listing, re.M | re.S))
-callees = {name: set(re.findall(r"R_BPF_64_32\s+(\S+)", code)) for name, code in functions.items()}
+# A call of a static function names the section, and gives the number of the instruction before its target.
+text = listing.partition("section .text:")[2].partition("Disassembly of")[0]
+name_at = {int(address, 16) // 8: name for address, name in re.findall(r"^([0-9a-f]+) <(\w+)>:", text, re.M)}
+callees = {name: {name_at[int(target, 0) + 1] if symbol == ".text" else symbol
+                  for target, symbol in re.findall(r"call (\S+).*\n.*R_BPF_64_32\s+(\S+)", code)}
+           for name, code in functions.items()}
 
 
 def frame_bytes(name):
