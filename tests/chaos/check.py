@@ -87,6 +87,9 @@ class Checker:
                 between += (name,)
         return self.cached_edge_fault(caller, between, None) or (self.root_fault(frames) if is_complete else None)
 
+    def share(self, kind):
+        return self.weights[kind] / max(self.weights['all'], 1)
+
     def take(self, line):
         stack, weight = line.rsplit(' ', 1)
         own, *waker = WAKER.split(stack)
