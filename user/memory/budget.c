@@ -28,7 +28,7 @@ int64_t memory_budget_room(const struct memory_budget *budget, enum memory_use u
 	if (!limit)
 		return INT64_MAX;
 	return (int64_t)(limit / 100 * percent_of_limit[use]) -
-	       (int64_t)(budget->measured + budget->claimed + budget->reserved);
+	       (int64_t)(budget->measured + budget->claimed + budget->reserved + budget->reserved_for_names);
 }
 
 bool memory_budget_claim(struct memory_budget *budget, enum memory_use use, uint64_t bytes)

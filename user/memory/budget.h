@@ -24,8 +24,9 @@ struct memory_budget {
 	uint64_t (*measure)(void *context); /* the bytes in use now */
 	void *context;
 
-	_Atomic uint64_t limit;    /* 0 for none */
-	_Atomic uint64_t reserved; /* for naming and writing the open window */
+	_Atomic uint64_t limit;              /* 0 for none */
+	_Atomic uint64_t reserved;           /* for naming and writing the open window */
+	_Atomic uint64_t reserved_for_names; /* likewise; the symbol thread's part */
 	_Atomic uint64_t measured;
 	_Atomic uint64_t claimed; /* since the last measurement */
 	_Atomic uint64_t refusals[MEMORY_USE_COUNT];

@@ -14,6 +14,10 @@
 #define TRIM_INTERVAL_NS (10 * NS_PER_SECOND)
 #define TIGHT_TRIM_INTERVAL_NS NS_PER_SECOND
 
+/* WINDOW_LOCATION_BYTES allows for shorter ones. A profile and its writer hold this many more copies. */
+#define LONG_NAME_BYTES 64
+#define COPIES_OF_A_NAME 2
+
 struct symbol_thread {
 	const struct plan *plan;
 	struct kernel_symbols *kernel;
@@ -22,6 +26,7 @@ struct symbol_thread {
 	_Atomic bool is_trim_queued;
 	bool wants_trim; /* these two are the tracker's */
 	uint64_t trimmed_ns;
+	struct hashmap long_names; /* the hashes of those in the open window */
 	struct queue finished;
 	int ready_fd; /* counts the finished windows */
 	struct worker worker;
@@ -46,10 +51,26 @@ static void add_job(struct symbol_thread *symbol_thread, struct job job)
 	queue_push(&symbol_thread->jobs, xmemdup(&job, sizeof(job)));
 }
 
-static void look_up(struct module *module, uint64_t elf_addr)
+/* The names of C++ templates can outweigh all the rest of a window. */
+static void reserve_for_name(struct symbol_thread *symbol_thread, const char *name)
+{
+	size_t len = strlen(name);
+	uint64_t hash = len < LONG_NAME_BYTES ? 0 : hash_bytes(name, len, 0);
+
+	if (!hash || hashmap_get(&symbol_thread->long_names, hash))
+		return;
+	hashmap_put(&symbol_thread->long_names, hash, true);
+	symbol_thread->plan->memory->reserved_for_names += COPIES_OF_A_NAME * len;
+}
+
+static void look_up(struct symbol_thread *symbol_thread, struct module *module, uint64_t elf_addr)
 {
 	pthread_mutex_lock(&module->names.lock);
-	module_names_lookup(&module->names, module->object, module->unwinder, elf_addr);
+	struct named_address named =
+		module_names_lookup(&module->names, module->object, module->unwinder, elf_addr);
+
+	for (uint32_t i = 0; symbol_thread->plan->memory->limit && i < named.count; i++)
+		reserve_for_name(symbol_thread, module->names.frames.items[named.first + i].name);
 	pthread_mutex_unlock(&module->names.lock);
 }
 
@@ -59,7 +80,7 @@ static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 
 	VEC_EACH(place, &job->places) {
 		if (place->module->kind == MODULE_FILE)
-			look_up(place->module, place->addr);
+			look_up(symbol_thread, place->module, place->addr);
 		else if (place->module->kind == MODULE_KERNEL || place->module->kind == MODULE_TRACED_KERNEL)
 			kernel_symbols_lookup(symbol_thread->kernel, place->addr, &symbol);
 	}
@@ -178,6 +199,8 @@ static void finish(struct symbol_thread *symbol_thread, struct job *job)
 	struct recorded_window result = { TAKE(window->profile), window->stats, window->is_last };
 
 	window_free(window);
+	hashmap_free(&symbol_thread->long_names);
+	symbol_thread->plan->memory->reserved_for_names = 0;
 	eventfd_write(symbol_thread->ready_fd, 1);
 	queue_push(&symbol_thread->finished, xmemdup(&result, sizeof(result)));
 	if (result.is_last)
@@ -259,6 +282,7 @@ void symbol_thread_close(struct symbol_thread *symbol_thread)
 	worker_join(&symbol_thread->worker);
 	while (symbol_thread_take(symbol_thread, false, &window))
 		profile_free(window.profile);
+	hashmap_free(&symbol_thread->long_names);
 	queue_destroy(&symbol_thread->jobs);
 	queue_destroy(&symbol_thread->finished);
 	kernel_symbols_free(symbol_thread->kernel);
