@@ -48,6 +48,18 @@ teardown() {
 	assert_stack out.folded ';main;step;choose_\[i\];'
 }
 
+@test "a symbol table that does not fit still names the sampled functions" {
+	printf '.macro function\n.type f\\@,@function\nf\\@: ret\n.size f\\@,1\n.endm\n.rept 400000\nfunction\n.endr\n' >many.s
+	gcc -O2 -Wa,--noexecstack many.s "$WORKLOADS/wander.c" -o many
+
+	# The table would take 13 MB.
+	record --max-memory 32M -F 99 -- ./many 300
+	assert_between "$(account .peak_rss_bytes)" 1 $((32 << 20))
+	assert_equal "$(account '.shed | index("names")')" null
+	assert_stack out.folded ';main;step;(left|right);step'
+	refute_stack out.folded '\[many\+'
+}
+
 @test "a limit below what ebprof needs to start gets a warning and a profile, and an absurd one is refused" {
 	run -0 "$EBPROF" --max-memory 8M -F 99 -o out.folded -- "$BIN/wander" 200
 	assert_matches "$output" 'needs [0-9]+ MB before its first sample'

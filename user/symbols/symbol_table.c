@@ -43,6 +43,13 @@ static bool is_code_label(const struct addition *addition, const Elf64_Sym *symb
 	return name && *name != '$' && *name != '.';
 }
 
+static bool covers_any(const Elf64_Sym *symbol, const elf_addr_list *elf_addrs)
+{
+	size_t below = BINARY_SEARCH(i, 0, elf_addrs->len, elf_addrs->items[i] < symbol->st_value);
+
+	return below < elf_addrs->len && elf_addrs->items[below] - symbol->st_value < symbol->st_size;
+}
+
 static void add_entry(void *context, const Elf64_Sym *symbol)
 {
 	struct addition *addition = context;
@@ -58,6 +65,8 @@ static void add_entry(void *context, const Elf64_Sym *symbol)
 	/* Hidden symbols are local too, but survive the stripping that removes static ones. */
 	if (is_function && binding == STB_LOCAL && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT)
 		table->lists_static_functions = true;
+	if (table->only && !covers_any(symbol, table->only))
+		return;
 	VEC_PUSH(&table->entries, (struct symbol_entry){ .elf_addr = symbol->st_value,
 							 .name = symbol->st_name,
 							 .size = symbol->st_size,

@@ -6,8 +6,12 @@
 
 #define SYMBOL_TABLE_SOURCES 4
 
+typedef VEC(uint64_t) elf_addr_list;
+
 /* Zero is empty. */
 struct symbol_table {
+	const elf_addr_list
+		*only; /* if set, only symbols whose size covers one of these are added. Ascending */
 	VEC(struct symbol_entry) entries;
 	struct lazy_section *strings[SYMBOL_TABLE_SOURCES];
 	struct lazy_section *dynamic_strings; /* one of them, or NULL */

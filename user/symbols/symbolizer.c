@@ -70,7 +70,7 @@ static void free_tables(struct symbolizer *symbolizer)
 	symbol_table_free(&symbolizer->symbols);
 	object_free(TAKE(symbolizer->mini));
 	symbolizer->plt = (struct plt){ 0 };
-	symbolizer->symbols = (struct symbol_table){ 0 };
+	symbolizer->symbols = (struct symbol_table){ .only = symbolizer->symbols.only };
 	symbolizer->has_own_symbols = symbolizer->has_mini_symbols = symbolizer->has_separate_symbols = false;
 }
 
@@ -79,6 +79,14 @@ void symbolizer_unload(struct symbolizer *symbolizer)
 	symbolizer_unload_dwarf(symbolizer);
 	free_tables(symbolizer);
 	symbolizer->has_missed = false;
+}
+
+void symbolizer_narrow(struct symbolizer *symbolizer, const elf_addr_list *elf_addrs)
+{
+	symbolizer->unloaded_note = symbolizer_note(symbolizer);
+	symbolizer->has_missed = false;
+	symbolizer->symbols.only = elf_addrs;
+	free_tables(symbolizer);
 }
 
 void symbolizer_reset(struct symbolizer *symbolizer)
@@ -107,10 +115,16 @@ static uint64_t section_size(const struct object *object, const char *name)
 	return header ? header->size : 0;
 }
 
-/* An entry of the table has two thirds of the size of an ELF symbol, and sorting needs a second copy. */
-static bool claim_symbols(const struct symbolizer *symbolizer, uint64_t section_bytes)
+static bool claim(const struct symbolizer *symbolizer, uint64_t bytes)
 {
-	return memory_budget_claim(symbolizer->settings->memory, MEMORY_SYMBOLS, section_bytes / 3 * 4);
+	return memory_budget_claim(symbolizer->settings->memory, MEMORY_SYMBOLS, bytes);
+}
+
+/* An entry of the table has two thirds of the size of an ELF symbol, and sorting needs a second copy. */
+static uint64_t table_bytes(const struct symbolizer *symbolizer, const struct object *object,
+			    const char *section)
+{
+	return symbolizer->symbols.only ? 0 : section_size(object, section) / 3 * 4;
 }
 
 /* False if there is no memory for them. */
@@ -120,12 +134,17 @@ static bool read_own_symbols(struct symbolizer *symbolizer)
 
 	if (symbolizer->has_own_symbols || !object_is_readable(object))
 		return true;
-	if (!claim_symbols(symbolizer, section_size(object, ".dynsym") + section_size(object, ".symtab") +
-					       object_unread_size(object, ".gopclntab")))
+
+	bool fits = claim(symbolizer, table_bytes(symbolizer, object, ".dynsym") +
+					      table_bytes(symbolizer, object, ".symtab") +
+					      object_unread_size(object, ".gopclntab"));
+
+	/* Go's own table is read whole or not at all, but its functions may have symbols too. */
+	if (!fits && !(symbolizer->symbols.only && section_size(object, ".symtab")))
 		return false;
 	/* A read may have failed midway, and left some of the symbols. */
 	free_tables(symbolizer);
-	symbolizer->go = go_table_open(object);
+	symbolizer->go = fits ? go_table_open(object) : NULL;
 	symbol_table_add(&symbolizer->symbols, object, ".dynsym");
 	symbol_table_add(&symbolizer->symbols, object, ".symtab");
 	symbolizer->has_own_symbols = object_is_readable(object);
@@ -137,13 +156,12 @@ static void read_other_symbols(struct symbolizer *symbolizer, bool may_ask_serve
 	struct object *separate = debug_sources_separate(&symbolizer->sources, may_ask_server);
 
 	if (separate && !symbolizer->has_separate_symbols && object_is_readable(separate) &&
-	    claim_symbols(symbolizer, section_size(separate, ".symtab"))) {
+	    claim(symbolizer, table_bytes(symbolizer, separate, ".symtab"))) {
 		symbol_table_add(&symbolizer->symbols, separate, ".symtab");
 		symbolizer->has_separate_symbols = object_is_readable(separate);
 	}
 	if (!symbolizer->has_mini_symbols && object_is_readable(symbolizer->object) &&
-	    claim_symbols(symbolizer,
-			  section_size(symbolizer->object, ".gnu_debugdata") * MINI_UNPACKING_FACTOR)) {
+	    claim(symbolizer, section_size(symbolizer->object, ".gnu_debugdata") * MINI_UNPACKING_FACTOR)) {
 		symbolizer->mini = debug_file_unpack_mini(symbolizer->object);
 		symbolizer->has_mini_symbols = symbolizer->mini || object_is_readable(symbolizer->object);
 		if (symbolizer->mini)

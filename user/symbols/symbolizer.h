@@ -6,6 +6,7 @@
 
 #include "object/object.h"
 #include "symbols/symbol.h"
+#include "symbols/symbol_table.h"
 
 struct symbolizer;
 
@@ -30,6 +31,10 @@ bool symbolizer_wait(struct symbolizer *symbolizer, uint64_t until_ns);
 /* These free the DWARF, or all, that was read from the files. It is read again when a lookup needs it. */
 void symbolizer_unload_dwarf(struct symbolizer *symbolizer);
 void symbolizer_unload(struct symbolizer *symbolizer);
+
+/* For symbol tables that do not fit in memory: from now on, keeps only the symbols of these addresses, and
+ * can name no others. The list is ascending, and must live until a call with NULL undoes this. */
+void symbolizer_narrow(struct symbolizer *symbolizer, const elf_addr_list *elf_addrs);
 
 /* Unloads, and also frees the strings of earlier lookups. DWARF that did not fit in memory gets another try.
  */

@@ -28,6 +28,7 @@ void window_frames_retire(struct retired_names *retired, struct module *module, 
 {
 	if (!retired->profile)
 		retired->profile = profile_new();
+	module_names_retry(&module->names, module->object, module->unwinder);
 	VEC_EACH(located, places)
 		VEC_PUSH(&retired->locations, name_place(retired->profile, NULL, *located, &retired->frames));
 	retired->shed |= shed_by(module);
@@ -80,6 +81,7 @@ static void name_module(struct window *window, struct kernel_symbols *kernel,
 	pthread_mutex_lock(&names->lock);
 	if (names->jit)
 		jit_symbols_refresh(names->jit);
+	module_names_retry(names, used->module->object, used->module->unwinder);
 	VEC_EACH(location, &used->locations)
 		found->by_location[*location] = name_place(
 			window->profile, kernel,
@@ -90,38 +92,17 @@ static void name_module(struct window *window, struct kernel_symbols *kernel,
 	pthread_mutex_unlock(&names->lock);
 }
 
-static bool has_deferred(struct module_names *names)
-{
-	pthread_mutex_lock(&names->lock);
-	bool has_some = names->deferred.len;
-
-	pthread_mutex_unlock(&names->lock);
-	return has_some;
-}
-
 struct window_frames window_frames_find(struct window *window, struct kernel_symbols *kernel,
 					struct memory_budget *memory)
 {
 	struct window_frames found = { .by_location =
 					       xcalloc(window->locations.len, sizeof(*found.by_location)) };
 	bool is_tight = memory_budget_room(memory, MEMORY_INLINES) < (int64_t)window_cost(window);
-	VEC(const struct window_module *) waiting = { 0 };
 
 	import_retired(window, &found);
 	VEC_EACH(used, &window->modules)
-		is_tight |= has_deferred(&used->module->names);
-	VEC_EACH(used, &window->modules) {
-		if (has_deferred(&used->module->names))
-			VEC_PUSH(&waiting, used);
-		else if (!used->is_retired)
+		if (!used->is_retired)
 			name_module(window, kernel, used, is_tight, &found);
-	}
-	/* Symbol tables that did not fit beside the others may fit now, one at a time. */
-	VEC_EACH(used, &waiting) {
-		malloc_trim(0);
-		name_module(window, kernel, *used, true, &found);
-	}
-	VEC_FREE(&waiting);
 	if (is_tight)
 		malloc_trim(0);
 	return found;

@@ -1,5 +1,7 @@
 #include "record/symbolize/module_names.h"
 
+#include "base/search.h"
+
 static void free_answers(struct module_names *names)
 {
 	hashmap_free(&names->by_elf_addr);
@@ -39,7 +41,7 @@ struct named_address module_names_lookup(struct module_names *names, struct obje
 		hashmap_put(&names->deferred, elf_addr, true);
 		return named;
 	}
-	if (is_named)
+	if (is_named || object_is_readable(object))
 		hashmap_remove(&names->deferred, elf_addr);
 	VEC_PUSH(&names->addresses, named);
 	hashmap_put(&names->by_elf_addr, elf_addr, names->addresses.len);
@@ -48,12 +50,17 @@ struct named_address module_names_lookup(struct module_names *names, struct obje
 
 void module_names_retry(struct module_names *names, struct object *object, struct unwinder *unwinder)
 {
-	VEC(uint64_t) elf_addrs = { 0 };
+	elf_addr_list elf_addrs = { 0 };
 
+	if (!names->deferred.len)
+		return;
 	HASHMAP_EACH(entry, &names->deferred)
 		VEC_PUSH(&elf_addrs, entry->key);
+	VEC_SORT(&elf_addrs, compare_addresses);
+	symbolizer_narrow(names->symbolizer, &elf_addrs);
 	VEC_EACH(elf_addr, &elf_addrs)
 		module_names_lookup(names, object, unwinder, *elf_addr);
+	symbolizer_narrow(names->symbolizer, NULL);
 	VEC_FREE(&elf_addrs);
 }
 

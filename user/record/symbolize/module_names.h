@@ -44,7 +44,7 @@ struct module_names {
 struct named_address module_names_lookup(struct module_names *names, struct object *object,
 					 struct unwinder *unwinder, uint64_t elf_addr);
 
-/* Looks the deferred addresses up again. */
+/* Names the deferred addresses, in one pass over the symbol tables that keeps only their symbols. */
 void module_names_retry(struct module_names *names, struct object *object, struct unwinder *unwinder);
 
 /* Whether a debug file is on its way, or the lock is taken. Never waits. */

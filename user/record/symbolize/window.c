@@ -199,8 +199,7 @@ void symbolize_window(struct window *window, const struct plan *plan, struct ker
 	AUTO_FREE thread_id *threads = name_threads(window, plan->facts.kernel.host_name);
 
 	profile_rekey(window->profile, threads, stacks);
-	/* The modules have told which names are missing: a symbol table that was refused may have fitted
-	 * later. */
+	/* The modules have told which names are missing: a refused symbol table need not cost any. */
 	window->stats.memory.shed |=
 		atomic_exchange(&plan->memory->shed, 0) & ~(1u << MEMORY_SYMBOLS | 1u << MEMORY_INLINES);
 	module_findings_note(window, shares, kernel);
