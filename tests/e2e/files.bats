@@ -3,6 +3,7 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/debug_files
 
 setup_file() {
 	require_root
@@ -10,6 +11,9 @@ setup_file() {
 	compile_workload --as bravo.so tenant -DWORK=bravo -shared -fPIC -Wl,-Bsymbolic
 	compile_workload --as bravo tenant -DWORK=bravo
 	compile_workload --as padded tenant -DPADDED -g0
+	compile_workload rewritten -g0
+	compile_workload --as rewritten.so rewritten -g0 -shared -fPIC
+	compile_workload odd_code
 }
 
 # mount_scratch NAME...: a tmpfs on each, in a mount namespace of the test's own, which in_namespace enters.
@@ -53,6 +57,16 @@ mount_scratch() {
 		assert_count_at_least "$(folded_total out.folded '^program;')" 10
 		refute_stack out.folded bravo
 	done
+}
+
+@test "a program or a library that is rewritten every millisecond never gets another version's names" {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	record -F "$FINE_HZ" -- sh -c 'for how in overwrite preserve delete rename; do
+			"$BIN/rewritten" $how 60 500 "$BIN/rewritten" && "$BIN/rewritten" $how 2 30000 "$BIN/rewritten" || exit
+		done
+		"$BIN/rewritten" library 150 500 "$BIN/rewritten.so" && "$BIN/rewritten" library 1 100000 "$BIN/rewritten.so"'
+	refute_stack out.folded ';(even;version_[0-9]*[13579]|odd;version_[0-9]*[02468])(;|$)'
+	assert_stack out.folded '^rewritten;_start;.*;even;version_00000'
 }
 
 @test "large files that differ in a single name are told apart, and their copies are not" {
@@ -99,4 +113,107 @@ mount_scratch() {
 	start_background sleep 600
 	record -p "$PID" -- "$BIN/tenant" map "$path/tenant"
 	assert_between "$(account .peak_rss_bytes)" 1 40000000
+}
+
+@test "code in a file that is not ELF, or has no segments, is walked and named as generated code" {
+	for kind in raw-file elf-file; do
+		# shellcheck disable=SC2016
+		record -- sh -c 'echo $$ >pid && exec "$BIN/odd_code" "$0"' $kind
+		rm "/tmp/perf-$(<pid).map"
+		assert_share out.folded '^odd_code;_start;.*;made at run time_\[j\]' 80 100
+	done
+}
+
+# mount_as_user FILE...: a squashfs image of them on mnt, as fusermount would mount it for the user nobody.
+mount_as_user() {
+	require_mount_namespace
+	require_command squashfuse mksquashfs
+	[[ -w /dev/fuse ]] || skip "there is no FUSE"
+	mksquashfs "$@" image -quiet -no-progress
+	chmod a+r image
+	mkdir mnt
+	start_background unshare -m sh -c 'exec 7<>/dev/fuse &&
+		mount -i -t fuse -o fd=7,rootmode=40000,user_id=65534,group_id=65534 image mnt && touch mounted &&
+		exec setpriv --reuid 65534 --regid 65534 --clear-groups squashfuse -f image /dev/fd/7'
+	SERVER=$PID
+	wait_until test -e mounted
+	as_user=(nsenter -m -t "$SERVER" env -C "$PWD" setpriv --reuid 65534 --regid 65534 --clear-groups)
+}
+
+@test "a FUSE mount that refuses root is read as its user, or the hint says what that takes" {
+	enter_public_directory
+	mount_as_user "$BIN/padded" "$BIN/bravo.so"
+	start_background "${as_user[@]}" mnt/padded load mnt/bravo.so 60000
+	await_cpu "$PID" 50
+	record_until_used "$PID" 200 -p "$PID" -F 999
+	assert_share out.folded '^padded;_start;.*;main;(load[^;]*;)?enter;bravo;burn' 97 100
+	setpriv --bounding-set -setuid "$EBPROF" -p "$PID" -F 999 -o out.folded -- "$WORKLOADS/await-cpu.sh" "$PID" 50 2>record.log
+	assert_matches "$(<record.log)" 'only be read by its own user.*CAP_SETUID'
+}
+
+@test "a user's FUSE server that stops cannot keep ebprof from ending, and names come once it goes on" {
+	enter_public_directory
+	mount_as_user "$BIN/padded"
+	start_background "${as_user[@]}" mnt/padded work 600000
+	await_cpu "$PID" 50
+	kill -STOP "$SERVER"
+	mkdir windows
+	start_background "$EBPROF" -p "$PID" -F 999 --every 1 -o 'windows/%n.folded' 2>record.log
+	RECORDER=$PID
+	wait_until grep -rqs 'padded+0x' windows
+	kill -CONT "$SERVER"
+	wait_until grep -rqs '^padded;_start;.*;enter;alpha;burn' windows
+	kill -STOP "$SERVER"
+	finish_recording INT
+}
+
+@test "with too few descriptors for all their files, programs take turns, and every window is written" {
+	local i
+	for i in $(seq 40); do cp "$BIN/padded" "p$i"; done
+	mkdir windows
+	# shellcheck disable=SC2016
+	start_background sh -c 'until [ -e go ]; do sleep 0.1; done; for program in ./p[0-9]*; do "$program" pulse 2 & done; wait'
+	start_background "$EBPROF" -p "$PID" -F 999 --every 0.5 -o 'windows/%n.folded' 2>record.log
+	RECORDER=$PID
+	wait_until test -e windows/1.folded
+	prlimit --pid "$RECORDER" --nofile=$((($(find "/proc/$RECORDER/fd" -type l | wc -l) + 12) * 8 / 7))
+	touch go
+	wait_until are_named 40
+	finish_recording INT
+	refute_matches "$(<record.log)" 'cannot write'
+}
+
+# are_named COUNT: so many programs have a whole stack in some window.
+are_named() {
+	(($(grep -rh '^p[0-9]*;_start;.*;enter;alpha;' windows | cut -d';' -f1 | sort -u | wc -l) == $1))
+}
+
+@test "a download holds up no mount, and its names still come" {
+	mount_scratch scratch
+	split_debug "$BIN/tenant" stripped debuginfo
+	"${in_namespace[@]}" cp stripped scratch/
+	start_background python3 -u -c '
+import http.server, os, time
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        while not os.path.exists("answer"):
+            time.sleep(0.05)
+        data = open("debuginfo", "rb").read()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port)
+server.serve_forever()' >port 2>requests
+	wait_until test -s port
+	export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+	DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
+	start_recording --debuginfod --debuginfod-timeout 600 -F 999 -- \
+		"${in_namespace[@]}" sh -c 'scratch/stripped work 200 && touch ran && until [ -e answer ]; do sleep 0.1; done'
+	wait_until test -e ran
+	wait_until "${in_namespace[@]}" umount -q scratch
+	touch answer
+	finish_recording
+	assert_share out.folded ';enter;alpha;burn' 90 100 '^stripped;'
 }

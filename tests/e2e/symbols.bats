@@ -169,6 +169,50 @@ stubs_are_named() {
 	done
 }
 
+# twin NAME [FLAG...]: a build of edges.c with a fixed build id, and its debug file.
+twin() {
+	gcc -O2 -g -shared -fPIC -Wl,--build-id=0x0123456789abcdef "${@:2}" "$WORKLOADS/edges.c" -o "$1.so"
+	objcopy --only-keep-debug "$1.so" "$1.debug"
+}
+
+@test "of two debug files with one build id, the link's checksum picks the right one, whatever their size" {
+	twin own
+	twin other -Dhidden=hiddem
+	objcopy --compress-debug-sections other.debug
+	mkdir .debug
+	for size in 0 65M; do
+		truncate -s ">$size" own.debug other.debug
+		cp own.debug .debug/edges.debug
+		cp other.debug edges.debug
+		objcopy --strip-all --add-gnu-debuglink=.debug/edges.debug own.so stripped.so
+		assert_equal "$(names_at stripped.so "$(call_in own.so)")" 'hidden;outer;inner'
+	done
+}
+
+@test "a build id is not enough if the layout, the code or the checksum disagrees" {
+	twin own
+	twin renamed -Dhidden=hiddem
+	twin moved -falign-functions=256
+	objcopy --compress-debug-sections moved.debug
+	objcopy -O binary --only-section=.text own.so text
+	head -c "$(stat -c %s text)" /dev/zero >zeros
+	objcopy --update-section .text=zeros own.so patched.debug
+	split_with_link own.so stripped.so edges.debug
+	for other in renamed moved patched; do
+		cp $other.debug edges.debug
+		assert_equal "$other $(names_at stripped.so "$(call_in own.so)")" "$other ??"
+		assert_matches "$(<note)" 'another build'
+	done
+}
+
+@test "a debug file that was compressed after it was linked, or an unstripped copy, still serves" {
+	split_with_link "$BIN/edges.so" stripped.so edges.debug
+	objcopy --compress-debug-sections edges.debug
+	assert_equal "$(names_at stripped.so "$(call_in "$BIN/edges.so")")" 'hidden;outer;inner'
+	cp "$BIN/edges.so" edges.debug
+	assert_equal "$(names_at stripped.so "$(call_in "$BIN/edges.so")")" 'hidden;outer;inner'
+}
+
 @test "MiniDebugInfo is merged with the exported names" {
 	split_debug "$BIN/edges.so" stripped.so mini
 	objcopy --strip-all --keep-symbol=hidden mini

@@ -46,7 +46,7 @@ static uint64_t read_clock(const struct host *host, clockid_t clock)
 	uint64_t now_ns = ((const struct fake_host *)host)->now_ns;
 
 	if (clock == CLOCK_REALTIME)
-		return FAKE_BOOT_UNIX_NS + now_ns;
+		return ((const struct fake_host *)host)->boot_unix_ns + now_ns;
 	/* The recorder's own work takes no time. */
 	return clock == CLOCK_MONOTONIC ? now_ns : 0;
 }
@@ -163,7 +163,8 @@ static int open_file(struct fake_host *fake, const struct fake_file *file)
 		fake->is_stalling = true;
 		pthread_cond_wait(&fake->stall_ended, &fake->lock);
 	}
-	return file->behaviour == FILE_FAILS ? -EIO : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	((struct fake_file *)file)->opens++;
+	return file->failure ? -file->failure : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 }
 
 static const struct fake_file *file_at(const struct fake_process *process, uint64_t start)
@@ -264,6 +265,7 @@ struct fake_host *fake_host_new(void)
 		.max_sample_rate = 100000,
 		.own_pid = 2,
 	};
+	fake->boot_unix_ns = FAKE_BOOT_UNIX_NS;
 	fake->now_ns = 1000 * NS_PER_SECOND;
 	pthread_mutex_init(&fake->lock, NULL);
 	pthread_cond_init(&fake->stall_ended, NULL);
@@ -307,7 +309,7 @@ const struct fake_file *fake_host_file(struct fake_host *fake, const char *name,
 				       enum file_behaviour behaviour)
 {
 	LOCKED(locked, &fake->host);
-	struct fake_file file = { .behaviour = behaviour };
+	struct fake_file file = { .behaviour = behaviour, .failure = behaviour == FILE_FAILS ? EIO : 0 };
 	struct stat status;
 
 	snprintf(file.path, sizeof(file.path), "/bin/%s", name);
@@ -319,6 +321,27 @@ const struct fake_file *fake_host_file(struct fake_host *fake, const char *name,
 	file.inode = status.st_ino;
 	VEC_PUSH(&locked->files, xmemdup(&file, sizeof(file)));
 	return VEC_LAST(&locked->files);
+}
+
+unsigned int fake_host_fail_file(struct fake_host *fake, const char *name, int failure)
+{
+	struct fake_file *file = (struct fake_file *)fake_host_file(fake, name, FILE_WORKS);
+
+	pthread_mutex_lock(&fake->lock);
+	unsigned int opens = file->opens;
+
+	file->failure = failure;
+	pthread_mutex_unlock(&fake->lock);
+	return opens;
+}
+
+void fake_host_stamp_files(struct fake_host *fake, uint64_t time_ns)
+{
+	struct stat status;
+
+	if (stat("/proc/self/exe", &status))
+		abort();
+	fake->boot_unix_ns = timespec_to_ns(status.st_ctim) - time_ns;
 }
 
 void fake_host_end_stall(struct fake_host *fake)

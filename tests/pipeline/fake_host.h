@@ -24,6 +24,8 @@ struct fake_file {
 	enum file_behaviour behaviour;
 	int fd;
 	uint64_t inode;
+	int failure; /* the errno of each open, or 0 */
+	unsigned int opens;
 };
 
 struct fake_mapping {
@@ -47,6 +49,7 @@ struct fake_host {
 	struct host host;
 	struct host_facts facts; /* may be changed before the recorder opens */
 	_Atomic uint64_t now_ns;
+	_Atomic uint64_t boot_unix_ns;
 	_Atomic bool is_stalling; /* a thread is waiting for a file */
 	_Atomic uint64_t busy_ns; /* the CPU time of the machine, and of any task */
 
@@ -64,6 +67,13 @@ void fake_host_free(struct fake_host *fake);
 /* The file /bin/`name`, which is made with this behaviour if it is new. */
 const struct fake_file *fake_host_file(struct fake_host *fake, const char *name,
 				       enum file_behaviour behaviour);
+
+/* From now on, opening the file fails with this errno; 0 ends that. Returns how often it was opened so far.
+ */
+unsigned int fake_host_fail_file(struct fake_host *fake, const char *name, int failure);
+
+/* Sets the wall clock so that the last change of every file that works has the stamp of this moment. */
+void fake_host_stamp_files(struct fake_host *fake, uint64_t time_ns);
 void fake_host_end_stall(struct fake_host *fake);
 
 /* A process that starts now, as a copy of `parent`; or, if that is NULL, without a program. */

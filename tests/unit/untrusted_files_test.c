@@ -48,14 +48,29 @@ static void a_stalled_call_is_abandoned_and_later_discarded(void **state)
 	sem_init(&open.may_return, 0, 1);
 	sem_init(&open.was_discarded, 0, 0);
 	uint64_t patience_ns = deadline_file_timeout_ns();
+	uint64_t began_ns = monotonic_ns();
 
 	assert_false(deadline_run(wait_at_gate, note_discard, &stalled, NS_PER_MS));
-	assert_true(deadline_file_timeout_ns() < patience_ns);
+	assert_true(deadline_file_timeout_at(began_ns + NS_PER_SECOND) < patience_ns);
 	assert_true(deadline_run(wait_at_gate, note_discard, &open, 60 * NS_PER_SECOND));
 	assert_int_equal(sem_trywait(&open.was_discarded), -1);
 	assert_int_equal(sem_trywait(&stalled.was_discarded), -1);
 	sem_post(&stalled.may_return);
 	assert_int_equal(sem_wait(&stalled.was_discarded), 0);
+}
+
+static void the_timeout_recovers_from_any_number_of_stalls(void **state)
+{
+	uint64_t whole_ns = deadline_file_timeout_at(UINT64_MAX);
+
+	(void)state;
+	for (int i = 0; i < 100; i++)
+		deadline_note_stall();
+
+	uint64_t now_ns = monotonic_ns();
+
+	assert_in_range(deadline_file_timeout_at(now_ns), whole_ns / 16, whole_ns / 2);
+	assert_int_equal(deadline_file_timeout_at(now_ns + 20 * NS_PER_SECOND), whole_ns);
 }
 
 static char first_byte_below(int root_fd, const char *path)
@@ -170,6 +185,55 @@ static void a_file_may_shrink_be_released_and_come_back(void **state)
 	assert_memory_equal(section.bytes, bytes.data + object_section_header(object, ".text")->file_offset,
 			    section.size);
 	object_free(object);
+}
+
+static void a_change_is_noticed_though_size_and_mtime_stay(void **state)
+{
+	AUTO_ROOT root = fake_root_new();
+	CLEANUP(buffer_free) struct buffer bytes = own_program();
+	AUTO_CLOSE int fd = save(root, &bytes);
+	struct object *object = open_copy(fd);
+	struct stat status;
+	char byte;
+
+	(void)state;
+	assert_int_equal(fstat(fd, &status), 0);
+	assert_int_equal(fchmod(fd, 0700), 0);
+	assert_true(object_read_file(object, 0, &byte, 1));
+	assert_int_equal(pwrite(fd, "x", 1, EI_PAD), 1);
+	assert_int_equal(futimens(fd, (struct timespec[]){ status.st_atim, status.st_mtim }), 0);
+	assert_false(object_read_file(object, 0, &byte, 1));
+	assert_int_equal(object_fault(object), ESTALE);
+	assert_false(object_is_readable(object));
+	object_free(object);
+}
+
+static void a_very_small_file_outlives_its_truncation(void **state)
+{
+	AUTO_ROOT root = fake_root_new();
+	CLEANUP(buffer_free) struct buffer bytes = own_program();
+	char byte;
+
+	(void)state;
+	buffer_truncate(&bytes, 20000);
+	AUTO_CLOSE int fd = save(root, &bytes);
+	struct object *object = open_copy(fd);
+
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_true(object_read_file(object, 19999, &byte, 1));
+	assert_int_equal(byte, bytes.data[19999]);
+	object_free(object);
+}
+
+static void whole_seconds_leave_more_doubt_than_fractions(void **state)
+{
+	const uint64_t second_ns = 1700000000 * NS_PER_SECOND;
+	struct timespec tick;
+
+	(void)state;
+	assert_int_equal(clock_getres(CLOCK_REALTIME_COARSE, &tick), 0);
+	assert_in_range(file_stamp_latest_ns(second_ns + 1) - second_ns, 2 * tick.tv_nsec, 50 * NS_PER_MS);
+	assert_true(file_stamp_latest_ns(second_ns) - second_ns > 2 * NS_PER_SECOND);
 }
 
 static void program_headers_stand_in_for_section_headers(void **state)
@@ -304,11 +368,15 @@ int main(void)
 		cmocka_unit_test(only_regular_files_are_opened),
 		cmocka_unit_test(identity_follows_the_content),
 		cmocka_unit_test(a_file_may_shrink_be_released_and_come_back),
+		cmocka_unit_test(a_change_is_noticed_though_size_and_mtime_stay),
+		cmocka_unit_test(a_very_small_file_outlives_its_truncation),
+		cmocka_unit_test(whole_seconds_leave_more_doubt_than_fractions),
 		cmocka_unit_test(program_headers_stand_in_for_section_headers),
 		cmocka_unit_test(a_huge_section_is_read_only_in_parts),
 		cmocka_unit_test(names_outlive_a_release_and_lines_come_back_with_the_file),
 		cmocka_unit_test(a_mapping_goes_through_its_executable_segment),
 		cmocka_unit_test(a_stalled_call_is_abandoned_and_later_discarded),
+		cmocka_unit_test(the_timeout_recovers_from_any_number_of_stalls),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,6 +13,7 @@
 #include "burn.h"
 
 #define WORK_US 300000
+#define CODE_OFFSET 65536L
 
 static int from_memfd(char **command)
 {
@@ -47,9 +48,19 @@ static const uint32_t countdown[] = {
 static const uint8_t countdown[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3 };
 #endif
 
-FRAME int run_generated(void)
+/* A file for code that was compiled earlier. It has this start, and no segments. */
+static int code_file(const void *start, size_t size)
 {
-	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int fd = open("code", O_RDWR | O_CREAT | O_TRUNC, 0644);
+
+	return write(fd, start, size) < 0 || ftruncate(fd, 2 * CODE_OFFSET) ? -1 : fd;
+}
+
+/* `fd` is -1 for anonymous memory. */
+FRAME int run_generated(int fd)
+{
+	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, CODE_OFFSET);
 	char path[64];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
@@ -105,7 +116,11 @@ int main(int argc, char **argv)
 	if (!strcmp(kind, "no-main-thread"))
 		return without_main_thread();
 	if (!strcmp(kind, "generated"))
-		return run_generated();
+		return run_generated(-1);
+	if (!strcmp(kind, "raw-file"))
+		return run_generated(code_file("code", 4));
+	if (!strcmp(kind, "elf-file"))
+		return run_generated(code_file("\177ELF\2\1\1", 7));
 	if (!strcmp(kind, "bpf"))
 		return run_bpf_program();
 	return 2;

@@ -1,7 +1,7 @@
 /*
  * Uses files in the ways that mislead a profiler. Built with -DWORK=NAME, as a program or a library, it
  * spends its time in the function NAME. With -DPADDED it is large, and so identified by pieces of it. tenant
- * work MS | load LIBRARY MS | daemon MS | map FILE
+ * work MS | pulse MS | load LIBRARY MS | daemon MS | map FILE
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -84,6 +84,8 @@ int main(int argc, char **argv)
 		return become_daemon(milliseconds);
 	if (!strcmp(argv[1], "map"))
 		return map_without_end(argv[2]);
-	enter(milliseconds);
+	do
+		enter(milliseconds);
+	while (!strcmp(argv[1], "pulse") && !usleep(200000));
 	return 0;
 }

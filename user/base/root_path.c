@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -14,8 +13,6 @@
 #include "base/deadline.h"
 
 #define MAX_TRIES 8
-/* The targets' files never get the last descriptors: /proc and the outputs need them. */
-#define RESERVED_DESCRIPTORS 32
 
 struct open_job {
 	int root_fd; /* the job's own; -1 for the host's view */
@@ -72,15 +69,6 @@ int root_path_open_located(int place)
 	return fd < 0 ? -errno : fd;
 }
 
-/* Descriptors are given out lowest first, so a high number shows that few are left. */
-static bool is_in_reserve(int fd)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_NOFILE, &limit) &&
-	       (rlim_t)fd + 1 >= limit.rlim_cur - MIN(limit.rlim_cur / 8, RESERVED_DESCRIPTORS);
-}
-
 static int open_checked(const struct open_job *job)
 {
 	AUTO_CLOSE int place = root_path_locate(job->root_fd, job->path);
@@ -88,8 +76,6 @@ static int open_checked(const struct open_job *job)
 
 	if (place < 0)
 		return place;
-	if (is_in_reserve(place))
-		return -EMFILE;
 	if (!job->is_folder)
 		return root_path_open_located(place);
 	if (fstat(place, &status))

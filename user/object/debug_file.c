@@ -50,6 +50,7 @@ static PRINTF_LIKE(3, 4) void try_path(struct lookup *lookup, enum place place, 
 
 	if (error) {
 		search->has_stalled |= error->code == ETIMEDOUT;
+		search->lacks_descriptors |= error->code == EMFILE;
 		error_free(error);
 	} else if (lookup->accept(lookup->context, candidate)) {
 		lookup->found = candidate;

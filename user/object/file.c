@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/deadline.h"
 #include "base/hash.h"
@@ -10,6 +11,8 @@
 
 /* A build's test programs are this small, and are often overwritten a millisecond after they exit. */
 #define MAX_COPIED (64u << 10)
+/* Files that stay open never get the last descriptors: /proc and the outputs need them. */
+#define RESERVED_DESCRIPTORS 64
 #define FINGERPRINT_PIECES 16
 #define FINGERPRINT_PIECE_SIZE 4096
 #define HASH_BUFFER_SIZE (64u << 10)
@@ -91,8 +94,19 @@ static int check_unchanged(struct object_file *file)
 	return 0;
 }
 
+/* Descriptors are given out lowest first, so a high number shows that few are left. */
+static bool is_in_reserve(int fd)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd >= limit.rlim_cur - MIN(limit.rlim_cur / 8, RESERVED_DESCRIPTORS);
+}
+
 static int read_first(struct object_file *file)
 {
+	if (file->size > MAX_COPIED && is_in_reserve(file->fd))
+		return EMFILE;
 	if (file->size > MAX_COPIED)
 		return take_fingerprint(file, &file->fingerprint) ?: check_unchanged(file);
 

@@ -20,6 +20,8 @@
 #define MAX_COMPARING_NS (100 * NS_PER_MS)
 /* Each is a process. */
 #define MAX_PROXIES 128
+/* For this long after descriptors ran out, they go to files that have no unwind table yet. */
+#define SHORTAGE_NS (5 * NS_PER_SECOND)
 
 static struct module *add(struct module_cache *modules, enum module_kind kind, const char *path, uint64_t key)
 {
@@ -285,6 +287,7 @@ static void make_room(struct module_cache *modules)
 {
 	struct module *oldest = NULL;
 
+	modules->shortage_end_ns = host_now_ns(modules->plan->host) + SHORTAGE_NS;
 	VEC_EACH(entry, &modules->all) {
 		struct module *module = *entry;
 
@@ -440,7 +443,8 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 
 	if (module->kind == MODULE_FILE && module->use.has_file)
 		release_after_fault(modules, module, file);
-	if (!module->use.was_released || file_backoff_check(&modules->backoff, file))
+	if (!module->use.was_released || file_backoff_check(&modules->backoff, file) ||
+	    (file->sampled_ns < modules->shortage_end_ns && module->table.state == TABLE_READY))
 		return;
 
 	enum file_problem problem = open_again(modules, module, process, file, &reopened);

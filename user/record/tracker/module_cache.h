@@ -22,6 +22,7 @@ struct module_cache {
 	uint64_t last_serial;
 	uint64_t seed;
 	uint64_t probed_ns;
+	uint64_t shortage_end_ns;
 };
 
 /* The one module of a kind that has no file: the kernel, labels, unmapped addresses. */
