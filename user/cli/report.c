@@ -64,7 +64,7 @@ static void warn_of_merge(const struct merger *merger)
 	if (merger->has_unclear_kind)
 		message_warning(
 			"some inputs do not say whether they are wall time or off-CPU time; assuming %s",
-			profile_measure_name(sum));
+			merger->measure);
 }
 
 static struct error *load(const struct report *report, const struct arguments *arguments,

@@ -33,6 +33,11 @@
 /* Past the first entries of a stay in a function, each adds to its tally what it adds to the whole's. */
 #define STAY_HEAD_ENTRIES 8
 
+/* If samples in a row differ in more frames than this, all count as independent. That widens the intervals.
+ */
+#define STEPS_PER_ENTRY 512
+#define RESERVE_STEPS (1 << 24)
+
 /* One function in one run. */
 struct tally {
 	double running;
@@ -83,7 +88,10 @@ static const char *measured_thing(const struct profile *profile)
 
 static bool can_compare(const struct profile *a, const struct profile *b)
 {
-	return lacks_rate(a) || lacks_rate(b) ? a->unit == b->unit : profiles_measure_alike(a, b);
+	if (lacks_rate(a) || lacks_rate(b))
+		return a->unit == b->unit;
+	return (a->unit == UNIT_EVENTS) == (b->unit == UNIT_EVENTS) &&
+	       measure_common_name(profile_measure_name(a), profile_measure_name(b));
 }
 
 /* Samples of a known rate are compared as time, unless some run has no rate. */
@@ -110,11 +118,37 @@ static struct error *choose_unit(struct profile *paths, const struct diff_input 
 	return NULL;
 }
 
-static int by_thread_and_time(const void *left, const void *right)
+static int by_stack(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
 
-	return COMPARE(a->total.key.thread, b->total.key.thread) ?: COMPARE(a->time_ns, b->time_ns) ?: (a->time_ns == UINT64_MAX ? COMPARE(a->total.key.stack, b->total.key.stack) : 0);
+	return COMPARE(a->total.key.stack, b->total.key.stack);
+}
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+	int order = COMPARE(a->total.key.thread, b->total.key.thread) ?: COMPARE(a->time_ns, b->time_ns);
+
+	return order || a->time_ns != UINT64_MAX ? order : by_stack(a, b);
+}
+
+static bool is_cheap_to_follow(const struct profile *profile, const struct entry *entries, size_t count)
+{
+	size_t steps_left = RESERVE_STEPS + count * STEPS_PER_ENTRY;
+
+	for (size_t i = 1; i < count; i++) {
+		stack_id a = entries[i - 1].total.key.stack, b = entries[i].total.key.stack;
+
+		for (; a != b; steps_left--) {
+			stack_id *deeper = a > b ? &a : &b;
+
+			if (!steps_left)
+				return false;
+			*deeper = profile->stacks.items[*deeper].parent;
+		}
+	}
+	return true;
 }
 
 static struct entry *sorted_entries(const struct profile *profile)
@@ -128,10 +162,16 @@ static struct entry *sorted_entries(const struct profile *profile)
 			i < profile->samples.len ? profile->samples.items[i].time_ns : UINT64_MAX;
 	}
 	qsort(entries, count, sizeof(*entries), by_thread_and_time);
+
+	bool keeps_order = is_cheap_to_follow(profile, entries, count);
+
+	if (!keeps_order)
+		qsort(entries, count, sizeof(*entries), by_stack);
 	for (size_t i = 0; i < count; i++) {
 		struct profile_total *total = &entries[i].total;
 
-		entries[i].follows = i > 0 && entries[i].time_ns != UINT64_MAX && total->count == 1 &&
+		entries[i].follows = keeps_order && i > 0 && entries[i].time_ns != UINT64_MAX &&
+				     total->count == 1 &&
 				     entries[i - 1].total.key.thread == total->key.thread;
 		total->longest = profile->unit == UNIT_SAMPLES ? 1 : total->longest;
 	}

@@ -74,12 +74,9 @@ static bool could_be(const char *name, const char *other)
 	       (!strcmp(other, WALL_TIME) || !strcmp(other, OFF_CPU_TIME));
 }
 
-bool profiles_measure_alike(const struct profile *a, const struct profile *b)
+const char *measure_common_name(const char *a, const char *b)
 {
-	const char *first = profile_measure_name(a), *second = profile_measure_name(b);
-
-	return (a->unit == UNIT_EVENTS) == (b->unit == UNIT_EVENTS) &&
-	       (!strcmp(first, second) || could_be(first, second) || could_be(second, first));
+	return could_be(a, b) ? b : could_be(b, a) || !strcmp(a, b) ? a : NULL;
 }
 
 uint64_t profile_recorded_ns(const struct profile *profile)

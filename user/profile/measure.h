@@ -21,8 +21,8 @@ bool profile_measures_cpu(const struct profile *profile);
  */
 const char *profile_measure_name(const struct profile *profile);
 
-/* Whether the weights of the two mean the same, although their units may differ. */
-bool profiles_measure_alike(const struct profile *a, const struct profile *b);
+/* The name that fits both of these, or NULL if they are different things. */
+const char *measure_common_name(const char *a, const char *b);
 
 /* The time to divide by for a rate: the window without the gaps between merged profiles. 0 if unknown. */
 uint64_t profile_recorded_ns(const struct profile *profile);

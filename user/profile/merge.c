@@ -107,6 +107,7 @@ void merger_init(struct merger *merger, struct profile *sum)
 	*merger = (struct merger){ .sum = sum };
 	if (is_blank(sum))
 		return;
+	merger->measure = profile_measure_name(sum);
 	note_members(merger, sum, NULL);
 	note_input(merger, sum, sum->target);
 }
@@ -136,16 +137,21 @@ static void keep_common_values(struct merger *merger, struct copier *copier)
 	}
 }
 
-static struct error *check_alike(const struct profile *sum, const struct profile *from)
+static struct error *check_alike(struct merger *merger, const struct profile *from)
 {
-	const char *(*name_of)(const struct profile *) =
-		sum->unit == from->unit ? profile_measure_name : profile_unit_name;
+	const struct profile *sum = merger->sum;
+	const char *own = profile_measure_name(from), *common = measure_common_name(merger->measure, own);
 
-	if (sum->unit == from->unit && profiles_measure_alike(sum, from))
-		return NULL;
-	return error_hint(error_new("cannot add %.200s to %.200s", name_of(from), name_of(sum)),
-			  "only profiles of one %s can be merged; report them one by one",
-			  sum->unit == from->unit && sum->unit != UNIT_EVENTS ? "kind" : "unit");
+	if (sum->unit != from->unit || (sum->unit == UNIT_EVENTS && !common))
+		return error_hint(error_new("cannot add %.200s to %.200s", profile_unit_name(from),
+					    profile_unit_name(sum)),
+				  "only profiles of one unit can be merged; report them one by one");
+	if (!common)
+		return error_hint(error_new("cannot add %.200s to %.200s", own, merger->measure),
+				  "only profiles of one kind can be merged; report them one by one");
+	merger->has_unclear_kind |= strcmp(own, merger->measure) != 0;
+	merger->measure = common;
+	return NULL;
 }
 
 struct error *merger_add(struct merger *merger, const struct profile *from)
@@ -157,14 +163,13 @@ struct error *merger_add(struct merger *merger, const struct profile *from)
 	if (is_blank(from))
 		return NULL;
 	if (merger->inputs.len) {
-		TRY(check_alike(sum, from));
-		merger->has_unclear_kind |=
-			strcmp(profile_measure_name(sum), profile_measure_name(from)) != 0;
+		TRY(check_alike(merger, from));
 		keep_common_values(merger, &copier);
 	} else {
 		sum->unit = from->unit;
 		sum->lacks_states = from->lacks_states;
 		sum->event = copier_string(&copier, from->event);
+		merger->measure = profile_text(sum, profile_string(sum, profile_measure_name(from)));
 		copier_all_values(&copier);
 	}
 

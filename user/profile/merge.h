@@ -23,6 +23,7 @@ struct merge_member {
 
 struct merger {
 	struct profile *sum;
+	const char *measure; /* as profile_measure_name() gives it */
 	VEC(struct merge_input) inputs;
 	VEC(struct merge_member) processes;
 	VEC(struct merge_member) containers;

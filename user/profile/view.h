@@ -77,9 +77,8 @@ bool view_has_filters(const struct view *view, const struct profile *profile);
 NEVER_NULL struct profile *view_filter(const struct profile *profile, const struct view *view);
 
 /*
- * For a viewer that knows nothing of views: a copy whose stacks have the leading frames of explicit keys,
- * lines in their names under `lines`, and no node below `min_percent`. NULL if it asks for none of
- * these.
+ * For a viewer that knows nothing of views: a copy whose stacks have the shape that the view asks for. Only
+ * explicit keys add leading frames. NULL if there is nothing to change.
  */
 struct profile *view_reshape(const struct profile *profile, const struct view *view);
 
