@@ -75,8 +75,9 @@ static size_t bracket_length(const char *start)
 		if (*at != '[' || !at[1] || !strchr(":.=", at[1]))
 			continue;
 		at = strstr(at + 2, (char[]){ at[1], ']', '\0' });
-		if (!at++)
+		if (!at)
 			return strlen(start);
+		at++;
 	}
 	return at - start + (*at == ']');
 }
