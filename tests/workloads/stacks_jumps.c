@@ -13,7 +13,8 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#define FRAME __attribute__((noipa))
+#include "burn.h"
+
 #define STACK_SIZE (256 << 10)
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
@@ -25,7 +26,7 @@ static int has_time_left(void)
 	return clock() < milliseconds * (CLOCKS_PER_SEC / 1000);
 }
 
-FRAME static void work(void)
+FRAME void work(void)
 {
 	while (has_time_left())
 		for (int i = 0; i < 1000000; i++)
@@ -33,7 +34,7 @@ FRAME static void work(void)
 }
 
 /* Filled with return addresses, as a stack that was used before is. */
-FRAME static uintptr_t *new_stack_top(void)
+FRAME uintptr_t *new_stack_top(void)
 {
 	uintptr_t *words = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	size_t count = STACK_SIZE / sizeof(*words);
@@ -45,7 +46,7 @@ FRAME static uintptr_t *new_stack_top(void)
 
 static jmp_buf target;
 
-FRAME static void jump(void)
+FRAME void jump(void)
 {
 	_longjmp(target, 1);
 }
@@ -67,7 +68,7 @@ static void clean_up(const int *value)
 
 static void catcher(void (*)(void));
 
-FRAME static void thrower(void)
+FRAME void thrower(void)
 {
 	static struct _Unwind_Exception exception;
 
@@ -75,33 +76,33 @@ FRAME static void thrower(void)
 	NO_TAIL_CALL();
 }
 
-FRAME static void between(void)
+FRAME void between(void)
 {
 	thrower();
 	NO_TAIL_CALL();
 }
 
-FRAME static void cleaner(void)
+FRAME void cleaner(void)
 {
 	__attribute__((cleanup(clean_up))) int value = 1;
 
 	between();
 }
 
-FRAME static void jumper(void)
+FRAME void jumper(void)
 {
 	jump();
 	NO_TAIL_CALL();
 }
 
-FRAME static void catcher(void (*leave)(void))
+FRAME void catcher(void (*leave)(void))
 {
 	if (!_setjmp(target))
 		leave();
 	NO_TAIL_CALL();
 }
 
-FRAME static void repeat(void (*leave)(void))
+FRAME void repeat(void (*leave)(void))
 {
 	while (has_time_left())
 		for (int i = 0; i < 5000; i++)
@@ -110,7 +111,7 @@ FRAME static void repeat(void (*leave)(void))
 
 static ucontext_t scheduler, fiber;
 
-FRAME static void in_context(void)
+FRAME void in_context(void)
 {
 	for (;;) {
 		for (int i = 0; i < 200; i++)
@@ -119,7 +120,7 @@ FRAME static void in_context(void)
 	}
 }
 
-FRAME static void switch_contexts(void)
+FRAME void switch_contexts(void)
 {
 	getcontext(&fiber);
 	fiber.uc_stack =
@@ -130,7 +131,7 @@ FRAME static void switch_contexts(void)
 			swapcontext(&scheduler, &fiber);
 }
 
-FRAME static void first_function(void)
+FRAME void first_function(void)
 {
 	work();
 	_exit(0);
@@ -173,7 +174,7 @@ __asm__(FUNCTION("start_with_zero", "mov sp, x1; mov x30, #0; br x0\n")
 /* clang-format on */
 
 /* A zero on the main stack is no fiber's end. */
-FRAME static void hides_its_caller(void)
+FRAME void hides_its_caller(void)
 {
 	((void *volatile *)__builtin_frame_address(0))[1] = NULL;
 	work();

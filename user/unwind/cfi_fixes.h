@@ -24,12 +24,12 @@ enum cfi_verdict {
 };
 
 /* For a function that saves the registers which carry an exception: one of libgcc's that end a throw. */
-enum cfi_verdict cfi_fix_throw(struct code_reader *code, struct address_range function,
+enum cfi_verdict cfi_fix_throw(struct code_reader *code, struct address_range range,
 			       struct unwind_rows *rows);
 
 /* For any other function. It reads only the small ones, which may be written in assembly. */
-enum cfi_verdict cfi_fix_assembly(struct code_reader *code, struct address_range function,
+enum cfi_verdict cfi_fix_assembly(struct code_reader *code, struct address_range range,
 				  struct unwind_rows *rows);
 
 /* Whether a fiber's first function returns to this function's first instruction. */
-bool cfi_is_fiber_exit(struct code_reader *code, struct address_range function);
+bool cfi_is_fiber_exit(struct code_reader *code, struct address_range range);

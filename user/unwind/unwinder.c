@@ -128,7 +128,9 @@ struct row_reader {
 
 static struct row_reader new_row_reader(const struct unwinder *unwinder, size_t read_ahead)
 {
-	return (struct row_reader){ .code = { unwinder->machine, unwinder->object, read_ahead } };
+	return (struct row_reader){
+		.code = { .machine = unwinder->machine, .object = unwinder->object, .read_ahead = read_ahead }
+	};
 }
 
 static void row_reader_free(struct row_reader *reader)
