@@ -14,7 +14,8 @@ static void look_up_all(struct jit_codes *codes)
 		if (!jit_codes_next(codes, code->runtime_addr + code->size - 1, &position))
 			abort();
 		jit_codes_line(codes, code, code->size / 2);
-		jit_name_tidy(interner_text(&codes->strings, code->name), &strings, &symbol);
+		jit_name_tidy(interner_text(&codes->strings, code->name),
+			      &(struct demangler){ .strings = &strings }, &symbol);
 	}
 }
 
@@ -24,6 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(jitdump_free) struct jitdump dump = { 0 };
 
 	perf_map_parse(&mapped, cursor_over(data, size));
+	jit_codes_withdraw(&mapped, 1);
+	perf_map_parse(&mapped, cursor_over(data, size / 2));
 	look_up_all(&mapped);
 	for (uint64_t at = 0, used = 1; used && at < size; at += used)
 		used = jitdump_parse(&dump, &dumped, cursor_over(data + at, size - at), size - at);

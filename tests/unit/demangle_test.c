@@ -27,6 +27,11 @@ static void each_scheme_is_demangled(void **state)
 	check("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", false, "core::fmt::write");
 	check("_ZN3app16Wrapper$LT$T$GT$3run17h0123456789abcdefE", false, "app::Wrapper<T>::run");
 	check("_RNvNtCs1234_3app3net4poll", false, "app::net::poll");
+	check("_D4shop4Cart5priceMxFiZi", false, "shop.Cart.price");
+	check("_D4shop4Cart5priceMxFiZi", true, "shop.Cart.price(int) const");
+	check("_D4shop__T3maxTiZQhFiiZi", false, "shop.max!(int).max");
+	check("_Dmain", false, "D main");
+	check("_GLOBAL__I__Z5setupv", false, "global constructors keyed to setup()");
 }
 
 static void other_names_lose_only_versions_and_clone_suffixes(void **state)
@@ -36,6 +41,9 @@ static void other_names_lose_only_versions_and_clone_suffixes(void **state)
 	check("parse.constprop.0", false, "parse");
 	check("main.partition", false, "main.partition");
 	check("_Znonsense", false, "_Znonsense");
+	check("_Decimal_add", false, "_Decimal_add");
+	check("_D3not", false, "_D3not");
+	check("json__parse", false, "json__parse");
 	check("_Reserved", false, "_Reserved");
 }
 
@@ -52,6 +60,20 @@ static void a_very_long_name_is_demangled(void **state)
 	buffer_puts(&symbol, "1fEv");
 	buffer_puts(&expected, "f");
 	check(symbol.data, false, expected.data);
+}
+
+static void a_d_name_that_expands_without_bound_stays_raw(void **state)
+{
+	CLEANUP(buffer_free) struct buffer symbol = { 0 };
+
+	(void)state;
+	/* Each parameter is a map from the type before it to the same type. */
+	buffer_puts(&symbol, "_D1a1fFHAiAi");
+	for (int i = 0; i < 36; i++)
+		buffer_puts(&symbol, "HQgQi");
+	buffer_puts(&symbol, "Zv");
+	check(symbol.data, true, symbol.data);
+	check("_D1a1fFHAiAiHQgQiZv", true, "a.f(int[][int[]], int[][int[]][int[][int[]]])");
 }
 
 static void a_name_that_expands_without_bound_stays_raw(void **state)
@@ -85,6 +107,7 @@ int main(void)
 		cmocka_unit_test(each_scheme_is_demangled),
 		cmocka_unit_test(other_names_lose_only_versions_and_clone_suffixes),
 		cmocka_unit_test(a_very_long_name_is_demangled),
+		cmocka_unit_test(a_d_name_that_expands_without_bound_stays_raw),
 		cmocka_unit_test(a_name_that_expands_without_bound_stays_raw),
 		cmocka_unit_test(the_scheme_tells_the_language),
 	};

@@ -15,6 +15,7 @@
 #include "base/hash.h"
 #include "fake_root.h"
 #include "symbols/jit/jit.h"
+#include "symbols/jit/perf_map.h"
 
 #define MAP "tmp/perf-7.map"
 #define DUMP "tmp/jit-7.dump"
@@ -26,14 +27,29 @@ struct fixture {
 	struct jit_symbol found;
 };
 
+/* Begins a program that is alive until the test says otherwise. */
+static void start(struct fixture *fixture, uint64_t earlier_jit_ns, bool is_dump_inherited)
+{
+	struct jit_writer writer = { .inner_pid = 7,
+				     .owner = getuid(),
+				     .start_ns = monotonic_ns(),
+				     .earlier_jit_ns = earlier_jit_ns,
+				     .alive_ns = UINT64_MAX };
+	struct jit_settings settings = { .root_fd = fixture->root_fd,
+					 .dump_path = "/" DUMP,
+					 .is_dump_inherited = is_dump_inherited };
+
+	jit_symbols_free(fixture->symbols);
+	fixture->symbols = jit_symbols_new(&writer, &settings);
+}
+
 static int set_up(void **state)
 {
 	struct fixture *fixture = *state = NEW(struct fixture);
 
 	fixture->root = fake_root_new();
 	fixture->root_fd = open(fixture->root, O_PATH);
-	fixture->symbols = jit_symbols_new(fixture->root_fd, 7, getuid(), monotonic_ns());
-	jit_symbols_set_dump(fixture->symbols, "/" DUMP);
+	start(fixture, 0, false);
 	return mkdirat(fixture->root_fd, "tmp", 0700);
 }
 
@@ -71,7 +87,13 @@ static const char *name_during(struct fixture *fixture, uint64_t runtime_addr, u
 
 static const char *name_at(struct fixture *fixture, uint64_t runtime_addr)
 {
-	return name_during(fixture, runtime_addr, 1, 1);
+	return name_during(fixture, runtime_addr, monotonic_ns(), monotonic_ns());
+}
+
+static bool rewrite_map(struct fixture *fixture, const char *text)
+{
+	fake_root_write(fixture->root, "/" MAP, "%s", text);
+	return jit_symbols_refresh(fixture->symbols);
 }
 
 static void a_map_is_read_as_it_grows(void **state)
@@ -128,6 +150,120 @@ static void the_map_of_an_earlier_process_is_ignored(void **state)
 	assert_int_equal(utimensat(fixture->root_fd, MAP, long_ago, 0), 0);
 	assert_false(jit_symbols_refresh(fixture->symbols));
 	assert_non_null(strstr(jit_symbols_note(fixture->symbols, "java").problem, "earlier"));
+}
+
+static void only_what_a_program_appends_to_a_stale_map_is_its_own(void **state)
+{
+	struct fixture *fixture = *state;
+
+	the_map_of_an_earlier_process_is_ignored(state);
+	extend_map(fixture, "2000 100 own\n");
+	assert_string_equal(name_at(fixture, 0x1000), "none");
+	assert_string_equal(name_at(fixture, 0x2000), "own");
+}
+
+static void a_map_written_just_before_an_exec_is_ignored(void **state)
+{
+	struct fixture *fixture = *state;
+
+	fake_root_write(fixture->root, "/" MAP, "1000 100 stale\n");
+	start(fixture, monotonic_ns(), false);
+	jit_symbols_refresh(fixture->symbols);
+	assert_string_equal(name_at(fixture, 0x1000), "none");
+}
+
+static void a_later_program_names_nothing_of_this_one(void **state)
+{
+	struct fixture *fixture = *state;
+	struct jit_writer *writer = jit_symbols_writer(fixture->symbols);
+
+	extend_map(fixture, "1000 100 own\n");
+
+	uint64_t sampled_ns = monotonic_ns();
+
+	jit_symbols_refresh(fixture->symbols);
+	writer->alive_ns = monotonic_ns();
+	rewrite_map(fixture, "1000 100 new\n2000 100 new\n");
+	assert_string_equal(name_during(fixture, 0x1000, sampled_ns, sampled_ns), "none");
+	assert_string_equal(name_during(fixture, 0x2000, sampled_ns, sampled_ns), "none");
+	writer->replaced_ns = writer->alive_ns;
+	assert_string_equal(name_during(fixture, 0x1000, sampled_ns, sampled_ns), "own");
+	assert_string_equal(name_during(fixture, 0x2000, sampled_ns, sampled_ns), "none");
+}
+
+static void a_reused_address_has_the_name_of_the_moment(void **state)
+{
+	struct fixture *fixture = *state;
+
+	extend_map(fixture, "1000 100 first\n");
+
+	uint64_t early_ns = monotonic_ns();
+
+	jit_symbols_refresh(fixture->symbols);
+
+	uint64_t between_ns = monotonic_ns();
+
+	extend_map(fixture, "1000 80 second\n2000 80 third\n");
+	assert_string_equal(name_during(fixture, 0x1000, early_ns, early_ns), "first");
+	assert_string_equal(name_during(fixture, 0x2000, early_ns, early_ns), "none");
+	assert_string_equal(name_during(fixture, 0x1000, between_ns, between_ns), "none");
+	assert_string_equal(name_at(fixture, 0x1000), "second");
+}
+
+static void a_map_written_anew_keeps_only_the_names_that_it_confirms(void **state)
+{
+	struct fixture *fixture = *state;
+
+	extend_map(fixture, "1000 100 same\n2000 100 old\n3000 100 gone\n");
+
+	uint64_t early_ns = monotonic_ns();
+
+	jit_symbols_refresh(fixture->symbols);
+	rewrite_map(fixture, "2000 100 new\n1000 100 same\n");
+	assert_string_equal(name_during(fixture, 0x1000, early_ns, monotonic_ns()), "same");
+	assert_string_equal(name_during(fixture, 0x2000, early_ns, early_ns), "none");
+	assert_string_equal(name_during(fixture, 0x3000, early_ns, early_ns), "gone");
+	assert_string_equal(name_at(fixture, 0x3000), "none");
+	rewrite_map(fixture, "2000 100 old\n");
+	assert_string_equal(name_at(fixture, 0x2000), "old");
+	rewrite_map(fixture, "");
+	assert_string_equal(name_at(fixture, 0x2000), "none");
+}
+
+static void rewriting_a_map_does_not_add_up(void **state)
+{
+	enum {
+		ENTRIES = 20000
+	};
+	CLEANUP(jit_codes_free) struct jit_codes codes = { 0 };
+
+	(void)state;
+	for (int round = 0; round < 10; round++) {
+		CLEANUP(buffer_free) struct buffer text = { 0 };
+
+		for (int i = 0; i < ENTRIES; i++)
+			buffer_printf(&text, "%x 200 f%d_%d\n", i * 0x200, i, round < 3 ? 0 : round);
+		jit_codes_withdraw(&codes, round);
+		perf_map_parse(&codes, cursor_over(text.data, text.len));
+		assert_in_range(codes.all.len, ENTRIES, round < 3 ? ENTRIES : 3 * ENTRIES);
+		assert_in_range(codes.strings.strings.len, ENTRIES, 3 * ENTRIES + 1);
+	}
+}
+
+static void each_time_lies_in_its_slot(void **state)
+{
+	const struct fixture *fixture = *state;
+	struct jit_settings settings = { .root_fd = fixture->root_fd, .first_sample_ns = NS_PER_SECOND };
+	struct jit_symbols *symbols = jit_symbols_new(&(struct jit_writer){ 0 }, &settings);
+
+	for (uint64_t time_ns = 1; time_ns < 1000000 * NS_PER_SECOND; time_ns += time_ns / 64 + 1) {
+		uint32_t slot = jit_symbols_time_slot(symbols, time_ns);
+
+		assert_in_range(time_ns, jit_symbols_slot_start_ns(symbols, slot),
+				jit_symbols_slot_start_ns(symbols, slot + 1) - 1);
+	}
+	assert_in_range(jit_symbols_time_slot(symbols, 31 * NS_PER_SECOND), 30, 60);
+	jit_symbols_free(symbols);
 }
 
 static void the_last_entry_wins_among_random_ones(void **state)
@@ -191,8 +327,21 @@ static void a_dump_names_the_code_of_the_moment(void **state)
 	assert_string_equal(name_during(fixture, 0x1000, 31, 50), "fib hot.js:1");
 	extend_map(fixture, "1000 100 from the map\n");
 	assert_string_equal(name_during(fixture, 0x1000, 11, 50), "none");
-	assert_true(jit_is_dump_path("/srv/jit-7.dump"));
-	assert_false(jit_is_dump_path("/srv/jit-.dump"));
+	assert_int_equal(jit_dump_path_pid("/srv/jit-7.dump"), 7);
+	assert_int_equal(jit_dump_path_pid("/srv/jit-.dump"), 0);
+}
+
+static void a_parents_dump_names_only_the_code_from_before_the_fork(void **state)
+{
+	struct fixture *fixture = *state;
+	CLEANUP(buffer_free) struct buffer dump = { 0 };
+
+	start(fixture, 0, true);
+	LOAD(&dump, 10, 0x1000, 1, "inherited");
+	LOAD(&dump, monotonic_ns(), 0x1000, 2, "the parent's");
+	append(fixture, DUMP, dump.data, dump.len);
+	jit_symbols_refresh(fixture->symbols);
+	assert_string_equal(name_at(fixture, 0x1000), "inherited");
 }
 
 /* The low bytes of an entry's address and line, then its name. */
@@ -241,6 +390,12 @@ static void names_are_tidied(void **state)
 		{ "LHot;fib(I)I", "Hot.fib", false, "java" },
 		{ "Interpreter", "Interpreter", true, "" },
 		{ "StubRoutines (2)", "StubRoutines (2)", false, "" },
+		{ "_ZN4shop5price17h0123456789abcdefE", "shop::price", false, "rust" },
+		{ "wasm[0]::function[3]::_ZN4shop5priceEi", "wasm[0]::function[3]::shop::price", false,
+		  "c++" },
+		{ "JS:_RNvCs1234_4shop5price-3-turbofan", "shop::price-3-turbofan", false, "rust" },
+		{ "_D4shop5priceFiZi", "shop.price", false, "d" },
+		{ "_Reset.part.1@2", "_Reset.part.1@2", false, "" },
 		{ "py::Shape.area:/a/shapes.py", "Shape.area", true, "python" },
 	};
 	CLEANUP(interner_free) struct interner strings = { 0 };
@@ -249,7 +404,7 @@ static void names_are_tidied(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct jit_symbol symbol = { 0 };
 
-		jit_name_tidy(cases[i].raw, &strings, &symbol);
+		jit_name_tidy(cases[i].raw, &(struct demangler){ .strings = &strings }, &symbol);
 		assert_string_equal(symbol.frame.name, cases[i].name);
 		assert_int_equal(symbol.is_interpreted, cases[i].is_interpreted);
 		assert_string_equal(symbol.frame.language ?: "", cases[i].language);
@@ -265,6 +420,14 @@ int main(void)
 		WITH_FIXTURE(a_map_may_be_written_anew),
 		WITH_FIXTURE(an_endless_line_is_skipped),
 		WITH_FIXTURE(the_map_of_an_earlier_process_is_ignored),
+		WITH_FIXTURE(only_what_a_program_appends_to_a_stale_map_is_its_own),
+		WITH_FIXTURE(a_map_written_just_before_an_exec_is_ignored),
+		WITH_FIXTURE(a_later_program_names_nothing_of_this_one),
+		WITH_FIXTURE(a_reused_address_has_the_name_of_the_moment),
+		WITH_FIXTURE(a_map_written_anew_keeps_only_the_names_that_it_confirms),
+		WITH_FIXTURE(rewriting_a_map_does_not_add_up),
+		WITH_FIXTURE(each_time_lies_in_its_slot),
+		WITH_FIXTURE(a_parents_dump_names_only_the_code_from_before_the_fork),
 		WITH_FIXTURE(the_last_entry_wins_among_random_ones),
 		WITH_FIXTURE(a_dump_names_the_code_of_the_moment),
 		WITH_FIXTURE(a_dump_gives_lines),

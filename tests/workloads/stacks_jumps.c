@@ -16,7 +16,6 @@
 #include "burn.h"
 
 #define STACK_SIZE (256 << 10)
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
 static long milliseconds = 400;
 static volatile unsigned long sink;
@@ -73,18 +72,18 @@ FRAME void thrower(void)
 	static struct _Unwind_Exception exception;
 
 	_Unwind_ForcedUnwind(&exception, stop, catcher);
-	NO_TAIL_CALL();
+	KEEP_FRAME();
 }
 
 FRAME void between(void)
 {
 	thrower();
-	NO_TAIL_CALL();
+	KEEP_FRAME();
 }
 
 FRAME void cleaner(void)
 {
-	__attribute__((cleanup(clean_up))) int value = 1;
+	__attribute__((cleanup(clean_up), unused)) int value = 1;
 
 	between();
 }
@@ -92,14 +91,14 @@ FRAME void cleaner(void)
 FRAME void jumper(void)
 {
 	jump();
-	NO_TAIL_CALL();
+	KEEP_FRAME();
 }
 
 FRAME void catcher(void (*leave)(void))
 {
 	if (!_setjmp(target))
 		leave();
-	NO_TAIL_CALL();
+	KEEP_FRAME();
 }
 
 FRAME void repeat(void (*leave)(void))
@@ -201,6 +200,6 @@ int main(int argc, char **argv)
 		waitpid((pid_t)start_thread(first_function, new_stack_top()), NULL, 0);
 	else
 		hides_its_caller();
-	NO_TAIL_CALL();
+	KEEP_FRAME();
 	return 0;
 }

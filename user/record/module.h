@@ -42,7 +42,6 @@ struct module {
 	struct unwinder *unwinder; /* NULL for a file of another architecture */
 	bool is_too_large;         /* it has no unwinder, because that would not fit in memory */
 	struct runtime_file runtime_file;
-	bool has_timed_names; /* a jitdump says what was where when */
 
 	atomic_uint pending_adoptions; /* reopened files that the symbol thread has yet to take */
 
@@ -68,15 +67,14 @@ struct place {
 	};
 	union {
 		uint32_t interpreter_part; /* MODULE_FILE: an enum interpreter_part, or 0 */
-		uint32_t time_slot; /* MODULE_JIT with timed names: the sample's time in TIME_SLOT_NS */
-		uint32_t detail;    /* either of those, for code that only compares or copies places */
+		uint32_t time_slot;        /* MODULE_JIT: from jit_symbols_time_slot() */
+		uint32_t detail;           /* either of those, for code that only compares or copies places */
 	};
 };
 
 typedef VEC(struct place) place_list;
 
 #define JIT_MODULE_NAME "[jit]"
-#define TIME_SLOT_NS 50000000ULL
 
 NEVER_NULL struct module *module_new(enum module_kind kind, const char *path);
 

@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 
 /* The demanglers need nothing from libiberty.h, whose xmemdup is not ours. */
@@ -22,6 +23,9 @@
 #define MAX_HARMLESS 200
 #define TIMEOUT_NS NS_PER_SECOND
 
+/* The D demangler has no limit of its own on what back-references expand to. */
+#define MAX_D_EXPANSION (4u << 20)
+
 struct job {
 	char *mangled;
 	int options;
@@ -38,10 +42,93 @@ static void collect(const char *piece, size_t size, void *context)
 	buffer_append(&job->text, piece, size);
 }
 
+/* For libiberty's D demangler. Its own would come with a second xmalloc. */
+void *xrealloc(void *old, size_t size);
+
+void *xrealloc(void *old, size_t size)
+{
+	return xreallocarray(old, size, 1);
+}
+
+/* A back-reference is "Q" and a distance in base 26, whose last digit is in lower case. 0 if there is none.
+ */
+static size_t d_reference_distance(const char *at)
+{
+	size_t distance = 0;
+
+	if (*at++ != 'Q')
+		return 0;
+	for (; *at >= 'A' && *at <= 'Z' && distance < MAX_MANGLED; at++)
+		distance = distance * 26 + *at - 'A';
+	return *at >= 'a' && *at <= 'z' ? distance * 26 + *at - 'a' : 0;
+}
+
+/* A reference to a type repeats at most all that lies between them. One to an identifier repeats only that.
+ */
+static bool may_expand_too_far(const char *mangled)
+{
+	size_t len = strlen(mangled);
+	AUTO_FREE uint64_t *size_before = xcalloc(len + 1, sizeof(*size_before));
+
+	for (size_t i = 0; i < len; i++) {
+		size_t distance = d_reference_distance(mangled + i);
+		uint64_t size = 1;
+
+		if (distance && distance <= i)
+			size = isdigit((unsigned char)mangled[i - distance])
+				       ? MIN(strtoul(mangled + i - distance, NULL, 10), len)
+				       : size_before[i] - size_before[i - distance];
+		size_before[i + 1] = size_before[i] + size;
+		if (size_before[i + 1] > MAX_D_EXPANSION)
+			return true;
+	}
+	return false;
+}
+
+/* The length of "shop.price(int) const" without the last parameter list and what follows it. */
+static size_t length_without_parameters(const char *name)
+{
+	const char *at = strrchr(name, ')');
+
+	if (!at || strchr(at, '.'))
+		return strlen(name);
+	for (int depth = 0; at > name; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (!depth)
+			return at - name;
+	}
+	return strlen(name);
+}
+
+static void demangle_d(struct job *job)
+{
+	AUTO_FREE char *name = may_expand_too_far(job->mangled) ? NULL : dlang_demangle(job->mangled, 0);
+
+	if (name && strlen(name) <= MAX_DEMANGLED)
+		buffer_append(&job->text, name,
+			      job->options & DMGL_PARAMS ? strlen(name) : length_without_parameters(name));
+}
+
+static bool is_d(const char *symbol)
+{
+	return symbol[0] == '_' && symbol[1] == 'D' &&
+	       (isdigit((unsigned char)symbol[2]) || !strcmp(symbol, "_Dmain"));
+}
+
+bool is_mangled(const char *symbol)
+{
+	return symbol[0] == '_' &&
+	       (symbol[1] == 'Z' || symbol[1] == 'R' || is_d(symbol) || !strncmp(symbol, "_GLOBAL_", 8));
+}
+
 static void run_job(void *context)
 {
 	struct job *job = context;
 
+	if (is_d(job->mangled)) {
+		demangle_d(job);
+		return;
+	}
 	if (!setjmp(job->too_long)) {
 		/* Rust first: its older scheme is also valid C++, with a hash for a last part. */
 		if (rust_demangle_callback(job->mangled, 0, collect, job))
@@ -88,15 +175,16 @@ static const char *keep(struct demangler *demangler, const char *text, size_t le
 const char *demangle(struct demangler *demangler, const char *symbol)
 {
 	size_t len = length_without_suffixes(symbol);
-	bool is_mangled = symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+	/* The D demangler backtracks, so even a short name can take long. */
+	bool is_harmless = len <= MAX_HARMLESS && !is_d(symbol);
 
-	if (!is_mangled || len > (demangler->has_given_up ? MAX_HARMLESS : MAX_MANGLED))
+	if (!is_mangled(symbol) || len > MAX_MANGLED || (demangler->has_given_up && !is_harmless))
 		return keep(demangler, symbol, len);
 	struct job *job = NEW(struct job);
 
 	job->mangled = xstrndup(symbol, len);
 	job->options = DMGL_ANSI | (demangler->keeps_parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0);
-	if (len <= MAX_HARMLESS) {
+	if (is_harmless) {
 		run_job(job);
 	} else if (!deadline_run(run_job, free_job, job, TIMEOUT_NS)) {
 		demangler->has_given_up = true;
@@ -126,5 +214,5 @@ const char *mangling_language(const char *symbol)
 	 */
 	if (!strncmp(symbol, "_R", 2) && symbol[2] && strchr("NIMXY", symbol[2]) && strstr(symbol, "Cs"))
 		return "rust";
-	return NULL;
+	return is_d(symbol) ? "d" : NULL;
 }

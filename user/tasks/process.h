@@ -21,6 +21,7 @@ struct process {
 	uint32_t sampled_tid;
 	char name[TASK_NAME_SIZE];
 
+	uint64_t earlier_jit_ns; /* when the last program with this pid and with anonymous code ended, or 0 */
 	bool is_replaced;
 	uint64_t seen_end_ns; /* ended_ns, if its own exit or exec was reported; else 0 */
 

@@ -27,6 +27,20 @@ static struct process *parent_of(const struct processes *processes, const struct
 				   : NULL;
 }
 
+static void report_end(const struct processes *processes, const struct process *process)
+{
+	if (processes->note_end)
+		processes->note_end(processes, process);
+}
+
+static uint64_t last_jit_ns(const struct process *process, uint64_t now_ns)
+{
+	VEC_EACH(mapping, &process->space.live)
+		if (!mapping->file)
+			return now_ns;
+	return process->earlier_jit_ns;
+}
+
 static struct process *begin(struct processes *processes, uint32_t pid, uint64_t time_ns)
 {
 	struct process *process = NEW(struct process);
@@ -36,8 +50,10 @@ static struct process *begin(struct processes *processes, uint32_t pid, uint64_t
 	process->began_ns = process->checked_ns = time_ns;
 	process->earlier = latest(processes, pid);
 	if (process->earlier) {
+		process->earlier_jit_ns = last_jit_ns(process->earlier, time_ns);
 		process->earlier->ended_ns = time_ns;
 		process->earlier->is_replaced = true;
+		report_end(processes, process->earlier);
 		VEC_PUSH(&processes->changed_pids, pid);
 	}
 	hashmap_put_pointer(&processes->by_pid, pid, process);
@@ -78,6 +94,7 @@ void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns)
 	if (!process->earlier)
 		return;
 	process->earlier->seen_end_ns = process->earlier->seen_end_ns ?: time_ns;
+	report_end(processes, process->earlier);
 	process->parent_pid = process->earlier->parent_pid;
 	process->forked_ns = process->earlier->forked_ns;
 	process->root = task_root_retain(process->earlier->root);
@@ -86,6 +103,7 @@ void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns)
 static void end(struct processes *processes, struct process *process, uint64_t time_ns)
 {
 	process->ended_ns = time_ns;
+	report_end(processes, process);
 	VEC_PUSH(&processes->changed_pids, process->pid);
 }
 

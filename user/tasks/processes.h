@@ -4,12 +4,14 @@
 #include "tasks/event_gaps.h"
 #include "tasks/process.h"
 
-/* Set the first four fields; the rest starts as zero. */
+/* Set the first five fields; the rest starts as zero. */
 struct processes {
 	const struct host *host;
 	void (*detach)(void *context, struct process *process);
 	void (*look_ahead)(void *context); /* applies all events up to the present */
 	void *context;
+	/* May be NULL. Called, perhaps more than once, when a process has ended or was replaced. */
+	void (*note_end)(const struct processes *processes, const struct process *process);
 
 	struct hashmap by_pid;      /* the latest */
 	VEC(uint32_t) changed_pids; /* with something to retire or forget */

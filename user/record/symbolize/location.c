@@ -113,15 +113,13 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 
 static void add_jit_frame(struct origin *origin, struct place place)
 {
-	struct module *module = place.module;
-	uint64_t from_ns = place.time_slot * TIME_SLOT_NS;
-	uint64_t to_ns = module->has_timed_names ? from_ns + TIME_SLOT_NS : UINT64_MAX;
+	struct jit_symbols *jit = place.module->names.jit;
 	struct jit_symbol symbol;
 
 	origin->module = add_module(origin->profile, JIT_MODULE_NAME, "", "");
 	origin->kind = KIND_JIT;
-	if (!module->names.jit ||
-	    !jit_symbols_lookup(module->names.jit, place.addr, from_ns, to_ns, &symbol)) {
+	if (!jit || !jit_symbols_lookup(jit, place.addr, jit_symbols_slot_start_ns(jit, place.time_slot),
+					jit_symbols_slot_start_ns(jit, place.time_slot + 1), &symbol)) {
 		add_stand_in(origin, JIT_MODULE_NAME);
 		return;
 	}

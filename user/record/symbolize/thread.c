@@ -81,6 +81,8 @@ static void prepare(struct symbol_thread *symbol_thread, struct job *job)
 	VEC_EACH(place, &job->places) {
 		if (place->module->kind == MODULE_FILE)
 			look_up(symbol_thread, place->module, place->addr);
+		else if (place->module->names.jit)
+			jit_symbols_poll(place->module->names.jit);
 		else if (place->module->kind == MODULE_KERNEL || place->module->kind == MODULE_TRACED_KERNEL)
 			kernel_symbols_lookup(symbol_thread->kernel, place->addr, &symbol);
 	}

@@ -1,5 +1,7 @@
 #include "record/tracker/frames.h"
 
+#include "record/tracker/jit_module.h"
+
 /* Tells BPF of a runtime that the process has just turned out to have. */
 static void announce_runtimes(struct frames *frames, struct process *process)
 {
@@ -16,14 +18,12 @@ static struct place jit_place(struct frames *frames, struct process *process,
 	if (!extras->jit) {
 		AUTO_FREE char *program = xstrndup(record->process_name, TASK_NAME_SIZE);
 
-		extras->jit = module_cache_new_jit(frames->modules, process, program);
+		extras->jit = module_cache_new_jit(frames->modules, process, program, record->time_ns);
 	}
 	if (process_runtimes_search(&extras->runtimes, frames->modules, process))
 		announce_runtimes(frames, process);
-	frames->has_timed_place |= extras->jit->has_timed_names;
 	return (struct place){ extras->jit, .addr = runtime_addr,
-			       .time_slot =
-				       extras->jit->has_timed_names ? record->time_ns / TIME_SLOT_NS : 0 };
+			       .time_slot = jit_module_time_slot(extras->jit, record) };
 }
 
 /* The runtime that has the rules for this place, or NULL. */
@@ -269,7 +269,6 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	frames->places.len = 0;
 	frames->stack_pointers.len = 0;
 	frames->finished_in_user = false;
-	frames->has_timed_place = false;
 	target_memory_select(&frames->target, record->pid, record->tid, record->time_ns);
 	runtime_walker_begin(&frames->walker, record, &frames->target, &frames->stack);
 	frames->stop = place_walked_frames(frames, process, sample);

@@ -29,7 +29,6 @@ struct frames {
 	VEC(uint32_t) stack_pointers; /* the low half, at the last places: those that were walked here */
 	enum walk_stop stop;
 	bool finished_in_user;
-	bool has_timed_place; /* the same addresses may mean other code at another time */
 
 	struct mapping mapping; /* of the last frames_locate() */
 	uint64_t tables_requested;

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "base/deadline.h"
+#include "record/tracker/jit_module.h"
 #include "tasks/mapped_object.h"
 
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
@@ -381,25 +382,16 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 }
 
 struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
-				    const char *program)
+				    const char *program, uint64_t time_ns)
 {
 	struct module *module = add(modules, MODULE_JIT, program, 0);
-	struct task_status status = { .inner_pid = process->pid };
 	const struct task_root *root = processes_root(modules->processes, process);
 
 	module->use.users = 1;
 	if (!root)
 		return module;
-	modules->plan->host->task_status(modules->plan->host, process->pid, &status);
 	module->use.has_file = true;
-	module->names.jit =
-		jit_symbols_new(root->fd, (pid_t)status.inner_pid, status.owner, process->start_ns);
-	VEC_EACH(mapping, &process->space.live) {
-		if (mapping->file && jit_is_dump_path(mapping->file->path)) {
-			jit_symbols_set_dump(module->names.jit, mapping->file->path);
-			module->has_timed_names = true;
-		}
-	}
+	jit_module_start(module, modules->plan, process, root->fd, time_ns);
 	return module;
 }
 

@@ -35,7 +35,7 @@ struct module *module_cache_of_file(struct module_cache *modules, struct process
 
 /* A new module for the code that `process` generates, with one user. `program` is the process's name. */
 struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
-				    const char *program);
+				    const char *program, uint64_t time_ns);
 
 /* If the module's file was released or has a fault, gives it the one that `process` maps. */
 void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,

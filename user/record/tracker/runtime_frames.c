@@ -34,7 +34,7 @@ static void name_stepped(const struct merge *merge, size_t runtime, const struct
 	struct place *place = &merge->frames->places.items[entry->native_frame];
 	struct known_code *known = code_of(merge, runtime, entry);
 
-	if (!known || place->module->kind != MODULE_JIT || place->module->has_timed_names)
+	if (!known || place->module->kind != MODULE_JIT || jit_symbols_has_dump(place->module->names.jit))
 		return;
 
 	const frame_id_list *found =

@@ -1,5 +1,6 @@
 #include "record/tracker/stacks.h"
 
+#include "record/tracker/jit_module.h"
 static struct recent_chain *chain_entry(struct stacks *stacks, uint64_t hash)
 {
 	if (!stacks->recent_chains)
@@ -109,10 +110,14 @@ static node_id add_user_frames(struct stacks *stacks, struct process *process, c
 	node_id node = 0;
 
 	if (is_repeatable(process, record)) {
+		const struct process_extras *extras = process->owner_data;
+		/* Generated code at the same addresses may be other code in another time slot. */
+		uint32_t time_slot = extras ? jit_module_time_slot(extras->jit, record) : 0;
 		struct place leaf;
 
 		hash = hash_callers(sample->user_frames, record->user_frames,
-				    hash_word(process->serial) + process->space.last_death_ns);
+				    hash_word(pack_pair(time_slot, process->serial)) +
+					    process->space.last_death_ns);
 		if (recall_chain(stacks, hash, &node) &&
 		    frames_locate(frames, process, record, sample->user_frames[0], &leaf)) {
 			frames->stop = STOP_ROOT;
@@ -126,7 +131,7 @@ static node_id add_user_frames(struct stacks *stacks, struct process *process, c
 	if (!frames->places.len)
 		return node;
 	node = add_callers(stacks, node, frames->places.items, frames->places.len);
-	if (hash && frames->stop == STOP_ROOT && !frames->has_timed_place)
+	if (hash && frames->stop == STOP_ROOT)
 		remember_chain(stacks, hash, node);
 	return window_push(window, node, frames->places.items[0]);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/target.h"
+#include "record/tracker/jit_module.h"
 #include "record/tracker/module_retirement.h"
 
 #define CLEANUP_INTERVAL_NS (150 * NS_PER_MS)
@@ -99,7 +100,8 @@ void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *t
 		.plan = plan,
 		.drain = drain,
 		.symbol_thread = symbol_thread,
-		.processes = { .host = plan->host, .detach = detach_process, .look_ahead = look_ahead, .context = tracker },
+		.processes = { .host = plan->host, .detach = detach_process, .look_ahead = look_ahead,
+			       .note_end = jit_module_note_end, .context = tracker },
 		.modules = {
 			.plan = plan,
 			.processes = &tracker->processes,

@@ -7,6 +7,9 @@
 #define MAX_LINKS (2u << 20)
 #define MAX_STRING_BYTES (128u << 20)
 #define MAX_STRING 4096
+#define MAX_RENEWAL_STEPS 512
+/* Withdrawn entries still name earlier samples. This many are kept, or as many as there are current ones. */
+#define MIN_KEPT_WITHDRAWN 16384
 
 /* What the interner spends on a string besides its bytes. */
 #define STRING_OVERHEAD 32
@@ -46,6 +49,82 @@ bool jit_codes_add(struct jit_codes *codes, struct jit_code code)
 	return true;
 }
 
+static void forget_withdrawn(struct jit_codes *codes, uint64_t seen_ns)
+{
+	struct jit_codes kept = { .forgotten_ns = seen_ns };
+
+	VEC_EACH(code, &codes->all) {
+		if (code->is_withdrawn || codes->is_full)
+			continue;
+
+		const char *name = interner_text(&codes->strings, code->name);
+
+		code->name = jit_codes_keep_string(&kept, name, strlen(name));
+		code->line_count = 0;
+		jit_codes_add(&kept, *code);
+	}
+	jit_codes_free(codes);
+	*codes = kept;
+}
+
+static uint64_t key_of(const struct jit_code *code)
+{
+	return hash_word(code->runtime_addr) ^ pack_pair(code->size, code->name);
+}
+
+void jit_codes_withdraw(struct jit_codes *codes, uint64_t seen_ns)
+{
+	size_t withdrawn = 0;
+
+	VEC_EACH(code, &codes->all)
+		withdrawn += code->is_withdrawn;
+	if (codes->is_full || (withdrawn > MIN_KEPT_WITHDRAWN && withdrawn >= codes->all.len - withdrawn))
+		forget_withdrawn(codes, seen_ns);
+	hashmap_free(&codes->renewable);
+	for (size_t i = 0; i < codes->all.len; i++) {
+		struct jit_code *code = &codes->all.items[i];
+
+		if (code->until_ns != UINT64_MAX)
+			continue;
+		code->is_withdrawn = true;
+		code->until_ns = seen_ns;
+		hashmap_put(&codes->renewable, key_of(code), i + 1);
+	}
+}
+
+/* Looks only at the entry's start, and says yes if the search is long. */
+static bool is_covered_later(const struct jit_codes *codes, uint64_t position)
+{
+	uint64_t runtime_addr = codes->all.items[position - 1].runtime_addr;
+	uint32_t next = hashmap_get(&codes->newest_links, runtime_addr >> STRETCH_BITS);
+
+	for (int steps = 0; next && steps < MAX_RENEWAL_STEPS; steps++) {
+		const struct jit_link *link = &codes->links.items[next - 1];
+		const struct jit_code *code = &codes->all.items[link->code];
+
+		if (runtime_addr - code->runtime_addr < code->size)
+			return link->code != position - 1;
+		next = link->older;
+	}
+	return true;
+}
+
+bool jit_codes_renew(struct jit_codes *codes, const struct jit_code *code)
+{
+	uint64_t position = hashmap_get(&codes->renewable, key_of(code));
+	struct jit_code *old = position ? &codes->all.items[position - 1] : NULL;
+
+	if (!old || !old->is_withdrawn || old->runtime_addr != code->runtime_addr || old->size != code->size)
+		return false;
+	/* Order decides among entries that overlap, so this one must not fall behind one that came before it.
+	 */
+	if (is_covered_later(codes, position))
+		return false;
+	old->is_withdrawn = false;
+	old->until_ns = UINT64_MAX;
+	return true;
+}
+
 const struct jit_code *jit_codes_next(const struct jit_codes *codes, uint64_t runtime_addr,
 				      uint32_t *position)
 {
@@ -81,4 +160,5 @@ void jit_codes_free(struct jit_codes *codes)
 	VEC_FREE(&codes->links);
 	interner_free(&codes->strings);
 	hashmap_free(&codes->newest_links);
+	hashmap_free(&codes->renewable);
 }

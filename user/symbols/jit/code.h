@@ -13,12 +13,15 @@ struct jit_line {
 
 struct jit_code {
 	uint64_t runtime_addr;
-	uint64_t from_ns;
-	uint64_t until_ns;
+	uint64_t from_ns;    /* the runtime's own time if is_timed; else it was announced no earlier */
+	uint64_t written_ns; /* and no later than this */
+	uint64_t until_ns;   /* when it moved, or if is_withdrawn, when the file was last seen to list it */
 	uint32_t size;
 	uint32_t name; /* in `strings`, as the runtime wrote it */
 	uint32_t first_line;
-	uint32_t line_count;
+	uint32_t line_count : 30;
+	uint32_t is_timed : 1;
+	uint32_t is_withdrawn : 1; /* the file was written anew without it */
 };
 
 /* Zero is empty. */
@@ -29,13 +32,22 @@ struct jit_codes {
 	size_t string_bytes;
 	struct hashmap newest_links; /* a stretch of addresses -> a position in `links`, from 1 */
 	VEC(struct jit_link) links;
-	bool is_full; /* something was dropped, so that what is here may be stale */
+	struct hashmap
+		renewable; /* the entries that were withdrawn last: a hash -> a position in `all`, from 1 */
+	uint64_t forgotten_ns; /* entries that were withdrawn before this are no longer in `all` */
+	bool is_full;          /* something was dropped, so that what is here may be stale */
 };
 
 uint32_t jit_codes_keep_string(struct jit_codes *codes, const void *bytes, size_t size);
 
 /* False if the code is empty or absurdly large, or if there is no more room. */
 bool jit_codes_add(struct jit_codes *codes, struct jit_code code);
+
+/* The file, last seen at `seen_ns`, is being written anew. May renumber the entries and the strings. */
+void jit_codes_withdraw(struct jit_codes *codes, uint64_t seen_ns);
+
+/* If the same code was listed just before that, it stays as it was and the result is true. */
+bool jit_codes_renew(struct jit_codes *codes, const struct jit_code *code);
 
 /* Steps through the code that has ever covered an address, newest first. `*position` starts at 0. */
 const struct jit_code *jit_codes_next(const struct jit_codes *codes, uint64_t runtime_addr,

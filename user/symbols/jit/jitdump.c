@@ -151,6 +151,13 @@ static void read_move(struct jitdump *dump, struct jit_codes *codes, struct curs
 	add_code(dump, codes, moved, index);
 }
 
+/* Loads and moves begin with the pid. */
+static bool is_parents(const struct jitdump_reader *reader, struct cursor record, uint64_t time_ns)
+{
+	return reader->forked_ns && (!time_ns || time_ns > reader->forked_ns) &&
+	       cursor_u32(&record) != reader->pid;
+}
+
 uint64_t jitdump_parse(struct jitdump *dump, struct jit_codes *codes, struct cursor in, uint64_t file_left)
 {
 	uint64_t used = 0, now_ns = monotonic_ns();
@@ -170,9 +177,12 @@ uint64_t jitdump_parse(struct jitdump *dump, struct jit_codes *codes, struct cur
 
 		cursor_take(&record, RECORD_HEADER_SIZE);
 		used += size;
+		time_ns -= time_ns ? dump->reader.clock_offset_ns : 0;
 		/* A time in the future shows that the file uses another clock. */
 		if (!dump->has_times || time_ns > now_ns)
 			time_ns = 0;
+		if (kind != RECORD_LINES && is_parents(&dump->reader, record, time_ns))
+			continue;
 		if (kind == RECORD_LOAD)
 			read_load(dump, codes, record, time_ns);
 		else if (kind == RECORD_MOVE)
@@ -181,6 +191,14 @@ uint64_t jitdump_parse(struct jitdump *dump, struct jit_codes *codes, struct cur
 			read_lines(dump, codes, record);
 	}
 	return used;
+}
+
+void jitdump_restart(struct jitdump *dump)
+{
+	struct jitdump_reader reader = dump->reader;
+
+	jitdump_free(dump);
+	dump->reader = reader;
 }
 
 void jitdump_free(struct jitdump *dump)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 static PRINTF_LIKE(2, 3) const char *keep(struct interner *strings, const char *format, ...)
 {
@@ -140,9 +141,35 @@ static bool tidy_python(const char *raw, struct interner *strings, struct jit_sy
 	return true;
 }
 
-void jit_name_tidy(const char *raw, struct interner *strings, struct jit_symbol *symbol)
+/* Compilers for WebAssembly put their own words around the linker's name: "wasm[0]::_ZN4shop5priceE". */
+static void demangle_within(struct demangler *demangler, struct source_frame *frame)
 {
+	const char *name = frame->name;
+
+	for (const char *at = name; (at = strchr(at, '_')); at++) {
+		if (at > name && !strchr(": ", at[-1]))
+			continue;
+
+		AUTO_FREE char *word = xstrndup(at, strcspn(at, ":- ["));
+		const char *plain = is_mangled(word) ? demangle(demangler, word) : word;
+
+		if (!text_starts_with(word, plain)) {
+			frame->name = keep(demangler->strings, "%.*s%s%s", (int)(at - name), name, plain,
+					   at + strlen(word));
+			frame->language = mangling_language(word);
+			return;
+		}
+	}
+}
+
+void jit_name_tidy(const char *raw, struct demangler *demangler, struct jit_symbol *symbol)
+{
+	struct interner *strings = demangler->strings;
+
 	symbol->frame = (struct source_frame){ .name = raw, .file = "" };
 	if (!tidy_v8(raw, strings, symbol) && !tidy_python(raw, strings, symbol))
 		tidy_jvm(raw, strings, symbol);
+	/* A name with a source file is the programmer's own. */
+	if (!*symbol->frame.file)
+		demangle_within(demangler, &symbol->frame);
 }

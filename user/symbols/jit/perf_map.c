@@ -21,7 +21,8 @@ static void add_line(struct jit_codes *codes, struct cursor line)
 		return;
 	code.size = size;
 	code.name = jit_codes_keep_string(codes, line.at, cursor_left(&line));
-	jit_codes_add(codes, code);
+	if (!jit_codes_renew(codes, &code))
+		jit_codes_add(codes, code);
 }
 
 size_t perf_map_parse(struct jit_codes *codes, struct cursor in)

@@ -1,0 +1,16 @@
+/* Tells the names of a program's generated code which program that is, and when it ran. */
+#pragma once
+
+#include "record/module.h"
+#include "record/plan.h"
+#include "tasks/processes.h"
+
+/* Gives a new MODULE_JIT its names. */
+void jit_module_start(struct module *module, const struct plan *plan, const struct process *process,
+		      int root_fd, uint64_t time_ns);
+
+/* The time slot of a sample of the program, or 0 if its code can have no names. */
+uint32_t jit_module_time_slot(const struct module *module, const struct sample_record *record);
+
+/* For processes.note_end. */
+void jit_module_note_end(const struct processes *processes, const struct process *process);
