@@ -46,6 +46,29 @@ start_busy() {
 	done
 }
 
+@test "functions that were folded into one are marked, and aliases are not" {
+	require_command ld.gold ld.lld ld.mold
+	local icf='-ffunction-sections -fno-ipa-icf -Wl,--icf=all'
+	for flags in "-g -fuse-ld="{gold,lld,mold}" $icf" "-fuse-ld=lld $icf -DCXX" "-DSTATIC_TWINS"; do
+		local compiler=gcc
+		[[ $flags != *-DCXX ]] || compiler=g++
+		# shellcheck disable=SC2086
+		CC=$compiler compile_workload twins $flags
+		record_inlined -F 499 -- "$BIN/twins"
+		assert_share out.folded ';main;cost \[folded with price\];burn' 100 100 ';(cost|price).*;burn'
+		assert_stack out.folded ';main;only(::only)?;burn'
+	done
+}
+
+@test "each OpenMP region has a name of its own" {
+	for flags in -g -g0; do
+		compile_workload regions.cc -fopenmp "$flags"
+		record_inlined -F 499 -- "$BIN/regions"
+		assert_stack out.folded ';solver::solve;[^;]+;solver::solve\._omp_fn\.0;burn'
+		assert_stack out.folded ';solver::solve;[^;]+;solver::solve\._omp_fn\.1;burn'
+	done
+}
+
 @test "code in a second executable segment is named" {
 	gcc -O2 -c -ffunction-sections -DPROGRAM "$WORKLOADS/edges.c"
 	objcopy --rename-section .text.burn=.far edges.o

@@ -30,6 +30,11 @@ static void each_scheme_is_demangled(void **state)
 	check("_D4shop4Cart5priceMxFiZi", false, "shop.Cart.price");
 	check("_D4shop4Cart5priceMxFiZi", true, "shop.Cart.price(int) const");
 	check("_D4shop__T3maxTiZQhFiiZi", false, "shop.max!(int).max");
+	check("_Z5solvei._omp_fn.1", false, "solve._omp_fn.1");
+	check("_Z5solvei._omp_fn.1.cold", true, "solve(int)._omp_fn.1");
+	check("_Z5solvei.omp_outlined.2", false, "solve.omp_outlined.2");
+	check("solve.part.0._omp_fn.3.lto_priv.0", false, "solve._omp_fn.3");
+	check(".omp_outlined..1", false, ".omp_outlined..1");
 	check("_Dmain", false, "D main");
 	check("_GLOBAL__I__Z5setupv", false, "global constructors keyed to setup()");
 }

@@ -172,7 +172,7 @@ static const char *keep(struct demangler *demangler, const char *text, size_t le
 	return interner_text(demangler->strings, interner_add_bytes(demangler->strings, text, len));
 }
 
-const char *demangle(struct demangler *demangler, const char *symbol)
+static const char *demangle_function(struct demangler *demangler, const char *symbol)
 {
 	size_t len = length_without_suffixes(symbol);
 	/* The D demangler backtracks, so even a short name can take long. */
@@ -195,6 +195,34 @@ const char *demangle(struct demangler *demangler, const char *symbol)
 
 	free_job(job);
 	return name;
+}
+
+/* Where the suffix begins that names a parallel region which the compiler moved out of a function, or NULL.
+ */
+static const char *find_region(const char *symbol)
+{
+	static const char *const suffixes[] = { "._omp_fn.", "._omp_cpyfn.", "._loopfn.", ".omp_outlined",
+						".omp." };
+
+	for (const char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));)
+		for (size_t i = 0; i < ARRAY_LEN(suffixes); i++)
+			if (!strncmp(dot, suffixes[i], strlen(suffixes[i])))
+				return dot;
+	return NULL;
+}
+
+const char *demangle(struct demangler *demangler, const char *symbol)
+{
+	const char *region = find_region(symbol);
+
+	if (!region)
+		return demangle_function(demangler, symbol);
+
+	AUTO_FREE char *function = xstrndup(symbol, region - symbol);
+	AUTO_FREE char *name = xasprintf("%s%.*s", demangle_function(demangler, function),
+					 (int)length_without_suffixes(region), region);
+
+	return keep(demangler, name, strlen(name));
 }
 
 /* Rust's older scheme is that of C++ with a hash for the last part: "17h", 16 hex digits, and "E". */

@@ -10,7 +10,8 @@ struct demangler {
 };
 
 /* Demangles C++, D and both Rust schemes, and leaves other names as they are. Drops the symbol version, and
- * the suffixes by which compilers tell the parts and copies of one function apart (.cold, .isra.0). */
+ * the suffixes by which compilers tell the parts and copies of one function apart (.cold, .isra.0). Keeps the
+ * suffix of an OpenMP region. */
 NEVER_NULL const char *demangle(struct demangler *demangler, const char *symbol);
 
 /* Whether it has the prefix of one of those schemes. Ada's names have none, and look like those of C. */

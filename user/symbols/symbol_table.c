@@ -4,7 +4,8 @@
 #include "base/search.h"
 #include "object/elf_symbols.h"
 
-#define SIZE_BITS 27
+#define SIZE_BITS 26
+#define MAX_COMMENT_BYTES 65536
 #define MAX_SYMBOLS (4u << 20)
 #define MAX_NAME_BYTES_READ_AHEAD (32u << 20)
 
@@ -23,12 +24,14 @@ struct symbol_entry {
 	uint32_t is_label : 1;
 	uint32_t is_local : 1;
 	uint32_t is_weak : 1;
+	uint32_t is_static : 1;
 };
 
 struct addition {
 	struct symbol_table *table;
 	struct object *source;
 	struct lazy_section *strings;
+	bool is_in_source_file; /* ld.bfd lists the symbols that it made local under a file with no name */
 };
 
 /* Assembly often leaves its functions untyped. Names with $ or .L first only mark places. */
@@ -56,24 +59,29 @@ static void add_entry(void *context, const Elf64_Sym *symbol)
 	struct symbol_table *table = addition->table;
 	unsigned int type = ELF64_ST_TYPE(symbol->st_info), binding = ELF64_ST_BIND(symbol->st_info);
 	bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+	bool is_static = binding == STB_LOCAL && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
 
+	if (type == STT_FILE)
+		addition->is_in_source_file = symbol->st_name;
 	if (symbol->st_shndx == SHN_UNDEF || !symbol->st_name || symbol->st_size >> SIZE_BITS ||
 	    table->entries.len >= MAX_SYMBOLS)
 		return;
 	if (!is_function && (type != STT_NOTYPE || !is_code_label(addition, symbol)))
 		return;
 	/* Hidden symbols are local too, but survive the stripping that removes static ones. */
-	if (is_function && binding == STB_LOCAL && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT)
+	if (is_function && is_static)
 		table->lists_static_functions = true;
 	if (table->only && !covers_any(symbol, table->only))
 		return;
-	VEC_PUSH(&table->entries, (struct symbol_entry){ .elf_addr = symbol->st_value,
-							 .name = symbol->st_name,
-							 .size = symbol->st_size,
-							 .source = table->source_count,
-							 .is_label = !is_function,
-							 .is_local = binding == STB_LOCAL,
-							 .is_weak = binding == STB_WEAK });
+	VEC_PUSH(&table->entries,
+		 (struct symbol_entry){ .elf_addr = symbol->st_value,
+					.name = symbol->st_name,
+					.size = symbol->st_size,
+					.source = table->source_count,
+					.is_label = !is_function,
+					.is_local = binding == STB_LOCAL,
+					.is_weak = binding == STB_WEAK,
+					.is_static = is_static && addition->is_in_source_file });
 }
 
 /* A radix sort: several times faster than qsort on the tens of thousands of symbols of a large library. */
@@ -119,16 +127,31 @@ static void drop_labels_inside_functions(struct symbol_table *table)
 	table->entries.len = kept;
 }
 
+static bool has_folding_linker(struct object *object)
+{
+	const struct section_header *header = object_section_header(object, ".comment");
+	struct object_section comment;
+
+	if (object_section_header(object, ".note.gnu.gold-version"))
+		return true;
+	return header && header->size <= MAX_COMMENT_BYTES && object_section(object, ".comment", &comment) &&
+	       (memmem(comment.bytes, comment.size, "LLD ", 4) ||
+		memmem(comment.bytes, comment.size, "mold ", 5));
+}
+
 void symbol_table_add(struct symbol_table *table, struct object *source, const char *section)
 {
 	if (table->source_count == SYMBOL_TABLE_SOURCES)
 		return;
-	struct addition addition = { table, source,
-				     object_open_section(source, elf_symbols_strings_name(section)) };
+	struct addition addition = { .table = table,
+				     .source = source,
+				     .strings =
+					     object_open_section(source, elf_symbols_strings_name(section)) };
 
 	if (!addition.strings)
 		return;
 	elf_symbols_each_entry(source, section, add_entry, &addition);
+	table->has_folding_linker |= has_folding_linker(source);
 	table->strings[table->source_count++] = addition.strings;
 	if (!strcmp(section, ".dynsym"))
 		table->dynamic_strings = addition.strings;
@@ -183,6 +206,26 @@ bool symbol_table_find(struct symbol_table *table, uint64_t elf_addr, struct sym
 			return choose_alias(table, count - back, elf_addr - entry->elf_addr + 1, symbol);
 	}
 	return false;
+}
+
+void symbol_table_each_alias(struct symbol_table *table, uint64_t elf_addr,
+			     void (*visit)(void *context, const struct symbol_alias *alias), void *context)
+{
+	const struct symbol_entry *entries = table->entries.items;
+	size_t end = COUNT_UP_TO(&table->entries, elf_addr), first = end;
+	uint32_t size = 0;
+
+	while (first && end - first < MAX_ALIASES && entries[first - 1].elf_addr == elf_addr) {
+		first--;
+		size = MAX(size, (uint32_t)entries[first].size);
+	}
+	for (size_t i = first; end - first > 1 && i < end; i++) {
+		const char *name = lazy_section_string(table->strings[entries[i].source], entries[i].name);
+
+		if (name && *name && size && entries[i].size == size && !entries[i].is_label)
+			visit(context,
+			      &(struct symbol_alias){ name, entries[i].is_static, entries[i].is_weak });
+	}
 }
 
 struct unwind_range {

@@ -5,6 +5,7 @@
 #include "object/object.h"
 
 #define SYMBOL_TABLE_SOURCES 4
+#define MAX_ALIASES 64
 
 typedef VEC(uint64_t) elf_addr_list;
 
@@ -17,6 +18,7 @@ struct symbol_table {
 	struct lazy_section *dynamic_strings; /* one of them, or NULL */
 	size_t source_count;
 	bool lists_static_functions; /* so it probably lists every function */
+	bool has_folding_linker;     /* gold, lld or mold, which can fold identical functions */
 };
 
 struct symbol {
@@ -34,6 +36,16 @@ bool symbol_table_find(struct symbol_table *table, uint64_t elf_addr, struct sym
 /* The symbol without a size just below the address, if there is evidence that its code reaches that far. */
 bool symbol_table_find_unsized(struct symbol_table *table, struct object *object, uint64_t elf_addr,
 			       struct symbol *symbol);
+
+struct symbol_alias {
+	const char *name; /* raw; valid during the visit */
+	bool is_static;
+	bool is_weak;
+};
+
+/* Visits up to MAX_ALIASES function symbols with one size that start at the address, if there are several. */
+void symbol_table_each_alias(struct symbol_table *table, uint64_t elf_addr,
+			     void (*visit)(void *context, const struct symbol_alias *alias), void *context);
 
 /* Reads the names now, because their files are about to be closed. */
 void symbol_table_read_names(struct symbol_table *table);

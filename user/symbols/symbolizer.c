@@ -4,6 +4,7 @@
 #include "object/go_table.h"
 #include "symbols/debuginfod.h"
 #include "symbols/dwarf/names.h"
+#include "symbols/folding.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
@@ -264,6 +265,26 @@ static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct
 	return true;
 }
 
+static bool is_defined(void *context, const char *name)
+{
+	struct symbolizer *symbolizer = context;
+
+	return symbolizer->dwarf && dwarf_names_defines(symbolizer->dwarf, name);
+}
+
+/* The inlined calls and lines are those of just one of the folded functions, so they go. */
+static void mark_if_folded(struct symbolizer *symbolizer, uint64_t function_elf_addr)
+{
+	struct source_frame *function = &symbolizer->frames.items[0];
+	struct folding folding = { &symbolizer->symbols, &symbolizer->demangler, is_defined, symbolizer };
+	const char *marked = folding_mark(&folding, function_elf_addr, function->name);
+
+	if (!marked)
+		return;
+	*function = (struct source_frame){ .name = marked, .file = "", .language = function->language };
+	symbolizer->frames.len = 1;
+}
+
 /* Leaves the function's name NULL if there is none. */
 static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
 {
@@ -276,13 +297,18 @@ static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, st
 		chain->function_elf_addr = stub.elf_addr;
 		return;
 	}
-	if (find_symbol(symbolizer, elf_addr, &symbol)) {
+
+	bool has_symbol = find_symbol(symbolizer, elf_addr, &symbol);
+
+	if (has_symbol) {
 		function->name = demangle(&symbolizer->demangler, symbol.name);
 		function->language = mangling_language(symbol.name);
 		chain->function_elf_addr = symbol.elf_addr;
 		chain->function_size = symbol.size;
 	}
 	describe_from_dwarf(symbolizer, elf_addr, chain);
+	if (has_symbol)
+		mark_if_folded(symbolizer, chain->function_elf_addr);
 }
 
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
+#include "symbols/demangle.h"
 
 #define MAX_HOPS 8
 #define MAX_OPEN_SPLITS 32
@@ -107,7 +108,7 @@ const char *dwarf_links_function_name(struct dwarf_links *links, struct dwarf_vi
 		if (!linkage)
 			linkage = dwarf_links_string(links, view, &at, DW_AT_MIPS_linkage_name);
 		/* In C, a linkage name is only an assembler alias, such as glibc's __GI_strlen. */
-		if (linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R'))
+		if (linkage && is_mangled(linkage))
 			return linkage;
 		if (!plain)
 			plain = dwarf_links_string(links, view, &at, DW_AT_name);

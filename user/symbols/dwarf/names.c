@@ -10,6 +10,7 @@
 #define MAX_SPANS (4u << 20)
 #define MAX_OVERLAPS 16
 #define MAX_STEPS (4u << 20)
+#define MAX_BYTES_FOR_DEFINITIONS (16u << 20)
 
 /* .debug_aranges, its spans and the copy that sorting makes, as a multiple of its size. */
 #define ARANGES_FACTOR 4
@@ -44,8 +45,10 @@ struct dwarf_names {
 	spans unit_spans;
 	struct hashmap listed_units; /* the offsets of those that are in `unit_spans` */
 	bool has_read_aranges;
-	uint64_t unlisted_from; /* the units from here on have not been looked at */
-	struct hashmap units;   /* offset -> struct unit */
+	uint64_t unlisted_from;     /* the units from here on have not been looked at */
+	struct hashmap units;       /* offset -> struct unit */
+	struct hashmap definitions; /* the hashes of the names of top-level functions */
+	bool has_read_definitions;
 };
 
 struct dwarf_names *dwarf_names_open(struct object *object, struct debug_sources *sources,
@@ -75,6 +78,7 @@ void dwarf_names_free(struct dwarf_names *names)
 	}
 	hashmap_free(&names->units);
 	hashmap_free(&names->listed_units);
+	hashmap_free(&names->definitions);
 	VEC_FREE(&names->unit_spans);
 	dwarf_links_close(&names->links);
 	dwarf_file_free(names->links.file);
@@ -338,6 +342,8 @@ static const char *language_of(struct dwarf_view *view, Dwarf_Die *entry)
 	case DW_LANG_C_plus_plus_11:
 	case DW_LANG_C_plus_plus_14:
 		return "c++";
+	case DW_LANG_D:
+		return "d";
 	case DW_LANG_Rust:
 		return "rust";
 	case DW_LANG_Go:
@@ -414,6 +420,53 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 			return;
 	}
 	dwarf_lines_find(&unit->lines, elf_addr, &VEC_LAST(frames));
+}
+
+static void add_definitions(struct dwarf_names *names, struct dwarf_view *view)
+{
+	struct walk walk = { .view = view };
+	Dwarf_Die entry;
+
+	for (bool has_entry = first_child(&walk, &view->root, &entry); has_entry;
+	     has_entry = next_sibling(&walk, &entry)) {
+		if (dwarf_tag(&entry) != DW_TAG_subprogram || dwarf_hasattr(&entry, DW_AT_declaration))
+			continue;
+
+		const char *name = dwarf_links_string(&names->links, view, &entry, DW_AT_name);
+
+		if (name)
+			hashmap_put(&names->definitions, hash_bytes(name, strlen(name), 0), true);
+	}
+}
+
+static void read_definitions(struct dwarf_names *names)
+{
+	struct dwarf_file *file = names->links.file;
+	struct dwarf_slice slices[DWARF_SECTIONS];
+
+	names->has_read_definitions = true;
+	if (lazy_section_size(file->sections[DWARF_INFO]) > MAX_BYTES_FOR_DEFINITIONS)
+		return;
+	for (uint64_t offset, next = 0; dwarf_file_unit_at(file, next, &offset, &next);) {
+		dwarf_file_slices(file, offset, slices);
+
+		struct dwarf_view *view = dwarf_view_open(file, slices, false);
+
+		if (view)
+			add_definitions(names, view);
+		dwarf_view_close(view);
+		dwarf_links_trim(&names->links);
+	}
+	/* A part of them would make folded functions look like aliases. */
+	if (!object_is_readable(file->object))
+		hashmap_free(&names->definitions);
+}
+
+bool dwarf_names_defines(struct dwarf_names *names, const char *name)
+{
+	if (!names->has_read_definitions)
+		read_definitions(names);
+	return hashmap_get(&names->definitions, hash_bytes(name, strlen(name), 0));
 }
 
 void dwarf_names_release(struct dwarf_names *names)

@@ -18,6 +18,10 @@ void dwarf_names_free(struct dwarf_names *names);
 void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
 			  struct symbol_chain *chain);
 
+/* Whether a function of this unmangled name is defined. The first call reads all units, unless they are
+ * large: then the answer is always no. */
+bool dwarf_names_defines(struct dwarf_names *names, const char *name);
+
 /* Closes the other files that it has opened. */
 void dwarf_names_release(struct dwarf_names *names);
 struct symbol_note dwarf_names_note(const struct dwarf_names *names);
