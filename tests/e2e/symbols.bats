@@ -205,6 +205,23 @@ twin() {
 	done
 }
 
+@test "a twin whose sections all have the same size is known by the bounds of its functions" {
+	local short='static void shorter(void) { out(); }' long='static void longer(void) { out(); out(); out(); }'
+	local rest='void use(void) { shorter(); longer(); }' name
+	echo "void out(void); $short $long $rest" >own.c
+	echo "void out(void); $long $short $rest" >other.c
+	for name in own other; do
+		gcc -g -shared -fPIC -Wl,--build-id=0x0123456789abcdef $name.c -o $name.so
+	done
+	split_with_link own.so stripped.so app.debug
+	# Compressed, so that the link's checksum cannot decide.
+	objcopy --only-keep-debug --compress-debug-sections own.so app.debug
+	assert_equal "$(names_at stripped.so "$(address_of own.so shorter)")" shorter
+	objcopy --only-keep-debug --compress-debug-sections other.so app.debug
+	assert_equal "$(names_at stripped.so "$(address_of own.so shorter)")" '??'
+	assert_matches "$(<note)" 'another build'
+}
+
 @test "a debug file that was compressed after it was linked, or an unstripped copy, still serves" {
 	split_with_link "$BIN/edges.so" stripped.so edges.debug
 	objcopy --compress-debug-sections edges.debug

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
+#include "object/function_bounds.h"
 
 #define CHECKSUM_READ_BYTES (256u << 10)
 #define MAX_CHECKSUMMED (4ULL << 30)
@@ -128,7 +129,8 @@ enum debug_match debug_match(struct object *object, struct object *candidate)
 		return DEBUG_OTHER_BUILD;
 	if (link.name && is_quick && debug_has_checksum(candidate, link.checksum))
 		return DEBUG_CERTAIN;
-	if (!has_same_layout(object, candidate) || !has_same_code(object, candidate))
+	if (!has_same_layout(object, candidate) || !has_same_code(object, candidate) ||
+	    function_bounds_conflict(object, candidate))
 		return DEBUG_OTHER_BUILD;
 	if (!*build_id)
 		return link.name && !is_quick ? DEBUG_UNCHECKED : DEBUG_OTHER_BUILD;

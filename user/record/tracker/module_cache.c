@@ -119,12 +119,17 @@ static uint64_t content_hash(struct module_cache *modules, struct object *object
 	return hash;
 }
 
-/* Takes `object`. A file is read whole only when it looks like another one that is already known. */
+/*
+ * Takes `object`. A file is read whole only when it looks like another one that is already known. A user's
+ * server can give other bytes with each read, so a file that needs a proxy is shared only within its mount.
+ */
 static struct module *of_object(struct module_cache *modules, struct process *process, struct object *object,
-				const char *path, uint64_t status_key)
+				const char *path, const struct file_status *status)
 {
-	const uint64_t facts[] = { object_facts(object)->identity, status_key ?: modules->last_serial };
-	uint64_t key = named_key(facts, sizeof(facts[0]), path);
+	uint64_t status_key = status_key_of(status, path);
+	uint64_t mount = status->is_proxied ? status->device : 0;
+	uint64_t key =
+		named_key((uint64_t[]){ object_facts(object)->identity, mount }, 2 * sizeof(uint64_t), path);
 	struct module *module = hashmap_get_pointer(&modules->by_key, key);
 	uint64_t hash = 0;
 
@@ -133,8 +138,7 @@ static struct module *of_object(struct module_cache *modules, struct process *pr
 		if (hash && !module->use.content_hash)
 			module->use.content_hash = content_hash(modules, module->object);
 		if (!hash || hash != module->use.content_hash) {
-			key = hash ? named_key(&hash, sizeof(hash), path)
-				   : named_key(facts, sizeof(facts), path);
+			key = hash_word(key) ^ (hash ?: status_key ?: modules->last_serial);
 			module = hashmap_get_pointer(&modules->by_key, key);
 		}
 	}
@@ -263,7 +267,7 @@ static enum file_problem identify(struct module_cache *modules, struct process *
 			*found = module_cache_fixed(modules, MODULE_GENERATED);
 			return FILE_OK;
 		}
-		module = of_object(modules, process, object, file->path, status_key);
+		module = of_object(modules, process, object, file->path, &opened->status);
 		if (status_key && has_own_timestamp(&opened->status))
 			remember_status(modules, status_key, module);
 	}
@@ -329,7 +333,8 @@ static struct module *open_special(struct module_cache *modules, const struct ma
 
 		if (!object)
 			return unreadable(modules, file->path, FILE_NONE);
-		modules->fixed[MODULE_FILE] = of_object(modules, NULL, object, file->path, 0);
+		modules->fixed[MODULE_FILE] =
+			of_object(modules, NULL, object, file->path, &(struct file_status){ 0 });
 		modules->fixed[MODULE_FILE]->use.users++;
 	}
 	return modules->fixed[MODULE_FILE];
