@@ -49,3 +49,22 @@ bool module_cache_demand_table(struct module_cache *modules, struct module *modu
 
 /* Call it only after the other threads have stopped. */
 void module_cache_free(struct module_cache *modules);
+
+/* The rest is for module_opening.c. */
+
+struct module *module_cache_unreadable(struct module_cache *modules, const char *path,
+				       enum file_problem problem);
+
+/* The module of a file that had this very status, which saves reading it; or NULL. */
+struct module *module_cache_by_status(struct module_cache *modules, const struct file_status *status,
+				      const char *path);
+
+/* The module with the same bytes and name, or a new one. Takes `object`. `process` is NULL for an image. */
+struct module *module_cache_of_object(struct module_cache *modules, struct process *process,
+				      struct object *object, const char *path,
+				      const struct file_status *status);
+
+uint64_t module_cache_status_key(const struct file_status *status, const char *path);
+
+/* Notes whose root the module's files come through, and returns its descriptor; -1 if it is our own. */
+int module_cache_adopt_root(struct module_cache *modules, struct module *module, struct process *process);
