@@ -1,4 +1,5 @@
 /* Any bytes as an ELF file: its headers, symbol tables, PLT, MiniDebugInfo and DWARF. */
+#include "object/debug_match.h"
 #include "symbols/symbolizer.h"
 
 #define LOOKUPS_PER_SECTION 12
@@ -29,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					  &chain);
 	symbolizer_lookup(symbolizer, object_facts(object)->entry_elf_addr, &chain);
 	symbolizer_free(symbolizer);
+	debug_match(object, object);
 	object_free(object);
 	return 0;
 }
