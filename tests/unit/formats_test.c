@@ -304,6 +304,18 @@ static void assert_repeat_refused(const char *start, const char *piece, size_t c
 	assert_refused(text.data, text.len, pattern);
 }
 
+static void a_saved_thread_without_its_own_fields_is_read_as_foreign(void **state)
+{
+	static const char text[] =
+		"{\"meta\":{\"preprocessedProfileVersion\":66,\"ebprof\":{\"unit\":\"samples\"}},"
+		"\"threads\":[{\"pid\":7,\"name\":\"app\",\"samples\":{\"stack\":[null],\"time\":[0]}}]}";
+	AUTO_PROFILE profile = NULL;
+
+	(void)state;
+	assert_null(format_load_memory(text, strlen(text), &profile));
+	assert_string_equal(profile_text(profile, profile->processes.items[0].name), "app");
+}
+
 static void limits_are_stated(void **state)
 {
 	(void)state;
@@ -424,6 +436,7 @@ int main(void)
 		cmocka_unit_test(folded_names_and_counts_survive),
 		cmocka_unit_test(a_first_frame_that_looks_like_other_content_is_read_back),
 		cmocka_unit_test(broken_input_is_refused_with_its_place_and_cause),
+		cmocka_unit_test(a_saved_thread_without_its_own_fields_is_read_as_foreign),
 		cmocka_unit_test(limits_are_stated),
 		cmocka_unit_test(too_many_labels_or_values_are_refused),
 		cmocka_unit_test(lines_may_straddle_the_pieces_of_a_stream),

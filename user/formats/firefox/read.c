@@ -323,8 +323,7 @@ static struct error *read_document(struct firefox_reader *reader)
 	if (!array || array->type != JSON_ARRAY)
 		return error_new("it has no list of threads");
 	TRY(reader->saved ? read_own_facts(reader, &tasks) : read_foreign_facts(reader, threads));
-	if (!reader->saved)
-		name_processes(reader->profile, &tasks, threads);
+	name_processes(reader->profile, &tasks, threads);
 	firefox_read_globals(reader);
 	TRY(firefox_read_tables(reader, json_member(reader->root, "shared")));
 	for (const struct json *thread = threads; thread; thread = thread->next, index++)
