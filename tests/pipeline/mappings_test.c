@@ -122,6 +122,28 @@ static void a_pid_that_is_reused_before_proc_is_read_lends_no_names(void **state
 	assert_stacks(recording, "slow;root;stalls:work 1\napp;[incomplete];? 1\n");
 }
 
+static void a_child_borrows_no_names_from_a_parent_whose_exec_was_lost(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *parent = script_spawn(recording, 100, "old");
+
+	recording_start(recording);
+	settle(recording, parent, "root;work");
+
+	uint64_t gap = script_begin_gap(recording);
+
+	script_exec(recording, parent, "new");
+	script_end_gap(recording, gap);
+
+	struct fake_process *child = script_fork(recording, parent, 200);
+
+	script_sample(recording, child, "root;sort");
+	script_exit(recording, child);
+	recording_finish(recording);
+
+	assert_stacks(recording, "old;root;work 2\nnew;root;sort 1\n");
+}
+
 static void report_pages(struct recording *recording, uint32_t pid, const char *name, uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
@@ -256,6 +278,7 @@ int main(void)
 		RECORDING_TEST(the_closing_hint_speaks_for_all_windows),
 		RECORDING_TEST(a_library_that_is_replaced_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(a_pid_that_is_reused_before_proc_is_read_lends_no_names),
+		RECORDING_TEST(a_child_borrows_no_names_from_a_parent_whose_exec_was_lost),
 		RECORDING_TEST(thousands_of_mappings_cut_no_stack),
 		RECORDING_TEST(a_program_that_maps_thousands_of_files_at_once_keeps_its_own_frames),
 		RECORDING_TEST(no_frame_is_borrowed_whichever_events_are_lost),

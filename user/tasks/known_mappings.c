@@ -60,7 +60,7 @@ void known_mappings_distrust(struct process *process, uint64_t time_ns, bool kee
 }
 
 void known_mappings_check(struct process *process, const event_gaps *gaps, uint64_t time_ns,
-			  uint64_t layout_mark)
+			  uint64_t layout_mark, bool is_same_program)
 {
 	if (time_ns <= process->checked_ns)
 		return;
@@ -73,8 +73,7 @@ void known_mappings_check(struct process *process, const event_gaps *gaps, uint6
 	process->checked_ns = time_ns;
 	if (!may_have_changed)
 		return;
-	/* Only an earlier sample can show that it still runs the same program. */
-	known_mappings_distrust(process, gap_end_ns, process->start_stack);
+	known_mappings_distrust(process, gap_end_ns, is_same_program);
 	process->checked_ns = MAX(gap_end_ns, time_ns);
 	process->lost_ns = MAX(process->lost_ns, time_ns);
 }

@@ -17,9 +17,10 @@ void known_mappings_add(struct process *process, struct mapping_report report, u
 /* Keeps only what is known from `time_ns` on. The rest is read from /proc when it is needed. */
 void known_mappings_distrust(struct process *process, uint64_t time_ns, bool keeps_permanent);
 
-/* Distrusts what lost events before `time_ns` may have changed. `layout_mark` is that moment's, or 0. */
+/* Distrusts what lost events before `time_ns` may have changed. `layout_mark` is that moment's, or 0.
+ * `is_same_program` says that a sample has ruled out a lost exec. */
 void known_mappings_check(struct process *process, const event_gaps *gaps, uint64_t time_ns,
-			  uint64_t layout_mark);
+			  uint64_t layout_mark, bool is_same_program);
 
 /* What /proc showed of a process at one moment. */
 struct maps_snapshot {

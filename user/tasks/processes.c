@@ -203,7 +203,8 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	if (!record->user_frames)
 		return process;
 
-	known_mappings_check(process, &processes->gaps, record->time_ns, record->layout_mark);
+	known_mappings_check(process, &processes->gaps, record->time_ns, record->layout_mark,
+			     process->start_stack);
 	process->sampled_tid = record->tid;
 	memcpy(process->name, record->process_name, sizeof(process->name));
 	if (!process->start_stack) {
@@ -278,7 +279,7 @@ static bool complete(struct processes *processes, struct process *process, uint6
 
 	if (!parent || process->known_since_ns > process->forked_ns || !generations)
 		return false;
-	known_mappings_check(parent, &processes->gaps, process->forked_ns, 0);
+	known_mappings_check(parent, &processes->gaps, process->forked_ns, 0, false);
 	if (!complete(processes, parent, start_stack, generations - 1))
 		return false;
 	address_space_fill_from(&process->space, &parent->space, process->forked_ns);
