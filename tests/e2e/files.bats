@@ -188,7 +188,8 @@ are_named() {
 	(($(grep -rh '^p[0-9]*;_start;.*;enter;alpha;' windows | cut -d';' -f1 | sort -u | wc -l) == $1))
 }
 
-@test "a download holds up no mount, and its names still come" {
+# slow_download COMMAND: COMMAND follows a run of a stripped program, whose mount must go before the server answers.
+slow_download() {
 	mount_scratch scratch
 	split_debug "$BIN/tenant" stripped debuginfo
 	"${in_namespace[@]}" cp stripped scratch/
@@ -209,11 +210,20 @@ server.serve_forever()' >port 2>requests
 	wait_until test -s port
 	export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
 	DEBUGINFOD_URLS=http://127.0.0.1:$(<port)
+	# shellcheck disable=SC2016
 	start_recording --debuginfod --debuginfod-timeout 600 -F 999 -- \
-		"${in_namespace[@]}" sh -c 'scratch/stripped work 200 && touch ran && until [ -e answer ]; do sleep 0.1; done'
+		"${in_namespace[@]}" sh -c 'scratch/stripped work 200 && touch ran && eval "$0"' "$1"
 	wait_until test -e ran
 	wait_until "${in_namespace[@]}" umount -q scratch
 	touch answer
 	finish_recording
 	assert_share out.folded ';enter;alpha;burn' 90 100 '^stripped;'
+}
+
+@test "a download keeps no mount busy during a recording, and its names still come" {
+	slow_download 'until [ -e answer ]; do sleep 0.1; done'
+}
+
+@test "nor does it after the last sample" {
+	slow_download true
 }

@@ -39,3 +39,9 @@ void task_root_release(struct task_root *root)
 	close_indirect(&root->fd);
 	free(root);
 }
+
+void roots_close_all(struct roots *roots)
+{
+	HASHMAP_EACH(entry, &roots->by_key)
+		close_indirect(&((struct task_root *)entry->pointer)->fd);
+}

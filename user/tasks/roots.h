@@ -25,3 +25,6 @@ struct task_root *roots_of_task(struct roots *roots, const struct host *host, ui
 /* Both take NULL. The last reference closes the descriptor, which would keep a container's mount busy. */
 struct task_root *task_root_retain(struct task_root *root);
 void task_root_release(struct task_root *root);
+
+/* Closes the descriptors early. The roots must still be released. */
+void roots_close_all(struct roots *roots);

@@ -47,6 +47,9 @@ bool module_cache_want_table(struct module_cache *modules, struct module *module
 /* The same for a stack that did not fit in its copy: the table is built whatever the file's size. */
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns);
 
+/* Closes all that could keep a mount busy, after the last sample. */
+void module_cache_release_all(struct module_cache *modules);
+
 /* Call it only after the other threads have stopped. */
 void module_cache_free(struct module_cache *modules);
 

@@ -264,3 +264,11 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 	symbol_thread_adopt_file(modules->symbol_thread, module, reopened,
 				 root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 }
+
+void module_cache_release_all(struct module_cache *modules)
+{
+	VEC_EACH(module, &modules->all)
+		if ((*module)->use.has_file)
+			release_file(modules, *module);
+	roots_close_all(&modules->processes->roots);
+}

@@ -259,6 +259,11 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 						   tracker->plan->settings->max_samples);
 
 	waits_end_window(&tracker->waits, end_ns, next);
+	/* The last window waits for its downloads, and no mount should stay busy meanwhile. */
+	if (is_last && tracker->plan->settings->symbols.debuginfod) {
+		prepare_names(tracker);
+		module_cache_release_all(&tracker->modules);
+	}
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
 	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
