@@ -15,6 +15,7 @@
 
 #include "base/deadline.h"
 #include "base/root_path.h"
+#include "base/worker.h"
 
 #define MAX_PIECE (64u << 10)
 /* A proxy that has waited this long for its file has long been given up. */
@@ -85,9 +86,8 @@ static bool answer(int fd, struct request request, void *piece)
 
 int file_proxy_main(int argc, char **argv)
 {
-	/* Nobody waits for a process that may hang: it becomes an orphan. */
-	if (argc != ARGUMENT_COUNT || fork())
-		return 0;
+	if (argc != ARGUMENT_COUNT)
+		return 2;
 	syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
 	prctl(PR_SET_NAME, "ebprof-proxy");
 	alarm(MAX_WAIT_SECONDS);
@@ -143,6 +143,23 @@ static bool send_request(int socket_fd, struct request request)
 	return send(socket_fd, &request, sizeof(request), MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof(request);
 }
 
+static void *reap(void *pid)
+{
+	waitpid((pid_t)(intptr_t)pid, NULL, 0);
+	return NULL;
+}
+
+/* A proxy may never end, so it gets a thread that nobody waits for. */
+static void reap_later(pid_t pid)
+{
+	struct worker worker;
+	struct error *error = worker_start(&worker, "ebprof-reaper", reap, (void *)(intptr_t)pid);
+
+	if (!error)
+		pthread_detach(worker.thread);
+	error_free(error);
+}
+
 /* Returns 0 or an errno. The proxy gets a session of its own, so that it has no terminal. */
 static int spawn(int socket_fd, int root_fd, char **argv)
 {
@@ -165,7 +182,7 @@ static int spawn(int socket_fd, int root_fd, char **argv)
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	if (!failure)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+		reap_later(pid);
 	return failure;
 }
 

@@ -7,9 +7,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 
 #include "base/deadline.h"
+
+/* Linux's headers have it from 5.17 on. */
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
 
 /* The coarse clock is up to two timer ticks behind, and a tick can be late. */
 #define STAMP_LAG_TICKS 3
@@ -97,6 +103,15 @@ static uint32_t generation_of(int fd, uint32_t file_system)
 	}
 }
 
+/* Any other read-only mount may have a writable twin. On FUSE it is how an AppImage is mounted. */
+static bool is_image(const struct statfs *system)
+{
+	uint32_t type = system->f_type;
+
+	return type == SQUASHFS_MAGIC || type == EROFS_SUPER_MAGIC_V1 ||
+	       (type == FUSE_SUPER_MAGIC && (system->f_flags & ST_RDONLY));
+}
+
 int file_status_read_now(int fd, struct file_status *status)
 {
 	int failure = read_basics(fd, AT_STATX_SYNC_AS_STAT, status);
@@ -105,6 +120,8 @@ int file_status_read_now(int fd, struct file_status *status)
 	if (!failure && status->is_regular && !fstatfs(fd, &system)) {
 		status->generation = generation_of(fd, system.f_type);
 		status->is_on_overlay = system.f_type == OVERLAYFS_SUPER_MAGIC;
+		status->is_in_image = is_image(&system);
+		status->is_settled |= status->is_in_image;
 	}
 	return failure;
 }

@@ -14,8 +14,9 @@ struct file_status {
 	bool is_regular;
 	bool is_deleted;
 	bool is_on_overlay;
-	bool is_proxied; /* the descriptor is that of object/file_proxy.h */
-	bool is_settled; /* any later change will get another ctime */
+	bool is_in_image; /* its file system cannot change */
+	bool is_proxied;  /* the descriptor is that of object/file_proxy.h */
+	bool is_settled;  /* any later change will get another ctime */
 };
 
 /* These return 0 or an errno. */
@@ -26,7 +27,8 @@ int file_status_read(int fd, struct file_status *status);
 /* The same without a deadline. */
 int file_status_read_now(int fd, struct file_status *status);
 
-/* From the kernel's cache alone, so that it cannot stall. It leaves out `generation` and `is_on_overlay`. */
+/* From the kernel's cache alone, so that it cannot stall. It leaves out what depends on the file system's
+ * type. */
 int file_status_read_cached(int fd, struct file_status *status);
 
 /* Timestamps come from a coarse clock. This is the latest Unix time at which a change can get `stamp_ns`. */

@@ -219,7 +219,8 @@ bool mapped_file_is_proven(struct processes *processes, const struct process *pr
 	uint64_t stamp_ns =
 		status->is_deleted ? MIN(status->modified_ns, status->changed_ns) : status->changed_ns;
 
-	if (file_stamp_latest_ns(stamp_ns) <= last_use_unix_ns(processes, process, file))
+	if (status->is_in_image ||
+	    file_stamp_latest_ns(stamp_ns) <= last_use_unix_ns(processes, process, file))
 		return true;
 	/* The stamps of a server or an image whose clock is ahead say nothing either way. */
 	if (file_stamp_is_foreign(stamp_ns, processes->host->clock_ns(processes->host, CLOCK_REALTIME)))
