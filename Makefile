@@ -18,7 +18,7 @@ ALL_CFLAGS = $(LANGUAGE_FLAGS) $(WARNINGS) $(HARDENING) -fPIE -ffunction-section
 LINK_MODE ?= -pie
 ALL_LDFLAGS = -pthread $(CFLAGS) $(LINK_MODE) \
 	-Wl,-O1,--as-needed,--gc-sections,--build-id,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
-LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty -ljson-c -lncursesw -ltinfo -lm
+LIBS := -lbpf -ldw -lelf -lz -llzma -lzstd -liberty -ljson-c -lpcre2-8 -lncursesw -ltinfo -lm
 # libdw.a needs one more.
 STATIC_LIBS := $(LIBS) -lbz2
 

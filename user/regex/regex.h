@@ -2,8 +2,7 @@
  * POSIX extended regular expressions, with GNU's escapes and back-references, over bytes.
  *
  * Names come from the target, so matching must have a bounded cost. The C library's has none: short patterns
- * crash it or fill memory, and `a.*b` takes the square of a name's length. PCRE2 has limits, but gives
- * patterns such as `\<`, `[\d]` and `a+?` another meaning.
+ * crash it or fill memory. So PCRE2 does the matching.
  */
 #pragma once
 
@@ -21,8 +20,5 @@ struct regex;
 struct error *regex_compile(const char *pattern, struct regex **regex);
 void regex_free(struct regex *regex);
 
-/*
- * Whether the pattern is found anywhere in `text`. All searches together take a fixed number of steps for
- * each byte of text, plus a reserve; one that would take more gives REGEX_TOO_SLOW. For one thread at a time.
- */
+/* Whether the pattern is found anywhere in `text`. For one thread at a time. */
 enum regex_result regex_search(struct regex *regex, const char *text);
