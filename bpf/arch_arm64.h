@@ -39,6 +39,7 @@ static __always_inline bool in_system_call(const struct entry_registers *entry)
 	return entry->system_call >= 0;
 }
 
+#define CALL_PUSHES_BYTES 0
 #define BPF_SYSTEM_CALL 280
 
 static __always_inline __u64 system_call_number(const struct entry_registers *entry)
@@ -57,6 +58,10 @@ static __always_inline void load_registers(struct unwind_state *state, const str
 		state->registers[i] = saved->x[i];
 	state->registers[REGISTER_SP] = saved->sp;
 }
+
+/* The kernel saves the register at a context switch. It sets the saved value itself for a new thread, but not
+ * at exec. */
+#define MAIN_THREAD_POINTER_IS_LATE true
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {

@@ -22,6 +22,7 @@ static __always_inline bool is_32_bit(const struct saved_registers *saved)
 	return (__u16)saved->cs == USER_32_BIT_CS;
 }
 
+#define CALL_PUSHES_BYTES 8
 #define BPF_SYSTEM_CALL 321
 
 static __always_inline __u64 system_call_number(const struct entry_registers *entry)
@@ -55,6 +56,8 @@ static __always_inline void load_registers(struct unwind_state *state, const str
 	to[14] = saved->r14;
 	to[15] = saved->r15;
 }
+
+#define MAIN_THREAD_POINTER_IS_LATE false
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {

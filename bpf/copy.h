@@ -106,6 +106,9 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 	bpf_probe_read_kernel(scratch->attachment_bytes, sizeof(scratch->state), &scratch->state);
 	if (!emit_attachment(scratch, ATTACHMENT_REGISTERS, 0, sizeof(scratch->state)))
 		return;
+	if ((scratch->record.flags & RECORD_UPROBES) &&
+	    !emit_attachment(scratch, ATTACHMENT_UPROBES, 0, stage_uprobes(scratch)))
+		return;
 	scratch->copy_budget = MAX_COPY_BYTES;
 	if (sp - signal_stack < signal_stack_size) {
 		copy_range(scratch, sp - STACK_RED_ZONE, signal_stack + signal_stack_size);

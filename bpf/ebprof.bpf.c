@@ -129,7 +129,8 @@ int take_sample(struct sample_context *context)
 		return 0;
 	describe_task(scratch, task, RECORD_SAMPLE, bpf_ktime_get_ns());
 	scratch->record.period = context->period;
-	if (!in_user_mode(&context->registers))
+	scratch->is_in_user_mode = in_user_mode(&context->registers);
+	if (!scratch->is_in_user_mode)
 		add_kernel_stack(context, scratch);
 	add_user_stack(context, scratch, task);
 	if (!emit_record(scratch))

@@ -75,6 +75,9 @@ static __always_inline void add_user_stack(void *context, struct scratch *scratc
 	}
 
 	choose_list(scratch);
+	find_uprobes(scratch, task);
+	if (MAIN_THREAD_POINTER_IS_LATE && scratch->runtime_count)
+		scratch->runtime.main_tid = record->tid == record->pid ? innermost_tid(task) : 0;
 	scratch->window.word_limit = 0;
 	walk_user_stack(scratch, false);
 	if (record->user_frames > 1 && (record->stop == STOP_REGISTER_LOST || record->stop == STOP_NO_TABLE))

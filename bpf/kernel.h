@@ -58,7 +58,29 @@ struct mm_struct___seqcount {
 	struct seqcount mm_lock_seq;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	unsigned long vaddr;
+	struct uprobe *active_uprobe;
+	unsigned long xol_vaddr;
+	struct return_instance *return_instances;
+};
+
 struct mm_struct {
+	struct uprobes_state uprobes_state;
 	unsigned long exec_vm;
 	void *pgd;
 	unsigned long start_stack;
@@ -142,6 +164,7 @@ struct task_struct {
 	unsigned long sas_ss_size;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

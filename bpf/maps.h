@@ -9,6 +9,7 @@
 #include "include/control.h"
 #include "include/records.h"
 #include "include/runtime.h"
+#include "include/uprobes.h"
 
 #define STACK_WINDOW 1024
 #define RULE_CACHE_ENTRIES 512
@@ -56,6 +57,8 @@ struct scratch {
 	__u64 copy_budget;
 	__u64 v1_set; /* whose cgroup the record's cgroup_v1_id is */
 	__u64 v1_kernel_tid;
+	__u64 is_in_user_mode;  /* at a sample; never at a wait */
+	struct uprobes uprobes; /* with RECORD_UPROBES */
 	struct direct_read direct;
 	struct stack_memory window;
 	struct sample_record record;

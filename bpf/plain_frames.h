@@ -44,7 +44,7 @@ WALK_FUNCTION(walk_plain_frames, scratch)
 		scratch->stack_pointers[depth] = sp;
 		scratch->record.user_frames = depth + 1;
 		sp += cached->rule.cfa_offset;
-		pc = CODE_ADDRESS(caller);
+		pc = CODE_ADDRESS(state, caller);
 	}
 	state->pc = pc;
 	state->registers[REGISTER_SP] = sp;

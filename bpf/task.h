@@ -51,6 +51,14 @@ static __always_inline __u32 visible_pid(const struct task_struct *task)
 				       : (__u32)TASK_READ(task, tgid);
 }
 
+/* The number that the task knows itself by. */
+static __always_inline __u32 innermost_tid(const struct task_struct *task)
+{
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	return pid_at_level((__u64)pid, BPF_CORE_READ(pid, level)).number;
+}
+
 /* A task's cgroup in a v1 hierarchy, as an address; 0 if there is no such hierarchy. */
 VERIFIED_ALONE __u64 cgroup_in_hierarchy(__u64 set_address, __u32 hierarchy)
 {

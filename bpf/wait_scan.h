@@ -18,17 +18,31 @@ static __always_inline void describe_sleeper(struct scratch *scratch, struct tas
 		set_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames,
 							      MAX_KERNEL_FRAMES * sizeof(__u64), 0));
 	if (config.user_stacks && read_user_registers(scratch, task)) {
+		find_uprobes(scratch, task);
 		start_walk(scratch, true);
+		if (scratch->record.flags & RECORD_UPROBES)
+			undo_uprobes(scratch);
 		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
 		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
 	}
 }
 
-/* A record, then the user registers. With the output full, the kernel calls again for the same task. */
+static __always_inline bool write_uprobes(struct seq_file *output, struct scratch *scratch)
+{
+	scratch->attachment = (struct attachment_record){ .type = RECORD_ATTACHMENT,
+							  .kind = ATTACHMENT_UPROBES,
+							  .size = stage_uprobes(scratch) };
+	return !bpf_seq_write(output, &scratch->attachment,
+			      sizeof(scratch->attachment) + sizeof(scratch->uprobes));
+}
+
+/* A record, the user registers, and any uprobes. With the output full, the kernel calls again for the same
+ * task. */
 static __always_inline bool write_found(struct seq_file *output, struct scratch *scratch)
 {
 	return !bpf_seq_write(output, &scratch->record, record_size(scratch)) &&
-	       !bpf_seq_write(output, &scratch->state, sizeof(scratch->state));
+	       !bpf_seq_write(output, &scratch->state, sizeof(scratch->state)) &&
+	       (!(scratch->record.flags & RECORD_UPROBES) || write_uprobes(output, scratch));
 }
 
 /* Reports a target that is in a wait that was not captured. Returns false if the output is full. */

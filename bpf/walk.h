@@ -3,6 +3,7 @@
 
 #include "bpf/plain_frames.h"
 #include "bpf/runtimes.h"
+#include "bpf/thread_probes.h"
 
 #include "include/unwind_step.h"
 
@@ -21,6 +22,7 @@ WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 	state->restores_all_registers = restores_all_registers;
 	state->sp_is_guess = 0;
 	state->has_code = 0;
+	state->signature_bits = 64 - config.address_bits;
 	scratch->record.user_frames = 0;
 	scratch->record.stop = STOP_TOO_DEEP;
 	return 0;
@@ -84,6 +86,8 @@ WALK_FUNCTION(walk_frame, scratch)
 
 	if (!stop && scratch->record.user_frames < MAX_USER_FRAMES) {
 		walk_plain_frames(scratch);
+		if (scratch->record.flags & RECORD_UPROBES)
+			undo_uprobes(scratch);
 		return true;
 	}
 	scratch->record.stop = stop ?: STOP_TOO_DEEP;
@@ -98,5 +102,7 @@ static __always_inline void walk_user_stack(struct scratch *scratch, bool restor
 	if (scratch->runtime_count)
 		runtime_walk_begin(&scratch->runtime, &scratch->record);
 	start_walk(scratch, restores_all_registers);
+	if (scratch->record.flags & RECORD_UPROBES)
+		undo_uprobes_at_leaf(scratch);
 	walk_frames(scratch);
 }

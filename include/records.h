@@ -54,6 +54,7 @@ enum record_flag {
 	RECORD_BEGAN_UNSEEN = 8, /* a scanned wait of a thread that had not switched since the start */
 	RECORD_STEPPED = 16,  /* frames in a runtime's generated code were walked by that runtime's rules */
 	RECORD_NEW_CODE = 32, /* some of that code has not been reported before */
+	RECORD_UPROBES = 512, /* another tool probes the thread: a copy comes with ATTACHMENT_UPROBES */
 	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
 };
 
@@ -145,6 +146,7 @@ enum attachment_kind {
 	ATTACHMENT_STACK_POINTERS, /* the low 32 bits at each user frame, from frame `address` on */
 	ATTACHMENT_RUNTIME_FRAMES, /* struct runtime_entry */
 	ATTACHMENT_CODE,           /* the function whose id is `address`, as its runtime describes it */
+	ATTACHMENT_UPROBES,        /* a struct uprobes */
 };
 
 #define MAX_ATTACHMENT_BYTES 4096

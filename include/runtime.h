@@ -56,6 +56,9 @@ struct runtime_entry {
 struct runtime_walk {
 	struct runtime_description description;
 	__u64 thread_pointer;
+	/* On arm64, the kernel learns a program's first thread pointer only when the thread next leaves its
+	 * CPU. So for a main thread there, this is its id in its own pid namespace. Otherwise it is 0. */
+	__u64 main_tid;
 	__u64 time_ns;
 	__u64 process_key;
 	__u32 native_frame; /* the user frame whose rule is wanted */

@@ -19,7 +19,7 @@
 #define SAVED_REGISTER(index) (19 + (index))
 
 /* Without the signature of pointer authentication. */
-#define CODE_ADDRESS(value) ((value) & ((1ULL << 48) - 1))
+#define CODE_ADDRESS(state, value) ((value) & (~0ULL >> (state)->signature_bits % 64))
 
 /* In a signal frame, from the stack pointer of the trampoline: past the siginfo, into uc_mcontext. */
 #define SIGNAL_REGISTER_OFFSET(number) (312 + 8 * (number))

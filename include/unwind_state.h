@@ -17,7 +17,8 @@ struct unwind_state {
 	__u8 sp_is_guess; /* after an arm64 frame record, which says nothing of the frame's size */
 	__u8 has_code;
 	__u8 in_system_call; /* pc follows the instruction that made it, which may be its function's last */
-	__u8 unused[3];
+	__u8 signature_bits; /* so many top bits of a return address are not part of the address */
+	__u8 unused[2];
 	__u64 registers[UNWIND_REGISTERS]; /* by DWARF number */
 	/* The instructions from pc - CODE_BEFORE_PC on, for interrupted code that has no exact rule. */
 	__u8 code[CODE_AROUND_PC];

@@ -202,7 +202,7 @@ STEP_INLINE enum walk_stop step_by_rule(struct unwind_state *state, const struct
 		restore_pushed_link(state, memory, cfa);
 	state->registers[REGISTER_FP] = fp;
 	state->registers[REGISTER_SP] = cfa;
-	state->pc = CODE_ADDRESS(pc);
+	state->pc = CODE_ADDRESS(state, pc);
 	state->interrupted = (rule->flags & RULE_CALLER_INTERRUPTED) / RULE_CALLER_INTERRUPTED;
 	state->in_system_call = 0;
 	state->has_code = 0;

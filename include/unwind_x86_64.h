@@ -20,7 +20,7 @@
 /* The return address is never left in a register by a call. */
 #define REGISTER_LINK (UNWIND_REGISTERS - 1)
 
-#define CODE_ADDRESS(value) (value)
+#define CODE_ADDRESS(state, value) (value)
 
 /* In a signal frame, from the stack pointer of the trampoline. A nibble per DWARF register gives its word. */
 #define SIGNAL_REGISTER_OFFSET(number) (40 + 8 * ((0x76543210fa89becdULL >> 4 * (number)) & 15))

@@ -2,6 +2,7 @@
 # Pages that BPF cannot read by their user address: those that NUMA balancing watches, and those in swap.
 # kernels: 6.12 arm64
 # vm: --nodes 2 --la57 --module brd
+# vm: --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
 load ../lib/helpers
 load ../lib/recording
@@ -61,4 +62,30 @@ was_scanned() {
 	# The first stacks are too large to be copied whole.
 	assert_stack out.folded "^huge;$WHOLE;burn"
 	assert_equal "$(account .incomplete.stack_unreadable)" 0
+}
+
+# bats test_tags=test-all
+@test "so are an interpreter's idle frames and code objects" {
+	cat >script.py <<-'END'
+		import _thread, time
+
+		def descend(depth):
+		    if depth:
+		        descend(depth - 1)
+		    while True:
+		        pass
+
+		_thread.start_new_thread(time.sleep, (1000,))
+		descend(200)
+	END
+	echo 1 >/proc/sys/kernel/numa_balancing
+	start_background python3 -S script.py
+	await_cpu "$PID" 2000
+	wait_until was_scanned "$PID"
+	echo 0 >/proc/sys/kernel/numa_balancing
+	start_recording -p "$PID" -U -F 99
+	await_cpu "$PID" 3000
+	finish_recording TERM
+	assert_share out.folded '^python3;_start;.*;<module>_\[j\];(descend_\[j\];)+descend' 50 100
+	assert_equal "$(awk '/<module>/ { print gsub(/descend/, "") }' out.folded | sort -u)" 201
 }

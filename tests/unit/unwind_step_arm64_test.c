@@ -18,13 +18,25 @@ static void the_link_register_serves_the_leaf_alone(void **unused)
 
 static void a_signed_return_address_is_stripped(void **unused)
 {
-	struct stack_memory memory = { .words = { 0, 0x005bffffa0002000 } };
-	struct unwind_state state = sampled_state();
-	struct unwind_rule rule = frame_of(16);
+	static const struct {
+		unsigned int address_bits;
+		__u64 signed_address, address;
+	} cases[] = {
+		{ 39, 0x005b3cffa0002000, 0x7fa0002000 },    { 42, 0x005b3fffa0002000, 0x3ffa0002000 },
+		{ 47, 0x005bffffa0002000, 0x7fffa0002000 },  { 48, 0x005bffffa0002000, 0xffffa0002000 },
+		{ 52, 0x005bffffa0002000, 0xbffffa0002000 },
+	};
 
 	(void)unused;
-	assert_int_equal(unwind_step(&state, &rule, &memory), STOP_NOT_YET);
-	assert_int_equal(state.pc, 0xffffa0002000);
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		struct stack_memory memory = { .words = { 0, cases[i].signed_address } };
+		struct unwind_state state = sampled_state();
+		struct unwind_rule rule = frame_of(16);
+
+		state.signature_bits = 64 - cases[i].address_bits;
+		assert_int_equal(unwind_step(&state, &rule, &memory), STOP_NOT_YET);
+		assert_int_equal(state.pc, cases[i].address);
+	}
 }
 
 int main(void)

@@ -38,6 +38,26 @@ RUNTIME_INLINE __u64 runtime_word(runtime_host *host, __u64 address)
 	return word;
 }
 
+/* Whether `pthread`, a pthread_t of the target, is the sampled thread. */
+RUNTIME_INLINE bool runtime_is_own_thread(runtime_host *host, __u64 pthread)
+{
+	enum {
+		CONTROL_BLOCK_REACH =
+			4096, /* a pthread_t is the thread pointer, or on arm64 lies just below it */
+		ARM64_GLIBC_TID = 208,
+		ARM64_MUSL_TID = 32, /* its structure begins with a pointer to itself */
+	};
+
+	if (host->runtime.thread_pointer - pthread < CONTROL_BLOCK_REACH)
+		return true;
+	if (!host->runtime.main_tid)
+		return false;
+
+	__u64 tid_offset = runtime_word(host, pthread) == pthread ? ARM64_MUSL_TID : ARM64_GLIBC_TID;
+
+	return (__u32)runtime_word(host, pthread + tid_offset) == host->runtime.main_tid;
+}
+
 /* Reads the start of a structure into `block`, an array of `words` words. `words` is a power of two. */
 RUNTIME_INLINE bool runtime_read_block(runtime_host *host, __u64 *block, __u64 words, __u64 size,
 				       __u64 address)

@@ -1,6 +1,7 @@
 #include "record/offcpu/waits.h"
 
 #include "base/clock.h"
+#include "include/uprobes.h"
 
 /*
  * From one scan to the next, the pause is this many times the CPU time of the kernel's pass over the tasks,
@@ -67,8 +68,15 @@ static void add_stack(struct waits *waits, struct open_wait *wait, const struct 
 /* Steps over one entry of a scan. */
 static const struct unwind_state *parse_found(struct cursor *found, struct sample *sample)
 {
-	return sample_parse(found, sample) ? (const void *)cursor_take(found, sizeof(struct unwind_state))
-					   : NULL;
+	const struct unwind_state *state =
+		sample_parse(found, sample) ? (const void *)cursor_take(found, sizeof(*state)) : NULL;
+	size_t size = sizeof(struct attachment_record) + sizeof(struct uprobes);
+	const void *uprobes =
+		state && (sample->record->flags & RECORD_UPROBES) ? cursor_take(found, size) : NULL;
+
+	if (uprobes)
+		sample->attachments = cursor_over(uprobes, size);
+	return state;
 }
 
 /*

@@ -1,5 +1,6 @@
 #include "record/tracker/frames.h"
 
+#include "include/uprobes.h"
 #include "record/tracker/jit_module.h"
 
 /* Tells BPF of a runtime that the process has just turned out to have. */
@@ -111,9 +112,13 @@ static struct unwind_rule rule_at(struct frames *frames, const struct place *pla
 }
 
 /* Goes on from the last place, which is the frame at `state`. */
-static enum walk_stop finish(struct frames *frames, struct process *process,
-			     const struct sample_record *record, struct unwind_state state)
+static enum walk_stop finish(struct frames *frames, struct process *process, const struct sample *sample,
+			     struct unwind_state state)
 {
+	const struct sample_record *record = sample->record;
+	struct cursor attachments = sample->attachments;
+	const struct attachment_record *uprobes = attachment_next(&attachments, ATTACHMENT_UPROBES);
+
 	for (;;) {
 		struct place *place = &VEC_LAST(&frames->places);
 		struct unwind_rule rule = rule_at(frames, place);
@@ -134,6 +139,8 @@ static enum walk_stop finish(struct frames *frames, struct process *process,
 			stop = finish_step(&state, rule, &frames->stack);
 		if (stop)
 			return stop == STOP_UNREADABLE && !frames->stack.live ? STOP_COPY_ENDED : stop;
+		if (uprobes && uprobes->size == sizeof(struct uprobes))
+			uprobes_undo((const struct uprobes *)(uprobes + 1), &state);
 		if (frames->places.len >= MAX_USER_FRAMES)
 			return STOP_TOO_DEEP;
 		if (!frames_locate(frames, process, record, unwind_lookup_addr(&state), &caller))
@@ -155,15 +162,15 @@ static enum walk_stop finish_copy(struct frames *frames, struct process *process
 		VEC_PUSH(&frames->stack.ranges, (struct copied_range){ attachment->address, attachment->size,
 								       (const uint8_t *)(attachment + 1) });
 	frames->finished_in_user = true;
-	return finish(frames, process, sample->record, *(const struct unwind_state *)(registers + 1));
+	return finish(frames, process, sample, *(const struct unwind_state *)(registers + 1));
 }
 
 static enum walk_stop finish_asleep(struct frames *frames, struct process *process,
-				    const struct sample_record *record, const struct unwind_state *state)
+				    const struct sample *sample, const struct unwind_state *state)
 {
 	stack_memory_reset(&frames->stack, &frames->target);
 	frames->finished_in_user = true;
-	return finish(frames, process, record, *state);
+	return finish(frames, process, sample, *state);
 }
 
 /* The kernel's walk follows the frame pointer whether or not the code keeps one. Its next frame counts only
@@ -273,7 +280,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	runtime_walker_begin(&frames->walker, record, &frames->target, &frames->stack);
 	frames->stop = place_walked_frames(frames, process, sample);
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
-		frames->stop = asleep ? finish_asleep(frames, process, record, asleep)
+		frames->stop = asleep ? finish_asleep(frames, process, sample, asleep)
 				      : finish_copy(frames, process, sample);
 	if ((frames->stop == STOP_UNREADABLE || frames->stop == STOP_COPY_ENDED) &&
 	    (record->flags & RECORD_MET_SWAPPED_PAGE))

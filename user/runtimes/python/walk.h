@@ -8,9 +8,6 @@ RUNTIME_TYPES_FIT(struct python_facts, struct python_walk);
 
 #define PYTHON_MAX_THREADS 4096
 
-/* pthread_self() is the thread pointer on x86-64, and lies just below it on arm64. */
-#define PYTHON_THREAD_ID_REACH 4096
-
 RUNTIME_INLINE const struct python_layout *python_layout(const runtime_host *host)
 {
 	return &RUNTIME_FACTS(host, struct python_facts)->layout;
@@ -58,8 +55,7 @@ WALK_FUNCTION(python_try_thread, host, thread)
 
 	const struct python_layout *layout = python_layout(host);
 
-	if (host->runtime.thread_pointer - runtime_word(host, thread + layout->thread_id) >=
-	    PYTHON_THREAD_ID_REACH)
+	if (!runtime_is_own_thread(host, runtime_word(host, thread + layout->thread_id)))
 		return false;
 
 	__u64 frame = runtime_word(host, thread + layout->thread_frame);

@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# What only arm64 has.
+# kernels: arm64 arm64-16k
+# vm: --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
+# bats file_tags=test-all
+
+load ../lib/helpers
+load ../lib/recording
+
+setup_file() {
+	require_guest
+	compile_workload split -mbranch-protection=pac-ret
+}
+
+@test "signed return addresses are followed, whatever the size of the address space" {
+	record -U -F 199 -- "$BIN/split" 1500
+	assert_share out.folded "^split;$ENTRY;work;[a-z]+;burn" 95 100 ';burn'
+}
+
+@test "Python's main thread has its frames before it has ever left its CPU" {
+	cat >script.py <<-'END'
+		import time
+
+		def spin():
+		    while time.thread_time() < 4:
+		        sum(range(1000))
+
+		spin()
+	END
+	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+	taskset -p 1 $BASHPID
+	record -U -F 99 -- taskset 2 chrt -f 1 python3 -S script.py
+	assert_at_least "$(folded_total out.folded ';<module>_\[j\];spin_\[j\]')" 50 "the samples in spin"
+}
