@@ -125,8 +125,10 @@ int take_sample(struct sample_context *context)
 
 	struct scratch *scratch = own_scratch(PROGRAM_SAMPLE);
 
-	if (!scratch)
+	if (!scratch) {
+		count(COUNT_RING_FULL);
 		return 0;
+	}
 	describe_task(scratch, task, RECORD_SAMPLE, bpf_ktime_get_ns());
 	scratch->record.period = context->period;
 	scratch->is_in_user_mode = in_user_mode(&context->registers);

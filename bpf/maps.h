@@ -141,6 +141,7 @@ static __always_inline struct scratch *scratch_at(__u32 slot, __u32 cpu)
 	return scratch;
 }
 
+/* NULL on a CPU that has just come online. */
 static __always_inline struct scratch *own_scratch(enum program_kind kind)
 {
 	__u32 cpu = bpf_get_smp_processor_id();

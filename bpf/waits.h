@@ -226,6 +226,8 @@ static __always_inline struct thread_waits *find_sleeper(const struct task_struc
 	return waits;
 }
 
+REPLACEABLE_PROGRAM(take_wakeup_now);
+
 /* By now the thread is in the queue of the CPU that will run it. */
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *arguments)
@@ -239,6 +241,17 @@ int on_wakeup(__u64 *arguments)
 	waits->wait.woken_ns = bpf_ktime_get_ns();
 	/* The wait's end repeats this, so leaving it out is no loss. */
 	if (is_captured(waits))
+		bpf_tail_call(arguments, &take_wakeup_now, 0);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int take_wakeup(__u64 *arguments)
+{
+	const struct task_struct *woken = (const struct task_struct *)arguments[0];
+	const struct thread_waits *waits = find_waits(woken->pid);
+
+	if (waits)
 		send_wait(waits, woken, RECORD_WAIT_WOKEN, HALF_OF_RING, waits->wait.woken_ns);
 	return 0;
 }

@@ -109,6 +109,14 @@ bool kernel_has_btf(void)
 	return access("/sys/kernel/btf/vmlinux", F_OK) == 0;
 }
 
+bool kernel_is_realtime(void)
+{
+	struct utsname names = { 0 };
+
+	uname(&names);
+	return strstr(names.version, "PREEMPT_RT") || strstr(names.version, "PREEMPT RT");
+}
+
 bool kernel_has_pmu(void)
 {
 	glob_t found;

@@ -38,5 +38,8 @@ enum lockdown {
 enum lockdown kernel_lockdown(void);
 bool kernel_has_btf(void);
 
+/* Whether it was built with PREEMPT_RT, where most locks sleep. */
+bool kernel_is_realtime(void);
+
 /* Whether the processor's hardware counters are available. Most virtual machines have none. */
 bool kernel_has_pmu(void);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "capture/bpf/rings.h"
 #include "capture/perf/events.h"
+#include "host/kernel.h"
 #include "host/memory_layout.h"
 
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
@@ -53,14 +54,17 @@ static struct bpf_config configure(const struct capture_settings *settings)
 	return config;
 }
 
-static struct error *load_programs(struct backend *backend, const struct capture_settings *settings)
+static struct error *load_programs(struct backend *backend, const struct capture_settings *settings, const struct cpu_set *online)
 {
 	struct program_settings program = {
 		.config = configure(settings),
 		.cpu_limit = settings->cpu_limit,
 		.max_ring_bytes = settings->max_ring_bytes,
 		.samples = settings->samples,
-		.samples_in_nmi = settings->event.needs_pmu,
+		.online_cpus = *online,
+		/* An NMI cannot wait for a ring's lock. Under PREEMPT_RT that lock sleeps on older kernels, which
+		 * an interrupt must not do. */
+		.needs_own_rings = settings->event.needs_pmu || kernel_is_realtime(),
 		.waits = settings->waits,
 		.runtimes = settings->runtimes,
 		.log = settings->log,
@@ -84,15 +88,16 @@ static struct error *watch(struct backend *backend, int fd)
 static struct error *backend_open(struct capture *capture, const struct capture_settings *settings)
 {
 	struct backend *backend = backend_of(capture);
+	struct cpu_set online;
 
 	backend->has_waits = settings->waits;
-	TRY(load_programs(backend, settings));
+	TRY(cpus_online(&online));
+	TRY(load_programs(backend, settings, &online));
 	backend->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	backend->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	TRY(watch(backend, backend->wake_fd));
-	for (size_t i = 0; i < programs_ring_count(backend->programs); i++)
-		TRY(watch(backend, programs_ring_fd(backend->programs, i)));
-	TRY(rings_open(backend->programs, &backend->rings));
+	backend->rings = rings_new(backend->programs, backend->epoll_fd);
+	TRY(rings_cover_cpus(backend->rings, &online));
 
 	struct perf_settings perf = {
 		.event = settings->event,
@@ -149,6 +154,16 @@ static void backend_wait(struct capture *capture, uint64_t until_ns, bool wakes_
 			   (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
 }
 
+/* Gives new CPUs their rings and scratch space. False if their events should wait for that. */
+static bool prepare_for_new_cpus(struct backend *backend)
+{
+	struct cpu_set online = { 0 };
+
+	/* After a failure their samples count as lost, and the next check tries again. */
+	error_free(cpus_online(&online) ?: rings_cover_cpus(backend->rings, &online));
+	return programs_cover_cpus(backend->programs, &online);
+}
+
 static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 				   enum backpressure backpressure)
 {
@@ -157,7 +172,7 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 
 	batch->runtimes_refused = programs_refused_runtimes(backend->programs);
 	perf_events_drain(backend->events, batch);
-	if (horizon_ns >= backend->next_hotplug_check_ns) {
+	if (horizon_ns >= backend->next_hotplug_check_ns && prepare_for_new_cpus(backend)) {
 		perf_events_follow_hotplug(backend->events, batch);
 		backend->next_hotplug_check_ns = horizon_ns + HOTPLUG_INTERVAL_NS;
 	}

@@ -23,6 +23,7 @@ struct error *check_bpf_programs(bool waits, uint64_t *steps)
 			.wakers = waits,
 		},
 		.cpu_limit = 1,
+		.online_cpus = { { 1 } },
 		.samples = true,
 		.waits = waits,
 		.runtimes = ALL_RUNTIMES,

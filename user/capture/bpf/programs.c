@@ -14,6 +14,7 @@
 enum {
 	SHARED_RING_CPU_BITS = 4,
 	FEW_CPUS = 4,
+	SCRATCH_CPU_STEP = 16,
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
 	MIN_RING_BYTES = 512 << 10,
@@ -32,9 +33,12 @@ struct programs {
 	const struct program_settings *settings; /* during the load */
 	struct walkers walkers;
 	unsigned int cpu_limit;
-	VEC(int) ring_fds;
+	unsigned int slots_per_cpu;
+	unsigned int ring_cpu_bits;
+	uint32_t ring_bytes;
 	VEC(int) link_fds;
 	VEC(struct shared_memory) mapped;
+	int first_ring_fd;
 	int first_chunk_fd;
 	int scan_fd;
 	int sampler_fd;
@@ -64,21 +68,22 @@ static int create_chunk(void)
 			      &options);
 }
 
-static struct error *create_inner_maps(struct programs *programs, const struct bpf_config *config)
+static int create_ring(const struct programs *programs)
 {
-	for (unsigned int cpu = 0; cpu < programs->cpu_limit; cpu += 1U << config->ring_cpu_bits) {
-		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ebprof_ring", 0, 0, config->ring_bytes, NULL);
+	return bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ebprof_ring", 0, 0, programs->ring_bytes, NULL);
+}
 
-		if (fd < 0)
-			return load_refusal(-fd, "a BPF ring buffer");
-		VEC_PUSH(&programs->ring_fds, fd);
-		programs->bytes += config->ring_bytes;
-	}
+/* The kernel takes the first of each as the model for the rest. */
+static struct error *create_inner_maps(struct programs *programs)
+{
+	programs->first_ring_fd = create_ring(programs);
+	if (programs->first_ring_fd < 0)
+		return load_refusal(-programs->first_ring_fd, "a BPF ring buffer");
 	programs->first_chunk_fd = create_chunk();
 	if (programs->first_chunk_fd < 0)
 		return load_refusal(-programs->first_chunk_fd, "a BPF array");
 	programs->bytes += CHUNK_SIZE;
-	bpf_map__set_inner_map_fd(map_named(programs, "rings"), programs->ring_fds.items[0]);
+	bpf_map__set_inner_map_fd(map_named(programs, "rings"), programs->first_ring_fd);
 	bpf_map__set_inner_map_fd(map_named(programs, "chunks"), programs->first_chunk_fd);
 	return NULL;
 }
@@ -99,6 +104,34 @@ static bool has_helper(enum bpf_func_id helper)
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) == 1;
 }
 
+static void choose_rings(struct programs *programs, struct bpf_config *config)
+{
+	const struct program_settings *settings = programs->settings;
+	unsigned int online_count = cpus_count(&settings->online_cpus);
+
+	config->ring_cpu_bits = settings->needs_own_rings ? 0 : SHARED_RING_CPU_BITS;
+	config->ring_bytes = settings->needs_own_rings ? OWN_RING_BYTES : SHARED_RING_BYTES;
+	/* A ring is mapped twice over, and all of it is resident from the start. */
+	if (!settings->needs_own_rings && !settings->waits && online_count <= FEW_CPUS)
+		config->ring_bytes /= 2;
+
+	uint64_t ring_count = (online_count >> config->ring_cpu_bits) + !!(online_count % (1U << config->ring_cpu_bits));
+
+	while (settings->max_ring_bytes && config->ring_bytes * ring_count > settings->max_ring_bytes &&
+	       config->ring_bytes > MIN_RING_BYTES)
+		config->ring_bytes /= 2;
+	programs->ring_cpu_bits = config->ring_cpu_bits;
+	programs->ring_bytes = config->ring_bytes;
+}
+
+/* The scratch slots for these CPUs, and for a few more that may follow them. */
+static uint32_t slots_for(const struct programs *programs, const struct cpu_set *cpus)
+{
+	unsigned int rounded = (cpus_limit(cpus) + SCRATCH_CPU_STEP - 1) / SCRATCH_CPU_STEP * SCRATCH_CPU_STEP;
+
+	return 1 + MIN(rounded, programs->cpu_limit) * programs->slots_per_cpu;
+}
+
 static struct error *configure(void *context, struct bpf_object *object)
 {
 	struct programs *programs = context;
@@ -106,29 +139,18 @@ static struct error *configure(void *context, struct bpf_object *object)
 	struct bpf_config config = settings->config;
 	bool has_bits = config.filter == FILTER_PIDS || config.filter == FILTER_TIDS;
 
-	/* A ring has one lock, and an NMI that finds it taken loses its sample. */
-	config.ring_cpu_bits = settings->samples_in_nmi ? 0 : SHARED_RING_CPU_BITS;
-	config.ring_bytes = settings->samples_in_nmi ? OWN_RING_BYTES : SHARED_RING_BYTES;
-	/* A ring is mapped twice over, and all of it is resident from the start. */
-	if (!settings->samples_in_nmi && !settings->waits && settings->cpu_limit <= FEW_CPUS)
-		config.ring_bytes /= 2;
-
-	uint64_t ring_count = ((settings->cpu_limit - 1) >> config.ring_cpu_bits) + 1;
-
-	while (settings->max_ring_bytes && config.ring_bytes * ring_count > settings->max_ring_bytes &&
-	       config.ring_bytes > MIN_RING_BYTES)
-		config.ring_bytes /= 2;
-	config.slots_per_cpu = settings->waits ? 2 : 1;
+	choose_rings(programs, &config);
+	config.slots_per_cpu = programs->slots_per_cpu = settings->waits ? 2 : 1;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
 	config.address_bits = memory_address_bits();
-	TRY(create_inner_maps(programs, &config));
+	TRY(create_inner_maps(programs));
 
-	size_map(programs, "rings", programs->ring_fds.len);
+	size_map(programs, "rings", programs_ring_of(programs, programs->cpu_limit - 1) + 1);
 	size_map(programs, "counters", programs->cpu_limit);
-	size_map(programs, "scratches", 1 + programs->cpu_limit * config.slots_per_cpu);
+	size_map(programs, "scratches", slots_for(programs, &settings->online_cpus));
 	size_map(programs, "target_bits", has_bits ? MAX_PID / IDS_PER_TARGET_WORD : 1);
 	/* The kernel hands each CPU free LRU entries 128 at a time. */
-	size_map(programs, "bindings", BOUND_PROCESSES + 128 * programs->cpu_limit);
+	size_map(programs, "bindings", BOUND_PROCESSES + 128 * cpus_count(&settings->online_cpus));
 	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
 	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
 	size_map(programs, "wait_ends", settings->waits ? WAIT_SLOTS + WAITING_THREADS : 1);
@@ -170,10 +192,6 @@ static struct error *connect_maps(struct programs *programs)
 {
 	struct bpf_test_run_opts run = { .sz = sizeof(run) };
 
-	for (uint32_t i = 0; i < programs->ring_fds.len; i++)
-		if (bpf_map_update_elem(bpf_map__fd(map_named(programs, "rings")), &i,
-					&programs->ring_fds.items[i], BPF_ANY))
-			return load_refusal(errno, "a BPF ring buffer");
 	programs->control = share_array(programs, "control");
 	programs->counters = share_array(programs, "counters");
 	programs->target_bits = share_array(programs, "target_bits");
@@ -229,7 +247,7 @@ struct error *programs_load(const struct program_settings *settings, struct prog
 	bool walks = settings->config.user_stacks && !settings->config.frame_pointers_only;
 
 	*loaded = (struct programs){
-		.settings = settings, .cpu_limit = settings->cpu_limit, .first_chunk_fd = -1, .scan_fd = -1
+		.settings = settings, .cpu_limit = settings->cpu_limit, .first_ring_fd = -1, .first_chunk_fd = -1, .scan_fd = -1
 	};
 
 	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, walks ? settings->runtimes : ~0U);
@@ -271,9 +289,7 @@ void programs_free(struct programs *programs)
 	VEC_EACH(shared, &programs->mapped)
 		munmap(shared->bytes, shared->size);
 	VEC_FREE(&programs->mapped);
-	VEC_EACH(fd, &programs->ring_fds)
-		close(*fd);
-	VEC_FREE(&programs->ring_fds);
+	close_indirect(&programs->first_ring_fd);
 	bpf_object__close(programs->object);
 	free(programs);
 }
@@ -340,14 +356,27 @@ uint64_t programs_counter(const struct programs *programs, enum counter counter)
 	return sum;
 }
 
-size_t programs_ring_count(const struct programs *programs)
+uint32_t programs_ring_of(const struct programs *programs, unsigned int cpu)
 {
-	return programs->ring_fds.len;
+	return cpu >> programs->ring_cpu_bits;
 }
 
-int programs_ring_fd(const struct programs *programs, size_t index)
+int programs_new_ring(struct programs *programs)
 {
-	return programs->ring_fds.items[index];
+	return programs->first_ring_fd >= 0 ? take_fd(&programs->first_ring_fd) : create_ring(programs);
+}
+
+bool programs_use_ring(struct programs *programs, uint32_t index, int fd)
+{
+	if (bpf_map_update_elem(bpf_map__fd(map_named(programs, "rings")), &index, &fd, BPF_ANY))
+		return false;
+	programs->bytes += programs->ring_bytes;
+	return true;
+}
+
+bool programs_cover_cpus(struct programs *programs, const struct cpu_set *cpus)
+{
+	return walkers_want_slots(&programs->walkers, slots_for(programs, cpus));
 }
 
 uint8_t *programs_add_chunk(struct programs *programs, uint32_t index)
@@ -390,5 +419,5 @@ const char *programs_describe_address(void *programs, uint64_t runtime_addr)
 
 uint64_t programs_bytes(const struct programs *programs)
 {
-	return programs->bytes;
+	return programs->bytes + programs->walkers.added_bytes;
 }

@@ -4,14 +4,16 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "capture/bpf/wait_channel.h"
+#include "host/cpus.h"
 #include "include/control.h"
 
 struct program_settings {
 	struct bpf_config config; /* but for the fields on rings and slots, which the load decides */
 	unsigned int cpu_limit;   /* the highest possible CPU plus one */
 	uint64_t max_ring_bytes;  /* as in struct capture_settings */
+	struct cpu_set online_cpus;
 	bool samples;
-	bool samples_in_nmi;
+	bool needs_own_rings; /* no two CPUs may share the lock of a ring */
 	bool waits;
 	uint32_t runtimes;  /* bit N: load the code of runtime kind N */
 	bool logs_work;     /* as in struct load_request */
@@ -46,8 +48,15 @@ volatile struct bpf_control *programs_control(struct programs *programs);
 struct wait_channel *programs_wait_channel(struct programs *programs);
 uint64_t programs_counter(const struct programs *programs, enum counter counter);
 
-size_t programs_ring_count(const struct programs *programs);
-int programs_ring_fd(const struct programs *programs, size_t index);
+/* The index of the ring that a CPU writes to. Until that ring is in use, the CPU's records count as lost. */
+uint32_t programs_ring_of(const struct programs *programs, unsigned int cpu);
+
+/* A descriptor for the caller to close, or a negative errno. */
+int programs_new_ring(struct programs *programs);
+bool programs_use_ring(struct programs *programs, uint32_t index, int fd);
+
+/* Makes scratch space for CPUs that have come online, in the background. False while that is under way. */
+bool programs_cover_cpus(struct programs *programs, const struct cpu_set *cpus);
 
 /* Makes chunk `index` of table space, and returns its CHUNK_SIZE bytes; NULL if the kernel has no memory. */
 uint8_t *programs_add_chunk(struct programs *programs, uint32_t index);

@@ -2,12 +2,22 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
 #include "capture/batcher.h"
+#include "capture/bpf/load.h"
+
+/* A reader for each, because libbpf gives up on all of a reader's rings when a callback says stop. */
+struct ring {
+	struct ring_buffer *reader; /* NULL if no CPU has needed this ring */
+	int fd;
+};
 
 struct rings {
 	struct programs *programs;
-	VEC(struct ring_buffer *) readers;
+	int epoll_fd;
+	VEC(struct ring) by_index;
 	struct batcher batcher;
 	uint64_t counted[COUNTER_COUNT];
 };
@@ -17,22 +27,47 @@ static int take_record(void *batcher, void *bytes, size_t size)
 	return batcher_add(batcher, bytes, size) ? 0 : -EAGAIN;
 }
 
-struct error *rings_open(struct programs *programs, struct rings **rings)
+struct rings *rings_new(struct programs *programs, int epoll_fd)
 {
-	*rings = NEW(struct rings);
-	(*rings)->programs = programs;
-	/* A reader for each, because libbpf gives up on all of a reader's rings when a callback says stop. */
-	for (size_t i = 0; i < programs_ring_count(programs); i++) {
-		struct ring_buffer *reader = ring_buffer__new(programs_ring_fd(programs, i), take_record,
-							      &(*rings)->batcher, NULL);
+	struct rings *rings = NEW(struct rings);
 
-		if (!reader) {
-			struct error *error = error_errno(errno, "cannot map a BPF ring buffer");
+	rings->programs = programs;
+	rings->epoll_fd = epoll_fd;
+	return rings;
+}
 
-			rings_close(TAKE(*rings));
-			return error;
-		}
-		VEC_PUSH(&(*rings)->readers, reader);
+static struct error *add_ring(struct rings *rings, uint32_t index)
+{
+	AUTO_CLOSE int fd = programs_new_ring(rings->programs);
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+
+	if (fd < 0)
+		return load_refusal(-fd, "a BPF ring buffer");
+
+	struct ring_buffer *reader = ring_buffer__new(fd, take_record, &rings->batcher, NULL);
+
+	if (!reader)
+		return error_errno(errno, "cannot map a BPF ring buffer");
+	if (epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, fd, &wanted) ||
+	    !programs_use_ring(rings->programs, index, fd)) {
+		struct error *error = load_refusal(errno, "a BPF ring buffer");
+
+		ring_buffer__free(reader);
+		return error;
+	}
+	rings->by_index.items[index] = (struct ring){ reader, take_fd(&fd) };
+	return NULL;
+}
+
+struct error *rings_cover_cpus(struct rings *rings, const struct cpu_set *cpus)
+{
+	for (CPUS_EACH(cpu, cpus)) {
+		uint32_t index = programs_ring_of(rings->programs, cpu);
+
+		if (index >= rings->by_index.len)
+			VEC_RESIZE(&rings->by_index, index + 1);
+		if (!rings->by_index.items[index].reader)
+			TRY(add_ring(rings, index));
 	}
 	return NULL;
 }
@@ -41,9 +76,13 @@ void rings_close(struct rings *rings)
 {
 	if (!rings)
 		return;
-	VEC_EACH(reader, &rings->readers)
-		ring_buffer__free(*reader);
-	VEC_FREE(&rings->readers);
+	VEC_EACH(ring, &rings->by_index) {
+		if (!ring->reader)
+			continue;
+		ring_buffer__free(ring->reader);
+		close(ring->fd);
+	}
+	VEC_FREE(&rings->by_index);
 	batcher_free(&rings->batcher);
 	free(rings);
 }
@@ -59,8 +98,9 @@ static uint64_t newly_counted(struct rings *rings, enum counter counter)
 struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum backpressure backpressure)
 {
 	batcher_begin(&rings->batcher, horizon_ns, backpressure);
-	VEC_EACH(reader, &rings->readers)
-		ring_buffer__consume(*reader);
+	VEC_EACH(ring, &rings->by_index)
+		if (ring->reader)
+			ring_buffer__consume(ring->reader);
 	wait_channel_drain(programs_wait_channel(rings->programs), &rings->batcher);
 
 	struct batch *batch = batcher_finish(&rings->batcher);

@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 static const struct hook {
 	const char *name;
@@ -11,6 +13,7 @@ static const struct hook {
 	{ "on_sample", "take_sample", "take_sample_now" },
 	{ "on_switch", "take_switch", "take_switch_now" },
 	{ "on_waking", "take_waking", "take_waking_now" },
+	{ "on_wakeup", "take_wakeup", "take_wakeup_now" },
 };
 
 static bool is_hooked(const struct bpf_object *object, const struct hook *hook)
@@ -45,16 +48,38 @@ static struct error *install(const struct walkers *walkers, const struct bpf_obj
 	return NULL;
 }
 
+static const struct bpf_map *scratches_of(const struct bpf_object *object)
+{
+	return bpf_object__find_map_by_name(object, "scratches");
+}
+
 struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, uint32_t runtimes)
 {
-	*walkers = (struct walkers){ .first = first, .loaded = runtimes, .wanted = runtimes };
+	uint32_t slots = bpf_map__max_entries(scratches_of(first));
+
+	*walkers = (struct walkers){
+		.first = first,
+		.loaded = runtimes,
+		.wanted = runtimes,
+		.scratches_fd = fcntl(bpf_map__fd(scratches_of(first)), F_DUPFD_CLOEXEC, 0),
+		.slots = slots,
+		.wanted_slots = slots,
+		.tried_slots = slots,
+	};
 	queue_init(&walkers->requests);
-	return install(walkers, first);
+	return walkers->scratches_fd < 0 ? load_refusal(errno, "to share a BPF map") : install(walkers, first);
 }
+
+struct reload {
+	struct walkers *walkers;
+	uint32_t runtimes;
+	uint32_t slots;
+};
 
 static struct error *reuse_maps(void *context, struct bpf_object *object)
 {
-	const struct walkers *walkers = context;
+	const struct reload *reload = context;
+	const struct walkers *walkers = reload->walkers;
 	struct bpf_program *program;
 	struct bpf_map *map;
 
@@ -62,13 +87,36 @@ static struct error *reuse_maps(void *context, struct bpf_object *object)
 	choose_like(object, walkers->first);
 	bpf_object__for_each_map(map, object)
 	{
-		int code = bpf_map__reuse_fd(
-			map, bpf_object__find_map_fd_by_name(walkers->first, bpf_map__name(map)));
+		int code;
 
+		if (map != scratches_of(object))
+			code = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(walkers->first, bpf_map__name(map)));
+		else if (reload->slots == walkers->slots)
+			code = bpf_map__reuse_fd(map, walkers->scratches_fd);
+		else
+			code = bpf_map__set_max_entries(map, reload->slots);
 		if (code)
 			return load_refusal(-code, "to share a BPF map");
 	}
 	return NULL;
+}
+
+static bool load_again(struct reload *reload)
+{
+	struct walkers *walkers = reload->walkers;
+	struct load_request request = { .runtimes = reload->runtimes, .configure = reuse_maps, .context = reload };
+	struct bpf_object *object = NULL;
+	struct error *error = load_object(&request, &object) ?: install(walkers, object);
+	bool is_loaded = !error;
+
+	if (is_loaded && reload->slots != walkers->slots) {
+		dup3(bpf_map__fd(scratches_of(object)), walkers->scratches_fd, O_CLOEXEC);
+		walkers->slots = reload->slots;
+		walkers->added_bytes = (uint64_t)reload->slots * bpf_map__value_size(scratches_of(object));
+	}
+	error_free(error);
+	bpf_object__close(object);
+	return is_loaded;
 }
 
 static void *run_loader(void *context)
@@ -76,24 +124,36 @@ static void *run_loader(void *context)
 	struct walkers *walkers = context;
 
 	while (queue_pop(&walkers->requests)) {
-		struct load_request request = { .runtimes = walkers->wanted & ~walkers->refused,
-						.configure = reuse_maps,
-						.context = walkers };
-		struct bpf_object *object = NULL;
+		uint32_t slots = walkers->wanted_slots;
+		uint32_t runtimes = walkers->wanted & ~walkers->refused;
 
-		if (request.runtimes == walkers->loaded)
+		if (slots != walkers->tried_slots)
+			load_again(&(struct reload){ walkers, walkers->loaded, slots });
+		walkers->tried_slots = slots;
+		if (runtimes == walkers->loaded)
 			continue;
-
-		struct error *error = load_object(&request, &object) ?: install(walkers, object);
-
-		if (error)
-			walkers->refused |= request.runtimes & ~walkers->loaded;
+		if (load_again(&(struct reload){ walkers, runtimes, walkers->slots }))
+			walkers->loaded = runtimes;
 		else
-			walkers->loaded = request.runtimes;
-		error_free(error);
-		bpf_object__close(object);
+			walkers->refused |= runtimes & ~walkers->loaded;
 	}
 	return NULL;
+}
+
+/* False if there is no thread to serve the request. */
+static bool request_load(struct walkers *walkers)
+{
+	queue_push(&walkers->requests, walkers);
+	if (atomic_flag_test_and_set(&walkers->has_loader))
+		return true;
+
+	struct error *error = worker_start(&walkers->loader, "ebprof-loader", run_loader, walkers);
+
+	if (!error)
+		return true;
+	error_free(error);
+	atomic_flag_clear(&walkers->has_loader);
+	return false;
 }
 
 void walkers_add_runtime(struct walkers *walkers, unsigned int kind)
@@ -101,15 +161,18 @@ void walkers_add_runtime(struct walkers *walkers, unsigned int kind)
 	if (walkers->wanted >> kind & 1)
 		return;
 	walkers->wanted |= 1U << kind;
-	queue_push(&walkers->requests, walkers);
-	if (walkers->loader.is_running)
-		return;
-
-	struct error *error = worker_start(&walkers->loader, "ebprof-loader", run_loader, walkers);
-
-	if (error)
+	if (!request_load(walkers))
 		walkers->refused |= 1U << kind;
-	error_free(error);
+}
+
+bool walkers_want_slots(struct walkers *walkers, uint32_t slots)
+{
+	if (slots > walkers->wanted_slots) {
+		walkers->wanted_slots = slots;
+		if (!request_load(walkers))
+			walkers->tried_slots = slots;
+	}
+	return slots <= walkers->tried_slots;
 }
 
 void walkers_close(struct walkers *walkers)
@@ -119,4 +182,5 @@ void walkers_close(struct walkers *walkers)
 	queue_close(&walkers->requests);
 	worker_join(&walkers->loader);
 	queue_destroy(&walkers->requests);
+	close_indirect(&walkers->scratches_fd);
 }
