@@ -21,6 +21,7 @@ int read_pid_namespace(void *context __attribute__((unused)))
 	shared->pid_level = BPF_CORE_READ(pid, level);
 	shared->pid_namespace = pid_at_level((__u64)pid, shared->pid_level).namespace;
 	shared->own_exec_id = BPF_CORE_READ(task, self_exec_id);
+	shared->pagefault_disabled_offset = bpf_core_field_offset(task->pagefault_disabled);
 	shared->own_page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
 	return 0;
 }

@@ -164,6 +164,7 @@ struct task_struct {
 	unsigned long sas_ss_size;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	int pagefault_disabled;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
 };

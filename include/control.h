@@ -86,9 +86,10 @@ struct bpf_control {
 	__u32 own_exec_id;
 	__u32 registers_offset; /* in a kernel stack; from the `find_user_registers` program */
 	__u32 wake_on_copy;     /* set by the drain before a long sleep, cleared by the copy that wakes it */
-	char symbol[MAX_SYMBOL_SIZE]; /* from the `describe_address` program */
-	__u32 scan_wanted;            /* some wait has gone uncaptured since the last scan */
-	__u64 own_page_table;         /* the profiler's mm->pgd, from `read_pid_namespace` too */
+	char symbol[MAX_SYMBOL_SIZE];    /* from the `describe_address` program */
+	__u32 scan_wanted;               /* some wait has gone uncaptured since the last scan */
+	__u64 own_page_table;            /* the profiler's mm->pgd, from `read_pid_namespace` too */
+	__u64 pagefault_disabled_offset; /* in a task; from the same program */
 	struct page_table_layout page_tables;
 	__u8 kernel_bytes[KERNEL_READ_BYTES]; /* from the `read_kernel_memory` program */
 	__u64 cpus[MAX_CPU_COUNT / 64];       /* whose waits are wanted */

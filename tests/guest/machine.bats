@@ -5,6 +5,7 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/rings
 
 setup_file() {
 	require_guest
@@ -23,4 +24,10 @@ setup_file() {
 	assert_stack out.folded '^kworker[^;]*;[^;]*;([^;]*_\[k\];)*kthread_\[k\];.*;loop_process_work_\[k\]'
 	refute_stack out.folded '^kworker.*\[incomplete\]'
 	refute_stack out.folded '(default_idle|safe_halt)_\[k\]$'
+}
+
+@test "CPUs that are only possible get no ring" {
+	start_recording -a
+	assert_equal "$(ring_count)" 1
+	finish_recording TERM
 }

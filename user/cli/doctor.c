@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/bpf/check.h"
+#include "capture/bpf/freeze.h"
 #include "cli/doctor_selftest.h"
 #include "cli/messages.h"
 #include "containers/census.h"
@@ -80,7 +81,7 @@ static void examine_kernel(struct examination *exam)
 	if (version.major < 5 || (version.major == 5 && version.minor < 10))
 		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
 		    "%s is older than 5.10, and may lack what the BPF program needs", kernel.system);
-	else if (kernel_can_freeze(version))
+	else if (freeze_is_possible(version, ""))
 		say(exam, FINDING_LIMITED, "for complete stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
 		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",
 		    kernel.system, version.major, version.minor, version.patch);
@@ -245,7 +246,7 @@ static void judge_self_test(struct examination *exam, const struct self_test *te
 
 	if (test->samples == 0) {
 		fix = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
-	} else if (exact_percent < MIN_EXACT_PERCENT && kernel_can_freeze(kernel_identify().version)) {
+	} else if (exact_percent < MIN_EXACT_PERCENT && freeze_is_possible(kernel_identify().version, "")) {
 		finding = FINDING_LIMITED;
 		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have complete stacks";
 	} else if (exact_percent < MIN_EXACT_PERCENT) {

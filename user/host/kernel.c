@@ -52,19 +52,19 @@ struct kernel_version kernel_true_version(const char *release, const char *build
 	return version;
 }
 
-/* From 5.19 the hardened usercopy check took the vmap lock, which the interrupted code may hold. Commit
- * d319f344561d ("mm: Fix copy_from_user_nofault()") ended that in 6.4, and reached two stable series. */
+/* The fix is in 6.4, and reached two stable series. */
+bool kernel_has_freeze_fix(struct kernel_version version)
+{
+	if (version.major != 6)
+		return version.major > 6;
+	return version.minor >= 4 || (version.minor == 1 && version.patch >= 36) ||
+	       (version.minor == 3 && version.patch >= 10);
+}
+
 bool kernel_can_freeze(struct kernel_version version)
 {
-	if (version.major == 5)
-		return version.minor >= 19;
-	if (version.major != 6)
-		return false;
-	if (version.minor == 1)
-		return version.patch < 36;
-	if (version.minor == 3)
-		return version.patch < 10;
-	return version.minor < 4;
+	return !kernel_has_freeze_fix(version) &&
+	       (version.major == 6 || (version.major == 5 && version.minor >= 19));
 }
 
 struct kernel_identity kernel_identify(void)

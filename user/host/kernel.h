@@ -14,8 +14,10 @@ struct kernel_version {
  * `uname -v` (`build`), Ubuntu in /proc/version_signature (`signature`, "" elsewhere). */
 struct kernel_version kernel_true_version(const char *release, const char *build, const char *signature);
 
-/* Whether reading user memory from the sampling interrupt can deadlock this version. */
+/* Whether reading user memory from the sampling interrupt can deadlock this version, as it was released
+ * upstream. capture/bpf/freeze.h answers for the running kernel. */
 bool kernel_can_freeze(struct kernel_version version);
+bool kernel_has_freeze_fix(struct kernel_version version);
 
 struct kernel_identity {
 	struct kernel_version version; /* the true one */

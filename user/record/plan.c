@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "capture/bpf/freeze.h"
 #include "containers/target.h"
 #include "host/live.h"
 
@@ -138,7 +139,8 @@ static void guard_against_freeze(struct plan *plan)
 {
 	struct kernel_version version = plan->facts.kernel.version;
 
-	if (!kernel_can_freeze(version) || plan->settings->risks_freeze || plan->settings->kernel_only)
+	if (plan->settings->risks_freeze || plan->settings->kernel_only ||
+	    !freeze_is_possible(version, plan->facts.kernel_files_root))
 		return;
 	plan->frame_pointers_only = true;
 	warn(plan,

@@ -54,7 +54,8 @@ static struct bpf_config configure(const struct capture_settings *settings)
 	return config;
 }
 
-static struct error *load_programs(struct backend *backend, const struct capture_settings *settings, const struct cpu_set *online)
+static struct error *load_programs(struct backend *backend, const struct capture_settings *settings,
+				   const struct cpu_set *online)
 {
 	struct program_settings program = {
 		.config = configure(settings),
@@ -62,8 +63,8 @@ static struct error *load_programs(struct backend *backend, const struct capture
 		.max_ring_bytes = settings->max_ring_bytes,
 		.samples = settings->samples,
 		.online_cpus = *online,
-		/* An NMI cannot wait for a ring's lock. Under PREEMPT_RT that lock sleeps on older kernels, which
-		 * an interrupt must not do. */
+		/* An NMI cannot wait for a ring's lock. Under PREEMPT_RT that lock sleeps on older kernels,
+		 * which an interrupt must not do. */
 		.needs_own_rings = settings->event.needs_pmu || kernel_is_realtime(),
 		.waits = settings->waits,
 		.runtimes = settings->runtimes,

@@ -115,7 +115,8 @@ static void choose_rings(struct programs *programs, struct bpf_config *config)
 	if (!settings->needs_own_rings && !settings->waits && online_count <= FEW_CPUS)
 		config->ring_bytes /= 2;
 
-	uint64_t ring_count = (online_count >> config->ring_cpu_bits) + !!(online_count % (1U << config->ring_cpu_bits));
+	uint64_t ring_count =
+		(online_count >> config->ring_cpu_bits) + !!(online_count % (1U << config->ring_cpu_bits));
 
 	while (settings->max_ring_bytes && config->ring_bytes * ring_count > settings->max_ring_bytes &&
 	       config->ring_bytes > MIN_RING_BYTES)
@@ -127,7 +128,8 @@ static void choose_rings(struct programs *programs, struct bpf_config *config)
 /* The scratch slots for these CPUs, and for a few more that may follow them. */
 static uint32_t slots_for(const struct programs *programs, const struct cpu_set *cpus)
 {
-	unsigned int rounded = (cpus_limit(cpus) + SCRATCH_CPU_STEP - 1) / SCRATCH_CPU_STEP * SCRATCH_CPU_STEP;
+	unsigned int rounded =
+		(cpus_limit(cpus) + SCRATCH_CPU_STEP - 1) / SCRATCH_CPU_STEP * SCRATCH_CPU_STEP;
 
 	return 1 + MIN(rounded, programs->cpu_limit) * programs->slots_per_cpu;
 }
@@ -246,9 +248,11 @@ struct error *programs_load(const struct program_settings *settings, struct prog
 	/* Without a walk in BPF no runtime is ever called, so none counts as missing. */
 	bool walks = settings->config.user_stacks && !settings->config.frame_pointers_only;
 
-	*loaded = (struct programs){
-		.settings = settings, .cpu_limit = settings->cpu_limit, .first_ring_fd = -1, .first_chunk_fd = -1, .scan_fd = -1
-	};
+	*loaded = (struct programs){ .settings = settings,
+				     .cpu_limit = settings->cpu_limit,
+				     .first_ring_fd = -1,
+				     .first_chunk_fd = -1,
+				     .scan_fd = -1 };
 
 	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, walks ? settings->runtimes : ~0U);
 

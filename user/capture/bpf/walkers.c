@@ -67,7 +67,8 @@ struct error *walkers_open(struct walkers *walkers, const struct bpf_object *fir
 		.tried_slots = slots,
 	};
 	queue_init(&walkers->requests);
-	return walkers->scratches_fd < 0 ? load_refusal(errno, "to share a BPF map") : install(walkers, first);
+	return walkers->scratches_fd < 0 ? load_refusal(errno, "to share a BPF map")
+					 : install(walkers, first);
 }
 
 struct reload {
@@ -90,7 +91,8 @@ static struct error *reuse_maps(void *context, struct bpf_object *object)
 		int code;
 
 		if (map != scratches_of(object))
-			code = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(walkers->first, bpf_map__name(map)));
+			code = bpf_map__reuse_fd(
+				map, bpf_object__find_map_fd_by_name(walkers->first, bpf_map__name(map)));
 		else if (reload->slots == walkers->slots)
 			code = bpf_map__reuse_fd(map, walkers->scratches_fd);
 		else
@@ -104,7 +106,9 @@ static struct error *reuse_maps(void *context, struct bpf_object *object)
 static bool load_again(struct reload *reload)
 {
 	struct walkers *walkers = reload->walkers;
-	struct load_request request = { .runtimes = reload->runtimes, .configure = reuse_maps, .context = reload };
+	struct load_request request = { .runtimes = reload->runtimes,
+					.configure = reuse_maps,
+					.context = reload };
 	struct bpf_object *object = NULL;
 	struct error *error = load_object(&request, &object) ?: install(walkers, object);
 	bool is_loaded = !error;

@@ -1,6 +1,7 @@
 /*
  * The programs that walk stacks. Each hook jumps to its walker through a program array. So walkers with more
- * runtimes, or with scratch space for more CPUs, can be loaded during a recording and take over without a gap. They share all other maps.
+ * runtimes, or with scratch space for more CPUs, can be loaded during a recording and take over without a
+ * gap. They share all other maps.
  */
 #pragma once
 
