@@ -113,8 +113,9 @@ static __always_inline struct cached_rule *cache_entry(struct scratch *scratch, 
 
 static __always_inline bool is_plain(const struct unwind_rule *rule)
 {
-	return rule->kind == UNWIND_CFA && !rule->flags && rule->cfa_register == REGISTER_SP &&
-	       rule->cfa_offset > 0 && rule->return_place == PLACE_AT_CFA && rule->fp_place <= PLACE_AT_CFA;
+	return rule->kind == UNWIND_CFA && !rule->flags && !rule->runtime &&
+	       rule->cfa_register == REGISTER_SP && rule->cfa_offset > 0 &&
+	       rule->return_place == PLACE_AT_CFA && rule->fp_place <= PLACE_AT_CFA;
 }
 
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
@@ -125,6 +126,7 @@ WALK_FUNCTION(cache_rule, scratch, addr)
 
 	struct cached_rule *cached = cache_entry(scratch, addr);
 
+	cached->rule.runtime = 0;
 	if (scratch->mapping.code == LISTED_TABLE) {
 		__u32 offset = find_rule(scratch, scratch->mapping.table, addr - scratch->mapping.bias);
 		const __u64 *rule = table_space(offset);

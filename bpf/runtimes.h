@@ -48,12 +48,26 @@ WALK_FUNCTION(select_runtime, scratch, index)
 	if (((parts)&FINDS_RULES) && kind == RUNTIME_##name) \
 		return name##_find_rule_in_slot(scratch->record.slot);
 
-/* Sets runtime.rule for the last user frame, which lies in the generated code of the list's runtime `index`.
- */
-static __always_inline enum walk_stop find_runtime_rule(struct scratch *scratch, __u32 index)
+/* False if the process has no runtime of the kind that runtime.rule names. */
+static __always_inline bool select_runtime_of_rule(struct scratch *scratch)
 {
-	if (!select_runtime(scratch, index))
+	_Pragma("nounroll")
+	for (__u32 index = 0; index < MAX_PROCESS_RUNTIMES; index++)
+		if (index < scratch->runtime_count && select_runtime(scratch, index) &&
+		    scratch->runtime.description.kind + 1 == scratch->runtime.rule.runtime)
+			return true;
+	return false;
+}
+
+/* Shows the last user frame to the runtime that runtime.rule names, which leaves the frame's rule there. */
+static __always_inline enum walk_stop find_runtime_rule(struct scratch *scratch)
+{
+	if (scratch->runtime.rule.runtime) {
+		if (!select_runtime_of_rule(scratch))
+			return STOP_NOT_YET;
+	} else if (!select_runtime(scratch, scratch->runtime.rule.cfa_offset)) {
 		return STOP_NO_TABLE;
+	}
 
 	__u64 kind = scratch->runtime.description.kind;
 

@@ -67,8 +67,10 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 	struct unwind_rule *rule = &cached->rule;
 
 	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
-	if (rule->kind == UNWIND_RUNTIME) {
-		enum walk_stop stop = find_runtime_rule(scratch, rule->cfa_offset);
+	if (rule->kind == UNWIND_RUNTIME || rule->runtime) {
+		scratch->runtime.rule = *rule;
+
+		enum walk_stop stop = find_runtime_rule(scratch);
 
 		if (stop)
 			return stop;

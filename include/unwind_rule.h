@@ -74,7 +74,8 @@ struct unwind_rule {
 	__s8 saved[UNWIND_SAVED_REGISTERS];
 	/* The function has no epilogue, so a fiber library may have given it zero for a return address. */
 	__u8 never_returns;
-	__u8 unused;
+	/* An enum runtime_kind plus one, or 0. If the process has that runtime, its walk sees the frame. */
+	__u8 runtime;
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 32, "a rule is one aligned unit of table space");

@@ -75,6 +75,18 @@ char *text_clean(const char *text)
 	return buffer_take(&clean);
 }
 
+void text_append_code_point(struct buffer *text, uint32_t point)
+{
+	if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000) || !point)
+		point = 0xfffd;
+
+	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+
+	buffer_putc(text, (char)(more ? (0xff80U >> more | point >> 6 * more) : point));
+	while (more--)
+		buffer_putc(text, (char)(0x80 | (point >> 6 * more & 0x3f)));
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

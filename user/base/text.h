@@ -8,6 +8,9 @@
 /* The length of the well-formed UTF-8 character at `text`, or 0 if there is none. */
 size_t text_decode(const char *text, uint32_t *code_point);
 
+/* Appends it as UTF-8. Zero, and a number that is no character, become U+FFFD. */
+void text_append_code_point(struct buffer *text, uint32_t point);
+
 /*
  * Appends `text` as valid UTF-8 that no terminal acts on, and that XML allows. Each byte of a control
  * character, a direction override or a broken sequence becomes \xNN. Clean text passes unchanged.

@@ -81,6 +81,7 @@ void module_set_object(struct module *module, struct object *object, const struc
 	if (module->is_too_large)
 		return;
 	module->unwinder = unwinder_new(object);
+	unwinder_offer_embedded(module->unwinder, module->runtime_file.embedded);
 	unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
 
@@ -94,6 +95,7 @@ void module_unload_unwinder(struct module *module)
 		return;
 	unwinder_free(module->unwinder);
 	module->unwinder = unwinder_new(module->object);
+	unwinder_offer_embedded(module->unwinder, module->runtime_file.embedded);
 	if (!module->debug.has_searched)
 		unwinder_offer_debug_file(module->unwinder, find_debug_file, module);
 }
@@ -166,6 +168,7 @@ void module_free_contents(struct module *module)
 	unwinder_free(TAKE(module->unwinder));
 	object_free(TAKE(module->debug.found));
 	object_free(TAKE(module->object));
+	module->runtime_file.embedded = (struct embedded_code){ 0 };
 	free(TAKE(module->runtime_file.facts));
 }
 

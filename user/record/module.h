@@ -44,6 +44,7 @@ struct module {
 	struct runtime_file runtime_file;
 
 	atomic_uint pending_adoptions; /* reopened files that the symbol thread has yet to take */
+	atomic_bool is_stepped; /* a runtime names the frames of this MODULE_JIT, so it needs no perf map */
 
 	/* Each of these has one owner. */
 	struct module_use use;     /* the tracker thread */
@@ -66,9 +67,12 @@ struct place {
 		uint64_t addr;  /* any other kind; in a MODULE_FILE, an ELF address */
 	};
 	union {
-		uint32_t interpreter_part; /* MODULE_FILE: an enum interpreter_part, or 0 */
-		uint32_t time_slot;        /* MODULE_JIT: from jit_symbols_time_slot() */
-		uint32_t detail;           /* either of those, for code that only compares or copies places */
+		uint32_t interpreter_part;           /* MODULE_FILE: an enum interpreter_part, or 0 */
+		struct {                             /* MODULE_JIT */
+			uint32_t time_slot : 30;     /* from jit_symbols_time_slot() */
+			uint32_t generated_code : 2; /* an enum generated_code */
+		};
+		uint32_t detail; /* either of those, for code that only compares or copies places */
 	};
 };
 

@@ -9,6 +9,7 @@
 #include "host/target_memory.h"
 #include "include/runtime.h"
 #include "object/object.h"
+#include "unwind/embedded.h"
 
 struct runtime;
 struct runtime_host;
@@ -19,7 +20,12 @@ struct runtime_file {
 	unsigned int kind;             /* enum runtime_kind */
 	const char *problem;           /* for such a version: follows the file's name in a hint. Else NULL */
 	const char *fix;
-	void *facts; /* what recognise() leaves for attach(); one block, freed with the file */
+	void *facts;            /* what recognise() leaves for attach(); one block, freed with the file */
+	char problem_text[128]; /* room for a `problem` that is no constant */
+
+	/* It may point into `facts`, and serves even if the version cannot be read. A rule in it that has
+	 * `runtime` set goes to the runtime's walk, which may name the frame. */
+	struct embedded_code embedded;
 
 	/* For a runtime with heap frames. */
 	uint64_t loop_elf_addr; /* the native function that runs bytecode */
@@ -41,6 +47,13 @@ struct runtime_instance {
 	uint64_t generated_end;
 };
 
+/* What is known of generated code that is no function of the runtime's language. */
+enum generated_code {
+	GENERATED_UNKNOWN,
+	GENERATED_REGEXP,
+	GENERATED_WASM,
+};
+
 /* One function. Whoever calls describe() frees the pointers. */
 struct runtime_code {
 	char *name;
@@ -48,8 +61,9 @@ struct runtime_code {
 	uint32_t first_line;
 	uint8_t *lines; /* for line_at(), in the runtime's own encoding */
 	size_t lines_size;
-	bool is_compiled; /* it runs as machine code, and not in an interpreter */
-	bool is_internal; /* no part of the user's program: its frames are left out */
+	bool is_compiled;              /* it runs as machine code, and not in an interpreter */
+	bool is_internal;              /* no part of the user's program: its frames are left out */
+	enum generated_code generated; /* if set, nothing else is: a perf map may know a better name */
 };
 
 /* A call that a compiler has inlined. Whoever calls expand() frees the pointers. */
@@ -71,7 +85,7 @@ enum native_role {
 /* Functions that are marked optional may be NULL. */
 struct runtime {
 	const char *language;      /* in lower case */
-	const char *unknown_frame; /* stands where heap frames could not be read: "[python]" */
+	const char *unknown_frame; /* stands where frames could not be read: "[python]" */
 
 	/* Shell patterns for the usual names of its program and library. A target with such a file has the
 	 * runtime's BPF code loaded before sampling starts, and not when a sample first needs it. */

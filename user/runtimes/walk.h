@@ -114,13 +114,15 @@ RUNTIME_INLINE bool runtime_add_marker(runtime_host *host, enum runtime_entry_ty
 
 /* Names the frame whose rule is wanted. Code that is new wakes userspace, to read its name while it exists.
  */
-RUNTIME_INLINE void runtime_add_stepped(runtime_host *host, __u8 code_kind, __u64 id, __u32 check)
+RUNTIME_INLINE void runtime_add_stepped_at(runtime_host *host, __u8 code_kind, __u64 id, __u32 check,
+					   __u32 position)
 {
 	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED);
 
 	entry->id = id;
 	entry->check = check;
 	entry->code_kind = code_kind;
+	entry->position = position;
 	entry->native_frame = host->runtime.native_frame;
 
 	__u64 key = runtime_code_key(host->runtime.process_key, entry);
@@ -135,6 +137,11 @@ RUNTIME_INLINE void runtime_add_stepped(runtime_host *host, __u8 code_kind, __u6
 		host->runtime.has_new_code = true;
 	}
 	runtime_commit(host);
+}
+
+RUNTIME_INLINE void runtime_add_stepped(runtime_host *host, __u8 code_kind, __u64 id, __u32 check)
+{
+	runtime_add_stepped_at(host, code_kind, id, check, 0);
 }
 
 RUNTIME_INLINE __u32 runtime_sent_mark(const runtime_host *host, __u64 id)

@@ -138,6 +138,17 @@ void spans_add_go(struct spans *spans, const struct go_table *table)
 	merge(spans, &added);
 }
 
+void spans_add_embedded(struct spans *spans, const struct embedded_code *code)
+{
+	struct span_list added = { 0 };
+
+	VEC_EACH(function, code)
+		push_span(spans, &added,
+			  (struct address_range){ function->elf_addr, function->elf_addr + function->size },
+			  SPAN_EMBEDDED, function - code->items);
+	merge(spans, &added);
+}
+
 static bool says_nothing(const struct fde *fde)
 {
 	for (const uint8_t *at = fde->instructions.at; at < fde->instructions.end; at++)

@@ -3,23 +3,25 @@
 
 #include "object/go_table.h"
 #include "unwind/cfi_entry.h"
+#include "unwind/embedded.h"
 #include "unwind/infer/code.h"
 
 enum span_source {
 	SPAN_GO,          /* `ref` is the function's number */
 	SPAN_EH_FRAME,    /* `ref` is the FDE's offset */
 	SPAN_DEBUG_FRAME, /* likewise */
+	SPAN_EMBEDDED,    /* `ref` is the function's number */
 	SPAN_CODE,        /* nothing describes it */
 };
 
-#define SPAN_REF_BITS 30
+#define SPAN_REF_BITS 29
 
 /* A large file has 100,000 of these. */
 struct span {
 	uint32_t offset; /* from first_elf_addr */
 	uint32_t size;
 	uint32_t ref : SPAN_REF_BITS;
-	uint32_t source : 2;
+	uint32_t source : 3;
 };
 
 struct span_list {
@@ -40,6 +42,7 @@ void spans_free(struct spans *spans);
 
 /* These add what does not overlap a span that is there already. */
 void spans_add_go(struct spans *spans, const struct go_table *table);
+void spans_add_embedded(struct spans *spans, const struct embedded_code *code);
 void spans_add_cfi(struct spans *spans, struct object *object, const struct cfi_section *section);
 
 /* Adds the rest of the code as SPAN_CODE, but for what can only be padding. */

@@ -21,6 +21,7 @@ struct unwinder {
 	const struct machine *machine; /* NULL: there are no rules */
 	struct object *(*find_debug_file)(void *context);
 	void *debug_file_context;
+	struct embedded_code embedded;
 
 	pthread_mutex_t load_lock;
 	atomic_bool is_loaded;
@@ -63,6 +64,11 @@ void unwinder_offer_debug_file(struct unwinder *unwinder, struct object *(*find)
 	unwinder->debug_file_context = context;
 }
 
+void unwinder_offer_embedded(struct unwinder *unwinder, struct embedded_code code)
+{
+	unwinder->embedded = code;
+}
+
 static bool find_debug_frame(struct unwinder *unwinder)
 {
 	uint64_t rest_size = spans_rest_size(&unwinder->spans);
@@ -87,6 +93,7 @@ static bool load_spans(struct unwinder *unwinder)
 	unwinder->go = go_table_open(unwinder->object);
 	if (unwinder->go)
 		spans_add_go(&unwinder->spans, unwinder->go);
+	spans_add_embedded(&unwinder->spans, &unwinder->embedded);
 	if (object_section(unwinder->object, ".eh_frame", &unwinder->eh_frame.data))
 		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->eh_frame);
 	if (!object_is_readable(unwinder->object)) {
@@ -145,6 +152,19 @@ static bool needs_check(const struct unwinder *unwinder, const struct span *span
 	       !unwinder->is_sound[span - unwinder->spans.all.items];
 }
 
+static bool read_embedded_rows(const struct unwinder *unwinder, const struct embedded_function *function,
+			       struct unwind_rows *rows)
+{
+	AUTO_FREE uint8_t *bytes = xmalloc(function->size);
+	bool is_read =
+		object_read(unwinder->object, function->elf_addr, bytes, function->size) == function->size;
+
+	rows_add_kind(rows, function->elf_addr, UNWIND_NONE);
+	if (is_read)
+		unwinder->embedded.add_rows(unwinder->machine, function, bytes, rows);
+	return is_read;
+}
+
 /* False if the file could not give all that the rows need. */
 static bool read_rows(const struct unwinder *unwinder, const struct span *span, struct row_reader *reader)
 {
@@ -158,7 +178,9 @@ static bool read_rows(const struct unwinder *unwinder, const struct span *span, 
 	bool is_whole = true;
 
 	reader->rows.len = 0;
-	if (span->source == SPAN_GO && go_table_function(unwinder->go, span->ref, &function))
+	if (span->source == SPAN_EMBEDDED)
+		is_whole = read_embedded_rows(unwinder, &unwinder->embedded.items[span->ref], &reader->rows);
+	else if (span->source == SPAN_GO && go_table_function(unwinder->go, span->ref, &function))
 		is_whole =
 			go_rows(unwinder->machine, unwinder->object, unwinder->go, &function, &reader->rows);
 	else if (span->source == SPAN_GO || !cfi_read_fde(cfi, span->ref, cie, &fde, &next))

@@ -1,5 +1,5 @@
 /*
- * The unwind rules of one file. For each address the best source answers: Go's tables, .eh_frame,
+ * The unwind rules of one file. For each address the best source answers: Go's tables, a runtime, .eh_frame,
  * .debug_frame, and last the machine code itself. Nothing is read before it is needed. All functions are
  * thread-safe, and building a table does not hold up single lookups.
  */
@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "include/unwind_rule.h"
 #include "object/object.h"
+#include "unwind/embedded.h"
 
 struct unwinder;
 
@@ -22,6 +23,9 @@ void unwinder_free(struct unwinder *unwinder);
  */
 void unwinder_offer_debug_file(struct unwinder *unwinder, struct object *(*find)(void *context),
 			       void *context);
+
+/* What `code` points at must outlive the unwinder. Call this before any lookup. */
+void unwinder_offer_embedded(struct unwinder *unwinder, struct embedded_code code);
 
 /* Always sets `*rule`. False if that is UNWIND_NONE. */
 bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_rule *rule);

@@ -103,6 +103,14 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 	if (named.count)
 		return;
 
+	const struct embedded_function *embedded = embedded_find(&module->runtime_file.embedded, addr);
+
+	if (embedded && embedded->name) {
+		set_extent(origin, addr, embedded->elf_addr, embedded->size);
+		add_frame(origin, &(struct source_frame){ .name = embedded->name }, 0, 0);
+		return;
+	}
+
 	/* Not [[vdso]+0x10]. */
 	bool is_bracketed = module->name[0] == '[' && text_ends_with(module->name, "]");
 	AUTO_FREE char *name = xasprintf("[%.*s+0x%" PRIx64 "]", (int)strlen(module->name) - 2 * is_bracketed,
@@ -113,14 +121,17 @@ static void add_file_frames(struct origin *origin, struct module *module, uint64
 
 static void add_jit_frame(struct origin *origin, struct place place)
 {
+	static const char *const labels[] = { [GENERATED_REGEXP] = "[regexp]", [GENERATED_WASM] = "[wasm]" };
 	struct jit_symbols *jit = place.module->names.jit;
+	const char *label = labels[place.generated_code];
 	struct jit_symbol symbol;
 
 	origin->module = add_module(origin->profile, JIT_MODULE_NAME, "", "");
 	origin->kind = KIND_JIT;
 	if (!jit || !jit_symbols_lookup(jit, place.addr, jit_symbols_slot_start_ns(jit, place.time_slot),
 					jit_symbols_slot_start_ns(jit, place.time_slot + 1), &symbol)) {
-		add_stand_in(origin, JIT_MODULE_NAME);
+		add_frame(origin, &(struct source_frame){ .name = label ?: JIT_MODULE_NAME }, 0,
+			  label ? 0 : FUNCTION_UNNAMED);
 		return;
 	}
 	if (symbol.is_interpreted)

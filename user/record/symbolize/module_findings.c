@@ -13,6 +13,9 @@ static struct symbol_note note_of(struct module *module, const struct kernel_sym
 {
 	struct symbol_note note = module_problem(module);
 
+	if (module->is_stepped)
+		return (struct symbol_note){ "moved or freed generated code before ebprof could name it",
+					     NULL, true };
 	if (note.problem || module_names_note(&module->names, module->name, &note))
 		return note;
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
@@ -28,7 +31,7 @@ static void note_stops(struct findings *findings, const struct window_module *us
 	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
 		struct stop_cause cause = *stop_cause(stop);
 
-		if (module->kind == MODULE_JIT &&
+		if (module->kind == MODULE_JIT && !module->is_stepped &&
 		    (stop == STOP_BAD_FRAME || stop == STOP_NO_MAPPING || stop == STOP_UNREADABLE)) {
 			cause.text = "it keeps no frame pointers";
 			cause.fix = "have its JIT keep frame pointers";
@@ -57,7 +60,7 @@ static void note_names(struct findings *findings, struct module *module, const s
 		findings_note(findings, FINDING_HIDDEN_CODE, share->frames, module->runtime_file.fix,
 			      "%.80s %s", subject, module->runtime_file.problem);
 	/* A JIT's few frames are the user's own functions, and the flags that name them are hard to guess. */
-	if (module->kind == MODULE_JIT && note.problem)
+	if (module->kind == MODULE_JIT && !module->is_stepped && note.problem)
 		findings_note(findings, FINDING_HIDDEN_CODE, share->unnamed, note.fix, "%.80s %s", subject,
 			      note.problem);
 	findings_note(findings, FINDING_UNNAMED, share->unnamed, note.fix, "%.80s %s", subject,

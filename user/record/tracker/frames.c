@@ -51,6 +51,15 @@ static const struct runtime_instance *owner_of(struct frames *frames, struct pro
 	return owner ? &owner->instance : NULL;
 }
 
+/* The runtime that wants to see a frame in a file, by the frame's rule; or NULL. */
+static const struct runtime_instance *runtime_of_rule(struct process *process, const struct unwind_rule *rule)
+{
+	VEC_EACH(attached, &process_extras(process)->runtimes.all)
+		if (attached->instance.file->kind + 1 == rule->runtime)
+			return &attached->instance;
+	return NULL;
+}
+
 static struct place file_place(struct frames *frames, struct process *process,
 			       const struct sample_record *record, struct mapped_file *file,
 			       uint64_t runtime_addr)
@@ -130,7 +139,8 @@ static enum walk_stop finish(struct frames *frames, struct process *process, con
 		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
-		const struct runtime_instance *owner = owner_of(frames, process, place);
+		const struct runtime_instance *owner =
+			rule.runtime ? runtime_of_rule(process, &rule) : owner_of(frames, process, place);
 		enum walk_stop stop = owner ? runtime_walker_find_rule(&frames->walker, owner, &state,
 								       frames->places.len - 1, &rule)
 					    : STOP_NOT_YET;

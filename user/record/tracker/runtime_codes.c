@@ -102,6 +102,11 @@ struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct 
 	return known;
 }
 
+enum generated_code runtime_code_generated(const struct known_code *known)
+{
+	return known->code.generated;
+}
+
 /* A script is its functions' module. Code without a file is in the module of all generated code. */
 static function_id add_function(const struct known_code *known, const char *name, const char *path,
 				struct profile *profile)

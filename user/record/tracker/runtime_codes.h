@@ -26,6 +26,8 @@ void runtime_codes_begin(struct runtime_codes *codes, const struct sample_record
 struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct runtime_instance *instance,
 				      const struct runtime_entry *entry, struct target_memory *memory);
 
+enum generated_code runtime_code_generated(const struct known_code *known);
+
 /* False for a function whose frames are left out. */
 bool runtime_code_frame(struct known_code *known, uint32_t position, struct window *window, frame_id *frame);
 

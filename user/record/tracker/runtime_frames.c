@@ -33,13 +33,25 @@ static void name_stepped(const struct merge *merge, size_t runtime, const struct
 
 	struct place *place = &merge->frames->places.items[entry->native_frame];
 	struct known_code *known = code_of(merge, runtime, entry);
+	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
+	bool is_embedded = place->module == attached->module;
 
-	if (!known || place->module->kind != MODULE_JIT || jit_symbols_has_dump(place->module->names.jit))
+	if (place->module->kind == MODULE_JIT)
+		place->module->is_stepped = true;
+	/* The name of the interpreter's own code would hide that a function is missing. */
+	if (!known && is_embedded)
+		*place = named_place(merge,
+				     runtime_unknown_frame(attached->instance.file->runtime, merge->window));
+	if (!known || (!is_embedded &&
+		       (place->module->kind != MODULE_JIT || jit_symbols_has_dump(place->module->names.jit))))
 		return;
+	if (runtime_code_generated(known)) {
+		place->generated_code = runtime_code_generated(known);
+		return;
+	}
 
-	const frame_id_list *found =
-		runtime_code_expand(&own->codes, known, &merge->runtimes->all.items[runtime].instance, entry,
-				    &merge->frames->target, merge->window);
+	const frame_id_list *found = runtime_code_expand(&own->codes, known, &attached->instance, entry,
+							 &merge->frames->target, merge->window);
 
 	if (!found->len)
 		return;

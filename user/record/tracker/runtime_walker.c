@@ -50,7 +50,7 @@ enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 
 	if (!instance->is_ready)
 		return STOP_RUNTIME_FRAME;
-	if (!can_read_code(walker, runtime_addr)) {
+	if (!rule->runtime && !can_read_code(walker, runtime_addr)) {
 		*rule = (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };
 		return instance->file->runtime->keeps_frame_pointer(instance, runtime_addr)
 			       ? STOP_NOT_YET
@@ -60,6 +60,7 @@ enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 	runtime_host *host = host_for(walker, instance);
 
 	host->state = *state;
+	host->runtime.rule = *rule;
 	host->runtime.native_frame = native_frame;
 
 	enum walk_stop stop = instance->file->runtime->find_rule(host);

@@ -17,7 +17,8 @@ struct runtime_walker {
 void runtime_walker_begin(struct runtime_walker *walker, const struct sample_record *record,
 			  struct target_memory *target, struct stack_memory *stack);
 
-/* Sets `*rule` for user frame number `native_frame`, which is at `state` in the instance's generated code. */
+/* Sets `*rule` for user frame number `native_frame`, which is at `state` in the instance's generated code.
+ * For embedded code, `*rule` starts as the file's rule. */
 enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 					const struct runtime_instance *instance,
 					const struct unwind_state *state, size_t native_frame,

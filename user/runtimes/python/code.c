@@ -1,19 +1,8 @@
 #include "runtimes/python/code.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "runtimes/python/layout.h"
-
-static void append_utf8(struct buffer *text, uint32_t point)
-{
-	if (point > 0x10ffff || (point >= 0xd800 && point < 0xe000) || !point)
-		point = 0xfffd;
-
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	buffer_putc(text, (char)(more ? (0xff80U >> more | point >> 6 * more) : point));
-	while (more--)
-		buffer_putc(text, (char)(0x80 | (point >> 6 * more & 0x3f)));
-}
 
 static bool is_sound(const struct python_text *text)
 {
@@ -27,7 +16,7 @@ static char *decode(const struct python_text *text)
 	struct buffer utf8 = { 0 };
 
 	while (text->size && cursor_left(&characters) >= text->width)
-		append_utf8(&utf8, cursor_unsigned(&characters, text->width));
+		text_append_code_point(&utf8, cursor_unsigned(&characters, text->width));
 	return buffer_take(&utf8);
 }
 
