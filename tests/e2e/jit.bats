@@ -39,8 +39,9 @@ assert_recursion() {
 	assert_matches "$output" 'fib hot\.js:5[^;]*hot\.js:6'
 }
 
-@test "node without a map gets a hint with the flag" {
+@test "node without a map has the same names, and gets no hint to write one" {
 	require_command node
 	record_runtime node "$WORKLOADS/hot.js"
-	assert_matches "$(<record.log)" '--perf-basic-prof'
+	assert_recursion '^node;_start;' "$FIB_JS"
+	refute_matches "$(<record.log)" '--perf-basic-prof'
 }

@@ -9,7 +9,8 @@
 
 #define RUNTIMES(X)                 \
 	X(python, ADDS_HEAP_FRAMES) \
-	X(hotspot, FINDS_RULES)
+	X(hotspot, FINDS_RULES)     \
+	X(v8, FINDS_RULES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,
 

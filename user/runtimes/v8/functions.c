@@ -1,0 +1,375 @@
+#include "runtimes/v8/functions.h"
+
+#include "base/text.h"
+
+#define MAX_NAME_LENGTH 256
+#define MAX_INLININGS 512
+#define MAX_ROWS 32768
+#define MAX_INLINED_LOCAL_NAMES 75
+
+/* In a ScopeInfo. */
+enum {
+	SCOPE_FLAGS = 8,
+	SCOPE_LOCAL_COUNT = 24,
+	SCOPE_HAS_SAVED_CLASS = 1 << 10,
+	SCOPE_HAS_NAME = 3 << 12,
+	SCOPE_HAS_INFERRED_NAME = 1 << 14,
+};
+
+/* A line in the function itself, whose number is 0, or in one that it has inlined. */
+struct site {
+	uint32_t function;
+	uint32_t line;
+};
+
+/* From `position` up to the next row. */
+struct row {
+	uint32_t position;
+	struct site site;
+};
+
+struct function {
+	uint32_t name; /* offsets in the texts */
+	uint32_t file;
+	uint32_t first_line;
+	struct site caller; /* its function has a lower number */
+};
+
+/* runtime_code.lines holds this, then the functions, the rows and the texts. */
+struct header {
+	uint32_t function_count;
+	uint32_t row_count;
+};
+
+struct reading {
+	const struct v8_reader *reader;
+	struct v8_heap heap;
+	VEC(struct function) functions;
+	VEC(uint64_t) scripts; /* of each function */
+	VEC(struct row) rows;
+	struct buffer texts;
+	uint64_t last_script;
+	const struct v8_script *last_lines;
+};
+
+/* NULL if the heap has failed. */
+static const struct v8_script *script_of(struct reading *reading, uint32_t function)
+{
+	uint64_t script = reading->scripts.items[function];
+
+	if (script != reading->last_script)
+		reading->last_lines = v8_scripts_get(reading->reader->scripts, &reading->heap, script);
+	reading->last_script = script;
+	return reading->last_lines;
+}
+
+/* Appends the name that the function has, or else the one that V8 has inferred. Returns where it starts. */
+static uint32_t read_scope(struct v8_heap *heap, uint64_t scope, struct buffer *name)
+{
+	const struct v8_layout *layout = heap->layout;
+	uint64_t flags_word = v8_heap_field(heap, scope, SCOPE_FLAGS);
+	uint32_t flags = layout->scope_start ? flags_word : flags_word >> V8_SMI_SHIFT;
+	uint64_t locals = (uint32_t)v8_smi(v8_heap_field(heap, scope, SCOPE_LOCAL_COUNT));
+	uint64_t slot =
+		(locals < MAX_INLINED_LOCAL_NAMES ? locals : 1) + locals + !!(flags & SCOPE_HAS_SAVED_CLASS);
+	uint64_t offset = layout->scope_locals + slot * sizeof(uint64_t);
+	uint64_t string = 0;
+
+	if (flags & SCOPE_HAS_NAME) {
+		string = v8_heap_field(heap, scope, offset);
+		offset += 2 * sizeof(uint64_t);
+	}
+	if (flags & SCOPE_HAS_INFERRED_NAME) {
+		if (!v8_heap_string_length(heap, string))
+			string = v8_heap_field(heap, scope, offset);
+		offset += sizeof(uint64_t);
+	}
+
+	uint32_t length = v8_heap_string_length(heap, string);
+
+	v8_heap_text(heap, string, 0, MIN(length, MAX_NAME_LENGTH), name);
+	return v8_smi(v8_heap_field(heap, scope, layout->scope_start ?: offset));
+}
+
+static uint32_t add_text(struct reading *reading, const char *text)
+{
+	uint32_t offset = reading->texts.len;
+
+	buffer_append(&reading->texts, text, strlen(text) + 1);
+	return offset;
+}
+
+/* The name is the one that V8's perf map leads to. Returns the function's check. */
+static uint32_t add_function(struct reading *reading, uint64_t shared, struct site caller)
+{
+	struct v8_heap *heap = &reading->heap;
+	const struct v8_layout *layout = heap->layout;
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	uint64_t script =
+		v8_heap_field(heap, v8_heap_expect(heap, shared, layout->shared_type), layout->shared_script);
+
+	if (v8_heap_type(heap, script) == layout->debug_info_type)
+		script = v8_heap_field(heap, script, V8_DEBUG_INFO_SCRIPT);
+	VEC_PUSH(&reading->scripts, v8_heap_expect(heap, script, layout->script_type));
+
+	uint64_t scope =
+		v8_heap_expect(heap, v8_heap_field(heap, shared, layout->shared_name), layout->scope_type);
+	uint32_t start = read_scope(heap, scope, &name);
+	const struct v8_script *lines = heap->failed ? NULL : script_of(reading, reading->functions.len);
+
+	if (!lines)
+		return 0;
+
+	const char *path = v8_script_name(lines);
+	struct function function = { .first_line = v8_script_line(lines, start), .caller = caller };
+
+	path += text_starts_with(path, "file://") ? strlen("file://") : 0;
+	buffer_printf(&name, "%s %s", name.len ? "" : "(anonymous)", *path == '/' ? basename(path) : path);
+	if (function.first_line)
+		buffer_printf(&name, ":%u", function.first_line);
+	function.name = add_text(reading, buffer_text(&name));
+	function.file = add_text(reading, path);
+	VEC_PUSH(&reading->functions, function);
+	return v8_function_check(v8_heap_field(heap, script, V8_SCRIPT_ID),
+				 v8_heap_field(heap, shared, layout->shared_literal_id));
+}
+
+/* V8's SourcePosition has a flag, an offset in the source plus one, and an inlining's index plus one. */
+static struct site site_of(struct reading *reading, uint64_t source_position)
+{
+	uint32_t offset = source_position >> 1 & ((1U << 30) - 1);
+	uint32_t function = source_position >> 31 & UINT16_MAX;
+
+	if ((source_position & 1) || function >= reading->functions.len || reading->heap.failed)
+		return (struct site){ 0 };
+
+	const struct v8_script *lines = script_of(reading, function);
+
+	return (struct site){ function, offset && lines ? v8_script_line(lines, offset - 1) : 0 };
+}
+
+static void add_row(struct reading *reading, uint32_t position, struct site site)
+{
+	if (reading->rows.len && VEC_LAST(&reading->rows).position == position)
+		reading->rows.len--;
+	if (!reading->rows.len || memcmp(&VEC_LAST(&reading->rows).site, &site, sizeof(site)) != 0)
+		VEC_PUSH(&reading->rows, (struct row){ position, site });
+}
+
+static uint64_t zigzag(struct cursor *cursor)
+{
+	uint64_t bits = cursor_uleb(cursor);
+
+	return bits >> 1 ^ -(bits & 1);
+}
+
+/* Each entry has the changes in code offset and in source position. The first one's sign is only a flag. */
+static void add_source_positions(struct reading *reading, uint64_t table, int first_position)
+{
+	CLEANUP(buffer_free) struct buffer bytes = { 0 };
+	uint64_t position = first_position;
+	uint64_t source_position = 0;
+
+	/* Bytecode may have none yet. */
+	if (v8_is_object(table) &&
+	    v8_heap_type(&reading->heap, table) == reading->heap.layout->positions_type)
+		v8_heap_bytes(&reading->heap, table, V8_ARRAY_DATA, &bytes);
+	for (struct cursor cursor = cursor_over(bytes.data, bytes.len); cursor_left(&cursor);) {
+		position += cursor_uleb(&cursor) >> 1;
+		source_position += zigzag(&cursor);
+		if (reading->rows.len >= MAX_ROWS) {
+			add_row(reading, position, (struct site){ 0 });
+			break;
+		}
+		add_row(reading, MAX((int64_t)position, 0), site_of(reading, source_position));
+	}
+}
+
+static struct site site_at(const struct row *rows, size_t count, uint32_t position)
+{
+	size_t after = BINARY_SEARCH(i, 0, count, rows[i].position <= position);
+
+	return after ? rows[after - 1].site : (struct site){ 0 };
+}
+
+/* 0 if unknown. The first four bytecodes are prefixes, which make the next one's operands wider. */
+static size_t bytecode_size(const v8_bytecode_sizes sizes, const uint8_t *at)
+{
+	if (at[0] >= 4)
+		return sizes[0][at[0]];
+	return sizes[0][at[0]] + sizes[1 + at[0] % 2][at[1]];
+}
+
+/* Baseline code has a table of sizes: that of its prologue, and that of each bytecode's instructions. */
+static void map_to_baseline(struct reading *reading, uint64_t code, uint64_t bytecode)
+{
+	struct v8_heap *heap = &reading->heap;
+	CLEANUP(buffer_free) struct buffer table = { 0 };
+	CLEANUP(buffer_free) struct buffer bytecodes = { 0 };
+	AUTO_FREE struct row *by_bytecode = reading->rows.items;
+	size_t row_count = reading->rows.len;
+
+	memset(&reading->rows, 0, sizeof(reading->rows));
+	v8_heap_bytes(heap, v8_heap_field(heap, code, heap->layout->code_positions), V8_ARRAY_DATA, &table);
+	v8_heap_bytes(heap, bytecode, heap->layout->bytecode_data, &bytecodes);
+
+	struct cursor sizes = cursor_over(table.data, table.len);
+	uint32_t position = cursor_uleb(&sizes);
+	size_t offset = 0;
+
+	for (size_t size = 1; size && offset < bytecodes.len && cursor_left(&sizes); offset += size) {
+		size = bytecode_size(*reading->reader->bytecode_sizes,
+				     (const uint8_t *)bytecodes.data + offset);
+		add_row(reading, position, site_at(by_bytecode, row_count, offset + 1));
+		position += cursor_uleb(&sizes);
+	}
+	if (offset != bytecodes.len)
+		reading->rows.len = 0;
+}
+
+static void read_unoptimized(struct reading *reading, const struct runtime_entry *entry)
+{
+	struct v8_heap *heap = &reading->heap;
+	const struct v8_layout *layout = heap->layout;
+	uint32_t check = add_function(reading, entry->id, (struct site){ 0 });
+	uint64_t data = v8_heap_field(heap, entry->id, V8_SHARED_DATA);
+	uint64_t code = v8_is_object(data) && v8_heap_type(heap, data) == layout->code_type ? data : 0;
+
+	heap->failed |= check != entry->check;
+	if (code)
+		data = v8_heap_field(heap, code, layout->code_data);
+	if (v8_is_object(data) && v8_heap_type(heap, data) == layout->interpreter_data_type)
+		data = v8_heap_field(heap, data, V8_INTERPRETER_DATA_BYTECODE);
+	if (entry->code_kind == V8_COMPILED || (entry->code_kind == V8_BASELINE && !code) ||
+	    !v8_is_object(data) || v8_heap_type(heap, data) != layout->bytecode_type)
+		return;
+	add_source_positions(reading, v8_heap_field(heap, data, layout->bytecode_positions), 0);
+	if (entry->code_kind == V8_BASELINE)
+		map_to_baseline(reading, code, data);
+}
+
+/* Each inlining has the position of its call, and its function's index among the literals, or -1. */
+static void add_inlined(struct reading *reading, uint64_t deopt_data, uint64_t outermost)
+{
+	struct v8_heap *heap = &reading->heap;
+	CLEANUP(buffer_free) struct buffer bytes = { 0 };
+	uint64_t literals = v8_heap_field(heap, deopt_data, heap->layout->deopt_literals);
+
+	v8_heap_bytes(heap, v8_heap_field(heap, deopt_data, heap->layout->deopt_inlinings), V8_ARRAY_DATA,
+		      &bytes);
+	for (struct cursor cursor = cursor_over(bytes.data, bytes.len);
+	     cursor_left(&cursor) && reading->functions.len <= MAX_INLININGS && !heap->failed;) {
+		struct site caller = site_of(reading, cursor_u64(&cursor));
+		int32_t index = (int32_t)cursor_u64(&cursor);
+
+		add_function(
+			reading,
+			index < 0 ? outermost
+				  : v8_heap_field(heap, literals, V8_ARRAY_DATA + index * sizeof(uint64_t)),
+			caller);
+	}
+}
+
+static void read_optimized(struct reading *reading, const struct runtime_entry *entry)
+{
+	struct v8_heap *heap = &reading->heap;
+	const struct v8_layout *layout = heap->layout;
+	uint64_t stream = v8_heap_expect(heap, entry->id, layout->stream_type);
+	uint64_t code = layout->stream_code ? v8_heap_field(heap, stream, layout->stream_code) : stream;
+	uint64_t data = v8_heap_field(heap, v8_heap_expect(heap, code, layout->code_type), layout->code_data);
+	uint64_t shared = v8_heap_field(heap, data, layout->deopt_shared);
+	uint32_t check = v8_optimized_check(v8_heap_field(heap, data, layout->deopt_id),
+					    v8_heap_field(heap, code, layout->code_size));
+
+	heap->failed |= check != entry->check;
+	if (layout->wrapper_type)
+		shared = v8_heap_field(heap, v8_heap_expect(heap, shared, layout->wrapper_type),
+				       V8_WRAPPER_SHARED);
+	add_function(reading, shared, (struct site){ 0 });
+	add_inlined(reading, data, shared);
+	add_source_positions(reading, v8_heap_field(heap, code, layout->code_positions), -1);
+}
+
+/* Appends what runtime_code.lines holds. */
+static bool read_once(const struct v8_reader *reader, const struct runtime_entry *entry, bool rereads,
+		      struct buffer *packed)
+{
+	struct reading reading = { reader, .heap = { reader->layout, reader->memory, .rereads = rereads } };
+
+	if (entry->code_kind == V8_OPTIMIZED)
+		read_optimized(&reading, entry);
+	else
+		read_unoptimized(&reading, entry);
+	buffer_append(packed, &(struct header){ reading.functions.len, reading.rows.len },
+		      sizeof(struct header));
+	buffer_append(packed, reading.functions.items, reading.functions.len * sizeof(struct function));
+	buffer_append(packed, reading.rows.items, reading.rows.len * sizeof(struct row));
+	buffer_append(packed, reading.texts.data, reading.texts.len);
+	VEC_FREE(&reading.functions);
+	VEC_FREE(&reading.scripts);
+	VEC_FREE(&reading.rows);
+	buffer_free(&reading.texts);
+	v8_heap_free(&reading.heap);
+	return !reading.heap.failed;
+}
+
+struct unpacked {
+	const struct function *functions;
+	const struct row *rows;
+	size_t row_count;
+	const char *texts;
+};
+
+static struct unpacked unpack(const struct runtime_code *code)
+{
+	const struct header *header = (const struct header *)code->lines;
+	const struct function *functions = (const struct function *)(header + 1);
+	const struct row *rows = (const struct row *)(functions + header->function_count);
+
+	return (struct unpacked){ functions, rows, header->row_count,
+				  (const char *)(rows + header->row_count) };
+}
+
+static char *copy_file(const char *file)
+{
+	return *file ? xstrdup(file) : NULL;
+}
+
+/* The collector may move an object between two reads. It cannot spoil two readings in the same way. */
+bool v8_describe(const struct v8_reader *reader, const struct runtime_entry *entry, struct runtime_code *code)
+{
+	CLEANUP(buffer_free) struct buffer first = { 0 };
+	CLEANUP(buffer_free) struct buffer second = { 0 };
+
+	if (!read_once(reader, entry, false, &first) || !read_once(reader, entry, true, &second) ||
+	    first.len != second.len || memcmp(first.data, second.data, first.len) != 0)
+		return false;
+	code->lines_size = first.len;
+	code->lines = xmemdup(first.data, first.len);
+
+	struct unpacked unpacked = unpack(code);
+
+	code->name = xstrdup(unpacked.texts + unpacked.functions->name);
+	code->file = copy_file(unpacked.texts + unpacked.functions->file);
+	code->first_line = unpacked.functions->first_line;
+	code->is_compiled = entry->code_kind != V8_INTERPRETED;
+	return true;
+}
+
+uint32_t v8_expand(const struct runtime_code *code, uint32_t position, runtime_call_list *inlined)
+{
+	struct unpacked unpacked = unpack(code);
+	struct site site = site_at(unpacked.rows, unpacked.row_count, position);
+
+	while (site.function) {
+		const struct function *function = &unpacked.functions[site.function];
+
+		VEC_PUSH(inlined,
+			 (struct runtime_call){ xstrdup(unpacked.texts + function->name),
+						copy_file(unpacked.texts + function->file), site.line });
+		site = function->caller;
+	}
+	/* Before its first position, code is entering its function. */
+	return site.line || !unpacked.row_count || position > unpacked.rows->position ? site.line
+										      : code->first_line;
+}

@@ -1,0 +1,120 @@
+/* Where V8 keeps what ebprof reads, and what the walk tells userspace of a frame. */
+#pragma once
+
+#include "include/runtime.h"
+
+/* A word is a pointer to an object plus one, or a 32-bit integer in its upper half: a Smi. */
+#define V8_POINTER_TAG 1
+#define V8_SMI_SHIFT 32
+
+/* These offsets are the same in every version. */
+#define V8_MAP_TYPE 12
+#define V8_ARRAY_LENGTH 8
+#define V8_ARRAY_DATA 16
+#define V8_SHARED_DATA 8
+#define V8_DEBUG_INFO_SCRIPT 24
+#define V8_SCRIPT_ID 64
+#define V8_INTERPRETER_DATA_BYTECODE 8
+#define V8_WRAPPER_SHARED 8
+
+/* From the frame pointer. The last two are only in interpreted and baseline frames. */
+#define V8_CONTEXT_SLOT (-8) /* in a frame that is no function's, a marker: twice the frame's type */
+#define V8_FUNCTION_SLOT (-16)
+#define V8_BYTECODE_SLOT (-32)
+#define V8_OFFSET_SLOT (-40)
+
+#define V8_WASM_MARKER 8
+#define V8_LAST_WASM_MARKER 24
+
+#define V8_CODE_KIND_MASK 15
+#define V8_KIND_BUILTIN 2
+#define V8_KIND_REGEXP 3
+
+/* Offsets in bytes. `shared` is a SharedFunctionInfo, and `stream` the header before generated instructions.
+ */
+struct v8_layout {
+	__u8 function_shared;
+	__u8 shared_name; /* a string, or a ScopeInfo */
+	__u8 shared_script;
+	__u8 shared_literal_id;
+	__u8 scope_locals;
+	__u8 scope_start; /* 0 where it follows the parts of varying size */
+	__u8 stream_size;
+	__u8 stream_code; /* 0 where the header is the Code object itself */
+	__u8 code_data;   /* the bytecode of baseline code; the deoptimisation data of optimised code */
+	__u8 code_positions;
+	__u8 code_flags;
+	__u8 code_size;
+	__u8 baseline_kind; /* higher kinds are optimised code, and lower ones no JavaScript */
+	__u8 deopt_literals;
+	__u8 deopt_id;
+	__u8 deopt_shared;
+	__u8 deopt_inlinings;
+	__u8 bytecode_positions;
+	__u8 bytecode_data;
+
+	/* The instance types that the build states; 0 for a class that it lacks. */
+	__u16 stream_type;
+	__u16 code_type;
+	__u16 shared_type;
+	__u16 wrapper_type;
+	__u16 scope_type;
+	__u16 script_type;
+	__u16 debug_info_type;
+	__u16 bytecode_type;
+	__u16 positions_type;
+	__u16 interpreter_data_type;
+};
+
+/* What a rule for a builtin says in its cfa_addend, if it asks for the walk. */
+enum v8_frame_owner {
+	V8_OWNER_CALLER,      /* the builtin has no frame and has moved its return address */
+	V8_OWNER_INTERPRETER, /* the builtin runs in the frame of an interpreted function */
+	V8_OWNER_BASELINE,    /* the builtin makes or ends the frame of a baseline function */
+};
+
+/* An entry's code_kind, with its id and its position. */
+enum v8_code_kind {
+	V8_INTERPRETED, /* a SharedFunctionInfo; the offset in its bytecode plus one, or 0 */
+	V8_BASELINE,    /* a SharedFunctionInfo; the offset in its baseline code */
+	V8_COMPILED,    /* a SharedFunctionInfo, whose running code is unknown */
+	V8_OPTIMIZED,   /* a stream; the offset in its instructions */
+	V8_REGEXP,
+	V8_WASM,
+	V8_UNREAD, /* some function */
+};
+
+/* The check of an entry whose id is a SharedFunctionInfo. An isolate never uses a script's id again. */
+static inline __attribute__((always_inline)) __u32 v8_function_check(__u64 script_id, __u32 literal_id)
+{
+	return runtime_mix(runtime_mix(1, script_id), literal_id);
+}
+
+/* The same for optimised code. */
+static inline __attribute__((always_inline)) __u32 v8_optimized_check(__u64 optimization_id, __u32 size)
+{
+	return runtime_mix(runtime_mix(2, optimization_id), size);
+}
+
+#define V8_SEARCH_BYTES 1024
+#define V8_KNOWN_CODES 64
+#define V8_PROLOGUE_BYTES 96
+
+struct v8_code {
+	__u64 key;
+	__u64 stream; /* 0 if there is no code at that address */
+	__u64 code;
+	__u64 data;
+	__u32 size;
+	__u32 kind;
+};
+
+struct v8_walk {
+	struct v8_code code;                  /* of the current frame */
+	struct v8_code known[V8_KNOWN_CODES]; /* within one sample */
+	__u64 search_from;                    /* the highest header that has not been tried */
+	__u64 search_to;
+	__u64 candidate;
+	__u64 block[V8_SEARCH_BYTES / 8];
+	__u8 bytes[V8_PROLOGUE_BYTES];
+};

@@ -1,0 +1,161 @@
+/* The walk's readers of V8's objects. They take tagged pointers, and give 0 for what they cannot read. */
+#pragma once
+
+#include "runtimes/v8/layout.h"
+#include "runtimes/walk.h"
+
+RUNTIME_TYPES_FIT(struct v8_layout, struct v8_walk);
+
+/* Instructions start at a multiple of the first, in a chunk of memory that starts at one of the second. */
+#define V8_CODE_ALIGNMENT 32
+#define V8_CHUNK_BYTES (256 * 1024)
+#define V8_MAX_SEARCH_STEPS (V8_CHUNK_BYTES / V8_SEARCH_BYTES)
+
+RUNTIME_INLINE const struct v8_layout *v8_layout(const runtime_host *host)
+{
+	return RUNTIME_FACTS(host, struct v8_layout);
+}
+
+RUNTIME_INLINE struct v8_walk *v8_state(runtime_host *host)
+{
+	return RUNTIME_STATE(host, struct v8_walk);
+}
+
+/* A read that fails costs a fault, so this turns away most words that only have the tag. */
+RUNTIME_INLINE bool v8_is_pointer(__u64 word)
+{
+	return (word & 0xffff000000000007) == V8_POINTER_TAG && word >> 24;
+}
+
+RUNTIME_INLINE __u64 v8_field(runtime_host *host, __u64 object, __u64 offset)
+{
+	return v8_is_pointer(object) ? runtime_word(host, object - V8_POINTER_TAG + offset) : 0;
+}
+
+WALK_FUNCTION(v8_type, host, object)
+{
+	return (__u16)v8_field(host, v8_field(host, object, 0), V8_MAP_TYPE);
+}
+
+/* Tries the headers in one block, from walk->search_from down. Returns whether to go on. */
+WALK_FUNCTION(v8_search_block, host)
+{
+	struct v8_walk *walk = v8_state(host);
+	__u64 from = walk->search_from;
+	__u64 start = from & ~(V8_SEARCH_BYTES - 1ULL);
+
+	if (from < walk->search_to || !host_read(host, walk->block, V8_SEARCH_BYTES, start))
+		return false;
+	walk->candidate = 0;
+	for (int i = 0; i < V8_SEARCH_BYTES / V8_CODE_ALIGNMENT; i++) {
+		__u64 header = *(volatile __u64 *)&walk->search_from;
+
+		walk->search_from = header - V8_CODE_ALIGNMENT;
+		if (v8_is_pointer(
+			    runtime_field(walk->block, V8_SEARCH_BYTES / 8, header % V8_SEARCH_BYTES))) {
+			walk->candidate = header + V8_POINTER_TAG;
+			break;
+		}
+		if (header % V8_SEARCH_BYTES < V8_CODE_ALIGNMENT)
+			return true;
+	}
+
+	__u64 header = *(volatile __u64 *)&walk->candidate;
+	__u64 map =
+		runtime_field(walk->block, V8_SEARCH_BYTES / 8, (header - V8_POINTER_TAG) % V8_SEARCH_BYTES);
+
+	if ((__u16)v8_field(host, map, V8_MAP_TYPE) != v8_layout(host)->stream_type)
+		return true;
+
+	/* Only the map of maps is its own map. */
+	__u64 meta_map = v8_field(host, map, 0);
+
+	if (!meta_map || v8_field(host, meta_map, 0) != meta_map)
+		return true;
+	walk->code.stream = header;
+	return false;
+}
+
+RUNTIME_INLINE __u64 v8_code_start(runtime_host *host)
+{
+	return v8_state(host)->code.stream - V8_POINTER_TAG + v8_layout(host)->stream_size;
+}
+
+/* Completes walk->code from its header, if that code reaches `addr`. */
+WALK_FUNCTION(v8_read_code, host, addr)
+{
+	const struct v8_layout *layout = v8_layout(host);
+	struct v8_code *code = &v8_state(host)->code;
+
+	code->code = layout->stream_code ? v8_field(host, code->stream, layout->stream_code) : code->stream;
+	code->size = v8_field(host, code->code, layout->code_size);
+	code->kind = v8_field(host, code->code, layout->code_flags) & V8_CODE_KIND_MASK;
+	code->data = v8_field(host, code->code, layout->code_data);
+	if (addr - v8_code_start(host) >= code->size)
+		code->stream = 0;
+	return 0;
+}
+
+/*
+ * Sets walk->code to the code that holds `addr`. A function's own pointer would not do: after on-stack
+ * replacement or deoptimisation, it leads to other code than that which runs.
+ */
+RUNTIME_INLINE bool v8_find_code(runtime_host *host, __u64 addr)
+{
+	struct v8_walk *walk = v8_state(host);
+	__u64 key = runtime_mix(runtime_mix(host->runtime.process_key, host->runtime.time_ns), addr);
+	struct v8_code *known = &walk->known[key % V8_KNOWN_CODES];
+
+	if (known->key != key) {
+		walk->code = (struct v8_code){ .key = key };
+		walk->search_from = (addr & ~(V8_CODE_ALIGNMENT - 1ULL)) - v8_layout(host)->stream_size;
+		walk->search_to = addr & ~(V8_CHUNK_BYTES - 1ULL);
+		for (int i = 0; i < V8_MAX_SEARCH_STEPS && v8_search_block(host); i++)
+			continue;
+		if (walk->code.stream)
+			v8_read_code(host, addr);
+		*known = walk->code;
+	}
+	walk->code = *known;
+	return walk->code.stream;
+}
+
+/* The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. */
+WALK_FUNCTION(v8_check_of_shared, host, shared)
+{
+	const struct v8_layout *layout = v8_layout(host);
+
+	if ((__u16)v8_field(host, v8_field(host, shared, 0), V8_MAP_TYPE) != layout->shared_type)
+		return 0;
+
+	__u64 script = v8_field(host, shared, layout->shared_script);
+	__u16 type = v8_field(host, v8_field(host, script, 0), V8_MAP_TYPE);
+
+	if (type == layout->debug_info_type)
+		script = v8_field(host, script, V8_DEBUG_INFO_SCRIPT);
+	else if (type != layout->script_type)
+		return 0;
+	return 1ULL << 32 | v8_function_check(v8_field(host, script, V8_SCRIPT_ID),
+					      v8_field(host, shared, layout->shared_literal_id));
+}
+
+RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)
+{
+	const struct v8_layout *layout = v8_layout(host);
+	__u64 data = v8_field(host, shared, V8_SHARED_DATA);
+
+	if (v8_type(host, data) == layout->code_type)
+		data = v8_field(host, data, layout->code_data);
+	return v8_type(host, data) == layout->interpreter_data_type
+		       ? v8_field(host, data, V8_INTERPRETER_DATA_BYTECODE)
+		       : data;
+}
+
+/* The function that walk->code, which is optimised, was compiled for. */
+RUNTIME_INLINE __u64 v8_shared_of_optimized(runtime_host *host)
+{
+	const struct v8_layout *layout = v8_layout(host);
+	__u64 shared = v8_field(host, v8_state(host)->code.data, layout->deopt_shared);
+
+	return layout->wrapper_type ? v8_field(host, shared, V8_WRAPPER_SHARED) : shared;
+}
