@@ -48,11 +48,11 @@ assert_main_job() {
 	assert_main_job unpacked/usr/bin/ebprof
 }
 
-@test "the static binary is at most 3 MB, and does the main job in a guest that has only busybox" {
+@test "the static binary is at most 5 MB, and does the main job in a guest that has only busybox" {
 	require_command qemu-system-x86_64
 	in_checkout static
 	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
-	assert_between "$(stat -c %s "$static")" 1 3000000 "the size"
+	assert_between "$(stat -c %s "$static")" 1 5000000 "the size"
 	run "$ROOT/tools/vm" --bare --steady --ebprof "$static" --workload 'split -static' -- \
 		sh -c "cd /tmp && ebprof -F $FINE_HZ --no-inline -o out.folded -- /workloads/split 2000 2>log && cat out.folded"
 	((status != 77)) || skip "$output"

@@ -18,7 +18,7 @@ LEFT_OUT := dlopen ZSTD_createCCtx ZSTD_freeCCtx ZSTD_compressStream2
 # Nothing in ebprof unwinds its own stack.
 NO_UNWIND_TABLES := -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-eh-frame-hdr
 
-# Optimised for size, and with packed relocations where the linker has them, to stay under 3 MB.
+# Optimised for size, and with packed relocations where the linker has them, to stay under 5 MB.
 static:
 	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-Os -flto=auto -DEBPROF_STATIC $(NO_UNWIND_TABLES)' \
 		LINK_MODE='-static-pie -s $(LEFT_OUT:%=-Wl,--wrap=%) $(PACK_RELOCATIONS)' LIBS='$(STATIC_LIBS)' all
