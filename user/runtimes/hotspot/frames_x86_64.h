@@ -160,7 +160,9 @@ WALK_FUNCTION(hotspot_add_compiled, host)
 	    host->state.pc - nmethod >= (__u32)hotspot_blob_field(host, facts->nmethod_stub_offset))
 		runtime_add_stepped(host, HOTSPOT_TRAMPOLINE, 0, 0);
 	else
-		runtime_add_stepped(host, HOTSPOT_COMPILED, nmethod, check);
+		runtime_add_stepped_at(host, HOTSPOT_COMPILED, nmethod, check,
+				       (host->state.pc - nmethod) |
+					       (host->state.interrupted ? HOTSPOT_INTERRUPTED : 0));
 	return 0;
 }
 
@@ -243,11 +245,29 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 					   (size && hotspot_try_stub_frame(host, REGISTER_SP, size, true)));
 }
 
-/* False if `method` is no Method. */
-WALK_FUNCTION(hotspot_add_interpreted, host, method)
+/* A running method has its bytecode pointer in r13, and saves it in its frame for a call. During a
+ * collection, Java 8 saves an index. */
+RUNTIME_INLINE __u64 hotspot_bytecode_index(const runtime_host *host, __u64 const_method, __u64 saved)
+{
+	__u64 bytecodes = const_method + hotspot_facts(host)->const_method_size;
+	__u64 running = host->state.registers[HOTSPOT_R13] - bytecodes;
+
+	if (host->state.interrupted && running < HOTSPOT_MAX_BYTECODES)
+		return running;
+	if (saved < HOTSPOT_MAX_BYTECODES)
+		return saved;
+	return saved - bytecodes < HOTSPOT_MAX_BYTECODES ? saved - bytecodes : HOTSPOT_MAX_BYTECODES;
+}
+
+/* False if `method` is no Method. `saved_bytecode` is 0 for a method that has yet to begin. */
+WALK_FUNCTION(hotspot_add_interpreted, host, method, saved_bytecode)
 {
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	__u64 const_method = runtime_word(host, method + facts->method_const_method);
+
+	/* Not in a variable: BPF has no stack to spare. */
+	hotspot_state(host)->bytecode_index = hotspot_bytecode_index(host, const_method, saved_bytecode);
+
 	__u64 pool = runtime_word(host, const_method + facts->const_method_pool);
 	__u64 index = (__u16)runtime_word(host, const_method + facts->const_method_name_index);
 	__u64 class_name =
@@ -260,9 +280,10 @@ WALK_FUNCTION(hotspot_add_interpreted, host, method)
 	__u64 class_word = runtime_word(host, class_name);
 	__u64 name_word = runtime_word(host, name);
 
-	runtime_add_stepped(host, HOTSPOT_INTERPRETED, method,
-			    class_word && name_word ? hotspot_method_check(facts, class_word, name_word)
-						    : hotspot_unread_method_check(class_name, name));
+	runtime_add_stepped_at(host, HOTSPOT_INTERPRETED, method,
+			       class_word && name_word ? hotspot_method_check(facts, class_word, name_word)
+						       : hotspot_unread_method_check(class_name, name),
+			       hotspot_state(host)->bytecode_index);
 	hotspot_note_java_frame(host);
 	return true;
 }
@@ -310,15 +331,17 @@ RUNTIME_INLINE bool hotspot_interpreted_rule(runtime_host *host)
 
 	if (is_entering && !is_half_built &&
 	    registers[HOTSPOT_R13] - registers[REGISTER_SP] < HOTSPOT_MAX_LOCALS_BYTES)
-		return hotspot_add_interpreted(host, registers[HOTSPOT_RBX]) && hotspot_entering_rule(host);
+		return hotspot_add_interpreted(host, registers[HOTSPOT_RBX], 0) &&
+		       hotspot_entering_rule(host);
 	if (host->state.interrupted && hotspot_returning_rule(host)) {
 		runtime_add_stepped(host, HOTSPOT_RETURNING, 0, 0);
 		return true;
 	}
 	if (!hotspot_fp_is_within(host, 8ULL * HOTSPOT_MAX_LOCALS_BYTES) ||
-	    !hotspot_add_interpreted(host, is_half_built
-						   ? registers[HOTSPOT_RBX]
-						   : hotspot_stack_word(host, fp + HOTSPOT_METHOD_SLOT)))
+	    !hotspot_add_interpreted(host,
+				     is_half_built ? registers[HOTSPOT_RBX]
+						   : hotspot_stack_word(host, fp + HOTSPOT_METHOD_SLOT),
+				     is_entering ? 0 : hotspot_stack_word(host, fp - facts->bytecode_slot)))
 		return false;
 
 	bool has_saved_sp = fp != registers[REGISTER_SP];

@@ -147,6 +147,9 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 	facts->nmethod_stub_offset = vm_structs_get(vm, "nmethod::_stub_offset");
 	facts->nmethod_size = vm_structs_get(vm, "nmethod");
 	facts->method_const_method = vm_structs_get(vm, "Method::_constMethod");
+	facts->const_method_size = vm_structs_get(vm, "ConstMethod");
+	/* No table has this slot. Java 9 added one above it, and made the one code heap several. */
+	facts->bytecode_slot = vm_structs_has(vm, "CodeCache::_heap") ? 56 : 64;
 	facts->const_method_name_index = vm_structs_get(vm, "ConstMethod::_name_index");
 	facts->const_method_pool = vm_structs_get(vm, "ConstMethod::_constants");
 	facts->pool_holder = vm_structs_get(vm, "ConstantPool::_pool_holder");

@@ -17,6 +17,13 @@ enum hotspot_code {
 	HOTSPOT_RETURNING,   /* the interpreter, after it has taken down a method's frame */
 };
 
+/*
+ * An entry's position. In compiled code it is the pc's offset in the nmethod, with this bit if the pc is no
+ * return address. In the interpreter it is the bytecode index; one beyond the method's end means unknown.
+ */
+#define HOTSPOT_INTERRUPTED (1U << 31)
+#define HOTSPOT_MAX_BYTECODES 65535
+
 struct hotspot_range {
 	__u64 start;
 	__u64 end;
@@ -56,7 +63,9 @@ struct hotspot_facts {
 	__u16 symbol_length;
 	__u16 symbol_body;
 
-	__u16 nmethod_size; /* a blob with a header of this size is a compiled method */
+	__u16 nmethod_size;     /* a blob with a header of this size is a compiled method */
+	__u8 const_method_size; /* the bytecodes follow it */
+	__u8 bytecode_slot;     /* in an interpreted frame: so many bytes below the frame pointer */
 	__u8 segment_bits;
 	__u8 is_steppable; /* if not, only frame pointers are followed, and other facts may be 0 */
 	__u8 preserves_frame_pointer;
@@ -70,6 +79,7 @@ struct hotspot_walk {
 	__u64 ahead[HOTSPOT_AHEAD_WORDS + 1]; /* the code from pc on */
 	__u64 scanned_words;
 	__u64 path_end;
+	__u64 bytecode_index;
 };
 
 static inline __attribute__((always_inline)) int hotspot_holds(const struct hotspot_range *range, __u64 addr)
