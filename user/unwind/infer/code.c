@@ -241,6 +241,9 @@ static void write_rules(const struct analysis *analysis, struct code_rules *rule
 			add_row(analysis, &writer, flow_next_offset(graph, offset, instruction.size),
 				(struct unwind_rule){ 0 });
 		}
+		if (!state && !is_filler(&instruction) && elf_addr >= analysis->input->wanted.start &&
+		    elf_addr < analysis->input->wanted.end)
+			rules->unreached_size += instruction.size;
 		written = state;
 		follows_block = !state || flow_ends_block(instruction.flow);
 		offset = flow_next_offset(graph, offset, instruction.size);

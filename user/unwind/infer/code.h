@@ -23,6 +23,7 @@ struct code_input {
 struct code_rules {
 	struct buffer table;
 	VEC(uint64_t) function_starts; /* ascending */
+	uint64_t unreached_size;       /* of the wanted instructions that no path reached */
 };
 
 /* `*rules` must be zero. Addresses for which the code gives no proof get UNWIND_NONE. */

@@ -14,6 +14,7 @@
 /* Read on either side of a piece, for the functions that reach into it. */
 #define MARGIN_SIZE (48U << 10)
 #define SMALL_MARGIN_SIZE (6U << 10)
+#define MAX_UNREACHED_SIZE (SMALL_PIECE_SIZE / 8)
 /* Less than this is start-up stubs, which are not worth reading the symbol tables for. */
 #define MIN_SIZE_FOR_SYMBOLS 512
 
@@ -125,10 +126,9 @@ struct address_range code_cache_piece(struct address_range span, uint64_t elf_ad
 	return (struct address_range){ start, MIN(start + size, span.end) };
 }
 
-static struct code_rules *analyse(struct code_cache *cache, struct address_range span,
-				  struct address_range piece)
+static struct code_rules *analyse_with_margin(struct code_cache *cache, struct address_range span,
+					      struct address_range piece, uint64_t margin)
 {
-	uint64_t margin = is_huge(span) ? SMALL_MARGIN_SIZE : MARGIN_SIZE;
 	struct code_input input = {
 		.machine = cache->machine,
 		.whole = span,
@@ -155,6 +155,20 @@ static struct code_rules *analyse(struct code_cache *cache, struct address_range
 
 	code_analyse(&input, rules);
 	return rules;
+}
+
+/* Much unreached code is likely to be the middle of a function that is longer than the small margin. */
+static struct code_rules *analyse(struct code_cache *cache, struct address_range span,
+				  struct address_range piece)
+{
+	struct code_rules *rules =
+		is_huge(span) ? analyse_with_margin(cache, span, piece, SMALL_MARGIN_SIZE) : NULL;
+
+	if (rules && rules->unreached_size <= MAX_UNREACHED_SIZE)
+		return rules;
+	if (rules)
+		free_piece(rules);
+	return analyse_with_margin(cache, span, piece, MARGIN_SIZE);
 }
 
 /* Returns what the cache has for the piece, after giving it `offered` if it had nothing. Takes `offered`. */
