@@ -60,6 +60,19 @@ teardown() {
 	refute_stack out.folded '\[many\+'
 }
 
+@test "a perf map that does not fit costs the names of the generated code" {
+	require_arch x86_64
+	compile_workload large_perf_map
+	make_memory_cgroup 48
+	start_background "$BIN/large_perf_map" ready
+	wait_until test -e ready
+	run in_memory_cgroup "$EBPROF" -p "$PID" -o out.folded --stats stats.json -- "$WORKLOADS/await-cpu.sh" "$PID" 300
+	rm "/tmp/perf-$PID.map"
+	assert_equal "$status" 0
+	assert_equal "$(account '.shed | index("names") != null')" true
+	assert_stack out.folded '\[jit\]'
+}
+
 @test "a limit below what ebprof needs to start gets a warning and a profile, and an absurd one is refused" {
 	run -0 "$EBPROF" --max-memory 8M -F 99 -o out.folded -- "$BIN/wander" 200
 	assert_matches "$output" 'needs [0-9]+ MB before its first sample'

@@ -117,7 +117,8 @@ static void as_memory_fills_each_use_is_refused_before_the_next(void **state)
 		assert_true(use == MEMORY_STACKS || memory_budget_claim(&budget, use + 1, 2 * MB));
 	}
 	assert_true(used < 900 * MB);
-	assert_true(memory_budget_claim(&budget, MEMORY_SYMBOLS, MB / 10));
+	assert_false(memory_budget_claim(&budget, MEMORY_SYMBOLS, MB / 10));
+	assert_true(memory_budget_claim_for_file(&budget, MEMORY_SYMBOLS, MB / 10));
 
 	used = 0;
 	assert_false(memory_budget_claim(&budget, MEMORY_INLINES, 800 * MB));

@@ -37,15 +37,17 @@ bool memory_budget_claim(struct memory_budget *budget, enum memory_use use, uint
 		return true;
 	if (budget->claimed >= MEASURE_EVERY_BYTES || memory_budget_room(budget, use) < (int64_t)bytes)
 		memory_budget_measure(budget);
-
-	bool is_small_file = (use == MEMORY_SYMBOLS || use == MEMORY_TABLES) && bytes <= SMALL_FILE_BYTES;
-
-	if (!is_small_file && memory_budget_room(budget, use) < (int64_t)bytes) {
+	if (memory_budget_room(budget, use) < (int64_t)bytes) {
 		memory_budget_shed(budget, use);
 		return false;
 	}
 	budget->claimed += bytes;
 	return true;
+}
+
+bool memory_budget_claim_for_file(struct memory_budget *budget, enum memory_use use, uint64_t bytes)
+{
+	return bytes <= SMALL_FILE_BYTES || memory_budget_claim(budget, use, bytes);
 }
 
 void memory_budget_shed(struct memory_budget *budget, enum memory_use use)

@@ -42,6 +42,9 @@ int64_t memory_budget_room(const struct memory_budget *budget, enum memory_use u
  * A refusal counts as shed detail. */
 bool memory_budget_claim(struct memory_budget *budget, enum memory_use use, uint64_t bytes);
 
+/* The same for all that one file needs for a use. A small file is never refused. */
+bool memory_budget_claim_for_file(struct memory_budget *budget, enum memory_use use, uint64_t bytes);
+
 /* Notes that detail was given up without a claim. */
 void memory_budget_shed(struct memory_budget *budget, enum memory_use use);
 

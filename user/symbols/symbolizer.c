@@ -118,7 +118,7 @@ static uint64_t section_size(const struct object *object, const char *name)
 
 static bool claim(const struct symbolizer *symbolizer, uint64_t bytes)
 {
-	return memory_budget_claim(symbolizer->settings->memory, MEMORY_SYMBOLS, bytes);
+	return memory_budget_claim_for_file(symbolizer->settings->memory, MEMORY_SYMBOLS, bytes);
 }
 
 /* An entry of the table has two thirds of the size of an ELF symbol, and sorting needs a second copy. */

@@ -19,9 +19,11 @@ static struct named_location name_place(struct profile *profile, struct kernel_s
 
 static uint32_t shed_by(const struct module *module)
 {
+	bool lacks_names = module->names.deferred.len ||
+			   (module->names.jit && jit_symbols_lacks_memory(module->names.jit));
+
 	return (module->names.lacks_dwarf ? 1u << MEMORY_INLINES : 0) |
-	       (module->names.deferred.len ? 1u << MEMORY_SYMBOLS : 0) |
-	       (module->is_too_large ? 1u << MEMORY_STACKS : 0);
+	       (lacks_names ? 1u << MEMORY_SYMBOLS : 0) | (module->is_too_large ? 1u << MEMORY_STACKS : 0);
 }
 
 void window_frames_retire(struct retired_names *retired, struct module *module, const located_places *places)

@@ -204,7 +204,8 @@ static bool claim_table(const struct module_cache *modules, const struct module 
 	const struct section_header *rules = object_section_header(module->object, ".gopclntab")
 						     ?: object_section_header(module->object, ".eh_frame");
 
-	return memory_budget_claim(modules->plan->memory, MEMORY_TABLES, rules ? 2 * rules->size : 0);
+	return memory_budget_claim_for_file(modules->plan->memory, MEMORY_TABLES,
+					    rules ? 2 * rules->size : 0);
 }
 
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns)

@@ -260,3 +260,8 @@ struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const cha
 			       : "runs generated code without a perf map";
 	return note;
 }
+
+bool jit_symbols_lacks_memory(const struct jit_symbols *symbols)
+{
+	return symbols->source.lacks_memory;
+}

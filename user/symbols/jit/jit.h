@@ -58,3 +58,6 @@ bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t runtime_addr, uint
 /* Why the code had no names. `program` is the base name of the process's executable: for node and java the
  * fix gives the exact flags. Its `problem` follows the program's name. */
 struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const char *program);
+
+/* Whether a file was dropped because it did not fit in the memory budget. */
+bool jit_symbols_lacks_memory(const struct jit_symbols *symbols);
