@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -333,6 +334,21 @@ unsigned int fake_host_fail_file(struct fake_host *fake, const char *name, int f
 	file->failure = failure;
 	pthread_mutex_unlock(&fake->lock);
 	return opens;
+}
+
+int fake_host_writable_file(struct fake_host *fake, const char *name)
+{
+	struct fake_file *file = (struct fake_file *)fake_host_file(fake, name, FILE_WORKS);
+	AUTO_CLOSE int program = file->fd;
+	struct stat status;
+
+	file->fd = memfd_create(name, MFD_CLOEXEC);
+	while (sendfile(file->fd, program, NULL, 1 << 20) > 0)
+		continue;
+	if (fstat(file->fd, &status))
+		abort();
+	file->inode = status.st_ino;
+	return file->fd;
 }
 
 void fake_host_stamp_files(struct fake_host *fake, uint64_t time_ns)

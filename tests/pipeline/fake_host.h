@@ -72,6 +72,10 @@ const struct fake_file *fake_host_file(struct fake_host *fake, const char *name,
  */
 unsigned int fake_host_fail_file(struct fake_host *fake, const char *name, int failure);
 
+/* Gives the file bytes of its own, and returns a descriptor that can change them. Call it before any mapping.
+ */
+int fake_host_writable_file(struct fake_host *fake, const char *name);
+
 /* Sets the wall clock so that the last change of every file that works has the stamp of this moment. */
 void fake_host_stamp_files(struct fake_host *fake, uint64_t time_ns);
 void fake_host_end_stall(struct fake_host *fake);

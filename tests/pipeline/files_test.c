@@ -1,5 +1,6 @@
 /* When a file counts as the one that ran, and what happens when it cannot be opened. */
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "expect.h"
@@ -127,6 +128,30 @@ static void a_read_error_passes(void **state)
 	assert_fault_passes(*state, EIO, "input/output error");
 }
 
+/* A new mtime stands for any fault of an open file. */
+static void a_file_that_fails_while_it_is_open_is_opened_again(void **state)
+{
+	struct recording *recording = *state;
+	int fd = fake_host_writable_file(recording->host, "app");
+	struct fake_process *app = script_spawn(recording, 100, "app");
+
+	recording->settings.symbols.wants_lines = true;
+	recording_start(recording);
+	script_sample(recording, app, "root;work");
+	recording_advance(recording, TWO_ROUNDS_NS);
+
+	unsigned int opens = fake_host_fail_file(recording->host, "app", 0);
+
+	assert_int_equal(futimens(fd, (struct timespec[]){ { 1, 1 }, { 1, 1 } }), 0);
+	for (int i = 0; i < 4; i++) {
+		script_sample(recording, app, "root;parse;sort");
+		recording_advance(recording, TWO_ROUNDS_NS);
+	}
+	recording_finish(recording);
+	assert_stacks(recording, NAMED "app;root;parse;sort 4\n");
+	assert_int_equal(fake_host_fail_file(recording->host, "app", 0), opens + 1);
+}
+
 static void a_stalled_file_is_tried_rarely_however_many_processes_map_it(void **state)
 {
 	struct recording *recording = *state;
@@ -184,6 +209,7 @@ int main(void)
 		RECORDING_TEST(a_stall_passes),
 		RECORDING_TEST(a_lack_of_descriptors_passes),
 		RECORDING_TEST(a_read_error_passes),
+		RECORDING_TEST(a_file_that_fails_while_it_is_open_is_opened_again),
 		RECORDING_TEST(a_stalled_file_is_tried_rarely_however_many_processes_map_it),
 		RECORDING_TEST(each_failure_has_its_own_hint),
 	};

@@ -19,6 +19,7 @@
 #include "fake_root.h"
 #include "object/elf_symbols.h"
 #include "object/object.h"
+#include "symbols/background.h"
 #include "symbols/symbolizer.h"
 
 #define AUTO_ROOT CLEANUP(fake_root_free) char *
@@ -57,6 +58,29 @@ static void a_stalled_call_is_abandoned_and_later_discarded(void **state)
 	assert_int_equal(sem_trywait(&stalled.was_discarded), -1);
 	sem_post(&stalled.may_return);
 	assert_int_equal(sem_wait(&stalled.was_discarded), 0);
+}
+
+static void background_work_is_collected_or_left_to_end_by_itself(void **state)
+{
+	static struct gate collected, left;
+
+	(void)state;
+	sem_init(&collected.may_return, 0, 0);
+	sem_init(&collected.was_discarded, 0, 0);
+	sem_init(&left.may_return, 0, 0);
+	sem_init(&left.was_discarded, 0, 0);
+	struct background *work = background_start(wait_at_gate, note_discard, &collected);
+
+	assert_null(background_wait(work, monotonic_ns() + NS_PER_MS));
+	sem_post(&collected.may_return);
+	assert_ptr_equal(background_wait(work, UINT64_MAX), &collected);
+	background_free(work);
+	assert_int_equal(sem_trywait(&collected.was_discarded), 0);
+
+	background_free(background_start(wait_at_gate, note_discard, &left));
+	assert_int_equal(sem_trywait(&left.was_discarded), -1);
+	sem_post(&left.may_return);
+	assert_int_equal(sem_wait(&left.was_discarded), 0);
 }
 
 static void the_timeout_recovers_from_any_number_of_stalls(void **state)
@@ -376,6 +400,7 @@ int main(void)
 		cmocka_unit_test(names_outlive_a_release_and_lines_come_back_with_the_file),
 		cmocka_unit_test(a_mapping_goes_through_its_executable_segment),
 		cmocka_unit_test(a_stalled_call_is_abandoned_and_later_discarded),
+		cmocka_unit_test(background_work_is_collected_or_left_to_end_by_itself),
 		cmocka_unit_test(the_timeout_recovers_from_any_number_of_stalls),
 	};
 
