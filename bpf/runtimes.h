@@ -144,4 +144,6 @@ static __always_inline void finish_runtime_frames(struct scratch *scratch)
 	runtime_flush(scratch);
 	if (scratch->runtime.has_new_code)
 		scratch->record.flags |= RECORD_NEW_CODE;
+	if (scratch->runtime.has_lost_entries)
+		scratch->record.flags |= RECORD_LOST_ENTRIES;
 }

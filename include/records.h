@@ -56,6 +56,7 @@ enum record_flag {
 	RECORD_NEW_CODE = 32, /* some of that code has not been reported before */
 	RECORD_UPROBES = 512, /* another tool probes the thread: a copy comes with ATTACHMENT_UPROBES */
 	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
+	RECORD_LOST_ENTRIES = 4096,     /* there was no room for what a runtime's walk said of some frames */
 };
 
 enum wait_state {

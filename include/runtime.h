@@ -62,7 +62,8 @@ struct runtime_walk {
 	__u64 time_ns;
 	__u64 process_key;
 	__u32 native_frame; /* the user frame whose rule is wanted */
-	__u32 has_new_code;
+	__u16 has_new_code;
+	__u16 has_lost_entries;
 	struct unwind_rule rule;
 	__u64 entry_count;
 	struct runtime_entry entries[ENTRIES_PER_ATTACHMENT];
@@ -97,5 +98,6 @@ static inline __attribute__((always_inline)) void runtime_walk_begin(struct runt
 	walk->time_ns = record->time_ns;
 	walk->process_key = runtime_process_key(record);
 	walk->has_new_code = 0;
+	walk->has_lost_entries = 0;
 	walk->entry_count = 0;
 }

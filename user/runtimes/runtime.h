@@ -125,6 +125,8 @@ struct runtime {
 
 	/* For FINDS_RULES: the function of walk.h, which userspace runs to finish a walk. */
 	__u64 (*find_rule)(struct runtime_host *host);
+	/* That walk proves what it reads late, so it serves for a copied stack of any age. */
+	bool proves_late_reads;
 	/* Called for each frame in generated code until it sets `is_ready`. `command_line` may be NULL. */
 	void (*prepare)(struct runtime_instance *instance, struct target_memory *memory,
 			const char *command_line);

@@ -83,7 +83,10 @@ RUNTIME_INLINE bool runtime_flush(runtime_host *host)
 	if (!size || size > sizeof(host->runtime.entries))
 		return false;
 	host_copy(host->attachment_bytes, host->runtime.entries, size);
-	return host_send(host, ATTACHMENT_RUNTIME_FRAMES, 0, size);
+	if (host_send(host, ATTACHMENT_RUNTIME_FRAMES, 0, size))
+		return true;
+	host->runtime.has_lost_entries = true;
+	return false;
 }
 
 /* The next entry, all zero but for its type and runtime. Fill it in, then call runtime_commit(). */

@@ -228,7 +228,8 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	place_list *places = &merge->frames->places;
 	bool has_stack_pointers = gather_stack_pointers(merge, sample->attachments);
 	place_list native = *places;
-	bool has_all_frames = true;
+	/* Without its entry, a stepped frame lacks its inlined calls, or passes for the interpreter's own. */
+	bool has_all_frames = !(sample->record->flags & RECORD_LOST_ENTRIES);
 	size_t copied = 0;
 	size_t runtime = 0;
 

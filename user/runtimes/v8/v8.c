@@ -123,5 +123,6 @@ const struct runtime v8_runtime = {
 	.expand = expand,
 	.role_of = role_of,
 	.find_rule = v8_find_rule,
+	.proves_late_reads = true,
 	.keeps_frame_pointer = keeps_frame_pointer,
 };
