@@ -43,6 +43,8 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.debugCallV2", ROLE_INJECTED },
 		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
 		{ "runtime.asmcgocall", ROLE_CALLS_C },
+		/* It makes a frame by hand, which on arm64 does not have the layout of Go's. */
+		{ "crosscall2", ROLE_SWITCHES },
 		/* Go 1.16 has no flag to say so. */
 		{ "runtime.nanotime1", ROLE_SWITCHES },
 		{ "runtime.walltime1", ROLE_SWITCHES },

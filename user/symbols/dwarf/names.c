@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/search.h"
+#include "base/text.h"
 #include "symbols/dwarf/lines.h"
 
 #define MAX_DEPTH 128
@@ -391,6 +392,20 @@ static struct unit *unit_at(struct dwarf_names *names, uint64_t offset)
 	return unit;
 }
 
+/* Before version 17, clang names an OpenMP region only by its number within its source file. */
+static void add_unit_to_region(struct dwarf_names *names, struct dwarf_view *view,
+			       struct source_frame *function)
+{
+	const char *unit = function->name && text_starts_with(function->name, ".omp_")
+				   ? dwarf_links_string(&names->links, view, &view->root, DW_AT_name)
+				   : NULL;
+	AUTO_FREE char *name = unit ? xasprintf("%s %s", function->name, basename(unit)) : NULL;
+
+	if (name)
+		function->name = interner_text(names->demangler->strings,
+					       interner_add(names->demangler->strings, name));
+}
+
 void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
 			  struct symbol_chain *chain)
 {
@@ -414,6 +429,7 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 			chain->function_elf_addr = function->start;
 			chain->function_size = MIN(function->end - function->start, UINT32_MAX);
 		}
+		add_unit_to_region(names, view, &frames->items[0]);
 		if (!frames->items[0].language)
 			frames->items[0].language = language_of(view, &scope);
 		if (!add_inlined_calls(names, unit, view, &scope, elf_addr, frames))
