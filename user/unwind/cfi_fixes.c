@@ -1,6 +1,7 @@
 #include "unwind/cfi_fixes.h"
 
 #include "base/search.h"
+#include "unwind/infer/frame_state.h"
 #include "unwind/infer/stack_switch.h"
 #include "unwind/table.h"
 
@@ -179,10 +180,18 @@ static void fix_context_switches(struct function *function, const struct unwind_
 static bool may_clone(const struct function *function)
 {
 	bool is_arm64 = function->machine->is_arm64;
+	struct instruction instruction;
 
-	return function->size <= MAX_CLONE_SIZE &&
-	       memmem(function->bytes, function->size, is_arm64 ? "\x01\0\0\xd4" : "\x0f\x05",
-		      is_arm64 ? 4 : 2);
+	if (function->size > MAX_CLONE_SIZE ||
+	    !memmem(function->bytes, function->size, is_arm64 ? "\x01\0\0\xd4" : "\x0f\x05",
+		    is_arm64 ? 4 : 2))
+		return false;
+	for (uint32_t at = 0; decode_at(function, at, &instruction); at += instruction.size)
+		if (instruction.effect_count && instruction.effects[0].kind == EFFECT_CONSTANT &&
+		    is_clone_number(function->machine, instruction.effects[0].reg,
+				    instruction.effects[0].number))
+			return true;
+	return false;
 }
 
 /*

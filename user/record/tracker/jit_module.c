@@ -2,21 +2,20 @@
 
 #include "record/tracker/mapping_lists.h"
 
-void jit_module_start(struct module *module, const struct plan *plan, const struct process *process,
-		      int root_fd, uint64_t time_ns)
+void jit_module_start(struct module *module, const struct plan *plan, const struct processes *processes,
+		      const struct process *process, int root_fd, uint64_t time_ns)
 {
 	struct task_status status = { .inner_pid = process->pid };
+	/* Another program may have come and gone among lost events. */
+	uint64_t lost_ns = process->began_ns ? event_gaps_end_before(&processes->gaps, time_ns) : 0;
 
 	plan->host->task_status(plan->host, process->pid, &status);
 
 	struct jit_writer writer = {
-		.host = plan->host,
-		.pid = process->pid,
 		.inner_pid = status.inner_pid,
 		.owner = status.owner,
-		.start_stack = process->start_stack,
 		.start_ns = MAX(process->start_ns, process->began_ns),
-		.earlier_jit_ns = process->earlier_jit_ns,
+		.earlier_jit_ns = MAX(process->earlier_jit_ns, lost_ns),
 		.clock_offset_ns = clock_offset_ns((pid_t)process->pid, CLOCK_MONOTONIC),
 	};
 	struct jit_settings settings = { .root_fd = root_fd,
@@ -36,6 +35,13 @@ void jit_module_start(struct module *module, const struct plan *plan, const stru
 	module->names.jit = jit_symbols_new(&writer, &settings);
 }
 
+/* Only this thread writes it. */
+static void note_alive(struct jit_writer *writer, uint64_t time_ns)
+{
+	if (time_ns > writer->alive_ns)
+		atomic_store_explicit(&writer->alive_ns, time_ns, memory_order_relaxed);
+}
+
 uint32_t jit_module_time_slot(const struct module *module, const struct sample_record *record)
 {
 	if (!module || !module->names.jit)
@@ -43,12 +49,11 @@ uint32_t jit_module_time_slot(const struct module *module, const struct sample_r
 
 	struct jit_writer *writer = jit_symbols_writer(module->names.jit);
 
-	atomic_store_explicit(&writer->sampled_tid, record->tid, memory_order_relaxed);
-	jit_writer_note_alive(writer, record->time_ns);
+	note_alive(writer, record->time_ns);
 	return jit_symbols_time_slot(module->names.jit, record->time_ns);
 }
 
-void jit_module_note_end(const struct processes *processes, const struct process *process)
+void jit_module_note_lifetime(const struct processes *processes, const struct process *process)
 {
 	const struct process_extras *extras = process->owner_data;
 
@@ -56,8 +61,24 @@ void jit_module_note_end(const struct processes *processes, const struct process
 		return;
 
 	struct jit_writer *writer = jit_symbols_writer(extras->jit->names.jit);
+	uint64_t until_ns = process->seen_end_ns ?: (process->ended_ns ? 0 : processes->horizon_ns);
 
 	if (process->is_replaced)
 		writer->replaced_ns = process->ended_ns;
-	writer->ended_ns = processes_ran_until_ns(processes, process);
+	if (process->seen_end_ns &&
+	    event_gaps_end_before(&processes->gaps, until_ns + MAX_FILE_TIME_LAG_NS) > until_ns)
+		writer->replaced_ns = until_ns;
+	/* Its exit or exec may be among events that were lost since it last ran for certain. */
+	if (event_gaps_end_before(&processes->gaps, until_ns) > writer->alive_ns)
+		return;
+	if (process->seen_end_ns)
+		writer->ended_ns = until_ns;
+	else
+		note_alive(writer, until_ns);
+}
+
+void jit_modules_note_lifetimes(const struct processes *processes)
+{
+	HASHMAP_EACH(entry, &processes->by_pid)
+		jit_module_note_lifetime(processes, entry->pointer);
 }

@@ -194,7 +194,7 @@ struct module *module_cache_new_jit(struct module_cache *modules, struct process
 	if (!root)
 		return module;
 	module->use.has_file = true;
-	jit_module_start(module, modules->plan, process, root->fd, time_ns);
+	jit_module_start(module, modules->plan, modules->processes, process, root->fd, time_ns);
 	return module;
 }
 

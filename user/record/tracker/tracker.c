@@ -87,7 +87,10 @@ static void look_ahead(void *context)
 
 static void detach_process(void *context, struct process *process)
 {
-	mapping_lists_detach(&((struct tracker *)context)->lists, process);
+	struct tracker *tracker = context;
+
+	jit_module_note_lifetime(&tracker->processes, process);
+	mapping_lists_detach(&tracker->lists, process);
 }
 
 void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *tables,
@@ -101,7 +104,7 @@ void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *t
 		.drain = drain,
 		.symbol_thread = symbol_thread,
 		.processes = { .host = plan->host, .detach = detach_process, .look_ahead = look_ahead,
-			       .note_end = jit_module_note_end, .context = tracker },
+			       .note_end = jit_module_note_lifetime, .context = tracker },
 		.modules = {
 			.plan = plan,
 			.processes = &tracker->processes,
@@ -264,6 +267,7 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 		prepare_names(tracker);
 		module_cache_release_all(&tracker->modules);
 	}
+	jit_modules_note_lifetimes(&tracker->processes);
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
 	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;

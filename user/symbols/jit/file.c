@@ -184,8 +184,6 @@ static void read_new_entries(struct jit_file *file, struct jit_source *source, c
 		code->is_timed = code->from_ns != 0;
 		code->from_ns = code->from_ns ?: file->complete_ns;
 	}
-	if (written_ns > jit_writer_owns_until_ns(&source->writer))
-		jit_writer_check_alive(&source->writer);
 }
 
 bool jit_file_refresh(struct jit_file *file, struct jit_source *source)

@@ -55,7 +55,7 @@ struct frame_state frame_state_before_clone(const struct machine *machine)
 	return state;
 }
 
-static bool is_clone_number(const struct machine *machine, uint8_t reg, int32_t number)
+bool is_clone_number(const struct machine *machine, uint8_t reg, int32_t number)
 {
 	if (machine->is_arm64)
 		return reg == ARM64_CALL_NUMBER_REGISTER && (number == ARM64_CLONE || number == CLONE3);

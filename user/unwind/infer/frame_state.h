@@ -41,6 +41,9 @@ struct frame_state frame_state_of_root(void);
 /* At a system call where only the parent can return, as the C library's clone has it. */
 struct frame_state frame_state_before_clone(const struct machine *machine);
 
+/* Whether this value in this register makes the next system call a clone. */
+bool is_clone_number(const struct machine *machine, uint8_t reg, int32_t number);
+
 /* False if the instruction makes a second frame record, and so cannot be of the same function. */
 bool frame_state_step(const struct machine *machine, struct frame_state *state,
 		      const struct instruction *instruction);
