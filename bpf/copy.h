@@ -33,7 +33,10 @@ WALK_FUNCTION(copy_page, scratch)
 	if (size > MAX_ATTACHMENT_BYTES || !read_user(scratch, scratch->attachment_bytes, size, address))
 		return true;
 	scratch->copy_budget -= size;
-	return emit_attachment(scratch, ATTACHMENT_STACK, address, size);
+	if (emit_attachment(scratch, ATTACHMENT_STACK, address, size))
+		return true;
+	scratch->record.flags |= RECORD_COPY_CUT;
+	return false;
 }
 
 WALK_LOOP(copy_pages, copy_page, KNOWN_STACK_REACH / MAX_ATTACHMENT_BYTES);
@@ -107,8 +110,10 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 	if (!emit_attachment(scratch, ATTACHMENT_REGISTERS, 0, sizeof(scratch->state)))
 		return;
 	if ((scratch->record.flags & RECORD_UPROBES) &&
-	    !emit_attachment(scratch, ATTACHMENT_UPROBES, 0, stage_uprobes(scratch)))
+	    !emit_attachment(scratch, ATTACHMENT_UPROBES, 0, stage_uprobes(scratch))) {
+		scratch->record.flags |= RECORD_COPY_CUT;
 		return;
+	}
 	scratch->copy_budget = MAX_COPY_BYTES;
 	if (sp - signal_stack < signal_stack_size) {
 		copy_range(scratch, sp - STACK_RED_ZONE, signal_stack + signal_stack_size);

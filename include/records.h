@@ -52,9 +52,10 @@ enum record_flag {
 	RECORD_TRACED = 2,       /* the kernel frames end in those of the tracepoint */
 	RECORD_SCANNED = 4,      /* found asleep by a scan: userspace reads the stack from the task itself */
 	RECORD_BEGAN_UNSEEN = 8, /* a scanned wait of a thread that had not switched since the start */
-	RECORD_STEPPED = 16,  /* frames in a runtime's generated code were walked by that runtime's rules */
-	RECORD_NEW_CODE = 32, /* some of that code has not been reported before */
-	RECORD_UPROBES = 512, /* another tool probes the thread: a copy comes with ATTACHMENT_UPROBES */
+	RECORD_STEPPED = 16,   /* frames in a runtime's generated code were walked by that runtime's rules */
+	RECORD_NEW_CODE = 32,  /* some of that code has not been reported before */
+	RECORD_COPY_CUT = 256, /* the ring had room for only a part of the stack's copy */
+	RECORD_UPROBES = 512,  /* another tool probes the thread: a copy comes with ATTACHMENT_UPROBES */
 	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
 	RECORD_LOST_ENTRIES = 4096,     /* there was no room for what a runtime's walk said of some frames */
 };

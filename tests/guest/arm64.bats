@@ -19,7 +19,12 @@ setup_file() {
 
 @test "Python's main thread has its frames before it has ever left its CPU" {
 	cat >script.py <<-'END'
-		import time
+		import posix, sys, time
+
+		# At this priority nothing preempts the program that follows.
+		if sys.argv[1:]:
+		    posix.sched_setscheduler(0, posix.SCHED_FIFO, posix.sched_param(1))
+		    posix.execv("/usr/bin/python3", ["python3", "-S", "script.py"])
 
 		def spin():
 		    while time.thread_time() < 4:
@@ -29,6 +34,6 @@ setup_file() {
 	END
 	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 	taskset -p 1 $BASHPID
-	record -U -F 99 -- taskset 2 chrt -f 1 python3 -S script.py
+	record -U -F 99 -- taskset 2 python3 -S script.py first
 	assert_at_least "$(folded_total out.folded ';<module>_\[j\];spin_\[j\]')" 50 "the samples in spin"
 }

@@ -48,6 +48,7 @@ was_scanned() {
 	((${#mode[@]} == 0)) || assert_stack out.folded "^protect;$WHOLE;nap;.*sleeping"
 	assert_stack out.folded '^swap;\[incomplete\];inner;serve;burn'
 	assert_at_least "$(account .incomplete.stack_swapped_out)" 1
+	assert_equal "$(account .incomplete.copy_too_short)" 0
 	assert_equal "$(account .incomplete.stack_unreadable)" 0
 }
 

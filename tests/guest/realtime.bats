@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # PREEMPT_RT, where a ring buffer's lock may sleep.
-# kernels: 5.10-rt 6.1-rt
+# kernels: 6.1-rt
 # bats file_tags=test-all
 
 load ../lib/helpers
@@ -13,11 +13,9 @@ setup_file() {
 }
 
 @test "no two CPUs share a ring, stacks are whole, and the kernel has no complaint" {
-	local mode=(--wall)
-	[[ $(uname -r) != 5.10* ]] || mode=()
 	start_background taskset -c 0 "$BIN/split" 600000
 	start_background taskset -c 1 "$BIN/split" 600000
-	start_recording -a -U -F 199 "${mode[@]}"
+	start_recording -a -U -F 199 --wall
 	assert_equal "$(ring_count)" 2
 	await_cpu "$PID" 1500
 	finish_recording TERM

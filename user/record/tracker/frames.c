@@ -292,6 +292,8 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, sample, asleep)
 				      : finish_copy(frames, process, sample);
+	if (frames->stop == STOP_COPY_ENDED && (record->flags & RECORD_COPY_CUT))
+		frames->stop = STOP_NO_TABLE;
 	if ((frames->stop == STOP_UNREADABLE || frames->stop == STOP_COPY_ENDED) &&
 	    (record->flags & RECORD_MET_SWAPPED_PAGE))
 		frames->stop = STOP_SWAPPED;
