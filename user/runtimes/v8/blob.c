@@ -19,10 +19,13 @@
 #define CODE_ALIGNMENT 32
 #define PADDING 0xcc
 #define PADDING_CHECKS 64
+#define PROBES_IN_CODE 3
+#define PROBE_SIZE (64U << 10)
+#define STARTS_IN_PROBE 8
 
 #define MAX_SEARCHED_SIZE (256U << 20)
 #define MAX_TRIES 4096
-#define MAX_GAPS 4
+#define MAX_GAPS 64
 #define PIECE_SIZE (256U << 10)
 #define PIECE_OVERLAP 64
 
@@ -76,7 +79,7 @@ static void visit_section(struct search *search, const char *name,
 static void note_gap(struct search *search, uint64_t start, uint64_t end)
 {
 	if (end > start && end - start >= MIN_CODE_SIZE && search->gaps.len < MAX_GAPS)
-		VEC_PUSH(&search->gaps, (struct address_range){ start, MIN(end, start + 2 * MAX_CODE_SIZE) });
+		VEC_PUSH(&search->gaps, (struct address_range){ start, end });
 }
 
 static void find_gaps(struct search *search)
@@ -89,7 +92,7 @@ static void find_gaps(struct search *search)
 	const struct section_header *text = object_section_header(search->object, ".text");
 	const struct section_header *index = object_section_header(search->object, ".eh_frame_hdr");
 
-	if (!text || !index || text->size < 8 * MIN_CODE_SIZE || index->size > MAX_SEARCHED_SIZE / 8)
+	if (!text || !index || text->size < 8 * MIN_CODE_SIZE || text->size > 4 * MAX_SEARCHED_SIZE || index->size > MAX_SEARCHED_SIZE / 8)
 		return;
 
 	AUTO_FREE uint8_t *bytes = xmalloc(index->size + 1);
@@ -103,7 +106,7 @@ static void find_gaps(struct search *search)
 	while (cursor_left(&table) >= sizeof(uint64_t)) {
 		uint64_t start = index->elf_addr + (int32_t)cursor_u64(&table);
 
-		if (start - text->elf_addr >= text->size)
+		if (start - text->elf_addr >= text->size || start < previous)
 			continue;
 		note_gap(search, previous, start);
 		previous = start;
@@ -184,31 +187,67 @@ static void search_constants(struct search *search, uint64_t elf_addr, const uin
 	}
 }
 
-static bool has_padding(const struct search *search, const uint8_t *code)
+static bool has_padding(const struct search *search, uint64_t code)
 {
 	for (size_t i = 0; i < PADDING_CHECKS; i++) {
 		struct extent extent = search->extents.items[search->extents.len / PADDING_CHECKS * i];
+		uint8_t byte = 0;
 
-		if (code[extent.offset + extent.size] != PADDING ||
-		    (extent.offset && code[extent.offset - 1] != PADDING))
+		object_read(search->object, code + extent.offset + extent.size, &byte, sizeof(byte));
+		if (byte != PADDING)
 			return false;
 	}
 	return true;
 }
 
-/* 0 if it is not found. */
-static uint64_t find_code(const struct search *search)
+/* Whether builtins start in the probe where they would if it lay at `offset` in the code. */
+static bool has_starts(const uint8_t *probe, uint32_t offset, const uint32_t *starts)
 {
-	VEC_EACH(gap, &search->gaps) {
-		AUTO_FREE uint8_t *bytes = xmalloc(gap->end - gap->start);
-		size_t size = object_read(search->object, gap->start, bytes, gap->end - gap->start);
+	for (int i = 0; i < STARTS_IN_PROBE; i++) {
+		uint32_t at = starts[i] - offset;
 
-		for (size_t at = -gap->start % CODE_ALIGNMENT; at + search->code_size <= size;
-		     at += CODE_ALIGNMENT)
-			if (has_padding(search, bytes + at))
-				return gap->start + at;
+		if (at >= PROBE_SIZE || probe[at - 1] != PADDING || probe[at] == PADDING)
+			return false;
 	}
+	return true;
+}
+
+/* Tries each offset that the bytes at `elf_addr` could have in the code. Returns where that starts, or 0. */
+static uint64_t try_probe(struct search *search, const uint32_t *starts, uint64_t elf_addr)
+{
+	AUTO_FREE uint8_t *probe = xmalloc(PROBE_SIZE);
+	uint32_t offset = 0;
+
+	if (object_read(search->object, elf_addr, probe, PROBE_SIZE) != PROBE_SIZE)
+		return 0;
+	for (size_t next = 0; next + STARTS_IN_PROBE <= search->extents.len; next++)
+		for (; offset < starts[next]; offset += CODE_ALIGNMENT)
+			if (has_starts(probe, offset, starts + next) && ++search->tries <= MAX_TRIES &&
+			    has_padding(search, elf_addr - offset))
+				return elf_addr - offset;
 	return 0;
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* 0 if it is not found. Nearly all of Chromium is one gap, so only probes of a gap are read. */
+static uint64_t find_code(struct search *search)
+{
+	AUTO_FREE uint32_t *starts = xcalloc(search->extents.len, sizeof(*starts));
+	uint64_t stride = search->code_size / PROBES_IN_CODE / CODE_ALIGNMENT * CODE_ALIGNMENT;
+	uint64_t code = 0;
+
+	for (size_t i = 0; i < search->extents.len; i++)
+		starts[i] = search->extents.items[i].offset;
+	qsort(starts, search->extents.len, sizeof(*starts), compare_offsets);
+	search->tries = 0;
+	VEC_EACH(gap, &search->gaps)
+		for (uint64_t at = gap->start / CODE_ALIGNMENT * CODE_ALIGNMENT; at < gap->end && !code; at += stride)
+			code = try_probe(search, starts, at);
+	return code;
 }
 
 /* "" if there is no plausible name. */
@@ -223,7 +262,7 @@ static void read_name(const struct search *search, uint64_t elf_addr, char name[
 /* V8 has an array with an entry for each builtin, which starts with a pointer to its name. */
 static void search_metadata(struct search *search, uint64_t elf_addr, const uint8_t *bytes, size_t size)
 {
-	for (size_t at = -elf_addr % 8; at < size && !search->metadata && search->tries < 2 * MAX_TRIES;
+	for (size_t at = -elf_addr % 8; at < size && !search->metadata && search->tries < MAX_TRIES;
 	     at += 8) {
 		uint64_t words[METADATA_WORDS + 1];
 		char name[MAX_NAME_SIZE];
@@ -244,7 +283,7 @@ static void read_names(struct search *search, struct buffer *names)
 	size_t size = search->extents.len * METADATA_WORDS * sizeof(uint64_t);
 	AUTO_FREE uint64_t *metadata = xmalloc(size);
 
-	search->tries = MAX_TRIES;
+	search->tries = 0;
 	if (search->first_name)
 		visit_section(search, ".data.rel.ro", search_metadata);
 	if (search->first_name && !search->metadata)
