@@ -92,7 +92,8 @@ static void find_gaps(struct search *search)
 	const struct section_header *text = object_section_header(search->object, ".text");
 	const struct section_header *index = object_section_header(search->object, ".eh_frame_hdr");
 
-	if (!text || !index || text->size < 8 * MIN_CODE_SIZE || text->size > 4 * MAX_SEARCHED_SIZE || index->size > MAX_SEARCHED_SIZE / 8)
+	if (!text || !index || text->size < 8 * MIN_CODE_SIZE || text->size > 4 * MAX_SEARCHED_SIZE ||
+	    index->size > MAX_SEARCHED_SIZE / 8)
 		return;
 
 	AUTO_FREE uint8_t *bytes = xmalloc(index->size + 1);
@@ -245,7 +246,8 @@ static uint64_t find_code(struct search *search)
 	qsort(starts, search->extents.len, sizeof(*starts), compare_offsets);
 	search->tries = 0;
 	VEC_EACH(gap, &search->gaps)
-		for (uint64_t at = gap->start / CODE_ALIGNMENT * CODE_ALIGNMENT; at < gap->end && !code; at += stride)
+		for (uint64_t at = gap->start / CODE_ALIGNMENT * CODE_ALIGNMENT; at < gap->end && !code;
+		     at += stride)
 			code = try_probe(search, starts, at);
 	return code;
 }

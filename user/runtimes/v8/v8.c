@@ -24,7 +24,10 @@ static void refuse(struct runtime_file *found, struct v8_version version)
 	snprintf(found->problem_text, sizeof(found->problem_text),
 		 "has %s that ebprof cannot read, so only a perf map can name its JavaScript", number);
 	found->problem = found->problem_text;
-	found->fix = "use Node 18, 20, 22 or 24, or --perf-basic-prof --interpreted-frames-native-stack";
+	found->fix =
+		version.major
+			? "use Node 18, 20, 22 or 24, or --perf-basic-prof --interpreted-frames-native-stack"
+			: "give V8 the flags --perf-basic-prof --interpreted-frames-native-stack";
 }
 
 static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
