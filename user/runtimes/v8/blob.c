@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "runtimes/v8/builtin_rules.h"
 #include "unwind/infer/code.h"
 
 #define MIN_CODE_SIZE (1U << 20)
@@ -345,9 +346,11 @@ void *v8_blob_find(struct object *object, size_t prefix_size)
 	blob->has_names = names.len;
 	for (size_t i = 0; i < count; i++) {
 		struct extent extent = search.extents.items[i];
+		bool has_byte_before = names.len && v8_builtin_resumes_frame(name);
 
-		blob->builtins[i] = (struct embedded_function){ code + extent.offset, extent.size,
-								names.len ? name : NULL };
+		blob->builtins[i] =
+			(struct embedded_function){ code + extent.offset - has_byte_before,
+						    extent.size + has_byte_before, names.len ? name : NULL };
 		name += names.len ? strlen(name) + 1 : 0;
 	}
 	qsort(blob->builtins, count, sizeof(*blob->builtins), compare_addresses);

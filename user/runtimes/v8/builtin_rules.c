@@ -263,10 +263,8 @@ static void follow_from_entry(struct analysis *analysis, struct state entry)
 	follow(analysis, 0, entry);
 }
 
-static void analyse(struct analysis *analysis)
+static void analyse(struct analysis *analysis, struct state entry)
 {
-	struct state entry = entry_state(analysis->machine);
-
 	follow_from_entry(analysis, entry);
 	if (analysis->ends_callers_frame) {
 		follow_from_entry(analysis, framed_state());
@@ -324,7 +322,8 @@ static struct unwind_rule rule_of(const struct machine *machine, const struct st
 	rule.return_offset = 8 - rule.cfa_offset;
 	if (!state->frames)
 		ask_walk(&rule, V8_OWNER_CALLER);
-	else if (text_starts_with(name, "Builtins_InterpreterEntryTrampoline"))
+	else if (text_starts_with(name, "Builtins_InterpreterEntryTrampoline") ||
+		 strstr(name, "InterpreterEnterAt"))
 		ask_walk(&rule, V8_OWNER_INTERPRETER);
 	else if (text_starts_with(name, "Builtins_BaselineOutOfLinePrologue") ||
 		 !strcmp(name, "Builtins_BaselineLeaveFrame"))
@@ -332,24 +331,38 @@ static struct unwind_rule rule_of(const struct machine *machine, const struct st
 	return rule;
 }
 
+bool v8_builtin_resumes_frame(const char *name)
+{
+	return strstr(name, "InterpreterEnterAt") || text_starts_with(name, "Builtins_ContinueTo");
+}
+
+static void add_row(struct unwind_rows *rows, uint64_t elf_addr, struct unwind_rule rule)
+{
+	if (!rows->len || memcmp(&VEC_LAST(rows).rule, &rule, sizeof(rule)) != 0)
+		rows_add(rows, elf_addr, &rule);
+}
+
 void v8_builtin_rows(const struct machine *machine, const struct embedded_function *builtin,
 		     const uint8_t *bytes, struct unwind_rows *rows)
 {
+	const char *name = builtin->name ?: "";
+	bool resumes = v8_builtin_resumes_frame(name);
+	struct state entry = resumes ? framed_state() : entry_state(machine);
 	AUTO_FREE struct state *states = xcalloc(builtin->size, sizeof(*states));
 	AUTO_FREE bool *is_covered = xcalloc(builtin->size, sizeof(*is_covered));
-	struct analysis analysis = { machine, bytes, builtin->size, states, .is_covered = is_covered };
+	struct analysis analysis = { machine, bytes + resumes, builtin->size - resumes, states,
+				     .is_covered = is_covered };
 
-	analyse(&analysis);
+	analyse(&analysis, entry);
 	VEC_FREE(&analysis.pending);
-	for (uint32_t offset = 0; offset < builtin->size; offset++) {
-		if (is_covered[offset] && !states[offset].is_reached)
-			continue;
+	if (resumes)
+		add_row(rows, builtin->elf_addr, rule_of(machine, &entry, name));
+	for (uint32_t offset = 0; offset < analysis.size; offset++) {
+		uint64_t elf_addr = builtin->elf_addr + resumes + offset;
 
-		struct unwind_rule rule = is_covered[offset]
-						  ? rule_of(machine, &states[offset], builtin->name ?: "")
-						  : (struct unwind_rule){ 0 };
-
-		if (!rows->len || memcmp(&VEC_LAST(rows).rule, &rule, sizeof(rule)) != 0)
-			rows_add(rows, builtin->elf_addr + offset, &rule);
+		if (!is_covered[offset])
+			add_row(rows, elf_addr, (struct unwind_rule){ 0 });
+		else if (states[offset].is_reached)
+			add_row(rows, elf_addr, rule_of(machine, &states[offset], name));
 	}
 }

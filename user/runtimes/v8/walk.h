@@ -180,6 +180,9 @@ WALK_FUNCTION(v8_find_rule, host)
 {
 	if (!host->runtime.rule.runtime)
 		return v8_step_generated(host) ? STOP_NOT_YET : STOP_BAD_FRAME;
+	/* The deoptimiser takes the frame off the stack before it makes new ones. */
+	if (host->state.registers[REGISTER_FP] < host->state.registers[REGISTER_SP])
+		return STOP_IN_JUMP;
 	v8_add_frame(host, host->runtime.rule.cfa_addend);
 	return STOP_NOT_YET;
 }
