@@ -54,15 +54,26 @@ function churn() {
 	if (n % 4 === 0) globalThis.gc?.();
 }
 
-function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5); }
-function sleep() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
+// Once it is hot, it writes its own stack trace and sleeps on the same line.
+const NEVER = new Int32Array(new SharedArrayBuffer(4));
+let rounds = 0;
+Error.stackTraceLimit = 99;
+function maybeStop() { if (rounds % 1000 === 0 && fs.existsSync('stop')) { fs.writeFileSync('trace', new Error().stack); Atomics.wait(NEVER, 0, 0); } }
+function innermost() {
+	rounds++;
+	maybeStop();
+}
+function middle(n) { sink += n; innermost(); }
+function traced() { for (const n of [1, 2, 3]) middle(n); }
 
-const modes = { split: () => work(2000), calls: () => first(18), deep: () => descend(1000), kinds, foreign, churn, nap, sleep };
+function nap() { Atomics.wait(NEVER, 0, 0, 5); }
+
+const modes = { split: () => work(2000), calls: () => first(18), deep: () => descend(1000), kinds, foreign, churn, traced, nap };
 
 function repeat(step, milliseconds) { for (const end = Date.now() + milliseconds; Date.now() < end;) for (let i = 0; i < 5; i++) step(); }
 function main(mode, milliseconds = 600000) {
 	if (mode === 'worker') return new threads.Worker(__filename, { argv: ['split'] });
-	if (mode !== 'sleep') repeat(modes[mode], Math.min(milliseconds, 200));
+	repeat(modes[mode], Math.min(milliseconds, 200));
 	fs.writeFileSync('ready', '');
 	repeat(modes[mode], milliseconds - 200);
 }
