@@ -109,7 +109,7 @@ check_own_trace() {
 assert_no_wrong_name() {
 	assert_equal "$(perl -ne 'my $outer;
 		for (split /;/, s/ \d+$//r) {
-			next unless /^(inner|outer)| s\d+\.js/;
+			next unless /^(inner|outer)\d| s\d+\.js/;
 			print "$_\n" unless /^(inner|outer)(\d+) s\2\.js:(\d+)$/ ? $3 == $2 % 7 + ($1 eq "inner" ? 2 : 3)
 				&& ($1 eq "outer" ? ($outer = $2, 1) : ($outer // $2) == $2) : /^\(anonymous\) s\d+\.js:1$/;
 		}' out.folded | sort -u)" ""
@@ -216,17 +216,17 @@ check_version() {
 }
 
 # bats test_tags=test-all
-@test "a version that cannot be read is named, and keeps whole stacks" {
+@test "a build that claims to compress pointers is refused by its version, and keeps whole stacks" {
 	local folder library
 	folder=$(conda_package nodejs=22)
 	library=$(compgen -G "$folder/lib/libnode.so.*")
 	cp "$library" .
-	printf '\x09' | dd of="${library##*/}" bs=1 conv=notrunc status=none \
-		seek=$((0x$(objdump -F -D -j .data --disassemble=_ZN2v88internal7Version6minor_E "$library" |
+	printf '\x04' | dd of="${library##*/}" bs=1 conv=notrunc status=none \
+		seek=$((0x$(objdump -F -D -j .data --disassemble=v8dbg_TaggedSize "$library" |
 			sed -n 's/.*File Offset: 0x\(.*\)):$/\1/p')))
 	NODE=(env "LD_LIBRARY_PATH=$folder/lib" "LD_PRELOAD=$PWD/${library##*/}" "$folder/bin/node")
 	attach split
-	assert_matches "$(<record.log)" 'V8 \(12\.9\) that ebprof cannot read.*--perf-basic-prof'
+	assert_matches "$(<record.log)" 'V8 \(12\.4\) that ebprof cannot read.*--perf-basic-prof'
 	assert_share out.folded ';node::Start;.*\[jit\]' 80 100
 	assert_whole
 }

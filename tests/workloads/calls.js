@@ -58,7 +58,7 @@ function churn() {
 const NEVER = new Int32Array(new SharedArrayBuffer(4));
 let rounds = 0;
 Error.stackTraceLimit = 99;
-function maybeStop() { if (rounds % 1000 === 0 && fs.existsSync('stop')) { fs.writeFileSync('trace', new Error().stack); Atomics.wait(NEVER, 0, 0); } }
+function maybeStop() { if (rounds % 1000 === 0 && fs.existsSync('stop')) { fs.writeFileSync('trace', `${new Error().stack}\n`); Atomics.wait(NEVER, 0, 0); } }
 function innermost() {
 	rounds++;
 	maybeStop();

@@ -5,16 +5,6 @@
 #define MAX_NAME_LENGTH 256
 #define MAX_INLININGS 512
 #define MAX_ROWS 32768
-#define MAX_INLINED_LOCAL_NAMES 75
-
-/* In a ScopeInfo. */
-enum {
-	SCOPE_FLAGS = 8,
-	SCOPE_LOCAL_COUNT = 24,
-	SCOPE_HAS_SAVED_CLASS = 1 << 10,
-	SCOPE_HAS_NAME = 3 << 12,
-	SCOPE_HAS_INFERRED_NAME = 1 << 14,
-};
 
 /* A line in the function itself, whose number is 0, or in one that it has inlined. */
 struct site {
@@ -63,32 +53,15 @@ static const struct v8_script *script_of(struct reading *reading, uint32_t funct
 	return reading->last_lines;
 }
 
-/* Appends the name that the function has, or else the one that V8 has inferred. Returns where it starts. */
-static uint32_t read_scope(struct v8_heap *heap, uint64_t scope, struct buffer *name)
+/* Appends the string at that offset, if there is one and `name` is still empty. Returns its hash. */
+static uint64_t read_name(struct v8_heap *heap, uint64_t scope, uint64_t offset, struct buffer *name)
 {
-	const struct v8_layout *layout = heap->layout;
-	uint64_t flags_word = v8_heap_field(heap, scope, SCOPE_FLAGS);
-	uint32_t flags = layout->scope_start ? flags_word : flags_word >> V8_SMI_SHIFT;
-	uint64_t locals = (uint32_t)v8_smi(v8_heap_field(heap, scope, SCOPE_LOCAL_COUNT));
-	uint64_t slot =
-		(locals < MAX_INLINED_LOCAL_NAMES ? locals : 1) + locals + !!(flags & SCOPE_HAS_SAVED_CLASS);
-	uint64_t offset = layout->scope_locals + slot * sizeof(uint64_t);
-	uint64_t string = 0;
-
-	if (flags & SCOPE_HAS_NAME) {
-		string = v8_heap_field(heap, scope, offset);
-		offset += 2 * sizeof(uint64_t);
-	}
-	if (flags & SCOPE_HAS_INFERRED_NAME) {
-		if (!v8_heap_string_length(heap, string))
-			string = v8_heap_field(heap, scope, offset);
-		offset += sizeof(uint64_t);
-	}
-
+	uint64_t string = offset ? v8_heap_field(heap, scope, offset) : 0;
 	uint32_t length = v8_heap_string_length(heap, string);
 
-	v8_heap_text(heap, string, 0, MIN(length, MAX_NAME_LENGTH), name);
-	return v8_smi(v8_heap_field(heap, scope, layout->scope_start ?: offset));
+	if (!name->len)
+		v8_heap_text(heap, string, 0, MIN(length, MAX_NAME_LENGTH), name);
+	return v8_is_object(string) ? v8_heap_field(heap, string, V8_STRING_HASH) : 0;
 }
 
 static uint32_t add_text(struct reading *reading, const char *text)
@@ -114,7 +87,13 @@ static uint32_t add_function(struct reading *reading, uint64_t shared, struct si
 
 	uint64_t scope =
 		v8_heap_expect(heap, v8_heap_field(heap, shared, layout->shared_name), layout->scope_type);
-	uint32_t start = read_scope(heap, scope, &name);
+	struct v8_scope_parts parts = v8_scope_parts(layout, v8_heap_field(heap, scope, V8_SCOPE_FLAGS),
+						     v8_heap_field(heap, scope, V8_SCOPE_LOCAL_COUNT));
+	uint32_t start = v8_smi(v8_heap_field(heap, scope, parts.start));
+	uint64_t name_hashes = read_name(heap, scope, parts.name, &name);
+
+	name_hashes += read_name(heap, scope, parts.inferred_name, &name);
+
 	const struct v8_script *lines = heap->failed ? NULL : script_of(reading, reading->functions.len);
 
 	if (!lines)
@@ -131,7 +110,7 @@ static uint32_t add_function(struct reading *reading, uint64_t shared, struct si
 	function.file = add_text(reading, path);
 	VEC_PUSH(&reading->functions, function);
 	return v8_function_check(v8_heap_field(heap, script, V8_SCRIPT_ID),
-				 v8_heap_field(heap, shared, layout->shared_literal_id));
+				 v8_heap_field(heap, shared, layout->shared_literal_id), name_hashes);
 }
 
 /* V8's SourcePosition has a flag, an offset in the source plus one, and an inlining's index plus one. */
@@ -278,14 +257,15 @@ static void read_optimized(struct reading *reading, const struct runtime_entry *
 	uint64_t code = layout->stream_code ? v8_heap_field(heap, stream, layout->stream_code) : stream;
 	uint64_t data = v8_heap_field(heap, v8_heap_expect(heap, code, layout->code_type), layout->code_data);
 	uint64_t shared = v8_heap_field(heap, data, layout->deopt_shared);
-	uint32_t check = v8_optimized_check(v8_heap_field(heap, data, layout->deopt_id),
-					    v8_heap_field(heap, code, layout->code_size));
 
-	heap->failed |= check != entry->check;
 	if (layout->wrapper_type)
 		shared = v8_heap_field(heap, v8_heap_expect(heap, shared, layout->wrapper_type),
 				       V8_WRAPPER_SHARED);
-	add_function(reading, shared, (struct site){ 0 });
+
+	uint32_t function_check = add_function(reading, shared, (struct site){ 0 });
+
+	heap->failed |= v8_optimized_check(v8_heap_field(heap, data, layout->deopt_id), function_check) !=
+			entry->check;
 	add_inlined(reading, data, shared);
 	add_source_positions(reading, v8_heap_field(heap, code, layout->code_positions), -1);
 }

@@ -91,8 +91,12 @@ void v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint64_t data_offset, s
 
 uint32_t v8_heap_string_length(struct v8_heap *heap, uint64_t value)
 {
-	if (!v8_is_object(value) || v8_heap_type(heap, value) >= FIRST_OTHER_TYPE)
+	uint16_t type = v8_is_object(value) ? v8_heap_type(heap, value) : heap->layout->oddball_type;
+
+	if (type >= FIRST_OTHER_TYPE) {
+		heap->failed |= type != heap->layout->oddball_type;
 		return 0;
+	}
 	return read_number(heap, value, STRING_LENGTH, sizeof(uint32_t));
 }
 

@@ -37,7 +37,7 @@ uint64_t v8_heap_expect(struct v8_heap *heap, uint64_t object, uint16_t type);
 /* The content of an array of bytes that starts at `data_offset`. Leaves `bytes` empty if it is very large. */
 void v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint64_t data_offset, struct buffer *bytes);
 
-/* 0 for a value that is no string. */
+/* 0 for a number or `undefined`. Anything else but a string is taken for freed memory, and fails. */
 uint32_t v8_heap_string_length(struct v8_heap *heap, uint64_t value);
 
 /* Copies `count` UTF-16 units of a string, from `first` on. */

@@ -16,6 +16,9 @@
 #define V8_SCRIPT_ID 64
 #define V8_INTERPRETER_DATA_BYTECODE 8
 #define V8_WRAPPER_SHARED 8
+#define V8_STRING_HASH 8 /* and in the same word, its length */
+#define V8_SCOPE_FLAGS 8
+#define V8_SCOPE_LOCAL_COUNT 24
 
 /* From the frame pointer. The last two are only in interpreted and baseline frames. */
 #define V8_CONTEXT_SLOT (-8) /* in a frame that is no function's, a marker: twice the frame's type */
@@ -63,6 +66,7 @@ struct v8_layout {
 	__u16 debug_info_type;
 	__u16 bytecode_type;
 	__u16 positions_type;
+	__u16 oddball_type;
 	__u16 interpreter_data_type;
 };
 
@@ -84,16 +88,52 @@ enum v8_code_kind {
 	V8_UNREAD, /* some function */
 };
 
-/* The check of an entry whose id is a SharedFunctionInfo. An isolate never uses a script's id again. */
-static inline __attribute__((always_inline)) __u32 v8_function_check(__u64 script_id, __u32 literal_id)
+/* Offsets in a function's ScopeInfo; 0 for a part that it lacks. */
+struct v8_scope_parts {
+	__u64 name;
+	__u64 inferred_name;
+	__u64 start;
+};
+
+static inline __attribute__((always_inline)) struct v8_scope_parts
+v8_scope_parts(const struct v8_layout *layout, __u64 flags_word, __u64 local_count_word)
 {
-	return runtime_mix(runtime_mix(1, script_id), literal_id);
+	enum {
+		HAS_SAVED_CLASS = 1 << 10,
+		HAS_NAME = 3 << 12,
+		HAS_INFERRED_NAME = 1 << 14,
+		MAX_LISTED_NAMES = 74, /* more locals have one table in place of a name each */
+	};
+
+	__u32 flags = layout->scope_start ? flags_word : flags_word >> V8_SMI_SHIFT;
+	__u64 locals = local_count_word >> V8_SMI_SHIFT;
+	__u64 name = layout->scope_locals +
+		     8 * ((locals <= MAX_LISTED_NAMES ? locals : 1) + locals + !!(flags & HAS_SAVED_CLASS));
+	__u64 inferred_name = name + (flags & HAS_NAME ? 16 : 0);
+
+	return (struct v8_scope_parts){
+		.name = flags & HAS_NAME ? name : 0,
+		.inferred_name = flags & HAS_INFERRED_NAME ? inferred_name : 0,
+		.start = layout->scope_start ?: inferred_name + (flags & HAS_INFERRED_NAME ? 8 : 0),
+	};
+}
+
+/*
+ * The check of an entry whose id is a SharedFunctionInfo. An isolate never uses a script's id again. A dead
+ * function can stay intact while other strings take the place of its names, so `name_hashes` is the sum of
+ * theirs.
+ */
+static inline __attribute__((always_inline)) __u32 v8_function_check(__u64 script_id, __u32 literal_id,
+								     __u64 name_hashes)
+{
+	return runtime_mix(runtime_mix(runtime_mix(1, script_id), literal_id), name_hashes);
 }
 
 /* The same for optimised code. */
-static inline __attribute__((always_inline)) __u32 v8_optimized_check(__u64 optimization_id, __u32 size)
+static inline __attribute__((always_inline)) __u32 v8_optimized_check(__u64 optimization_id,
+								      __u32 function_check)
 {
-	return runtime_mix(runtime_mix(2, optimization_id), size);
+	return runtime_mix(runtime_mix(2, optimization_id), function_check);
 }
 
 #define V8_SEARCH_BYTES 1024

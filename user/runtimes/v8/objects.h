@@ -120,6 +120,20 @@ RUNTIME_INLINE bool v8_find_code(runtime_host *host, __u64 addr)
 	return walk->code.stream;
 }
 
+RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 scope, __u64 offset)
+{
+	return offset ? v8_field(host, v8_field(host, scope, offset), V8_STRING_HASH) : 0;
+}
+
+RUNTIME_INLINE __u64 v8_name_hashes(runtime_host *host, __u64 scope)
+{
+	__u64 flags = v8_field(host, scope, V8_SCOPE_FLAGS);
+	struct v8_scope_parts parts =
+		v8_scope_parts(v8_layout(host), flags, v8_field(host, scope, V8_SCOPE_LOCAL_COUNT));
+
+	return v8_string_hash(host, scope, parts.name) + v8_string_hash(host, scope, parts.inferred_name);
+}
+
 /* The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. */
 WALK_FUNCTION(v8_check_of_shared, host, shared)
 {
@@ -135,8 +149,12 @@ WALK_FUNCTION(v8_check_of_shared, host, shared)
 		script = v8_field(host, script, V8_DEBUG_INFO_SCRIPT);
 	else if (type != layout->script_type)
 		return 0;
-	return 1ULL << 32 | v8_function_check(v8_field(host, script, V8_SCRIPT_ID),
-					      v8_field(host, shared, layout->shared_literal_id));
+
+	__u64 script_id = v8_field(host, script, V8_SCRIPT_ID);
+	__u64 name_hashes = v8_name_hashes(host, v8_field(host, shared, layout->shared_name));
+
+	return 1ULL << 32 |
+	       v8_function_check(script_id, v8_field(host, shared, layout->shared_literal_id), name_hashes);
 }
 
 RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)

@@ -55,6 +55,7 @@ static const struct {
 	X(scope, "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE")                                     \
 	X(script, "v8dbg_type_Script__SCRIPT_TYPE")                                           \
 	X(debug_info, "v8dbg_type_DebugInfo__DEBUG_INFO_TYPE")                                \
+	X(oddball, "v8dbg_type_Oddball__ODDBALL_TYPE")                                        \
 	X(bytecode, "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE")                          \
 	X(byte_array, "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE")                                \
 	X(trusted_byte_array, "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE")         \
@@ -89,6 +90,7 @@ static void take_constants(const struct constants *constants, struct v8_layout *
 	layout->code_type = constants->code;
 	layout->shared_type = constants->shared;
 	layout->wrapper_type = constants->wrapper;
+	layout->oddball_type = constants->oddball;
 	layout->scope_type = constants->scope;
 	layout->script_type = constants->script;
 	layout->debug_info_type = constants->debug_info;

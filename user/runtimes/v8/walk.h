@@ -122,7 +122,9 @@ RUNTIME_INLINE bool v8_runs_optimized(runtime_host *host, bool has_frame)
 RUNTIME_INLINE void v8_add_optimized(runtime_host *host, bool has_frame, __u64 offset)
 {
 	const struct v8_code *code = &v8_state(host)->code;
-	__u32 check = v8_optimized_check(v8_field(host, code->data, v8_layout(host)->deopt_id), code->size);
+	__u32 function_check = v8_check_of_shared(host, v8_shared_of_optimized(host));
+	__u32 check =
+		v8_optimized_check(v8_field(host, code->data, v8_layout(host)->deopt_id), function_check);
 
 	/* An epilogue has the position of whatever was inlined last. */
 	if (!HOST_READS_LATE || v8_runs_optimized(host, has_frame))
