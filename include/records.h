@@ -113,10 +113,10 @@ struct sample_record {
 	__u32 exec_id;
 	__u32 list_version; /* of the mapping list that the walk used, or 0 */
 	__u64 list_time_ns; /* the moment that list describes */
+	__u64 layout_mark;  /* changes whenever the executable mappings do; 0 if the kernel cannot tell */
 	__u64 thread_pointer;
 	__u64 start_ns;
 	__u64 start_stack; /* where exec put the stack: tells one image of a process from the next */
-	__u64 layout_mark; /* changes whenever the executable mappings do; 0 if the kernel cannot tell */
 	__u64 cgroup_id;
 	__u64 cgroup_v1_id;
 	char thread_name[TASK_NAME_SIZE];

@@ -144,6 +144,26 @@ static void a_child_borrows_no_names_from_a_parent_whose_exec_was_lost(void **st
 	assert_stacks(recording, "old;root;work 2\nnew;root;sort 1\n");
 }
 
+static void the_same_if_the_parent_was_sampled_earlier_in_the_gap(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *parent = script_spawn(recording, 100, "old");
+
+	recording_start(recording);
+	settle(recording, parent, "root;work");
+
+	uint64_t gap = script_begin_gap(recording);
+
+	script_sample(recording, parent, "root;work");
+	script_exec(recording, parent, "new");
+	script_end_gap(recording, gap);
+	recording_advance(recording, TWO_ROUNDS_NS);
+	script_sample(recording, script_fork(recording, parent, 200), "root;sort");
+	recording_finish(recording);
+
+	assert_stacks(recording, "old;root;work 3\nnew;root;sort 1\n");
+}
+
 static void report_pages(struct recording *recording, uint32_t pid, const char *name, uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
@@ -215,6 +235,13 @@ static void take_step(struct recording *recording, struct fake_process **slot, u
 		script_exit(recording, process);
 		*slot = script_fork(recording, NULL, process->pid);
 		load_program(recording, *slot, random);
+	} else if (choice == 4) {
+		struct fake_process *child =
+			script_fork(recording, process, 1000 + recording->host->processes.len);
+
+		script_sample(recording, child, "root;work");
+		if (seeded_below(random, 2))
+			script_exit(recording, child);
 	} else if (choice <= 3) {
 		script_map(recording, process, libraries[!library], libraries[library]);
 	} else {
@@ -279,6 +306,7 @@ int main(void)
 		RECORDING_TEST(a_library_that_is_replaced_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(a_pid_that_is_reused_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(a_child_borrows_no_names_from_a_parent_whose_exec_was_lost),
+		RECORDING_TEST(the_same_if_the_parent_was_sampled_earlier_in_the_gap),
 		RECORDING_TEST(thousands_of_mappings_cut_no_stack),
 		RECORDING_TEST(a_program_that_maps_thousands_of_files_at_once_keeps_its_own_frames),
 		RECORDING_TEST(no_frame_is_borrowed_whichever_events_are_lost),

@@ -71,10 +71,11 @@ void known_mappings_check(struct process *process, const event_gaps *gaps, uint6
 
 	process->layout_mark = layout_mark;
 	process->checked_ns = time_ns;
-	if (!may_have_changed)
+	/* Permanent mappings that were kept inside a gap still depend on there being no lost exec. */
+	if (!may_have_changed || (is_same_program && gap_end_ns <= process->distrusted_ns))
 		return;
 	known_mappings_distrust(process, gap_end_ns, is_same_program);
-	process->checked_ns = MAX(gap_end_ns, time_ns);
+	process->distrusted_ns = gap_end_ns;
 	process->lost_ns = MAX(process->lost_ns, time_ns);
 }
 

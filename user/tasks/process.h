@@ -32,6 +32,7 @@ struct process {
 	bool awaits_program;      /* the first mapping after an exec is of the program */
 	uint64_t program_key;
 	uint64_t checked_ns;     /* lost events before this have been allowed for */
+	uint64_t distrusted_ns;  /* the end of the last gap that made it drop mappings */
 	uint64_t layout_mark;    /* of the last sample that was checked */
 	uint64_t known_since_ns; /* for earlier moments, only permanent mappings can be known */
 	uint64_t lost_ns;        /* a lookup or a mapping list from before this may lack a mapping */

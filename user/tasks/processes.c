@@ -231,12 +231,19 @@ uint64_t processes_ran_until_ns(const struct processes *processes, const struct 
 	return event_gaps_end_before(&processes->gaps, until_ns) > process->began_ns ? 0 : until_ns;
 }
 
-static bool has_same_name(const struct host *host, const struct process *process)
+/* The last read proves that the name is that of `program`, and not of a later one. */
+static bool has_same_name(const struct host *host, const struct process *process, uint32_t tid,
+			  const char *program)
 {
 	struct task_status status;
 
-	return host->task_status(host, process->pid, &status) &&
-	       !strncmp(status.name, process->name, sizeof(process->name));
+	if (!program || !host->task_status(host, process->pid, &status) ||
+	    strncmp(status.name, process->name, sizeof(process->name)) != 0)
+		return false;
+
+	AUTO_FREE char *program_now = host->read_task_link(host, tid, "exe");
+
+	return program_now && !strcmp(program_now, program);
 }
 
 /* False if /proc no longer shows this program, whose stack holds `start_stack`. */
@@ -257,7 +264,7 @@ static bool read_maps(struct processes *processes, struct process *process, uint
 	bool is_same_program = processes_confirm(processes, process) &&
 			       (!start_stack || proc_maps_find(&snapshot.lines, start_stack));
 
-	snapshot.has_same_name = processes->gaps.len && has_same_name(host, process);
+	snapshot.has_same_name = processes->gaps.len && has_same_name(host, process, tid, program);
 	if (is_same_program)
 		known_mappings_fill(process, &processes->gaps, &snapshot);
 	VEC_FREE(&snapshot.lines);
