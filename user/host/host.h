@@ -30,6 +30,7 @@ struct task_status {
 	uint32_t pid; /* of its process */
 	uint32_t parent_pid;
 	uint32_t inner_pid; /* of its process, in that process's own namespace */
+	uint32_t inner_tid;
 	uid_t owner;
 	gid_t group;
 	uint32_t threads;

@@ -98,6 +98,7 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 		.pid = last_number(text, "\nTgid:"),
 		.parent_pid = last_number(text, "\nPPid:"),
 		.inner_pid = last_number(text, "\nNStgid:") ?: last_number(text, "\nTgid:"),
+		.inner_tid = last_number(text, "\nNSpid:") ?: tid,
 		.owner = last_number(text, "\nUid:"),
 		.group = last_number(text, "\nGid:"),
 		.threads = last_number(text, "\nThreads:"),

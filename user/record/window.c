@@ -260,9 +260,9 @@ static thread_id add_thread(struct window *window, struct window_process process
 {
 	struct window_thread thread = { INTERN_BY_PREFIX(&window->processes, &process,
 							 offsetof(struct window_process, command_line)),
-					tid, name };
+					tid, .name = name };
 	size_t known = window->threads.len;
-	thread_id id = INTERN(&window->threads, &thread);
+	thread_id id = INTERN_BY_PREFIX(&window->threads, &thread, offsetof(struct window_thread, full_name));
 
 	if (id == known)
 		charge(window, WINDOW_THREAD_BYTES);

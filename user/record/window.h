@@ -55,6 +55,10 @@ struct window_thread {
 	uint32_t process;
 	uint32_t tid;
 	string_id name;
+
+	/* Not part of its key. */
+	string_id full_name; /* from its runtime; or 0 */
+	uint32_t unnamed_records;
 };
 
 /* The frames of a location, outermost first: a part of a list of frames. */

@@ -45,6 +45,7 @@ struct runtime_instance {
 	bool is_ready;
 	uint64_t generated_start; /* it claims the generated code in this range */
 	uint64_t generated_end;
+	const char *problem; /* a hint with its fix, if prepare() has found that it cannot be read; or NULL */
 };
 
 /* What is known of generated code that is no function of the runtime's language. */
@@ -68,7 +69,7 @@ struct runtime_code {
 
 /* A call that a compiler has inlined. Whoever calls expand() frees the pointers. */
 struct runtime_call {
-	char *name;
+	char *name;    /* NULL stands for calls that could not be read, and is shown as `unknown_frame` */
 	char *file;    /* or NULL */
 	uint32_t line; /* in this function; 0 if unknown */
 };
@@ -112,11 +113,17 @@ struct runtime {
 	 * Optional, for stepped frames, in place of line_at(). Called once for each identity and position.
 	 * Appends the calls that are inlined there, innermost first, and returns the line in `code` itself,
 	 * or 0. What it reads in `memory` needs the same proof as in describe(); without that it appends
-	 * nothing.
+	 * only a call that has no name.
 	 */
 	uint32_t (*expand)(const struct runtime_instance *instance, const struct runtime_entry *entry,
 			   const struct runtime_code *code, struct target_memory *memory,
 			   runtime_call_list *inlined);
+	/*
+	 * Optional, once the runtime is ready. The full name of a thread, which the caller frees; or NULL.
+	 * `inner_tid` is its id in the process's own pid namespace.
+	 */
+	char *(*thread_name)(struct runtime_instance *instance, uint32_t inner_tid, const char *kernel_name,
+			     struct target_memory *memory);
 	/* Optional. */
 	enum native_role (*role_of)(const char *function_name);
 

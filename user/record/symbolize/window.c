@@ -148,8 +148,9 @@ static thread_id *name_threads(struct window *window, const char *host_name)
 	for (size_t i = 0; i < window->threads.len; i++) {
 		const struct window_thread *seen = &window->threads.items[i];
 
-		threads[i] = profile_thread(
-			profile, (struct profile_thread){ processes[seen->process], seen->tid, seen->name });
+		threads[i] =
+			profile_thread(profile, (struct profile_thread){ processes[seen->process], seen->tid,
+									 seen->full_name ?: seen->name });
 	}
 	return threads;
 }

@@ -127,6 +127,19 @@ static function_id add_function(const struct known_code *known, const char *name
 	return profile_function(profile, function);
 }
 
+static function_id add_unknown_function(const struct runtime *runtime, enum code_kind kind,
+					struct profile *profile)
+{
+	struct profile_function function = {
+		.name = profile_string(profile, runtime->unknown_frame),
+		.kind = kind,
+		.flags = FUNCTION_UNNAMED,
+		.language = profile_string(profile, runtime->language),
+	};
+
+	return profile_function(profile, function);
+}
+
 static frame_id add_frame(struct profile *profile, function_id function, uint32_t line, uint32_t inline_depth)
 {
 	return profile_frame(profile, (struct profile_frame){ .address = NO_ADDRESS,
@@ -171,10 +184,10 @@ static void add_frames(struct known_code *known, struct known_position *position
 	position->window_serial = window->serial;
 	position->frames.len = 0;
 	VEC_EACH(call, &position->inlined) {
-		frame_id frame = add_frame(profile, add_function(known, call->name, call->file, profile),
-					   call->line, depth--);
+		function_id function = call->name ? add_function(known, call->name, call->file, profile)
+						  : add_unknown_function(known->runtime, KIND_JIT, profile);
 
-		VEC_PUSH(&position->frames, frame);
+		VEC_PUSH(&position->frames, add_frame(profile, function, call->line, depth--));
 	}
 	VEC_PUSH(&position->frames, add_frame(profile, known->function, position->line, 0));
 }
@@ -212,14 +225,8 @@ const frame_id_list *runtime_code_expand(struct runtime_codes *codes, struct kno
 
 frame_id runtime_unknown_frame(const struct runtime *runtime, struct window *window)
 {
-	struct profile_function function = {
-		.name = profile_string(window->profile, runtime->unknown_frame),
-		.kind = KIND_INTERPRETED,
-		.flags = FUNCTION_UNNAMED,
-		.language = profile_string(window->profile, runtime->language),
-	};
-
-	return add_frame(window->profile, profile_function(window->profile, function), 0, 0);
+	return add_frame(window->profile, add_unknown_function(runtime, KIND_INTERPRETED, window->profile), 0,
+			 0);
 }
 
 void runtime_codes_free(struct runtime_codes *codes)

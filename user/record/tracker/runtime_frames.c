@@ -23,7 +23,7 @@ static struct known_code *code_of(const struct merge *merge, size_t runtime,
 				  &merge->frames->target);
 }
 
-/* A frame that stays unnamed may still get a name from the process's perf map. A jitdump also has lines. */
+/* A frame that stays unnamed may still get a name from the process's perf map or jitdump. */
 static void name_stepped(const struct merge *merge, size_t runtime, const struct runtime_entry *entry)
 {
 	struct runtime_frames *own = merge->own;
@@ -42,8 +42,7 @@ static void name_stepped(const struct merge *merge, size_t runtime, const struct
 	if (!known && is_embedded)
 		*place = named_place(merge,
 				     runtime_unknown_frame(attached->instance.file->runtime, merge->window));
-	if (!known || (!is_embedded &&
-		       (place->module->kind != MODULE_JIT || jit_symbols_has_dump(place->module->names.jit))))
+	if (!known || (!is_embedded && place->module->kind != MODULE_JIT))
 		return;
 	if (runtime_code_generated(known)) {
 		place->generated_code = runtime_code_generated(known);
@@ -265,8 +264,11 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 
 	for (size_t i = 0; i < extras->runtimes.all.len; i++) {
 		struct heap_frames *heap = &runtime_frames->heaps[i];
+		const char *problem = extras->runtimes.all.items[i].instance.problem;
 
 		heap->entries.len = heap->groups.len = heap->next_group = 0;
+		if (problem)
+			findings_note(&window->stats.findings, FINDING_HIDDEN_CODE, 1, NULL, "%s", problem);
 	}
 	runtime_frames->inlined.len = runtime_frames->next_inlined = 0;
 	runtime_codes_begin(&runtime_frames->codes, sample->record,

@@ -1,6 +1,8 @@
 #include "record/tracker/stacks.h"
 
 #include "record/tracker/jit_module.h"
+#include "record/tracker/runtime_threads.h"
+
 static struct recent_chain *chain_entry(struct stacks *stacks, uint64_t hash)
 {
 	if (!stacks->recent_chains)
@@ -197,13 +199,14 @@ thread_id stacks_thread(struct stacks *stacks, const struct sample_record *recor
 {
 	thread_id thread;
 
-	if (window_find_thread(stacks->window, record, &thread))
-		return thread;
+	if (!window_find_thread(stacks->window, record, &thread)) {
+		placement_id placement = container_registry_place(stacks->containers, record->cgroup_id,
+								  record->cgroup_v1_id, (pid_t)record->pid);
 
-	placement_id placement = container_registry_place(stacks->containers, record->cgroup_id,
-							  record->cgroup_v1_id, (pid_t)record->pid);
-
-	return window_add_thread(stacks->window, record, placement, command_line);
+		thread = window_add_thread(stacks->window, record, placement, command_line);
+	}
+	runtime_threads_name(&stacks->frames, record, stacks->window, thread);
+	return thread;
 }
 
 void stacks_free(struct stacks *stacks)

@@ -69,11 +69,6 @@ struct jit_writer *jit_symbols_writer(struct jit_symbols *symbols)
 	return &symbols->source.writer;
 }
 
-bool jit_symbols_has_dump(const struct jit_symbols *symbols)
-{
-	return symbols && symbols->dump.is_dump;
-}
-
 uint32_t jit_dump_path_pid(const char *path)
 {
 	const char *name = strrchr(path, '/');

@@ -1,6 +1,6 @@
 /*
  * Names for the code that one program generates, from its /tmp/perf-PID.map and its jitdump. Only
- * jit_symbols_writer(), jit_symbols_has_dump() and jit_symbols_time_slot() are thread-safe.
+ * jit_symbols_writer() and jit_symbols_time_slot() are thread-safe.
  */
 #pragma once
 
@@ -26,9 +26,6 @@ void jit_symbols_free(struct jit_symbols *symbols);
 
 /* For keeping its atomic fields up to date. */
 struct jit_writer *jit_symbols_writer(struct jit_symbols *symbols);
-
-/* False for NULL. */
-bool jit_symbols_has_dump(const struct jit_symbols *symbols);
 
 /* The pid in the path of a mapping by which a process announces its jitdump, ".../jit-PID.dump"; else 0. */
 uint32_t jit_dump_path_pid(const char *path);
