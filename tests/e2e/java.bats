@@ -131,7 +131,7 @@ check_version() {
 }
 
 @test "a class that takes the memory of an unloaded one has its own name" {
-	record -U -- java -Xint -cp "$BIN" Reloads
+	record -U -- java -Xint -cp "$BIN" Reloads 1 300
 	local job
 	for job in A B C D; do
 		assert_stack out.folded ";Reloads.run$job$J;Reloads.run$J;Reloads.Job$job.run$J"
@@ -176,7 +176,7 @@ record_unknown_jvm() {
 	_JAVA_OPTIONS=-XX:-PreserveFramePointer record_unknown_jvm -XX:+PreserveFramePointer
 	assert_share out.folded "^java;\\[incomplete\\];Hot.fib$J" 100 100 'Hot\.fib'
 	refute_stack out.folded 'Hot\.fib.*Hot\.fib'
-	assert_matches "$(<record.log)" 'keeps no frame pointers.*-XX:\+PreserveFramePointer'
+	assert_matches "$(<record.log)" 'cannot read the Java frames of HotSpot [0-9]+[.+].*-XX:\+PreserveFramePointer'
 }
 
 @test "with that flag it is whole, and has the names of its perf map" {

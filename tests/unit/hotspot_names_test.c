@@ -31,14 +31,17 @@ struct jvm {
 	_Alignas(PAGE) struct {
 		void *method;
 		uint32_t compile_id;
+		bool is_used;
 	} nmethod;
 };
 
 static const struct hotspot_facts facts = { .nmethod_compile_id = 8,
+					    .nmethod_size = 16,
 					    .const_method_name_index = 8,
 					    .pool_entries = 8,
 					    .symbol_refcount = 2,
-					    .symbol_body = 6 };
+					    .block_used = 12 };
+static const struct jvm_layout layout = { .symbol_body = 6 };
 static const struct symbol first_class = { 16, 1, 0x1234, "java/lang/String" };
 static const struct symbol first_name = { 8, 1, 0x5678, "hashCode" };
 
@@ -87,6 +90,7 @@ static int start_jvm(void **state)
 	jvm->method[0] = &jvm->const_method;
 	jvm->nmethod.method = jvm->method;
 	jvm->nmethod.compile_id = COMPILE_ID;
+	jvm->nmethod.is_used = true;
 	return 0;
 }
 
@@ -110,7 +114,9 @@ static void assert_named(struct jvm *jvm, enum hotspot_code kind, const char *ex
 		entry.id = (uint64_t)&jvm->nmethod;
 		entry.check = hotspot_compiled_check((uint64_t)jvm->method, COMPILE_ID);
 	}
-	assert_int_equal(hotspot_describe(&facts, &entry, &memory, &code), *expected != 0);
+	assert_int_equal(
+		hotspot_describe(&(struct jvm_reader){ &facts, &layout, .memory = &memory }, &entry, &code),
+		*expected != 0);
 	assert_string_equal(code.name ?: "", expected);
 	assert_int_equal(code.is_compiled, kind == HOTSPOT_COMPILED);
 	free(code.name);
@@ -137,11 +143,13 @@ static void a_method_whose_symbols_bpf_could_not_read_has_its_name(void **state)
 	CLEANUP(target_memory_free) struct target_memory memory = { .host = &jvm->host };
 	struct runtime_code code;
 
-	assert_true(hotspot_describe(&facts, &entry, &memory, &code));
+	assert_true(
+		hotspot_describe(&(struct jvm_reader){ &facts, &layout, .memory = &memory }, &entry, &code));
 	assert_string_equal(code.name, "java.lang.String.hashCode");
 	free(code.name);
 	entry.check++;
-	assert_false(hotspot_describe(&facts, &entry, &memory, &code));
+	assert_false(
+		hotspot_describe(&(struct jvm_reader){ &facts, &layout, .memory = &memory }, &entry, &code));
 }
 
 static void code_that_was_replaced_gets_no_name(void **state)

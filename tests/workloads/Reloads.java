@@ -1,14 +1,22 @@
 import java.io.ByteArrayOutputStream;
 import java.io.InputStream;
 
-/** Runs four classes of one shape in turn. Each is unloaded first, so that the next takes its memory. */
+/**
+ * Runs four classes of one shape in turn. Each is unloaded first, so that the next takes its memory.
+ * Usage: Reloads ROUNDS PAUSE_MILLISECONDS
+ */
 public class Reloads {
 	public static volatile long sink;
+	static int pause;
 
 	public static class JobA implements Runnable {
 		public void run() {
 			for (int i = 0; i < 3000000; i++)
-				sink += i;
+				stepJobA(i);
+		}
+
+		static void stepJobA(int i) {
+			sink += i;
 		}
 	}
 
@@ -30,7 +38,7 @@ public class Reloads {
 		Runnable loaded = new Loader().load(job);
 		loaded.run();
 		// A name is read after its sample, and only while its class exists.
-		Thread.sleep(300);
+		Thread.sleep(pause);
 	}
 
 	static void runA() throws Exception {
@@ -50,9 +58,12 @@ public class Reloads {
 	}
 
 	public static void main(String[] arguments) throws Exception {
-		runA();
-		runB();
-		runC();
-		runD();
+		pause = Integer.parseInt(arguments[1]);
+		for (int round = Integer.parseInt(arguments[0]); round > 0; round--) {
+			runA();
+			runB();
+			runC();
+			runD();
+		}
 	}
 }

@@ -60,8 +60,6 @@ struct hotspot_facts {
 	__u16 pool_entries;
 	__u16 class_name;
 	__u16 symbol_refcount;
-	__u16 symbol_length;
-	__u16 symbol_body;
 
 	__u16 nmethod_size;     /* a blob with a header of this size is a compiled method */
 	__u8 const_method_size; /* the bytecodes follow it */

@@ -1,120 +1,145 @@
+/*
+ * Each reader checks an entry's identity after it has read all else. The sample saw that identity earlier, so
+ * the code existed all the while, and so did the classes that it refers to.
+ */
 #include "runtimes/hotspot/names.h"
 
-#define MAX_SYMBOL_BYTES 512
+#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/scopes.h"
+
 #define MAX_STUB_NAME_SIZE 64
 
-struct reader {
-	const struct hotspot_facts *facts;
-
-	struct target_memory *memory;
-	uint32_t entry_check;
-};
-
-/* NULL unless the text is there and has no NUL, which Java's form of UTF-8 never uses. */
-static char *read_symbol(const struct reader *reader, uint64_t symbol)
-{
-	size_t length =
-		target_memory_number(reader->memory, symbol + reader->facts->symbol_length, sizeof(uint16_t));
-	char text[MAX_SYMBOL_BYTES];
-
-	length = MIN(length, sizeof(text));
-	if (!length ||
-	    !target_memory_read(reader->memory, symbol + reader->facts->symbol_body, text, length) ||
-	    memchr(text, '\0', length))
-		return NULL;
-	return xstrndup(text, length);
-}
-
-/* "java.lang.String.hashCode", or NULL. Sets `*check` to hotspot_method_check() of the Symbols that it read.
- */
-static char *read_method_name(const struct reader *reader, uint64_t method, uint32_t *check)
+/* A freed nmethod keeps its compile id until it is overwritten, while its classes may be replaced at once. */
+static bool is_still_compiled(const struct jvm_reader *reader, const struct runtime_entry *entry)
 {
 	const struct hotspot_facts *facts = reader->facts;
-	struct target_memory *memory = reader->memory;
-	uint64_t const_method = target_memory_word(memory, method + facts->method_const_method);
-	uint64_t index =
-		target_memory_number(memory, const_method + facts->const_method_name_index, sizeof(uint16_t));
-	uint64_t pool = target_memory_word(memory, const_method + facts->const_method_pool);
-	uint64_t holder = target_memory_word(memory, pool + facts->pool_holder);
-	uint64_t class_symbol = target_memory_word(memory, holder + facts->class_name);
-	uint64_t name_symbol =
-		target_memory_word(memory, pool + facts->pool_entries + index * sizeof(uint64_t));
-	AUTO_FREE char *class = read_symbol(reader, class_symbol);
-	AUTO_FREE char *name = read_symbol(reader, name_symbol);
+	uint64_t block = entry->id - facts->block_blob;
 
-	*check = hotspot_method_check(facts, target_memory_word(memory, class_symbol),
-				      target_memory_word(memory, name_symbol));
-	if (reader->entry_check == hotspot_unread_method_check(class_symbol, name_symbol))
-		*check = reader->entry_check;
-	if (!class || !name)
-		return NULL;
-
-	/* A hidden class, such as a lambda's, has its address in its name. */
-	char *address = strstr(class, "+0x");
-
-	if (address)
-		*address = '\0';
-	for (char *slash = class; (slash = strchr(slash, '/'));)
-		*slash = '.';
-	return xasprintf("%s.%s", class, name);
+	target_memory_expire(reader->memory, block, facts->block_blob + facts->nmethod_size);
+	return jvm_number(reader, block + facts->block_used, 1) &&
+	       entry->check ==
+		       hotspot_compiled_check(
+			       jvm_word(reader, entry->id + facts->nmethod_method),
+			       jvm_number(reader, entry->id + facts->nmethod_compile_id, sizeof(uint32_t)));
 }
 
-static uint64_t fresh_number(const struct reader *reader, uint64_t runtime_addr, size_t size)
+static bool is_entry_of(const struct jvm_reader *reader, const struct runtime_entry *entry,
+			const struct java_method *method)
 {
-	target_memory_expire(reader->memory, runtime_addr, size);
-	return target_memory_number(reader->memory, runtime_addr, size);
+	return entry->check == hotspot_unread_method_check(method->class_symbol, method->name_symbol) ||
+	       entry->check == hotspot_method_check(reader->facts, jvm_word(reader, method->class_symbol),
+						    jvm_word(reader, method->name_symbol));
 }
 
-/* Each of these sets `*check` from the JVM's memory as it is after the name was read. */
-
-static char *read_compiled_name(const struct reader *reader, uint64_t nmethod, uint32_t *check)
+static bool describe_method(const struct jvm_reader *reader, const struct java_method *method,
+			    struct runtime_code *code)
 {
-	uint64_t method = target_memory_word(reader->memory, nmethod + reader->facts->nmethod_method);
-	char *name = read_method_name(reader, method, check);
-
-	*check = hotspot_compiled_check(
-		method, fresh_number(reader, nmethod + reader->facts->nmethod_compile_id, sizeof(uint32_t)));
-	return name;
+	code->lines = java_method_lines(reader, method, &code->lines_size);
+	code->first_line = java_line_at(reader->layout, code->lines, code->lines_size, 0);
+	return java_method_names(reader, method, &code->name, &code->file);
 }
 
-static char *read_stub_name(const struct reader *reader, uint64_t blob, uint32_t *check)
+static bool describe_compiled(const struct jvm_reader *reader, const struct runtime_entry *entry,
+			      struct runtime_code *code)
 {
-	uint64_t field = blob + reader->facts->blob_name;
-	uint64_t name_addr = target_memory_word(reader->memory, field);
+	struct java_method method =
+		java_method_locate(reader, jvm_word(reader, entry->id + reader->facts->nmethod_method));
+
+	return describe_method(reader, &method, code) && is_still_compiled(reader, entry);
+}
+
+static bool describe_interpreted(const struct jvm_reader *reader, const struct runtime_entry *entry,
+				 struct runtime_code *code)
+{
+	struct java_method method = java_method_locate(reader, entry->id);
+
+	if (!describe_method(reader, &method, code) || !is_entry_of(reader, entry, &method))
+		return false;
+
+	struct jvm_reader fresh = jvm_fresh(reader);
+	struct java_method again = java_method_locate(&fresh, entry->id);
+
+	return !memcmp(&again, &method, sizeof(method)) && is_entry_of(&fresh, entry, &again);
+}
+
+static bool describe_stub(const struct jvm_reader *reader, const struct runtime_entry *entry,
+			  struct runtime_code *code)
+{
+	struct jvm_reader fresh = jvm_fresh(reader);
+	uint64_t field = entry->id + reader->facts->blob_name;
+	uint64_t name_addr = jvm_word(reader, field);
 	char text[MAX_STUB_NAME_SIZE];
 
 	target_memory_string(reader->memory, name_addr, text, sizeof(text));
-	*check = hotspot_stub_check(name_addr);
-	return text[0] && fresh_number(reader, field, sizeof(uint64_t)) == name_addr ? xstrdup(text) : NULL;
+	code->name = xstrdup(text);
+	return text[0] && hotspot_stub_check(name_addr) == entry->check &&
+	       jvm_word(&fresh, field) == name_addr;
 }
 
-static char *name_of(const struct reader *reader, const struct runtime_entry *entry)
+bool hotspot_describe(const struct jvm_reader *reader, const struct runtime_entry *entry,
+		      struct runtime_code *code)
 {
 	static const char *const fixed_names[] = {
 		[HOTSPOT_CALL_STUB] = "call_stub",
 		[HOTSPOT_TRAMPOLINE] = "to_interp_stub",
 		[HOTSPOT_RETURNING] = "Interpreter",
 	};
+	enum hotspot_code kind = entry->code_kind;
 
-	if (entry->code_kind < ARRAY_LEN(fixed_names) && fixed_names[entry->code_kind])
-		return xstrdup(fixed_names[entry->code_kind]);
-
-	uint32_t check;
-	AUTO_FREE char *name = entry->code_kind == HOTSPOT_STUB ? read_stub_name(reader, entry->id, &check)
-			       : entry->code_kind == HOTSPOT_COMPILED
-				       ? read_compiled_name(reader, entry->id, &check)
-				       : read_method_name(reader, entry->id, &check);
-
-	return check == entry->check ? TAKE(name) : NULL;
+	*code = (struct runtime_code){ .is_compiled =
+					       kind != HOTSPOT_INTERPRETED && kind != HOTSPOT_RETURNING };
+	if (kind < ARRAY_LEN(fixed_names) && fixed_names[kind]) {
+		code->name = xstrdup(fixed_names[kind]);
+		return true;
+	}
+	if (kind == HOTSPOT_STUB       ? describe_stub(reader, entry, code)
+	    : kind == HOTSPOT_COMPILED ? describe_compiled(reader, entry, code)
+				       : describe_interpreted(reader, entry, code))
+		return true;
+	free(TAKE(code->name));
+	free(TAKE(code->file));
+	free(TAKE(code->lines));
+	return false;
 }
 
-bool hotspot_describe(const struct hotspot_facts *facts, const struct runtime_entry *entry,
-		      struct target_memory *memory, struct runtime_code *code)
+static bool add_inlined(const struct jvm_reader *reader, const struct java_scope *scope,
+			runtime_call_list *inlined)
 {
-	*code = (struct runtime_code){
-		.name = name_of(&(struct reader){ facts, memory, entry->check }, entry),
-		.is_compiled =
-			entry->code_kind != HOTSPOT_INTERPRETED && entry->code_kind != HOTSPOT_RETURNING,
-	};
-	return code->name;
+	struct java_method method = java_method_locate(reader, scope->method);
+	struct runtime_call call;
+	size_t size;
+
+	if (!java_method_names(reader, &method, &call.name, &call.file))
+		return false;
+
+	AUTO_FREE uint8_t *lines = java_method_lines(reader, &method, &size);
+
+	call.line = java_line_at(reader->layout, lines, size, scope->bytecode_index);
+	VEC_PUSH(inlined, call);
+	return true;
+}
+
+uint32_t hotspot_expand(const struct jvm_reader *reader, const struct runtime_entry *entry,
+			const struct runtime_code *code, runtime_call_list *inlined)
+{
+	if (entry->code_kind != HOTSPOT_COMPILED)
+		return java_line_at(reader->layout, code->lines, code->lines_size, entry->position);
+
+	struct java_scope scopes[MAX_SCOPES];
+	size_t count = java_scopes_read(reader, entry->id, entry->position, scopes);
+	size_t added = 0;
+
+	while (added + 1 < count && add_inlined(reader, &scopes[added], inlined))
+		added++;
+	if (added + 1 == count && is_still_compiled(reader, entry))
+		return java_line_at(reader->layout, code->lines, code->lines_size,
+				    scopes[added].bytecode_index);
+	for (; added; added--) {
+		inlined->len--;
+		free(inlined->items[inlined->len].name);
+		free(inlined->items[inlined->len].file);
+	}
+	/* Without this mark, the method would seem to call what its inlined methods call. */
+	VEC_PUSH(inlined, (struct runtime_call){ 0 });
+	return 0;
 }

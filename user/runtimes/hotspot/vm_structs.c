@@ -7,6 +7,7 @@
 
 #define MAX_ROWS 4096
 #define MAX_NAME_SIZE 64
+#define FLAG_PREFIX "-XX:"
 
 static const char *const export_names[VM_EXPORT_COUNT] = {
 	[VM_FIELDS] = "gHotSpotVMStructs",
@@ -119,6 +120,30 @@ uint64_t vm_structs_get(struct vm_structs *vm, const char *names)
 	}
 	vm->has_missed = true;
 	return 0;
+}
+
+uint64_t vm_structs_word(struct vm_structs *vm, struct target_memory *memory, uint64_t base,
+			 const char *names)
+{
+	return target_memory_word(memory, base + vm_structs_get(vm, names));
+}
+
+void vm_structs_read_flags(struct vm_structs *vm, struct target_memory *memory)
+{
+	uint64_t flag = vm_structs_word(vm, memory, 0, "JVMFlag::flags|Flag::flags");
+	uint64_t stride = vm_structs_get(vm, "JVMFlag|Flag");
+	uint64_t name_offset = vm_structs_get(vm, "JVMFlag::_name|Flag::_name");
+	char name[sizeof(FLAG_PREFIX) + MAX_NAME_SIZE] = FLAG_PREFIX;
+
+	for (size_t i = 0;
+	     flag && i < MAX_ROWS && read_name(memory, flag + name_offset, name + strlen(FLAG_PREFIX));
+	     i++, flag += stride)
+		add(vm, name, vm_structs_word(vm, memory, flag, "JVMFlag::_addr|Flag::_addr"));
+}
+
+bool vm_structs_flag(struct vm_structs *vm, struct target_memory *memory, const char *name)
+{
+	return vm_structs_has(vm, name) && target_memory_number(memory, vm_structs_get(vm, name), 1);
 }
 
 void vm_structs_free(struct vm_structs *vm)

@@ -44,4 +44,14 @@ bool vm_structs_has(const struct vm_structs *vm, const char *name);
  * "|" between them, the first that this version has counts. 0 if it has none.
  */
 uint64_t vm_structs_get(struct vm_structs *vm, const char *names);
+
+/* The word in such a field of the structure at `base`. For a static field, `base` is 0. */
+uint64_t vm_structs_word(struct vm_structs *vm, struct target_memory *memory, uint64_t base,
+			 const char *names);
+
+/* Adds the JVM's flags, as static fields with names like "-XX:UseZGC". */
+void vm_structs_read_flags(struct vm_structs *vm, struct target_memory *memory);
+
+/* Whether the JVM has this boolean flag, and it is on. */
+bool vm_structs_flag(struct vm_structs *vm, struct target_memory *memory, const char *name);
 void vm_structs_free(struct vm_structs *vm);
