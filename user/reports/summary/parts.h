@@ -33,6 +33,8 @@ const char *summary_weight_title(const struct summary *summary);
 /* Whether this is the wait of a thread that counts as never woken. */
 bool summary_is_idle(const struct summary *summary, const struct profile_total *total);
 
+/* One line that tells a runtime's own work, such as collecting garbage, from the application's. */
+void summary_activities(struct summary *summary);
 void summary_verdicts(struct summary *summary);
 
 /* These take at most `rows` rows below their heading. */

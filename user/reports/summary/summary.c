@@ -194,6 +194,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	add_up(&summary);
 	write_title(&summary);
 	write_breakdowns(&summary);
+	summary_activities(&summary);
 	summary_verdicts(&summary);
 	summary_containers(&summary, 6);
 	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
