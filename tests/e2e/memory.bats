@@ -81,13 +81,13 @@ teardown() {
 	assert_matches "$output" 'the minimum is 8M'
 }
 
-@test "ebprof's threads outrank busy ones, unless the user chose a priority, and no command inherits that" {
+@test "the threads that take samples outrank busy ones, unless the user chose a priority, and no command inherits that" {
 	[[ $(nice) == 0 && $(nice -n -20 nice 2>&1) == -20 ]] || skip "the priority cannot be raised from 0 here"
 	# shellcheck disable=SC2016
-	local show='echo "$(nice)" $(grep -hE "[(]ebprof(-drain|-track|-names)?[)]" /proc/$PPID/task/*/stat | cut -d " " -f 19 | sort -u)'
+	local show='echo "$(nice)" $(grep -hE "[(]ebprof(-drain|-track)?[)]" /proc/$PPID/task/*/stat | cut -d " " -f 19 | sort -u) $(grep -h "[(]ebprof-names" /proc/$PPID/task/*/stat | cut -d " " -f 19)'
 
 	run -0 --separate-stderr "$EBPROF" --repeat 2 -o out.folded -- sh -c "$show"
-	assert_equal "$output" $'0 -20\n0 -20'
+	assert_equal "$output" $'0 -20 0\n0 -20 0'
 	run -0 --separate-stderr nice -n 5 "$EBPROF" -o out.folded -- sh -c "$show"
-	assert_equal "$output" '5 5'
+	assert_equal "$output" '5 5 5'
 }

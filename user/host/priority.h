@@ -11,5 +11,8 @@
  * nothing and returns false without CAP_SYS_NICE, or if the user has chosen a priority with nice. */
 bool priority_raise(void);
 
-/* Undoes that for the calling thread, so that a command that it launches does not inherit the priority. */
+/* The same for every thread of the process, after priority_raise() has succeeded. */
+void priority_raise_all(void);
+
+/* Undoes that for the calling thread, so that what it starts next does not inherit the priority. */
 void priority_restore(void);

@@ -37,6 +37,21 @@ struct recorder {
 	_Atomic bool target_has_gone;
 };
 
+/* Tables and names can take seconds of CPU time, and can wait. They must not stop the target that is
+ * measured. */
+static struct error *start_background_threads(struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+
+	if (recorder->has_raised_priority)
+		priority_restore();
+	TRY(tables_open(recorder->capture, plan->host, recorder->settings.table_budget, &recorder->tables));
+	TRY(symbol_thread_start(plan, recorder->capture, &recorder->symbol_thread));
+	if (recorder->has_raised_priority)
+		priority_raise();
+	return NULL;
+}
+
 static struct error *prepare(struct recorder *recorder)
 {
 	struct record_settings *settings = &recorder->settings;
@@ -58,8 +73,7 @@ static struct error *prepare(struct recorder *recorder)
 		VEC_PUSH(&plan->warnings, warning);
 	drain_init(&recorder->drain, plan, recorder->capture);
 	target_mark(plan, recorder->capture);
-	TRY(tables_open(recorder->capture, plan->host, settings->table_budget, &recorder->tables));
-	return symbol_thread_start(plan, recorder->capture, &recorder->symbol_thread);
+	return start_background_threads(recorder);
 }
 
 struct error *recorder_open(const struct record_settings *settings, struct recorder **recorder)
@@ -106,6 +120,8 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
 		return;
 	stats->bpf_bytes = recorder->capture->memory_bytes(recorder->capture);
 	stats->queued_ns = queue_meter_advance(&recorder->queue_meter);
+	if (batch->is_last && recorder->has_raised_priority)
+		priority_raise_all();
 	if (batch->is_last) {
 		stats->target_cpu_ns = recorder->drain.target_cpu_ns;
 		stats->has_target_cpu = recorder->drain.has_target_cpu;
