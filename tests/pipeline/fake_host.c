@@ -422,6 +422,13 @@ struct fake_mapping fake_host_map(struct fake_host *fake, struct fake_process *p
 	return *mapping;
 }
 
+void fake_host_move_mapping(struct fake_host *fake, struct fake_process *process, const char *name)
+{
+	pthread_mutex_lock(&fake->lock);
+	fake_process_mapping(process, name)->start -= MAX_PAGE_BYTES;
+	pthread_mutex_unlock(&fake->lock);
+}
+
 void fake_host_set_stack(struct fake_host *fake, struct fake_process *process, const struct buffer *stack)
 {
 	/* Memory is readable in whole pages. */

@@ -90,6 +90,9 @@ void fake_host_exit(struct fake_host *fake, struct fake_process *process);
 /* Maps the code of the file `name`: in place of the file `replaced`, or at a new address if that is NULL. */
 struct fake_mapping fake_host_map(struct fake_host *fake, struct fake_process *process, const char *name,
 				  const char *replaced);
+
+/* From now on, /proc shows the file `name` in a range that starts lower. */
+void fake_host_move_mapping(struct fake_host *fake, struct fake_process *process, const char *name);
 void fake_host_set_stack(struct fake_host *fake, struct fake_process *process, const struct buffer *stack);
 
 /* The mapping of the file `name`, which must exist. */

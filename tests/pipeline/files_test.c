@@ -85,6 +85,16 @@ static void a_new_library_is_not_proven_by_a_later_mapping_of_its_inode(void **s
 	assert_stacks(recording, "app;root 1\napp;[incomplete];libz:? 1\n");
 }
 
+static void nor_by_a_dlopen_that_has_yet_to_map_the_code(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *app = sample_library(recording, -(int64_t)NS_PER_MS);
+
+	fake_host_move_mapping(recording->host, app, "libz");
+	recording_finish(recording);
+	assert_stacks(recording, "app;root 1\napp;[incomplete];libz:? 1\n");
+}
+
 static void a_mapped_library_that_changed_after_a_sample_names_only_later_ones(void **state)
 {
 	struct recording *recording = *state;
@@ -205,6 +215,7 @@ int main(void)
 		RECORDING_TEST(a_new_program_that_still_runs_is_named),
 		RECORDING_TEST(a_new_library_that_is_still_mapped_is_named),
 		RECORDING_TEST(a_new_library_is_not_proven_by_a_later_mapping_of_its_inode),
+		RECORDING_TEST(nor_by_a_dlopen_that_has_yet_to_map_the_code),
 		RECORDING_TEST(a_mapped_library_that_changed_after_a_sample_names_only_later_ones),
 		RECORDING_TEST(a_stall_passes),
 		RECORDING_TEST(a_lack_of_descriptors_passes),

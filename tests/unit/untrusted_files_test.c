@@ -256,7 +256,7 @@ static void whole_seconds_leave_more_doubt_than_fractions(void **state)
 
 	(void)state;
 	assert_int_equal(clock_getres(CLOCK_REALTIME_COARSE, &tick), 0);
-	assert_in_range(file_stamp_latest_ns(second_ns + 1) - second_ns, 2 * tick.tv_nsec, 50 * NS_PER_MS);
+	assert_in_range(file_stamp_latest_ns(second_ns + 1) - second_ns, 7 * tick.tv_nsec, 100 * NS_PER_MS);
 	assert_true(file_stamp_latest_ns(second_ns) - second_ns > 2 * NS_PER_SECOND);
 }
 

@@ -17,8 +17,11 @@
 #define FUSE_SUPER_MAGIC 0x65735546
 #endif
 
-/* The coarse clock is up to two timer ticks behind, and a tick can be late. */
-#define STAMP_LAG_TICKS 3
+/*
+ * The coarse clock is up to two timer ticks behind. If a hypervisor stops the CPU that advances it, another
+ * CPU steps in after five more.
+ */
+#define STAMP_LAG_TICKS 8
 /* The unit of FAT's timestamps. Other file systems without fractions count whole seconds. */
 #define WHOLE_SECONDS_LAG_NS (2 * NS_PER_SECOND)
 

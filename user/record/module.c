@@ -118,7 +118,7 @@ struct symbol_note module_problem(const struct module *module)
 		[FILE_NONE] = { "is code that the kernel supplies, and has no file", NULL },
 		[FILE_DAMAGED] = { "is not a valid ELF file", "check whether it was truncated" },
 		[FILE_CHANGED] = { "was written just before or after it ran, so its names may be another version's",
-				   "leave it unchanged from 50 ms before it runs until a second after" },
+				   "leave it unchanged from 100 ms before it runs until a second after" },
 		[FILE_READ_ERROR] = { "could not be read: input/output error",
 				      "check its disk or its mount" },
 		[FILE_NO_DESCRIPTORS] = { "could not be opened: ebprof ran out of file descriptors",

@@ -179,8 +179,11 @@ static bool is_still_mapped(struct processes *processes, const struct process *p
 			    const struct mapped_file *file, const struct opened_file *opened)
 {
 	const struct host *host = processes->host;
-	struct mapping_probe probe = { process->pid, process->sampled_tid ?: process->pid, opened->start,
-				       opened->end, true };
+	/* Another range of a library may be the first of its next dlopen, which no event has announced yet.
+	 */
+	struct mapping_probe probe = { process->pid, process->sampled_tid ?: process->pid,
+				       file->is_program ? opened->start : file->start,
+				       file->is_program ? opened->end : file->end, true };
 
 	host->probe_mappings(host, &(struct mapping_probe *){ &probe }, 1);
 
