@@ -140,13 +140,15 @@ static bool is_overruled(const struct oracle *oracle, const struct fde *fde)
 	return false;
 }
 
-/* The likes of longjmp and swapcontext, and a fiber's exit with the function before it. */
+/* The likes of longjmp, swapcontext and clone, and a fiber's exit with the function before it. */
 static bool switches_stack(const struct oracle *oracle, const struct fde *fde)
 {
 	for (uint64_t at = fde->start - 1; at < fde->start + MIN(fde->size, 1024); at++) {
-		enum unwind_kind kind = table_find(&oracle->table, at)->kind;
+		const struct unwind_rule *rule = table_find(&oracle->table, at);
+		bool is_own = at >= fde->start;
 
-		if (kind == UNWIND_FIBER_EXIT || (kind == UNWIND_JUMP && at >= fde->start))
+		if (rule->kind == UNWIND_FIBER_EXIT ||
+		    (is_own && (rule->kind == UNWIND_JUMP || (rule->flags & RULE_AFTER_CLONE))))
 			return true;
 	}
 	return false;

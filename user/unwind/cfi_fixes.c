@@ -208,9 +208,15 @@ static void fix_clone(struct function *function)
 	bool starts_thread = false;
 
 	code_analyse(&input, &inferred);
-	for (uint32_t at = 0; decode_at(function, at, &instruction); at += instruction.size)
-		starts_thread |= instruction.flow == FLOW_CALL && !instruction.has_target &&
-				 table_find(&inferred.table, range.start + at)->kind == UNWIND_ROOT;
+	for (uint32_t at = 0; decode_at(function, at, &instruction); at += instruction.size) {
+		const struct unwind_rule *rule = table_find(&inferred.table, range.start + at);
+
+		if (instruction.flow == FLOW_CALL && !instruction.has_target)
+			starts_thread |= rule->kind == UNWIND_ROOT;
+		/* glibc on arm64 has the child's side in the next function. */
+		else if (instruction.flow == FLOW_BRANCH_IF_ZERO && at + instruction.target >= function->size)
+			starts_thread |= (rule->flags & RULE_AFTER_CLONE) != 0;
+	}
 	for (uint32_t at = 0; starts_thread && at < function->size; at++) {
 		const struct unwind_rule *rule = table_find(&inferred.table, range.start + at);
 

@@ -100,10 +100,18 @@ static void add_step_rows(const struct machine *machine, const struct go_table *
 {
 	struct go_steps steps = go_table_sp_steps(table, function);
 	uint64_t described = function->start;
+	int32_t frame_size = 0;
 
 	while (described < function->end && rows->len < MAX_FUNCTION_ROWS && go_steps_next(&steps)) {
 		struct unwind_rule rule = rule_at_depth(machine, steps.value, role);
 
+		/* Assembly on arm64 may lower the stack pointer again, below the link register that its
+		 * prologue saved. */
+		frame_size = frame_size ?: steps.value;
+		if (rule.return_place == PLACE_AT_SP && frame_size > 0 && steps.value > frame_size) {
+			rule.return_offset += steps.value - frame_size;
+			rule.fp_offset += steps.value - frame_size;
+		}
 		rows_add(rows, steps.start, &rule);
 		described = steps.end;
 	}
