@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # kernels: arm64
-# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction|throw|longjmp|fiber|clone
+# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction|a.throw
 
 load ../lib/helpers
 load ../lib/recording

@@ -14,6 +14,7 @@ struct oracle {
 	uint64_t rows;
 	uint64_t overruled_functions;
 	uint64_t switching_functions;
+	uint64_t fiber_exits;
 };
 
 struct place {
@@ -156,6 +157,7 @@ static bool switches_stack(const struct oracle *oracle, const struct fde *fde)
 
 static void check_function(struct oracle *oracle, const struct fde *fde)
 {
+	oracle->fiber_exits += table_find(&oracle->table, fde->start - 1)->kind == UNWIND_FIBER_EXIT;
 	if (is_overruled(oracle, fde))
 		oracle->overruled_functions++;
 	else if (switches_stack(oracle, fde))
@@ -187,6 +189,7 @@ static void check_against_libdw(const char *pattern)
 		      oracle.switching_functions, oracle.overruled_functions);
 	assert_in_range(oracle.overruled_functions, 0, 8);
 	assert_true(oracle.rows > 10000);
+	assert_int_equal(oracle.fiber_exits, strstr(pattern, "libc.so") != NULL);
 	assert_in_range(oracle.switching_functions, 0, 8);
 	dwarf_cfi_end(oracle.cfi);
 	elf_end(elf);

@@ -22,7 +22,10 @@ static volatile unsigned long sink;
 
 static int has_time_left(void)
 {
-	return clock() < milliseconds * (CLOCKS_PER_SEC / 1000);
+	static long end_us;
+
+	end_us = end_us ?: thread_cpu_us() + milliseconds * 1000;
+	return thread_cpu_us() < end_us;
 }
 
 FRAME void work(void)

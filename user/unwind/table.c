@@ -128,15 +128,18 @@ const struct unwind_rule *table_find(const struct buffer *table, uint64_t elf_ad
 	return &view.rules[view.rows[after - 1] & RULE_MASK];
 }
 
-void table_writer_add_table(struct table_writer *writer, const struct buffer *table)
+void table_writer_add_table(struct table_writer *writer, const struct buffer *table, uint64_t last_addr)
 {
 	struct table_view view = view_of(table);
 
 	for (uint64_t page = 0; page < view.header->page_count; page++) {
 		uint64_t page_addr = view.header->first_elf_addr + (page << TABLE_PAGE_BITS);
 
-		for (uint32_t i = view.index[page]; i < view.index[page + 1]; i++)
-			table_writer_add(writer, page_addr + (view.rows[i] >> TABLE_RULE_BITS),
-					 &view.rules[view.rows[i] & RULE_MASK]);
+		for (uint32_t i = view.index[page]; i < view.index[page + 1]; i++) {
+			uint64_t elf_addr = page_addr + (view.rows[i] >> TABLE_RULE_BITS);
+
+			if (elf_addr <= last_addr)
+				table_writer_add(writer, elf_addr, &view.rules[view.rows[i] & RULE_MASK]);
+		}
 	}
 }

@@ -28,5 +28,5 @@ void table_writer_finish(struct table_writer *writer, struct buffer *table);
 /* The rule at an address, in a block that table_writer_finish made. */
 const struct unwind_rule *table_find(const struct buffer *table, uint64_t elf_addr);
 
-/* Adds all the rows of such a block. */
-void table_writer_add_table(struct table_writer *writer, const struct buffer *table);
+/* Adds the rows of such a block that start at or before `last_addr`. */
+void table_writer_add_table(struct table_writer *writer, const struct buffer *table, uint64_t last_addr);

@@ -203,8 +203,6 @@ static bool takes_byte_before(const struct unwinder *unwinder, const struct span
 
 	if (!span || span == first || span == first + unwinder->spans.all.len || !needs_check(unwinder, span))
 		return false;
-	if (span[-1].source == SPAN_CODE && span[-1].offset + span[-1].size == span->offset)
-		return false;
 	return cfi_is_fiber_exit(&reader->code, span_range(&unwinder->spans, span));
 }
 
@@ -262,14 +260,15 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 	return is_found;
 }
 
-static bool write_code_span(struct unwinder *unwinder, struct address_range range, uint64_t *code_left,
-			    struct table_writer *writer)
+/* Writes no row after `end`. */
+static bool write_code_span(struct unwinder *unwinder, struct address_range range, uint64_t end,
+			    uint64_t *code_left, struct table_writer *writer)
 {
 	bool is_whole = true;
 
 	if (range.end - range.start > *code_left) {
 		table_writer_add(writer, range.start, &(struct unwind_rule){ .kind = UNWIND_DEFERRED });
-		table_writer_add(writer, range.end, &(struct unwind_rule){ 0 });
+		table_writer_add(writer, end, &(struct unwind_rule){ 0 });
 		return true;
 	}
 	*code_left -= range.end - range.start;
@@ -278,7 +277,7 @@ static bool write_code_span(struct unwinder *unwinder, struct address_range rang
 		const struct code_rules *rules = code_cache_get(unwinder->code, range, at);
 
 		if (rules)
-			table_writer_add_table(writer, &rules->table);
+			table_writer_add_table(writer, &rules->table, end);
 		is_whole &= rules != NULL;
 	}
 	return is_whole;
@@ -303,18 +302,17 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 	     i++) {
 		const struct span *span = &unwinder->spans.all.items[i];
 		struct address_range range = span_range(&unwinder->spans, span);
-
-		if (span->source == SPAN_CODE)
-			is_whole &= write_code_span(unwinder, range, &code_left, &writer);
-		else
-			is_whole &= read_rows(unwinder, span, &reader);
-
 		bool precedes_fiber_exit = takes_byte_before(unwinder, span + 1, &reader);
 		uint64_t exit_addr =
 			precedes_fiber_exit ? span_range(&unwinder->spans, span + 1).start - 1 : UINT64_MAX;
 
-		if (span->source != SPAN_CODE)
+		if (span->source == SPAN_CODE) {
+			is_whole &= write_code_span(unwinder, range, MIN(range.end, exit_addr), &code_left,
+						    &writer);
+		} else {
+			is_whole &= read_rows(unwinder, span, &reader);
 			write_rows(&reader.rows, MIN(range.end, exit_addr), &writer);
+		}
 		if (precedes_fiber_exit)
 			table_writer_add(&writer, exit_addr,
 					 &(struct unwind_rule){ .kind = UNWIND_FIBER_EXIT });

@@ -1,5 +1,7 @@
 #include "unwind/infer/stack_switch.h"
 
+#include "base/cursor.h"
+
 #define MAX_FIBER_ENTRY_SIZE 64
 #define X86_64_CALL_OPCODE 0xe8
 #define X86_64_CALL_SIZE 5
@@ -74,13 +76,30 @@ static bool has_bytes(const uint8_t *bytes, size_t size, size_t offset, const ch
 
 #define HAS_BYTES(offset, text) has_bytes(bytes, size, offset, text, sizeof(text) - 1)
 
+static uint32_t word_at(const uint8_t *bytes, size_t size, size_t offset)
+{
+	struct cursor cursor = cursor_over(bytes + MIN(offset, size), size - MIN(offset, size));
+
+	return cursor_u32(&cursor);
+}
+
+static bool is_arm64_fiber_exit(const uint8_t *bytes, size_t size, size_t offset)
+{
+	uint32_t word = word_at(bytes, size, offset), before = word_at(bytes, size, offset - 4);
+	size_t first = offset + (word == 0xd503201f || word == 0xd503245f ? 4 : 0); /* nop, or bti c */
+
+	/* Boost: adr x1, exit; str; ret; exit: mov x0, #0 */
+	if (word == 0xd2800000)
+		return before == 0xd65f03c0 && word_at(bytes, size, offset - 12) == 0x10000061;
+	/* glibc: mov x0, x19; cbnz x0, setcontext. A bl just before it would return to the same address. */
+	return word_at(bytes, size, first) == 0xaa1303e0 &&
+	       (word_at(bytes, size, first + 4) & 0xff00001f) == 0xb5000000 && before >> 26 != 0x25;
+}
+
 bool is_fiber_exit(const struct machine *machine, const uint8_t *bytes, size_t size, size_t offset)
 {
-	/* Boost: adr x1, exit; str; ret; exit: mov x0, #0. glibc's has call-frame information that says so.
-	 */
 	if (machine->is_arm64)
-		return HAS_BYTES(offset, "\0\0\x80\xd2") && HAS_BYTES(offset - 4, "\xc0\x03\x5f\xd6") &&
-		       HAS_BYTES(offset - 12, "\x61\0\0\x10");
+		return is_arm64_fiber_exit(bytes, size, offset);
 
 	size_t first = offset + (HAS_BYTES(offset, "\xf3\x0f\x1e\xfa") ? 4 : 0); /* endbr64 */
 
