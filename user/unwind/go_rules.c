@@ -14,6 +14,7 @@ enum role {
 	ROLE_SIGRETURN,
 	ROLE_INJECTED, /* a signal handler makes it look as if the interrupted code had called this */
 	ROLE_SWITCHES,
+	ROLE_CALLED_BY_C, /* it makes a frame by hand, which on arm64 does not have the layout of Go's */
 	ROLE_LEAVES_GOROUTINE,
 	ROLE_CALLS_C, /* and leaves it too */
 };
@@ -43,8 +44,7 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.debugCallV2", ROLE_INJECTED },
 		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
 		{ "runtime.asmcgocall", ROLE_CALLS_C },
-		/* It makes a frame by hand, which on arm64 does not have the layout of Go's. */
-		{ "crosscall2", ROLE_SWITCHES },
+		{ "crosscall2", ROLE_CALLED_BY_C },
 		/* Go 1.16 has no flag to say so. */
 		{ "runtime.nanotime1", ROLE_SWITCHES },
 		{ "runtime.walltime1", ROLE_SWITCHES },
@@ -247,6 +247,8 @@ bool go_rows(const struct machine *machine, struct object *object, const struct 
 {
 	enum role role = role_of(function);
 
+	if (role == ROLE_CALLED_BY_C)
+		role = machine->is_arm64 ? ROLE_SWITCHES : ROLE_PLAIN;
 	if (role == ROLE_SWITCHES || role == ROLE_LEAVES_GOROUTINE || role == ROLE_CALLS_C)
 		return add_switching_rows(machine, object, table, function, role, rows);
 	if (role == ROLE_ROOT || role == ROLE_SIGRETURN)
