@@ -38,7 +38,7 @@ static void add_candidate(void *context, const struct symbol_alias *alias)
 				    .is_static = alias->is_static };
 }
 
-/* "malloc" and "__libc_malloc". */
+/* "fopen" and "_IO_new_fopen". */
 static bool is_internal_name_of(const char *internal, const char *name)
 {
 	name += strspn(name, "_");
@@ -54,9 +54,8 @@ static bool may_be_two_functions(const struct candidates *candidates, const stru
 		return false;
 	if (a->is_mangled && b->is_mangled)
 		return true;
-	/* The C library gives one function several reserved names, such as __memcpy_sse2 and __memmove_sse2.
-	 */
-	if (text_starts_with(a->name, "__") && text_starts_with(b->name, "__"))
+	/* Libraries give their functions reserved names too, such as __memcpy_sse2. */
+	if (text_starts_with(a->name, "__") || text_starts_with(b->name, "__"))
 		return false;
 	return !is_internal_name_of(a->name, b->name) && !is_internal_name_of(b->name, a->name) &&
 	       (candidates->folding->symbols->has_folding_linker || a->is_static || b->is_static);

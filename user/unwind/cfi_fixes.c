@@ -164,6 +164,10 @@ static void fix_context_switches(struct function *function, const struct unwind_
 	for (uint32_t at = 0, block = 0; decode_at(function, at, &instruction); at += instruction.size) {
 		if (instruction.flow > FLOW_PADDING)
 			block = at + instruction.size;
+		/* On arm64, swapcontext first puts an address of its own in the link register. */
+		if (machine->is_arm64 && instruction.clobbered >> machine->return_register & 1 &&
+		    rows->len == 1)
+			mark_jump(function, at + instruction.size);
 		if (!loads_stack_pointer(machine, &instruction))
 			continue;
 
