@@ -16,6 +16,22 @@
 #define FINGERPRINT_PIECES 16
 #define FINGERPRINT_PIECE_SIZE 4096
 #define HASH_BUFFER_SIZE (64u << 10)
+/* A user's FUSE server could answer each read just in time, so its delays add up. */
+#define PROXY_NS_PER_READ (10 * NS_PER_MS)
+#define PROXY_NS_PER_BYTE 200
+#define MAX_PROXY_DEBT_NS (4 * NS_PER_SECOND)
+
+static ssize_t read_by_proxy(struct object_file *file, uint64_t offset, void *bytes, size_t size)
+{
+	pthread_mutex_lock(&file->proxy_lock);
+
+	uint64_t due_ns = monotonic_ns() + PROXY_NS_PER_READ + size * PROXY_NS_PER_BYTE - file->proxy_debt_ns;
+	ssize_t got = file_proxy_pread(file->fd, bytes, size, offset, due_ns + MAX_PROXY_DEBT_NS);
+
+	file->proxy_debt_ns = MAX(monotonic_ns(), due_ns) - due_ns;
+	pthread_mutex_unlock(&file->proxy_lock);
+	return got;
+}
 
 /* The static functions that return an int return 0 or a fault. Their callers hold the lock. */
 
@@ -27,9 +43,7 @@ static int read_unchecked(struct object_file *file, uint64_t offset, void *bytes
 	if (memory) {
 		memcpy(bytes, memory + offset, size);
 	} else if (file->is_proxied) {
-		pthread_mutex_lock(&file->proxy_lock);
-		got = file_proxy_pread(file->fd, bytes, size, offset);
-		pthread_mutex_unlock(&file->proxy_lock);
+		got = read_by_proxy(file, offset, bytes, size);
 	} else {
 		got = deadline_pread(file->fd, bytes, size, offset);
 	}
@@ -63,7 +77,11 @@ static int read_status(struct object_file *file, struct file_status *status)
 	if (!file->is_proxied)
 		return file_status_read_cached(file->fd, status);
 	pthread_mutex_lock(&file->proxy_lock);
+
+	uint64_t before_ns = monotonic_ns();
 	int fault = file_proxy_status(file->fd, status);
+
+	file->proxy_debt_ns += monotonic_ns() - before_ns;
 
 	pthread_mutex_unlock(&file->proxy_lock);
 	return fault;
@@ -225,6 +243,7 @@ void object_file_adopt(struct object_file *file, struct object_file *reopened)
 		file->fd = take_fd(&reopened->fd);
 		file->copy = TAKE(reopened->copy);
 		file->is_proxied = reopened->is_proxied;
+		file->proxy_debt_ns = reopened->proxy_debt_ns;
 		file->modified_ns = reopened->modified_ns;
 		file->trusted_changed_ns = reopened->trusted_changed_ns;
 		file->fault = 0;

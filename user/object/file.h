@@ -24,6 +24,7 @@ struct object_file {
 	int fd;
 	bool is_proxied;
 	pthread_mutex_t proxy_lock;
+	uint64_t proxy_debt_ns; /* by how much its answers have been slower than a working server's */
 	uint64_t modified_ns;
 	_Atomic uint64_t
 		trusted_changed_ns; /* a ctime that proves that the bytes are the same; 0 if none does */

@@ -207,13 +207,13 @@ int file_proxy_open(int root_fd, const char *path, uid_t owner, gid_t group, str
 	return failure ? -failure : take_fd(&socket_fd);
 }
 
-ssize_t file_proxy_pread(int socket_fd, void *bytes, size_t size, uint64_t offset)
+ssize_t file_proxy_pread(int socket_fd, void *bytes, size_t size, uint64_t offset, uint64_t until_ns)
 {
 	size_t done = 0;
 
 	while (done < size) {
 		struct request request = { offset + done, MIN(size - done, MAX_PIECE) };
-		ssize_t got = send_request(socket_fd, request)
+		ssize_t got = monotonic_ns() < until_ns && send_request(socket_fd, request)
 				      ? receive_reply(socket_fd, (uint8_t *)bytes + done, request.size)
 				      : -ETIMEDOUT;
 

@@ -24,8 +24,8 @@ int file_proxy_main(int argc, char **argv);
  */
 int file_proxy_open(int root_fd, const char *path, uid_t owner, gid_t group, struct file_status *status);
 
-/* As deadline_pread(). After a stall, every call fails. */
-ssize_t file_proxy_pread(int socket_fd, void *bytes, size_t size, uint64_t offset);
+/* As deadline_pread(). After a stall, every call fails. It asks for no more bytes after `until_ns`. */
+ssize_t file_proxy_pread(int socket_fd, void *bytes, size_t size, uint64_t offset, uint64_t until_ns);
 
 /* Returns 0 or an errno. */
 int file_proxy_status(int socket_fd, struct file_status *status);

@@ -144,9 +144,9 @@ struct object *debug_sources_separate(struct debug_sources *sources, bool may_as
 	if (!may_ask_server) {
 		collect_checksum(sources, monotonic_ns() + LAST_CHECKSUM_WAIT_NS);
 	} else if (!sources->separate && !sources->checksum && server && !sources->has_asked_server) {
-		sources->has_asked_server = true;
 		sources->download = debuginfod_start(server, object_facts(sources->object)->build_id,
 						     sources->search.path);
+		sources->has_asked_server = sources->download;
 	}
 	return sources->separate;
 }

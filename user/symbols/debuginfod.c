@@ -17,6 +17,7 @@
 #define LIBRARY_HINT "install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf)"
 #endif
 /* The callback normally ends a late fetch, but some versions never call it while a server is silent. */
+#define MAX_WAITING_FETCHES 64 /* each has a thread */
 #define GRACE_NS (1500 * NS_PER_MS)
 
 struct debuginfod_client;
@@ -185,7 +186,7 @@ void debuginfod_close(struct debuginfod *client)
 
 struct background *debuginfod_start(struct debuginfod *client, const char *build_id, const char *path)
 {
-	if (!*build_id || client->has_given_up)
+	if (!*build_id || client->has_given_up || client->references > MAX_WAITING_FETCHES)
 		return NULL;
 	return background_start(run_fetch, fetch_free, fetch_new(client, build_id, path));
 }

@@ -125,6 +125,8 @@ struct process *processes_map(struct processes *processes, uint32_t pid, const s
 
 	if (!processes->is_looking_ahead)
 		known_mappings_make_room(process, time_ns);
+	else
+		VEC_PUSH(&processes->changed_pids, pid);
 	known_mappings_add(process, *report, time_ns);
 	if (!had_dead && process->space.dead.len)
 		VEC_PUSH(&processes->changed_pids, pid);
@@ -193,6 +195,10 @@ static struct process *add_successor(struct processes *processes, struct process
 
 struct process *processes_of_record(struct processes *processes, const struct sample_record *record)
 {
+	/* A scan sees the present, which may be ahead of the events and of their gaps. */
+	if (record->time_ns > processes->horizon_ns && (record->flags & RECORD_SCANNED))
+		processes_confirm(processes, latest_or_new(processes, record->pid));
+
 	struct process *process = at_time(latest_or_new(processes, record->pid), record->time_ns);
 
 	if (process->began_ns > record->time_ns)
@@ -385,6 +391,7 @@ static bool clean_up(struct processes *processes, uint32_t pid, uint64_t before_
 		return false;
 	}
 	address_space_forget(&process->space, before_ns);
+	known_mappings_make_room(process, processes->horizon_ns);
 	for (struct process *later = process; later->earlier; later = later->earlier) {
 		if (later->earlier->ended_ns < before_ns) {
 			free_from(processes, TAKE(later->earlier));

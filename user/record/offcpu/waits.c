@@ -17,9 +17,10 @@
 
 struct open_wait {
 	struct timed_wait timed;
-	struct buffer unread; /* what a scan found, until the stack is read */
-	uint64_t gone_ns;     /* when its thread was seen to have left it; 0 until then */
-	bool is_over;         /* it gets no more time, unless its end arrives */
+	struct buffer unread;         /* what a scan found, until the stack is read */
+	VEC(struct module *) modules; /* of its stack, which must outlast a loss of their mappings */
+	uint64_t gone_ns;             /* when its thread was seen to have left it; 0 until then */
+	bool is_over;                 /* it gets no more time, unless its end arrives */
 };
 
 static uint64_t key_of(const struct wait_facts *wait)
@@ -44,6 +45,9 @@ static struct open_wait *open_wait(struct waits *waits, const struct sample_reco
 
 static void free_wait(struct open_wait *wait)
 {
+	VEC_EACH(module, &wait->modules)
+		(*module)->use.users--;
+	VEC_FREE(&wait->modules);
 	buffer_free(&wait->unread);
 	free(wait->timed.command_line);
 	free(wait);
@@ -55,6 +59,18 @@ static void close_wait(struct waits *waits, struct open_wait *wait)
 	free_wait(wait);
 }
 
+static void hold_modules(struct open_wait *wait, const struct window *window)
+{
+	for (node_id node = wait->timed.stack; node; node = window->nodes.items[node].parent) {
+		struct module *module = window_place(window, window->nodes.items[node].location).module;
+
+		if (module->kind != MODULE_FILE || (wait->modules.len && VEC_LAST(&wait->modules) == module))
+			continue;
+		module->use.users++;
+		VEC_PUSH(&wait->modules, module);
+	}
+}
+
 static void add_stack(struct waits *waits, struct open_wait *wait, const struct sample *sample,
 		      const struct unwind_state *asleep)
 {
@@ -63,6 +79,7 @@ static void add_stack(struct waits *waits, struct open_wait *wait, const struct 
 	wait->timed.command_line = process->command_line ? xstrdup(process->command_line) : NULL;
 	wait->timed.stack = stacks_add(waits->time.stacks, process, sample, asleep);
 	wait->timed.has_stack = true;
+	hold_modules(wait, waits->time.stacks->window);
 }
 
 /* Steps over one entry of a scan. */

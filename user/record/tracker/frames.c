@@ -207,6 +207,15 @@ static bool was_left_wrongly(struct frames *frames, struct process *process,
 	return owner && !owner->file->runtime->keeps_frame_pointer(owner, place->addr);
 }
 
+/* If the mapping was forgotten, its table may have been freed while an old list still named it. */
+static bool has_newer_table(const struct place *place, const struct sample_record *record)
+{
+	const struct module *module = place->module;
+
+	return module->unwinder &&
+	       (module->table.state != TABLE_READY || module->use.requested_ns > record->list_time_ns);
+}
+
 static enum walk_stop place_walked_frames(struct frames *frames, struct process *process,
 					  const struct sample *sample)
 {
@@ -228,7 +237,8 @@ static enum walk_stop place_walked_frames(struct frames *frames, struct process 
 		/* BPF left this frame by the rules of what was there before. */
 		if (was_listed && process->lost_ns > record->list_time_ns && !mapping_is_permanent(mapping))
 			stop = STOP_EVENTS_LOST;
-		else if (was_listed && MAX(mapping->displaced_ns, mapping->born_ns) > record->list_time_ns)
+		else if (was_listed && (MAX(mapping->displaced_ns, mapping->born_ns) > record->list_time_ns ||
+					has_newer_table(place, record)))
 			stop = STOP_REPLACED;
 		else if ((was_listed || by_frame_pointer) && was_left_wrongly(frames, process, record, place))
 			stop = STOP_NO_FRAME_POINTER;

@@ -130,13 +130,14 @@ static struct module *open_file(struct module_cache *modules, struct process *pr
 {
 	enum file_problem problem = file_backoff_check(&modules->backoff, file);
 	struct module *module = NULL;
-	struct opened_file opened;
+	struct opened_file opened = { 0 };
 
 	if (problem)
 		return module_cache_unreadable(modules, file->path, problem);
 	problem = open_mapped(modules, process, file, &opened)
 			  ?: identify(modules, process, file, &opened, &module);
-	if (problem == FILE_NO_DESCRIPTORS)
+	/* One user's many FUSE files must not close those of others. */
+	if (problem == FILE_NO_DESCRIPTORS && !opened.status.is_proxied)
 		make_room(modules);
 	if (!problem || file_problem_may_pass(problem))
 		file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
