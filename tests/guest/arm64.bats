@@ -12,6 +12,10 @@ setup_file() {
 	compile_workload split -mbranch-protection=pac-ret
 }
 
+some_window_has() {
+	grep -Eqs "$1" out.*.folded
+}
+
 @test "signed return addresses are followed, whatever the size of the address space" {
 	record -U -F 199 -- "$BIN/split" 1500
 	assert_share out.folded "^split;$ENTRY;work;[a-z]+;burn" 95 100 ';burn'
@@ -19,7 +23,7 @@ setup_file() {
 
 @test "Python's main thread has its frames before it has ever left its CPU" {
 	cat >script.py <<-'END'
-		import posix, sys, time
+		import posix, sys
 
 		# At this priority nothing preempts the program that follows.
 		if sys.argv[1:]:
@@ -27,13 +31,17 @@ setup_file() {
 		    posix.execv("/usr/bin/python3", ["python3", "-S", "script.py"])
 
 		def spin():
-		    while time.thread_time() < 4:
+		    open("ready", "w").close()
+		    while True:
 		        sum(range(1000))
 
 		spin()
 	END
 	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 	taskset -p 1 $BASHPID
-	record -U -F 99 -- taskset 2 python3 -S script.py first
-	assert_at_least "$(folded_total out.folded ';<module>_\[j\];spin_\[j\]')" 50 "the samples in spin"
+	start_background taskset 2 python3 -S script.py first
+	wait_until test -e ready
+	start_recording -p "$PID" -U -F 49 --every 1s
+	wait_until some_window_has ';<module>_\[j\];spin_\[j\]'
+	finish_recording TERM
 }

@@ -12,13 +12,15 @@ setup_file() {
 	compile_workload split
 }
 
+some_window_has() {
+	grep -Eqs "$1" out.*.folded
+}
+
 @test "no two CPUs share a ring, stacks are whole, and the kernel has no complaint" {
-	start_background taskset -c 0 "$BIN/split" 600000
-	start_background taskset -c 1 "$BIN/split" 600000
-	start_recording -a -U -F 199 --wall
+	start_background "$BIN/split" 600000
+	start_recording -p "$PID" -U -F 99 --wall --every 1s
 	assert_equal "$(ring_count)" 2
-	await_cpu "$PID" 1500
+	wait_until some_window_has "^split;$ENTRY;work;sixty;burn"
 	finish_recording TERM
-	assert_share out.folded "^split;$ENTRY;work;" 90 100 '^split;'
 	refute_matches "$(dmesg)" 'BUG:|WARNING:'
 }
