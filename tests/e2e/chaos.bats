@@ -7,7 +7,6 @@ load ../lib/helpers
 	python3 -B "$ROOT/tests/chaos/check_test.py"
 }
 
-# bats test_tags=test-all
 @test "amid churn, no stack has an edge that its program lacks, or a name from another program" {
 	require_root
 	require_arch x86_64
