@@ -52,14 +52,14 @@ static bool describe_interpreted(const struct jvm_reader *reader, const struct r
 				 struct runtime_code *code)
 {
 	struct java_method method = java_method_locate(reader, entry->id);
+	struct jvm_reader fresh = jvm_fresh(reader);
 
 	if (!describe_method(reader, &method, code) || !is_entry_of(reader, entry, &method))
 		return false;
-
-	struct jvm_reader fresh = jvm_fresh(reader);
-	struct java_method again = java_method_locate(&fresh, entry->id);
-
-	return !memcmp(&again, &method, sizeof(method)) && is_entry_of(&fresh, entry, &again);
+	/* A method lives as long as its class. */
+	target_memory_expire(reader->memory, method.class_symbol, sizeof(uint64_t));
+	return jvm_word(&fresh, method.klass + reader->facts->class_name) == method.class_symbol &&
+	       is_entry_of(reader, entry, &method);
 }
 
 static bool describe_stub(const struct jvm_reader *reader, const struct runtime_entry *entry,
