@@ -6,14 +6,16 @@ load ../lib/recording
 
 J='_\[j\]'
 MAIN="JavaCalls::call_helper[^;]*;call_stub$J;Calls.main$J"
-# ebprof does not show inlined methods, so the workload's own are kept apart.
+# These cases are about real frames, so the workload's methods are kept apart.
 NO_INLINING=(-XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Calls*::*')
+EXACT_SCOPES=(-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints)
+THREAD_NAME='a worker with a long name é世😀'
 
 setup_file() {
 	require_root
 	require_arch x86_64
 	require_command java javac
-	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS/Calls.java" "$WORKLOADS"/{Hot,Reloads}.java
+	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS/Calls.java" "$WORKLOADS"/{Hot,Inlined,Reloads}.java
 }
 
 # record_running CASE [JVM_FLAG...]: starts the JVM, lets it warm up, and records a second of its CPU time by pid.
@@ -62,11 +64,53 @@ check_short_calls() {
 	assert_share out.folded '\[incomplete\]|\[jit\]' 0 5
 }
 
+# record_inlined FRAMES ROUNDS [JVM_FLAG...]: into out.folded, with the thread's name, inlined methods and lines.
+record_inlined() {
+	start_background "${JAVA:-java}" -cp "$BIN" "${@:3}" Inlined "$1" "$2" >own.txt
+	wait_until grep -qx ready own.txt
+	await_cpu "$PID" "${WARM_UP_MS:-800}"
+	"$EBPROF" -U -p "$PID" -F "$FINE_HZ" -o saved.json -- "$WORKLOADS/await-cpu.sh" "$PID" "${RECORD_MS:-1500}" 2>record.log
+	kill "$PID"
+	"$EBPROF" report saved.json --lines --group-by thread -o out.folded
+}
+
+# The whole stacks that end in spin are exactly the three that Java printed. Java hides a lambda's own class.
+check_inlined() {
+	local percent method ours
+	record_inlined "$@"
+	# shellcheck disable=SC2016 # Java's names
+	ours=$(sed -E 's/_\[[ji]\]//g; /;\[(java|jit)\]/d; s/Inlined\$\$Lambda\.getAsLong;//' out.folded |
+		sed -nE 's/^[^;]*;[^[].*;call_stub;(.*;Inlined\.spin)( \(Inlined\.java:[0-9]+\))? [0-9]+$/\1/p' | sort -u)
+	assert_equal "$(tr ';' '\n' <<<"$ours" | uniq -c)" "$(grep -vx ready own.txt | sort | tr ';' '\n' | uniq -c)"
+	for percent in 60:sixty 30:thirty 10:ten; do
+		method=${percent#*:} percent=${percent%:*}
+		assert_share out.folded "\\.$method " $((percent - 3)) $((percent + 3)) 'Inlined\.spin'
+	done
+	assert_share out.folded "^$THREAD_NAME;" 100 100 'Inlined\.spin'
+	assert_share out.folded ';\[(incomplete|java|jit)\]' 0 3 'Inlined\.spin'
+}
+
+# Classes of one shape replace each other, while their callers are compiled, inlined and deoptimised.
+check_reloads() {
+	local job
+	"$EBPROF" -U -o out.folded -- "${JAVA:-java}" -cp "$BIN" -Xbatch "${EXACT_SCOPES[@]}" Reloads 6 0 2>record.log
+	assert_stack out.folded "Job[A-D]\\.run$J;Reloads.Job[A-D]\\.stepJob[A-D]_\\[i\\]"
+	for job in A B C D; do
+		refute_stack out.folded ";Reloads.run${job}_.*Job[^$job]"
+		refute_stack out.folded "Job$job.*Job[^$job]"
+	done
+}
+
 check_version() {
 	check_split
 	check_short_calls
 	check_short_calls -XX:TieredStopAtLevel=3
 	check_short_calls -Xint
+	check_inlined 1 300 "${EXACT_SCOPES[@]}"
+	check_inlined 1000 10000
+	check_inlined 1000 10000 -XX:TieredStopAtLevel=1
+	check_inlined 1000 10000 -Xint
+	check_reloads
 }
 
 @test "a running JVM's compiled methods are whole and named, in their 60/30/10 split, and walked in the kernel" {
@@ -116,10 +160,63 @@ check_version() {
 	assert_share out.folded ";Calls.work$J;500 deep;Calls.spin$J" 100 100 "$MAIN.*;Calls\\.spin"
 }
 
+@test "1,000 frames have the methods and lines of Java's own stack trace, and the thread has its full name" {
+	check_inlined 1000 10000
+	run -0 "$EBPROF" report saved.json
+	assert_matches "$output" 'Java: [0-9.]+% application, [0-9.]+% GC, [0-9.]+% JIT, [0-9.]+% VM'
+}
+
+@test "loops that C2 has inlined into one method keep their stacks and their split" {
+	check_inlined 1 300 "${EXACT_SCOPES[@]}" -Xbatch
+	"$EBPROF" report saved.json --no-inline -o real.folded
+	assert_share real.folded 'Inlined\.(sixty|thirty)' 0 50 Inlined
+}
+
+@test "the interpreter has the lines of Java's own stack trace" {
+	WARM_UP_MS=10 check_inlined 3 10000 -Xint
+}
+
+@test "inlined methods of classes that replace each other have their own names" {
+	check_reloads
+}
+
+@test "a JVM that lives for a moment has no wrong name" {
+	local round
+	for round in 1 2 3; do
+		"$EBPROF" -U --no-inline -o "$round.folded" -- java -cp "$BIN" Hot 20 2>record.log
+	done
+	cat ./?.folded >out.folded
+	assert_stack out.folded "Hot.main$J;Hot.fib$J;Hot.fib$J"
+	refute_stack out.folded "Hot.fib$J;(.*;)?(java|jdk|sun|Hot\\.main)[._]"
+}
+
+@test "a thread of a JVM in a pid namespace has its full name" {
+	require_mount_namespace
+	start_background unshare -pf --kill-child --mount-proc java -cp "$BIN" Inlined 1 10000 >own.txt
+	wait_until grep -qx ready own.txt
+	record_until_used "$(pgrep -P "$PID")" 200 -p "$(pgrep -P "$PID")" --group-by thread
+	assert_stack out.folded "^$THREAD_NAME;.*Inlined"
+}
+
+# bats test_tags=test-all
+@test "thread names are read with each collector and each layout of objects" {
+	local flags
+	for flags in 8:-XX:-UseCompressedOops 11:-XX:+UseSerialGC 21:-XX:+UseZGC '21:-XX:+UseZGC -XX:+ZGenerational' \
+		21:-XX:-UseCompressedClassPointers 21:-XX:+UseShenandoahGC 25:-XX:+UseZGC 25:-XX:+UseCompactObjectHeaders \
+		'25:-XX:+UseParallelGC -XX:-UseCompressedClassPointers -XX:-CompactStrings'; do
+		JAVA=$(conda_package "openjdk=${flags%%:*}")/bin/java
+		# shellcheck disable=SC2086 # several flags
+		WARM_UP_MS=10 RECORD_MS=100 record_inlined 1 10000 ${flags#*:}
+		assert_stack out.folded "^$THREAD_NAME;.*Inlined" || fail "with $flags"
+	done
+}
+
 @test "a thread that was already asleep has its Java frames" {
 	start_background java -cp "$BIN" "${NO_INLINING[@]}" Calls asleep 0 >ready
 	wait_until grep -q ready ready
-	record -p "$PID" --wall -d 1
+	record -p "$PID" --wall -d 1 --group-by thread
+	assert_stack out.folded '^main;.*Calls\.nap'
+	assert_stack out.folded '^C2 CompilerThread0;'
 	assert_share out.folded ";$MAIN;Calls.nap$J;java.lang.Thread.sleep.*;JVM_Sleep.*\\[sleeping\\]" 90 100 ';Calls\.'
 }
 
@@ -187,25 +284,25 @@ record_unknown_jvm() {
 }
 
 # bats test_tags=test-all
-@test "Java 8: the split, and short calls in each tier" {
+@test "Java 8: the split, short calls, inlined methods and lines in each tier" {
 	JAVA=$(conda_package openjdk=8)/bin/java
 	check_version
 }
 
 # bats test_tags=test-all
-@test "Java 11: the split, and short calls in each tier" {
+@test "Java 11: the split, short calls, inlined methods and lines in each tier" {
 	JAVA=$(conda_package openjdk=11)/bin/java
 	check_version
 }
 
 # bats test_tags=test-all
-@test "Java 21: the split, and short calls in each tier" {
+@test "Java 21: the split, short calls, inlined methods and lines in each tier" {
 	JAVA=$(conda_package openjdk=21)/bin/java
 	check_version
 }
 
 # bats test_tags=test-all
-@test "Java 25: the split, and short calls in each tier" {
+@test "Java 25: the split, short calls, inlined methods and lines in each tier" {
 	JAVA=$(conda_package openjdk=25)/bin/java
 	check_version
 }
