@@ -4,17 +4,36 @@
 #include "runtimes/hotspot/layout.h"
 #include "runtimes/walk.h"
 
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#include "include/unwind_arm64.h"
+#define HOTSPOT_IS_ARM64 1
+#else
+#include "include/unwind_x86_64.h"
+#define HOTSPOT_IS_ARM64 0
+#endif
+
 #define HOTSPOT_FREE_SEGMENT 0xff
 /* One hop crosses up to 254 segments, or fewer where free blocks were joined. */
 #define HOTSPOT_MAX_HOPS 32
 
+/* Before a loop that would only make the BPF object larger if it were unrolled. */
+#ifdef __bpf__
+#define HOTSPOT_ROLLED _Pragma("nounroll")
+#else
+#define HOTSPOT_ROLLED
+#endif
+
+/* Without OPAQUE in these two, the compiler keeps their results on the BPF stack, which has no room for them.
+ */
 RUNTIME_INLINE const struct hotspot_facts *hotspot_facts(const runtime_host *host)
 {
+	OPAQUE(host);
 	return RUNTIME_FACTS(host, struct hotspot_facts);
 }
 
 RUNTIME_INLINE struct hotspot_walk *hotspot_state(runtime_host *host)
 {
+	OPAQUE(host);
 	return RUNTIME_STATE(host, struct hotspot_walk);
 }
 
@@ -55,12 +74,16 @@ RUNTIME_INLINE bool hotspot_find_blob(runtime_host *host, __u64 addr)
 {
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	struct hotspot_walk *walk = hotspot_state(host);
-	__u64 block = 0;
+	const struct hotspot_heap *heap = facts->heaps;
 
-	for (int i = 0; i < HOTSPOT_MAX_HEAPS && !block; i++)
-		if (hotspot_holds(&facts->heaps[i].range, addr))
-			block = hotspot_find_block(host, addr, facts->heaps[i].range.start,
-						   facts->heaps[i].segment_map);
+	if (!hotspot_holds(&facts->code_cache, addr))
+		return false;
+	for (int i = 1; i < HOTSPOT_MAX_HEAPS; i++)
+		if (addr - facts->heaps[i].start < addr - heap->start)
+			heap = &facts->heaps[i];
+
+	__u64 block = hotspot_find_block(host, addr, heap->start, heap->segment_map);
+
 	walk->blob = block + facts->block_blob;
 	return block &&
 	       runtime_read_block(host, walk->block, HOTSPOT_BLOCK_WORDS,

@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/facts.h"
 
 #include "base/text.h"
+#include "object/elf_symbols.h"
 #include "runtimes/hotspot/walk.h"
 
 #define MAX_CODELETS 1024
@@ -45,14 +46,13 @@ static void read_heap(struct vm_structs *vm, struct target_memory *memory, uint6
 {
 	uint64_t space = heap + vm_structs_get(vm, "CodeHeap::_memory");
 	uint64_t segment_map = heap + vm_structs_get(vm, "CodeHeap::_segmap");
+	struct hotspot_range range = { vm_structs_word(vm, memory, space, "VirtualSpace::_low"),
+				       vm_structs_word(vm, memory, space, "VirtualSpace::_high_boundary") };
 
-	facts->heaps[index] = (struct hotspot_heap){
-		.range = { vm_structs_word(vm, memory, space, "VirtualSpace::_low"),
-			   vm_structs_word(vm, memory, space, "VirtualSpace::_high_boundary") },
-		.segment_map = vm_structs_word(vm, memory, segment_map, "VirtualSpace::_low"),
-	};
+	facts->heaps[index] = (struct hotspot_heap){ range.start, vm_structs_word(vm, memory, segment_map,
+										  "VirtualSpace::_low") };
 	facts->segment_bits = vm_structs_word(vm, memory, heap, "CodeHeap::_log2_segment_size");
-	extend(&facts->code_cache, facts->heaps[index].range);
+	extend(&facts->code_cache, range);
 }
 
 /* Java 8 has one heap, and later versions an array. */
@@ -83,11 +83,20 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 	facts->nmethod_method = vm_structs_get(vm, "nmethod::_method|CompiledMethod::_method");
 	facts->nmethod_compile_id = vm_structs_get(vm, "nmethod::_compile_id");
 	facts->nmethod_stub_offset = vm_structs_get(vm, "nmethod::_stub_offset");
+	facts->nmethod_orig_pc_offset = vm_structs_get(vm, "nmethod::_orig_pc_offset");
+	facts->nmethod_deopt_handlers[0] =
+		vm_structs_get(vm, "nmethod::_deopt_handler_entry_offset|nmethod::_deopt_handler_offset|"
+				   "CompiledMethod::_deopt_handler_begin|nmethod::_deoptimize_offset");
+	/* Java 26 has only the first. */
+	facts->nmethod_deopt_handlers[1] = vm_structs_get(
+		vm, "nmethod::_deopt_mh_handler_offset|CompiledMethod::_deopt_mh_handler_begin|"
+		    "nmethod::_deoptimize_mh_offset|nmethod::_deopt_handler_entry_offset|"
+		    "nmethod::_deopt_handler_offset");
 	facts->nmethod_size = vm_structs_get(vm, "nmethod");
 	facts->method_const_method = vm_structs_get(vm, "Method::_constMethod");
 	facts->const_method_size = vm_structs_get(vm, "ConstMethod");
 	/* No table has this slot. Java 9 added one above it, and made the one code heap several. */
-	facts->bytecode_slot = vm_structs_has(vm, "CodeCache::_heap") ? 56 : 64;
+	facts->bytecode_slot = vm_structs_has(vm, "CodeCache::_heap") ? 56 : HOTSPOT_IS_ARM64 ? 72 : 64;
 	facts->const_method_name_index = vm_structs_get(vm, "ConstMethod::_name_index");
 	facts->const_method_pool = vm_structs_get(vm, "ConstMethod::_constants");
 	facts->pool_holder = vm_structs_get(vm, "ConstantPool::_pool_holder");
@@ -99,9 +108,81 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 void hotspot_facts_read(struct vm_structs *vm, struct target_memory *memory, bool has_interpreter,
 			struct hotspot_facts *facts)
 {
+	/* The rules for arm64 are untested. */
+	bool is_known = !HOTSPOT_IS_ARM64;
+
 	read_heaps(vm, memory, facts);
 	read_offsets(vm, facts);
-	facts->is_steppable = HOTSPOT_KNOWS_FRAMES && has_interpreter && !vm->has_missed &&
-			      facts->code_cache.end &&
+	if (HOTSPOT_IS_ARM64)
+		facts->sender_sp_register =
+			(uint32_t)vm_structs_word(vm, memory, 0, "Abstract_VM_Version::_vm_major_version") <
+					20
+				? 13
+				: 19;
+	facts->is_steppable = is_known && has_interpreter && !vm->has_missed && facts->code_cache.end &&
 			      facts->block_blob + facts->nmethod_size <= HOTSPOT_BLOCK_WORDS * 8;
+}
+
+static const char *const variable_names[HOTSPOT_VARIABLE_COUNT] = {
+	[HOTSPOT_RETURN_BARRIER] = "_ZN12StubRoutines19_cont_returnBarrierE",
+	[HOTSPOT_ENTRY_RETURN] = "_ZN17ContinuationEntry10_return_pcE",
+	[HOTSPOT_YIELD_METHOD] = "_ZN13SharedRuntime18_cont_doYield_stubE",
+	[HOTSPOT_CONTINUATION_TAIL] = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE",
+	[HOTSPOT_CHUNK_CONTINUATION] = "_ZN26jdk_internal_vm_StackChunk12_cont_offsetE",
+	[HOTSPOT_CHUNK_PARENT] = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE",
+	[HOTSPOT_CHUNK_SP] = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE",
+	[HOTSPOT_CHUNK_BOTTOM] = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE",
+	[HOTSPOT_CHUNK_STACK] = "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
+};
+
+struct variable_search {
+	struct lazy_section *symbol_names;
+	uint32_t *elf_addrs;
+};
+
+static void note_variable(void *context, const Elf64_Sym *symbol)
+{
+	const struct variable_search *search = context;
+
+	if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || (symbol->st_size != 4 && symbol->st_size != 8))
+		return;
+
+	const char *name = lazy_section_string(search->symbol_names, symbol->st_name);
+
+	for (size_t i = 0; name && i < HOTSPOT_VARIABLE_COUNT; i++)
+		if (!strcmp(name, variable_names[i]))
+			search->elf_addrs[i] = symbol->st_value;
+}
+
+void hotspot_facts_find_variables(struct object *library, struct jvm_file *file)
+{
+	struct variable_search search = { object_open_section(library, ".strtab"), file->variables };
+
+	memset(file->variables, 0, sizeof(file->variables));
+	if (search.symbol_names)
+		elf_symbols_each_entry(library, ".symtab", note_variable, &search);
+	lazy_section_free(search.symbol_names);
+}
+
+void hotspot_facts_read_continuations(struct vm_structs *vm, struct target_memory *memory,
+				      const struct jvm_file *file, uint64_t bias, struct hotspot_facts *facts)
+{
+	uint64_t barrier = target_memory_word(memory, bias + file->variables[HOTSPOT_RETURN_BARRIER]);
+	struct hotspot_continuations found = { .library = bias,
+					       .return_barrier = barrier - facts->code_cache.start };
+
+	vm->has_missed = false;
+	found.has_compressed_references = vm_structs_flag(vm, memory, "-XX:UseCompressedOops");
+	found.reference_base =
+		vm_structs_word(vm, memory, 0, "CompressedOops::_base|CompressedOops::_narrow_oop._base");
+	found.reference_shift =
+		vm_structs_word(vm, memory, 0, "CompressedOops::_shift|CompressedOops::_narrow_oop._shift");
+	memcpy(found.variables, file->variables, sizeof(found.variables));
+	for (size_t i = 0; i < HOTSPOT_VARIABLE_COUNT; i++)
+		if (!file->variables[i])
+			return;
+	/* ZGC leaves no mark on an object that it has moved. */
+	if (!vm->has_missed && hotspot_holds(&facts->code_cache, barrier) &&
+	    !vm_structs_flag(vm, memory, "-XX:UseZGC"))
+		facts->continuations = found;
 }

@@ -1,112 +1,23 @@
-/*
- * HotSpot's frames on x86-64. Each function that returns a bool sets runtime.rule, or returns false because
- * it cannot prove who the caller is. A Java frame's caller is always in the code cache: native code calls
- * Java through the call stub.
- */
+/* HotSpot's frames on x86-64, for runtimes/hotspot/walk.h. */
 #pragma once
 
-#include "include/unwind_x86_64.h"
-#include "runtimes/hotspot/spills_x86_64.h"
+#include "runtimes/hotspot/callers.h"
 
 /* DWARF numbers. On entry to an interpreted method, rbx is the method and r13 the caller's stack pointer. */
 #define HOTSPOT_RAX 0
 #define HOTSPOT_RBX 3
 #define HOTSPOT_R13 13
 
-/* In an interpreted frame, from the frame pointer. Adapters stretch the caller's frame, so its sp is saved.
- */
-#define HOTSPOT_CALLER_SP_SLOT (-8)
-#define HOTSPOT_METHOD_SLOT (-24)
+#define HOTSPOT_MAX_STRING_COPY_BYTES 64
 
-#define HOTSPOT_MAX_LOCALS_BYTES 65536
-#define HOTSPOT_MAX_STUB_FRAME_BYTES 4096
-
-#define X86_PUSH_RBP 0x55
-#define X86_POP_RBP 0x5d
-#define X86_LEAVE 0xc9
-#define X86_CALL 0xe8
+#define X86_MOV_RSP_R13 0xec8b4c
 #define X86_POP_R13 0x5d41
-#define X86_CALL_R10 0xd2ff41
-
-/* 0 if it cannot be read. */
-WALK_FUNCTION(hotspot_stack_word, host, address)
-{
-	__u64 word;
-
-	return host_read_stack(host, address, &word) ? word : 0;
-}
-
-/* The target of the call that returns to `return_addr`; 0 if no call of a kind that HotSpot emits is there.
- */
-WALK_FUNCTION(hotspot_call_target, host, return_addr)
-{
-	__u64 *code = hotspot_state(host)->code;
-
-	if (!hotspot_holds(&hotspot_facts(host)->code_cache, return_addr) ||
-	    !host_read(host, code, 16, return_addr - 16))
-		return 0;
-	/* movabs $target,%r10; call *%r10 */
-	if (code[1] >> 40 == X86_CALL_R10)
-		return code[0] >> 40 | code[1] << 24;
-	return (__u8)(code[1] >> 24) == X86_CALL ? return_addr + (__s32)(code[1] >> 32) : 0;
-}
-
-RUNTIME_INLINE __u64 hotspot_frame_key(const runtime_host *host, __u64 native_frame)
-{
-	return host->runtime.time_ns << 12 | native_frame;
-}
-
-/* Notes that the current frame is a Java method's. Returns whether its callee was one too. */
-RUNTIME_INLINE bool hotspot_note_java_frame(runtime_host *host)
-{
-	struct hotspot_walk *walk = hotspot_state(host);
-	bool calls_java = walk->java_caller == hotspot_frame_key(host, host->runtime.native_frame);
-
-	walk->java_caller = hotspot_frame_key(host, host->runtime.native_frame + 1);
-	return calls_java;
-}
 
 /* Puts the 8 bytes before pc in code[0], and the 8 from pc on in code[1]. */
 RUNTIME_INLINE const __u64 *hotspot_code_around_pc(runtime_host *host)
 {
 	host_read(host, hotspot_state(host)->code, 16, host->state.pc - 8);
 	return hotspot_state(host)->code;
-}
-
-/* The return address lies just below the CFA, and any saved rbp below that. Java code saves nothing else. */
-RUNTIME_INLINE struct unwind_rule *hotspot_set_rule(runtime_host *host, __u8 cfa_register, __s32 cfa_offset,
-						    bool saves_fp)
-{
-	host->runtime.rule = (struct unwind_rule){
-		.kind = UNWIND_CFA,
-		.cfa_register = cfa_register,
-		.cfa_offset = cfa_offset,
-		.return_place = PLACE_AT_CFA,
-		.return_offset = -8,
-		.fp_place = saves_fp ? PLACE_AT_CFA : PLACE_SAME,
-		.fp_offset = -16,
-		.saved = { SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST },
-	};
-	return &host->runtime.rule;
-}
-
-/* The same, and returns the return address that this rule gives. */
-WALK_FUNCTION(hotspot_try_frame, host, cfa_register, cfa_offset, saves_fp)
-{
-	__u64 return_addr;
-
-	hotspot_set_rule(host, cfa_register, cfa_offset, saves_fp);
-	return host_read_stack(host, host->state.registers[cfa_register % UNWIND_REGISTERS] + cfa_offset - 8,
-			       &return_addr)
-		       ? return_addr
-		       : 0;
-}
-
-RUNTIME_INLINE __u64 hotspot_frame_bytes(runtime_host *host)
-{
-	__s32 words = hotspot_blob_field(host, hotspot_facts(host)->blob_frame_size);
-
-	return words > 0 && words < 1 << 24 ? words * 8 : 0;
 }
 
 /* Between `push %rbp` and the `sub` that makes the frame, or between the `add` that ends it and `pop %rbp`.
@@ -136,8 +47,33 @@ RUNTIME_INLINE bool hotspot_has_no_frame(const runtime_host *host)
 	return host->state.interrupted && host->state.registers[REGISTER_SP] % 16;
 }
 
-RUNTIME_INLINE __u64 hotspot_try_interrupted_method(runtime_host *host)
+/*
+ * A compiled method's frame has a fixed size, except where the method saves registers below it for a moment:
+ * in the slow path of a collector's barrier, and around a subtype check. A walk by the fixed size would then
+ * find an old return address.
+ */
+RUNTIME_INLINE __u64 hotspot_spilled_bytes(runtime_host *host)
 {
+	__u64 sp = host->state.registers[REGISTER_SP];
+
+	/* String.indexOf may copy a short string to the stack, and then pushes the old stack pointer. */
+	if (hotspot_has_no_frame(host)) {
+		__u64 copied = hotspot_stack_word(host, sp) - sp;
+
+		if (copied && copied <= HOTSPOT_MAX_STRING_COPY_BYTES)
+			return copied;
+	}
+	hotspot_trace(host, HOTSPOT_TO_EPILOGUE);
+	return hotspot_state(host)->trace.highest;
+}
+
+/* Returns the return address, or 0. */
+RUNTIME_INLINE __u64 hotspot_try_method_frame(runtime_host *host, __u64 spilled)
+{
+	if (spilled && (host->state.registers[REGISTER_SP] + spilled) % 16)
+		return 0;
+	if (spilled || !host->state.interrupted)
+		return hotspot_try_frame(host, REGISTER_SP, spilled + hotspot_frame_bytes(host), true);
 	if (hotspot_has_no_frame(host))
 		return hotspot_try_frame(host, REGISTER_SP, 8, false);
 
@@ -149,68 +85,93 @@ RUNTIME_INLINE __u64 hotspot_try_interrupted_method(runtime_host *host)
 				 !hotspot_is_about_to_save_fp(code));
 }
 
-WALK_FUNCTION(hotspot_add_compiled, host)
+/* For a compiled method that was interrupted, or has called something other than Java. */
+RUNTIME_INLINE bool hotspot_running_method_rule(runtime_host *host)
 {
-	const struct hotspot_facts *facts = hotspot_facts(host);
-	__u64 nmethod = hotspot_state(host)->blob;
-	__u32 check = hotspot_compiled_check(hotspot_blob_field(host, facts->nmethod_method),
-					     hotspot_blob_field(host, facts->nmethod_compile_id));
+	__u64 spilled = hotspot_spilled_bytes(host);
+	__u64 offset = host->state.pc - hotspot_state(host)->blob;
 
-	if (hotspot_has_no_frame(host) &&
-	    host->state.pc - nmethod >= (__u32)hotspot_blob_field(host, facts->nmethod_stub_offset))
+	if (!spilled && hotspot_has_no_frame(host) &&
+	    offset >= (__u32)hotspot_blob_field(host, hotspot_facts(host)->nmethod_stub_offset))
 		runtime_add_stepped(host, HOTSPOT_TRAMPOLINE, 0, 0);
 	else
-		runtime_add_stepped_at(host, HOTSPOT_COMPILED, nmethod, check,
-				       (host->state.pc - nmethod) |
-					       (host->state.interrupted ? HOTSPOT_INTERRUPTED : 0));
-	return 0;
+		hotspot_add_compiled(host, offset | (host->state.interrupted ? HOTSPOT_INTERRUPTED : 0));
+	return hotspot_accept_caller(host, hotspot_try_method_frame(host, spilled));
 }
 
-RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
+/* By the adapter's next use of the stack. It may save registers for a collector's barrier before it moves
+ * anything. */
+RUNTIME_INLINE bool hotspot_adapter_has_return_on_top(runtime_host *host)
 {
-	const struct hotspot_facts *facts = hotspot_facts(host);
-	bool is_interrupted = host->state.interrupted;
+	const struct hotspot_walk *walk = hotspot_state(host);
+	__u64 use = walk->instruction.code;
 
-	/* Read late, the address may belong to a newer method, which is unlikely to have a call just there.
-	 */
-	if (HOST_READS_LATE && !is_interrupted && !hotspot_call_target(host, host->state.pc))
+	if (walk->trace.end != HOTSPOT_TRACE_USE || (__u8)use == X86_POP_RAX ||
+	    (use & 0xffffff) == X86_LOAD_RAX_FROM_TOP)
+		return true;
+	return (__u16)use != X86_ALIGN_RSP && hotspot_has_no_frame(host) &&
+	       hotspot_call_target(host, hotspot_stack_word(host, host->state.registers[REGISTER_SP]));
+}
+
+/*
+ * An adapter moves the return address away from its caller's frame, to make room for arguments, and has it in
+ * rax meanwhile. An interpreted caller is found by rbp. A compiled one has its stack pointer in r13 from then
+ * on.
+ */
+RUNTIME_INLINE bool hotspot_adapter_rule(runtime_host *host)
+{
+	const struct hotspot_walk *walk = hotspot_state(host);
+	const __u64 *registers = host->state.registers;
+
+	/* The JVM is patching the call, and r13 points at the return address. */
+	if (!host->state.interrupted) {
+		hotspot_set_rule(host, HOTSPOT_R13, 8, false);
+		return !(host->state.known >> HOTSPOT_R13 & 1) ||
+		       hotspot_accept_caller(host, hotspot_try_frame(host, HOTSPOT_R13, 8, false));
+	}
+	hotspot_trace(host, HOTSPOT_TO_FIRST_USE);
+
+	bool is_on_top = hotspot_adapter_has_return_on_top(host);
+	__u64 caller = is_on_top ? hotspot_try_frame(host, REGISTER_SP, 8, false) : registers[HOTSPOT_RAX];
+	bool keeps_fp = hotspot_holds(&hotspot_facts(host)->interpreter, caller) ||
+			caller == hotspot_facts(host)->call_stub_return;
+
+	if (is_on_top && (keeps_fp || walk->trace.end != HOTSPOT_TRACE_INDIRECT_JUMP))
+		return (keeps_fp || hotspot_has_no_frame(host)) && hotspot_accept_caller(host, caller);
+
+	bool uses_sp = keeps_fp || (walk->ahead[0] & 0xffffff) == X86_MOV_RSP_R13;
+
+	if (!uses_sp && registers[HOTSPOT_R13] - registers[REGISTER_SP] >= HOTSPOT_MAX_LOCALS_BYTES)
+		return false;
+	if (!uses_sp && registers[HOTSPOT_R13] % 16)
+		return hotspot_accept_caller(host, hotspot_try_frame(host, HOTSPOT_R13, 8, false));
+	/* Its offset 0 is both the top of the stack, and the number of rax. */
+	hotspot_set_rule(host, uses_sp ? REGISTER_SP : HOTSPOT_R13, 0, false)->return_offset = 0;
+	host->runtime.rule.return_place = is_on_top ? PLACE_AT_SP : PLACE_IN_REGISTER;
+	return hotspot_accept_caller(host, caller);
+}
+
+/* For a stub whose code can be followed to its end. Native code calls some of these. */
+RUNTIME_INLINE bool hotspot_traced_rule(runtime_host *host)
+{
+	const struct hotspot_trace *trace = &hotspot_state(host)->trace;
+
+	hotspot_trace(host, HOTSPOT_TO_RETURN);
+	if (trace->end == HOTSPOT_TRACE_OPEN || trace->base == HOTSPOT_UNKNOWN_BASE || trace->pushed_fps ||
+	    (__u64)trace->depth >= HOTSPOT_MAX_STUB_FRAME_BYTES ||
+	    (trace->base == REGISTER_FP && !hotspot_fp_is_within(host, HOTSPOT_MAX_LOCALS_BYTES)))
 		return false;
 
-	__u64 caller = is_interrupted ? hotspot_try_interrupted_method(host)
-				      : hotspot_try_frame(host, REGISTER_SP, hotspot_frame_bytes(host), true);
+	__u64 caller = hotspot_try_frame(host, trace->base, trace->depth + 8, trace->has_saved_fp);
 
-	hotspot_add_compiled(host);
-	if (!hotspot_note_java_frame(host) && hotspot_may_have_spilled(host))
-		return facts->preserves_frame_pointer && !is_interrupted &&
-		       hotspot_holds(&facts->code_cache, hotspot_try_frame(host, REGISTER_FP, 16, true));
-	if (!is_interrupted)
-		return hotspot_holds(&facts->code_cache, caller);
-	return hotspot_holds(&facts->interpreter, caller) || caller == facts->call_stub_return ||
-	       hotspot_call_target(host, caller);
-}
-
-RUNTIME_INLINE bool hotspot_fp_is_within(const runtime_host *host, __u64 bytes)
-{
-	return (host->state.known >> REGISTER_FP & 1) &&
-	       host->state.registers[REGISTER_FP] - host->state.registers[REGISTER_SP] < bytes;
-}
-
-/* Tries one shape of frame. It is the right one if the return address follows a call into this very blob. */
-RUNTIME_INLINE bool hotspot_try_stub_frame(runtime_host *host, __u64 cfa_register, __u64 cfa_offset,
-					   bool saves_fp)
-{
-	return hotspot_blob_holds(
-		host, hotspot_call_target(host, hotspot_try_frame(host, cfa_register, cfa_offset, saves_fp)));
-}
-
-/* An adapter moves the return address away from its caller's frame, to make room for arguments. */
-RUNTIME_INLINE bool hotspot_may_be_adapter(runtime_host *host)
-{
-	char name[4];
-
-	return !host_read(host, name, sizeof(name),
-			  hotspot_blob_field(host, hotspot_facts(host)->blob_name)) ||
-	       (name[0] == 'I' && name[1] == '2' && name[2] == 'C');
+	host->runtime.rule.fp_offset = trace->saved_fp_depth - trace->depth - 8;
+	/* An indirect jump may stay in the stub. */
+	if (trace->end == HOTSPOT_TRACE_INDIRECT_JUMP)
+		return trace->depth && hotspot_call_target(host, caller);
+	if (hotspot_holds(&hotspot_facts(host)->interpreter, caller))
+		return !hotspot_frame_bytes(host);
+	return caller && (!hotspot_holds(&hotspot_facts(host)->code_cache, caller) ||
+			  hotspot_accept_caller(host, caller));
 }
 
 /* Stubs are written by hand. Some keep a frame pointer, some have no frame, and only some state its size. */
@@ -219,20 +180,15 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	__u64 size = hotspot_frame_bytes(host);
 
-	runtime_add_stepped(host, HOTSPOT_STUB, hotspot_state(host)->blob,
-			    hotspot_stub_check(hotspot_blob_field(host, facts->blob_name)));
-	if (size && !host->state.interrupted) {
-		__u64 caller = hotspot_try_frame(host, REGISTER_SP, size, true);
+	if (size && !host->state.interrupted)
+		return hotspot_sized_stub_rule(host, size);
 
-		/* A safepoint's stub returns to the instruction that polled, which may be in an epilogue. */
-		if (!hotspot_call_target(host, caller))
-			host->runtime.rule.flags = RULE_CALLER_INTERRUPTED;
-		/* Below the stub that deoptimises are interpreted frames that it has yet to fill in. */
-		return hotspot_holds(&facts->code_cache, caller) &&
-		       !hotspot_holds(&facts->interpreter, caller);
-	}
-	if (hotspot_may_be_adapter(host))
-		return false;
+	__u64 name = runtime_word(host, hotspot_blob_field(host, facts->blob_name));
+
+	if (!name || (name & 0xffffff) == HOTSPOT_ADAPTER_NAME)
+		return name && hotspot_adapter_rule(host);
+	if (hotspot_traced_rule(host))
+		return true;
 	/* This comes first, because a stub without a frame leaves an old value in rbp. One that never has a
 	 * frame may have been reached by a jump. */
 	if (hotspot_has_no_frame(host) &&
@@ -243,49 +199,6 @@ RUNTIME_INLINE bool hotspot_stub_rule(runtime_host *host)
 		return true;
 	return host->state.interrupted && (hotspot_try_stub_frame(host, REGISTER_SP, 16, true) ||
 					   (size && hotspot_try_stub_frame(host, REGISTER_SP, size, true)));
-}
-
-/* A running method has its bytecode pointer in r13, and saves it in its frame for a call. During a
- * collection, Java 8 saves an index. */
-RUNTIME_INLINE __u64 hotspot_bytecode_index(const runtime_host *host, __u64 const_method, __u64 saved)
-{
-	__u64 bytecodes = const_method + hotspot_facts(host)->const_method_size;
-	__u64 running = host->state.registers[HOTSPOT_R13] - bytecodes;
-
-	if (host->state.interrupted && running < HOTSPOT_MAX_BYTECODES)
-		return running;
-	if (saved < HOTSPOT_MAX_BYTECODES)
-		return saved;
-	return saved - bytecodes < HOTSPOT_MAX_BYTECODES ? saved - bytecodes : HOTSPOT_MAX_BYTECODES;
-}
-
-/* False if `method` is no Method. `saved_bytecode` is 0 for a method that has yet to begin. */
-WALK_FUNCTION(hotspot_add_interpreted, host, method, saved_bytecode)
-{
-	const struct hotspot_facts *facts = hotspot_facts(host);
-	__u64 const_method = runtime_word(host, method + facts->method_const_method);
-
-	/* Not in a variable: BPF has no stack to spare. */
-	hotspot_state(host)->bytecode_index = hotspot_bytecode_index(host, const_method, saved_bytecode);
-
-	__u64 pool = runtime_word(host, const_method + facts->const_method_pool);
-	__u64 index = (__u16)runtime_word(host, const_method + facts->const_method_name_index);
-	__u64 class_name =
-		runtime_word(host, runtime_word(host, pool + facts->pool_holder) + facts->class_name);
-	__u64 name = runtime_word(host, pool + facts->pool_entries + index * sizeof(__u64));
-
-	if (!pool)
-		return false;
-
-	__u64 class_word = runtime_word(host, class_name);
-	__u64 name_word = runtime_word(host, name);
-
-	runtime_add_stepped_at(host, HOTSPOT_INTERPRETED, method,
-			       class_word && name_word ? hotspot_method_check(facts, class_word, name_word)
-						       : hotspot_unread_method_check(class_name, name),
-			       hotspot_state(host)->bytecode_index);
-	hotspot_note_java_frame(host);
-	return true;
 }
 
 /* Before its frame exists, a method has its return address on the stack, or in rax while it pushes its
@@ -338,38 +251,15 @@ RUNTIME_INLINE bool hotspot_interpreted_rule(runtime_host *host)
 		return true;
 	}
 	if (!hotspot_fp_is_within(host, 8ULL * HOTSPOT_MAX_LOCALS_BYTES) ||
-	    !hotspot_add_interpreted(host,
-				     is_half_built ? registers[HOTSPOT_RBX]
-						   : hotspot_stack_word(host, fp + HOTSPOT_METHOD_SLOT),
-				     is_entering ? 0 : hotspot_stack_word(host, fp - facts->bytecode_slot)))
+	    !(is_half_built ? hotspot_add_interpreted(host, registers[HOTSPOT_RBX], 0)
+			    : hotspot_add_framed_method(host, !is_entering)))
 		return false;
 
-	bool has_saved_sp = fp != registers[REGISTER_SP];
-	struct unwind_rule *rule = hotspot_set_rule(host, has_saved_sp ? REGISTER_FP : HOTSPOT_R13,
-						    has_saved_sp ? HOTSPOT_CALLER_SP_SLOT : 0, true);
-
-	rule->flags = has_saved_sp ? RULE_CFA_IN_MEMORY : 0;
-	rule->return_place = rule->fp_place = PLACE_AT_FP;
-	rule->return_offset = 8;
-	rule->fp_offset = 0;
-	return hotspot_holds(&facts->code_cache, hotspot_stack_word(host, fp + 8));
-}
-
-RUNTIME_INLINE bool hotspot_frame_rule(runtime_host *host)
-{
-	const struct hotspot_facts *facts = hotspot_facts(host);
-	__u64 addr = unwind_lookup_addr(&host->state);
-
-	if (hotspot_holds(&facts->interpreter, addr))
-		return hotspot_interpreted_rule(host);
-	if (host->state.pc == facts->call_stub_return) {
-		runtime_add_stepped(host, HOTSPOT_CALL_STUB, 0, 0);
-		return hotspot_fp_is_within(host, HOTSPOT_MAX_LOCALS_BYTES) &&
-		       hotspot_try_frame(host, REGISTER_FP, 16, true);
+	hotspot_set_interpreted_rule(host);
+	if (fp == registers[REGISTER_SP]) {
+		host->runtime.rule.flags = 0;
+		host->runtime.rule.cfa_register = HOTSPOT_R13;
+		host->runtime.rule.cfa_offset = 0;
 	}
-	if (!hotspot_find_blob(host, addr))
-		return false;
-	if ((__u16)hotspot_blob_field(host, facts->blob_header_size) == facts->nmethod_size)
-		return hotspot_compiled_rule(host);
-	return hotspot_stub_rule(host);
+	return hotspot_holds(&facts->code_cache, hotspot_stack_word(host, fp + 8));
 }

@@ -21,16 +21,17 @@ struct jvm {
 
 static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
 {
-	struct vm_exports exports;
+	struct jvm_file file;
 
 	if (text_starts_with(file_name, "libj9vm")) {
 		found->problem = "is the JVM OpenJ9, whose Java frames ebprof cannot read";
 		found->fix = "start it with -Xjit:perfTool for the names of compiled methods";
 		return true;
 	}
-	if (!strstr(file_name, "libjvm") || !vm_exports_find(object, &exports))
+	if (!strstr(file_name, "libjvm") || !vm_exports_find(object, &file.exports))
 		return false;
-	found->facts = xmemdup(&exports, sizeof(exports));
+	hotspot_facts_find_variables(object, &file);
+	found->facts = xmemdup(&file, sizeof(file));
 	return true;
 }
 
@@ -96,7 +97,8 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 	struct jvm *jvm = instance->state;
 	struct vm_structs *vm = &jvm->vm;
 	struct hotspot_facts *facts = &jvm->facts;
-	bool is_readable = vm_structs_read(vm, instance->file->facts, instance->bias, memory);
+	const struct jvm_file *file = instance->file->facts;
+	bool is_readable = vm_structs_read(vm, &file->exports, instance->bias, memory);
 	bool has_interpreter = hotspot_facts_read_interpreter(vm, memory, facts);
 
 	if (target_memory_has_stalled(memory) ||
@@ -113,6 +115,7 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 			? vm_structs_flag(vm, memory, "-XX:PreserveFramePointer")
 			: command_line && strstr(command_line, "-XX:+PreserveFramePointer") &&
 				  !strstr(command_line, "-XX:-PreserveFramePointer");
+	hotspot_facts_read_continuations(vm, memory, file, instance->bias, facts);
 	jvm_layout_read(vm, memory, facts, &jvm->layout);
 	java_threads_read_layout(vm, memory, &jvm->layout, &jvm->threads);
 	instance->problem = jvm->problem = find_problem(jvm, memory, is_readable);

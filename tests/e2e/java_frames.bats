@@ -1,0 +1,154 @@
+#!/usr/bin/env bats
+# The walk through HotSpot's frames where it is hardest, and on real programs. docs/internals/hotspot.md has the design.
+
+load ../lib/helpers
+load ../lib/recording
+
+setup_file() {
+	require_root
+	require_arch x86_64
+	require_command java javac
+	javac -nowarn --release 11 -d "$BIN" "$WORKLOADS"/{Frames,Compiles}.java
+}
+
+# start_frames CASE [JVM_FLAG...]
+start_frames() {
+	start_background "${JAVA:-java}" -cp "$BIN" -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Frames::*' \
+		"${@:2}" Frames "$1" >output
+	wait_until grep -q ready output
+}
+
+# record_cpu MILLISECONDS ARG...
+record_cpu() {
+	start_recording -U -p "$PID" -F "$FINE_HZ" "${@:2}"
+	await_cpu "$PID" "$1"
+	finish_recording INT
+	kill "$PID"
+}
+
+# shorten FRAMES: in out.folded, so many calls of step3 become "recursion".
+shorten() {
+	sed -i 's/_\[j\]//g' out.folded
+	awk -v n="$1" 'BEGIN { while (n--) calls = calls ";Frames.step3" }
+		{ at = index($0, ".step2" calls ";Frames.step4") }
+		at { $0 = substr($0, 1, at + 5) ";recursion" substr($0, at + 6 + length(calls)) } 1' out.folded >short
+	mv short out.folded
+}
+
+# assert_exact FRAMES ROOT PERCENT: so many stacks in step4 are whole. None that is whole lacks a frame or has one too many.
+assert_exact() {
+	local exact="$2;Frames.run;Frames.step1;Frames.step2;recursion;Frames.step4"
+	shorten "$1"
+	assert_count_at_least "$(folded_total out.folded ';Frames\.step4')" 20 "the samples in step4"
+	assert_share out.folded "$exact" "$3" 100 ';Frames\.step4'
+	assert_share out.folded "$exact" 100 100 '^[^;]*;[^[].*;Frames\.step4'
+}
+
+MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
+
+@test "adapters and on-stack replacement keep their callers" {
+	start_frames plain -XX:CompileCommand=exclude,Frames::step{2,4}
+	record_cpu 1000
+	assert_exact 100 "$MAIN" 97
+}
+
+@test "deoptimised frames are whole, and have the lines of their calls" {
+	start_frames deoptimised -Xbatch
+	wait_until grep -q deoptimised output
+	record_cpu 500 -o saved.json
+	assert_exact 100 "$MAIN" 97
+	run -0 "$EBPROF" report saved.json -f folded
+	refute_matches "$output" '\[java\]'
+}
+
+@test "2,000 frames are whole, compiled and interpreted" {
+	local mode
+	for mode in -Xmixed -Xint; do
+		start_frames deep "$mode"
+		record_cpu 500 -F 199
+		assert_exact 2000 "$MAIN" 80
+	done
+}
+
+@test "waits have their Java frames, in another pid and mount namespace" {
+	require_mount_namespace
+	start_background unshare -pf --mount-proc --kill-child java -cp "$BIN" -XX:-Inline Frames waits >output
+	wait_until grep -q ready output
+	record -p "$(pgrep -P "$PID")" --wall -d 1
+	assert_exact 100 "$MAIN" 90
+	assert_stack out.folded ';Frames.step4;.*Unsafe.park;.*\[(sleeping|futex|lock)'
+}
+
+@test "a JVM that is killed during the recording keeps its stacks" {
+	start_frames plain
+	await_cpu "$PID" 500
+	start_recording -U -p "$PID" -F "$FINE_HZ"
+	await_cpu "$PID" 1000
+	kill -KILL "$PID"
+	finish_recording
+	assert_exact 100 "$MAIN" 90
+}
+
+check_virtual_threads() {
+	local carrier='ForkJoinWorkerThread.run;.*Continuation.run;[^;]*Continuation.enterSpecial;[^;]*Continuation.enter;.*'
+	local flags
+	for flags in -Xint -XX:TieredStopAtLevel=1 '-XX:-UseCompressedOops -XX:+UseSerialGC' -Xmixed; do
+		# shellcheck disable=SC2086 # some are two flags
+		start_frames virtual -Djdk.virtualThreadScheduler.parallelism=1 $flags
+		await_cpu "$PID" 500
+		record_cpu 1500
+		assert_exact 100 "$carrier" 70
+		assert_share out.folded '\[incomplete\]' 0 10 ';Frames\.spin'
+		refute_stack out.folded 'Frames.step[12];.*Frames.step1|Frames.step4;.*Frames.step'
+	done
+}
+
+# bats test_tags=test-all
+@test "Java 21: a virtual thread has the frames that are still frozen" {
+	JAVA=$(conda_package openjdk=21)/bin/java
+	check_virtual_threads
+}
+
+# bats test_tags=test-all
+@test "Java 25: the same" {
+	JAVA=$(conda_package openjdk=25)/bin/java
+	check_virtual_threads
+}
+
+# measure NAME: of the samples in threads that run Java.
+measure() {
+	local whole unnamed
+	await_cpu "$PID" 3000
+	record_cpu 10000 -F 999
+	grep -vE '^(C[12] Compiler|GC Thread|G1 |VM |Sweeper)' out.folded >java.folded
+	whole=$(folded_share java.folded '^[^;]*;[^[]')
+	unnamed=$(folded_share java.folded '\[(jit|java)\]')
+	show "$(printf '%s: %.2f%% whole, %.2f%% with an unnamed frame, of %d' "$1" "$whole" "$unnamed" "$(folded_total java.folded)")"
+	assert_between "$whole" 99 100 "the share that is whole"
+	assert_between "$unnamed" 0 1 "the share with an unnamed frame"
+}
+
+check_real_programs() {
+	local jars=/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar
+	start_background "$1" -cp "$BIN" Compiles -nowarn -proc:none -cp "$jars" -d . "$WORKLOADS"/*.java &>output
+	wait_until grep -q compiled output
+	measure javac
+
+	local server
+	start_background "$1" -cp "$jars:." Serves >port 2>server.log
+	server=$PID
+	wait_until test -s port
+	start_background curl -s "http://127.0.0.1:$(<port)/?n=[1-9000000]" >/dev/null
+	PID=$server
+	measure Tomcat
+}
+
+# bats test_tags=test-all
+@test "javac, and Tomcat under load, are 99% whole" {
+	check_real_programs java
+}
+
+# bats test_tags=test-all
+@test "Java 25: the same of javac and Tomcat" {
+	check_real_programs "$(conda_package openjdk=25)/bin/java"
+}
