@@ -164,6 +164,7 @@ check_version() {
 	check_inlined 1000 10000
 	run -0 "$EBPROF" report saved.json
 	assert_matches "$output" 'Java: [0-9.]+% application, [0-9.]+% GC, [0-9.]+% JIT, [0-9.]+% VM'
+	assert_matches "$output" 'java > Inlined.1\.run > Inlined\.descend'
 }
 
 @test "loops that C2 has inlined into one method keep their stacks and their split" {

@@ -22,6 +22,25 @@ struct chain_link summary_link(const struct profile *profile, const struct profi
 				    .is_unnamed = function->flags & FUNCTION_UNNAMED };
 }
 
+static bool starts_java_thread(const char *name, const char *module)
+{
+	static const char *const prefixes[] = { "thread_native_entry",
+						"java_start",
+						"Thread::call_run",
+						"JavaThread::run",
+						"JavaThread::thread_main_inner",
+						"thread_entry",
+						"JavaCalls::",
+						"jni_CallStaticVoidMethod",
+						"jni_invoke_static" };
+
+	for (size_t i = 0; text_starts_with(module, "libjvm.so") && i < ARRAY_LEN(prefixes); i++) {
+		if (text_starts_with(name, prefixes[i]))
+			return true;
+	}
+	return text_starts_with(module, "libjli.so") || !strcmp(name, "call_stub");
+}
+
 bool summary_is_startup(const struct profile *profile, const struct profile_function *function)
 {
 	static const char *const names[] = {
@@ -35,7 +54,8 @@ bool summary_is_startup(const struct profile *profile, const struct profile_func
 		if (strcmp(name, names[i]) == 0)
 			return true;
 	}
-	return text_starts_with(name, "__libc_start_") || text_starts_with(name, "[libc.so");
+	return text_starts_with(name, "__libc_start_") || text_starts_with(name, "[libc.so") ||
+	       starts_java_thread(name, profile_text(profile, profile->modules.items[function->module].name));
 }
 
 /* Among frames of equal rank, the later one is more informative. */
