@@ -146,6 +146,7 @@ check_version() {
 	check_tiers interpreted baseline optimised "${@:2}"
 	read -ra flags <<<"$(tier_flags optimised)"
 	check_own_trace "${flags[@]}"
+	check_own_trace "${flags[@]}" --allow-natives-syntax
 	attach kinds "${flags[@]}"
 	assert_stack out.folded ';kinds;Builtins_ArrayPrototypeSort;.*;compare;burn'
 	NODE=("$folder/bin/node")
@@ -168,9 +169,11 @@ check_version() {
 	check_tiers interpreted
 }
 
-@test "a sleeping thread has the frames and lines of its own stack trace" {
+@test "a sleeping thread has the frames and lines of its own stack trace, also in deoptimised code" {
 	# shellcheck disable=SC2046
 	check_own_trace $(tier_flags optimised)
+	# shellcheck disable=SC2046
+	check_own_trace $(tier_flags optimised) --allow-natives-syntax
 }
 
 @test "waits have JavaScript frames" {

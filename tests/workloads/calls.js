@@ -58,13 +58,17 @@ function churn() {
 const NEVER = new Int32Array(new SharedArrayBuffer(4));
 let rounds = 0;
 Error.stackTraceLimit = 99;
-function maybeStop() { if (rounds % 1000 === 0 && fs.existsSync('stop')) { fs.writeFileSync('trace', `${new Error().stack}\n`); Atomics.wait(NEVER, 0, 0); } }
+function maybeStop() { if (rounds % 1000 === 0 && fs.existsSync('stop')) { fs.writeFileSync('trace', `${new Error().stack}\n`); deoptimise(); Atomics.wait(NEVER, 0, 0); } }
+// With V8's own functions, its callers are optimised until it stops, and are then deoptimised under it.
+const native = (name) => process.execArgv.includes('--allow-natives-syntax') ? new Function('f', `%${name}(f)`) : () => {};
+native('NeverOptimizeFunction')(maybeStop);
+function deoptimise() { [innermost, middle, traced, repeat].forEach(native('DeoptimizeFunction')); }
 function innermost() {
 	rounds++;
 	maybeStop();
 }
 function middle(n) { sink += n; innermost(); }
-function traced() { for (const n of [1, 2, 3]) middle(n); }
+function traced() { for (const n of [1, 2, 3]) middle(n); ten(1); }
 
 function nap() { Atomics.wait(NEVER, 0, 0, 5); }
 

@@ -26,6 +26,7 @@
 
 #define MAX_SEARCHED_SIZE (256U << 20)
 #define MAX_TRIES 4096
+#define MAX_TABLES_READ 256
 #define MAX_GAPS 64
 #define PIECE_SIZE (256U << 10)
 #define PIECE_OVERLAP 64
@@ -47,6 +48,7 @@ struct search {
 	VEC(struct extent) extents; /* by builtin */
 	uint32_t code_size;
 	unsigned int tries;
+	unsigned int tables_read;
 	uint64_t first_name; /* ELF addresses, or 0 */
 	uint64_t bytecode_sizes;
 	uint64_t metadata;
@@ -143,7 +145,8 @@ static bool try_data(struct search *search, uint64_t elf_addr, uint32_t size)
 
 	if (object_read(search->object, elf_addr + DATA_HEADER_SIZE, &first, sizeof(first)) !=
 		    sizeof(first) ||
-	    first.offset % CODE_ALIGNMENT || !first.size || first.size > MAX_BUILTIN_SIZE)
+	    first.offset % CODE_ALIGNMENT || !first.size || first.size > MAX_BUILTIN_SIZE ||
+	    ++search->tables_read > MAX_TABLES_READ)
 		return false;
 
 	AUTO_FREE uint8_t *bytes = xmalloc(size);

@@ -249,6 +249,47 @@ static void add_inlined(struct reading *reading, uint64_t deopt_data, uint64_t o
 	}
 }
 
+/* What follows the inlinings in deoptimisation data, in words. Each exit then has EXIT_WORDS. */
+enum {
+	EXITS_START = 1,
+	EAGER_EXITS,
+	LAZY_EXITS,
+	FIRST_EXIT,
+	EXIT_PC = 2,
+	EXIT_WORDS,
+	EXIT_SIZE = 4,
+};
+
+static uint32_t deopt_number(struct v8_heap *heap, uint64_t deopt_data, uint64_t word)
+{
+	return v8_smi(
+		v8_heap_field(heap, deopt_data, heap->layout->deopt_inlinings + word * sizeof(uint64_t)));
+}
+
+/* When code is deoptimised, its frames are made to return to an exit at its end. That stands for their call.
+ */
+static void add_exits(struct reading *reading, uint64_t deopt_data)
+{
+	struct v8_heap *heap = &reading->heap;
+	uint32_t start = deopt_number(heap, deopt_data, EXITS_START);
+	uint32_t eager = deopt_number(heap, deopt_data, EAGER_EXITS);
+	uint32_t lazy = deopt_number(heap, deopt_data, LAZY_EXITS);
+	size_t row_count = reading->rows.len;
+
+	if (!row_count || !start)
+		return;
+	while (row_count && reading->rows.items[row_count - 1].position >= start - 1)
+		reading->rows.len = --row_count;
+	add_row(reading, start - 1, (struct site){ 0 });
+	for (uint64_t id = eager; id - eager < lazy && id < MAX_ROWS && !heap->failed; id++) {
+		uint32_t return_at = deopt_number(heap, deopt_data, FIRST_EXIT + id * EXIT_WORDS + EXIT_PC);
+
+		/* A return address is looked up one byte lower. */
+		add_row(reading, start + id * EXIT_SIZE - 1,
+			site_at(reading->rows.items, row_count, return_at - 1));
+	}
+}
+
 static void read_optimized(struct reading *reading, const struct runtime_entry *entry)
 {
 	struct v8_heap *heap = &reading->heap;
@@ -268,6 +309,7 @@ static void read_optimized(struct reading *reading, const struct runtime_entry *
 			entry->check;
 	add_inlined(reading, data, shared);
 	add_source_positions(reading, v8_heap_field(heap, code, layout->code_positions), -1);
+	add_exits(reading, data);
 }
 
 /* Appends what runtime_code.lines holds. */
