@@ -19,7 +19,7 @@ node_major() {
 # tier_flags TIER: the flags that keep all code in that tier, or below it.
 tier_flags() {
 	case $1 in
-	interpreted) echo --jitless --no-expose-wasm ;;
+	interpreted) echo --jitless ;;
 	baseline) echo --always-sparkplug --no-opt "$(tier_flags optimised)" ;;
 	maglev) echo --maglev --no-opt --no-maglev-inlining ;;
 	optimised) (($(node_major) < 20)) || echo --no-maglev ;;
@@ -30,7 +30,8 @@ tier_flags() {
 start_node() {
 	rm -f ready
 	start_background "${NODE[@]}" "${@:2}" "$SCRIPT" "$1" 2>node.log
-	wait_until test -e ready
+	wait_until test -e ready -o ! -e "/proc/$PID/exe"
+	[[ -e ready ]] || fail "Node has ended: $(<node.log)"
 }
 
 # Writes out.folded from saved.json, with the workload's functions under their bare names.
