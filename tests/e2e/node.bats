@@ -64,7 +64,6 @@ check_split() {
 	assert_share out.folded "$above;thirty;burn(;|\$)" 27 33 ';repeat'
 	assert_share out.folded "$above;ten;burn(;|\$)" 7 13 ';repeat'
 	assert_whole
-	[[ $1 != maglev ]] || return 0
 	simplify --lines
 	assert_share out.folded ';work \(calls.js:14\);sixty \(calls.js:10\);burn' 99 100 ';sixty[^;]*;burn'
 	assert_share out.folded ';work \(calls.js:15\);thirty \(calls.js:11\);burn' 99 100 ';thirty[^;]*;burn'
@@ -137,7 +136,7 @@ check_kinds() {
 	assert_share out.folded '\[incomplete\]|\[jit\]' 0 2
 }
 
-# check_version MAJOR: with a stripped copy of its library, as Debian has it.
+# check_version MAJOR [maglev]: with a stripped copy of its library, as Debian has it.
 check_version() {
 	local folder library flags
 	folder=$(conda_package "nodejs=$1")
@@ -148,6 +147,7 @@ check_version() {
 	read -ra flags <<<"$(tier_flags optimised)"
 	check_own_trace "${flags[@]}"
 	check_own_trace "${flags[@]}" --allow-natives-syntax
+	[[ -z ${2:-} ]] || check_own_trace --maglev --no-opt --allow-natives-syntax
 	attach kinds "${flags[@]}"
 	assert_stack out.folded ';kinds;Builtins_ArrayPrototypeSort;.*;compare;burn'
 	NODE=("$folder/bin/node")

@@ -1,10 +1,13 @@
 #include "runtimes/v8/functions.h"
 
 #include "base/text.h"
+#include "runtimes/v8/maglev.h"
 
 #define MAX_NAME_LENGTH 256
 #define MAX_INLININGS 512
 #define MAX_ROWS 32768
+#define MAX_SEARCHED_BYTES (8U << 20)
+#define EXIT_SIZE 4
 
 /* A line in the function itself, whose number is 0, or in one that it has inlined. */
 struct site {
@@ -38,9 +41,15 @@ struct reading {
 	VEC(uint64_t) scripts; /* of each function */
 	VEC(struct row) rows;
 	struct buffer texts;
+	uint64_t searched_bytes;
 	uint64_t last_script;
 	const struct v8_script *last_lines;
 };
+
+static bool has_type(struct v8_heap *heap, uint64_t value, uint16_t type)
+{
+	return v8_is_object(value) && v8_heap_type(heap, value) == type;
+}
 
 /* NULL if the heap has failed. */
 static const struct v8_script *script_of(struct reading *reading, uint32_t function)
@@ -135,32 +144,51 @@ static void add_row(struct reading *reading, uint32_t position, struct site site
 		VEC_PUSH(&reading->rows, (struct row){ position, site });
 }
 
-static uint64_t zigzag(struct cursor *cursor)
-{
-	uint64_t bits = cursor_uleb(cursor);
+/* The entries of a table of source positions. Free `bytes`. */
+struct positions {
+	struct buffer bytes;
+	struct cursor left;
+	uint64_t position; /* the offset in the code, plus one */
+	uint64_t source_position;
+};
 
-	return bits >> 1 ^ -(bits & 1);
+static void positions_free(struct positions *positions)
+{
+	buffer_free(&positions->bytes);
 }
 
-/* Each entry has the changes in code offset and in source position. The first one's sign is only a flag. */
-static void add_source_positions(struct reading *reading, uint64_t table, int first_position)
+static struct positions read_positions(struct v8_heap *heap, uint64_t table)
 {
-	CLEANUP(buffer_free) struct buffer bytes = { 0 };
-	uint64_t position = first_position;
-	uint64_t source_position = 0;
+	struct positions positions = { 0 };
 
 	/* Bytecode may have none yet. */
-	if (v8_is_object(table) &&
-	    v8_heap_type(&reading->heap, table) == reading->heap.layout->positions_type)
-		v8_heap_bytes(&reading->heap, table, V8_ARRAY_DATA, &bytes);
-	for (struct cursor cursor = cursor_over(bytes.data, bytes.len); cursor_left(&cursor);) {
-		position += cursor_uleb(&cursor) >> 1;
-		source_position += zigzag(&cursor);
-		if (reading->rows.len >= MAX_ROWS) {
-			add_row(reading, position, (struct site){ 0 });
-			break;
-		}
-		add_row(reading, MAX((int64_t)position, 0), site_of(reading, source_position));
+	if (has_type(heap, table, heap->layout->positions_type))
+		v8_heap_bytes(heap, table, V8_ARRAY_DATA, &positions.bytes);
+	positions.left = cursor_over(positions.bytes.data, positions.bytes.len);
+	return positions;
+}
+
+/* An entry has the changes in both numbers, each with its sign in the lowest bit. The first sign is only a
+ * flag. */
+static bool next_position(struct positions *positions)
+{
+	positions->position += cursor_uleb(&positions->left) >> 1;
+
+	uint64_t change = cursor_uleb(&positions->left);
+
+	positions->source_position += change >> 1 ^ -(change & 1);
+	return !positions->left.failed;
+}
+
+/* Rows count a position in bytecode from 1, and one in machine code from 0. */
+static void add_source_positions(struct reading *reading, uint64_t table, bool is_bytecode)
+{
+	CLEANUP(positions_free) struct positions positions = read_positions(&reading->heap, table);
+
+	for (bool is_full = false; !is_full && next_position(&positions);) {
+		is_full = reading->rows.len >= MAX_ROWS;
+		add_row(reading, positions.position - (positions.position && !is_bytecode),
+			is_full ? (struct site){ 0 } : site_of(reading, positions.source_position));
 	}
 }
 
@@ -206,25 +234,32 @@ static void map_to_baseline(struct reading *reading, uint64_t code, uint64_t byt
 		reading->rows.len = 0;
 }
 
+/* 0 if it has none any more. */
+static uint64_t bytecode_of(struct v8_heap *heap, uint64_t shared)
+{
+	uint64_t data = v8_heap_field(heap, shared, V8_SHARED_DATA);
+
+	if (has_type(heap, data, heap->layout->code_type))
+		data = v8_heap_field(heap, data, heap->layout->code_data);
+	if (has_type(heap, data, heap->layout->interpreter_data_type))
+		data = v8_heap_field(heap, data, V8_INTERPRETER_DATA_BYTECODE);
+	return has_type(heap, data, heap->layout->bytecode_type) ? data : 0;
+}
+
 static void read_unoptimized(struct reading *reading, const struct runtime_entry *entry)
 {
 	struct v8_heap *heap = &reading->heap;
-	const struct v8_layout *layout = heap->layout;
 	uint32_t check = add_function(reading, entry->id, (struct site){ 0 });
-	uint64_t data = v8_heap_field(heap, entry->id, V8_SHARED_DATA);
-	uint64_t code = v8_is_object(data) && v8_heap_type(heap, data) == layout->code_type ? data : 0;
+	uint64_t code = v8_heap_field(heap, entry->id, V8_SHARED_DATA);
+	uint64_t bytecode = bytecode_of(heap, entry->id);
 
 	heap->failed |= check != entry->check;
-	if (code)
-		data = v8_heap_field(heap, code, layout->code_data);
-	if (v8_is_object(data) && v8_heap_type(heap, data) == layout->interpreter_data_type)
-		data = v8_heap_field(heap, data, V8_INTERPRETER_DATA_BYTECODE);
-	if (entry->code_kind == V8_COMPILED || (entry->code_kind == V8_BASELINE && !code) ||
-	    !v8_is_object(data) || v8_heap_type(heap, data) != layout->bytecode_type)
+	if (!bytecode || entry->code_kind == V8_COMPILED ||
+	    (entry->code_kind == V8_BASELINE && !has_type(heap, code, heap->layout->code_type)))
 		return;
-	add_source_positions(reading, v8_heap_field(heap, data, layout->bytecode_positions), 0);
+	add_source_positions(reading, v8_heap_field(heap, bytecode, heap->layout->bytecode_positions), true);
 	if (entry->code_kind == V8_BASELINE)
-		map_to_baseline(reading, code, data);
+		map_to_baseline(reading, code, bytecode);
 }
 
 /* Each inlining has the position of its call, and its function's index among the literals, or -1. */
@@ -249,31 +284,14 @@ static void add_inlined(struct reading *reading, uint64_t deopt_data, uint64_t o
 	}
 }
 
-/* What follows the inlinings in deoptimisation data, in words. Each exit then has EXIT_WORDS. */
-enum {
-	EXITS_START = 1,
-	EAGER_EXITS,
-	LAZY_EXITS,
-	FIRST_EXIT,
-	EXIT_PC = 2,
-	EXIT_WORDS,
-	EXIT_SIZE = 4,
-};
-
-static uint32_t deopt_number(struct v8_heap *heap, uint64_t deopt_data, uint64_t word)
-{
-	return v8_smi(
-		v8_heap_field(heap, deopt_data, heap->layout->deopt_inlinings + word * sizeof(uint64_t)));
-}
-
 /* When code is deoptimised, its frames are made to return to an exit at its end. That stands for their call.
  */
 static void add_exits(struct reading *reading, uint64_t deopt_data)
 {
 	struct v8_heap *heap = &reading->heap;
-	uint32_t start = deopt_number(heap, deopt_data, EXITS_START);
-	uint32_t eager = deopt_number(heap, deopt_data, EAGER_EXITS);
-	uint32_t lazy = deopt_number(heap, deopt_data, LAZY_EXITS);
+	uint32_t start = v8_heap_deopt_number(heap, deopt_data, V8_EXITS_START);
+	uint32_t eager = v8_heap_deopt_number(heap, deopt_data, V8_EAGER_EXITS);
+	uint32_t lazy = v8_heap_deopt_number(heap, deopt_data, V8_LAZY_EXITS);
 	size_t row_count = reading->rows.len;
 
 	if (!row_count || !start)
@@ -282,11 +300,68 @@ static void add_exits(struct reading *reading, uint64_t deopt_data)
 		reading->rows.len = --row_count;
 	add_row(reading, start - 1, (struct site){ 0 });
 	for (uint64_t id = eager; id - eager < lazy && id < MAX_ROWS && !heap->failed; id++) {
-		uint32_t return_at = deopt_number(heap, deopt_data, FIRST_EXIT + id * EXIT_WORDS + EXIT_PC);
+		uint32_t return_at = v8_heap_deopt_number(heap, deopt_data, V8_EXIT_FIELD(id, V8_EXIT_PC));
 
 		/* A return address is looked up one byte lower. */
 		add_row(reading, start + id * EXIT_SIZE - 1,
 			site_at(reading->rows.items, row_count, return_at - 1));
+	}
+}
+
+static uint32_t line_in_bytecode(struct reading *reading, uint32_t function, uint64_t shared, int32_t offset)
+{
+	struct v8_heap *heap = &reading->heap;
+	uint64_t bytecode = reading->searched_bytes < MAX_SEARCHED_BYTES ? bytecode_of(heap, shared) : 0;
+	CLEANUP(positions_free)
+	struct positions positions = read_positions(
+		heap, bytecode ? v8_heap_field(heap, bytecode, heap->layout->bytecode_positions) : 0);
+	uint64_t source_position = 0;
+
+	reading->searched_bytes += positions.bytes.len;
+	while (next_position(&positions) && (int64_t)positions.position <= offset + 1LL)
+		source_position = positions.source_position;
+	return site_of(reading, (source_position & INT32_MAX) | (uint64_t)function << 31).line;
+}
+
+/* `known` has the number of each function that was added, by its caller and its literal. */
+static struct site site_of_frames(struct reading *reading, uint64_t literals,
+				  const struct v8_maglev_frame *frames, size_t count, struct hashmap *known)
+{
+	struct site site = { 0 };
+
+	for (size_t i = 0; i < count && !reading->heap.failed; i++) {
+		uint64_t shared = v8_heap_field(&reading->heap, literals,
+						V8_ARRAY_DATA + frames[i].literal * sizeof(uint64_t));
+		uint64_t key = runtime_mix(pack_pair(site.function, site.line), hash_word(frames[i].literal));
+
+		if (i && !hashmap_get(known, key)) {
+			if (reading->functions.len > MAX_INLININGS)
+				break;
+			hashmap_put(known, key, reading->functions.len);
+			add_function(reading, shared, site);
+		}
+		site.function = i ? hashmap_get(known, key) : 0;
+		site.line = line_in_bytecode(reading, site.function, shared, frames[i].bytecode_offset);
+	}
+	return site;
+}
+
+/* Only the byte before each return address gets a site. */
+static void add_maglev_calls(struct reading *reading, uint64_t stream, uint64_t code, uint64_t deopt_data)
+{
+	CLEANUP(v8_maglev_free) struct v8_maglev_calls found = { 0 };
+	CLEANUP(hashmap_free) struct hashmap known = { 0 };
+	uint64_t literals = v8_heap_field(&reading->heap, deopt_data, reading->heap.layout->deopt_literals);
+
+	v8_maglev_read(&reading->heap, stream, code, &found);
+	VEC_PUSH(&reading->rows, (struct row){ 0 });
+	VEC_EACH(call, &found.calls) {
+		if (call->return_offset <= VEC_LAST(&reading->rows).position || !call->frame_count)
+			continue;
+		add_row(reading, call->return_offset - 1,
+			site_of_frames(reading, literals, found.frames.items + call->first_frame,
+				       call->frame_count, &known));
+		add_row(reading, call->return_offset, (struct site){ 0 });
 	}
 }
 
@@ -307,8 +382,13 @@ static void read_optimized(struct reading *reading, const struct runtime_entry *
 
 	heap->failed |= v8_optimized_check(v8_heap_field(heap, data, layout->deopt_id), function_check) !=
 			entry->check;
+	if ((v8_heap_field(heap, code, layout->code_flags) & V8_CODE_KIND_MASK) ==
+	    layout->baseline_kind + 1U) {
+		add_maglev_calls(reading, stream, code, data);
+		return;
+	}
 	add_inlined(reading, data, shared);
-	add_source_positions(reading, v8_heap_field(heap, code, layout->code_positions), -1);
+	add_source_positions(reading, v8_heap_field(heap, code, layout->code_positions), false);
 	add_exits(reading, data);
 }
 

@@ -79,6 +79,17 @@ uint64_t v8_heap_expect(struct v8_heap *heap, uint64_t object, uint16_t type)
 	return heap->failed ? 0 : object;
 }
 
+uint32_t v8_heap_deopt_number(struct v8_heap *heap, uint64_t deopt_data, uint64_t word)
+{
+	return v8_smi(
+		v8_heap_field(heap, deopt_data, heap->layout->deopt_inlinings + word * sizeof(uint64_t)));
+}
+
+void v8_heap_copy(struct v8_heap *heap, uint64_t object, uint64_t offset, size_t size, struct buffer *bytes)
+{
+	read_memory(heap, address_of(heap, object, offset), buffer_extend(bytes, size), size);
+}
+
 void v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint64_t data_offset, struct buffer *bytes)
 {
 	uint64_t length = v8_heap_field(heap, array, V8_ARRAY_LENGTH);
@@ -86,7 +97,7 @@ void v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint64_t data_offset, s
 
 	buffer_truncate(bytes, 0);
 	if (!(uint32_t)length && size <= MAX_ARRAY_BYTES)
-		read_memory(heap, address_of(heap, array, data_offset), buffer_extend(bytes, size), size);
+		v8_heap_copy(heap, array, data_offset, size, bytes);
 }
 
 uint32_t v8_heap_string_length(struct v8_heap *heap, uint64_t value)

@@ -34,6 +34,19 @@ uint16_t v8_heap_type(struct v8_heap *heap, uint64_t object);
 /* Fails, and gives 0, unless the object has that type. */
 uint64_t v8_heap_expect(struct v8_heap *heap, uint64_t object, uint16_t type);
 
+/* What follows the inlinings in deoptimisation data, in words. */
+#define V8_EXITS_START 1
+#define V8_EAGER_EXITS 2
+#define V8_LAZY_EXITS 3
+#define V8_EXIT_FIELD(exit, field) (4 + 3 * (uint64_t)(exit) + (field))
+#define V8_EXIT_TRANSLATION 1
+#define V8_EXIT_PC 2
+
+uint32_t v8_heap_deopt_number(struct v8_heap *heap, uint64_t deopt_data, uint64_t word);
+
+/* Appends `size` bytes of an object. */
+void v8_heap_copy(struct v8_heap *heap, uint64_t object, uint64_t offset, size_t size, struct buffer *bytes);
+
 /* The content of an array of bytes that starts at `data_offset`. Leaves `bytes` empty if it is very large. */
 void v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint64_t data_offset, struct buffer *bytes);
 

@@ -48,13 +48,15 @@ struct v8_layout {
 	__u8 code_positions;
 	__u8 code_flags;
 	__u8 code_size;
-	__u8 baseline_kind; /* higher kinds are optimised code, and lower ones no JavaScript */
+	__u8 baseline_kind; /* Maglev's and TurboFan's follow it, and lower ones are no JavaScript */
 	__u8 deopt_literals;
 	__u8 deopt_id;
 	__u8 deopt_shared;
 	__u8 deopt_inlinings;
 	__u8 bytecode_positions;
 	__u8 bytecode_data;
+	__u8 safepoint_count;    /* in Maglev's table of safepoints */
+	char operand_counts[48]; /* a digit for each opcode of a translation; "" without Maglev */
 
 	/* The instance types that the build states; 0 for a class that it lacks. */
 	__u16 stream_type;

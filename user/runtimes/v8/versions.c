@@ -30,12 +30,14 @@ static const struct {
 		.function_shared = 32, .shared_name = 16, .shared_script = 32, .shared_literal_id = 52,
 		.scope_locals = 32, .bytecode_positions = 24, .baseline_kind = 10,
 		.stream_code = 8, .code_data = 8, .code_positions = 16, .code_flags = 48, .code_size = 52,
+		.safepoint_count = 0, .operand_counts = "5333213432103311111111111111111101111121",
 		.deopt_literals = DEOPT_ITEM(2), .deopt_id = DEOPT_ITEM(5), .deopt_shared = DEOPT_ITEM(6),
 		.deopt_inlinings = DEOPT_ITEM(7) } },
 	{ { 13, 6 }, { /* Node 24 */
 		.function_shared = 32, .shared_name = 24, .shared_script = 40, .shared_literal_id = 60,
 		.scope_locals = 48, .scope_start = 32, .bytecode_positions = 24, .baseline_kind = 10,
 		.stream_code = 8, .code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56,
+		.safepoint_count = 4, .operand_counts = "643321343331003311101111111111111111101111121",
 		.deopt_literals = DEOPT_ITEM(3), .deopt_id = DEOPT_ITEM(6), .deopt_shared = DEOPT_ITEM(7),
 		.deopt_inlinings = DEOPT_ITEM(8) } },
 };
