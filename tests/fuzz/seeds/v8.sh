@@ -33,11 +33,15 @@ python3 - "$1" <<-'PYTHON'
 	    scope = new(132, 1 << 44, 0, 0, string(b"f"), 0, 3 << 32)
 	    bytecode = new(135, 6 << 32, array(b"\x02\x04\x04\x18"), b"\x05\0\0\x05\0\0")
 	    shared = new(130, bytecode, scope, 0, script, 0, 0)
-	    inlined = new(136, 0, new(136, 0, shared), 0, shared, array(struct.pack("<QQ", 8, 0)))
+	    translation = array(bytes([4, 0, 4, 4, 1, 2, 0, 0, 1, 2, 0, 0]))
+	    inlined = new(136, 0, translation, new(136, 0, shared), 0, shared, array(struct.pack("<QQ", 8, 0)),
+	                  32 << 32, 0, 1 << 32, 0, 0, 20 << 32)
 	    positions = b"\x02\x04\x08\x88\x80\x80\x80\x10" if tier == "optimised" else b"\x14\x04\x04"
-	    code = new(129, 0, inlined if tier == "optimised" else bytecode, array(positions), 0, 0,
-	               13 if tier == "optimised" else 11, 64)
-	    stream = new(128, code, 0, 0, b"\x55\x48\x89\xe5" + b"\x90" * 28 + b"\x48\x8b\xe5\x5d\xc3", align=32)
+	    kind = {"maglev": 12, "optimised": 13}.get(tier, 11)
+	    code = new(129, 0, bytecode if kind == 11 else inlined, array(positions), 0, 0, kind, 40)
+	    safepoints = struct.pack("<IIQBBBB", 1, 0x91, 0, 25, 1, 37, 0)
+	    instructions = b"\x55\x48\x89\xe5" + b"\x90" * 31 + b"\x48\x8b\xe5\x5d\xc3"
+	    stream = new(128, code, 0, 0, instructions, safepoints, align=32)
 	    if tier == "baseline":
 	        struct.pack_into("<Q", page, shared - BASE - 1 + 8, code)
 	    frame = put(25 << 32, bytecode, 0, put(0, 0, 0, shared), scope, 0, 0) - 1
@@ -45,6 +49,6 @@ python3 - "$1" <<-'PYTHON'
 	    with open(f"{sys.argv[1]}/{tier}", "wb") as seed:
 	        seed.write(page)
 
-	for tier in "interpreted", "baseline", "optimised":
+	for tier in "interpreted", "baseline", "maglev", "optimised":
 	    write(tier)
 PYTHON

@@ -24,7 +24,7 @@ RUNTIME_INLINE bool v8_set_frameless(runtime_host *host, __s32 cfa_offset)
 }
 
 /* Whether the frame record was popped just before pc, with no return since. */
-WALK_FUNCTION(v8_has_left, host)
+RUNTIME_INLINE bool v8_has_left(runtime_host *host)
 {
 	const __u32 *before = (const __u32 *)v8_state(host)->bytes;
 
@@ -48,8 +48,8 @@ WALK_FUNCTION(v8_try_frameless, host)
 		host_read(host, walk->bytes, 4, host->state.pc);
 	if (next[0] == V8_SET_FP)
 		return v8_set_frameless(host, 16);
-	for (__u64 i = 0; i < V8_INSTRUCTIONS; i++)
+	for (__u64 i = 0; i < V8_INSTRUCTIONS && i * 4 < reach; i++)
 		if (next[i] == V8_PUSH_RECORD)
-			return (i * 4 < reach || v8_has_left(host)) && v8_set_frameless(host, 0);
+			return v8_set_frameless(host, 0);
 	return v8_has_left(host) && v8_set_frameless(host, 0);
 }
