@@ -8,7 +8,6 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "runtimes/v8/builtin_rules.h"
-#include "unwind/infer/code.h"
 
 #define MIN_CODE_SIZE (1U << 20)
 #define MAX_CODE_SIZE (8U << 20)
@@ -42,9 +41,14 @@ struct extent {
 	uint32_t size;
 };
 
+struct gap {
+	uint64_t start;
+	uint64_t end;
+};
+
 struct search {
 	struct object *object;
-	VEC(struct address_range) gaps;
+	VEC(struct gap) gaps;
 	VEC(struct extent) extents; /* by builtin */
 	uint32_t code_size;
 	unsigned int tries;
@@ -82,7 +86,7 @@ static void visit_section(struct search *search, const char *name,
 static void note_gap(struct search *search, uint64_t start, uint64_t end)
 {
 	if (end > start && end - start >= MIN_CODE_SIZE && search->gaps.len < MAX_GAPS)
-		VEC_PUSH(&search->gaps, (struct address_range){ start, end });
+		VEC_PUSH(&search->gaps, (struct gap){ start, end });
 }
 
 static void find_gaps(struct search *search)
