@@ -99,9 +99,10 @@ static uint32_t add_function(struct reading *reading, uint64_t shared, struct si
 	struct v8_scope_parts parts = v8_scope_parts(layout, v8_heap_field(heap, scope, V8_SCOPE_FLAGS),
 						     v8_heap_field(heap, scope, V8_SCOPE_LOCAL_COUNT));
 	uint32_t start = v8_smi(v8_heap_field(heap, scope, parts.start));
-	uint64_t name_hashes = read_name(heap, scope, parts.name, &name);
+	uint64_t strings = read_name(heap, scope, parts.name, &name);
 
-	name_hashes += read_name(heap, scope, parts.inferred_name, &name);
+	strings += read_name(heap, scope, parts.inferred_name, &name);
+	strings += v8_heap_field(heap, v8_heap_field(heap, script, V8_SCRIPT_SOURCE), V8_STRING_HASH) >> 32;
 
 	const struct v8_script *lines = heap->failed ? NULL : script_of(reading, reading->functions.len);
 
@@ -119,7 +120,7 @@ static uint32_t add_function(struct reading *reading, uint64_t shared, struct si
 	function.file = add_text(reading, path);
 	VEC_PUSH(&reading->functions, function);
 	return v8_function_check(v8_heap_field(heap, script, V8_SCRIPT_ID),
-				 v8_heap_field(heap, shared, layout->shared_literal_id), name_hashes);
+				 v8_heap_field(heap, shared, layout->shared_literal_id), strings);
 }
 
 /* V8's SourcePosition has a flag, an offset in the source plus one, and an inlining's index plus one. */

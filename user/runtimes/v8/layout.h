@@ -13,6 +13,7 @@
 #define V8_ARRAY_DATA 16
 #define V8_SHARED_DATA 8
 #define V8_DEBUG_INFO_SCRIPT 24
+#define V8_SCRIPT_SOURCE 8
 #define V8_SCRIPT_ID 64
 #define V8_INTERPRETER_DATA_BYTECODE 8
 #define V8_WRAPPER_SHARED 8
@@ -122,13 +123,13 @@ v8_scope_parts(const struct v8_layout *layout, __u64 flags_word, __u64 local_cou
 
 /*
  * The check of an entry whose id is a SharedFunctionInfo. An isolate never uses a script's id again. A dead
- * function can stay intact while other strings take the place of its names, so `name_hashes` is the sum of
- * theirs.
+ * function can stay intact while other strings take the place of its own, so `strings` is the sum of its
+ * names' hashes and of its source's length.
  */
 static inline __attribute__((always_inline)) __u32 v8_function_check(__u64 script_id, __u32 literal_id,
-								     __u64 name_hashes)
+								     __u64 strings)
 {
-	return runtime_mix(runtime_mix(runtime_mix(1, script_id), literal_id), name_hashes);
+	return runtime_mix(runtime_mix(runtime_mix(1, script_id), literal_id), strings);
 }
 
 /* The same for optimised code. */

@@ -120,9 +120,9 @@ RUNTIME_INLINE bool v8_find_code(runtime_host *host, __u64 addr)
 	return walk->code.stream;
 }
 
-RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 scope, __u64 offset)
+RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 holder, __u64 offset)
 {
-	return offset ? v8_field(host, v8_field(host, scope, offset), V8_STRING_HASH) : 0;
+	return offset ? v8_field(host, v8_field(host, holder, offset), V8_STRING_HASH) : 0;
 }
 
 RUNTIME_INLINE __u64 v8_name_hashes(runtime_host *host, __u64 scope)
@@ -151,10 +151,12 @@ WALK_FUNCTION(v8_check_of_shared, host, shared)
 		return 0;
 
 	__u64 script_id = v8_field(host, script, V8_SCRIPT_ID);
-	__u64 name_hashes = v8_name_hashes(host, v8_field(host, shared, layout->shared_name));
+	__u64 strings = v8_string_hash(host, script, V8_SCRIPT_SOURCE) >> 32;
+
+	strings += v8_name_hashes(host, v8_field(host, shared, layout->shared_name));
 
 	return 1ULL << 32 |
-	       v8_function_check(script_id, v8_field(host, shared, layout->shared_literal_id), name_hashes);
+	       v8_function_check(script_id, v8_field(host, shared, layout->shared_literal_id), strings);
 }
 
 RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)

@@ -9,7 +9,6 @@
 #define PIECE_LENGTH 16384
 
 enum {
-	SCRIPT_SOURCE = 8,
 	SCRIPT_NAME = 16,
 	SCRIPT_LINE_OFFSET = 24,
 };
@@ -43,7 +42,8 @@ static bool find_lines(struct v8_heap heap, uint64_t source, uint32_t length, st
 
 	heap.rereads = false;
 	VEC_PUSH(&script->line_starts, 0);
-	for (uint32_t done = 0; done < length && !heap.failed; done += PIECE_LENGTH) {
+	for (uint32_t done = 0; done < length && !heap.failed && script->line_starts.len <= MAX_LINES;
+	     done += PIECE_LENGTH) {
 		uint32_t count = MIN(length - done, PIECE_LENGTH);
 
 		v8_heap_string(&heap, source, done, count, units);
@@ -52,7 +52,6 @@ static bool find_lines(struct v8_heap heap, uint64_t source, uint32_t length, st
 			if (units[i] == '\n' || units[i] == '\r' || (units[i] & ~1) == 0x2028)
 				VEC_PUSH(&script->line_starts, done + i + 1);
 		}
-		heap.failed |= script->line_starts.len > MAX_LINES;
 	}
 	return !heap.failed;
 }
@@ -62,12 +61,14 @@ static void read_lines(struct v8_heap *heap, uint64_t object, struct v8_script *
 {
 	CLEANUP(v8_heap_free) struct v8_heap later = { heap->layout, heap->memory, .rereads = true };
 	uint64_t id = v8_heap_field(heap, object, V8_SCRIPT_ID);
-	uint64_t source = v8_heap_field(heap, object, SCRIPT_SOURCE);
+	uint64_t source = v8_heap_field(heap, object, V8_SCRIPT_SOURCE);
 	uint32_t length = v8_heap_string_length(heap, source);
 
-	if (!length || length > MAX_SOURCE_LENGTH || !find_lines(*heap, source, length, script))
+	if (length && length <= MAX_SOURCE_LENGTH)
+		heap->failed |= !find_lines(*heap, source, length, script);
+	if (script->line_starts.len > MAX_LINES)
 		VEC_FREE(&script->line_starts);
-	heap->failed |= v8_heap_field(&later, object, SCRIPT_SOURCE) != source ||
+	heap->failed |= v8_heap_field(&later, object, V8_SCRIPT_SOURCE) != source ||
 			v8_heap_field(&later, object, V8_SCRIPT_ID) != id ||
 			v8_heap_string_length(&later, source) != length || later.failed;
 }
@@ -84,7 +85,7 @@ const struct v8_script *v8_scripts_get(struct v8_scripts *scripts, struct v8_hea
 
 	/* Each worker thread numbers its scripts anew, so the id alone is no key. */
 	uint64_t parts[] = { object, v8_heap_field(heap, object, V8_SCRIPT_ID), script->line_offset,
-			     v8_heap_string_length(heap, v8_heap_field(heap, object, SCRIPT_SOURCE)) };
+			     v8_heap_string_length(heap, v8_heap_field(heap, object, V8_SCRIPT_SOURCE)) };
 	uint64_t key =
 		hash_bytes(buffer_text(&script->name), script->name.len, hash_bytes(parts, sizeof(parts), 0));
 	const struct v8_script *known = hashmap_get_pointer(&scripts->by_key, key);

@@ -18,5 +18,5 @@ void v8_scripts_free(struct v8_scripts *scripts);
 
 const char *v8_script_name(const struct v8_script *script);
 
-/* The line of an offset in the source, from 1; 0 if the source could not be read. */
+/* The line of an offset in the source, from 1; 0 if the source is absent or too large. */
 uint32_t v8_script_line(const struct v8_script *script, uint32_t offset);
