@@ -107,8 +107,8 @@ check_version() {
 	check_short_calls -XX:TieredStopAtLevel=3
 	check_short_calls -Xint
 	check_inlined 1 300 "${EXACT_SCOPES[@]}"
-	check_inlined 1000 10000
-	check_inlined 1000 10000 -XX:TieredStopAtLevel=1
+	check_inlined 1000 100000
+	check_inlined 1000 100000 -XX:TieredStopAtLevel=1
 	check_inlined 1000 10000 -Xint
 	check_reloads
 }
@@ -161,7 +161,7 @@ check_version() {
 }
 
 @test "1,000 frames have the methods and lines of Java's own stack trace, and the thread has its full name" {
-	check_inlined 1000 10000
+	check_inlined 1000 100000
 	run -0 "$EBPROF" report saved.json
 	assert_matches "$output" 'Java: [0-9.]+% application, [0-9.]+% GC, [0-9.]+% JIT, [0-9.]+% VM'
 	assert_matches "$output" 'java > Inlined.1\.run > Inlined\.descend'
