@@ -52,13 +52,25 @@ MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
 	assert_exact 100 "$MAIN" 97
 }
 
-@test "deoptimised frames are whole, and have the lines of their calls" {
+@test "deoptimised frames are whole, and their inlined calls can be read" {
 	start_frames deoptimised -Xbatch
 	wait_until grep -q deoptimised output
-	record_cpu 500 -o saved.json
+	"$EBPROF" -U -F "$FINE_HZ" -p "$PID" -o out.folded -- "$WORKLOADS/await-cpu.sh" "$PID" 500
 	assert_exact 100 "$MAIN" 97
-	run -0 "$EBPROF" report saved.json -f folded
-	refute_matches "$output" '\[java\]'
+	refute_stack out.folded '\[java\]'
+}
+
+@test "Java calls C, and C calls Java" {
+	local mode include
+	include=$(dirname "$(realpath "$(command -v javac)")")/../include
+	compile_workload --as libframes.so frames_jni -shared -fPIC "-I$include" "-I$include/linux"
+	for mode in -Xmixed -Xint; do
+		start_frames jni "$mode" "-Djava.library.path=$BIN"
+		record_cpu 700
+		assert_exact 100 "$MAIN" 95
+		assert_share out.folded ';Frames.step4;Frames.callBack;Java_Frames_callBack;jni_.*;call_stub;Frames.spin' \
+			100 100 '^[^;]*;[^[].*;Frames.step4;.*;Frames.spin'
+	done
 }
 
 @test "2,000 frames are whole, compiled and interpreted" {

@@ -3,7 +3,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * Workloads for the walk. A method's name says who calls it: stepN is called only by the step before it.
- * Usage: Frames virtual|waits|deoptimised|deep|plain. It prints a line once it runs.
+ * Usage: Frames virtual|waits|deoptimised|deep|jni|plain. It prints a line once it runs.
  */
 public class Frames {
 	static volatile long sink;
@@ -23,9 +23,13 @@ public class Frames {
 		return frames > 1 ? step3(b, c, d, e, f, g, a, frames - 1) + spin(frames < 20 ? 2000 : 0) : step4() + shape.value();
 	}
 
+	static native long callBack();
+
 	static long step4() throws Exception {
 		if (name.equals("virtual"))
 			Thread.yield();
+		else if (name.equals("jni"))
+			return callBack();
 		else if (name.equals("waits"))
 			LockSupport.parkNanos(1000000);
 		else if (name.equals("deoptimised") && ++calls == 3000) {
@@ -72,6 +76,8 @@ public class Frames {
 
 	public static void main(String[] arguments) throws Exception {
 		name = arguments[0];
+		if (name.equals("jni"))
+			System.loadLibrary("frames");
 		if (!name.equals("virtual"))
 			run();
 		Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
