@@ -8,14 +8,15 @@ setup_file() {
 	require_root
 	require_arch x86_64
 	require_command java javac
-	javac -nowarn --release 11 -d "$BIN" "$WORKLOADS"/{Frames,Compiles}.java
+	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS"/{Frames,Compiles}.java
 }
 
 # start_frames CASE [JVM_FLAG...]
 start_frames() {
+	rm -f output
 	start_background "${JAVA:-java}" -cp "$BIN" -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Frames::*' \
 		"${@:2}" Frames "$1" >output
-	wait_until grep -q ready output
+	wait_until grep -qs ready output
 }
 
 # record_cpu MILLISECONDS ARG...
@@ -46,18 +47,37 @@ assert_exact() {
 
 MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
 
-@test "adapters and on-stack replacement keep their callers" {
+check_adapters() {
 	start_frames plain -XX:CompileCommand=exclude,Frames::step{2,4}
 	record_cpu 1000
 	assert_exact 100 "$MAIN" 97
 }
 
-@test "deoptimised frames are whole, and their inlined calls can be read" {
+check_deoptimised() {
 	start_frames deoptimised -Xbatch
 	wait_until grep -q deoptimised output
 	"$EBPROF" -U -F "$FINE_HZ" -p "$PID" -o out.folded -- "$WORKLOADS/await-cpu.sh" "$PID" 500
 	assert_exact 100 "$MAIN" 97
 	refute_stack out.folded '\[java\]'
+	kill "$PID"
+}
+
+@test "adapters and on-stack replacement keep their callers" {
+	check_adapters
+}
+
+@test "deoptimised frames are whole, and their inlined calls can be read" {
+	check_deoptimised
+}
+
+# bats test_tags=test-all
+@test "the same two in other versions" {
+	local version
+	for version in 8 11 21 25; do
+		JAVA=$(conda_package "openjdk=$version")/bin/java
+		check_adapters
+		check_deoptimised
+	done
 }
 
 @test "Java calls C, and C calls Java" {
@@ -85,7 +105,7 @@ MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
 @test "waits have their Java frames, in another pid and mount namespace" {
 	require_mount_namespace
 	start_background unshare -pf --mount-proc --kill-child java -cp "$BIN" -XX:-Inline Frames waits >output
-	wait_until grep -q ready output
+	wait_until grep -qs ready output
 	record -p "$(pgrep -P "$PID")" --wall -d 1
 	assert_exact 100 "$MAIN" 90
 	assert_stack out.folded ';Frames.step4;.*Unsafe.park;.*\[(sleeping|futex|lock)'

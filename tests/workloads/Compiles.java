@@ -1,10 +1,9 @@
-import java.io.OutputStream;
 import javax.tools.ToolProvider;
 
 /** Runs javac with these arguments again and again, as a build server does. */
 public class Compiles {
 	public static void main(String[] arguments) {
-		while (ToolProvider.getSystemJavaCompiler().run(null, OutputStream.nullOutputStream(), System.err, arguments) == 0)
+		while (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments) == 0)
 			System.out.println("compiled");
 	}
 }
