@@ -3,6 +3,7 @@
 /* A function that no sample has had for this long is forgotten, and named again if it returns. */
 #define FORGET_AFTER_NS (5 * NS_PER_SECOND)
 #define MAX_KNOWN_CODES 65536
+#define MAX_LINES_BYTES (32U << 20)
 #define MAX_KNOWN_POSITIONS 131072
 #define RECENT_FRAMES 7
 
@@ -60,6 +61,7 @@ static void forget_codes(struct runtime_codes *codes, uint64_t before_ns)
 		free(known->code.name);
 		free(known->code.file);
 		free(known->code.lines);
+		codes->lines_bytes -= known->code.lines_size;
 		free(known);
 	}
 	hashmap_free(&codes->by_key);
@@ -90,12 +92,13 @@ struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct 
 		const struct attachment_record *sent = hashmap_get_pointer(&codes->sent, entry->id);
 		struct known_code fresh = { .runtime = instance->file->runtime };
 
-		if (codes->by_key.len >= MAX_KNOWN_CODES ||
+		if (codes->by_key.len >= MAX_KNOWN_CODES || codes->lines_bytes >= MAX_LINES_BYTES ||
 		    !fresh.runtime->describe(instance, entry,
 					     sent ? cursor_over(sent + 1, sent->size) : cursor_over(NULL, 0),
 					     memory, &fresh.code))
 			return NULL;
 		known = xmemdup(&fresh, sizeof(fresh));
+		codes->lines_bytes += known->code.lines_size;
 		hashmap_put_pointer(&codes->by_key, key, known);
 	}
 	known->used_ns = codes->time_ns;

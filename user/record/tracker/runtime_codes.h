@@ -9,6 +9,7 @@ typedef VEC(frame_id) frame_id_list;
 struct runtime_codes {
 	struct hashmap by_key;
 	size_t position_count; /* in all of them */
+	size_t lines_bytes;    /* of all of those */
 	uint64_t pruned_ns;
 	struct hashmap sent; /* the current sample's ATTACHMENT_CODE records, by id */
 	uint64_t process_key;
