@@ -1,0 +1,111 @@
+/* The rules for builtins whose instructions are known. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "runtimes/v8/builtin_rules.h"
+#include "runtimes/v8/layout.h"
+
+#define START 0x1000
+#define RSP 7
+#define RBP 6
+
+#define RULE_AT(name, code, offset) rule_at(name, (const uint8_t *)(code), sizeof(code) - 1, offset)
+
+static struct unwind_rule rule_at(const char *name, const uint8_t *code, size_t size, size_t offset)
+{
+	CLEANUP(rows_free) struct unwind_rows rows = { 0 };
+	struct unwind_rule rule = { 0 };
+
+	v8_builtin_rows(machine_find(EM_X86_64), &(struct embedded_function){ START, size, name }, code,
+			&rows);
+	VEC_EACH(row, &rows)
+		if (row->elf_addr <= START + offset)
+			rule = row->rule;
+	return rule;
+}
+
+static void assert_return_at(struct unwind_rule rule, int base, int offset)
+{
+	assert_int_equal(rule.kind, UNWIND_CFA);
+	assert_int_equal(rule.cfa_register, base);
+	assert_int_equal(rule.return_place, PLACE_AT_CFA);
+	assert_int_equal(rule.cfa_offset + rule.return_offset, offset);
+}
+
+static void a_frame_exists_only_on_the_path_that_calls(void **state __attribute__((unused)))
+{
+	/* je 1f; push %rbp; mov %rsp,%rbp; push %rax; call; leave; 1: jmp *%rcx */
+	static const char code[] = "\x74\x0b\x55\x48\x89\xe5\x50\xe8\0\1\0\0\xc9\xff\xe1";
+
+	assert_return_at(RULE_AT("", code, 0), RSP, 0);
+	assert_return_at(RULE_AT("", code, 3), RSP, 8);
+	assert_return_at(RULE_AT("", code, 11), RBP, 8);
+	assert_return_at(RULE_AT("", code, 13), RSP, 0);
+	assert_int_equal(RULE_AT("", code, 11).runtime, 0);
+	assert_int_equal(RULE_AT("Builtins_InterpreterEntryTrampoline", code, 11).cfa_addend,
+			 V8_OWNER_INTERPRETER);
+}
+
+static void a_return_address_is_followed_through_a_register(void **state __attribute__((unused)))
+{
+	/* pop %r10; lea (%rsp,%rcx,8),%rsp; push %r10; ret */
+	static const char code[] = "\x41\x5a\x48\x8d\x24\xcc\x41\x52\xc3";
+
+	assert_int_equal(RULE_AT("", code, 6).return_place, PLACE_IN_REGISTER);
+	assert_int_equal(RULE_AT("", code, 6).return_offset, 10);
+	assert_return_at(RULE_AT("", code, 8), RSP, 0);
+}
+
+static void a_lost_return_address_asks_the_walk(void **state __attribute__((unused)))
+{
+	/* sub %rcx,%rsp; jmp *%rax */
+	struct unwind_rule rule = RULE_AT("", "\x48\x29\xcc\xff\xe0", 3);
+
+	assert_return_at(rule, RBP, 8);
+	assert_int_not_equal(rule.runtime, 0);
+	assert_int_equal(rule.cfa_addend, V8_OWNER_CALLER);
+}
+
+static void a_builtin_may_make_or_end_its_callers_frame(void **state __attribute__((unused)))
+{
+	/* pop %r15; push %rbp; mov %rsp,%rbp; push %r15; ret */
+	assert_return_at(RULE_AT("", "\x41\x5f\x55\x48\x89\xe5\x41\x57\xc3", 0), RSP, 8);
+	/* nop; mov %rbp,%rsp; pop %rbp; ret */
+	assert_return_at(RULE_AT("", "\x90\x48\x89\xec\x5d\xc3", 0), RBP, 8);
+	assert_return_at(RULE_AT("", "\x90\x48\x89\xec\x5d\xc3", 5), RSP, 0);
+}
+
+static void the_cases_of_a_switch_show_whether_they_have_a_frame(void **state __attribute__((unused)))
+{
+	/* jmp *%rax; inc %eax; leave; ret; inc %eax; ret */
+	static const char code[] = "\xff\xe0\xff\xc0\xc9\xc3\xff\xc0\xc3";
+
+	assert_return_at(RULE_AT("", code, 2), RBP, 8);
+	assert_return_at(RULE_AT("", code, 6), RSP, 0);
+}
+
+static void the_byte_before_a_resuming_builtin_has_the_frame(void **state __attribute__((unused)))
+{
+	struct unwind_rule rule = RULE_AT("Builtins_InterpreterEnterAtBytecode", "\xcc\xff\xe1", 0);
+
+	assert_return_at(rule, RBP, 8);
+	assert_int_equal(rule.cfa_addend, V8_OWNER_INTERPRETER);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_frame_exists_only_on_the_path_that_calls),
+		cmocka_unit_test(a_return_address_is_followed_through_a_register),
+		cmocka_unit_test(a_lost_return_address_asks_the_walk),
+		cmocka_unit_test(a_builtin_may_make_or_end_its_callers_frame),
+		cmocka_unit_test(the_cases_of_a_switch_show_whether_they_have_a_frame),
+		cmocka_unit_test(the_byte_before_a_resuming_builtin_has_the_frame),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
