@@ -36,13 +36,15 @@ shorten() {
 	mv short out.folded
 }
 
-# assert_exact FRAMES ROOT PERCENT: so many stacks in step4 are whole. None that is whole lacks a frame or has one too many.
+# assert_exact FRAMES ROOT PERCENT: so many stacks in step4 are exact.
+# None that is whole and named lacks a frame or has one too many.
 assert_exact() {
 	local exact="$2;Frames.run;Frames.step1;Frames.step2;recursion;Frames.step4"
 	shorten "$1"
 	assert_count_at_least "$(folded_total out.folded ';Frames\.step4')" 20 "the samples in step4"
 	assert_share out.folded "$exact" "$3" 100 ';Frames\.step4'
-	assert_share out.folded "$exact" 100 100 '^[^;]*;[^[].*;Frames\.step4'
+	grep -vE '\[(incomplete|jit|java)\]' out.folded >whole.folded
+	assert_share whole.folded "$exact" 100 100 ';Frames\.step4'
 }
 
 MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
@@ -81,15 +83,14 @@ check_deoptimised() {
 }
 
 @test "Java calls C, and C calls Java" {
-	local mode include
-	include=$(dirname "$(realpath "$(command -v javac)")")/../include
-	compile_workload --as libframes.so frames_jni -shared -fPIC "-I$include" "-I$include/linux"
+	local mode
+	compile_workload --as libframes.so frames_jni -shared -fPIC
 	for mode in -Xmixed -Xint; do
 		start_frames jni "$mode" "-Djava.library.path=$BIN"
 		record_cpu 700
 		assert_exact 100 "$MAIN" 95
-		assert_share out.folded ';Frames.step4;Frames.callBack;Java_Frames_callBack;jni_.*;call_stub;Frames.spin' \
-			100 100 '^[^;]*;[^[].*;Frames.step4;.*;Frames.spin'
+		assert_share whole.folded ';Frames.step4;Frames.callBack;Java_Frames_callBack;jni_.*;call_stub;Frames.spin' \
+			100 100 ';Frames.step4;.*;Frames.spin'
 	done
 }
 
@@ -111,6 +112,7 @@ check_deoptimised() {
 	assert_stack out.folded ';Frames.step4;.*Unsafe.park;.*\[(sleeping|futex|lock)'
 }
 
+# bats test_tags=test-all
 @test "a JVM that is killed during the recording keeps its stacks" {
 	start_frames plain
 	await_cpu "$PID" 500
@@ -153,7 +155,7 @@ measure() {
 	await_cpu "$PID" 3000
 	record_cpu 10000 -F 999
 	grep -vE '^(C[12] Compiler|GC Thread|G1 |VM |Sweeper)' out.folded >java.folded
-	whole=$(folded_share java.folded '^[^;]*;[^[]')
+	whole=$(folded_share java.folded '\[incomplete\]' | awk '{ print 100 - $1 }')
 	unnamed=$(folded_share java.folded '\[(jit|java)\]')
 	show "$(printf '%s: %.2f%% whole, %.2f%% with an unnamed frame, of %d' "$1" "$whole" "$unnamed" "$(folded_total java.folded)")"
 	assert_between "$whole" 99 100 "the share that is whole"

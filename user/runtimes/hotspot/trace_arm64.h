@@ -4,9 +4,10 @@
 #include "runtimes/hotspot/trace.h"
 
 #define ARM64_RET 0xd65f03c0
-#define ARM64_PUSH_RECORD 0xa9bf7bfd /* stp x29, x30, [sp, #-16]! */
-#define ARM64_POP_RECORD 0xa8c17bfd  /* ldp x29, x30, [sp], #16 */
-#define ARM64_BLR_TARGET 1           /* stands for a target that is in a register */
+#define ARM64_PUSH_RECORD 0xa9bf7bfd  /* stp x29, x30, [sp, #-16]! */
+#define ARM64_POP_RECORD 0xa8c17bfd   /* ldp x29, x30, [sp], #16 */
+#define ARM64_MOV_SP_TO_FP 0x910003fd /* add x29, sp, #0 */
+#define ARM64_BLR_TARGET 1            /* stands for a target that is in a register */
 
 /* The signed number in these bits. */
 RUNTIME_INLINE __s64 arm64_signed(__u64 code, int lowest, int bits)
@@ -27,7 +28,7 @@ RUNTIME_INLINE bool arm64_is_blr(__u32 code)
 /* add x29, sp, #n, where n is not 0. */
 RUNTIME_INLINE bool arm64_sets_fp(__u32 code)
 {
-	return (code & 0xffc003ff) == 0x910003fd && code != 0x910003fd;
+	return (code & 0xffc003ff) == ARM64_MOV_SP_TO_FP && code != ARM64_MOV_SP_TO_FP;
 }
 
 /* By add or sub without flags, or by a logical operation with a constant. */
@@ -109,6 +110,9 @@ WALK_FUNCTION(hotspot_follow, host)
 	} else if ((code & 0xff000010) == 0x54000000 ||
 		   (code & 0x7e000000) == 0x34000000) { /* b.cond, cbz, cbnz */
 		hotspot_trace_branch(trace, arm64_signed(code, 5, 19) * 4 - 4);
+	} else if ((code & 0xffc003ff) == ARM64_MOV_SP_TO_FP) {
+		trace->fp_base = trace->base;
+		trace->fp_depth = trace->depth + (code >> 10 & 0xfff);
 	} else if (arm64_computes_sp(code)) {
 		hotspot_trace_arithmetic(trace, code);
 	} else if ((code >> 5 & 31) == REGISTER_SP) {
