@@ -108,8 +108,8 @@ static void read_offsets(struct vm_structs *vm, struct hotspot_facts *facts)
 void hotspot_facts_read(struct vm_structs *vm, struct target_memory *memory, bool has_interpreter,
 			struct hotspot_facts *facts)
 {
-	/* The rules for arm64 are untested. */
-	bool is_known = !HOTSPOT_IS_ARM64;
+	/* Java 8 for arm64 is a port of its own, with other frames. */
+	bool is_known = !HOTSPOT_IS_ARM64 || !vm_structs_has(vm, "CodeCache::_heap");
 
 	read_heaps(vm, memory, facts);
 	read_offsets(vm, facts);
@@ -171,6 +171,9 @@ void hotspot_facts_read_continuations(struct vm_structs *vm, struct target_memor
 	struct hotspot_continuations found = { .library = bias,
 					       .return_barrier = barrier - facts->code_cache.start };
 
+	/* No test has virtual threads on arm64. */
+	if (HOTSPOT_IS_ARM64)
+		return;
 	vm->has_missed = false;
 	found.has_compressed_references = vm_structs_flag(vm, memory, "-XX:UseCompressedOops");
 	found.reference_base =
