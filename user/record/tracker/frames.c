@@ -19,7 +19,9 @@ static struct place jit_place(struct frames *frames, struct process *process,
 	if (!extras->jit) {
 		AUTO_FREE char *program = xstrndup(record->process_name, TASK_NAME_SIZE);
 
-		extras->jit = module_cache_new_jit(frames->modules, process, program, record->time_ns);
+		extras->jit = module_cache_new_jit(frames->modules, program);
+		jit_module_start(extras->jit, frames->modules->plan, frames->modules->processes, process,
+				 record->time_ns);
 	}
 	if (process_runtimes_search(&extras->runtimes, frames->modules, process))
 		announce_runtimes(frames, process);

@@ -2,9 +2,14 @@
 
 #include "record/tracker/mapping_lists.h"
 
-void jit_module_start(struct module *module, const struct plan *plan, const struct processes *processes,
-		      const struct process *process, int root_fd, uint64_t time_ns)
+void jit_module_start(struct module *module, const struct plan *plan, struct processes *processes,
+		      struct process *process, uint64_t time_ns)
 {
+	const struct task_root *root = processes_root(processes, process);
+
+	if (!root)
+		return;
+
 	struct task_status status = { .inner_pid = process->pid };
 	/* Another program may have come and gone among lost events. */
 	uint64_t lost_ns = process->began_ns ? event_gaps_end_before(&processes->gaps, time_ns) : 0;
@@ -18,7 +23,7 @@ void jit_module_start(struct module *module, const struct plan *plan, const stru
 		.earlier_jit_ns = MAX(process->earlier_jit_ns, lost_ns),
 		.clock_offset_ns = clock_offset_ns((pid_t)process->pid, CLOCK_MONOTONIC),
 	};
-	struct jit_settings settings = { .root_fd = root_fd,
+	struct jit_settings settings = { .root_fd = root->fd,
 					 .keeps_parameters = plan->settings->symbols.keeps_parameters,
 					 .first_sample_ns = time_ns,
 					 .memory = plan->memory };
@@ -32,6 +37,7 @@ void jit_module_start(struct module *module, const struct plan *plan, const stru
 			settings.is_dump_inherited = is_inherited;
 		}
 	}
+	module->use.has_file = true;
 	module->names.jit = jit_symbols_new(&writer, &settings);
 }
 

@@ -6,8 +6,8 @@
 #include "tasks/processes.h"
 
 /* Gives a new MODULE_JIT its names. */
-void jit_module_start(struct module *module, const struct plan *plan, const struct processes *processes,
-		      const struct process *process, int root_fd, uint64_t time_ns);
+void jit_module_start(struct module *module, const struct plan *plan, struct processes *processes,
+		      struct process *process, uint64_t time_ns);
 
 /* The time slot of a sample of the program, or 0 if its code can have no names. */
 uint32_t jit_module_time_slot(const struct module *module, const struct sample_record *record);

@@ -2,8 +2,6 @@
 
 #include <sys/random.h>
 
-#include "record/tracker/jit_module.h"
-
 #define RETRY_TABLE_AFTER_NS (10 * NS_PER_SECOND)
 
 /*
@@ -184,17 +182,11 @@ struct module *module_cache_of_object(struct module_cache *modules, struct proce
 	return module;
 }
 
-struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
-				    const char *program, uint64_t time_ns)
+struct module *module_cache_new_jit(struct module_cache *modules, const char *program)
 {
 	struct module *module = add(modules, MODULE_JIT, program, 0);
-	const struct task_root *root = processes_root(modules->processes, process);
 
 	module->use.users = 1;
-	if (!root)
-		return module;
-	module->use.has_file = true;
-	jit_module_start(module, modules->plan, modules->processes, process, root->fd, time_ns);
 	return module;
 }
 

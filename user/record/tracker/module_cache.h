@@ -33,9 +33,8 @@ struct module *module_cache_fixed(struct module_cache *modules, enum module_kind
 struct module *module_cache_of_file(struct module_cache *modules, struct process *process,
 				    struct mapped_file *file);
 
-/* A new module for the code that `process` generates, with one user. `program` is the process's name. */
-struct module *module_cache_new_jit(struct module_cache *modules, struct process *process,
-				    const char *program, uint64_t time_ns);
+/* A new module for the code that a process generates, with one user. `program` is the process's name. */
+struct module *module_cache_new_jit(struct module_cache *modules, const char *program);
 
 /* If the module's file was released or has a fault, gives it the one that `process` maps. */
 void module_cache_reopen(struct module_cache *modules, struct module *module, struct process *process,
