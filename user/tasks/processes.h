@@ -4,6 +4,8 @@
 #include "tasks/event_gaps.h"
 #include "tasks/process.h"
 
+#define MAX_GENERATIONS 16 /* that a search among ancestors goes back */
+
 /* Set the first five fields; the rest starts as zero. */
 struct processes {
 	const struct host *host;
@@ -36,18 +38,15 @@ void processes_lose_events(struct processes *processes, uint64_t start_ns, uint6
 NEVER_NULL struct process *processes_of_record(struct processes *processes,
 					       const struct sample_record *record);
 
+/* The program that forked it, or NULL. */
+struct process *processes_parent(const struct processes *processes, const struct process *process);
+
 /* Whether its pid still is this process's. Call it after reading /proc. It moves mappings, but frees no file.
  */
 bool processes_confirm(struct processes *processes, const struct process *process);
 
 /* A moment up to which the process certainly ran this program, or 0. */
 uint64_t processes_ran_until_ns(const struct processes *processes, const struct process *process);
-
-/* Reads the mappings that no event reported. False if that was not needed, or has failed before. */
-bool processes_complete(struct processes *processes, struct process *process);
-
-/* For a mapping that `may_be_copied_text`: makes it one of the original file, if it is. It moves mappings. */
-void processes_check_copy(struct processes *processes, struct process *process, uint64_t runtime_addr);
 
 /* The process's root directory, or an ancestor's if the process exited too soon; or NULL. */
 struct task_root *processes_root(struct processes *processes, struct process *process);

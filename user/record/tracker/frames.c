@@ -2,6 +2,7 @@
 
 #include "include/uprobes.h"
 #include "record/tracker/jit_module.h"
+#include "tasks/process_maps.h"
 
 /* Tells BPF of a runtime that the process has just turned out to have. */
 static void announce_runtimes(struct frames *frames, struct process *process)
@@ -85,10 +86,10 @@ bool frames_locate(struct frames *frames, struct process *process, const struct 
 	const struct mapping *mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 
 	/* What generated code is depends on the files around it. */
-	if ((!mapping || !mapping->file) && processes_complete(frames->modules->processes, process))
+	if ((!mapping || !mapping->file) && process_maps_complete(frames->modules->processes, process))
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 	if (mapping && mapping->may_be_copied_text && !mapping->died_ns) {
-		processes_check_copy(frames->modules->processes, process, runtime_addr);
+		process_maps_check_copy(frames->modules->processes, process, runtime_addr);
 		mapping = address_space_find(&process->space, runtime_addr, record->time_ns);
 	}
 	if (!mapping)
