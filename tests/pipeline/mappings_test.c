@@ -164,6 +164,42 @@ static void the_same_if_the_parent_was_sampled_earlier_in_the_gap(void **state)
 	assert_stacks(recording, "old;root;work 3\nnew;root;sort 1\n");
 }
 
+static void a_scan_that_is_ahead_of_the_tracker_hides_no_gap(void **state)
+{
+	struct recording *recording = *state;
+	struct fake_process *other = script_spawn(recording, 101, "slow");
+
+	recording->settings.mode = MODE_WALL;
+	fake_host_file(recording->host, "stalls", FILE_STALLS);
+	script_map(recording, other, "stalls", NULL);
+
+	struct fake_process *app = start_with_library(recording, "old");
+	uint64_t begin_ns = recording->host->now_ns;
+
+	settle(recording, app, "root;old:work");
+	script_sample(recording, other, "root;stalls:work");
+	recording_advance(recording, TWO_ROUNDS_NS);
+
+	uint64_t gap = script_begin_gap(recording);
+
+	script_map(recording, app, "new", "old");
+	script_end_gap(recording, gap);
+	recording_advance(recording, TWO_ROUNDS_NS);
+	script_sleep_unseen(recording, app, "root;parse");
+	/* The wait began long before the scan saw it. */
+	((struct sample_record *)recording->tape->sleepers.data)->wait.begin_ns = begin_ns;
+	hashmap_put(&recording->tape->waiting, app->pid, begin_ns);
+	recording_end_stall(recording);
+	recording_advance(recording, TWO_ROUNDS_NS);
+	script_sample(recording, app, "root;new:sort");
+	recording_finish(recording);
+
+	AUTO_FREE char *recorded = folded_windows(recording, 0, 1);
+
+	assert_non_null(strstr(recorded, "root;parse;[sleeping]"));
+	assert_non_null(strstr(recorded, "new:sort"));
+}
+
 static void report_pages(struct recording *recording, uint32_t pid, const char *name, uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
@@ -307,6 +343,7 @@ int main(void)
 		RECORDING_TEST(a_pid_that_is_reused_before_proc_is_read_lends_no_names),
 		RECORDING_TEST(a_child_borrows_no_names_from_a_parent_whose_exec_was_lost),
 		RECORDING_TEST(the_same_if_the_parent_was_sampled_earlier_in_the_gap),
+		RECORDING_TEST(a_scan_that_is_ahead_of_the_tracker_hides_no_gap),
 		RECORDING_TEST(thousands_of_mappings_cut_no_stack),
 		RECORDING_TEST(a_program_that_maps_thousands_of_files_at_once_keeps_its_own_frames),
 		RECORDING_TEST(no_frame_is_borrowed_whichever_events_are_lost),
