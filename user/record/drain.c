@@ -152,7 +152,8 @@ void drain_look_ahead(struct drain *drain, void (*apply)(void *context, struct b
 	pthread_mutex_lock(&drain->lock);
 	latest->horizon_ns = host_now_ns(drain->plan->host);
 	drain->capture->drain_events(drain->capture, latest);
-	VEC_APPEND(&earlier, drain->unreleased.items, drain->unreleased.len);
+	VEC_EACH(batch, &drain->unreleased)
+		VEC_PUSH(&earlier, *batch);
 	pthread_mutex_unlock(&drain->lock);
 
 	VEC_EACH(batch, &earlier)
