@@ -25,10 +25,10 @@ count_repeats() {
 }
 
 @test "1,500 native frames are walked in the kernel" {
-	record -U -F 199 -- "$BIN/deep" 1500 1500
+	record -U -F 199 -- "$BIN/deep" 1500 4500
 	count_repeats descend
 	assert_share out.folded "^deep;$ENTRY;1500 descend;burn" 100 100 ';burn'
-	assert_at_least "$(folded_total out.folded ';burn')" 250 "the samples at the bottom"
+	assert_at_least "$(folded_total out.folded ';burn')" 750 "the samples at the bottom"
 	assert_at_least "$(account '100 * .unwound_in_kernel / .samples')" 90 "the share that was walked in the kernel"
 }
 
