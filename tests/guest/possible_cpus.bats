@@ -13,10 +13,6 @@ setup_file() {
 	compile_workload split
 }
 
-some_window_has() {
-	grep -Eqs "$1" out.*.folded
-}
-
 @test "memory is taken for the CPUs that are online, and for a later one when it comes" {
 	assert_equal "$(</sys/devices/system/cpu/possible) $(</sys/devices/system/cpu/online)" '0-254 0-1'
 	start_background "$BIN/split" 600000

@@ -12,10 +12,6 @@ setup_file() {
 	compile_workload split
 }
 
-some_window_has() {
-	grep -Eqs "$1" out.*.folded
-}
-
 @test "no two CPUs share a ring, stacks are whole, and the kernel has no complaint" {
 	start_background "$BIN/split" 600000
 	start_recording -p "$PID" -U -F 99 --wall --every 1s

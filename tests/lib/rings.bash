@@ -4,3 +4,7 @@
 ring_count() {
 	cat "/proc/$RECORDER"/fdinfo/* 2>/dev/null | grep -c '^map_type:.27$'
 }
+
+some_window_has() {
+	grep -Eqs "$1" out.*.folded
+}
