@@ -18,7 +18,8 @@ setup() {
 # write_suite BODY [LINE]: one case, which counts its tries in the file "tries", with that line above it.
 write_suite() {
 	printf '%s\n' 'load ../lib/helpers' \
-		'STOLEN_AT_START=0; stolen_us() { echo "${STOLEN_US:-0}"; }; FOLDED=$ROOT/stacks.folded' \
+		'STOLEN_AT_START=0; stolen_us() { echo "${STOLEN_US:-0}"; }; elapsed_us() { echo 1000000; }' \
+		'FOLDED=$ROOT/stacks.folded' \
 		"${2:-}" "@test 'the case' {" 'echo >>"$ROOT/tries"' "$1" '}' >tests/e2e/inner.bats
 	: >tries
 }
@@ -112,6 +113,15 @@ write_unit() {
 	assert_matches "$output" "is '7', not between 10 and 20.*retry:.*retry:.*0 passed, 1 failed\$"
 }
 
+@test "the third try allows for the share of the time that was stolen, up to half, and says so" {
+	write_suite 'assert_count 7 10 20'
+	runner 0 STOLEN_US=310000
+	assert_tries 3
+	assert_matches "$output" 'allowed 31% more: the case: the count is 7, and 310 ms were stolen'
+	write_suite 'assert_count 31 10 20'
+	runner 1 STOLEN_US=9000000
+}
+
 @test "with less stolen time, nothing is retried" {
 	write_suite 'assert_count 7 10 20'
 	runner 1 STOLEN_US=29999
@@ -170,6 +180,14 @@ write_unit() {
 	write_suite 'conda_package python=3.13'
 	runner 1
 	assert_matches "$output" 'needs the tag test-all'
+}
+
+@test "a suite's further kernels run in test-all alone" {
+	printf '%s\n' '# kernels: 5.10' '# more kernels in test-all: 6.1 arm64' >tests/guest/inner.bats
+	runner 0 -- --list
+	assert_equal "$output" guest/inner/5.10
+	runner 0 -- --tier all --list
+	assert_equal "$(xargs <<<"$output")" 'guest/inner/5.10 guest/inner/6.1 guest/inner/arm64'
 }
 
 @test "a package that cannot be fetched is a failure, and is not cached" {

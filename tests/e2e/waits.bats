@@ -50,7 +50,7 @@ start_waits() {
 	# shellcheck disable=SC2016
 	record --wall -- taskset -c "$cpu" sh -c '"$0" spin 300 & "$0" spin 300; wait' "$BIN/waits" >measured
 	assert_time ";spin;$(in_state runnable)" "$(measured queued)" "$(measured wall)" 3
-	assert_share out.folded '\[runnable\]$' 45 100 ';spin;'
+	assert_count "$(folded_share out.folded '\[runnable\]$' ';spin;')" 45 100 "the runnable share"
 	assert_time ';spin;' "$(measured wall)" "$(measured wall)" 5
 }
 
@@ -60,7 +60,7 @@ start_waits() {
 	# shellcheck disable=SC2016
 	record --wall -- taskset -c "$cpu" sh -c 'echo $$ >"$1/cgroup.procs" && exec "$0" spin 300' "$BIN/waits" "$QUOTA" >measured
 	assert_time "$(in_state throttled)" "$(throttled_us)" "$(measured wall)" 7
-	assert_share out.folded '\[(throttled|runnable)\]$' 75 100 ';spin;'
+	assert_time ';spin;.*\[(throttled|runnable)\]$' $(($(measured wall) - $(measured running))) "$(measured wall)" 7
 }
 
 @test "a process that sleeps throughout has its whole stack for the whole time, and is not woken" {

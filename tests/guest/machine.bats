@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Whole-system mode on a machine with an offline CPU and a module.
-# kernels: 6.1 6.12
+# kernels: 6.12
+# more kernels in test-all: 6.1
 # vm: --cpus 3 --maxcpus 64 --module loop
 
 load ../lib/helpers

@@ -2,6 +2,7 @@
 # A large machine with small allowances.
 # kernels: 6.12
 # vm: --cpus 64 --memory 2048
+# bats file_tags=test-all
 
 load ../lib/helpers
 load ../lib/recording

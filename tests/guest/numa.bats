@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Pages that BPF cannot read by their user address: those that NUMA balancing watches, and those in swap.
-# kernels: 6.12 arm64
+# kernels: 6.12
+# more kernels in test-all: arm64
 # vm: --nodes 2 --la57 --module brd
 # vm: --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 

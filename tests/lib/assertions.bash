@@ -59,26 +59,39 @@ stolen_us() {
 }
 
 STOLEN_AT_START=$(stolen_us)
+STARTED_AT_US=${EPOCHREALTIME//[^0-9]/}
 MIN_STOLEN_US=30000
 MAX_RETRIES=2
 
-# retry_if_time_was_stolen FAILURE: says so and starts the case again, or else returns. It ends the case at once, so
-# that no later failure of another kind can use the retry. Only the assertions on counts and shares call it.
-retry_if_time_was_stolen() {
-	local stolen=$(($(stolen_us) - STOLEN_AT_START)) try=${BATS_TEST_TRY_NUMBER:-0}
-	((stolen >= MIN_STOLEN_US && try >= 1 && try <= MAX_RETRIES && BASHPID == $$)) || return 0
-	echo "# retry: $BATS_TEST_DESCRIPTION: $1, and $((stolen / 1000)) ms were stolen" >&3
-	# shellcheck disable=SC2034 # bats reads it when the case has ended
-	BATS_TEST_RETRIES=$try
-	exit 1
+elapsed_us() {
+	echo $((${EPOCHREALTIME//[^0-9]/} - STARTED_AT_US))
+}
+
+# excuse_stolen_time VALUE LOW HIGH WHAT: for a count that missed its bounds. If time was stolen, it says so and starts
+# the case again. It ends the case at once, so that no later failure of another kind can use the retry.
+# Stolen time changes the right answer, and a host can steal for minutes on end. So in the last try the count may be
+# off by the share of the time that was stolen, up to half.
+excuse_stolen_time() {
+	local stolen=$(($(stolen_us) - STOLEN_AT_START)) try=${BATS_TEST_TRY_NUMBER:-0} percent
+	local cause="$BATS_TEST_DESCRIPTION: $4 is $1, and $((stolen / 1000)) ms were stolen"
+	((stolen >= MIN_STOLEN_US && try >= 1 && BASHPID == $$)) || return
+	if ((try <= MAX_RETRIES)); then
+		echo "# retry: $cause" >&3
+		# shellcheck disable=SC2034 # bats reads it when the case has ended
+		BATS_TEST_RETRIES=$try
+		exit 1
+	fi
+	percent=$((100 * stolen / $(elapsed_us)))
+	((percent <= 50)) || percent=50
+	is_true "$1 >= ($2) * (1 - $percent / 100) && $1 <= ($3) * (1 + $percent / 100)" &&
+		echo "# show: allowed $percent% more: $cause" >&3
 }
 
 # assert_count VALUE LOW HIGH [WHAT]: assert_between for a number of samples or a sampled time, which stolen time
 # distorts. A count that must be 0 says that something never happens, so it is not retried.
 assert_count() {
 	assert_between "$@" && return
-	if is_number "$1" && is_true "$3 > 0"; then retry_if_time_was_stolen "${4:-the count} is $1"; fi
-	return 1
+	is_number "$1" && is_true "$3 > 0" && excuse_stolen_time "$1" "$2" "$3" "${4:-the count}"
 }
 
 # assert_count_at_least VALUE LOW [WHAT]
@@ -115,8 +128,7 @@ assert_share() {
 	share=$(folded_share "$1" "$2" "${5:-}")
 	assert_between "$share" "$3" "$4" "the share of /$2/" && return
 	show_hottest_stacks "$1"
-	if is_number "$share" && is_true "$3 > 0 && $4 < 100"; then retry_if_time_was_stolen "the share of /$2/ is $share"; fi
-	return 1
+	is_number "$share" && is_true "$3 > 0 && $4 < 100" && excuse_stolen_time "$share" "$3" "$4" "the share of /$2/"
 }
 
 # assert_stack FILE PATTERN: some stack matches.
