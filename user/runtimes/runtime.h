@@ -26,13 +26,23 @@ struct runtime_file {
 	/* It may point into `facts`, and serves even if the version cannot be read. A rule in it that has
 	 * `runtime` set goes to the runtime's walk, which may name the frame. */
 	struct embedded_code embedded;
+	bool is_extension; /* the file only belongs to the runtime: `runtime` is NULL, and `embedded` serves
+			    */
 
 	/* For a runtime with heap frames. */
 	uint64_t loop_elf_addr; /* the native function that runs bytecode */
-	uint64_t loop_size;
+	uint64_t loop_size;     /* set these for a version that cannot be read too */
+	uint64_t cold_elf_addr; /* the part of it that the compiler has moved away, if that is known */
+	uint64_t cold_size;
 	const uint64_t
 		*calling_operations; /* a bit for each instruction that calls a native function; or NULL */
 };
+
+static inline bool runtime_file_is_loop(const struct runtime_file *file, uint64_t elf_addr)
+{
+	return elf_addr - file->loop_elf_addr < file->loop_size ||
+	       elf_addr - file->cold_elf_addr < file->cold_size;
+}
 
 /* A runtime in one process. */
 struct runtime_instance {
@@ -64,6 +74,8 @@ struct runtime_code {
 	size_t lines_size;
 	bool is_compiled;              /* it runs as machine code, and not in an interpreter */
 	bool is_internal;              /* no part of the user's program: its frames are left out */
+	bool is_dispatch;              /* it only carries a call: its frames are hidden by default */
+	bool is_label;                 /* not code, but a statement about the stack: [waiting for the GIL] */
 	enum generated_code generated; /* if set, nothing else is: a perf map may know a better name */
 };
 
@@ -124,6 +136,9 @@ struct runtime {
 	 */
 	char *(*thread_name)(struct runtime_instance *instance, uint32_t inner_tid, const char *kernel_name,
 			     struct target_memory *memory);
+	/* Optional, in place of thread_name(), for a runtime that knows its threads by their pthread_t. */
+	char *(*pthread_name)(const struct runtime_instance *instance, uint64_t thread_pointer,
+			      struct target_memory *memory);
 	/* Optional. */
 	enum native_role (*role_of)(const char *function_name);
 
