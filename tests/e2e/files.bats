@@ -120,7 +120,7 @@ mount_scratch() {
 		# shellcheck disable=SC2016
 		record -- sh -c 'echo $$ >pid && exec "$BIN/odd_code" "$0"' $kind
 		rm "/tmp/perf-$(<pid).map"
-		assert_share out.folded '^odd_code;_start;.*;made at run time_\[j\]' 80 100
+		assert_share out.folded '^odd_code;_start;.*;made at run time_\[j\]' 95 100 ';run_generated'
 	done
 }
 

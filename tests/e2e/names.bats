@@ -206,7 +206,7 @@ for name in "first", "second":
 @test "a perf map is read under the inner pid, in the process's own /tmp" {
 	require_mount_namespace
 	record -- unshare -mpf sh -c 'exec 9<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/9 generated' "$BIN/odd_code"
-	assert_share out.folded ';made at run time_\[j\]' 80 100
+	assert_share out.folded ';made at run time_\[j\]' 95 100 ';run_generated'
 }
 
 @test "a BPF program has its name in kernel stacks" {

@@ -107,9 +107,11 @@ assert_go_leaf() {
 	assert_exact main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf"
 }
 
-# The Go on the PATH, and Debian's if that is another.
+# The Go on the PATH, and in test-all also Debian's, if that is another.
 go_folders() {
-	realpath -qe "$(go env GOROOT)/bin" /usr/lib/go/bin | uniq
+	local folders=("$(go env GOROOT)/bin")
+	[[ ${EBPROF_TEST_TIER:-all} != all ]] || folders+=(/usr/lib/go/bin)
+	realpath -qe "${folders[@]}" | uniq
 }
 
 @test "Go: a callback that moves its goroutine's stack keeps its callers" {

@@ -70,7 +70,7 @@ FRAME int run_generated(int fd)
 		return 1;
 	memcpy(code, countdown, sizeof(countdown));
 	__builtin___clear_cache(code, code + sizeof(countdown));
-	fprintf(map, "%lx 40 replaced\n%p 0x40 made at run time\n%p 40 half writ", (long)code, code, code);
+	fprintf(map, "%p 0x40 made at run time\n%p 40 half writ", code, code);
 	fclose(map);
 	while (thread_cpu_us() < WORK_US)
 		((void (*)(long))code)(5000000);
