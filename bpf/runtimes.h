@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/rules.h"
+#include "include/unwind_step.h"
 #include "runtimes/table.h"
 #include "runtimes/walk.h"
 
@@ -132,6 +133,7 @@ WALK_FUNCTION(may_have_heap_frames, scratch, index)
 /* After the native walk: adds the heap frames, and sends all entries. */
 static __always_inline void finish_runtime_frames(struct scratch *scratch)
 {
+	scratch->runtime.native.last_sp = scratch->state.registers[REGISTER_SP];
 	_Pragma("nounroll")
 	for (__u32 index = 0; index < MAX_PROCESS_RUNTIMES; index++) {
 		if (index >= scratch->runtime_count)

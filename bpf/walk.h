@@ -25,6 +25,7 @@ WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 	state->signature_bits = 64 - config.address_bits;
 	scratch->record.user_frames = 0;
 	scratch->record.stop = STOP_TOO_DEEP;
+	native_walk_begin(&scratch->runtime.native, state);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "include/records.h"
 #include "include/unwind_rule.h"
+#include "include/unwind_state.h"
 
 #define MAX_PROCESS_RUNTIMES 4
 
@@ -52,6 +53,13 @@ struct runtime_entry {
 /* A walk that sends the text of a function does so again after about a second, in case the text was lost. */
 #define CODE_RESEND_BITS 30
 
+/* What the native walk has seen, for a walk over heap frames. */
+struct native_walk {
+	__u64 leaf_sp;
+	__u64 last_sp;                  /* of the outermost frame that it reached */
+	__u64 system_call_arguments[2]; /* zero unless the thread is in a system call */
+};
+
 /* What any runtime's walk works with. */
 struct runtime_walk {
 	struct runtime_description description;
@@ -59,6 +67,7 @@ struct runtime_walk {
 	/* On arm64, the kernel learns a program's first thread pointer only when the thread next leaves its
 	 * CPU. So for a main thread there, this is its id in its own pid namespace. Otherwise it is 0. */
 	__u64 main_tid;
+	struct native_walk native;
 	__u64 time_ns;
 	__u64 process_key;
 	__u32 native_frame; /* the user frame whose rule is wanted */
@@ -89,6 +98,28 @@ static inline __attribute__((always_inline)) __u64 runtime_code_key(__u64 proces
 {
 	return runtime_mix(runtime_mix(process_key, entry->id),
 			   (__u64)entry->check << 16 | entry->code_kind << 8 | entry->runtime);
+}
+
+static inline __attribute__((always_inline)) void native_walk_begin(struct native_walk *walk,
+								    const struct unwind_state *leaf)
+{
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+	enum {
+		SP = 31,
+		FIRST_ARGUMENT = 0,
+		SECOND_ARGUMENT = 1
+	};
+#else
+	enum {
+		SP = 7,
+		FIRST_ARGUMENT = 5,
+		SECOND_ARGUMENT = 4
+	};
+#endif
+
+	walk->leaf_sp = walk->last_sp = leaf->registers[SP];
+	walk->system_call_arguments[0] = leaf->registers[FIRST_ARGUMENT] * leaf->in_system_call;
+	walk->system_call_arguments[1] = leaf->registers[SECOND_ARGUMENT] * leaf->in_system_call;
 }
 
 static inline __attribute__((always_inline)) void runtime_walk_begin(struct runtime_walk *walk,

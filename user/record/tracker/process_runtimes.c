@@ -51,13 +51,17 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,
 						uint64_t end)
 {
+	struct attached_runtime *owner = NULL;
+
+	/* One that claims all generated code gets only what no other knows to be its own. */
 	VEC_EACH(attached, &runtimes->all) {
 		const struct runtime_instance *instance = &attached->instance;
 
-		if (start < instance->generated_end && end > instance->generated_start)
-			return attached;
+		if (start < instance->generated_end && end > instance->generated_start &&
+		    (!owner || instance->generated_end < owner->instance.generated_end))
+			owner = attached;
 	}
-	return NULL;
+	return owner;
 }
 
 void process_runtimes_free(struct process_runtimes *runtimes)

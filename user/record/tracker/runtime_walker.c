@@ -27,6 +27,7 @@ static runtime_host *host_for(struct runtime_walker *walker, const struct runtim
 		runtime_walk_begin(&host->runtime, walker->record);
 	}
 	host->runtime.description = instance->description;
+	host->runtime.native = walker->native;
 	return host;
 }
 

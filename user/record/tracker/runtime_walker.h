@@ -9,7 +9,8 @@ struct runtime_walker {
 	const struct sample_record *record;
 	struct target_memory *target;
 	struct stack_memory *stack;
-	bool has_walked; /* for this record */
+	struct native_walk native; /* of a sleeping thread; whoever walks its stack fills it in */
+	bool has_walked;           /* for this record */
 	struct runtime_host *host;
 };
 
