@@ -37,7 +37,7 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 	for (size_t i = 0; i < process->space.live.len; i++) {
 		struct mapped_file *file = process->space.live.items[i].file;
 
-		if (!file || !runtimes_suggested_by(file->path))
+		if (!file || (!file->is_program && !runtimes_suggested_by(file->path)))
 			continue;
 
 		struct module *module = module_cache_of_file(modules, process, file);
