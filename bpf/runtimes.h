@@ -78,6 +78,46 @@ static __always_inline enum walk_stop find_runtime_rule(struct scratch *scratch)
 	return STOP_NO_TABLE;
 }
 
+/* Starts the search for native.watched, up to which the walk must restore all registers. */
+WALK_FUNCTION(start_watch, scratch)
+{
+	const struct runtime_description *description = &scratch->runtime.description;
+
+	_Pragma("nounroll")
+	for (__u32 index = 0; index < MAX_PROCESS_RUNTIMES; index++) {
+		if (index >= scratch->runtime_count)
+			break;
+		if (!select_runtime(scratch, index) || !description->watched_size)
+			continue;
+		scratch->runtime.watch = (struct frame_watch){
+			.start = description->code_start + description->watched_offset,
+			.size = description->watched_size,
+			.runtime_index = index,
+			.kind = description->kind,
+			.restores_all_registers = scratch->state.restores_all_registers,
+		};
+		scratch->state.restores_all_registers = true;
+		break;
+	}
+	return 0;
+}
+
+/* Ends that search if the frame at scratch->state, whose rule is in the cache, is the one. */
+WALK_FUNCTION(watch_frame, scratch, addr)
+{
+	struct frame_watch *watch = &scratch->runtime.watch;
+	const struct unwind_rule *rule = &cache_entry(scratch, addr)->rule;
+
+	if (addr - watch->start >= watch->size &&
+	    (rule->kind != UNWIND_RUNTIME || (__u32)rule->cfa_offset != watch->runtime_index))
+		return 0;
+	watch->size = 0;
+	scratch->runtime.native.watched_kind = watch->kind + 1;
+	host_copy(&scratch->runtime.native.watched, &scratch->state, sizeof(scratch->state));
+	scratch->state.restores_all_registers = watch->restores_all_registers;
+	return 0;
+}
+
 /* Userspace finds each anchor's native frame by these. */
 WALK_FUNCTION(send_stack_pointers, scratch)
 {

@@ -67,6 +67,9 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 
 	struct unwind_rule *rule = &cached->rule;
 
+	if (scratch->runtime.watch.size)
+		watch_frame(scratch, addr);
+
 	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
 	if (rule->kind == UNWIND_RUNTIME || rule->runtime) {
 		scratch->runtime.rule = *rule;
@@ -105,6 +108,9 @@ static __always_inline void walk_user_stack(struct scratch *scratch, bool restor
 	if (scratch->runtime_count)
 		runtime_walk_begin(&scratch->runtime, &scratch->record);
 	start_walk(scratch, restores_all_registers);
+	scratch->runtime.watch.size = 0;
+	if (scratch->runtime_count)
+		start_watch(scratch);
 	if (scratch->record.flags & RECORD_UPROBES)
 		undo_uprobes_at_leaf(scratch);
 	walk_frames(scratch);

@@ -9,7 +9,10 @@
 
 /* One runtime in one process. These follow the entries of the process's mapping list. */
 struct runtime_description {
-	__u64 kind;       /* enum runtime_kind */
+	__u64 kind : 8; /* enum runtime_kind */
+	/* Optional: the code, from `code_start`, whose innermost frame goes to native_walk.watched. */
+	__u64 watched_size : 24;
+	__u64 watched_offset : 32;
 	__u64 code_start; /* of the runtime's file: a thread with no frame in there has no heap frames */
 	__u64 code_end;
 	__u64 facts[29]; /* the runtime's own: addresses and offsets */
@@ -58,6 +61,23 @@ struct native_walk {
 	__u64 leaf_sp;
 	__u64 last_sp;                  /* of the outermost frame that it reached */
 	__u64 system_call_arguments[2]; /* zero unless the thread is in a system call */
+
+	/*
+	 * The innermost frame in the code that a description watches, or in generated code that its runtime
+	 * claims, with its callee-saved registers. Only BPF finds it, and only for the first runtime of a
+	 * process that watches any code: `watched_kind` is that enum runtime_kind plus one, or else 0.
+	 */
+	__u64 watched_kind;
+	struct unwind_state watched;
+};
+
+/* BPF's search for native_walk.watched. */
+struct frame_watch {
+	__u64 start;
+	__u64 size; /* 0 once the search is over */
+	__u32 runtime_index;
+	__u16 kind;
+	__u16 restores_all_registers; /* after the search */
 };
 
 /* What any runtime's walk works with. */
@@ -68,6 +88,7 @@ struct runtime_walk {
 	 * CPU. So for a main thread there, this is its id in its own pid namespace. Otherwise it is 0. */
 	__u64 main_tid;
 	struct native_walk native;
+	struct frame_watch watch;
 	__u64 time_ns;
 	__u64 process_key;
 	__u32 native_frame; /* the user frame whose rule is wanted */
@@ -117,6 +138,7 @@ static inline __attribute__((always_inline)) void native_walk_begin(struct nativ
 	};
 #endif
 
+	walk->watched_kind = 0;
 	walk->leaf_sp = walk->last_sp = leaf->registers[SP];
 	walk->system_call_arguments[0] = leaf->registers[FIRST_ARGUMENT] * leaf->in_system_call;
 	walk->system_call_arguments[1] = leaf->registers[SECOND_ARGUMENT] * leaf->in_system_call;

@@ -58,6 +58,14 @@ RUNTIME_INLINE bool runtime_is_own_thread(runtime_host *host, __u64 pthread)
 	return (__u32)runtime_word(host, pthread + tid_offset) == host->runtime.main_tid;
 }
 
+/* The frame that description.watched_size asks for; NULL if the native walk did not reach one. */
+RUNTIME_INLINE const struct unwind_state *runtime_watched_frame(const runtime_host *host)
+{
+	bool is_own = host->runtime.native.watched_kind == host->runtime.description.kind + 1U;
+
+	return is_own ? &host->runtime.native.watched : 0;
+}
+
 /* Reads the start of a structure into `block`, an array of `words` words. `words` is a power of two. */
 RUNTIME_INLINE bool runtime_read_block(runtime_host *host, __u64 *block, __u64 words, __u64 size,
 				       __u64 address)
