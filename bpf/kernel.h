@@ -121,6 +121,11 @@ struct cfs_rq {
 	__u64 throttled_clock_pelt_time;
 };
 
+/* The same clock, before Linux 5.19 and its backports. */
+struct cfs_rq___task_time {
+	__u64 throttled_clock_task_time;
+};
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
@@ -169,6 +174,12 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+/* Before Linux 5.14 and 5.16, in that order. */
+struct task_struct___old {
+	long state;
+	unsigned int cpu;
+};
+
 #pragma clang attribute pop
 
 /* Fixed before the load, so the verifier removes the code that a run does not use. */
@@ -187,6 +198,11 @@ static __always_inline struct task_struct *current_task(void)
 static __always_inline void atomic_add(__u64 *word, __u64 addend)
 {
 	asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(word), "r"(addend) : "memory");
+}
+
+static __always_inline void atomic_add_32(__u32 *word, __u32 addend)
+{
+	asm volatile("lock *(u32 *)(%0 + 0) += %1" : : "r"(word), "w"(addend) : "memory");
 }
 
 /* These two are a program's context, whose layout is fixed. */

@@ -59,6 +59,7 @@ struct scratch {
 	__u64 v1_kernel_tid;
 	__u64 is_in_user_mode;  /* at a sample; never at a wait */
 	struct uprobes uprobes; /* with RECORD_UPROBES */
+	struct unsent_waits taken; /* by take_unsent() */
 	struct direct_read direct;
 	struct stack_memory window;
 	struct sample_record record;

@@ -71,24 +71,38 @@ static __always_inline bool send_wait(const struct thread_waits *waits, const st
 	return emit_record(scratch);
 }
 
-static __always_inline void add_microseconds(__u32 *sum, __u64 ns)
-{
-	__u64 total = *sum + (ns + 500) / 1000;
+/*
+ * A thread adds to its unsent sums, and a scan subtracts what it takes, so neither needs a lock. A sum is
+ * signed, because a scan may subtract just after the thread has exited and its entry was cleared.
+ */
+#define MAX_UNSENT_US 0x7fffffff
 
-	*sum = total >> 32 ? ~0U : total;
+static __always_inline __u32 unsent_us(const struct thread_waits *waits, int state_index)
+{
+	__s32 us = *(const volatile __u32 *)&waits->unsent.us[state_index];
+
+	return us > 0 ? us : 0;
+}
+
+static __always_inline bool has_unsent(const struct thread_waits *waits)
+{
+	return waits->unsent.until_ns &&
+	       (unsent_us(waits, 0) | unsent_us(waits, 1) | unsent_us(waits, 2) | unsent_us(waits, 3));
 }
 
 /* Keeps time that could not be sent: `ns` by state, which ended just now. */
 static __always_inline void hold_time(struct thread_waits *waits, const __u64 ns[WAIT_STATES], __u64 now_ns)
 {
-	struct unsent_waits *unsent = &waits->unsent;
+	if (!has_unsent(waits))
+		waits->unsent.since_ns = now_ns - ns[0] - ns[1] - ns[2] - ns[3];
+	waits->unsent.until_ns = now_ns;
+	for (int i = 0; i < WAIT_STATES; i++) {
+		__u64 us = (ns[i] + 500) / 1000;
+		__u64 room = MAX_UNSENT_US - unsent_us(waits, i);
 
-	/* While this is 0, a scan leaves the sums alone. If it was 0 already, a scan has taken them. */
-	if (!__sync_lock_test_and_set(&unsent->until_ns, 0))
-		*unsent = (struct unsent_waits){ .since_ns = now_ns - ns[0] - ns[1] - ns[2] - ns[3] };
-	for (int i = 0; i < WAIT_STATES; i++)
-		add_microseconds(&unsent->us[i], ns[i]);
-	__sync_lock_test_and_set(&unsent->until_ns, now_ns);
+		if (us)
+			atomic_add_32(&waits->unsent.us[i], us < room ? us : room);
+	}
 	count_lost_record();
 	want_scan();
 }
@@ -146,15 +160,28 @@ static __always_inline void report_skipped(struct thread_waits *waits, const str
 	waits->skipped_ns = 0;
 }
 
-/* Puts the thread's unsent time into a record. False if it has none, or is adding to it. */
+/* Moves the thread's unsent time into a record, and into `taken`. False if it has none. */
 static __always_inline bool take_unsent(struct scratch *scratch, struct thread_waits *waits,
 					const struct task_struct *task)
 {
-	__u64 until_ns = *(volatile __u64 *)&waits->unsent.until_ns;
+	struct unsent_waits *taken = &scratch->taken;
 
-	if (!until_ns)
+	if (!has_unsent(waits))
 		return false;
-	describe_task(scratch, task, RECORD_WAITS_UNSENT, until_ns);
-	scratch->record.unsent = waits->unsent;
-	return __sync_val_compare_and_swap(&waits->unsent.until_ns, until_ns, 0) == until_ns;
+	for (int i = 0; i < WAIT_STATES; i++)
+		taken->us[i] = unsent_us(waits, i);
+	taken->since_ns = *(volatile __u64 *)&waits->unsent.since_ns;
+	taken->until_ns = *(volatile __u64 *)&waits->unsent.until_ns;
+	for (int i = 0; i < WAIT_STATES; i++)
+		atomic_add_32(&waits->unsent.us[i], -taken->us[i]);
+	describe_task(scratch, task, RECORD_WAITS_UNSENT, taken->until_ns);
+	scratch->record.unsent = *taken;
+	return true;
+}
+
+static __always_inline void put_back_unsent(struct thread_waits *waits, const struct unsent_waits *taken)
+{
+	for (int i = 0; i < WAIT_STATES; i++)
+		atomic_add_32(&waits->unsent.us[i], taken->us[i]);
+	waits->unsent.since_ns = taken->since_ns;
 }

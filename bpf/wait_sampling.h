@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/task.h"
 #include "bpf/wait_table.h"
 
 #define EPOCH_BITS 24 /* 17 ms */
@@ -39,14 +40,14 @@ struct {
  * the chance of taking a stack. */
 static __always_inline __u32 site_of(struct task_struct *task)
 {
-	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *user = user_registers_of(task);
 #ifdef __TARGET_ARCH_arm64
-	__u64 call = user->pc + (user->orig_x0 << 20);
+	__u64 call = TASK_READ(user, pc) + (TASK_READ(user, orig_x0) << 20);
 #else
-	__u64 call = user->ip + (user->di << 20);
+	__u64 call = TASK_READ(user, ip) + (TASK_READ(user, di) << 20);
 #endif
 
-	return 1 + (((user->sp ^ call) * MIXER >> 32) * (WAIT_SITES - 1) >> 32);
+	return 1 + (((TASK_READ(user, sp) ^ call) * MIXER >> 32) * (WAIT_SITES - 1) >> 32);
 }
 
 static __always_inline __u8 *streak_of(struct thread_waits *waits)

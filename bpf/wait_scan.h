@@ -60,10 +60,11 @@ static __always_inline bool report_sleeper(struct seq_file *output, struct scrat
 		waits->found_ns = now_ns;
 	}
 
-	__u64 begin_ns = *(volatile __u64 *)&waits->unclaimed_ns;
+	__u32 last_end = claim_of(waits, BY_END);
+	__u64 begin_ns = *(volatile __u64 *)&waits->wait.begin_ns;
 
 	/* A wait that has just begun would most likely end before its stack had been read. */
-	if (!begin_ns || waits->wait.stands_for ||
+	if (!begin_ns || is_captured(waits) ||
 	    (begin_ns != waits->found_ns && now_ns < begin_ns + SHORT_WAIT_NS))
 		return true;
 	describe_sleeper(scratch, task, now_ns);
@@ -72,11 +73,11 @@ static __always_inline bool report_sleeper(struct seq_file *output, struct scrat
 		scratch->record.flags |= RECORD_BEGAN_UNSEEN;
 	/* The task may have run meanwhile. */
 	if (scratch->record.wait.begin_ns != begin_ns || is_on_cpu(task) ||
-	    __sync_val_compare_and_swap(&waits->unclaimed_ns, begin_ns, 0) != begin_ns)
+	    !claim_for_scan(waits, begin_ns, last_end))
 		return true;
 	if (write_found(output, scratch))
 		return true;
-	__sync_val_compare_and_swap(&waits->unclaimed_ns, 0, begin_ns);
+	set_claim(waits, BY_SCAN, 0);
 	return false;
 }
 
@@ -85,20 +86,20 @@ int scan_sleepers(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct seq_file *output = context->meta->seq;
-	struct scratch *scratch = task ? scratch_at(0, task->thread_info.cpu) : NULL;
+	struct scratch *scratch = task ? scratch_at(0, cpu_of(task)) : NULL;
 
 	if (!scratch)
 		return 0;
 
 	struct thread_waits *waits = find_waits(task->pid);
-	__u64 taken_ns = waits && take_unsent(scratch, waits, task) ? scratch->record.time_ns : 0;
-	bool fits = !taken_ns || write_found(output, scratch);
+	bool has_taken = waits && take_unsent(scratch, waits, task);
+	bool fits = !has_taken || write_found(output, scratch);
 
 	if (fits && wants_waits_of(task) && !is_on_cpu(task))
 		fits = report_sleeper(output, scratch, task);
 	/* The kernel then drops all that was written for this task. */
-	if (!fits && waits && taken_ns)
-		__sync_val_compare_and_swap(&waits->unsent.until_ns, 0, taken_ns);
+	if (!fits && waits && has_taken)
+		put_back_unsent(waits, &scratch->taken);
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 
 struct thread_waits {
 	struct wait_facts wait; /* begin_ns is 0 while the thread runs */
-	__u64 unclaimed_ns;     /* begin_ns, until a scan or the end of the wait takes it */
+	__u64 claims;           /* see bpf/wait_claims.h */
 	__u64 found_ns;         /* begin_ns of a wait whose start the hooks did not see */
 	__u64 run_queue;        /* where it became runnable, and that queue's throttled time by then */
 	__u64 throttle_clock;
@@ -17,7 +17,7 @@ struct thread_waits {
 	__u32 site;
 	__u32 skipped_ns; /* the sum of `skipped` */
 	struct skipped_waits skipped;
-	struct unsent_waits unsent; /* until_ns is 0 if there are none */
+	struct unsent_waits unsent;
 	__u32 credit;               /* so many of its next sleeps are captured, whatever the rate */
 	__u8 streaks[WAIT_SITES];
 };
@@ -35,6 +35,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct wait_slot);
 } wait_slots SEC(".maps");
+
+/* By slot, the tid that got it. Adding a key is the only test-and-set that BPF has on Linux 5.10. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} wait_owners SEC(".maps");
 
 /* Preallocated, since the tracepoints run under the scheduler's locks. */
 struct {
@@ -59,16 +67,20 @@ static __always_inline struct thread_waits *find_waits(__u32 kernel_tid)
 /* A scan and the thread itself may both be here at once. */
 VERIFIED_ALONE int add_waits(__u32 kernel_tid)
 {
-	struct wait_slot *slot = element(&wait_slots, kernel_tid % WAIT_SLOTS);
+	__u32 index = kernel_tid % WAIT_SLOTS;
+	struct wait_slot *slot = element(&wait_slots, index);
 	struct thread_waits fresh = { 0 };
 
 	if (!slot)
 		return 0;
+	bpf_map_update_elem(&wait_owners, &index, &kernel_tid, BPF_NOEXIST);
 
-	__u32 owner = __sync_val_compare_and_swap(&slot->owner, 0, kernel_tid);
+	const __u32 *owner = bpf_map_lookup_elem(&wait_owners, &index);
 
-	if (owner && owner != kernel_tid && !bpf_map_update_elem(&waiting, &kernel_tid, &fresh, BPF_NOEXIST))
-		__sync_fetch_and_add(&slot->displaced, 1);
+	if (owner && *owner == kernel_tid)
+		slot->owner = kernel_tid;
+	else if (!bpf_map_update_elem(&waiting, &kernel_tid, &fresh, BPF_NOEXIST))
+		atomic_add_32(&slot->displaced, 1);
 	return 0;
 }
 
@@ -87,14 +99,16 @@ static __always_inline struct thread_waits *waits_of(__u32 kernel_tid)
 
 static __always_inline void forget_waits(__u32 kernel_tid)
 {
-	struct wait_slot *slot = element(&wait_slots, kernel_tid % WAIT_SLOTS);
+	__u32 index = kernel_tid % WAIT_SLOTS;
+	struct wait_slot *slot = element(&wait_slots, index);
 
 	if (!slot)
 		return;
 	if (slot->owner == kernel_tid) {
 		slot->waits = (struct thread_waits){ 0 };
-		__sync_val_compare_and_swap(&slot->owner, kernel_tid, 0);
+		slot->owner = 0;
+		bpf_map_delete_elem(&wait_owners, &index);
 	} else if (!bpf_map_delete_elem(&waiting, &kernel_tid)) {
-		__sync_fetch_and_add(&slot->displaced, -1);
+		atomic_add_32(&slot->displaced, -1);
 	}
 }

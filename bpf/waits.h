@@ -4,10 +4,29 @@
  */
 #pragma once
 
+#include "bpf/wait_claims.h"
 #include "bpf/wait_reports.h"
 #include "bpf/wait_sampling.h"
 
 #define REPORT_SKIPPED_NS 10000000
+
+static __always_inline __u32 state_of(const struct task_struct *task)
+{
+	const struct task_struct___old *old = (const void *)task;
+
+	if (bpf_core_field_exists(task->__state))
+		return *(const volatile __u32 *)&task->__state;
+	return *(const volatile long *)&old->state;
+}
+
+static __always_inline __u32 cpu_of(const struct task_struct *task)
+{
+	const struct task_struct___old *old = (const void *)task;
+
+	if (bpf_core_field_exists(task->thread_info.cpu))
+		return task->thread_info.cpu;
+	return old->cpu;
+}
 
 static __always_inline bool wants_waits_of(const struct task_struct *task)
 {
@@ -17,16 +36,18 @@ static __always_inline bool wants_waits_of(const struct task_struct *task)
 		return false;
 
 	const struct bpf_control *shared = element(&control, 0);
-	__u32 cpu = task->thread_info.cpu;
+	__u32 cpu = cpu_of(task);
 
 	return shared && (shared->cpus[cpu % MAX_CPU_COUNT / 64] >> cpu % 64 & 1);
 }
 
 static __always_inline __u64 throttle_clock(const struct task_struct *task)
 {
-	if (!bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time))
-		return 0;
-	return task->se.cfs_rq->throttled_clock_pelt_time;
+	if (bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt_time))
+		return task->se.cfs_rq->throttled_clock_pelt_time;
+	if (bpf_core_field_exists(struct cfs_rq___task_time, throttled_clock_task_time))
+		return ((const struct cfs_rq___task_time *)task->se.cfs_rq)->throttled_clock_task_time;
+	return 0;
 }
 
 static __always_inline enum wait_state become_runnable(struct thread_waits *waits,
@@ -43,7 +64,7 @@ static __always_inline void open_wait(struct thread_waits *waits, const struct t
 				      bool was_preempted, __u64 now_ns)
 {
 	/* Not the tracepoint's argument, which misses a wake-up that came during the switch. */
-	__u32 state = was_preempted ? 0 : *(const volatile __u32 *)&task->__state;
+	__u32 state = was_preempted ? 0 : state_of(task);
 
 	waits->wait = (struct wait_facts){ .kernel_tid = task->pid, .state = WAIT_SLEEPING };
 	if (!state || state == TASK_WAKING)
@@ -54,13 +75,12 @@ static __always_inline void open_wait(struct thread_waits *waits, const struct t
 	waits->cpu_ns = task->se.sum_exec_runtime;
 	waits->switches = task->nvcsw + task->nivcsw;
 	waits->wait.begin_ns = now_ns;
-	waits->unclaimed_ns = now_ns;
 }
 
 /* Whether userspace has the stack of the wait in progress. */
 static __always_inline bool is_captured(const struct thread_waits *waits)
 {
-	return waits->wait.stands_for || !waits->unclaimed_ns;
+	return waits->wait.stands_for || is_scanned(waits);
 }
 
 static __always_inline void begin_wait(void *context, struct task_struct *task, bool was_preempted,
@@ -71,7 +91,7 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	if (!waits)
 		return;
 
-	__u16 stands_for = sample_wait(waits, task, !was_preempted && task->__state, now_ns);
+	__u16 stands_for = sample_wait(waits, task, !was_preempted && state_of(task), now_ns);
 	struct scratch *scratch = stands_for ? scratch_if_room(MOST_OF_RING) : NULL;
 
 	if (!scratch) {
@@ -130,10 +150,8 @@ static __noinline void end_wait(struct thread_waits *waits, const struct task_st
 
 	note_length(waits, length_ns);
 	waits->wait.throttled_ns = time_throttled(waits, task);
-	/* A scan ignores short waits, so those need no atomic exchange. */
-	bool was_scanned = length_ns < SHORT_WAIT_NS / 2 ? !waits->unclaimed_ns
-							 : !__sync_lock_test_and_set(&waits->unclaimed_ns, 0);
-	bool is_known = waits->wait.stands_for || was_scanned;
+
+	bool is_known = claim_for_end(waits, length_ns) || waits->wait.stands_for;
 
 	if (is_known || length_ns >= LONG_WAIT_NS)
 		report_end(waits, task, is_known, now_ns);
@@ -172,7 +190,7 @@ static __always_inline void end_thread(const struct task_struct *task)
 		report_skipped(waits, task, bpf_ktime_get_ns());
 
 	/* No scan will find it again, so this record may have the last of the ring. */
-	struct scratch *scratch = waits->unsent.until_ns ? scratch_if_room(ALL_OF_RING) : NULL;
+	struct scratch *scratch = has_unsent(waits) ? scratch_if_room(ALL_OF_RING) : NULL;
 
 	if (scratch && take_unsent(scratch, waits, task))
 		emit_record(scratch);
@@ -192,7 +210,7 @@ int take_switch(__u64 *arguments)
 		end_wait(waits, next, now_ns);
 	}
 	end_missed_wait(previous);
-	if (previous->__state == TASK_DEAD)
+	if (state_of(previous) == TASK_DEAD)
 		end_thread(previous);
 	else if (wants_waits_of(previous))
 		begin_wait(arguments, previous, (__u8)arguments[0], now_ns ?: bpf_ktime_get_ns());
@@ -212,7 +230,7 @@ int on_switch(void *arguments)
  */
 static __always_inline bool in_interrupt(void *context, struct scratch *scratch, struct task_struct *task)
 {
-	if (!task->pid || !is_on_task_stack(task, address_of(context)))
+	if (!TASK_READ(task, pid) || !is_on_task_stack(task, address_of(context)))
 		return true;
 	return read_user_registers(scratch, task) && (__s32)system_call_number(&scratch->entry) < 0;
 }

@@ -154,6 +154,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	/* The kernel hands each CPU free LRU entries 128 at a time. */
 	size_map(programs, "bindings", BOUND_PROCESSES + 128 * cpus_count(&settings->online_cpus));
 	size_map(programs, "wait_slots", settings->waits ? WAIT_SLOTS : 1);
+	size_map(programs, "wait_owners", settings->waits ? WAIT_SLOTS : 1);
 	size_map(programs, "waiting", settings->waits ? WAITING_THREADS : 1);
 	size_map(programs, "wait_ends", settings->waits ? WAIT_SLOTS + WAITING_THREADS : 1);
 
