@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -13,6 +15,8 @@
 #include "base/deadline.h"
 
 #define MAX_TRIES 8
+#define MAX_LINKS 40 /* as in the kernel */
+#define MAX_DEPTH 128
 
 struct open_job {
 	int root_fd; /* the job's own; -1 for the host's view */
@@ -20,6 +24,86 @@ struct open_job {
 	bool is_folder;
 	int result;
 };
+
+struct walk {
+	int fds[1 + MAX_DEPTH]; /* the root, which is borrowed, and each name below it */
+	size_t depth;
+	unsigned int links;
+	char *path;
+	char *rest; /* of the path; NULL once the last name has been taken */
+};
+
+static void go_up_to(struct walk *walk, size_t depth)
+{
+	while (walk->depth > depth)
+		close(walk->fds[walk->depth--]);
+}
+
+static int follow_link(struct walk *walk, const char *target)
+{
+	struct statfs system;
+
+	if (++walk->links > MAX_LINKS ||
+	    (!fstatfs(walk->fds[walk->depth], &system) && system.f_type == PROC_SUPER_MAGIC))
+		return ELOOP;
+
+	char *path = walk->rest ? xasprintf("%s/%s", target, walk->rest) : xstrdup(target);
+
+	free(walk->path);
+	walk->path = walk->rest = path;
+	if (*target == '/')
+		go_up_to(walk, 0);
+	return 0;
+}
+
+/* Returns 0 or an errno. */
+static int take_name(struct walk *walk, const char *name)
+{
+	int folder = walk->fds[walk->depth];
+	char target[PATH_MAX];
+
+	if (!strcmp(name, "..") && walk->depth)
+		go_up_to(walk, walk->depth - 1);
+	if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+		return 0;
+
+	ssize_t len = readlinkat(folder, name, target, sizeof(target) - 1);
+
+	if (len >= 0) {
+		target[len] = '\0';
+		return follow_link(walk, target);
+	}
+	if (errno != EINVAL)
+		return errno;
+	if (walk->depth == MAX_DEPTH)
+		return ENAMETOOLONG;
+
+	int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC | (walk->rest ? O_DIRECTORY : 0));
+
+	if (fd < 0)
+		return errno;
+	walk->fds[++walk->depth] = fd;
+	return 0;
+}
+
+int root_path_walk(int root_fd, const char *path)
+{
+	if (!*path || strlen(path) >= PATH_MAX)
+		return *path ? -ENAMETOOLONG : -ENOENT;
+
+	struct walk walk = { .fds = { root_fd }, .path = xstrdup(path) };
+	int failure = 0;
+
+	for (walk.rest = walk.path; walk.rest && !failure;)
+		failure = take_name(&walk, strsep(&walk.rest, "/"));
+
+	int fd = failure ? -1 : fcntl(walk.fds[walk.depth], F_DUPFD_CLOEXEC, 0);
+	int result = fd < 0 ? -(failure ?: errno) : fd;
+
+	go_up_to(&walk, 0);
+	free(walk.path);
+	return result;
+}
 
 /* An O_PATH descriptor names a file without opening it, so no device driver's open() runs. */
 int root_path_locate(int root_fd, const char *path)
@@ -36,6 +120,9 @@ int root_path_locate(int root_fd, const char *path)
 		if (fd >= 0 || errno != EAGAIN)
 			break;
 	}
+	/* Some seccomp profiles give EPERM for a call that they do not know. */
+	if (root_fd >= 0 && fd < 0 && (errno == ENOSYS || errno == EPERM))
+		return root_path_walk(root_fd, path);
 	return fd < 0 ? -errno : fd;
 }
 
