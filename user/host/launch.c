@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -83,13 +84,33 @@ static _Noreturn void run_child(int channel, char *const argv[], const struct la
 	_exit(code == ENOENT || code == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
+/* Leaves the child to be reaped, so that its pid stays ours to signal. */
+static void *await_end(void *context)
+{
+	const struct launch *launch = context;
+	siginfo_t end;
+
+	TEMP_FAILURE_RETRY(waitid(P_PID, launch->pid, &end, WEXITED | WNOWAIT));
+	eventfd_write(launch->pidfd, 1);
+	return NULL;
+}
+
+static struct error *watch(struct launch *launch)
+{
+	launch->pidfd = (int)syscall(SYS_pidfd_open, launch->pid, 0);
+	if (launch->pidfd >= 0)
+		return NULL;
+	launch->pidfd = eventfd(0, EFD_CLOEXEC);
+	if (launch->pidfd < 0)
+		return error_errno(errno, "cannot watch %s", launch->program);
+	return worker_start(&launch->watcher, "ebprof-watcher", await_end, launch);
+}
+
 static struct error *await_set_up(struct launch *launch)
 {
 	int code = 0;
 
-	launch->pidfd = (int)syscall(SYS_pidfd_open, launch->pid, 0);
-	if (launch->pidfd < 0)
-		return error_errno(errno, "cannot watch %s", launch->program);
+	TRY(watch(launch));
 	if (receive_code(launch->channel, &code) && code)
 		return error_hint(
 			error_errno(code, "cannot run %s as the user who invoked sudo", launch->program),
@@ -195,5 +216,6 @@ void launch_close(struct launch *launch)
 		kill(launch->pid, SIGKILL);
 		launch_wait(launch, -1);
 	}
+	worker_join(&launch->watcher);
 	close_indirect(&launch->pidfd);
 }

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "base/worker.h"
 
 /* What ebprof changes in itself, and a command must get as ebprof got it. */
 struct launch_inheritance {
@@ -26,10 +27,11 @@ struct launch {
 
 	int channel; /* to the held child; -1 after its release */
 	const char *program;
+	struct worker watcher; /* before Linux 5.3, `pidfd` is an eventfd that this thread writes */
 };
 
 /* Forks a child that waits before its exec, and dies if ebprof does meanwhile. Under sudo it becomes the
- * invoking user, unless `as_root`. `argv` must outlive the launch. Call it before starting threads or opening
+ * invoking user, unless `as_root`. `argv` must outlive the launch, which must not be moved. Call it before starting threads or opening
  * much: the child holds copies of our descriptors until its exec. On failure there is nothing to close. */
 struct error *launch_hold(struct launch *launch, char *const argv[],
 			  const struct launch_inheritance *inherited, bool as_root);
