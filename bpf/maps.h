@@ -57,8 +57,8 @@ struct scratch {
 	__u64 copy_budget;
 	__u64 v1_set; /* whose cgroup the record's cgroup_v1_id is */
 	__u64 v1_kernel_tid;
-	__u64 is_in_user_mode;  /* at a sample; never at a wait */
-	struct uprobes uprobes; /* with RECORD_UPROBES */
+	__u64 is_in_user_mode;     /* at a sample; never at a wait */
+	struct uprobes uprobes;    /* with RECORD_UPROBES */
 	struct unsent_waits taken; /* by take_unsent() */
 	struct direct_read direct;
 	struct stack_memory window;

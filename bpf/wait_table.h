@@ -18,7 +18,7 @@ struct thread_waits {
 	__u32 skipped_ns; /* the sum of `skipped` */
 	struct skipped_waits skipped;
 	struct unsent_waits unsent;
-	__u32 credit;               /* so many of its next sleeps are captured, whatever the rate */
+	__u32 credit; /* so many of its next sleeps are captured, whatever the rate */
 	__u8 streaks[WAIT_SITES];
 };
 

@@ -26,7 +26,7 @@ int root_path_open_located(int place);
 
 /*
  * What root_path_locate() does where there is no openat2, as before Linux 5.6. The kernel is never asked to
- * follow a link or "..", so nothing that a target renames meanwhile can lead out of the root. If the last name
- * turns into a link meanwhile, the descriptor is that of the link itself.
+ * follow a link or "..", so nothing that a target renames meanwhile can lead out of the root. If the last
+ * name turns into a link meanwhile, the descriptor is that of the link itself.
  */
 int root_path_walk(int root_fd, const char *path);

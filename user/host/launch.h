@@ -31,8 +31,9 @@ struct launch {
 };
 
 /* Forks a child that waits before its exec, and dies if ebprof does meanwhile. Under sudo it becomes the
- * invoking user, unless `as_root`. `argv` must outlive the launch, which must not be moved. Call it before starting threads or opening
- * much: the child holds copies of our descriptors until its exec. On failure there is nothing to close. */
+ * invoking user, unless `as_root`. `argv` must outlive the launch, which must not be moved. Call it before
+ * starting threads or opening much: the child holds copies of our descriptors until its exec. On failure
+ * there is nothing to close. */
 struct error *launch_hold(struct launch *launch, char *const argv[],
 			  const struct launch_inheritance *inherited, bool as_root);
 

@@ -36,7 +36,9 @@ struct error *load_refusal(int code, const char *what)
 				  "kernel lockdown is set to confidentiality: boot with lockdown=integrity");
 	if (code == ENOMEM)
 		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
-	return error_hint(error, "BPF sampling needs what Linux 5.10 has; -v shows the verifier's log, and ebprof doctor what is missing");
+	return error_hint(
+		error,
+		"BPF sampling needs what Linux 5.10 has; -v shows the verifier's log, and ebprof doctor what is missing");
 }
 
 #define RUNTIME_ENTRY_POINTS(name, parts) { #name "_find_rule_in_slot", #name "_add_frames_in_slot" },
