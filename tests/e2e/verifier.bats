@@ -11,7 +11,7 @@ load ../lib/helpers
 	[[ $output =~ BPF\ [^\(]*\(([0-9]+)\ of\ 1000000\  ]] || fail "no figure in: $output"
 	show "${BASH_REMATCH[1]} instructions"
 	assert_between "${BASH_REMATCH[1]}" 1000 250000 "the instructions that the verifier followed"
-	[[ $(uname -r) == 5.10* ]] || assert_matches "$output" 'ok +BPF +every program and runtime loads'
+	assert_matches "$output" 'ok +BPF +every program and runtime loads'
 }
 
 @test "calls nest at most 6 of 8 frames deep, and take at most 416 of 512 bytes of stack" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Linux 5.10, which has no bpf_loop: long walks still end in the kernel, and what is missing is said.
+# Linux 5.10, which has no bpf_loop: long walks still end in the kernel.
 # kernels: 5.10
 # vm: --steady --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
@@ -59,12 +59,4 @@ count_repeats() {
 	record -p "$PID" -F 199 -d 1.5
 	assert_stack out.folded "^split;$ENTRY;work;sixty;burn"
 	refute_stack out.folded '^deep;'
-}
-
-@test "off-CPU modes are refused with the kernel that they need, and the doctor says so too" {
-	run -1 "$EBPROF" --wall -o out.folded -- "$BIN/split" 10
-	assert_matches "$output" '--off-cpu and --wall need Linux 5\.17'
-	run -0 "$EBPROF" doctor
-	assert_matches "$output" 'warn +BPF .*but not --off-cpu and --wall'
-	assert_matches "$output" '(ok|warn) +self-test +[0-9]+ samples .* (9[0-9]|100)% with the exact stack'
 }

@@ -41,10 +41,10 @@ static void random_paths_lead_where_the_kernel_leads(void **state)
 	uint64_t seed = 18;
 
 	(void)state;
-	fake_root_write(top, "file", "outside");
-	fake_root_write(top, "root/file", "1");
-	fake_root_write(top, "root/a/b/file", "2");
-	fake_root_write(top, "root/b/file", "3");
+	fake_root_write(top, "/file", "outside");
+	fake_root_write(top, "/root/file", "1");
+	fake_root_write(top, "/root/a/b/file", "2");
+	fake_root_write(top, "/root/b/file", "3");
 
 	AUTO_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);
 
