@@ -60,6 +60,34 @@ static void a_stalled_call_is_abandoned_and_later_discarded(void **state)
 	assert_int_equal(sem_wait(&stalled.was_discarded), 0);
 }
 
+struct batch {
+	struct gate open, stalled;
+	int finished_calls;
+};
+
+static void pass_two_gates(void *argument)
+{
+	struct batch *batch = argument;
+
+	batch->finished_calls += deadline_run(wait_at_gate, note_discard, &batch->open, 60 * NS_PER_SECOND);
+	deadline_run(wait_at_gate, note_discard, &batch->stalled, NS_PER_MS);
+	batch->finished_calls++;
+}
+
+static void a_batch_is_cut_off_at_the_call_that_stalls(void **state)
+{
+	static struct batch batch;
+
+	(void)state;
+	sem_init(&batch.open.may_return, 0, 1);
+	sem_init(&batch.stalled.may_return, 0, 0);
+	sem_init(&batch.stalled.was_discarded, 0, 0);
+	assert_false(deadline_batch(pass_two_gates, &batch));
+	sem_post(&batch.stalled.may_return);
+	assert_int_equal(sem_wait(&batch.stalled.was_discarded), 0);
+	assert_int_equal(batch.finished_calls, 1);
+}
+
 static void background_work_is_collected_or_left_to_end_by_itself(void **state)
 {
 	static struct gate collected, left;
@@ -400,6 +428,7 @@ int main(void)
 		cmocka_unit_test(names_outlive_a_release_and_lines_come_back_with_the_file),
 		cmocka_unit_test(a_mapping_goes_through_its_executable_segment),
 		cmocka_unit_test(a_stalled_call_is_abandoned_and_later_discarded),
+		cmocka_unit_test(a_batch_is_cut_off_at_the_call_that_stalls),
 		cmocka_unit_test(background_work_is_collected_or_left_to_end_by_itself),
 		cmocka_unit_test(the_timeout_recovers_from_any_number_of_stalls),
 	};

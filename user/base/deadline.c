@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -19,11 +20,17 @@ struct helper {
 	struct worker worker;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	void (*run)(void *job); /* NULL while idle */
-	void (*discard)(void *job);
-	void *job;
+	void (*work)(void *argument); /* NULL while idle */
+	void *argument;
+	uint64_t recovered_ns;    /* the caller's */
+	uint64_t calls;           /* how many have begun */
+	uint64_t call_timeout_ns; /* 0 between calls */
 	bool is_dismissed;
+	jmp_buf cut_off;
 };
+
+/* The helper that this thread is, if any. */
+static __thread struct helper *running_helper;
 
 /* When this thread's file timeout is whole again. */
 static __thread uint64_t recovered_ns;
@@ -32,25 +39,30 @@ static __thread uint64_t recovered_ns;
 static pthread_key_t helper_key;
 static pthread_once_t helper_key_once = PTHREAD_ONCE_INIT;
 
-static void *helper_main(void *argument)
+static void serve(struct helper *helper)
 {
-	struct helper *helper = argument;
-
 	pthread_mutex_lock(&helper->lock);
-	while (helper->run || !helper->is_dismissed) {
-		if (!helper->run) {
+	while (!helper->is_dismissed) {
+		if (!helper->work) {
 			pthread_cond_wait(&helper->changed, &helper->lock);
 			continue;
 		}
+		recovered_ns = helper->recovered_ns;
 		pthread_mutex_unlock(&helper->lock);
-		helper->run(helper->job);
+		helper->work(helper->argument);
 		pthread_mutex_lock(&helper->lock);
-		helper->run = NULL;
-		if (helper->is_dismissed)
-			helper->discard(helper->job);
+		helper->work = NULL;
 		pthread_cond_signal(&helper->changed);
 	}
 	pthread_mutex_unlock(&helper->lock);
+}
+
+static void *helper_main(void *argument)
+{
+	struct helper *helper = running_helper = argument;
+
+	if (!setjmp(helper->cut_off))
+		serve(helper);
 	pthread_cond_destroy(&helper->changed);
 	pthread_mutex_destroy(&helper->lock);
 	free(helper);
@@ -97,29 +109,62 @@ static struct helper *own_helper(void)
 	return helper;
 }
 
-bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns)
-{
-	struct helper *helper = own_helper();
+struct call {
+	void (*run)(void *job);
+	void (*discard)(void *job);
+	void *job;
+	uint64_t timeout_ns;
+};
 
-	if (!helper) {
-		run(job);
-		return true;
-	}
+/* On the helper. Does not return if it was abandoned meanwhile. */
+static void make_call(void *argument)
+{
+	struct helper *helper = running_helper;
+	struct call call = *(struct call *)argument;
+
 	pthread_mutex_lock(&helper->lock);
-	helper->run = run;
-	helper->discard = discard;
-	helper->job = job;
-	pthread_cond_signal(&helper->changed);
-	/* Waits in slices, so that time spent stopped by SIGSTOP uses up only one slice. */
-	for (int slice = 0; slice < WAIT_SLICES && helper->run; slice++) {
-		struct timespec until = monotonic_deadline(monotonic_ns() + timeout_ns / WAIT_SLICES);
+	helper->calls++;
+	helper->call_timeout_ns = MAX(call.timeout_ns, 1);
+	pthread_mutex_unlock(&helper->lock);
+	call.run(call.job);
+	pthread_mutex_lock(&helper->lock);
+	helper->call_timeout_ns = 0;
+	bool was_abandoned = helper->is_dismissed;
+
+	pthread_mutex_unlock(&helper->lock);
+	if (was_abandoned) {
+		call.discard(call.job);
+		longjmp(helper->cut_off, 1);
+	}
+}
+
+/* With the lock held. Waits in slices, so that time spent stopped by SIGSTOP uses up only one slice. */
+static bool await_work(struct helper *helper, uint64_t timeout_ns)
+{
+	for (int slices = 0; helper->work && slices < WAIT_SLICES;) {
+		uint64_t calls = helper->calls;
+		struct timespec until = monotonic_deadline(
+			monotonic_ns() + (helper->call_timeout_ns ?: timeout_ns) / WAIT_SLICES);
 		int waited = 0;
 
-		while (helper->run && !waited)
+		while (helper->work && !waited)
 			waited = pthread_cond_clockwait(&helper->changed, &helper->lock, CLOCK_MONOTONIC,
 							&until);
+		slices = helper->call_timeout_ns ? (helper->calls == calls ? slices + 1 : 1) : 0;
 	}
-	bool has_finished = !helper->run;
+	return !helper->work;
+}
+
+static bool run_on_helper(struct helper *helper, void (*work)(void *argument), void *argument,
+			  uint64_t timeout_ns)
+{
+	pthread_mutex_lock(&helper->lock);
+	helper->work = work;
+	helper->argument = argument;
+	helper->recovered_ns = recovered_ns;
+	pthread_cond_signal(&helper->changed);
+
+	bool has_finished = await_work(helper, timeout_ns);
 
 	if (!has_finished) {
 		helper->is_dismissed = true;
@@ -129,6 +174,31 @@ bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job,
 	}
 	pthread_mutex_unlock(&helper->lock);
 	return has_finished;
+}
+
+bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns)
+{
+	struct call call = { run, discard, job, timeout_ns };
+	struct helper *helper = running_helper ? NULL : own_helper();
+
+	if (helper)
+		return run_on_helper(helper, make_call, &call, timeout_ns);
+	/* A call inside another call is under that one's deadline. */
+	if (running_helper && !running_helper->call_timeout_ns)
+		make_call(&call);
+	else
+		run(job);
+	return true;
+}
+
+bool deadline_batch(void (*work)(void *argument), void *argument)
+{
+	struct helper *helper = running_helper ? NULL : own_helper();
+
+	if (helper)
+		return run_on_helper(helper, work, argument, deadline_file_timeout_ns());
+	work(argument);
+	return true;
 }
 
 void deadline_note_stall(void)

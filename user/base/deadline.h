@@ -20,6 +20,14 @@
 bool deadline_run(void (*run)(void *job), void (*discard)(void *job), void *job, uint64_t timeout_ns);
 
 /*
+ * Runs `work(argument)` on the helper, where each deadline_run() saves its two thread switches. False: one of
+ * those calls missed its deadline, and `work` was cut off there for good. So `work` may use whatever the
+ * caller owns, but at each call it must hold no lock and leave that data in order. What only `work` could
+ * free is lost.
+ */
+bool deadline_batch(void (*work)(void *argument), void *argument);
+
+/*
  * How long to wait for one file operation that begins at `time_ns`, now or later. Each recent stall on this
  * thread halves the time, so that many files on one stalled mount do not add up to a long wait. It is whole
  * again at most 20 seconds after the last stall.
