@@ -1,11 +1,15 @@
 /* Reading a target's memory: what is kept, for how long, and a target whose pages do not come. */
+#include <semaphore.h>
+
+#include "base/deadline.h"
 #include "host/target_memory.h"
 #include "tests/unit/seeded.h"
 
 enum {
 	PAGE = 4096,
 	END = 100 * PAGE,
-	SLOW_PID = 66
+	SLOW_PID = 66,
+	STUCK_PID = 67
 };
 
 /* Each byte below END is its address plus `version`. */
@@ -14,6 +18,7 @@ struct fake {
 	uint64_t now_ns;
 	unsigned int reads;
 	uint8_t version;
+	sem_t may_return, has_returned; /* of the stuck read */
 	struct target_memory memory;
 };
 
@@ -23,6 +28,16 @@ static uint64_t read_clock(const struct host *host, clockid_t clock)
 	return ((const struct fake *)host)->now_ns;
 }
 
+static void stick(void *fake)
+{
+	sem_wait(&((struct fake *)fake)->may_return);
+}
+
+static void note_return(void *fake)
+{
+	sem_post(&((struct fake *)fake)->has_returned);
+}
+
 static size_t read_memory(const struct host *host, uint32_t tid, uint64_t runtime_addr, void *bytes,
 			  size_t size)
 {
@@ -30,7 +45,7 @@ static size_t read_memory(const struct host *host, uint32_t tid, uint64_t runtim
 
 	fake->reads++;
 	fake->now_ns += tid == SLOW_PID ? 300 * NS_PER_MS : 1;
-	if (runtime_addr >= END)
+	if (runtime_addr >= END || (tid == STUCK_PID && !deadline_run(stick, note_return, fake, NS_PER_MS)))
 		return 0;
 	for (size_t i = 0; i < size; i++)
 		((uint8_t *)bytes)[i] = runtime_addr + i + fake->version;
@@ -102,6 +117,29 @@ static void a_slow_process_is_left_alone_for_a_while(void **state)
 	assert_int_equal(target_memory_number(&fake->memory, 9, 1), 9);
 }
 
+static void read_first_page(void *memory)
+{
+	target_memory_word(memory, 9);
+}
+
+static void a_stuck_read_ends_its_batch_and_leaves_no_old_page(void **state)
+{
+	struct fake *fake = *state;
+
+	sem_init(&fake->may_return, 0, 0);
+	sem_init(&fake->has_returned, 0, 0);
+	assert_true(target_memory_batch(&fake->memory, read_first_page, &fake->memory));
+	assert_int_equal(fake->reads, 1);
+	target_memory_select(&fake->memory, STUCK_PID, STUCK_PID, 50);
+	assert_false(target_memory_batch(&fake->memory, read_first_page, &fake->memory));
+	assert_true(target_memory_has_stalled(&fake->memory));
+	assert_int_equal(target_memory_number(&fake->memory, 9, 1), 0);
+	target_memory_select(&fake->memory, 1, 1, 50);
+	assert_int_equal(target_memory_number(&fake->memory, 9, 1), 9);
+	sem_post(&fake->may_return);
+	sem_wait(&fake->has_returned);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -109,6 +147,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_page_serves_only_samples_from_before_it_was_read, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_slow_process_is_left_alone_for_a_while, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_stuck_read_ends_its_batch_and_leaves_no_old_page, set_up,
+						tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

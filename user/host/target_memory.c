@@ -1,5 +1,7 @@
 #include "host/target_memory.h"
 
+#include "base/deadline.h"
+
 #define MAX_WAIT_NS NS_PER_SECOND
 #define STALL_NS (5 * NS_PER_SECOND)
 #define MAX_STALLED_PROCESSES 1024
@@ -37,6 +39,21 @@ bool target_memory_has_stalled(const struct target_memory *memory)
 	return until_ns && host_now_ns(memory->host) < until_ns;
 }
 
+static void note_stall(struct target_memory *memory)
+{
+	if (memory->stalled.len >= MAX_STALLED_PROCESSES)
+		hashmap_free(&memory->stalled);
+	hashmap_put(&memory->stalled, memory->pid, host_now_ns(memory->host) + STALL_NS);
+}
+
+bool target_memory_batch(struct target_memory *memory, void (*work)(void *argument), void *argument)
+{
+	if (deadline_batch(work, argument))
+		return true;
+	note_stall(memory);
+	return false;
+}
+
 static bool read_page(struct target_memory *memory, uint32_t tid, uint64_t number, uint8_t *bytes)
 {
 	if (target_memory_has_stalled(memory))
@@ -44,14 +61,10 @@ static bool read_page(struct target_memory *memory, uint32_t tid, uint64_t numbe
 
 	uint64_t before_ns = host_now_ns(memory->host);
 	size_t size = memory->host->read_memory(memory->host, tid, number * PAGE_BYTES, bytes, PAGE_BYTES);
-	uint64_t after_ns = host_now_ns(memory->host);
 
-	memory->waited_ns += after_ns - before_ns;
-	if (memory->waited_ns >= MAX_WAIT_NS) {
-		if (memory->stalled.len >= MAX_STALLED_PROCESSES)
-			hashmap_free(&memory->stalled);
-		hashmap_put(&memory->stalled, memory->pid, after_ns + STALL_NS);
-	}
+	memory->waited_ns += host_now_ns(memory->host) - before_ns;
+	if (memory->waited_ns >= MAX_WAIT_NS)
+		note_stall(memory);
 	return size == PAGE_BYTES;
 }
 
@@ -65,7 +78,8 @@ static const uint8_t *page_of(struct target_memory *memory, uint64_t number)
 	uint8_t *bytes = memory->pages->bytes[index];
 
 	if (slot->number != number + 1) {
-		slot->number = number + 1;
+		/* The read may never return. */
+		*slot = (struct page_slot){ .number = number + 1 };
 		/* Either thread may have exited. */
 		slot->is_readable =
 			read_page(memory, memory->tid, number, bytes) ||

@@ -1,5 +1,4 @@
-/* Reads a target's memory a page at a time, and keeps the pages: each read from the host costs a thread
- * switch. */
+/* Reads a target's memory a page at a time, and keeps the pages. */
 #pragma once
 
 #include "base/hashmap.h"
@@ -25,6 +24,12 @@ void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t t
  * held up.
  */
 bool target_memory_has_stalled(const struct target_memory *memory);
+
+/*
+ * Runs `work(argument)`, in which a page costs a quarter as much to read. This pays from two pages on. False
+ * if a read has stalled: `work` was then cut off inside that read, as deadline_batch() describes.
+ */
+bool target_memory_batch(struct target_memory *memory, void (*work)(void *argument), void *argument);
 
 /* If not all of it can be read, fills `bytes` with zeros and returns false. */
 bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, void *bytes, size_t size);

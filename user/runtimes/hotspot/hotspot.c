@@ -136,22 +136,55 @@ static struct jvm_reader reader_of(const struct jvm *jvm, struct target_memory *
 	return (struct jvm_reader){ &jvm->facts, &jvm->layout, .memory = memory };
 }
 
+/* The arguments and results of describe() or expand(), whose reads are one batch. */
+struct naming {
+	struct jvm_reader reader;
+	const struct runtime_entry *entry;
+	struct runtime_code code;
+	bool is_described;
+	runtime_call_list inlined;
+	uint32_t line;
+};
+
+static void run_describe(void *argument)
+{
+	struct naming *naming = argument;
+
+	naming->is_described = hotspot_describe(&naming->reader, naming->entry, &naming->code);
+}
+
+static void run_expand(void *argument)
+{
+	struct naming *naming = argument;
+
+	naming->line = hotspot_expand(&naming->reader, naming->entry, &naming->code, &naming->inlined);
+}
+
 static bool describe(const struct runtime_instance *instance, const struct runtime_entry *entry,
 		     struct cursor sent __attribute__((unused)), struct target_memory *memory,
 		     struct runtime_code *code)
 {
-	struct jvm_reader reader = reader_of(instance->state, memory);
+	struct naming naming = { reader_of(instance->state, memory), .entry = entry };
 
-	return reader.facts->is_steppable && hotspot_describe(&reader, entry, code);
+	if (!naming.reader.facts->is_steppable || !target_memory_batch(memory, run_describe, &naming))
+		return false;
+	*code = naming.code;
+	return naming.is_described;
 }
 
 static uint32_t expand(const struct runtime_instance *instance, const struct runtime_entry *entry,
 		       const struct runtime_code *code, struct target_memory *memory,
 		       runtime_call_list *inlined)
 {
-	struct jvm_reader reader = reader_of(instance->state, memory);
+	struct naming naming = { reader_of(instance->state, memory), entry, .code = *code };
 
-	return hotspot_expand(&reader, entry, code, inlined);
+	/* Only a compiled method needs reads. After a stall they all fail, which gives the mark for that. */
+	if (entry->code_kind != HOTSPOT_COMPILED || !target_memory_batch(memory, run_expand, &naming))
+		return hotspot_expand(&naming.reader, entry, code, inlined);
+	VEC_EACH(call, &naming.inlined)
+		VEC_PUSH(inlined, *call);
+	VEC_FREE(&naming.inlined);
+	return naming.line;
 }
 
 static char *thread_name(struct runtime_instance *instance, uint32_t inner_tid, const char *kernel_name,

@@ -438,14 +438,34 @@ static char *copy_file(const char *file)
 	return *file ? xstrdup(file) : NULL;
 }
 
+struct two_readings {
+	const struct v8_reader *reader;
+	const struct runtime_entry *entry;
+	struct buffer first;
+	bool agree;
+};
+
 /* The collector may move an object between two reads. It cannot spoil two readings in the same way. */
-bool v8_describe(const struct v8_reader *reader, const struct runtime_entry *entry, struct runtime_code *code)
+static void read_twice(void *argument)
 {
-	CLEANUP(buffer_free) struct buffer first = { 0 };
+	struct two_readings *readings = argument;
+	const struct buffer *first = &readings->first;
 	CLEANUP(buffer_free) struct buffer second = { 0 };
 
-	if (!read_once(reader, entry, false, &first) || !read_once(reader, entry, true, &second) ||
-	    first.len != second.len || memcmp(first.data, second.data, first.len) != 0)
+	readings->agree = read_once(readings->reader, readings->entry, false, &readings->first) &&
+			  read_once(readings->reader, readings->entry, true, &second) &&
+			  first->len == second.len && !memcmp(first->data, second.data, second.len);
+}
+
+bool v8_describe(const struct v8_reader *reader, const struct runtime_entry *entry, struct runtime_code *code)
+{
+	struct two_readings readings = { reader, .entry = entry };
+
+	target_memory_batch(reader->memory, read_twice, &readings);
+
+	CLEANUP(buffer_free) struct buffer first = readings.first;
+
+	if (!readings.agree)
 		return false;
 	code->lines_size = first.len;
 	code->lines = xmemdup(first.data, first.len);
