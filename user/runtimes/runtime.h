@@ -152,6 +152,8 @@ struct runtime {
 	/* Called for each frame in generated code until it sets `is_ready`. `command_line` may be NULL. */
 	void (*prepare)(struct runtime_instance *instance, struct target_memory *memory,
 			const char *command_line);
+	/* Optional. Tells of executable memory that is shared. Returns whether it changed the description. */
+	bool (*note_shared_code)(struct runtime_instance *instance, uint64_t start, uint64_t end);
 	/* Whether a walk by frame pointers may go on from this address in the runtime's generated code. */
 	bool (*keeps_frame_pointer)(const struct runtime_instance *instance, uint64_t runtime_addr);
 };
