@@ -60,6 +60,19 @@ static void a_return_address_is_followed_through_a_register(void **state __attri
 	assert_return_at(RULE_AT("", code, 8), RSP, 0);
 }
 
+static void a_return_address_is_followed_when_it_is_pushed_again(void **state __attribute__((unused)))
+{
+	/* push %rdx; push 8(%rsp); mov %rdi,16(%rsp); jmp *%rax */
+	static const char code[] = "\x52\xff\x74\x24\x08\x48\x89\x7c\x24\x10\xff\xe0";
+
+	assert_return_at(RULE_AT("", code, 1), RSP, 8);
+	assert_return_at(RULE_AT("", code, 10), RSP, 0);
+	/* push (%rsp); mov %r8,8(%rsp); jmp *%rax */
+	assert_return_at(RULE_AT("", "\xff\x34\x24\x4c\x89\x44\x24\x08\xff\xe0", 8), RSP, 0);
+	/* push 8(%rsp), which is an argument; jmp *%rax */
+	assert_return_at(RULE_AT("", "\xff\x74\x24\x08\xff\xe0", 4), RSP, 8);
+}
+
 static void a_lost_return_address_asks_the_walk(void **state __attribute__((unused)))
 {
 	/* sub %rcx,%rsp; jmp *%rax */
@@ -101,6 +114,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_frame_exists_only_on_the_path_that_calls),
 		cmocka_unit_test(a_return_address_is_followed_through_a_register),
+		cmocka_unit_test(a_return_address_is_followed_when_it_is_pushed_again),
 		cmocka_unit_test(a_lost_return_address_asks_the_walk),
 		cmocka_unit_test(a_builtin_may_make_or_end_its_callers_frame),
 		cmocka_unit_test(the_cases_of_a_switch_show_whether_they_have_a_frame),

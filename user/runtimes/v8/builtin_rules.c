@@ -150,6 +150,18 @@ static void apply(struct analysis *analysis, struct state *state, const struct e
 	}
 }
 
+/* Whether this is `push N(%rsp)` of the return address, as before a tail call that adds arguments. */
+static bool pushes_return_address(const struct analysis *analysis, const struct state *state, uint32_t offset)
+{
+	const uint8_t from_top[] = { 0xff, 0x34, 0x24 };
+	const uint8_t from_below[] = { 0xff, 0x74, 0x24, (uint8_t)state->return_at };
+	size_t size = state->return_at ? sizeof(from_below) : sizeof(from_top);
+
+	return !analysis->machine->is_arm64 && (uint32_t)state->return_at <= INT8_MAX &&
+	       size <= analysis->size - offset &&
+	       !memcmp(analysis->bytes + offset, state->return_at ? from_below : from_top, size);
+}
+
 static void step(struct analysis *analysis, struct state *state, const struct instruction *instruction)
 {
 	for (size_t i = 0; i < instruction->effect_count; i++)
@@ -217,6 +229,8 @@ static void follow(struct analysis *analysis, uint32_t start, struct state first
 
 		memset(analysis->is_covered + offset, true, MIN(instruction.size, analysis->size - offset));
 		step(analysis, &state, &instruction);
+		if (pushes_return_address(analysis, &analysis->states[offset], offset))
+			state.return_at = 0;
 		if (instruction.has_target && instruction.flow != FLOW_CALL)
 			reach(analysis, offset + instruction.target, state);
 		if (!flow_ends_block(instruction.flow))

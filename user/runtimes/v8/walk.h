@@ -60,21 +60,21 @@ RUNTIME_INLINE __u64 v8_bytecode_position(runtime_host *host, __u64 bytecode)
 	return (__u32)saved || saved >> V8_SMI_SHIFT < first ? 0 : (saved >> V8_SMI_SHIFT) - first + 1;
 }
 
-/* Names the frame at the frame pointer by its own slots, if it is a function's. */
-RUNTIME_INLINE void v8_add_frame(runtime_host *host, enum v8_frame_owner owner)
+/* Names the frame at the frame pointer by its own slots, if it is a function's. False if it is not. */
+RUNTIME_INLINE bool v8_add_frame(runtime_host *host, enum v8_frame_owner owner)
 {
 	__u64 bytecode = v8_slot(host, V8_BYTECODE_SLOT);
 	__u64 function = v8_slot(host, V8_FUNCTION_SLOT);
 
 	if (!function || !v8_is_pointer(v8_slot(host, V8_CONTEXT_SLOT)))
-		return;
+		return false;
 
 	__u64 shared = v8_shared_of(host, function);
 	__u64 check = v8_check_of_shared(host, shared);
 
 	/* A builtin that JavaScript calls has such a frame too. */
 	if (!check && owner == V8_OWNER_CALLER)
-		return;
+		return false;
 	if (!check || (HOST_READS_LATE && (!bytecode || v8_bytecode_of(host, shared) != bytecode)))
 		v8_add(host, V8_UNREAD, 0, 0, 0);
 	else if (owner == V8_OWNER_INTERPRETER ||
@@ -83,6 +83,7 @@ RUNTIME_INLINE void v8_add_frame(runtime_host *host, enum v8_frame_owner owner)
 		v8_add(host, V8_INTERPRETED, shared, check, v8_bytecode_position(host, bytecode));
 	else
 		v8_add(host, V8_COMPILED, shared, check, 0);
+	return true;
 }
 
 /* Until a function has stored itself in its frame, it is in a register. */
@@ -185,6 +186,9 @@ WALK_FUNCTION(v8_find_rule, host)
 	/* The deoptimiser takes the frame off the stack before it makes new ones. */
 	if (host->state.registers[REGISTER_FP] < host->state.registers[REGISTER_SP])
 		return STOP_IN_JUMP;
-	v8_add_frame(host, host->runtime.rule.cfa_addend);
-	return STOP_NOT_YET;
+	/* Only a function can take the builtin's place. Any other caller would be missing from the stack. */
+	return v8_add_frame(host, host->runtime.rule.cfa_addend) ||
+			       host->runtime.rule.cfa_addend != V8_OWNER_CALLER
+		       ? STOP_NOT_YET
+		       : STOP_RUNTIME_FRAME;
 }
