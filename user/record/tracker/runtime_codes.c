@@ -124,9 +124,12 @@ static function_id add_function(const struct known_code *known, const char *name
 		.module = profile_module(profile, module),
 		.file = file,
 		.kind = known->code.is_compiled ? KIND_JIT : KIND_INTERPRETED,
+		.flags = known->code.is_dispatch ? FUNCTION_DISPATCH : 0,
 		.language = profile_string(profile, known->runtime->language),
 	};
 
+	if (known->code.is_label)
+		function = (struct profile_function){ .name = function.name, .kind = KIND_LABEL };
 	return profile_function(profile, function);
 }
 
