@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,7 +87,7 @@ int file_proxy_main(int argc, char **argv)
 {
 	if (argc != ARGUMENT_COUNT)
 		return 2;
-	syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+	closefrom(STDERR_FILENO + 1);
 	prctl(PR_SET_NAME, "ebprof-proxy");
 	alarm(MAX_WAIT_SECONDS);
 

@@ -3,15 +3,27 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "host/kernel_file.h"
+
+/* statx has this only from Linux 5.8 on. Without it, the roots of many containers have the same inode. */
+static bool read_mount_id(int fd, uint64_t *id)
+{
+	AUTO_FREE char *text = kernel_file_read("/proc/self/fdinfo/%d", fd);
+
+	return kernel_file_number(text, "mnt_id:", id);
+}
+
 struct task_root *roots_of_task(struct roots *roots, const struct host *host, uint32_t tid)
 {
 	AUTO_CLOSE int fd = host->open_root(host, tid);
 	struct statx status;
+	uint64_t mount_id;
 
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) ||
+	    !read_mount_id(fd, &mount_id))
 		return NULL;
 
-	uint64_t key = hash_word(status.stx_mnt_id) ^ status.stx_ino;
+	uint64_t key = hash_word(mount_id) ^ status.stx_ino;
 	struct task_root *root = hashmap_get_pointer(&roots->by_key, key);
 
 	if (!root) {

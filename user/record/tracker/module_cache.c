@@ -101,8 +101,10 @@ static uint64_t content_hash(struct module_cache *modules, struct object *object
 {
 	uint64_t hash;
 
-	if (!modules->seed && getrandom(&modules->seed, sizeof(modules->seed), GRND_INSECURE) < 0)
-		modules->seed = host_now_ns(modules->plan->host);
+	/* The first flag never fails, but needs Linux 5.6. */
+	if (!modules->seed && getrandom(&modules->seed, sizeof(modules->seed), GRND_INSECURE) < 0 &&
+	    getrandom(&modules->seed, sizeof(modules->seed), GRND_NONBLOCK) < 0)
+		return 0;
 	if (object_facts(object)->file_size > MAX_COMPARED_FILE ||
 	    !object_hash_content(object, modules->seed, monotonic_ns() + MAX_COMPARING_NS, &hash))
 		return 0;
