@@ -3,13 +3,17 @@
 #include "base/search.h"
 #include "base/text.h"
 
+/* .NET maps all its generated code from this, piece by piece, and again whenever a piece grows. */
+#define DOTNET_CODE_PATH "/memfd:doublemapper"
+
 bool mapping_path_is_anonymous(const char *path)
 {
 	if (path[0] == '[')
 		return text_starts_with(path, "[anon") || text_starts_with(path, "[stack") ||
 		       !strcmp(path, "[heap]");
 	return !path[0] || !strcmp(path, "//anon") || text_starts_with(path, "/dev/zero") ||
-	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
+	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV") ||
+	       text_starts_with(path, DOTNET_CODE_PATH);
 }
 
 bool mapping_path_is_scratch(const char *path)

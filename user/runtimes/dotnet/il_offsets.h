@@ -1,0 +1,16 @@
+/* The compiler's record of which instruction of IL each part of a method's machine code came from. */
+#pragma once
+
+#include "runtimes/dotnet/region.h"
+#include "runtimes/dotnet/steps.h"
+
+/* Besides offsets, a step may have these values. */
+#define IL_UNKNOWN (UINT32_MAX)
+#define IL_PROLOGUE (UINT32_MAX - 1)
+#define IL_EPILOGUE (UINT32_MAX - 2)
+
+/* The JIT puts more before the record that precompiled code has. Returns that record. */
+struct region il_offsets_skip_jit_header(struct region debug_info);
+
+/* Appends the steps, by offset in machine code. Entries have fixed widths, or `is_packed`, from .NET 10. */
+void il_offsets_read(struct region debug_info, bool is_packed, step_list *steps);
