@@ -6,13 +6,18 @@
 /* .NET maps all its generated code from this, piece by piece, and again whenever a piece grows. */
 #define DOTNET_CODE_PATH "/memfd:doublemapper"
 
+static bool is_shared_memory(const char *path)
+{
+	return text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
+	       text_starts_with(path, "/SYSV");
+}
+
 bool mapping_path_is_anonymous(const char *path)
 {
 	if (path[0] == '[')
 		return text_starts_with(path, "[anon") || text_starts_with(path, "[stack") ||
 		       !strcmp(path, "[heap]");
-	return !path[0] || !strcmp(path, "//anon") || text_starts_with(path, "/dev/zero") ||
-	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV") ||
+	return !path[0] || !strcmp(path, "//anon") || is_shared_memory(path) ||
 	       text_starts_with(path, DOTNET_CODE_PATH);
 }
 
@@ -58,7 +63,8 @@ static struct mapping mapping_of(const struct mapping_report *report, uint64_t t
 	struct mapping mapping = { .start = report->start,
 				   .end = report->end,
 				   .born_ns = time_ns,
-				   .may_be_copied_text = report->may_be_copied_text };
+				   .may_be_copied_text = report->may_be_copied_text,
+				   .is_shared_memory = is_shared_memory(report->path) };
 	size_t path_size = strlen(report->path) + 1;
 
 	if (mapping_path_is_anonymous(report->path))

@@ -40,6 +40,7 @@ struct mapping {
 	uint64_t displaced_ns;    /* when it took the place of other code; 0 if it did not */
 	struct mapped_file *file; /* NULL for anonymous memory */
 	bool may_be_copied_text;  /* until that has been checked; see copied_text.h */
+	bool is_shared_memory;    /* anonymous, and shared with forked processes */
 };
 
 /* Zero is empty. */
