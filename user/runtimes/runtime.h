@@ -73,6 +73,7 @@ struct runtime_code {
 	uint8_t *lines; /* for line_at(), in the runtime's own encoding */
 	size_t lines_size;
 	bool is_compiled;              /* it runs as machine code, and not in an interpreter */
+	bool is_native;                /* a function of the language that is written in C */
 	bool is_internal;              /* no part of the user's program: its frames are left out */
 	bool is_dispatch;              /* it only carries a call: its frames are hidden by default */
 	bool is_label;                 /* not code, but a statement about the stack: [waiting for the GIL] */
