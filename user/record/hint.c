@@ -8,6 +8,9 @@
 #define NOTABLE_UNNAMED 0.05
 #define NOTABLE_MODULE 0.2
 
+/* Above that of the incomplete stacks which hidden code causes, and below that of a failure of ebprof's. */
+#define HIDDEN_CODE_URGENCY 2.5
+
 struct best_hint {
 	struct stats *stats;
 	double urgency;
@@ -96,7 +99,7 @@ static void offer_finding(struct best_hint *best, const struct finding *finding)
 		offer(best, of_frames, NULL, "%.0f%% of frames have no name: %s", 100 * of_frames,
 		      finding->text);
 	if (finding->kind == FINDING_HIDDEN_CODE && of_samples >= NOTABLE_MODULE)
-		offer(best, 2, NULL, "%s", finding->text);
+		offer(best, HIDDEN_CODE_URGENCY, NULL, "%s", finding->text);
 	if (finding->kind == FINDING_MISSING_DETAIL && of_frames >= NOTABLE_MODULE)
 		offer(best, of_frames / 100, NULL, "%s", finding->text);
 }

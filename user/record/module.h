@@ -56,6 +56,7 @@ struct module {
 enum interpreter_part {
 	BYTECODE_LOOP = 1, /* heap frames run in it */
 	BYTECODE_WORK,     /* it carries out one of their instructions */
+	LOOP_CALLER,       /* it calls the loop: without a name, it says nothing more */
 };
 
 /* Where a frame is. The kind of its module is the tag that says which member of each union holds. */

@@ -18,7 +18,7 @@ void runtime_recognise(struct object *object, const char *file_name, struct runt
 	*found = (struct runtime_file){ 0 };
 	for (unsigned int kind = 0; kind < RUNTIME_COUNT; kind++) {
 		if (runtimes[kind]->recognise(object, file_name, found)) {
-			found->runtime = found->problem ? NULL : runtimes[kind];
+			found->runtime = found->problem || found->is_extension ? NULL : runtimes[kind];
 			found->kind = kind;
 			return;
 		}

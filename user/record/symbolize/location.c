@@ -25,8 +25,9 @@ static module_id add_module(struct profile *profile, const char *name, const cha
 static void mark_dispatch(const struct origin *origin, const char *name, struct profile_function *function)
 {
 	enum native_role role = origin->runtime->role_of(name);
+	bool is_part = origin->part == LOOP_CALLER ? function->flags & FUNCTION_UNNAMED : origin->part;
 
-	if (role == ROLE_SERVICE || (role == ROLE_OTHER && !origin->part))
+	if (role == ROLE_SERVICE || (role == ROLE_OTHER && !is_part))
 		return;
 	function->flags |= FUNCTION_DISPATCH;
 	if (origin->part == BYTECODE_WORK)

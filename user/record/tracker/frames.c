@@ -140,6 +140,7 @@ static enum walk_stop finish(struct frames *frames, struct process *process, con
 			frames->tables_requested +=
 				module_cache_want_table(frames->modules, place->module, record->time_ns);
 		VEC_PUSH(&frames->stack_pointers, finish_stack_pointer(&state));
+		frames->walker.native.last_sp = finish_stack_pointer(&state);
 		place->addr += finish_frame_addr(&state, &rule) - unwind_lookup_addr(&state);
 
 		const struct runtime_instance *owner =
@@ -182,6 +183,7 @@ static enum walk_stop finish_asleep(struct frames *frames, struct process *proce
 				    const struct sample *sample, const struct unwind_state *state)
 {
 	stack_memory_reset(&frames->stack, &frames->target);
+	native_walk_begin(&frames->walker.native, state);
 	frames->finished_in_user = true;
 	return finish(frames, process, sample, *state);
 }

@@ -134,8 +134,8 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 	for (size_t i = 0; i < native.count; i++) {
 		const struct place *place = &frames->places.items[i];
 
-		merge->own->native.items[i].is_loop = place->module == attached->module &&
-						      place->addr - file->loop_elf_addr < file->loop_size;
+		merge->own->native.items[i].is_loop =
+			place->module == attached->module && runtime_file_is_loop(file, place->addr);
 	}
 	return interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native,
 			  &heap->groups);
@@ -168,6 +168,10 @@ static void add_group(const struct merge *merge, size_t runtime, const struct fr
 			mark_bytecode_work(merge, attached, entries[group->first].operation);
 		if (native->module == attached->module && !group->is_cut)
 			native->interpreter_part = BYTECODE_LOOP;
+		if (group->native_frame + 1 < merge->frames->places.len &&
+		    native[1].module == attached->module &&
+		    runtime_file_is_loop(attached->instance.file, native->addr))
+			native[1].interpreter_part = LOOP_CALLER;
 	}
 	VEC_RESERVE(merged, merged->len + group->end - group->first + 1);
 	for (size_t i = group->first; i < group->end; i++) {
@@ -248,11 +252,22 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	merge->own->merged = native;
 }
 
+static bool runs_unreadable_interpreter(const struct frames *frames)
+{
+	VEC_EACH(place, &frames->places)
+		if (place->module->runtime_file.problem &&
+		    runtime_file_is_loop(&place->module->runtime_file, place->addr))
+			return true;
+	return false;
+}
+
 void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *frames,
 			  struct process *process, const struct sample *sample, struct window *window)
 {
 	const struct process_extras *extras = process->owner_data;
 
+	if (stop_is_complete(frames->stop) && runs_unreadable_interpreter(frames))
+		frames->stop = STOP_HEAP_FRAMES;
 	if (!extras || !extras->runtimes.all.len || !frames->places.len ||
 	    sample->record->stop == STOP_FRAME_POINTERS)
 		return;
