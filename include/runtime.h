@@ -31,7 +31,14 @@ enum runtime_entry_type {
 	ENTRY_ANCHOR,    /* the group runs in the native frame that holds the stack address `id` */
 	ENTRY_LOOP_CALL, /* the Nth group runs in the Nth call of the interpreter's loop */
 	ENTRY_END,       /* no heap frame is missing */
+	/* The group is a built-in function that native code has called: the runtime's function whose ELF
+	 * address is `id` and whose size is `check`, unless that is on its way to the loop. */
+	ENTRY_NATIVE_CALL,
+	ENTRY_STEPPED_LOOP, /* as ENTRY_STEPPED, for generated code that has taken over a call of the loop */
 };
+
+/* The `id` of an ENTRY_LOOP_CALL whose group is listed a little before its call begins, or after it ends. */
+#define GROUP_MAY_LACK_CALL 1
 
 /* ATTACHMENT_RUNTIME_FRAMES holds these. */
 struct runtime_entry {
