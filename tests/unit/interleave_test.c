@@ -11,7 +11,8 @@
 /*
  * Both stacks are written leaf first. In `native`, L is a call of the loop, n any other frame, and a final .
  * the root. In `heap`, a letter is a frame, a digit an anchor in that native frame, | the end of a loop call
- * and . the end. The result has the heap frames before their native frame, with ? where some are missing.
+ * and . the end. ! is a | whose call may be lacking, and ^ ends what was called by an N in `native`. The
+ * result has the heap frames before their native frame, with ? where some are missing.
  */
 static char *merged(const char *native, const char *heap)
 {
@@ -22,11 +23,17 @@ static char *merged(const char *native, const char *heap)
 	group_list groups = { 0 };
 
 	for (size_t i = 0; i < stack.count; i++)
-		frames[i] = (struct native_frame){ i * FRAME_BYTES, native[i] == 'L' };
+		frames[i] = (struct native_frame){ i * FRAME_BYTES, native[i] == 'L', native[i] };
 	for (size_t i = 0; heap[i]; i++) {
 		entries[i] = (struct runtime_entry){ .type = heap[i] == '|'   ? ENTRY_LOOP_CALL
 							     : heap[i] == '.' ? ENTRY_END
 									      : ENTRY_HEAP };
+		if (heap[i] == '!')
+			entries[i] =
+				(struct runtime_entry){ .type = ENTRY_LOOP_CALL, .id = GROUP_MAY_LACK_CALL };
+		if (heap[i] == '^')
+			entries[i] =
+				(struct runtime_entry){ .type = ENTRY_NATIVE_CALL, .id = 'N', .check = 1 };
 		if (heap[i] >= '0' && heap[i] <= '9')
 			entries[i] =
 				(struct runtime_entry){ .type = ENTRY_ANCHOR,
@@ -75,6 +82,22 @@ static void counts_that_disagree_place_nothing(void **state)
 	assert_merged("LLLn.", "a|.", "?L?L?Ln");
 }
 
+static void a_group_whose_call_has_not_begun_is_left_out(void **state)
+{
+	(void)state;
+	assert_merged("nLn.", "a!b|.", "nbLn");
+	assert_merged("LnLn.", "a!b|.", "aLnbLn");
+	assert_merged("nLn.", "a!b!c|.", "n?Ln");
+}
+
+static void a_built_in_callback_follows_its_native_caller(void **state)
+{
+	(void)state;
+	assert_merged("nNnLn.", "a^bc|.", "naNnbcLn");
+	assert_merged("LNnNnLn.", "a|b^cd|.", "aLNnbNncdLn");
+	assert_merged("nnLn.", "a^bc|.", "nnabcLn");
+}
+
 static void missing_frames_are_marked(void **state)
 {
 	(void)state;
@@ -99,16 +122,16 @@ static void any_entries_keep_their_order_and_appear_at_most_once(void **state)
 		char letter = 'a';
 
 		for (size_t i = seeded_below(&seed, sizeof(native)); i-- > 0;)
-			native[i] = "LLnnn."[seeded_below(&seed, native[i + 1] ? 5 : 6)];
+			native[i] = "LLnnN."[seeded_below(&seed, native[i + 1] ? 5 : 6)];
 		for (size_t i = 0, length = seeded_below(&seed, sizeof(heap)); i < length; i++)
-			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||."[seeded_below(&seed, 7)];
+			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||!^."[seeded_below(&seed, 9)];
 
 		AUTO_FREE char *found = merged(native, heap);
 		size_t natives = 0;
 
 		letter = 'a';
 		for (const char *at = found; *at; at++) {
-			if (*at == 'L' || *at == 'n')
+			if (*at == 'L' || *at == 'n' || *at == 'N')
 				assert_int_equal(*at, native[natives++]);
 			else if (*at != '?')
 				assert_int_equal(*at, letter++);
@@ -123,6 +146,8 @@ int main(void)
 		cmocka_unit_test(anchors_place_groups_by_stack_address),
 		cmocka_unit_test(loop_calls_are_paired_by_count),
 		cmocka_unit_test(counts_that_disagree_place_nothing),
+		cmocka_unit_test(a_group_whose_call_has_not_begun_is_left_out),
+		cmocka_unit_test(a_built_in_callback_follows_its_native_caller),
 		cmocka_unit_test(missing_frames_are_marked),
 		cmocka_unit_test(callers_beyond_a_cut_native_stack_are_kept),
 		cmocka_unit_test(any_entries_keep_their_order_and_appear_at_most_once),

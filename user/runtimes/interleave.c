@@ -39,6 +39,23 @@ static bool holds(struct native_stack native, size_t index, uint64_t stack_addr)
 	return size < MAX_NATIVE_FRAME_BYTES && (uint32_t)stack_addr - bottom < size;
 }
 
+static bool makes_native_call(struct native_stack native, size_t index, const struct runtime_entry *marker)
+{
+	return native.frames[index].elf_addr - marker->id < marker->check &&
+	       !(index && native.frames[index - 1].is_loop);
+}
+
+/* Where the native caller does not show, the group goes with the one that follows it. */
+static void place_native_calls(struct heap_stack *heap, struct native_stack native, size_t index,
+			       group_list *groups)
+{
+	if (marker_of(heap) == ENTRY_NATIVE_CALL &&
+	    makes_native_call(native, index, &heap->entries[heap->end]))
+		place_group(heap, index, false, groups);
+	while (marker_of(heap) == ENTRY_NATIVE_CALL && native.frames[index].is_loop)
+		place_group(heap, index, false, groups);
+}
+
 /* How many more calls of the loop the native stack has than there are groups for them. 0 for anchors. */
 static ptrdiff_t surplus_loop_calls(const struct heap_stack *heap, struct native_stack native)
 {
@@ -58,24 +75,32 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 	struct heap_stack heap = { .entries = entries, .count = count };
 	bool is_whole = count && entries[count - 1].type == ENTRY_END;
 	ptrdiff_t surplus = is_whole && native.is_complete ? surplus_loop_calls(&heap, native) : 0;
-	/* The innermost call may not have its first frame yet. Any other difference leaves no pairing safe.
-	 */
+	/* The innermost call may lack its first frame, or the innermost frame its call: the two begin and end
+	 * at different moments. Any other difference leaves no pairing safe. */
 	bool skips_a_call = surplus == 1;
 	bool has_cut = false;
 
-	if (surplus && !skips_a_call) {
-		heap.count = 0;
+	start_group(&heap, 0);
+	if (surplus == -1 && marker_of(&heap) == ENTRY_LOOP_CALL &&
+	    entries[heap.end].id == GROUP_MAY_LACK_CALL) {
+		start_group(&heap, heap.end + 1);
+	} else if (surplus && !skips_a_call) {
+		heap = (struct heap_stack){ .entries = entries };
 		is_whole = false;
 	}
-	start_group(&heap, 0);
 	for (size_t i = 0; i < native.count; i++) {
-		enum runtime_entry_type marker = marker_of(&heap);
 		bool is_loop = native.frames[i].is_loop;
 
 		if (is_loop && skips_a_call) {
 			skips_a_call = false;
-		} else if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
-						  : marker == ENTRY_LOOP_CALL && is_loop) {
+			continue;
+		}
+		place_native_calls(&heap, native, i, groups);
+
+		enum runtime_entry_type marker = marker_of(&heap);
+
+		if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
+					   : marker == ENTRY_LOOP_CALL && is_loop) {
 			place_group(&heap, i, false, groups);
 		} else if (marker == ENTRY_END && is_loop && !is_whole) {
 			place_group(&heap, i, true, groups);

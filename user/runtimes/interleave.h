@@ -8,6 +8,7 @@
 struct native_frame {
 	uint32_t stack_pointer; /* its low half */
 	bool is_loop;           /* the frame is a call of the interpreter's loop */
+	uint64_t elf_addr;      /* if the frame is in the runtime's file; else 0 */
 };
 
 struct native_stack {

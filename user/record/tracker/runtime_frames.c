@@ -36,6 +36,8 @@ static void name_stepped(const struct merge *merge, size_t runtime, const struct
 	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
 	bool is_embedded = place->module == attached->module;
 
+	if (entry->type == ENTRY_STEPPED_LOOP)
+		VEC_PUSH(&own->heaps[runtime].stepped_loops, entry->native_frame);
 	if (place->module->kind == MODULE_JIT)
 		place->module->is_stepped = true;
 	/* The name of the interpreter's own code would hide that a function is missing. */
@@ -60,6 +62,11 @@ static void name_stepped(const struct merge *merge, size_t runtime, const struct
 		VEC_PUSH(&own->inlined, (struct inlined_frame){ entry->native_frame, found->items[i] });
 }
 
+static bool is_stepped(const struct runtime_entry *entry)
+{
+	return entry->type == ENTRY_STEPPED || entry->type == ENTRY_STEPPED_LOOP;
+}
+
 /* The entries are all of one runtime, and all stepped or all not. */
 static void take_run(const struct merge *merge, const struct runtime_entry *entries, size_t count)
 {
@@ -70,7 +77,7 @@ static void take_run(const struct merge *merge, const struct runtime_entry *entr
 		runtime++;
 	if (runtime == merge->runtimes->all.len)
 		return;
-	if (entries->type == ENTRY_STEPPED) {
+	if (is_stepped(entries)) {
 		for (size_t i = 0; i < count; i++)
 			name_stepped(merge, runtime, &entries[i]);
 		return;
@@ -91,7 +98,7 @@ static void take_entries(const struct merge *merge, struct cursor attachments)
 
 		for (const struct runtime_entry *next = run; run < end; run = next) {
 			while (next < end && next->runtime == run->runtime &&
-			       (next->type == ENTRY_STEPPED) == (run->type == ENTRY_STEPPED))
+			       is_stepped(next) == is_stepped(run))
 				next++;
 			take_run(merge, run, next - run);
 		}
@@ -136,7 +143,10 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 
 		merge->own->native.items[i].is_loop =
 			place->module == attached->module && runtime_file_is_loop(file, place->addr);
+		merge->own->native.items[i].elf_addr = place->module == attached->module ? place->addr : 0;
 	}
+	VEC_EACH(index, &heap->stepped_loops)
+		merge->own->native.items[*index].is_loop = true;
 	return interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native,
 			  &heap->groups);
 }
@@ -281,7 +291,7 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 		struct heap_frames *heap = &runtime_frames->heaps[i];
 		const char *problem = extras->runtimes.all.items[i].instance.problem;
 
-		heap->entries.len = heap->groups.len = heap->next_group = 0;
+		heap->entries.len = heap->groups.len = heap->stepped_loops.len = heap->next_group = 0;
 		if (problem)
 			findings_note(&window->stats.findings, FINDING_HIDDEN_CODE, 1, NULL, "%s", problem);
 	}
@@ -300,6 +310,7 @@ void runtime_frames_free(struct runtime_frames *runtime_frames)
 	for (size_t i = 0; i < MAX_PROCESS_RUNTIMES; i++) {
 		VEC_FREE(&runtime_frames->heaps[i].entries);
 		VEC_FREE(&runtime_frames->heaps[i].groups);
+		VEC_FREE(&runtime_frames->heaps[i].stepped_loops);
 	}
 	VEC_FREE(&runtime_frames->inlined);
 	VEC_FREE(&runtime_frames->merged);

@@ -13,6 +13,7 @@ struct runtime_frames {
 		VEC(struct runtime_entry) entries;
 		group_list groups;
 		size_t next_group;
+		VEC(uint32_t) stepped_loops; /* the native frames that have an ENTRY_STEPPED_LOOP */
 	} heaps[MAX_PROCESS_RUNTIMES];
 	VEC(struct inlined_frame {
 		uint32_t native_frame;
