@@ -68,7 +68,8 @@ enum generated_code {
 /* One function. Whoever calls describe() frees the pointers. */
 struct runtime_code {
 	char *name;
-	char *file; /* or NULL */
+	char *file;   /* or NULL */
+	char *module; /* the path of what it was loaded from, if that is not `file`; or NULL */
 	uint32_t first_line;
 	uint8_t *lines; /* for line_at(), in the runtime's own encoding */
 	size_t lines_size;

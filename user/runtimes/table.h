@@ -10,6 +10,7 @@
 #define RUNTIMES(X)                 \
 	X(python, ADDS_HEAP_FRAMES) \
 	X(hotspot, FINDS_RULES)     \
+	X(dotnet, FINDS_RULES)      \
 	X(v8, FINDS_RULES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,

@@ -60,6 +60,7 @@ static void forget_codes(struct runtime_codes *codes, uint64_t before_ns)
 		forget_positions(codes, known);
 		free(known->code.name);
 		free(known->code.file);
+		free(known->code.module);
 		free(known->code.lines);
 		codes->lines_bytes -= known->code.lines_size;
 		free(known);
@@ -115,9 +116,10 @@ static function_id add_function(const struct known_code *known, const char *name
 				struct profile *profile)
 {
 	string_id file = profile_string(profile, path);
+	const char *module_path = known->code.module ?: path;
 	struct profile_module module = {
-		.name = profile_string(profile, path ? basename(path) : JIT_MODULE_NAME),
-		.path = file,
+		.name = profile_string(profile, module_path ? basename(module_path) : JIT_MODULE_NAME),
+		.path = profile_string(profile, module_path),
 	};
 	struct profile_function function = {
 		.name = profile_string(profile, name),

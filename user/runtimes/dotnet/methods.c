@@ -168,6 +168,8 @@ static void describe_by_token(const struct method_reader *reader, const struct m
 				module ?: target_memory_word(memory, type + layout->type_module));
 
 	code->name = assembly ? metadata_method_name(&assembly->metadata, row) : NULL;
+	if (code->name && assembly->path)
+		code->module = xstrdup(assembly->path);
 	if (code->name && assembly->pdb_bytes.len)
 		add_lines(reader, method, &assembly->pdb, row, code);
 }
@@ -220,6 +222,7 @@ bool dotnet_describe_method(const struct method_reader *reader, const struct run
 		return true;
 	free(TAKE(code->name));
 	free(TAKE(code->file));
+	free(TAKE(code->module));
 	free(TAKE(code->lines));
 	return false;
 }
