@@ -58,12 +58,10 @@ RUNTIME_INLINE bool runtime_is_own_thread(runtime_host *host, __u64 pthread)
 	return (__u32)runtime_word(host, pthread + tid_offset) == host->runtime.main_tid;
 }
 
-/* The frame that description.watched_size asks for; NULL if the native walk did not reach one. */
-RUNTIME_INLINE const struct unwind_state *runtime_watched_frame(const runtime_host *host)
+/* Whether the native walk has reached a frame that the description watches: runtime.native.watched. */
+RUNTIME_INLINE bool runtime_has_watched_frame(const runtime_host *host)
 {
-	bool is_own = host->runtime.native.watched_kind == host->runtime.description.kind + 1U;
-
-	return is_own ? &host->runtime.native.watched : 0;
+	return host->runtime.native.watched_kind == host->runtime.description.kind + 1U;
 }
 
 /* Reads the start of a structure into `block`, an array of `words` words. `words` is a power of two. */

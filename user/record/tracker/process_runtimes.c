@@ -21,8 +21,24 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *m
 
 	found->runtime->attach(&instance);
 	module->use.users++;
+	runtimes->searched_mappings = 0;
 	VEC_PUSH(&runtimes->all, (struct attached_runtime){ module, instance });
 	return true;
+}
+
+static bool note_shared_code(struct process_runtimes *runtimes, const struct process *process)
+{
+	bool has_changed = false;
+
+	VEC_EACH(attached, &runtimes->all) {
+		const struct runtime *runtime = attached->instance.file->runtime;
+
+		VEC_EACH(mapping, &process->space.live)
+			if (mapping->is_shared_memory && runtime->note_shared_code)
+				has_changed |= runtime->note_shared_code(&attached->instance, mapping->start,
+									 mapping->end);
+	}
+	return has_changed;
 }
 
 bool process_runtimes_search(struct process_runtimes *runtimes, struct module_cache *modules,
@@ -32,7 +48,6 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 
 	if (runtimes->searched_mappings == process->space.live.len)
 		return false;
-	runtimes->searched_mappings = process->space.live.len;
 	/* Opening a file may apply later events, which move the mappings. */
 	for (size_t i = 0; i < process->space.live.len; i++) {
 		struct mapped_file *file = process->space.live.items[i].file;
@@ -45,7 +60,8 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 		if (module->runtime_file.runtime)
 			has_found |= process_runtimes_attach(runtimes, module, file);
 	}
-	return has_found;
+	runtimes->searched_mappings = process->space.live.len;
+	return note_shared_code(runtimes, process) || has_found;
 }
 
 struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,

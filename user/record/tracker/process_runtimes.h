@@ -21,7 +21,7 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *m
 /*
  * A stack that starts in generated code cannot be walked until it is known whose code that is. This opens the
  * program, and the mapped files that are named like a runtime, and attaches those that are one. Returns
- * whether it found any.
+ * whether BPF has something new to learn.
  */
 bool process_runtimes_search(struct process_runtimes *runtimes, struct module_cache *modules,
 			     struct process *process);

@@ -1,0 +1,131 @@
+#include "runtimes/php/file.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "object/exports.h"
+#include "runtimes/cold_part.h"
+#include "runtimes/php/versions.h"
+
+#define PIECE_BYTES 65536
+#define MAX_SEARCHED_BYTES (64U << 20)
+#define MAX_MARK_BYTES 40
+#define SUPPORTED "PHP 7.4, 8.0, 8.1, 8.2, 8.4 and 8.5 are supported, in builds without thread safety (NTS)"
+
+/* What the file's constants say of it. No symbol holds these in every version. */
+struct build {
+	uint32_t api;
+	char variant[16]; /* "NTS", "TS", "NTS,debug" */
+	char release[16]; /* "8.2.7"; may stay empty */
+};
+
+/* `text` ends with a zero byte. Only marks that start in its first `size` bytes count. */
+static void search_piece(const char *text, size_t size, struct build *build)
+{
+	for (const char *at = text; !build->api && (at = memmem(at, text + size - at, "API20", 5)); at++) {
+		char digits[9];
+
+		if (sscanf(at, "API%8[0-9],%15[A-Za-z,]", digits, build->variant) == 2)
+			build->api = strtoul(digits, NULL, 10);
+	}
+	for (const char *at = text; !*build->release && (at = memmem(at, text + size - at, " PHP/", 5)); at++)
+		sscanf(at, " PHP/%15[0-9.]", build->release);
+}
+
+static struct build find_build(struct object *object)
+{
+	const struct section_header *constants = object_section_header(object, ".rodata");
+	AUTO_FREE char *piece = xmalloc(PIECE_BYTES + MAX_MARK_BYTES + 1);
+	struct build build = { 0 };
+
+	for (uint64_t at = 0; constants && at < MIN(constants->size, MAX_SEARCHED_BYTES); at += PIECE_BYTES) {
+		size_t size =
+			object_read(object, constants->elf_addr + at, piece, PIECE_BYTES + MAX_MARK_BYTES);
+
+		piece[size] = 0;
+		search_piece(piece, MIN(size, PIECE_BYTES + 5), &build);
+		if (php_version(build.api) && !strcmp(build.variant, "NTS"))
+			break;
+	}
+	return build;
+}
+
+static void refuse(struct runtime_file *found, const struct build *build)
+{
+	const char *variant = strstr(build->variant, "debug") ? "a debug build of "
+			      : !strcmp(build->variant, "TS") ? "a thread-safe build of "
+							      : "";
+
+	snprintf(found->problem_text, sizeof(found->problem_text),
+		 "is %sPHP %s, which ebprof cannot read, so only its native frames show", variant,
+		 *build->release ? build->release : "of an unknown version");
+	found->problem = found->problem_text;
+	found->fix = SUPPORTED;
+}
+
+/* An empty symbol if there is none. */
+static struct elf_symbol exported(struct object *object, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return exports_find(object, name, &symbol) ? symbol : (struct elf_symbol){ 0 };
+}
+
+/* Most of the loop has one rule. Elsewhere it returns, or has saved more registers for a moment. */
+static struct unwind_rule usual_rule(struct unwinder *unwinder, const struct runtime_file *found)
+{
+	enum {
+		PLACES = 31
+	};
+	struct unwind_rule usual = { 0 };
+	unsigned int lead = 0;
+
+	for (uint64_t i = 1; i <= PLACES; i++) {
+		struct unwind_rule rule;
+
+		unwinder_rule(unwinder, found->loop_elf_addr + found->loop_size / (PLACES + 1) * i, &rule);
+		if (!lead)
+			usual = rule;
+		lead += memcmp(&rule, &usual, sizeof(rule)) ? -1 : 1;
+	}
+	return usual.flags || usual.return_place != PLACE_AT_CFA ? (struct unwind_rule){ 0 } : usual;
+}
+
+bool php_recognise(struct object *object, const char *file_name __attribute__((unused)),
+		   struct runtime_file *found)
+{
+	struct elf_symbol loop = exported(object, "execute_ex");
+	struct elf_symbol callback = loop.size ? exported(object, "zend_call_function") : loop;
+
+	if (!callback.size)
+		return false;
+
+	struct build build = find_build(object);
+	const struct php_version *version = strcmp(build.variant, "NTS") ? NULL : php_version(build.api);
+	struct php_facts facts = {
+		.globals_addr = exported(object, "executor_globals").elf_addr,
+		.frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr,
+		.frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr,
+		.callback_elf_addr = callback.elf_addr,
+		.callback_size = callback.size,
+	};
+
+	found->loop_elf_addr = loop.elf_addr;
+	found->loop_size = loop.size;
+	if (!version || !facts.globals_addr || !object_facts(object)->is_64_bit) {
+		refuse(found, &build);
+		return true;
+	}
+
+	struct unwinder *unwinder = unwinder_new(object);
+
+	cold_part_find(object, unwinder, found);
+	facts.loop_rule = usual_rule(unwinder, found);
+	unwinder_free(unwinder);
+	facts.layout = version->layout;
+	if (!facts.frameless_functions_addr)
+		facts.layout.frameless_opcodes = 0;
+	found->facts = xmemdup(&facts, sizeof(facts));
+	found->calling_operations = version->calling_operations;
+	return true;
+}

@@ -1,0 +1,261 @@
+/* The walk over PHP's frames, which each point at their caller's. */
+#pragma once
+
+#include "runtimes/php/functions.h"
+#include "runtimes/php/regexp_frames.h"
+
+RUNTIME_TYPES_FIT(struct php_facts, struct php_walk);
+
+RUNTIME_INLINE __u64 php_frame_field(runtime_host *host, __u64 offset)
+{
+	return runtime_field(php_state(host)->frame_block, PHP_FRAME_SIZE / 8, offset);
+}
+
+RUNTIME_INLINE __u64 php_instruction_field(runtime_host *host, __u64 offset)
+{
+	return runtime_field(php_state(host)->instruction_block, PHP_INSTRUCTION_SIZE / 8, offset);
+}
+
+RUNTIME_INLINE __u8 php_opcode(runtime_host *host)
+{
+	return php_instruction_field(host, php_layout(host)->instruction_opcode);
+}
+
+/* Fills instruction_block: with zeros, unless the instruction is one of the current function's. */
+WALK_FUNCTION(php_read_instruction, host, address)
+{
+	const struct php_layout *layout = php_layout(host);
+	__u64 offset = address - php_function_field(host, layout->function_instructions);
+	__u32 count = php_function_field(host, layout->function_instruction_count);
+
+	if (offset % PHP_INSTRUCTION_SIZE == 0 && offset / PHP_INSTRUCTION_SIZE < count)
+		return host_read(host, php_state(host)->instruction_block, PHP_INSTRUCTION_SIZE, address);
+	__builtin_memset(php_state(host)->instruction_block, 0, PHP_INSTRUCTION_SIZE);
+	return false;
+}
+
+RUNTIME_INLINE bool php_read_saved_instruction(runtime_host *host)
+{
+	return php_read_instruction(host, php_frame_field(host, php_layout(host)->frame_instruction));
+}
+
+/* The element for the current instruction, if that is a frameless call, of the array at `*pointer`; or 0. */
+WALK_FUNCTION(php_frameless_element, host, pointer)
+{
+	const struct php_layout *layout = php_layout(host);
+	__u64 index = (__u32)php_instruction_field(host, layout->instruction_extended);
+
+	if ((__u8)(php_opcode(host) - layout->first_frameless_opcode) >= layout->frameless_opcodes)
+		return 0;
+	return runtime_word(host, runtime_word(host, pointer) + index * 8);
+}
+
+/*
+ * A frame's saved instruction is right only while it calls or sleeps. The interpreter has the current one in
+ * a register, and the JIT's code has it nowhere.
+ */
+RUNTIME_INLINE void php_read_innermost_instruction(runtime_host *host)
+{
+	const struct unwind_state *native = &host->runtime.native.watched;
+	bool has_native = runtime_has_watched_frame(host);
+
+	if (has_native && php_is_jit_code(host, native->pc)) {
+		php_read_saved_instruction(host);
+
+		__u64 handler = php_frameless_element(host, php_facts(host)->frameless_handlers_addr);
+
+		if (!handler || native->interrupted || handler != php_jit_callee(host, native->pc))
+			php_read_instruction(host, 0);
+	} else if (!has_native && !HOST_READS_LATE) {
+		php_read_instruction(host, 0);
+	} else if (!has_native || !(native->known >> PHP_INSTRUCTION_REGISTER & 1) ||
+		   !php_read_instruction(host, native->registers[PHP_INSTRUCTION_REGISTER])) {
+		php_read_saved_instruction(host);
+	}
+}
+
+/* Reports the frame in frame_block, whose function is in function_block and is no internal one. */
+RUNTIME_INLINE bool php_add_user_frame(runtime_host *host)
+{
+	const struct php_layout *layout = php_layout(host);
+	struct php_walk *walk = php_state(host);
+
+	if (walk->callee_frame)
+		php_read_saved_instruction(host);
+	else
+		php_read_innermost_instruction(host);
+
+	__u64 frameless = php_frameless_element(host, php_facts(host)->frameless_functions_addr);
+
+	/* For an observer's sake, PHP gives such a call a frame after all. */
+	if (frameless && frameless != walk->callee_function &&
+	    (!php_read_function(host, frameless) || !php_add_entry(host, 0, PHP_IN_INTERNAL_FUNCTION) ||
+	     !php_read_function(host, php_frame_field(host, layout->frame_function))))
+		return false;
+	return php_add_entry(host, (__u32)php_instruction_field(host, layout->instruction_line),
+			     php_opcode(host));
+}
+
+/* A group of one frame may be about to start, or have just returned. */
+WALK_FUNCTION(php_end_group, host)
+{
+	struct php_walk *walk = php_state(host);
+	bool is_single = walk->group_frames == 1;
+
+	walk->has_reached_top = false;
+	walk->group_frames = 0;
+	return runtime_add_marker(host, ENTRY_LOOP_CALL, is_single ? GROUP_MAY_LACK_CALL : 0);
+}
+
+RUNTIME_INLINE bool php_end_native_call(runtime_host *host)
+{
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_NATIVE_CALL);
+
+	entry->id = php_facts(host)->callback_elf_addr;
+	entry->check = php_facts(host)->callback_size;
+	php_state(host)->group_frames = 0;
+	return runtime_commit(host);
+}
+
+/*
+ * With `yield from`, only the innermost generator is in the list. A placeholder in the outermost one stands
+ * for the others. Each of those points at the next inner one, so they are gathered first.
+ */
+RUNTIME_INLINE bool php_gather_delegator(runtime_host *host)
+{
+	const struct php_layout *layout = php_layout(host);
+	struct php_walk *walk = php_state(host);
+	__u64 frame = runtime_word(host, walk->generator + layout->generator_frame);
+	__u64 count = walk->delegator_count;
+
+	walk->generator = runtime_word(host, walk->generator + layout->generator_parent);
+	if (!walk->generator || frame == walk->callee_frame) {
+		walk->generator = 0;
+		return true;
+	}
+	OPAQUE(count);
+	if (count >= PHP_MAX_DELEGATORS)
+		return false;
+	walk->delegators[count] = frame;
+	walk->delegator_count++;
+	return true;
+}
+
+/* They wait in no call of their own, so they join the group of the generator that runs. */
+RUNTIME_INLINE bool php_add_delegator(runtime_host *host)
+{
+	const struct php_layout *layout = php_layout(host);
+	struct php_walk *walk = php_state(host);
+	__u64 index = --walk->delegator_count;
+
+	OPAQUE(index);
+	if (!host_read(host, walk->frame_block, PHP_FRAME_SIZE,
+		       walk->delegators[index % PHP_MAX_DELEGATORS]) ||
+	    !php_read_function(host, php_frame_field(host, layout->frame_function)))
+		return false;
+	/* A suspended generator has saved the instruction with which it will go on. */
+	php_read_instruction(host, php_frame_field(host, layout->frame_instruction) - PHP_INSTRUCTION_SIZE);
+	return php_add_entry(host, (__u32)php_instruction_field(host, layout->instruction_line), 0);
+}
+
+/* Handles the frame at `frame`, which is in frame_block. Returns whether to go on. */
+RUNTIME_INLINE bool php_take_frame(runtime_host *host, __u64 frame)
+{
+	const struct php_layout *layout = php_layout(host);
+	struct php_walk *walk = php_state(host);
+	__u64 function = php_frame_field(host, layout->frame_function);
+
+	if (!function) {
+		if (php_frame_field(host, layout->frame_this) + layout->generator_placeholder == frame)
+			walk->generator = frame - layout->generator_placeholder;
+		return true;
+	}
+
+	bool is_live = php_read_function(host, function);
+
+	/* The code of an included file is freed just before its frame is. */
+	if (!is_live && (walk->callee_frame || !php_function_field(host, layout->function_file)))
+		return false;
+	/* A fiber's native stack ends here. Those who resumed it go before its outermost frame. */
+	if (php_is_internal(host) && !php_function_field(host, layout->function_name)) {
+		walk->has_left_fiber |= walk->has_reached_top;
+		return true;
+	}
+	if (walk->has_reached_top && !walk->has_left_fiber && !php_end_group(host))
+		return false;
+	if (is_live && !(php_is_internal(host) ? php_add_entry(host, 0, PHP_IN_INTERNAL_FUNCTION)
+					       : php_add_user_frame(host)))
+		return false;
+	walk->callee_frame = frame;
+	walk->group_frames++;
+	if (walk->has_left_fiber ||
+	    !(php_frame_field(host, layout->frame_call_info) >> layout->top_call_bit % 32 & 1))
+		return true;
+	if (php_is_internal(host))
+		return php_end_native_call(host);
+	walk->has_reached_top = true;
+	return true;
+}
+
+/* Returns whether to go on. */
+WALK_FUNCTION(php_step, host)
+{
+	struct php_walk *walk = php_state(host);
+	__u64 frame = walk->frame;
+
+	if (walk->generator)
+		return php_gather_delegator(host);
+	if (walk->delegator_count)
+		return php_add_delegator(host);
+	if (!frame) {
+		if (!walk->has_reached_top || php_end_group(host))
+			runtime_add_marker(host, ENTRY_END, 0);
+		return false;
+	}
+	if (!host_read(host, walk->frame_block, PHP_FRAME_SIZE, frame))
+		return false;
+	walk->frame = php_frame_field(host, php_layout(host)->frame_previous);
+	return php_take_frame(host, frame);
+}
+
+WALK_LOOP(php_steps, php_step, MAX_HEAP_STEPS);
+
+/*
+ * The process may have other threads, such as a library's. The one that runs PHP has the jump buffer for
+ * fatal errors on its stack, and no stack runs across a thread's control block.
+ */
+RUNTIME_INLINE bool php_is_running_thread(runtime_host *host)
+{
+	__u64 sp = host->runtime.native.leaf_sp;
+	__u64 bailout = runtime_word(host, php_facts(host)->globals_addr + php_layout(host)->globals_bailout);
+
+	return !bailout || (bailout >= sp && host->runtime.thread_pointer - sp >= bailout - sp);
+}
+
+WALK_FUNCTION(php_add_frames, host)
+{
+	struct php_walk *walk = php_state(host);
+
+	__builtin_memset(walk, 0, __builtin_offsetof(struct php_walk, frame_block));
+	if (php_is_running_thread(host) &&
+	    host_read(host, &walk->frame, sizeof(walk->frame),
+		      php_facts(host)->globals_addr + php_layout(host)->globals_frame))
+		php_steps(host);
+	return 0;
+}
+
+WALK_FUNCTION(php_find_rule, host)
+{
+	bool is_jit_code = php_is_jit_code(host, unwind_lookup_addr(&host->state));
+
+	if (is_jit_code ? !php_find_loop_rule(host) : !php_find_regexp_rule(host))
+		return STOP_RUNTIME_FRAME;
+
+	struct runtime_entry *entry =
+		runtime_next_entry(host, is_jit_code ? ENTRY_STEPPED_LOOP : ENTRY_STEPPED);
+
+	entry->code_kind = is_jit_code ? PHP_JIT_CODE : PHP_REGEXP_CODE;
+	entry->native_frame = host->runtime.native_frame;
+	runtime_commit(host);
+	return STOP_NOT_YET;
+}
