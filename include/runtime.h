@@ -34,6 +34,9 @@ enum runtime_entry_type {
 	/* The group is a built-in function that native code has called: the runtime's function whose ELF
 	 * address is `id` and whose size is `check`, unless that is on its way to the loop. */
 	ENTRY_NATIVE_CALL,
+	/* The group is a method that the native function at the runtime address `id` implements, so it goes
+	 * just before that function's frame. If there is none, it joins the next group. */
+	ENTRY_NATIVE_METHOD,
 	ENTRY_STEPPED_LOOP, /* as ENTRY_STEPPED, for generated code that has taken over a call of the loop */
 };
 
@@ -51,7 +54,9 @@ struct runtime_entry {
 	__u8 type;
 	__u8 runtime;   /* enum runtime_kind */
 	__u8 operation; /* the bytecode instruction of a group's innermost frame */
-	__u32 position; /* in the code */
+	/* In the code. For an ENTRY_LOOP_CALL, 0 or the low half of an address that the native stack must
+	 * hold. */
+	__u32 position;
 	__u32 native_frame;
 };
 
