@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "capture/bpf/image.h"
 #include "host/kernel.h"
@@ -24,6 +25,16 @@ static int keep_message(enum libbpf_print_level level, const char *format, va_li
 	return 0;
 }
 
+/* The kernel answers EPERM for this as for much else, so only its version can point to the cause. */
+static bool may_lack_locked_memory(void)
+{
+	struct kernel_version version = kernel_identify().version;
+	struct rlimit limit;
+
+	return (version.major < 5 || (version.major == 5 && version.minor < 11)) &&
+	       !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
 struct error *load_refusal(int code, const char *what)
 {
 	struct error *error = error_errno(code, "the kernel refuses %s", what);
@@ -34,6 +45,10 @@ struct error *load_refusal(int code, const char *what)
 	if (kernel_lockdown() == LOCKDOWN_CONFIDENTIALITY)
 		return error_hint(error,
 				  "kernel lockdown is set to confidentiality: boot with lockdown=integrity");
+	if (code == EPERM && may_lack_locked_memory())
+		return error_hint(
+			error,
+			"before Linux 5.11, BPF's memory counts against ulimit -l: add CAP_SYS_RESOURCE, or use docker run --ulimit memlock=-1");
 	if (code == ENOMEM)
 		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
 	return error_hint(
