@@ -1,13 +1,14 @@
 #!/usr/bin/env bats
 # Waits and software events on other kernels, whose verifiers and schedulers differ. One recording serves most cases.
-# kernels: 6.1 6.12 arm64
+# kernels: 5.10
+# more kernels in test-all: 6.1 6.12 arm64 arm64-5.10
+# vm: --steady
 
 load ../lib/helpers
 load ../lib/recording
 load ../lib/waits
 
-# Emulation stretches time unevenly.
-POINTS=10
+POINTS=5
 
 setup_file() {
 	require_guest
@@ -23,13 +24,13 @@ setup_file() {
 	wait_until test -e ready
 	wait_until all_asleep "$PID"
 	# shellcheck disable=SC2016
-	record -a --wall --wakers -- sh -ec '
+	record -a -F 499 --wall --wakers -- sh -ec '
 		./duty duty 10 >duty.txt
 		./stall stall 300 >stall.txt
-		taskset -c 1 ./rival spin 300 >>rival.txt & taskset -c 1 ./rival spin 300 >>rival.txt; wait
-		taskset -c 1 sh -c "echo \$\$ >$QUOTA/cgroup.procs && exec ./limited spin 300" >limited.txt
-		taskset -c 1 ./storm storm 2 >storm.txt
-		./convoy convoy 1 & sleep 2; kill $!'
+		./rival spin 150 >>rival.txt & ./rival spin 150 >>rival.txt; wait
+		sh -c "echo \$\$ >$QUOTA/cgroup.procs && exec ./limited spin 150" >limited.txt
+		./storm storm 1 >storm.txt
+		./convoy convoy 1 & sleep 1; kill $!'
 }
 
 teardown_file() {
@@ -44,17 +45,17 @@ setup() {
 	wall=$(measured wall duty.txt)
 	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" "$(measured asleep duty.txt)" "$wall" $POINTS
 	assert_stack out.folded "^duty;$ENTRY;duty;burn\$"
-	# Emulation drops some of the clock's samples.
-	assert_between "$(folded_total out.folded "^duty;$ENTRY;duty;")" $((wall - $(measured running duty.txt))) $((wall * 11 / 10))
+	assert_time "^duty;$ENTRY;duty;" "$wall" "$wall" $POINTS
 	refute_stack out.folded '^duty;.*(bpf_prog|traceiter|trace_run).*\[sleeping\]'
 }
 
 @test "a wait is [io], [runnable] or [throttled] as the kernel had it" {
 	assert_at_least "$(folded_total out.folded "^stall;.*vfork;$(in_state io)")" 290000
 	assert_time "^rival;.*;spin;$(in_state runnable)" "$(measured queued rival.txt)" "$(measured wall rival.txt)" $POINTS
-	# A throttled wait lasts until the thread runs again, which on a busy host is well after the kernel's count stops.
+	assert_time "^limited;.*;spin;$(in_state '(throttled|runnable)')" "$(measured queued limited.txt)" "$(measured wall limited.txt)" $POINTS
+	# The kernel also counts a period of 100 ms that begins while the process exits.
 	assert_between "$(folded_total out.folded "^(limited|sh);$(in_state throttled)")" \
-		$(($(throttled_us) * 9 / 10)) $(($(throttled_us) * 3 / 2))
+		$(($(throttled_us) * 95 / 100 - 100000)) $(($(throttled_us) * 105 / 100))
 	refute_stack out.folded "^(rival|duty|storm);$(in_state throttled)"
 }
 

@@ -40,6 +40,7 @@ stop_host() {
 # make_image WORKLOAD: a root in image-WORKLOAD, with that program as /app and the C library.
 make_image() {
 	local library
+	[[ ! -d image-$1 ]] || return 0
 	mkdir -p "image-$1/lib"
 	ln -sfn lib "image-$1/lib64"
 	cp "$BIN/$1" "image-$1/app"
@@ -80,6 +81,8 @@ least_capabilities() {
 	printf '%s\n' "${LEAST_CAPABILITIES[@]}"
 	# Debian's and Ubuntu's kernels want this one too at their own, stricter levels.
 	(($(</proc/sys/kernel/perf_event_paranoid) <= 2)) || echo SYS_ADMIN
+	# There, BPF's memory counts as locked, so ebprof must raise that limit.
+	[[ $(uname -r) != 5.10.* ]] || echo SYS_RESOURCE
 }
 
 # in_profiler_container host|own COMMAND...: runs it with the least capabilities, in the host's pid namespace or
