@@ -8,17 +8,23 @@
 #define STACK 0x7ffd00000000ULL
 #define MAX_LENGTH 64
 
+static bool runs(const void *native, size_t index, uint64_t runtime_addr)
+{
+	return ((const char *)native)[index] == (char)runtime_addr;
+}
+
 /*
  * Both stacks are written leaf first. In `native`, L is a call of the loop, n any other frame, and a final .
  * the root. In `heap`, a letter is a frame, a digit an anchor in that native frame, | the end of a loop call
- * and . the end. ! is a | whose call may be lacking, and ^ ends what was called by an N in `native`. The
- * result has the heap frames before their native frame, with ? where some are missing.
+ * and . the end. ! is a | whose call may be lacking, and ^ ends what was called by an N in `native`. * ends a
+ * native method whose function is an N. A + is a | of a stack at another address. The result has the heap
+ * frames before their native frame, with ? where some are missing.
  */
 static char *merged(const char *native, const char *heap)
 {
 	struct native_frame frames[MAX_LENGTH];
 	struct runtime_entry entries[MAX_LENGTH];
-	struct native_stack stack = { frames, strcspn(native, "."), strchr(native, '.') };
+	struct native_stack stack = { frames, strcspn(native, "."), strchr(native, '.'), runs, native };
 	struct buffer text = { 0 };
 	group_list groups = { 0 };
 
@@ -31,6 +37,11 @@ static char *merged(const char *native, const char *heap)
 		if (heap[i] == '!')
 			entries[i] =
 				(struct runtime_entry){ .type = ENTRY_LOOP_CALL, .id = GROUP_MAY_LACK_CALL };
+		if (heap[i] == '*')
+			entries[i] = (struct runtime_entry){ .type = ENTRY_NATIVE_METHOD, .id = 'N' };
+		if (heap[i] == '+')
+			entries[i] = (struct runtime_entry){ .type = ENTRY_LOOP_CALL,
+							     .position = MAX_LENGTH * FRAME_BYTES };
 		if (heap[i] == '^')
 			entries[i] =
 				(struct runtime_entry){ .type = ENTRY_NATIVE_CALL, .id = 'N', .check = 1 };
@@ -44,8 +55,9 @@ static char *merged(const char *native, const char *heap)
 		for (; next < groups.len && groups.items[next].native_frame == i; next++) {
 			const struct frame_group *group = &groups.items[next];
 
-			buffer_printf(&text, "%.*s%s", (int)(group->end - group->first), heap + group->first,
-				      group->is_cut ? "?" : "");
+			for (size_t entry = group->first; entry < group->end; entry++)
+				buffer_append(&text, heap + entry, entries[entry].type == ENTRY_HEAP);
+			buffer_append(&text, "?", group->is_cut);
 		}
 		buffer_append(&text, native + i, i < stack.count);
 	}
@@ -98,6 +110,24 @@ static void a_built_in_callback_follows_its_native_caller(void **state)
 	assert_merged("nnLn.", "a^bc|.", "nnabcLn");
 }
 
+static void a_native_method_comes_just_before_its_function(void **state)
+{
+	(void)state;
+	assert_merged("nNnLn.", "a*bc|.", "nNanbcLn");
+	assert_merged("LNnNnLn.", "a|b*c*d|.", "aLNbnNcndLn");
+	/* Its function has jumped to another, and the one beyond the loop is not its own. */
+	assert_merged("nLNLn.", "a*b|c|.", "nabLNcLn");
+	/* A fiber begins with it. */
+	assert_merged("LNn.", "a|b*.", "aLNbn");
+	assert_merged("Lnn.", "a|b*.", "aLbnn");
+}
+
+static void the_frames_of_another_fiber_are_not_placed(void **state)
+{
+	(void)state;
+	assert_merged("nLn.", "a+.", "n?Ln");
+}
+
 static void missing_frames_are_marked(void **state)
 {
 	(void)state;
@@ -124,7 +154,7 @@ static void any_entries_keep_their_order_and_appear_at_most_once(void **state)
 		for (size_t i = seeded_below(&seed, sizeof(native)); i-- > 0;)
 			native[i] = "LLnnN."[seeded_below(&seed, native[i + 1] ? 5 : 6)];
 		for (size_t i = 0, length = seeded_below(&seed, sizeof(heap)); i < length; i++)
-			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||!^."[seeded_below(&seed, 9)];
+			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||!^*+."[seeded_below(&seed, 11)];
 
 		AUTO_FREE char *found = merged(native, heap);
 		size_t natives = 0;
@@ -148,6 +178,8 @@ int main(void)
 		cmocka_unit_test(counts_that_disagree_place_nothing),
 		cmocka_unit_test(a_group_whose_call_has_not_begun_is_left_out),
 		cmocka_unit_test(a_built_in_callback_follows_its_native_caller),
+		cmocka_unit_test(a_native_method_comes_just_before_its_function),
+		cmocka_unit_test(the_frames_of_another_fiber_are_not_placed),
 		cmocka_unit_test(missing_frames_are_marked),
 		cmocka_unit_test(callers_beyond_a_cut_native_stack_are_kept),
 		cmocka_unit_test(any_entries_keep_their_order_and_appear_at_most_once),

@@ -10,11 +10,17 @@ struct heap_stack {
 	size_t end;   /* of its frames, where its marker is */
 };
 
-static void start_group(struct heap_stack *heap, size_t first)
+static void extend_group(struct heap_stack *heap, size_t from)
 {
-	heap->first = heap->end = MIN(first, heap->count);
+	heap->end = from;
 	while (heap->end < heap->count && heap->entries[heap->end].type == ENTRY_HEAP)
 		heap->end++;
+}
+
+static void start_group(struct heap_stack *heap, size_t first)
+{
+	heap->first = MIN(first, heap->count);
+	extend_group(heap, heap->first);
 }
 
 static enum runtime_entry_type marker_of(const struct heap_stack *heap)
@@ -24,7 +30,8 @@ static enum runtime_entry_type marker_of(const struct heap_stack *heap)
 
 static void place_group(struct heap_stack *heap, size_t native_frame, bool is_cut, group_list *groups)
 {
-	VEC_PUSH(groups, (struct frame_group){ native_frame, heap->first, heap->end, is_cut });
+	VEC_PUSH(groups, (struct frame_group){ native_frame, heap->first, heap->end, is_cut,
+					       marker_of(heap) == ENTRY_NATIVE_METHOD });
 	start_group(heap, heap->end + 1);
 }
 
@@ -56,6 +63,47 @@ static void place_native_calls(struct heap_stack *heap, struct native_stack nati
 		place_group(heap, index, false, groups);
 }
 
+/* Places the native methods that come next, among the frames from `first` to the next call of the loop. */
+static void place_native_methods(struct heap_stack *heap, struct native_stack native, size_t first,
+				 group_list *groups)
+{
+	while (marker_of(heap) == ENTRY_NATIVE_METHOD) {
+		bool is_outermost =
+			heap->end + 1 < heap->count && heap->entries[heap->end + 1].type == ENTRY_END;
+		size_t index = first;
+
+		while (index < native.count && !native.frames[index].is_loop &&
+		       !native.runs(native.context, index, heap->entries[heap->end].id))
+			index++;
+		if (index < native.count && !native.frames[index].is_loop) {
+			first = index + 1;
+			place_group(heap, first, false, groups);
+		} else if (is_outermost && index == native.count) {
+			/* A fiber or a thread began with it, so it has no group to join. */
+			while (first < native.count && !native.frames[first].elf_addr)
+				first++;
+			place_group(heap, first, false, groups);
+		} else {
+			extend_group(heap, heap->end + 1);
+		}
+	}
+}
+
+/* While a thread switches between fibers, the runtime's list may be that of the other fiber. */
+static bool is_of_another_stack(const struct heap_stack *heap, struct native_stack native)
+{
+	size_t marker = 0;
+
+	while (marker < heap->count && heap->entries[marker].type != ENTRY_LOOP_CALL)
+		marker++;
+	if (!native.is_complete || marker == heap->count || !heap->entries[marker].position)
+		return false;
+	for (size_t i = 0; i < native.count; i++)
+		if (holds(native, i, heap->entries[marker].position))
+			return false;
+	return true;
+}
+
 /* How many more calls of the loop the native stack has than there are groups for them. 0 for anchors. */
 static ptrdiff_t surplus_loop_calls(const struct heap_stack *heap, struct native_stack native)
 {
@@ -81,12 +129,15 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 	bool has_cut = false;
 
 	start_group(&heap, 0);
-	if (surplus == -1 && marker_of(&heap) == ENTRY_LOOP_CALL &&
-	    entries[heap.end].id == GROUP_MAY_LACK_CALL) {
-		start_group(&heap, heap.end + 1);
-	} else if (surplus && !skips_a_call) {
+
+	bool skips_a_group = surplus == -1 && marker_of(&heap) == ENTRY_LOOP_CALL &&
+			     entries[heap.end].id == GROUP_MAY_LACK_CALL;
+
+	if ((surplus && !skips_a_call && !skips_a_group) || is_of_another_stack(&heap, native)) {
 		heap = (struct heap_stack){ .entries = entries };
 		is_whole = false;
+	} else if (skips_a_group) {
+		start_group(&heap, heap.end + 1);
 	}
 	for (size_t i = 0; i < native.count; i++) {
 		bool is_loop = native.frames[i].is_loop;
@@ -95,6 +146,8 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 			skips_a_call = false;
 			continue;
 		}
+		if (!skips_a_call)
+			place_native_methods(&heap, native, i, groups);
 		place_native_calls(&heap, native, i, groups);
 
 		enum runtime_entry_type marker = marker_of(&heap);

@@ -15,14 +15,19 @@ struct native_stack {
 	const struct native_frame *frames;
 	size_t count;
 	bool is_complete;
+	/* Whether a frame is in the function that begins at `runtime_addr`. */
+	bool (*runs)(const void *context, size_t index, uint64_t runtime_addr);
+	const void *context;
 };
 
-/* The heap frames from entry `first` to just before `end` are callees of one native frame. */
+/* The heap frames from entry `first` to just before `end` are callees of one native frame.
+ * Markers among them do not count. */
 struct frame_group {
 	size_t native_frame; /* or the stack's `count`, for callers that the native walk did not reach */
 	size_t first;
 	size_t end;
-	bool is_cut; /* some of its callers are missing */
+	bool is_cut;    /* some of its callers are missing */
+	bool is_method; /* a native method, which does not run in a loop */
 };
 
 typedef VEC(struct frame_group) group_list;

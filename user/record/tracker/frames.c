@@ -30,6 +30,27 @@ static struct place jit_place(struct frames *frames, struct process *process,
 			       .time_slot = jit_module_time_slot(extras->jit, record) };
 }
 
+static void prepare_runtime(struct frames *frames, struct process *process, struct runtime_instance *instance)
+{
+	if (instance->is_ready || !instance->file->runtime->prepare)
+		return;
+	instance->file->runtime->prepare(instance, &frames->target, process->command_line);
+	if (instance->is_ready)
+		mapping_lists_want(frames->lists, process);
+}
+
+/* An interpreter may never generate code, so it cannot wait for a frame in any. */
+static void prepare_interpreters(struct frames *frames, struct process *process)
+{
+	struct process_extras *extras = process->owner_data;
+
+	if (!extras)
+		return;
+	VEC_EACH(attached, &extras->runtimes.all)
+		if (attached->instance.file->runtime->add_frames)
+			prepare_runtime(frames, process, &attached->instance);
+}
+
 /* The runtime that has the rules for this place, or NULL. */
 static const struct runtime_instance *owner_of(struct frames *frames, struct process *process,
 					       const struct place *place)
@@ -39,15 +60,8 @@ static const struct runtime_instance *owner_of(struct frames *frames, struct pro
 
 	const struct process_runtimes *runtimes = &process_extras(process)->runtimes;
 
-	VEC_EACH(attached, &runtimes->all) {
-		struct runtime_instance *instance = &attached->instance;
-
-		if (instance->is_ready || !instance->file->runtime->prepare)
-			continue;
-		instance->file->runtime->prepare(instance, &frames->target, process->command_line);
-		if (instance->is_ready)
-			mapping_lists_want(frames->lists, process);
-	}
+	VEC_EACH(attached, &runtimes->all)
+		prepare_runtime(frames, process, &attached->instance);
 
 	const struct attached_runtime *owner = process_runtimes_owner(runtimes, place->addr, place->addr + 1);
 
@@ -307,6 +321,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, sample, asleep)
 				      : finish_copy(frames, process, sample);
+	prepare_interpreters(frames, process);
 	if (frames->stop == STOP_COPY_ENDED && (record->flags & RECORD_COPY_CUT))
 		frames->stop = STOP_NO_TABLE;
 	if ((frames->stop == STOP_UNREADABLE || frames->stop == STOP_COPY_ENDED) &&

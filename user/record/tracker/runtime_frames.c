@@ -2,6 +2,9 @@
 
 #include "record/stats.h"
 
+/* A frame that is further than this from the start of a function is not looked up. */
+#define MAX_METHOD_BYTES 65536
+
 /* What the steps of one merge share. */
 struct merge {
 	struct runtime_frames *own;
@@ -9,6 +12,8 @@ struct merge {
 	const struct process_runtimes *runtimes;
 	struct window *window;
 	struct module *named; /* MODULE_RUNTIME */
+	const struct process *process;
+	uint64_t time_ns;
 };
 
 static struct place named_place(const struct merge *merge, frame_id frame)
@@ -128,6 +133,21 @@ static bool gather_stack_pointers(const struct merge *merge, struct cursor attac
 	return known == walked_in_kernel;
 }
 
+static bool runs_function(const void *context, size_t index, uint64_t runtime_addr)
+{
+	const struct merge *merge = context;
+	const struct place *place = &merge->frames->places.items[index];
+	const struct mapping *mapping =
+		address_space_find(&merge->process->space, runtime_addr, merge->time_ns);
+	uint64_t start;
+
+	return mapping && mapping->file && mapping->file->owner_data == place->module &&
+	       place->module->unwinder &&
+	       place->addr - (runtime_addr - mapping->file->bias) < MAX_METHOD_BYTES &&
+	       unwinder_function_start(place->module->unwinder, place->addr, &start) &&
+	       start == runtime_addr - mapping->file->bias;
+}
+
 /* False if some of its frames are missing. */
 static bool find_groups(const struct merge *merge, size_t runtime, bool has_stack_pointers)
 {
@@ -136,7 +156,7 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 	const struct frames *frames = merge->frames;
 	struct heap_frames *heap = &merge->own->heaps[runtime];
 	struct native_stack native = { merge->own->native.items, frames->places.len,
-				       stop_is_complete(frames->stop) };
+				       stop_is_complete(frames->stop), runs_function, merge };
 
 	for (size_t i = 0; i < native.count; i++) {
 		const struct place *place = &frames->places.items[i];
@@ -154,28 +174,36 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 /* Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.
  */
 static void mark_bytecode_work(const struct merge *merge, const struct attached_runtime *attached,
-			       uint8_t operation)
+			       uint8_t operation, size_t first_native)
 {
 	const uint64_t *calling = attached->instance.file->calling_operations;
 	place_list *merged = &merge->own->merged;
 
 	if (!calling || (calling[operation / 64] >> operation % 64 & 1))
 		return;
-	for (size_t i = merged->len; i > 0 && merged->items[i - 1].module == attached->module; i--)
-		merged->items[i - 1].interpreter_part = BYTECODE_WORK;
+	for (size_t i = merged->len; i > first_native; i--) {
+		struct place *place = &merged->items[i - 1];
+
+		if (place->module == attached->module)
+			place->interpreter_part = BYTECODE_WORK;
+		else if (place->module != merge->named) /* the runtime's JIT code does such work too */
+			break;
+	}
 }
 
-static void add_group(const struct merge *merge, size_t runtime, const struct frame_group *group)
+/* The native frames that the group has called begin at `first_native` of the merged frames. */
+static void add_group(const struct merge *merge, size_t runtime, const struct frame_group *group,
+		      size_t first_native)
 {
 	const struct attached_runtime *attached = &merge->runtimes->all.items[runtime];
 	const struct runtime_entry *entries = merge->own->heaps[runtime].entries.items;
 	place_list *merged = &merge->own->merged;
 
-	if (group->native_frame < merge->frames->places.len) {
+	if (group->native_frame < merge->frames->places.len && !group->is_method) {
 		struct place *native = &merge->frames->places.items[group->native_frame];
 
 		if (group->first < group->end)
-			mark_bytecode_work(merge, attached, entries[group->first].operation);
+			mark_bytecode_work(merge, attached, entries[group->first].operation, first_native);
 		if (native->module == attached->module && !group->is_cut)
 			native->interpreter_part = BYTECODE_LOOP;
 		if (group->native_frame + 1 < merge->frames->places.len &&
@@ -185,6 +213,9 @@ static void add_group(const struct merge *merge, size_t runtime, const struct fr
 	}
 	VEC_RESERVE(merged, merged->len + group->end - group->first + 1);
 	for (size_t i = group->first; i < group->end; i++) {
+		if (entries[i].type != ENTRY_HEAP)
+			continue;
+
 		struct known_code *known = code_of(merge, runtime, &entries[i]);
 		frame_id frame =
 			known ? 0 : runtime_unknown_frame(attached->instance.file->runtime, merge->window);
@@ -254,8 +285,10 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	merge->own->merged.len = 0;
 	for (const struct frame_group *group; (group = take_next_group(merge, &runtime));
 	     copied = group->native_frame) {
+		size_t first_native = merge->own->merged.len;
+
 		add_native_frames(merge, copied, group->native_frame);
-		add_group(merge, runtime, group);
+		add_group(merge, runtime, group, first_native);
 	}
 	add_native_frames(merge, copied, native.len);
 	*places = merge->own->merged;
@@ -282,8 +315,13 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 	    sample->record->stop == STOP_FRAME_POINTERS)
 		return;
 
-	struct merge merge = { runtime_frames, frames, &extras->runtimes, window,
-			       module_cache_fixed(frames->modules, MODULE_RUNTIME) };
+	struct merge merge = { runtime_frames,
+			       frames,
+			       &extras->runtimes,
+			       window,
+			       module_cache_fixed(frames->modules, MODULE_RUNTIME),
+			       process,
+			       sample->record->time_ns };
 	bool is_asleep = sample->record->flags & RECORD_SCANNED;
 	struct cursor found_here = runtime_walker_finish(&frames->walker, &extras->runtimes, is_asleep);
 

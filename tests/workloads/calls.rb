@@ -1,0 +1,142 @@
+# ruby calls.rb CASE [ARGUMENT]: a program whose calls are known. It prints "ready", and runs until it is killed.
+require "zlib"
+$stdout.sync = true
+
+def burn(turns)
+  total = 0
+  while turns > 0
+    total = (total + turns * turns) % 1_000_003; turns -= 1 # the hot line
+  end
+  total
+end
+
+def repeat
+  200.times { yield } # enough for YJIT to compile it
+  puts "ready"
+  yield while true
+end
+
+class Shares
+  def sixty; burn(6000); end
+  def thirty; burn(3000); end
+  def ten; burn(1000); end
+
+  def work
+    sixty
+    thirty
+    ten
+  end
+end
+
+def split
+  shares = Shares.new
+  repeat { shares.work }
+end
+
+# Writes Ruby's own backtrace of its caller, as FILE:LINE, a tab and the label, from the root.
+def write_backtrace(path)
+  lines = caller_locations(1).reverse.map { |frame| "#{File.basename(frame.path)}:#{frame.lineno}\t#{frame.label}\n" }
+  File.write(path, lines.join)
+end
+
+module Shop
+  module Priced
+    def price(depth, &block)
+      "cost: 12" =~ /\d+/ # puts a match record in the place of the method entry
+      Größe.descend(depth, &block)
+    end
+  end
+
+  class Größe
+    40.times { |i| instance_variable_set("@setting#{i}", i) }
+
+    def self.descend(depth, &block)
+      depth.zero? ? block.call : descend(depth - 1, &block)
+    end
+  end
+
+  class Cart
+    include Priced
+
+    # Its call lies far into its line table.
+    class_eval "def long(depth, &block)\nn = 0\n#{"n += 1\n" * 700}price(depth, &block)\nend", "generated.rb", 1
+
+    def self.declare
+      define_method(:declared) { |depth, &block| long(depth, &block) }
+    end
+    declare
+
+    def total(depth, &block)
+      [2, 1].sort do
+        { a: 1 }.each_pair { declared(depth, &block) }
+        0
+      end
+    end
+  end
+end
+
+def at_the_spot(is_last)
+  is_last && (write_backtrace("backtrace.txt"); puts "ready"); burn(is_last ? 10**6 : 1) while is_last
+end
+
+def spot(depth)
+  101.times { |turn| Shop::Cart.new.total(Integer(depth)) { at_the_spot(turn == 100) } }
+end
+
+DATA_TO_COMPRESS = Array.new(20_000) { |i| 97 + i * i % 7 % 2 }.pack("C*")
+
+def compress; Zlib::Deflate.deflate(DATA_TO_COMPRESS, 9); end
+def in_fiber; burn(20_000); end
+def in_enumerator; burn(20_000); end
+def in_main; burn(20_000); end
+def nap; sleep; end
+
+# Compressing releases the global lock, so two threads run at once.
+def threads
+  Thread.new { nap }
+  Thread.new { compress while true }
+  fiber = Fiber.new { (in_fiber; Fiber.yield) while true }
+  numbers = Enumerator.new { |out| (in_enumerator; out << 1) while true }
+  repeat { fiber.resume; numbers.next; in_main }
+end
+
+def asleep
+  Thread.new { nap }
+  Thread.pass until Thread.list.last.stop?
+  puts "ready"
+  Queue.new.pop
+end
+
+def run_even; burn(2000); end
+def run_odds; burn(2000); end
+
+# Classes and methods of equal sizes are made, moved and freed, so each soon has the address of another.
+def replaced
+  turn = 0
+  repeat do
+    word = (turn += 1).even? ? "even" : "odds"
+    name = word.capitalize
+    eval "class #{name}; def made_#{word}; GC.compact if #{turn % 400 > 397}; run_#{word}; end; end", TOPLEVEL_BINDING, "#{word}.rb"
+    Object.send(:remove_const, name).new.send("made_#{word}")
+  end
+end
+
+def left_leaf(n); a = b = c = n; a + b + c; end
+def right_leaf(n); n + 1; end
+def left(n); left_leaf(n); n.to_s; end
+def right(n); right_leaf(n); n.chr; end
+def yields; [1, 2].each { |n| right(n) }; end
+def raises; [1].each { raise IOError }; rescue IOError; nil; end
+
+# Nearly all of its time goes to entering and leaving frames.
+def brief
+  fiber = Fiber.new { (yields; Fiber.yield) while true }
+  repeat do
+    i = 0
+    (left(i); right(i); yields; i += 1) while i < 20
+    raises
+    fiber.resume
+  end
+end
+
+send(*ARGV)
