@@ -58,6 +58,7 @@ enum record_flag {
 	RECORD_UPROBES = 512,  /* another tool probes the thread: a copy comes with ATTACHMENT_UPROBES */
 	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
 	RECORD_LOST_ENTRIES = 4096,     /* there was no room for what a runtime's walk said of some frames */
+	RECORD_PERF_COPY = 8192,        /* from the backend without BPF: see record/tracker/perf_copy.h */
 };
 
 enum wait_state {
@@ -149,6 +150,7 @@ enum attachment_kind {
 	ATTACHMENT_RUNTIME_FRAMES, /* struct runtime_entry */
 	ATTACHMENT_CODE,           /* the function whose id is `address`, as its runtime describes it */
 	ATTACHMENT_UPROBES,        /* a struct uprobes */
+	ATTACHMENT_FRAME_CHAIN,    /* return addresses, from the frame record at `address` on */
 };
 
 #define MAX_ATTACHMENT_BYTES 4096

@@ -80,5 +80,6 @@ void batch_free(struct batch *batch)
 	buffer_free(&batch->records);
 	VEC_FREE(&batch->events);
 	arena_free(&batch->names);
+	free(batch->target);
 	free(batch);
 }

@@ -38,6 +38,13 @@ enum backpressure {
 	BACKPRESSURE_DROP_ALL,
 };
 
+/* The CPU time that the kernel has charged the target since the recording began. */
+struct target_reading {
+	uint64_t cpu_ns;
+	uint64_t system_ns;        /* 0 if the kernel is sampled */
+	struct sample_record task; /* stands for the target; it has no frames */
+};
+
 /* Zero is empty. */
 struct batch {
 	uint64_t horizon_ns; /* nothing in the batch is later, and nothing earlier is still to come */
@@ -57,6 +64,8 @@ struct batch {
 	uint64_t throttles;
 
 	uint32_t runtimes_refused; /* at any time so far: a bit for each whose code the kernel did not load */
+
+	struct target_reading *target; /* at the horizon; or NULL. The drain thread adds it */
 
 	bool are_events_applied; /* ahead of its samples; see drain_look_ahead() */
 	bool ends_window;

@@ -1,9 +1,10 @@
 /*
  * The capture interface: all that the recorder asks of the kernel's sampling machinery. A backend puts a
- * `struct capture` first in its own state, and fills in every operation.
+ * `struct capture` first in its own state, and fills in the operations.
  *
  * A backend that cannot unwind in the kernel sends each stack as a copy, gives no table space, and ignores
- * bindings and runtimes. A backend that cannot name kernel addresses leaves that to /proc/kallsyms.
+ * bindings. It is not asked for scans, and it alone has describe_task(). A backend that cannot name kernel
+ * addresses leaves that to /proc/kallsyms.
  */
 #pragma once
 
@@ -64,6 +65,9 @@ struct capture {
 	/* Adds the task events up to the batch's horizon, and leaves the records. The tracker calls it too,
 	 * but never during drain(). */
 	void (*drain_events)(struct capture *capture, struct batch *batch);
+	/* Fills in the names, start and cgroups of the task whose pid, tid and time `record` has. Never
+	 * called during drain_events(). */
+	void (*describe_task)(struct capture *capture, struct sample_record *record);
 	/* Takes no more samples, but still reports task events. Waits are followed until stop_waits(),
 	 * because the last scan needs them. */
 	void (*stop_samples)(struct capture *capture);

@@ -8,6 +8,7 @@
 #include "host/cgroup/cpu.h"
 #include "host/cgroup/tree.h"
 #include "host/kernel_file.h"
+#include "host/task_stat.h"
 
 /* The columns of a CPU's line in /proc/stat. */
 enum {
@@ -19,12 +20,6 @@ enum {
 	TICKS_IRQ,
 	TICKS_SOFTIRQ,
 	TICKS_COLUMNS
-};
-
-/* In /proc/PID/stat, counted from 1 as its manual does. */
-enum {
-	STAT_STATE = 3,
-	STAT_CHILDREN_USER = 16
 };
 
 enum {
@@ -58,20 +53,38 @@ bool cpu_time_of_cpus(const struct cpu_set *cpus, uint64_t *ns)
 	return true;
 }
 
+static bool add_ticks(const char *stat, enum stat_field field, uint64_t *ns)
+{
+	uint64_t ticks;
+
+	if (!task_stat_field(stat, field, &ticks))
+		return false;
+	*ns += ticks_to_ns(ticks);
+	return true;
+}
+
 static bool add_reaped_time(pid_t pid, uint64_t *ns)
 {
-	AUTO_FREE char *text = kernel_file_read("/proc/%d/stat", pid);
-	char *at = text ? strrchr(text, ')') : NULL; /* the name before it may hold anything */
+	AUTO_FREE char *stat = kernel_file_read("/proc/%d/stat", pid);
 
-	for (int field = STAT_STATE; at && field <= STAT_CHILDREN_USER; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return false;
+	return add_ticks(stat, STAT_CHILDREN_USER_TIME, ns) && add_ticks(stat, STAT_CHILDREN_SYSTEM_TIME, ns);
+}
 
-	uint64_t user = strtoull(at, &at, 10);
+bool cpu_system_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns)
+{
+	AUTO_FREE char *stat = kernel_file_read("/proc/%d/stat", pid);
 
-	*ns += ticks_to_ns(user + strtoull(at, NULL, 10));
-	return true;
+	*ns = 0;
+	return add_ticks(stat, STAT_SYSTEM_TIME, ns) &&
+	       (!with_reaped || add_ticks(stat, STAT_CHILDREN_SYSTEM_TIME, ns));
+}
+
+bool cpu_system_time_of_thread(pid_t tid, uint64_t *ns)
+{
+	AUTO_FREE char *stat = kernel_file_read("/proc/%d/task/%d/stat", tid, tid);
+
+	*ns = 0;
+	return add_ticks(stat, STAT_SYSTEM_TIME, ns);
 }
 
 bool cpu_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns)

@@ -14,5 +14,9 @@ bool cpu_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns);
 bool cpu_time_of_thread(pid_t tid, uint64_t *ns);
 bool cpu_time_of_cgroups(const struct cgroups *cgroups, const struct cgroup_target *target, uint64_t *ns);
 
+/* The part of those times that was spent in the kernel, which estimates it at each clock tick. */
+bool cpu_system_time_of_process(pid_t pid, bool with_reaped, uint64_t *ns);
+bool cpu_system_time_of_thread(pid_t tid, uint64_t *ns);
+
 /* The time that it was ready to run, and waited for a CPU. */
 bool cpu_queue_time_of_thread(pid_t tid, uint64_t *ns);

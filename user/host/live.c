@@ -39,7 +39,6 @@ static struct error *read_facts(ANY_HOST, struct host_facts *facts)
 static struct error *prepare(ANY_HOST, struct error **warning)
 {
 	TRY(privileges_check_proc());
-	TRY(privileges_check());
 	privileges_raise_limits();
 	*warning = privileges_check_naming();
 	return NULL;

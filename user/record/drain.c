@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "record/target.h"
@@ -23,6 +24,9 @@
  */
 #define MAX_WINDOWS_OUT 32
 #define MAX_WINDOWS_OUT_NEAR_LIMIT 2
+/* A target's CPU time cannot be read after its exit. So it is read this often, or less if that is costly. */
+#define READING_INTERVAL_NS (100 * NS_PER_MS)
+#define INTERVAL_PER_READING_COST 500
 
 void drain_init(struct drain *drain, const struct plan *plan, struct capture *capture)
 {
@@ -71,19 +75,79 @@ static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 	return batch;
 }
 
+/* See record/tracker/unsampled.h. */
+static bool measures_unsampled_time(const struct drain *drain)
+{
+	return plan_copies_stacks(drain->plan) && drain->plan->ids.len && drain->has_target_cpu;
+}
+
+static uint64_t system_time(const struct drain *drain)
+{
+	return backend_samples_kernel(&drain->plan->backend) ? 0 : target_system_time(drain->plan);
+}
+
+static void describe_target(struct drain *drain, struct sample_record *task)
+{
+	if (drain->plan->ids.len > 1) {
+		snprintf(task->process_name, TASK_NAME_SIZE, "[all targets]");
+		snprintf(task->thread_name, TASK_NAME_SIZE, "[all targets]");
+		return;
+	}
+	task->pid = drain->first_target_pid;
+	task->tid = drain->plan->ids.items[0];
+	pthread_mutex_lock(&drain->lock);
+	drain->capture->describe_task(drain->capture, task);
+	pthread_mutex_unlock(&drain->lock);
+}
+
+static void add_reading(struct drain *drain, struct batch *batch, uint64_t cpu_ns)
+{
+	uint64_t system_ns = system_time(drain);
+
+	batch->target = NEW(struct target_reading);
+	*batch->target = (struct target_reading){
+		.cpu_ns = cpu_ns - MIN(drain->start_cpu_ns, cpu_ns),
+		.system_ns = system_ns - MIN(drain->start_system_ns, system_ns),
+		.task = { .type = RECORD_SAMPLE, .time_ns = batch->horizon_ns },
+	};
+	describe_target(drain, &batch->target->task);
+}
+
+static void add_reading_if_due(struct drain *drain, struct batch *batch)
+{
+	const struct host *host = drain->plan->host;
+	uint64_t cpu_ns;
+
+	/* A command stays readable until the recording has ended. */
+	if (!batch->ends_window &&
+	    (batch->horizon_ns < drain->next_reading_ns || drain->plan->settings->target.command_pid))
+		return;
+
+	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
+
+	if (target_cpu_time(drain->plan, &cpu_ns))
+		add_reading(drain, batch, cpu_ns);
+
+	uint64_t cost_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+
+	drain->next_reading_ns =
+		batch->horizon_ns + MAX(READING_INTERVAL_NS, INTERVAL_PER_READING_COST * cost_ns);
+}
+
 static void finish(struct drain *drain)
 {
-	uint64_t before_ns = drain->target_cpu_ns;
+	uint64_t cpu_ns = 0;
 
 	drain->capture->stop_samples(drain->capture);
 	drain->end_ns = host_now_ns(drain->plan->host);
-	drain->has_target_cpu = drain->has_target_cpu &&
-				target_cpu_time(drain->plan, &drain->target_cpu_ns) &&
-				drain->target_cpu_ns >= before_ns;
-	drain->target_cpu_ns -= before_ns;
+	drain->has_target_cpu = drain->has_target_cpu && target_cpu_time(drain->plan, &cpu_ns) &&
+				cpu_ns >= drain->start_cpu_ns;
+	drain->target_cpu_ns = cpu_ns - drain->start_cpu_ns;
 
 	struct batch *batch = collect(drain, drain->end_ns);
 
+	if (measures_unsampled_time(drain))
+		add_reading(drain, batch, cpu_ns);
 	batch->ends_window = batch->is_last = true;
 	queue_push(&drain->batches, batch);
 	queue_close(&drain->batches);
@@ -125,6 +189,8 @@ static void *run(void *context)
 
 		batch->ends_window = wants_cut || (now_ns >= cut_ns && may_end_window(drain));
 		drain->windows_out += batch->ends_window;
+		if (measures_unsampled_time(drain))
+			add_reading_if_due(drain, batch);
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
 		is_busy = batch->urgent_count;
@@ -138,9 +204,17 @@ static void *run(void *context)
 
 struct error *drain_start(struct drain *drain)
 {
-	drain->has_target_cpu = target_cpu_time(drain->plan, &drain->target_cpu_ns);
+	const struct plan *plan = drain->plan;
+	struct task_status status;
+
 	TRY(drain->capture->start(drain->capture));
-	drain->start_ns = host_now_ns(drain->plan->host);
+	drain->start_ns = host_now_ns(plan->host);
+	drain->has_target_cpu = target_cpu_time(plan, &drain->start_cpu_ns);
+	if (measures_unsampled_time(drain)) {
+		drain->start_system_ns = system_time(drain);
+		if (plan->host->task_status(plan->host, plan->ids.items[0], &status))
+			drain->first_target_pid = status.pid;
+	}
 	return worker_start(&drain->worker, "ebprof-drain", run, drain);
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "capture/bpf/freeze.h"
 #include "containers/target.h"
 #include "host/live.h"
 
@@ -11,7 +10,7 @@
 #define MIN_CLOCK_PERIOD_NS 10000
 #define NAMED_IN_DESCRIPTION 3
 
-static void warn(struct plan *plan, struct error *warning)
+void plan_warn(struct plan *plan, struct error *warning)
 {
 	if (warning)
 		VEC_PUSH(&plan->warnings, warning);
@@ -31,8 +30,8 @@ static struct error *choose_cpus(struct plan *plan)
 		return error_hint(error_usage("-C: no CPU of %s is online", wanted_list),
 				  "the online CPUs are %s", online_list);
 	if (cpus_count(&plan->settings->cpus) > cpus_count(&online))
-		warn(plan, error_new("-C: not all of %s are online; the online CPUs are %s", wanted_list,
-				     online_list));
+		plan_warn(plan, error_new("-C: not all of %s are online; the online CPUs are %s", wanted_list,
+					  online_list));
 	return NULL;
 }
 
@@ -47,9 +46,9 @@ static struct error *choose_rate(struct plan *plan)
 	plan->period = settings->period;
 	plan->frequency = plan->period ? 0 : settings->frequency ?: DEFAULT_FREQUENCY;
 	if (plan->frequency > max_rate && plan_samples(plan)) {
-		warn(plan, error_hint(error_new("sampling at %" PRIu64 " Hz in place of %" PRIu64, max_rate,
-						plan->frequency),
-				      "the sysctl kernel.perf_event_max_sample_rate allows no more"));
+		plan_warn(plan, error_hint(error_new("sampling at %" PRIu64 " Hz in place of %" PRIu64,
+						     max_rate, plan->frequency),
+					   "the sysctl kernel.perf_event_max_sample_rate allows no more"));
 		plan->frequency = max_rate;
 	}
 	if (!plan->event.is_clock)
@@ -135,37 +134,17 @@ static struct error *resolve_target(struct plan *plan)
 	return NULL;
 }
 
-static void guard_against_freeze(struct plan *plan)
-{
-	struct kernel_version version = plan->facts.kernel.version;
-
-	if (plan->settings->risks_freeze || plan->settings->kernel_only ||
-	    !freeze_is_possible(version, plan->facts.kernel_files_root))
-		return;
-	plan->frame_pointers_only = true;
-	warn(plan,
-	     error_hint(
-		     error_new(
-			     "Linux %u.%u.%u can freeze when BPF reads user memory, so only frame pointers are followed",
-			     version.major, version.minor, version.patch),
-		     "upgrade to 6.1.36, 6.3.10 or later; if this kernel has the fix, add --risk-freeze"));
-}
-
 struct error *plan_make(struct plan *plan, const struct record_settings *settings)
 {
 	const struct host *host = settings->host ?: &live_host;
-	struct error *warning = NULL;
 
 	*plan = (struct plan){ .settings = settings, .host = host };
 	TRY(host->read_facts(host, &plan->facts));
 	TRY(choose_cpus(plan));
 	TRY(choose_rate(plan));
-	TRY(host->prepare(host, &warning));
-	warn(plan, warning);
+	TRY(host->prepare(host, &plan->naming_warning));
 	plan->cgroups = host->open_cgroups(host);
-	TRY(resolve_target(plan));
-	guard_against_freeze(plan);
-	return NULL;
+	return resolve_target(plan);
 }
 
 struct capture_settings plan_capture_settings(const struct plan *plan)
@@ -202,6 +181,7 @@ void plan_free(struct plan *plan)
 		cgroups_close(plan->cgroups);
 	VEC_FREE(&plan->ids);
 	free(plan->description);
+	error_free(plan->naming_warning);
 	VEC_EACH(warning, &plan->warnings)
 		error_free(*warning);
 	VEC_FREE(&plan->warnings);

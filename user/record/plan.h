@@ -22,19 +22,30 @@ struct plan {
 	uint64_t frequency; /* one of these two */
 	uint64_t period;
 	uint64_t period_ns; /* 0 unless the event is a clock */
+	struct backend_choice backend;
 	bool frame_pointers_only;
+	struct error *naming_warning; /* from the host, unless it is among the next */
 	VEC(struct error *) warnings;
 };
 
-/* Free the plan whatever the result. */
+/* The backend is chosen next: see plan_backend.h. Free the plan whatever the result. */
 struct error *plan_make(struct plan *plan, const struct record_settings *settings);
 void plan_free(struct plan *plan);
+
+/* Takes the warning, which may be NULL. */
+void plan_warn(struct plan *plan, struct error *warning);
 
 struct capture_settings plan_capture_settings(const struct plan *plan);
 
 static inline bool plan_samples(const struct plan *plan)
 {
 	return plan->settings->mode != MODE_OFF_CPU;
+}
+
+/* Whether every stack comes as a copy, so that the kernel needs no tables and no mapping lists. */
+static inline bool plan_copies_stacks(const struct plan *plan)
+{
+	return plan->backend.kind == BACKEND_PERF;
 }
 
 static inline bool plan_has_waits(const struct plan *plan)

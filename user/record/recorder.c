@@ -5,10 +5,12 @@
 #include "base/clock.h"
 #include "base/worker.h"
 #include "capture/bpf/backend.h"
+#include "capture/copies/backend.h"
 #include "host/priority.h"
 #include "record/drain.h"
 #include "record/likely_runtimes.h"
 #include "record/memory_limit.h"
+#include "record/plan_backend.h"
 #include "record/queue_meter.h"
 #include "record/target.h"
 #include "record/tracker/tracker.h"
@@ -52,25 +54,40 @@ static struct error *start_background_threads(struct recorder *recorder)
 	return NULL;
 }
 
+static struct error *open_capture(struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+	struct capture_settings wanted = plan_capture_settings(plan);
+
+	wanted.max_ring_bytes = memory_limit_ring_bytes(&recorder->memory);
+	if (!plan_copies_stacks(plan))
+		wanted.runtimes = likely_runtimes(plan);
+	if (!recorder->capture)
+		recorder->capture = plan_copies_stacks(plan)
+					    ? capture_perf_new(plan->backend.access, plan->cgroups)
+					    : capture_bpf_new();
+	return recorder->capture->open(recorder->capture, &wanted);
+}
+
 static struct error *prepare(struct recorder *recorder)
 {
 	struct record_settings *settings = &recorder->settings;
 	struct plan *plan = &recorder->plan;
 
 	TRY(plan_make(plan, settings));
+	TRY(plan_choose_backend(plan));
 	memory_limit_open(&recorder->memory, plan, settings);
 	plan->memory = &recorder->memory.budget;
 
-	struct capture_settings wanted = plan_capture_settings(plan);
+	struct error *refusal = open_capture(recorder);
 
-	wanted.max_ring_bytes = memory_limit_ring_bytes(&recorder->memory);
-	wanted.runtimes = likely_runtimes(&recorder->plan);
-	TRY(recorder->capture->open(recorder->capture, &wanted));
-
-	struct error *warning = memory_limit_add_capture(&recorder->memory, recorder->capture);
-
-	if (warning)
-		VEC_PUSH(&plan->warnings, warning);
+	if (refusal) {
+		TRY(plan_fall_back(plan, refusal));
+		recorder->capture->close(recorder->capture);
+		recorder->capture = NULL;
+		TRY(open_capture(recorder));
+	}
+	plan_warn(plan, memory_limit_add_capture(&recorder->memory, recorder->capture));
 	drain_init(&recorder->drain, plan, recorder->capture);
 	target_mark(plan, recorder->capture);
 	return start_background_threads(recorder);
@@ -86,7 +103,7 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 	*recorder = NEW(struct recorder);
 	(*recorder)->settings = *settings;
 	(*recorder)->has_raised_priority = !settings->host && priority_raise();
-	(*recorder)->capture = settings->capture ?: capture_bpf_new();
+	(*recorder)->capture = settings->capture;
 
 	struct error *error = prepare(*recorder);
 
@@ -101,6 +118,11 @@ struct error *recorder_take_warning(struct recorder *recorder)
 		return NULL;
 	recorder->warnings_taken++;
 	return TAKE(recorder->plan.warnings.items[recorder->warnings_taken - 1]);
+}
+
+const struct backend_choice *recorder_backend(const struct recorder *recorder)
+{
+	return &recorder->plan.backend;
 }
 
 static void take_batch(struct recorder *recorder, struct batch *batch)
@@ -118,7 +140,8 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
 	recorder->lost += stats_lost(stats) - lost_before;
 	if (!batch->ends_window)
 		return;
-	stats->bpf_bytes = recorder->capture->memory_bytes(recorder->capture);
+	if (!plan_copies_stacks(&recorder->plan))
+		stats->bpf_bytes = recorder->capture->memory_bytes(recorder->capture);
 	stats->queued_ns = queue_meter_advance(&recorder->queue_meter);
 	if (batch->is_last && recorder->has_raised_priority)
 		priority_raise_all();
@@ -213,7 +236,8 @@ void recorder_close(struct recorder *recorder)
 	tracker_free(&recorder->tracker);
 	queue_meter_free(&recorder->queue_meter);
 	tables_close(recorder->tables);
-	recorder->capture->close(recorder->capture);
+	if (recorder->capture)
+		recorder->capture->close(recorder->capture);
 	memory_limit_close(&recorder->memory);
 	plan_free(&recorder->plan);
 	if (recorder->has_raised_priority)

@@ -15,6 +15,8 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 /* Returns the next warning about this recording on this host, or NULL. The caller frees it. */
 struct error *recorder_take_warning(struct recorder *recorder);
 
+const struct backend_choice *recorder_backend(const struct recorder *recorder);
+
 struct error *recorder_start(struct recorder *recorder);
 
 /* Ends the window now, and begins the next. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/cpus.h"
 #include "host/events.h"
+#include "record/backend.h"
 #include "symbols/symbolizer.h"
 
 /* At most one kind is set. None is the whole system. */
@@ -30,6 +31,7 @@ enum record_mode {
 struct record_settings {
 	struct record_target target;
 	struct cpu_set cpus; /* empty: all */
+	enum backend_kind backend;
 	enum record_mode mode;
 	bool wakers;
 	struct event_spec event; /* no name: cpu-clock */
@@ -50,7 +52,7 @@ struct record_settings {
 	struct symbol_settings symbols;
 	struct buffer *kernel_log; /* gets the verifier's log if the load fails; or NULL */
 
-	struct capture *capture; /* NULL: BPF. The recorder opens and closes it */
+	struct capture *capture; /* NULL: that of `backend`. The recorder opens and closes it */
 	const struct host *host; /* NULL: this machine */
 };
 

@@ -22,7 +22,8 @@ bool stats_disagree(const struct stats *stats)
 		return false;
 
 	double expected = (double)stats->target_cpu_ns / (double)stats->period_ns;
-	double taken = (double)stats->sampled_cpu_ns / (double)stats->period_ns;
+	double taken =
+		(double)(stats->sampled_cpu_ns + stats->unsampled_kernel_ns) / (double)stats->period_ns;
 	/* The kernel keeps some of its figures in clock ticks. */
 	double rounding = 50.0 * NS_PER_MS / (double)stats->period_ns;
 
@@ -31,6 +32,7 @@ bool stats_disagree(const struct stats *stats)
 
 void stats_add(struct stats *sum, const struct stats *window)
 {
+	sum->backend = window->backend;
 	sum->duration_ns += window->duration_ns;
 	sum->samples += window->samples;
 	sum->lost_to_full_ring += window->lost_to_full_ring;
@@ -50,6 +52,8 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->tables_refused += window->tables_refused;
 	sum->runtimes_refused |= window->runtimes_refused;
 	sum->sampled_cpu_ns += window->sampled_cpu_ns;
+	sum->unsampled_kernel_ns += window->unsampled_kernel_ns;
+	sum->unsampled_other_ns += window->unsampled_other_ns;
 	/* The kernel's figure is for a whole run, and comes with its last window. */
 	sum->target_cpu_ns += window->target_cpu_ns;
 	sum->has_target_cpu = window->has_target_cpu;
@@ -123,4 +127,16 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 	};
 
 	return &causes[stop];
+}
+
+const struct stop_cause *stats_stop_cause(const struct stats *stats, enum walk_stop stop)
+{
+	static const struct stop_cause short_copy = {
+		.key = "copy_too_short",
+		.text = "perf events copy at most 64 KB of one stack, and stop at a page that was never used",
+		.fix = "use the BPF backend, or build with -fno-omit-frame-pointer",
+	};
+
+	return stats->backend.kind == BACKEND_PERF && stop == STOP_COPY_ENDED ? &short_copy
+									      : stop_cause(stop);
 }

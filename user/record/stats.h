@@ -4,9 +4,11 @@
 #include "base/alloc.h"
 #include "include/records.h"
 #include "memory/stats.h"
+#include "record/backend.h"
 #include "record/findings.h"
 
 struct stats {
+	struct backend_choice backend;
 	uint64_t duration_ns;
 	uint64_t samples; /* stacks taken: of a running task, or of a wait */
 	uint64_t lost_to_full_ring;
@@ -30,6 +32,8 @@ struct stats {
 	uint64_t sampled_cpu_ns;
 	uint64_t target_cpu_ns;
 	bool has_target_cpu;
+	uint64_t unsampled_kernel_ns; /* see tracker/unsampled.h */
+	uint64_t unsampled_other_ns;
 	uint64_t period_ns;
 	uint64_t queued_ns; /* see queue_meter.h; only of a window */
 
@@ -71,3 +75,6 @@ struct stop_cause {
 
 /* For a stop that leaves a stack incomplete. */
 const struct stop_cause *stop_cause(enum walk_stop stop);
+
+/* The same, with the text and the fix that hold for the recording's backend. */
+const struct stop_cause *stats_stop_cause(const struct stats *stats, enum walk_stop stop);

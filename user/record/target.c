@@ -95,6 +95,24 @@ static bool tasks_cpu_time(const struct plan *plan, uint64_t *ns)
 	return is_known;
 }
 
+uint64_t target_system_time(const struct plan *plan)
+{
+	number_list ids = sampled_ids(plan);
+	uint64_t sum_ns = 0;
+
+	VEC_EACH(id, &ids) {
+		uint64_t ns;
+
+		if (plan->filter == FILTER_TIDS
+			    ? cpu_system_time_of_thread((pid_t)*id, &ns)
+			    : cpu_system_time_of_process((pid_t)*id, !plan->settings->target.no_children,
+							 &ns))
+			sum_ns += ns;
+	}
+	VEC_FREE(&ids);
+	return sum_ns;
+}
+
 bool target_cpu_time(const struct plan *plan, uint64_t *ns)
 {
 	if (!plan_samples(plan) || !plan->period_ns || plan->event.exclude_user || plan->event.exclude_kernel)

@@ -20,3 +20,6 @@ bool target_lives(const struct plan *plan);
 
 /* The CPU time that the kernel has charged so far to what is sampled. False if it keeps no such figure. */
 bool target_cpu_time(const struct plan *plan, uint64_t *ns);
+
+/* The part of that time that a target of pids or tids has spent in the kernel. */
+uint64_t target_system_time(const struct plan *plan);

@@ -42,7 +42,7 @@ char *counter_pmu_of(const struct counter_kernel *kernel, int cpu)
  * The kernel offers a named event to each PMU in turn. But on a hybrid Intel processor, PERF_TYPE_RAW is the
  * number of one PMU, cpu_core, which refuses the other cores.
  */
-static uint32_t raw_type_of(const struct counter_kernel *kernel, int cpu)
+uint32_t counter_raw_type(const struct counter_kernel *kernel, int cpu)
 {
 	AUTO_FREE char *pmu = counter_pmu_of(kernel, cpu);
 	AUTO_FREE char *type = pmu ? kernel_file_read("%s/%s/type", kernel->devices, pmu) : NULL;
@@ -53,7 +53,7 @@ static uint32_t raw_type_of(const struct counter_kernel *kernel, int cpu)
 int counter_open(const struct counter_kernel *kernel, struct perf_event_attr attr, int cpu)
 {
 	if (attr.type == PERF_TYPE_RAW)
-		attr.type = raw_type_of(kernel, cpu);
+		attr.type = counter_raw_type(kernel, cpu);
 
 	int fd = kernel->open(&attr, cpu);
 

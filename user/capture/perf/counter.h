@@ -5,9 +5,11 @@
 
 #include "base/alloc.h"
 
+#define PMU_DEVICES "/sys/bus/event_source/devices"
+
 /* The kernel's side, which tests replace. */
 struct counter_kernel {
-	const char *devices;                                      /* /sys/bus/event_source/devices */
+	const char *devices;                                      /* PMU_DEVICES */
 	int (*open)(const struct perf_event_attr *attr, int cpu); /* a descriptor, or -1 with errno set */
 };
 
@@ -16,6 +18,9 @@ struct counter_kernel {
  * The caller frees it. NULL if one PMU serves all CPUs without listing them.
  */
 char *counter_pmu_of(const struct counter_kernel *kernel, int cpu);
+
+/* What stands for PERF_TYPE_RAW on this CPU. */
+uint32_t counter_raw_type(const struct counter_kernel *kernel, int cpu);
 
 /* Opens a hardware, cache or raw event on one CPU. Returns as `kernel->open` does. */
 int counter_open(const struct counter_kernel *kernel, struct perf_event_attr attr, int cpu);

@@ -4,10 +4,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "capture/perf/access.h"
 #include "capture/perf/counter.h"
 #include "capture/perf/side_band.h"
 
@@ -71,10 +71,10 @@ static void close_event(struct cpu_event *event)
 
 static int open_on_cpu(const struct perf_event_attr *attr, int cpu)
 {
-	return (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_open(attr, -1, cpu, 0);
 }
 
-static const struct counter_kernel live_kernel = { "/sys/bus/event_source/devices", open_on_cpu };
+static const struct counter_kernel live_kernel = { PMU_DEVICES, open_on_cpu };
 
 /* Each kind of core has its own events, so the error names the kind. */
 static struct error *explain_refusal(const struct perf_events *events, int cpu, int code)

@@ -1,12 +1,8 @@
 #include "capture/perf/side_band.h"
 
-#include <limits.h>
 #include <time.h>
 
-#include "base/clock.h"
-
-/* With less room, the kernel may have dropped a record: one of the largest, beside one that it is writing. */
-#define MIN_ROOM (2ULL * (PATH_MAX + 128))
+#include "capture/perf/ring.h"
 
 void side_band_request(struct perf_event_attr *attr)
 {
@@ -81,56 +77,31 @@ static bool parse(const struct perf_event_header *header, struct cursor *body, s
 	}
 }
 
-/* The record at `position`, in contiguous memory: in `spare` if it wraps around the end of the ring. */
-static const struct perf_event_header *record_at(const struct perf_event_mmap_page *ring, uint64_t position,
-						 struct buffer *spare)
+void side_band_add(const struct perf_event_header *header, uint64_t time_ns, struct batch *batch)
 {
-	const char *data = (const char *)ring + ring->data_offset;
-	size_t offset = position % ring->data_size;
-	const struct perf_event_header *header = (const void *)(data + offset);
-	size_t before_end = ring->data_size - offset;
+	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
+	struct task_event event = { .time_ns = time_ns, .order = batch->events.len };
 
-	if (header->size <= before_end)
-		return header;
-	buffer_truncate(spare, 0);
-	buffer_append(spare, header, before_end);
-	buffer_append(spare, data, header->size - before_end);
-	return (const void *)spare->data;
+	if (parse(header, &body, batch, &event) && !body.failed)
+		VEC_PUSH(&batch->events, event);
 }
 
-/*
- * The kernel reports an overflow only with this CPU's next event, which may come much later. So a ring that
- * was nearly full counts as one that lost events, from when it became so until it had room again.
- */
 void side_band_read(struct perf_event_mmap_page *ring, struct batch *batch)
 {
 	CLEANUP(buffer_free) struct buffer spare = { 0 };
-	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = ring->data_tail;
-	uint64_t crowded_from = tail + ring->data_size - MIN_ROOM;
-	struct task_event gap = { .type = EVENT_LOST };
+	struct ring_pass pass = ring_begin(ring);
 
-	while (tail < head) {
-		const struct perf_event_header *header = record_at(ring, tail, &spare);
-		struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
-		struct task_event event = { .order = batch->events.len };
+	while (pass.position < pass.head) {
+		size_t size = ring_header_at(ring, pass.position)->size;
+		uint64_t time_ns;
 
-		memcpy(&event.time_ns, body.end - sizeof(event.time_ns), sizeof(event.time_ns));
-		if (event.time_ns > batch->horizon_ns)
+		ring_copy(ring, pass.position + size - sizeof(time_ns), &time_ns, sizeof(time_ns));
+		if (time_ns > batch->horizon_ns)
 			break;
-		if (parse(header, &body, batch, &event) && !body.failed)
-			VEC_PUSH(&batch->events, event);
-		if (tail <= crowded_from)
-			gap.time_ns = event.time_ns;
-		tail += header->size;
+		side_band_add(ring_bytes_at(ring, pass.position, size, &spare), time_ns, batch);
+		ring_step(&pass, time_ns);
 	}
-	if (tail <= crowded_from)
-		gap.time_ns = batch->horizon_ns;
-	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_SEQ_CST);
-	if (__atomic_load_n(&ring->data_head, __ATOMIC_SEQ_CST) > crowded_from) {
-		gap.until_ns = monotonic_ns();
-		VEC_PUSH(&batch->events, gap);
-	}
+	ring_end(&pass, batch);
 }
 
 static int by_time(const void *a, const void *b)

@@ -23,6 +23,17 @@ static struct error *parse_event(void *field, const char *text)
 	return event_parse(field, text);
 }
 
+static struct error *parse_backend(void *field, const char *text)
+{
+	for (enum backend_kind kind = BACKEND_AUTO; kind <= BACKEND_PERF; kind++) {
+		if (!strcmp(text, backend_name(kind))) {
+			*(enum backend_kind *)field = kind;
+			return NULL;
+		}
+	}
+	return error_hint(error_usage("'%s' is not a backend", text), "choose auto, bpf or perf");
+}
+
 static struct error *parse_pid(void *field, const char *text)
 {
 	return text_parse_unsigned(text, 1, INT32_MAX, field);
@@ -119,6 +130,9 @@ static const struct option_spec sampling_specs[] = {
 	{ "kernel-only", 'K', NULL, "record only kernel frames", option_flag, FIELD(settings.kernel_only) },
 	{ "idle", 0, NULL, "keep samples of the kernel's idle loop", option_flag,
 	  FIELD(settings.keeps_idle) },
+	{ "backend", 0, "auto|bpf|perf",
+	  "unwind in the kernel with BPF, or copy stacks with perf events, which needs no root (default: auto, the best that works)",
+	  parse_backend, FIELD(settings.backend) },
 	{ "max-memory", 0, "SIZE",
 	  "drop detail to stay within this much memory (default: the limit of ebprof's own cgroup)",
 	  parse_max_memory, FIELD(settings.max_memory) },

@@ -53,19 +53,28 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 					 .own_cpu_ns = stats->own_cpu_ns };
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (!stats->samples && !stats_lost(stats))
+	if (!stats->samples && !stats_lost(stats) && !stats->unsampled_kernel_ns &&
+	    !stats->unsampled_other_ns)
 		message_warning("no samples: %s",
 				mode == MODE_ON_CPU
 					? "the target hardly ran; to see where it waits, add --wall"
 					: "the target never waited");
-	if (stats_disagree(stats))
+	if (stats->unsampled_other_ns)
+		message_warning(
+			"%.2f s of the target's CPU time is shown as [not sampled], because perf events miss a thread's last period; raise -F, or use the BPF backend",
+			seconds(stats->unsampled_other_ns));
+	else if (stats_disagree(stats))
 		message_warning(
 			"the samples cover %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
 			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
 	if (stats->memory.shed)
 		warn_of_shedding(&stats->memory);
 	stats_line_append(&line, &figures, STATS_FOR_SCRIPTS);
-	buffer_printf(&line, " and %" PRIu64 " MB", stats->peak_rss_bytes >> 20);
+	buffer_printf(&line, " and %" PRIu64 " MB; ", stats->peak_rss_bytes >> 20);
+	backend_describe(&stats->backend, &line);
+	if (stats->unsampled_kernel_ns)
+		buffer_printf(&line, "; %.2f s in the kernel is shown as one total",
+			      seconds(stats->unsampled_kernel_ns));
 	if (stats->hint[0])
 		buffer_printf(&line, ". Hint: %s", stats->hint);
 	message_note("%s", buffer_text(&line));
@@ -139,6 +148,9 @@ struct error *stats_save(const struct stats *stats, const struct push_counts *pu
 	write_seconds(&out, "sampled_cpu_seconds", stats->sampled_cpu_ns);
 	if (stats->has_target_cpu)
 		write_seconds(&out, "target_cpu_seconds", stats->target_cpu_ns);
+	write_seconds(&out, "unsampled_kernel_seconds", stats->unsampled_kernel_ns);
+	write_seconds(&out, "unsampled_other_seconds", stats->unsampled_other_ns);
+	output_printf(&out, "  \"backend\": \"%s\",\n", backend_name(stats->backend.kind));
 	if (pushed) {
 		write_count(&out, "windows_pushed", pushed->sent);
 		write_count(&out, "windows_dropped", pushed->dropped);

@@ -99,6 +99,13 @@ uint64_t cgroup_id_of_path(const struct cgroup_hierarchy *hierarchy, const char 
 	return status.st_ino;
 }
 
+int cgroup_open_directory(const struct cgroup_hierarchy *hierarchy, const char *path)
+{
+	AUTO_FREE char *name = relative_name(hierarchy, path, "");
+
+	return name ? openat(hierarchy->top_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
 char *cgroup_read(const struct cgroup_hierarchy *hierarchy, const char *path, const char *file)
 {
 	AUTO_FREE char *name = relative_name(hierarchy, path, file);

@@ -21,6 +21,9 @@ char *cgroup_path_of_id(const struct cgroup_hierarchy *hierarchy, uint64_t id);
 /* 0 if there is no such cgroup. */
 uint64_t cgroup_id_of_path(const struct cgroup_hierarchy *hierarchy, const char *path);
 
+/* A descriptor of the cgroup's directory, or -1. */
+int cgroup_open_directory(const struct cgroup_hierarchy *hierarchy, const char *path);
+
 /* The text of one of the cgroup's files, which the caller frees, or NULL. */
 char *cgroup_read(const struct cgroup_hierarchy *hierarchy, const char *path, const char *file);
 

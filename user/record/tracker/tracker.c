@@ -234,6 +234,7 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	apply_events(tracker, batch);
 	take_samples(tracker, batch);
 	count_losses(tracker, batch);
+	unsampled_note(&tracker->unsampled, batch, tracker->stacks.window);
 	waits_end_batch(&tracker->waits, batch);
 	if (batch->is_last)
 		return false;
@@ -261,6 +262,7 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 				      : window_new(tracker->plan->host, window->serial + 1, end_ns,
 						   tracker->plan->settings->max_samples);
 
+	unsampled_end_window(&tracker->unsampled, tracker->plan, &tracker->stacks);
 	waits_end_window(&tracker->waits, end_ns, next);
 	/* The last window waits for its downloads, and no mount should stay busy meanwhile. */
 	if (is_last && tracker->plan->settings->symbols.debuginfod) {
@@ -271,6 +273,7 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
 	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
+	window->stats.backend = tracker->plan->backend;
 	window->stats.period_ns = tracker->plan->period_ns;
 	window->stats.tables_built = tracker->stacks.frames.tables_requested;
 	tracker->stacks.frames.tables_requested = 0;

@@ -7,6 +7,7 @@
 #include "record/drain.h"
 #include "record/offcpu/waits.h"
 #include "record/plan.h"
+#include "record/tracker/unsampled.h"
 
 struct tracker {
 	const struct plan *plan;
@@ -17,6 +18,7 @@ struct tracker {
 	struct mapping_lists lists;
 	struct stacks stacks;
 	struct waits waits;
+	struct unsampled unsampled;
 	VEC(struct sample) ordered;
 	size_t prepared_locations; /* how many of the window's the symbol thread has been given */
 	uint64_t cleanup_ns;

@@ -1,0 +1,126 @@
+#include "record/plan_backend.h"
+
+#include "capture/bpf/freeze.h"
+
+static bool may_freeze(const struct plan *plan)
+{
+	return !plan->settings->risks_freeze && !plan->settings->kernel_only &&
+	       freeze_is_possible(plan->facts.kernel.version, plan->facts.kernel_files_root);
+}
+
+static void follow_frame_pointers(struct plan *plan)
+{
+	plan->frame_pointers_only = true;
+	plan_warn(plan,
+		  backend_freeze_error(plan->facts.kernel.version, ", so only frame pointers are followed"));
+}
+
+static bool occurs_only_in_kernel(const struct event_spec *event)
+{
+	return event->exclude_user ||
+	       (event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+						      event->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+static struct error *check_access(const struct plan *plan, struct perf_access access)
+{
+	const char *kernel_fix = "run it with sudo, or set the sysctl kernel.perf_event_paranoid to 1";
+
+	if (!access.all_tasks && (plan->filter == FILTER_NONE || plan->filter == FILTER_CGROUPS))
+		return error_hint(
+			error_new("no permission to sample %s", plan->description),
+			"run it with sudo or CAP_PERFMON, or profile your own program: ebprof -- COMMAND, or ebprof -p PID");
+	if (!access.kernel && plan->settings->kernel_only)
+		return error_hint(error_new("-K: no permission to sample the kernel"), "%s", kernel_fix);
+	if (!access.kernel && occurs_only_in_kernel(&plan->event))
+		return error_hint(
+			error_new("no permission to sample %s, which occurs in the kernel", plan->event.name),
+			"%s", kernel_fix);
+	return NULL;
+}
+
+static struct error *use_perf(struct plan *plan, const char *reason)
+{
+	struct backend_choice choice = { .kind = BACKEND_PERF, .reason = reason };
+
+	TRY(perf_access_probe(&choice.access));
+	TRY(check_access(plan, choice.access));
+	plan->backend = choice;
+	plan->frame_pointers_only = false;
+	return NULL;
+}
+
+static const char *waits_option(const struct plan *plan)
+{
+	return plan->settings->mode == MODE_WALL ? "--wall"
+	       : plan->settings->wakers          ? "--wakers"
+						 : "--off-cpu";
+}
+
+static struct error *choose(struct plan *plan)
+{
+	enum backend_kind wanted = plan->settings->backend;
+	bool needs_bpf = wanted == BACKEND_BPF || plan_has_waits(plan);
+	const char *reason = NULL;
+
+	plan->backend = (struct backend_choice){ wanted ?: BACKEND_BPF, .access = { true, true, true } };
+	if (wanted == BACKEND_PERF && needs_bpf)
+		return error_hint(error_usage("--backend perf cannot record waits, which %s asks for",
+					      waits_option(plan)),
+				  "leave out one of the two; waits need BPF, and so root");
+	/* The caller has brought the capture. */
+	if (plan->settings->capture) {
+		if (wanted != BACKEND_PERF && may_freeze(plan))
+			follow_frame_pointers(plan);
+		return NULL;
+	}
+	if (wanted == BACKEND_PERF)
+		return use_perf(plan, NULL);
+
+	struct error *obstacle = backend_check_bpf(&reason);
+
+	if (obstacle && needs_bpf)
+		return wanted == BACKEND_BPF ? obstacle
+					     : error_wrap(obstacle, "%s needs BPF", waits_option(plan));
+	error_free(obstacle);
+	if (reason)
+		return use_perf(plan, reason);
+	if (!may_freeze(plan))
+		return NULL;
+
+	struct error *refusal = needs_bpf ? NULL : use_perf(plan, "BPF can freeze this kernel");
+
+	if (needs_bpf || refusal)
+		follow_frame_pointers(plan);
+	error_free(refusal);
+	return NULL;
+}
+
+struct error *plan_choose_backend(struct plan *plan)
+{
+	TRY(choose(plan));
+	/* Whoever may sample only their own processes needs no capability to name them. */
+	if (plan->backend.access.all_tasks)
+		plan_warn(plan, TAKE(plan->naming_warning));
+	if (!backend_samples_kernel(&plan->backend) && cpus_count(&plan->settings->cpus))
+		plan_warn(plan,
+			  error_hint(error_new("-C: the time in the kernel cannot be sampled or measured"),
+				     "leave out -C, or run it with sudo"));
+	return NULL;
+}
+
+struct error *plan_fall_back(struct plan *plan, struct error *refusal)
+{
+	if (plan->settings->backend || plan->settings->capture || plan->backend.kind != BACKEND_BPF ||
+	    plan_has_waits(plan))
+		return refusal;
+
+	struct error *error = use_perf(plan, "the kernel refused BPF");
+
+	if (error) {
+		error_free(error);
+		return refusal;
+	}
+	plan_warn(plan, error_wrap(refusal, "using perf events instead of BPF"));
+	return NULL;
+}
