@@ -95,9 +95,8 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 		   struct runtime_file *found)
 {
 	struct elf_symbol loop = exported(object, "execute_ex");
-	struct elf_symbol callback = loop.size ? exported(object, "zend_call_function") : loop;
 
-	if (!callback.size)
+	if (!loop.size || !exported(object, "zend_call_function").size)
 		return false;
 
 	struct build build = find_build(object);
@@ -106,8 +105,6 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 		.globals_addr = exported(object, "executor_globals").elf_addr,
 		.frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr,
 		.frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr,
-		.callback_elf_addr = callback.elf_addr,
-		.callback_size = callback.size,
 	};
 
 	found->loop_elf_addr = loop.elf_addr;

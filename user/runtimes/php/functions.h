@@ -34,7 +34,7 @@ WALK_FUNCTION(php_read_function, host, function)
 	walk->function = walk->function_id = 0;
 	/* An internal function is shorter, and may be the last thing in its mapping. */
 	if (!host_read(host, walk->function_block, PHP_FUNCTION_SIZE, function) &&
-	    (!host_read(host, walk->function_block, PHP_FUNCTION_START_SIZE, function) ||
+	    (!host_read(host, walk->function_block, PHP_INTERNAL_FUNCTION_SIZE, function) ||
 	     !php_is_internal(host)))
 		return false;
 	if (!php_function_type(host) || php_function_type(host) > php_layout(host)->last_type)
@@ -90,21 +90,4 @@ RUNTIME_INLINE bool php_identify_function(runtime_host *host)
 	if (runtime_must_send_code(host, *id))
 		runtime_send_code(host, *id, sizeof(*code));
 	return true;
-}
-
-/* Reports a frame of the function in function_block. */
-WALK_FUNCTION(php_add_entry, host, line, operation)
-{
-	struct php_walk *walk = php_state(host);
-
-	if (!walk->function_id && !php_identify_function(host))
-		return false;
-
-	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_HEAP);
-
-	entry->id = walk->function_id;
-	entry->position = line;
-	entry->operation = operation;
-	walk->callee_function = walk->function;
-	return runtime_commit(host);
 }

@@ -16,7 +16,8 @@ struct php_layout {
 	__u16 function_type;
 	__u16 function_name;
 	__u16 function_class;
-	__u16 function_file; /* an internal function ends before these four */
+	__u16 function_handler; /* of an internal function */
+	__u16 function_file;    /* an internal function ends before these four */
 	__u16 function_first_line;
 	__u16 function_instructions;
 	__u16 function_instruction_count;
@@ -45,7 +46,7 @@ struct php_layout {
 #define PHP_FRAME_SIZE 64
 #define PHP_INSTRUCTION_SIZE 32
 #define PHP_FUNCTION_SIZE 192
-#define PHP_FUNCTION_START_SIZE 24
+#define PHP_INTERNAL_FUNCTION_SIZE 96
 #define PHP_STRING_HEADER_SIZE 24
 
 /* A description's facts. */
@@ -56,8 +57,6 @@ struct php_facts {
 	__u64 frameless_handlers_addr;
 	__u64 jit_start; /* opcache's JIT buffer */
 	__u64 jit_end;
-	__u64 callback_elf_addr; /* zend_call_function() */
-	__u64 callback_size;
 	struct unwind_rule loop_rule; /* in the body of execute_ex() */
 	struct php_layout layout;
 };
@@ -99,6 +98,7 @@ struct php_walk {
 	__u64 has_left_fiber;
 	__u64 function; /* the one in function_block */
 	__u64 function_id;
+	__u64 handler;   /* the native code of this step's frame, if that is an internal function's */
 	__u64 generator; /* the next one in a chain of `yield from` that is being gathered */
 	__u64 delegator_count;
 	__u64 frame_block[PHP_FRAME_SIZE / 8];

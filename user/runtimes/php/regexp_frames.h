@@ -51,14 +51,21 @@ RUNTIME_INLINE bool php_find_regexp_rule(runtime_host *host)
 		PUSHED_BYTES = 48
 	};
 	__u32 locals = PHP_IS_ARM64 ? 0 : php_regexp_locals_size(host);
-	__u64 cfa = host->state.registers[REGISTER_SP] + locals + PUSHED_BYTES;
+	__u64 sp = host->state.registers[REGISTER_SP];
+	__u32 size = locals + PUSHED_BYTES;
 
-	if (!locals || !php_follows_indirect_call(host, php_return_address(host, cfa - 8)))
+	if (!locals)
 		return false;
+	/* A subroutine pops its return address at once, and pushes it again to return. */
+	if (!php_follows_indirect_call(host, php_return_address(host, sp + size - 8))) {
+		if (!php_follows_indirect_call(host, php_return_address(host, sp + size)))
+			return false;
+		size += 8;
+	}
 	host->runtime.rule = (struct unwind_rule){
 		.kind = UNWIND_CFA,
 		.cfa_register = REGISTER_SP,
-		.cfa_offset = locals + PUSHED_BYTES,
+		.cfa_offset = size,
 		.return_place = PLACE_AT_CFA,
 		.return_offset = -8,
 		.fp_place = PLACE_AT_CFA,

@@ -74,26 +74,22 @@ RUNTIME_INLINE void php_read_innermost_instruction(runtime_host *host)
 	}
 }
 
-/* Reports the frame in frame_block, whose function is in function_block and is no internal one. */
-RUNTIME_INLINE bool php_add_user_frame(runtime_host *host)
+/* What one step has found. */
+enum php_step {
+	PHP_STOP,
+	PHP_GO_ON,
+	PHP_ADD_FRAME, /* of the function in function_block, at the instruction in instruction_block */
+};
+
+RUNTIME_INLINE void php_note_user_frame(runtime_host *host, __u64 frame)
 {
 	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
 
-	if (walk->callee_frame)
-		php_read_saved_instruction(host);
-	else
-		php_read_innermost_instruction(host);
-
-	__u64 frameless = php_frameless_element(host, php_facts(host)->frameless_functions_addr);
-
-	/* For an observer's sake, PHP gives such a call a frame after all. */
-	if (frameless && frameless != walk->callee_function &&
-	    (!php_read_function(host, frameless) || !php_add_entry(host, 0, PHP_IN_INTERNAL_FUNCTION) ||
-	     !php_read_function(host, php_frame_field(host, layout->frame_function))))
-		return false;
-	return php_add_entry(host, (__u32)php_instruction_field(host, layout->instruction_line),
-			     php_opcode(host));
+	walk->callee_frame = frame;
+	walk->group_frames++;
+	walk->has_reached_top |=
+		php_frame_field(host, layout->frame_call_info) >> layout->top_call_bit % 32 & 1;
 }
 
 /* A group of one frame may be about to start, or have just returned. */
@@ -107,21 +103,11 @@ WALK_FUNCTION(php_end_group, host)
 	return runtime_add_marker(host, ENTRY_LOOP_CALL, is_single ? GROUP_MAY_LACK_CALL : 0);
 }
 
-RUNTIME_INLINE bool php_end_native_call(runtime_host *host)
-{
-	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_NATIVE_CALL);
-
-	entry->id = php_facts(host)->callback_elf_addr;
-	entry->check = php_facts(host)->callback_size;
-	php_state(host)->group_frames = 0;
-	return runtime_commit(host);
-}
-
 /*
  * With `yield from`, only the innermost generator is in the list. A placeholder in the outermost one stands
  * for the others. Each of those points at the next inner one, so they are gathered first.
  */
-RUNTIME_INLINE bool php_gather_delegator(runtime_host *host)
+RUNTIME_INLINE enum php_step php_gather_delegator(runtime_host *host)
 {
 	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
@@ -131,18 +117,18 @@ RUNTIME_INLINE bool php_gather_delegator(runtime_host *host)
 	walk->generator = runtime_word(host, walk->generator + layout->generator_parent);
 	if (!walk->generator || frame == walk->callee_frame) {
 		walk->generator = 0;
-		return true;
+		return PHP_GO_ON;
 	}
 	OPAQUE(count);
 	if (count >= PHP_MAX_DELEGATORS)
-		return false;
+		return PHP_STOP;
 	walk->delegators[count] = frame;
 	walk->delegator_count++;
-	return true;
+	return PHP_GO_ON;
 }
 
 /* They wait in no call of their own, so they join the group of the generator that runs. */
-RUNTIME_INLINE bool php_add_delegator(runtime_host *host)
+RUNTIME_INLINE enum php_step php_take_delegator(runtime_host *host)
 {
 	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
@@ -152,70 +138,105 @@ RUNTIME_INLINE bool php_add_delegator(runtime_host *host)
 	if (!host_read(host, walk->frame_block, PHP_FRAME_SIZE,
 		       walk->delegators[index % PHP_MAX_DELEGATORS]) ||
 	    !php_read_function(host, php_frame_field(host, layout->frame_function)))
-		return false;
+		return PHP_STOP;
 	/* A suspended generator has saved the instruction with which it will go on. */
 	php_read_instruction(host, php_frame_field(host, layout->frame_instruction) - PHP_INSTRUCTION_SIZE);
-	return php_add_entry(host, (__u32)php_instruction_field(host, layout->instruction_line), 0);
+	return PHP_ADD_FRAME;
 }
 
-/* Handles the frame at `frame`, which is in frame_block. Returns whether to go on. */
-RUNTIME_INLINE bool php_take_frame(runtime_host *host, __u64 frame)
+/* For the frame at `frame`, whose function is no internal one. */
+RUNTIME_INLINE enum php_step php_take_user_frame(runtime_host *host, __u64 frame)
+{
+	struct php_walk *walk = php_state(host);
+
+	if (walk->callee_frame)
+		php_read_saved_instruction(host);
+	else
+		php_read_innermost_instruction(host);
+
+	__u64 frameless = php_frameless_element(host, php_facts(host)->frameless_functions_addr);
+
+	/* The function of a frameless call comes first, and then this frame again. */
+	if (frameless && frameless != walk->callee_function) {
+		walk->frame = frame;
+		return php_read_function(host, frameless) ? PHP_ADD_FRAME : PHP_STOP;
+	}
+	php_note_user_frame(host, frame);
+	return PHP_ADD_FRAME;
+}
+
+RUNTIME_INLINE enum php_step php_take_frame(runtime_host *host)
 {
 	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
-	__u64 function = php_frame_field(host, layout->frame_function);
+	__u64 frame = walk->frame;
 
-	if (!function) {
+	if (!host_read(host, walk->frame_block, PHP_FRAME_SIZE, frame))
+		return PHP_STOP;
+	walk->frame = php_frame_field(host, layout->frame_previous);
+	if (!php_frame_field(host, layout->frame_function)) {
 		if (php_frame_field(host, layout->frame_this) + layout->generator_placeholder == frame)
 			walk->generator = frame - layout->generator_placeholder;
-		return true;
+		return PHP_GO_ON;
 	}
-
-	bool is_live = php_read_function(host, function);
-
-	/* The code of an included file is freed just before its frame is. */
-	if (!is_live && (walk->callee_frame || !php_function_field(host, layout->function_file)))
-		return false;
+	if (!php_read_function(host, php_frame_field(host, layout->frame_function))) {
+		/* The code of an included file is freed just before its frame is. */
+		if (walk->callee_frame || !php_function_field(host, layout->function_file))
+			return PHP_STOP;
+		php_note_user_frame(host, frame);
+		return PHP_GO_ON;
+	}
 	/* A fiber's native stack ends here. Those who resumed it go before its outermost frame. */
 	if (php_is_internal(host) && !php_function_field(host, layout->function_name)) {
 		walk->has_left_fiber |= walk->has_reached_top;
-		return true;
+		return PHP_GO_ON;
 	}
 	if (walk->has_reached_top && !walk->has_left_fiber && !php_end_group(host))
-		return false;
-	if (is_live && !(php_is_internal(host) ? php_add_entry(host, 0, PHP_IN_INTERNAL_FUNCTION)
-					       : php_add_user_frame(host)))
-		return false;
+		return PHP_STOP;
+	if (!php_is_internal(host))
+		return php_take_user_frame(host, frame);
 	walk->callee_frame = frame;
 	walk->group_frames++;
-	if (walk->has_left_fiber ||
-	    !(php_frame_field(host, layout->frame_call_info) >> layout->top_call_bit % 32 & 1))
-		return true;
-	if (php_is_internal(host))
-		return php_end_native_call(host);
-	walk->has_reached_top = true;
-	return true;
+	walk->handler = walk->has_left_fiber ? 0 : php_function_field(host, layout->function_handler);
+	return PHP_ADD_FRAME;
+}
+
+RUNTIME_INLINE bool php_add_frame(runtime_host *host)
+{
+	struct php_walk *walk = php_state(host);
+
+	if (!walk->function_id && !php_identify_function(host))
+		return false;
+
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_HEAP);
+
+	entry->id = walk->function_id;
+	entry->operation = PHP_IN_INTERNAL_FUNCTION;
+	if (!php_is_internal(host)) {
+		entry->position = php_instruction_field(host, php_layout(host)->instruction_line);
+		entry->operation = php_opcode(host);
+	}
+	walk->callee_function = walk->function;
+	return runtime_commit(host) &&
+	       (!walk->handler || runtime_add_marker(host, ENTRY_NATIVE_METHOD, walk->handler));
 }
 
 /* Returns whether to go on. */
 WALK_FUNCTION(php_step, host)
 {
 	struct php_walk *walk = php_state(host);
-	__u64 frame = walk->frame;
+	enum php_step found = PHP_STOP;
 
+	walk->handler = 0;
 	if (walk->generator)
-		return php_gather_delegator(host);
-	if (walk->delegator_count)
-		return php_add_delegator(host);
-	if (!frame) {
-		if (!walk->has_reached_top || php_end_group(host))
-			runtime_add_marker(host, ENTRY_END, 0);
-		return false;
-	}
-	if (!host_read(host, walk->frame_block, PHP_FRAME_SIZE, frame))
-		return false;
-	walk->frame = php_frame_field(host, php_layout(host)->frame_previous);
-	return php_take_frame(host, frame);
+		found = php_gather_delegator(host);
+	else if (walk->delegator_count)
+		found = php_take_delegator(host);
+	else if (walk->frame)
+		found = php_take_frame(host);
+	else if (!walk->has_reached_top || php_end_group(host))
+		runtime_add_marker(host, ENTRY_END, 0);
+	return found == PHP_ADD_FRAME ? php_add_frame(host) : found == PHP_GO_ON;
 }
 
 WALK_LOOP(php_steps, php_step, MAX_HEAP_STEPS);
