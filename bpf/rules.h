@@ -75,6 +75,12 @@ WALK_FUNCTION(find_mapping, scratch, addr)
 	return false;
 }
 
+/* The same, but without a search if that is the mapping already. */
+static __always_inline bool select_mapping(struct scratch *scratch, __u64 addr)
+{
+	return (addr >= scratch->mapping.start && addr < scratch->mapping.end) || find_mapping(scratch, addr);
+}
+
 /* The offset in table space of the rule for `elf_addr` in the table at `table`. */
 WALK_FUNCTION(find_rule, scratch, table, elf_addr)
 {
@@ -121,7 +127,7 @@ static __always_inline bool is_plain(const struct unwind_rule *rule)
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
 WALK_FUNCTION(cache_rule, scratch, addr)
 {
-	if ((addr < scratch->mapping.start || addr >= scratch->mapping.end) && !find_mapping(scratch, addr))
+	if (!select_mapping(scratch, addr))
 		return false;
 
 	struct cached_rule *cached = cache_entry(scratch, addr);

@@ -102,14 +102,15 @@ WALK_FUNCTION(start_watch, scratch)
 	return 0;
 }
 
-/* Ends that search if the frame at scratch->state, whose rule is in the cache, is the one. */
-WALK_FUNCTION(watch_frame, scratch, addr)
+/* Ends that search if the frame at scratch->state is the one. */
+WALK_FUNCTION(watch_frame, scratch)
 {
 	struct frame_watch *watch = &scratch->runtime.watch;
-	const struct unwind_rule *rule = &cache_entry(scratch, addr)->rule;
+	__u64 addr = unwind_lookup_addr(&scratch->state);
 
 	if (addr - watch->start >= watch->size &&
-	    (rule->kind != UNWIND_RUNTIME || (__u32)rule->cfa_offset != watch->runtime_index))
+	    (!select_mapping(scratch, addr) || scratch->mapping.code != LISTED_RUNTIME ||
+	     scratch->mapping.table != watch->runtime_index))
 		return 0;
 	watch->size = 0;
 	scratch->runtime.native.watched_kind = watch->kind + 1;

@@ -67,9 +67,6 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 
 	struct unwind_rule *rule = &cached->rule;
 
-	if (scratch->runtime.watch.size)
-		watch_frame(scratch, addr);
-
 	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
 	if (rule->kind == UNWIND_RUNTIME || rule->runtime) {
 		scratch->runtime.rule = *rule;
@@ -88,6 +85,9 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 /* Returns whether to go on. */
 WALK_FUNCTION(walk_frame, scratch)
 {
+	if (scratch->runtime.watch.size)
+		watch_frame(scratch);
+
 	enum walk_stop stop = step_to_caller(scratch);
 
 	if (!stop && scratch->record.user_frames < MAX_USER_FRAMES) {
