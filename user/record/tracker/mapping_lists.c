@@ -18,7 +18,7 @@ void mapping_lists_want(struct mapping_lists *lists, struct process *process)
 	struct process_extras *extras = process_extras(process);
 
 	extras->must_bind = true;
-	if (extras->queued_at)
+	if (extras->queued_at || plan_copies_stacks(lists->modules->plan))
 		return;
 	VEC_PUSH(&lists->wanted, process);
 	extras->queued_at = lists->wanted.len;
