@@ -11,7 +11,8 @@
 	X(python, ADDS_HEAP_FRAMES) \
 	X(hotspot, FINDS_RULES)     \
 	X(dotnet, FINDS_RULES)      \
-	X(v8, FINDS_RULES)
+	X(v8, FINDS_RULES)          \
+	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,
 
