@@ -1,9 +1,9 @@
 """Python workloads whose right stacks are known. Usage: interpreted.py CASE CPU_SECONDS"""
-import asyncio
 import os
 import sys
 import threading
 import time
+import traceback
 import zlib
 
 SECONDS = float(sys.argv[2])
@@ -63,6 +63,7 @@ def generators():
 
 
 async def inner_task():
+    import asyncio
     for _ in range(10):
         await asyncio.sleep(0)
         arithmetic(SECONDS / 10)
@@ -73,6 +74,7 @@ async def outer_task():
 
 
 def tasks():
+    import asyncio
     asyncio.run(outer_task())
 
 
@@ -157,6 +159,134 @@ def workers():
             compress(SECONDS)
             os._exit(0)
         os.wait()
+
+
+def burn(rounds):
+    total = 0
+    for number in range(rounds):
+        total = (total + number * number) % 1000003
+
+
+def sixty(unit):
+    burn(6 * unit)
+
+
+def thirty(unit):
+    burn(3 * unit)
+
+
+def ten(unit):
+    burn(unit)
+
+
+def split():
+    """It runs until it is killed. The length of a round varies, so that the timer cannot fall in step."""
+    print("ready", flush=True)
+    while True:
+        unit = 1000 + 10 * os.urandom(1)[0]
+        sixty(unit)
+        thirty(unit)
+        ten(unit)
+
+
+def report_stack():
+    frames = traceback.extract_stack()[:-1]
+    print(";".join(f"{frame.name}:{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames), flush=True)
+
+
+def spin():
+    while True:
+        burn(100000)
+
+
+def known_spot(_):
+    for step in (report_stack, spin):
+        step()
+
+
+def climb(depth):
+    if depth > 1:
+        return climb(depth - 1)
+    return sorted([1], key=known_spot)
+
+
+def deep():
+    """Prints its own backtrace, and stays there. On a second thread, a free-threaded build copies the bytecode."""
+    sys.setrecursionlimit(2000)
+    threading.Thread(target=climb, args=(1000,)).start()
+    threading.Event().wait()
+
+
+def hoard():
+    """It keeps the GIL while it sleeps, so it is not the thread that runs the most."""
+    import ctypes
+    doze = ctypes.PyDLL(None).usleep
+    print("ready", flush=True)
+    while True:
+        doze(100000)
+
+
+def serve():
+    while True:
+        time.sleep(0.001)
+
+
+def convoy():
+    server = threading.Thread(target=serve, name="server")
+    vars(server)  # its attributes now live in a dict
+    server.start()
+    threading.Thread(target=hoard, name="the hoarder №1 of the pool").start()
+    threading.Event().wait()
+
+
+def embed(function, call):
+    """Has a function of python-states.c run a call in a fresh copy of this module."""
+    import ctypes
+    source = f"""
+import sys
+sys.argv = ["", "ready_to_call", "{SECONDS}"]
+space = {{}}
+exec(compile(open("{__file__}", encoding="utf-8").read(), "again.py", "exec"), space)
+eval("{call}", space)
+"""
+    getattr(ctypes.PyDLL("./python-states.so"), function)(source.encode())
+
+
+def ready_to_call():
+    pass
+
+
+def subinterpreter():
+    embed("run_in_new_interpreter", "arithmetic(SECONDS)")
+
+
+def lent_state():
+    """The main thread makes a state for another, and then works beside it."""
+    embed("run_on_other_thread", "arithmetic(SECONDS)")
+    compress(SECONDS)
+    embed("await_other_thread", "")
+
+
+def in_greenlet(others):
+    for _ in range(20):
+        arithmetic(SECONDS / 80)
+        others.switch()
+
+
+def launch(depth, runner, parent):
+    return sorted([1], key=lambda _: launch(depth - 1, runner, parent)) if depth else runner.switch(parent)
+
+
+def greenlets():
+    """They start at different depths of the C stack, which is overwritten by the time that they go on."""
+    from greenlet import getcurrent, greenlet
+    runners = [greenlet(in_greenlet) for _ in range(4)]
+    for depth, runner in enumerate(runners):
+        launch(3 * depth, runner, getcurrent())
+    while any(runners):
+        for runner in filter(None, runners):
+            runner.switch()
+            compress(SECONDS / 160)
 
 
 globals()[sys.argv[1]]()

@@ -4,6 +4,8 @@
  */
 #include "profile/waits.h"
 
+#include "base/text.h"
+
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++) {
@@ -104,6 +106,9 @@ struct candidate {
 	stack_id callee;     /* of the site */
 	stack_id user_leaf;  /* the innermost frame outside the kernel */
 	enum site_rank rank; /* of the stack's own leaf */
+	stack_id gil;        /* these three as in struct wait_parts */
+	stack_id holder;
+	stack_id holder_site;
 };
 
 /* In a stripped program the unnamed caller is the site: a named function far above it would be `main`. */
@@ -121,8 +126,18 @@ static void choose_site(struct candidate *candidates, stack_id id, stack_id pare
 	}
 }
 
+static void note_gil(struct candidate *own, const struct candidate *above, stack_id id, const char *name)
+{
+	own->gil = !strcmp(name, GIL_WAIT_LABEL) ? id : above->gil;
+	own->holder = own->gil && text_starts_with(name, GIL_HOLDER_LABEL) ? id : above->holder;
+	own->holder_site =
+		own->holder && text_starts_with(name, GIL_HOLDER_FUNCTION_LABEL) ? id : above->holder_site;
+}
+
 static stack_id call_of(const struct profile *profile, const struct candidate *candidate)
 {
+	if (candidate->gil)
+		return candidate->gil;
 	if (!candidate->user_leaf || candidate->site == candidate->user_leaf || !candidate->callee)
 		return 0;
 	return profile_leaf(profile, candidate->callee)->flags & FUNCTION_UNNAMED ? candidate->user_leaf
@@ -145,13 +160,18 @@ struct wait_parts *wait_parts_by_stack(const struct profile *profile)
 		ranks[id] = rank_of(profile, &profile->functions.items[id]);
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		stack_id parent = profile->stacks.items[id].parent;
+		const struct candidate *above = &candidates[parent];
+		const char *name = profile_text(profile, profile_leaf(profile, id)->name);
 
 		candidates[id].rank = ranks[profile_leaf(profile, id) - profile->functions.items];
 		choose_site(candidates, id, parent);
+		note_gil(&candidates[id], above, id, name);
 		parts[id] = parts[parent];
-		if (wait_is_state_name(profile_text(profile, profile_leaf(profile, id)->name)))
-			parts[id] = (struct wait_parts){ id, candidates[parent].site,
-							 .call = call_of(profile, &candidates[parent]) };
+		if (wait_is_state_name(name))
+			parts[id] = (struct wait_parts){
+				id,         above->site,   call_of(profile, above),
+				above->gil, above->holder, .holder_site = above->holder_site
+			};
 		else if (parent && parts[id].state == parent)
 			parts[id].waker = id;
 		else if (parts[id].state &&

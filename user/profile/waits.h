@@ -5,11 +5,20 @@
 
 #include "profile/profile.h"
 
+/* The frames of a wait for Python's GIL, from the outermost. The last two go on with a name and "]", and are
+ * left out if the holder is not known. Saved profiles have them, so they cannot change. */
+#define GIL_WAIT_LABEL "[waiting for the GIL]"
+#define GIL_HOLDER_LABEL "[held by "
+#define GIL_HOLDER_FUNCTION_LABEL "[holder in "
+
 /* Each member is the stack that ends in that frame, or 0 if there is none. */
 struct wait_parts {
-	stack_id state;      /* the state frame, such as [sleeping] */
-	stack_id site;       /* the program's function that waits */
-	stack_id call;       /* what that function called in order to wait: pthread_mutex_lock */
+	stack_id state; /* the state frame, such as [sleeping] */
+	stack_id site;  /* the program's function that waits */
+	stack_id call;  /* what that function called in order to wait: pthread_mutex_lock */
+	stack_id gil; /* the frame that says that the wait is for Python's GIL. It is then also the `call` */
+	stack_id holder; /* the frames after that, which name the thread that had the GIL, and its function */
+	stack_id holder_site;
 	stack_id waker;      /* the [woken by NAME] frame */
 	stack_id waker_site; /* the program's function that ended the wait */
 };

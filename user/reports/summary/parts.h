@@ -37,6 +37,9 @@ bool summary_is_idle(const struct summary *summary, const struct profile_total *
 void summary_activities(struct summary *summary);
 void summary_verdicts(struct summary *summary);
 
+/* The verdict on waits for Python's GIL, which the caller frees. NULL if they are too short to matter. */
+char *summary_gil_verdict(const struct summary *summary);
+
 /* These take at most `rows` rows below their heading. */
 void summary_containers(struct summary *summary, size_t rows);
 void summary_programs(struct summary *summary, size_t rows);

@@ -74,7 +74,10 @@ static void wait_verdicts(struct summary *summary)
 		[STATE_IO] = "in uninterruptible waits, which are mostly for disks",
 	};
 	double awake = summary->running + summary->waiting;
+	AUTO_FREE char *gil = summary_gil_verdict(summary);
 
+	if (gil)
+		VERDICT(summary, "%s", gil);
 	for (size_t state = 0; state < STATE_COUNT; state++) {
 		if (meanings[state] && awake > 0 && summary->by_state[state] >= STATE_SHARE * awake)
 			VERDICT(summary, "%.0f%% of the time is spent %s",

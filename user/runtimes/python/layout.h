@@ -2,79 +2,148 @@
 #pragma once
 
 #include "include/runtime.h"
+#include "runtimes/text.h"
 
-/* X(name): each is a byte offset, named for its structure and its field. */
-#define PYTHON_OFFSETS(X)                                                     \
-	X(runtime_interpreters)                                               \
-	X(interpreter_next)                                                   \
-	X(interpreter_threads)                                                \
-	X(thread_next)                                                        \
-	X(thread_id)                                                          \
-	X(thread_frame) /* the current frame, or the C frame that holds it */ \
-	X(c_frame_current)                                                    \
-	X(c_frame_previous)                                                   \
-	X(frame_previous)                                                     \
-	X(frame_code)                                                         \
-	X(frame_instruction)                                                  \
-	X(frame_owner)                                                        \
-	X(code_name)                                                          \
-	X(code_file)                                                          \
-	X(code_lines)                                                         \
-	X(code_first_line)                                                    \
-	X(code_bytecode)                                                      \
-	X(object_size)                                                        \
-	X(bytes_data)                                                         \
-	X(string_length)                                                      \
-	X(string_state)                                                       \
-	X(string_ascii_data)                                                  \
-	X(string_wide_data)
+/* X(name): each is a byte offset, named for its structure and its field. It is 0 if a version lacks the
+ * field.
+ */
+#define PYTHON_OFFSETS(X)                                                                              \
+	X(runtime_interpreters)                                                                        \
+	X(runtime_gil)         /* until 3.11 */                                                        \
+	X(runtime_trampolines) /* the newest arena of those that -X perf makes */                      \
+	X(interpreter_next)                                                                            \
+	X(interpreter_threads)                                                                         \
+	X(interpreter_modules)                                                                         \
+	X(interpreter_gil) /* a pointer, from 3.12 */                                                  \
+	X(gil_holder)                                                                                  \
+	X(gil_locked)                                                                                  \
+	X(gil_size)                                                                                    \
+	X(thread_next)                                                                                 \
+	X(thread_id)                                                                                   \
+	X(thread_serial)                                                                               \
+	X(thread_frame)                                                                                \
+	X(thread_c_frame) /* from 3.10 to 3.12, each call of the interpreter has one on the C stack */ \
+	X(c_frame_current)                                                                             \
+	X(c_frame_previous)                                                                            \
+	X(frame_previous)                                                                              \
+	X(frame_code)                                                                                  \
+	X(frame_instruction) /* a pointer, or until 3.10 a number */                                   \
+	X(frame_owner)                                                                                 \
+	X(frame_copy) /* which copy of the bytecode it runs, in a free-threaded build */               \
+	X(code_name)                                                                                   \
+	X(code_file)                                                                                   \
+	X(code_lines)                                                                                  \
+	X(code_first_line)                                                                             \
+	X(code_bytecode) /* the instructions, or until 3.10 a bytes object that holds them */          \
+	X(code_copies)                                                                                 \
+	X(copies_entries)                                                                              \
+	X(object_type)                                                                                 \
+	X(object_size)                                                                                 \
+	X(bytes_data)                                                                                  \
+	X(string_length)                                                                               \
+	X(string_state)                                                                                \
+	X(string_ascii_data)                                                                           \
+	X(string_wide_data)                                                                            \
+	X(module_dict)                                                                                 \
+	X(type_flags)                                                                                  \
+	X(type_basic_size)                                                                             \
+	X(type_dict_offset)                                                                            \
+	X(type_shared_keys)                                                                            \
+	X(dict_keys)                                                                                   \
+	X(dict_values)                                                                                 \
+	X(keys_size) /* the number of indices, or from 3.11 the logarithm of their size in bytes */    \
+	X(keys_kind)                                                                                   \
+	X(keys_count)                                                                                  \
+	X(keys_indices)                                                                                \
+	X(values_items)                                                                                \
+	X(values_valid)                                                                                \
+	X(before_dict) /* this and the next count back from the start of an instance */                \
+	X(before_values)
 
 #define PYTHON_OFFSET_FIELD(name) __u16 name;
 
 struct python_layout {
 	PYTHON_OFFSETS(PYTHON_OFFSET_FIELD)
-	__u8 has_c_frames;
-	/* The owner of the frame that each call of the interpreter puts on the C stack; 0 if there are none.
-	 */
+	__u8 minor;
+	/* From 3.12, each call of the interpreter puts a frame with this owner, or a higher one, on the C
+	 * stack. */
 	__u8 entry_owner;
+	__u8 string_width_bit; /* in a string's state */
+};
+
+/* Until 3.10 frames are objects on the heap, and each runs in a call of the interpreter of its own. */
+#define PYTHON_HAS_FRAME_OBJECTS(layout) ((layout)->minor <= 10)
+
+/* In a string's state, from the bit where its width starts. */
+enum python_string_state {
+	PYTHON_STRING_WIDTH = 7,
+	PYTHON_STRING_COMPACT = 8,
+	PYTHON_STRING_ASCII = 16,
 };
 
 /* A description's facts. */
 struct python_facts {
-	__u64 runtime_addr; /* of _PyRuntime */
+	__u64 runtime_addr;     /* of _PyRuntime */
+	__u64 trampoline_start; /* the first bytes of each trampoline, once the process has some */
+	__u16 frame_size;       /* how much of these structures the walk reads */
+	__u16 code_size;
 	struct python_layout layout;
 };
 
-#define PYTHON_BLOCK_WORDS 32
-#define PYTHON_FRAME_SIZE 72
-#define PYTHON_TEXT_SIZE 256
-#define PYTHON_LINES_SIZE 3552
-#define PYTHON_KNOWN_THREADS 512
-
-struct python_text {
-	__u32 size;  /* in bytes */
-	__u32 width; /* of a character: 1 (Latin-1), 2 or 4 */
-	__u64 words[PYTHON_TEXT_SIZE / 8];
+/* What an entry stands for: its `code_kind`. */
+enum python_code_kind {
+	PYTHON_FUNCTION,
+	PYTHON_TRAMPOLINE,
+	PYTHON_GIL_WAIT,
+	PYTHON_GIL_HOLDER,
+	PYTHON_GIL_HOLDER_FUNCTION,
 };
+
+#define PYTHON_BLOCK_WORDS 32
+#define PYTHON_LINES_SIZE 3544
+#define PYTHON_KNOWN_THREADS 512
+#define PYTHON_MAX_CHAINS 8
 
 /* An ATTACHMENT_CODE, cut after the lines. */
 struct python_code {
+	struct runtime_text name; /* its start */
+	struct runtime_text file; /* its end */
+	__u64 holder;             /* the pthread_t of the GIL's holder, if this describes it */
 	__u32 first_line;
 	__u32 lines_size;
-	struct python_text name;       /* its start */
-	struct python_text file;       /* its end */
-	__u8 lines[PYTHON_LINES_SIZE]; /* the start of co_linetable */
+	__u8 lines[PYTHON_LINES_SIZE]; /* the start of its line table */
+};
+
+/* The frames of one thread state that have not been reported yet. */
+struct python_chain {
+	__u64 frame;
+	__u64 stack_addr; /* where on the C stack the first of them runs. It is the C frame, if there is one
+			   */
+};
+
+/* The search for the thread states that run on the sampled thread. */
+struct python_search {
+	__u64 interpreter; /* the next one */
+	__u64 thread;
+	__u64 found_thread;
+	__u64 last_holder;
+	__u32 is_own;     /* `thread` has the sampled thread's id */
+	__u32 tries_all;  /* not only states with that id */
+	__u32 wants_all;  /* the first state that is found may not be the only one */
+	__u32 saw_thread; /* on the stack */
+	__u64 probe;      /* the next frame, or block of the stack, that may say where `thread` runs */
+	struct python_chain candidate;
 };
 
 struct python_walk {
-	__u64 interpreter;
-	__u64 thread;
-	__u64 frame;
-	__u64 c_frame;
-	__u64 outer_c_frame; /* and its current frame, which is where this one's frames end */
-	__u64 outer_frame;
+	struct python_search search;
+	struct python_chain chains[PYTHON_MAX_CHAINS];
+	__u64 chain_count;
+	__u64 chain;        /* the one that is being reported */
+	__u64 outer_frame;  /* in 3.11, where the frames of this call of the interpreter end */
 	__u64 is_innermost; /* in its call of the interpreter */
-	__u64 code;         /* the last one read */
+	__u64 gil;
+	__u64 code; /* the last one read */
 	__u64 code_id;
 	__u64 bytecode_size;
 	__u64 frame_block[PYTHON_BLOCK_WORDS];

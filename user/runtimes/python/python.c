@@ -1,97 +1,17 @@
-/* CPython: finding it in a file, and which of its functions only dispatch. */
+/* CPython in a process: what its entries are called, and which of its functions only dispatch. */
 
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "object/elf_symbols.h"
-
+#include "profile/waits.h"
 #include "runtimes/python/code.h"
-#include "runtimes/python/versions.h"
-
+#include "runtimes/python/recognise.h"
+#include "runtimes/python/thread_names.h"
 #include "runtimes/python/walk.h"
 
-#define DEBUG_COOKIE "xdebugpy"
-
-struct landmarks {
-	uint64_t runtime;
-	uint64_t version;
-	uint64_t loop;
-	uint64_t loop_size;
-};
-
-static void note_landmark(void *context, const struct elf_symbol *symbol)
+static const struct python_facts *facts_of(const struct runtime_instance *instance)
 {
-	struct landmarks *landmarks = context;
-
-	if (!strcmp(symbol->name, "_PyRuntime")) {
-		landmarks->runtime = symbol->elf_addr;
-	} else if (!strcmp(symbol->name, "Py_Version")) {
-		landmarks->version = symbol->elf_addr;
-	} else if (!strcmp(symbol->name, "_PyEval_EvalFrameDefault") ||
-		   (!landmarks->loop && !strcmp(symbol->name, "PyEval_EvalFrameEx"))) {
-		landmarks->loop = symbol->elf_addr;
-		landmarks->loop_size = symbol->size;
-	}
-}
-
-static uint64_t stated_word(struct object *object, uint64_t elf_addr)
-{
-	uint64_t word = 0;
-
-	object_read(object, elf_addr, &word, sizeof(word));
-	return word;
-}
-
-/* A debug build, or a later patch release, may differ from the table. False for a free-threaded build. */
-static bool take_stated_offsets(struct object *object, uint64_t runtime_elf_addr,
-				const struct python_version *version, struct python_layout *layout)
-{
-	uint64_t cookie = stated_word(object, runtime_elf_addr);
-
-	if (!version->free_threaded_at || memcmp(&cookie, DEBUG_COOKIE, sizeof(cookie)) != 0)
-		return true;
-#define TAKE_STATED(name)            \
-	if (version->stated_at.name) \
-		layout->name = stated_word(object, runtime_elf_addr + version->stated_at.name);
-	PYTHON_OFFSETS(TAKE_STATED)
-#undef TAKE_STATED
-	layout->string_wide_data += layout->string_ascii_data - version->layout.string_ascii_data;
-	return !stated_word(object, runtime_elf_addr + version->free_threaded_at);
-}
-
-static bool fits_the_walk(const struct python_layout *layout)
-{
-	return layout->frame_owner < PYTHON_FRAME_SIZE && layout->code_bytecode <= PYTHON_BLOCK_WORDS * 8;
-}
-
-static bool recognise(struct object *object, const char *file_name, struct runtime_file *found)
-{
-	struct landmarks landmarks = { 0 };
-
-	if (!object_section_header(object, ".PyRuntime") && !strstr(file_name, "python"))
-		return false;
-	elf_symbols_each(object, note_landmark, &landmarks);
-	if (!landmarks.loop)
-		return false;
-
-	uint64_t number = landmarks.version ? stated_word(object, landmarks.version) : 0;
-	const struct python_version *version =
-		(number >> 24 & 0xff) == 3 ? python_version(number >> 16 & 0xff) : NULL;
-	struct python_layout layout = version ? version->layout : (struct python_layout){ 0 };
-
-	if (!version || !landmarks.runtime ||
-	    !take_stated_offsets(object, landmarks.runtime, version, &layout) || !fits_the_walk(&layout)) {
-		found->problem = "is a Python that ebprof cannot read, so only its native frames show";
-		found->fix = "CPython 3.11, 3.12 and 3.13 with the GIL are supported";
-		return true;
-	}
-	found->facts =
-		xmemdup(&(struct python_facts){ landmarks.runtime, layout }, sizeof(struct python_facts));
-	found->loop_elf_addr = landmarks.loop;
-	found->loop_size = landmarks.loop_size;
-	found->calling_operations = version->calling_operations;
-	return true;
+	return (const struct python_facts *)instance->description.facts;
 }
 
 static void attach(struct runtime_instance *instance)
@@ -100,14 +20,83 @@ static void attach(struct runtime_instance *instance)
 
 	facts.runtime_addr += instance->bias;
 	memcpy(instance->description.facts, &facts, sizeof(facts));
+	instance->state = NEW(struct python_thread_names);
 }
 
-/* A code object may be freed at any time, so the walk sends its text, and nothing is read later. */
-static bool describe(const struct runtime_instance *instance __attribute__((unused)),
-		     const struct runtime_entry *entry __attribute__((unused)), struct cursor sent,
-		     struct target_memory *memory __attribute__((unused)), struct runtime_code *code)
+static void detach(struct runtime_instance *instance)
 {
-	return python_parse_code(sent.at, cursor_left(&sent), code);
+	python_thread_names_free(instance->state);
+	free(instance->state);
+}
+
+/* Python claims generated code only once it has made trampolines, which may be anywhere. */
+static void prepare(struct runtime_instance *instance, struct target_memory *memory,
+		    const char *command_line __attribute__((unused)))
+{
+	struct python_facts facts = *facts_of(instance);
+
+	if (!facts.layout.runtime_trampolines)
+		return;
+
+	uint64_t arena = target_memory_word(memory, facts.runtime_addr + facts.layout.runtime_trampolines);
+	/* An arena's record begins with the address of its code. */
+	uint64_t code = arena ? target_memory_word(memory, arena) : 0;
+
+	/* A hardened build has one more instruction in front. */
+	for (uint64_t skipped = 0; code && skipped <= 4 && !instance->is_ready; skipped += 4) {
+		facts.trampoline_start = target_memory_word(memory, code + skipped);
+		instance->is_ready = facts.trampoline_start == PYTHON_FRAMELESS_TRAMPOLINE ||
+				     facts.trampoline_start == PYTHON_FRAMED_TRAMPOLINE ||
+				     facts.trampoline_start == PYTHON_ARM64_TRAMPOLINE;
+	}
+	if (!instance->is_ready)
+		return;
+	memcpy(instance->description.facts, &facts, sizeof(facts));
+	instance->generated_end = UINT64_MAX;
+}
+
+static bool keeps_frame_pointer(const struct runtime_instance *instance,
+				uint64_t runtime_addr __attribute__((unused)))
+{
+	return facts_of(instance)->trampoline_start != PYTHON_FRAMELESS_TRAMPOLINE;
+}
+
+static char *pthread_name(const struct runtime_instance *instance, uint64_t thread_pointer,
+			  struct target_memory *memory)
+{
+	return python_thread_name(instance->state, facts_of(instance), memory, thread_pointer);
+}
+
+static bool describe_label(char *name, struct runtime_code *code)
+{
+	*code = (struct runtime_code){ .name = name, .is_label = true };
+	return true;
+}
+
+/* A code object may be freed at any time, so the walk sends its text. Only a thread's name is read later. */
+static bool describe(const struct runtime_instance *instance, const struct runtime_entry *entry,
+		     struct cursor attachment, struct target_memory *memory, struct runtime_code *code)
+{
+	struct python_code sent;
+
+	if (entry->code_kind == PYTHON_TRAMPOLINE) {
+		*code = (struct runtime_code){ .name = xstrdup("[perf trampoline]"), .is_dispatch = true };
+		return true;
+	}
+	if (entry->code_kind == PYTHON_GIL_WAIT)
+		return describe_label(xstrdup(GIL_WAIT_LABEL), code);
+	if (!python_take_attachment(attachment, &sent))
+		return false;
+	if (entry->code_kind == PYTHON_FUNCTION)
+		return python_parse_code(&sent, facts_of(instance)->layout.minor, code);
+
+	bool is_thread = entry->code_kind == PYTHON_GIL_HOLDER;
+	AUTO_FREE char *name =
+		is_thread ? pthread_name(instance, sent.holder, memory) : runtime_text_decode(&sent.name);
+
+	return describe_label(is_thread ? xasprintf(GIL_HOLDER_LABEL "%s]", name ?: "an unnamed thread")
+					: xasprintf(GIL_HOLDER_FUNCTION_LABEL "%s]", name ?: "[python]"),
+			      code);
 }
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
@@ -150,6 +139,14 @@ static enum native_role role_of(const char *name)
 		"PyIter_Send*",
 		"run_eval_code_obj*",
 		"run_mod*",
+		"_PyEval_EvalCode*",
+		"function_code_fastcall*",
+		"_PyFunction_FastCall*",
+		"call_function*",
+		"PyFrame_New*",
+		"frame_dealloc*",
+		"_TAIL_CALL_*",
+		"py_trampoline_evaluator*",
 	};
 
 	if (matches_any(name, services, ARRAY_LEN(services)))
@@ -161,10 +158,15 @@ const struct runtime python_runtime = {
 	.language = "python",
 	.unknown_frame = "[python]",
 	.usual_names = { "python*", "libpython*", "*.py" },
-	.recognise = recognise,
+	.recognise = python_recognise,
 	.attach = attach,
+	.detach = detach,
 	.describe = describe,
 	.line_at = python_line_at,
+	.pthread_name = pthread_name,
 	.role_of = role_of,
 	.add_frames = python_add_frames,
+	.find_rule = python_find_rule,
+	.prepare = prepare,
+	.keeps_frame_pointer = keeps_frame_pointer,
 };

@@ -1,0 +1,212 @@
+# shellcheck shell=bash
+# What must hold for each version of Python. Load it after helpers and recording.
+
+SCRIPT=interpreted.py
+J='_\[j\]'
+# Frames of C code, which some builds name and some do not.
+NATIVE='([^;]*([^]]|[^j]\]);)+'
+
+# The command that runs the Python under test, and its minor version.
+PYTHON=(/usr/bin/python3)
+MINOR=
+
+setup_file() {
+	require_root
+	compile_workload --as python-states.so python-states -shared -fPIC -nostdlib -fno-builtin -fno-stack-protector
+}
+
+# A Python in a root of its own sees only the test's directory.
+setup() {
+	enter_test_directory
+	cp "$WORKLOADS/$SCRIPT" "$BIN/python-states.so" .
+}
+
+# use_python COMMAND...
+use_python() {
+	PYTHON=("$@")
+	MINOR=$("$@" -S -c 'import sys; print(sys.version_info.minor)')
+}
+
+use_system_python() {
+	require_command /usr/bin/python3
+	use_python /usr/bin/python3
+}
+
+# of CLASS: what stands before a method's name. Until 3.10, code does not know its class.
+of() {
+	((MINOR <= 10)) || echo "$1."
+}
+
+# start_case CASE: sets PID, and returns once the script has printed a line to the file `ready`.
+start_case() {
+	start_background "${PYTHON[@]}" -S "$SCRIPT" "$1" 0 >ready
+	wait_until has_printed_a_line
+}
+
+has_printed_a_line() {
+	(($(wc -l <ready) > 0))
+}
+
+# run_case CASE CPU_SECONDS [OPTION...]
+run_case() {
+	record -U "${@:3}" -- "${PYTHON[@]}" -S "$SCRIPT" "$1" "$2"
+}
+
+# assert_callers FUNCTION PATTERN: every stack through the function has exactly these frames before it.
+assert_callers() {
+	assert_count_at_least "$(folded_total out.folded ";$1$J")" 50 "the samples in $1"
+	assert_share out.folded "$2$1$J" 100 100 ";$1$J"
+}
+
+check_halves() {
+	run_case halves 1.5 -F 2741 -o out.json
+	assert_share out.folded ";<module>$J;halves$J;arithmetic$J" 47 53 ";halves$J"
+	assert_share out.folded ";<module>$J;halves$J;compress$J" 47 53 ";halves$J"
+	assert_share out.folded ";compress$J;${NATIVE}deflate(;|\$)" 90 100 ";compress$J"
+	refute_stack out.folded "arithmetic.*deflate|_PyEval_EvalFrameDefault"
+	assert_between "$(account '100 * (.samples - .complete - .incomplete.interpreter_frames) / .samples')" 0 1 "the cut native stacks"
+	assert_count "$(account '100 * .incomplete.interpreter_frames / .samples')" 0 20 "the stacks without Python frames"
+
+	"$EBPROF" report out.json --focus '^halves$' >focused.txt
+	assert_count "$(sed -nE 's/^Self time.* ([0-9.]+)% interpreted.*/\1/p' focused.txt | head -n 1)" 46 54 "the interpreted share"
+	"$EBPROF" report out.json --keep-dispatch -o kept.folded
+	assert_stack kept.folded ";_PyEval_EvalFrameDefault;<module>$J;($NATIVE)?halves$J;($NATIVE)?arithmetic$J"
+	"$EBPROF" report out.json --lines -o lines.folded
+	assert_share lines.folded "interpreted.py:$(grep -n 'the hot line' "$SCRIPT" | cut -d: -f1)\\)" 60 100 ";arithmetic "
+}
+
+check_calls() {
+	run_case threads 0.6
+	assert_callers compress ";$(of Thread)_bootstrap$J;$(of Thread)_bootstrap_inner$J;$(of Worker)run$J;"
+	assert_callers arithmetic ";<module>$J;threads$J;"
+	run_case generators 0.3
+	assert_callers arithmetic ";generators$J;($NATIVE)?outer_generator$J;inner_generator$J;"
+	run_case tasks 0.3
+	assert_callers arithmetic ";tasks$J;run$J;.*;$(of Handle)_run$J;${NATIVE}outer_task$J;inner_task$J;"
+	run_case callback 0.3
+	assert_callers compress ";callback$J;${NATIVE}sort_key$J;"
+	run_case forked 0.3
+	assert_callers compress ";<module>$J;forked$J;"
+	run_case names 0.3
+	assert_callers arithmetic ";names$J;($NATIVE)?$(of Größe)__init__$J;$(of Größe)测量$J;"
+	run_case recursion 0.3
+	sed -E 's/(descend_\[j\];){300}/300 deep;/' -i out.folded
+	assert_callers arithmetic ";recursion$J;300 deep;"
+}
+
+check_replaced_code() {
+	run_case replaced 0.6
+	assert_callers run_even ";replaced$J;made_even$J;"
+	assert_callers run_odds ";replaced$J;made_odds$J;"
+}
+
+is_asleep() {
+	[[ $(cut -d' ' -f3 "/proc/$1"/task/*/stat | xargs) == "S S" ]]
+}
+
+check_sleepers() {
+	start_case asleep
+	wait_until is_asleep "$PID"
+	record -p "$PID" --wall -d 0.3
+	assert_share out.folded ";$(of Thread)run$J;nap$J;.*nanosleep.*;\\[sleeping\\]\$" 45 55
+	assert_share out.folded ";<module>$J;asleep$J;$(of Event)wait$J;$(of Condition)wait$J;.*futex.*;\\[sleeping\\]\$" 45 55
+}
+
+# check_layout PYTHON|INCLUDE_FOLDER...
+check_layout() {
+	local table layout
+	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/python/versions.c")
+	layout=$("$ROOT/tools/python-layout" "$@")
+	[[ -n $layout && $table == *"${layout//[[:space:]]/}"* ]] || fail "the table has no such row:" "$layout"
+}
+
+check_thread_states() {
+	local again="<module>$J;($NATIVE)?<module>$J;"
+	run_case subinterpreter 0.3
+	assert_callers arithmetic ";<module>$J;subinterpreter$J;embed$J;${NATIVE}run_in_new_interpreter;$NATIVE$again"
+	run_case lent_state 0.3
+	assert_callers arithmetic "^[^;]*;(\\[incomplete\\];)?${NATIVE}borrow_state;$NATIVE$again"
+	assert_callers compress ";<module>$J;lent_state$J;"
+	assert_share out.folded '\[incomplete\]' 0 5 ";(arithmetic|compress)$J"
+}
+
+check_greenlets() {
+	record -U -- "${PYTHON[@]}" "$SCRIPT" greenlets 0.3
+	assert_callers arithmetic "^[^;]*;[^;]*greenlet[^;]*;in_greenlet$J;"
+	assert_callers compress ";<module>$J;greenlets$J;"
+}
+
+# This checks the threads' names too.
+record_convoy() {
+	start_case convoy
+	record -p "$PID" --wall -d 1 -o out.json
+	stop_background
+	"$EBPROF" report out.json --group-by thread -o threads.folded
+	"$EBPROF" report out.json -o summary.txt
+	assert_equal "$(cut -d';' -f1 threads.folded | LC_ALL=C sort -u | paste -sd,)" "MainThread,server,the hoarder №1 of the pool"
+}
+
+check_gil() {
+	record_convoy
+	assert_share out.folded ';\[waiting for the GIL\];\[held by the hoarder №1 of the pool\];\[holder in hoard\];' \
+		75 100 ";serve$J.*\\[sleeping\\]"
+	refute_stack out.folded "(usleep|;wait$J|\\.wait$J).*waiting for the GIL|;serve$J.*held by server"
+	assert_matches "$(tr -s ' \n' ' ' <summary.txt)" \
+		"for Python's GIL; thread the hoarder №1 of the pool held it for [0-9]+% of that, most of all in hoard "
+	assert_matches "$(<summary.txt)" 'serve > \[waiting for the GIL\]'
+}
+
+# ebprof's Python frames, as the script prints its own: "name:file:line;...", without the classes.
+python_frames() {
+	sed -E 's/ [0-9]+$//' | tr ';' '\n' | sed -nE 's/^([A-Za-z]+\.)?([^ ]+) \((.*\/)?([^/]*\.py):([0-9]+)\).*/\2:\4:\5/p' | paste -sd';'
+}
+
+check_backtrace() {
+	local stack
+	start_case deep
+	record_until_used "$PID" 400 -p "$PID" -U -F 499 --lines
+	stop_background
+	assert_count_at_least "$(folded_total out.folded ';burn ')" 50 "the samples at the known spot"
+	assert_share out.folded '\[incomplete\]' 0 50 ';burn '
+	while read -r stack; do
+		[[ $(python_frames <<<"$stack") == "$(<ready);spin:"* ]] || fail "not Python's own backtrace:" "${stack:0:2000}"
+	done < <(grep ';burn ' out.folded)
+	assert_equal "$(grep -o ';climb:' ready | wc -l)" 1000 "the depth"
+}
+
+check_attached() {
+	start_case split
+	record_until_used "$PID" 3000 -p "$PID" -F "$FINE_HZ"
+	stop_background
+	assert_share out.folded ";<module>$J;split$J;sixty$J;burn$J" 57 63
+	assert_share out.folded ";<module>$J;split$J;thirty$J;burn$J" 27 33
+	assert_share out.folded ";<module>$J;split$J;ten$J;burn$J" 7 13
+	assert_whole
+	show "$(for name in sixty thirty ten; do printf '%.1f / ' "$(folded_share out.folded ";$name$J")"; done)$(
+		account '"\(1000 * .complete / .samples | floor / 10)% of \(.samples) stacks whole"')"
+}
+
+check_trampolines() {
+	local PYTHON=("${PYTHON[@]}" -X perf)
+	check_attached
+	rm -f "/tmp/perf-$PID.map"
+	refute_stack out.folded 'py::|trampoline|\[jit\]|sixty.*sixty|burn.*burn'
+	check_sleepers
+	rm -f "/tmp/perf-$PID.map"
+}
+
+check_stacks() {
+	check_halves
+	check_calls
+	check_replaced_code
+	check_sleepers
+}
+
+# check_unknown VERSION
+check_unknown() {
+	run_case halves 0.4
+	assert_count_at_least "$(folded_total out.folded _PyEval_EvalFrameDefault)" 50 "the samples in the interpreter"
+	assert_share out.folded '^[^;]*;\[incomplete\];' 100 100 _PyEval_EvalFrameDefault
+	refute_stack out.folded "$J"
+	assert_matches "$(<record.log)" "Hint: [^ ]* is Python $1, which ebprof cannot read.*3.8 to 3.14"
+}

@@ -1,0 +1,178 @@
+#include "runtimes/python/functions.h"
+
+#include "object/elf_symbols.h"
+#include "symbols/plt.h"
+#include "unwind/cfi_entry.h"
+#include "unwind/infer/instruction.h"
+
+#define MAX_DECODED_BYTES (1U << 20) /* for one question */
+#define MIN_COLD_JUMPS 8
+
+typedef VEC(struct code_range) range_list;
+typedef VEC(uint64_t) address_list;
+
+/* Where a function's instructions lead, as ELF addresses. */
+struct exits {
+	address_list jumps; /* out of the function */
+	address_list calls;
+	address_list call_slots; /* of calls that go straight through the GOT, as with -fno-plt */
+};
+
+static void exits_free(struct exits *exits)
+{
+	VEC_FREE(&exits->jumps);
+	VEC_FREE(&exits->calls);
+	VEC_FREE(&exits->call_slots);
+}
+
+static range_list list_functions(struct object *object)
+{
+	struct cfi_section section = { 0 };
+	range_list functions = { 0 };
+	struct cie cie = { 0 };
+	struct fde fde;
+
+	if (!object_section(object, ".eh_frame", &section.data))
+		return functions;
+	for (uint64_t offset = 0, next; offset < section.data.size; offset = next) {
+		if (cfi_read_fde(&section, offset, &cie, &fde, &next))
+			VEC_PUSH(&functions, (struct code_range){ fde.start, fde.size });
+		if (next <= offset)
+			break;
+	}
+	return functions;
+}
+
+static bool holds(struct code_range range, uint64_t elf_addr)
+{
+	return elf_addr - range.elf_addr < range.size;
+}
+
+static void find_exits(struct object *object, struct code_range function, struct exits *exits)
+{
+	const struct machine *machine = machine_find(object_facts(object)->machine);
+
+	if (!machine || !function.size || function.size > MAX_DECODED_BYTES)
+		return;
+
+	AUTO_FREE uint8_t *bytes = xmalloc(function.size);
+	size_t size = object_read(object, function.elf_addr, bytes, function.size);
+	struct instruction instruction;
+
+	for (size_t at = 0; at < size && instruction_decode(machine, bytes + at, size - at, &instruction);
+	     at += instruction.size) {
+		uint64_t target = function.elf_addr + at + instruction.target;
+		struct cursor code = cursor_over(bytes + at, instruction.size);
+
+		if (instruction.has_target && instruction.flow == FLOW_CALL)
+			VEC_PUSH(&exits->calls, target);
+		else if (instruction.has_target && !holds(function, target))
+			VEC_PUSH(&exits->jumps, target);
+		else if (!machine->is_arm64 && cursor_u16(&code) == 0x15ff) /* call *slot(%rip) */
+			VEC_PUSH(&exits->call_slots,
+				 function.elf_addr + at + instruction.size + (int32_t)cursor_u32(&code));
+	}
+}
+
+static int by_address(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Most jumps out of the function lead there. The others are tail calls. */
+struct code_range functions_cold_part(struct object *object, struct code_range function)
+{
+	CLEANUP(exits_free) struct exits exits = { 0 };
+	struct code_range cold = { 0 };
+
+	find_exits(object, function, &exits);
+	if (exits.jumps.len < MIN_COLD_JUMPS)
+		return cold;
+	VEC_SORT(&exits.jumps, by_address);
+
+	range_list functions = list_functions(object);
+	size_t inside = 0;
+
+	VEC_EACH(other, &functions)
+		if (holds(*other, exits.jumps.items[exits.jumps.len / 2]))
+			cold = *other;
+	VEC_FREE(&functions);
+	VEC_EACH(target, &exits.jumps)
+		inside += holds(cold, *target) && *target != cold.elf_addr;
+	return inside > exits.jumps.len / 2 ? cold : (struct code_range){ 0 };
+}
+
+static bool has_name(struct object *object, uint64_t symbol_index, const char *name)
+{
+	struct object_section strings;
+	Elf64_Sym symbol;
+
+	if (!symbol_index || !elf_symbols_entry(object, ".dynsym", symbol_index, &symbol) ||
+	    !object_section(object, ".dynstr", &strings))
+		return false;
+
+	struct cursor text = cursor_over(strings.bytes, strings.size);
+
+	cursor_take(&text, symbol.st_name);
+	return !strcmp(cursor_string(&text), name);
+}
+
+/* The GOT entry of an imported function, or 0. */
+static uint64_t slot_of(struct object *object, const char *name)
+{
+	static const char *const tables[] = { ".rela.plt", ".rela.dyn" };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		struct object_section table;
+
+		if (!object_section(object, tables[i], &table) || table.size > MAX_DECODED_BYTES)
+			continue;
+		for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.size; at += sizeof(Elf64_Rela)) {
+			Elf64_Rela relocation;
+
+			memcpy(&relocation, table.bytes + at, sizeof(relocation));
+			if (has_name(object, ELF64_R_SYM(relocation.r_info), name))
+				return relocation.r_offset;
+		}
+	}
+	return 0;
+}
+
+static bool calls_through(struct object *object, struct plt *plt, struct code_range function, uint64_t slot)
+{
+	CLEANUP(exits_free) struct exits exits = { 0 };
+	struct plt_stub stub;
+
+	find_exits(object, function, &exits);
+	VEC_EACH(target, &exits.calls)
+		if (plt_find(plt, object, *target, &stub) && stub.slot_elf_addr == slot)
+			return true;
+	VEC_EACH(used, &exits.call_slots)
+		if (*used == slot)
+			return true;
+	return false;
+}
+
+struct code_range functions_only_caller(struct object *object, const char *imported_name)
+{
+	uint64_t slot = slot_of(object, imported_name);
+	range_list functions = slot ? list_functions(object) : (range_list){ 0 };
+	CLEANUP(plt_free) struct plt plt = { 0 };
+	struct code_range caller = { 0 };
+	uint64_t budget = MAX_DECODED_BYTES;
+	size_t callers = 0;
+
+	VEC_EACH(function, &functions) {
+		if (function->size > budget) {
+			callers = 0;
+			break;
+		}
+		budget -= function->size;
+		if (calls_through(object, &plt, *function, slot)) {
+			caller = *function;
+			callers++;
+		}
+	}
+	VEC_FREE(&functions);
+	return callers == 1 ? caller : (struct code_range){ 0 };
+}

@@ -1,0 +1,16 @@
+/* Finds functions in a stripped file, by what they do. Their extents come from .eh_frame. */
+#pragma once
+
+#include "object/object.h"
+
+/* Empty if nothing was found. */
+struct code_range {
+	uint64_t elf_addr;
+	uint64_t size;
+};
+
+/* The part of a large function that the compiler has moved away, because it rarely runs. */
+struct code_range functions_cold_part(struct object *object, struct code_range function);
+
+/* The function that calls this function of another file, if exactly one does. For small files. */
+struct code_range functions_only_caller(struct object *object, const char *imported_name);

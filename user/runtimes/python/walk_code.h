@@ -1,0 +1,129 @@
+/* Reads the code object of a frame, and sends what names it. */
+#pragma once
+
+#include "runtimes/python/walk_state.h"
+#include "runtimes/text_walk.h"
+
+RUNTIME_INLINE struct python_code *python_attachment(runtime_host *host)
+{
+	return (struct python_code *)host->attachment_bytes;
+}
+
+/* Reads a str into the attachment. Returns its hash, or 0. `options` are those of runtime_read_text(). */
+RUNTIME_INLINE __u64 python_read_text(runtime_host *host, __u64 options, __u64 string)
+{
+	const struct python_layout *layout = python_layout(host);
+	__u64 *header = python_state(host)->string_block;
+
+	if (!python_read_block(host, header, layout->string_ascii_data, string))
+		return 0;
+
+	__u64 state = python_field(header, layout->string_state) >> layout->string_width_bit % 32;
+	__u64 data =
+		string + (state & PYTHON_STRING_ASCII ? layout->string_ascii_data : layout->string_wide_data);
+	__u64 width = state & PYTHON_STRING_WIDTH;
+
+	/* An instance of a subclass of str is not compact, and keeps its characters elsewhere. */
+	return runtime_read_text(
+		host, options | TEXT_WIDTH(width), data,
+		state & PYTHON_STRING_COMPACT ? python_field(header, layout->string_length) * width : 0);
+}
+
+RUNTIME_INLINE bool python_hash_text(runtime_host *host, __u64 options, __u64 field_offset)
+{
+	struct python_walk *walk = python_state(host);
+	__u64 hash = python_read_text(host, options, python_field(walk->code_block, field_offset));
+
+	walk->code_id = runtime_mix(walk->code_id, hash);
+	return hash != 0;
+}
+
+/* The code object of the frame in frame_block. From 3.14 the lowest bits say how the reference is counted. */
+RUNTIME_INLINE __u64 python_frame_code(runtime_host *host)
+{
+	return python_field(python_state(host)->frame_block, python_layout(host)->frame_code) & ~3ULL;
+}
+
+/*
+ * Sets walk->code_id, and leaves the names in the attachment. A freed code object's address, and those of its
+ * strings, soon serve another, so the id is a hash of the very text that names it.
+ */
+RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address)
+{
+	const struct python_layout *layout = python_layout(host);
+	struct python_walk *walk = python_state(host);
+
+	if (!python_read_block(host, walk->code_block, python_facts(host)->code_size, address))
+		return false;
+
+	walk->code_id = runtime_mix(host->runtime.process_key, address);
+	if (!python_hash_text(host, 0, layout->code_name) ||
+	    !python_hash_text(host, 1 | TEXT_KEEP_END, layout->code_file))
+		return false;
+	walk->bytecode_size =
+		PYTHON_HAS_FRAME_OBJECTS(layout)
+			? runtime_word(host, python_field(walk->code_block, layout->code_bytecode) +
+						     layout->object_size)
+			: python_field(walk->code_block, layout->object_size) * 2;
+	walk->code_id =
+		runtime_mix(walk->code_id, (__u32)python_field(walk->code_block, layout->code_first_line) |
+						   walk->bytecode_size << 32);
+	walk->code_id = runtime_mix(walk->code_id, python_field(walk->code_block, layout->code_lines));
+	return true;
+}
+
+/* The address of the first instruction that the frame in frame_block may run. Its code is in code_block. */
+RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
+{
+	const struct python_layout *layout = python_layout(host);
+	struct python_walk *walk = python_state(host);
+
+	if (PYTHON_HAS_FRAME_OBJECTS(layout))
+		return python_field(walk->code_block, layout->code_bytecode) + layout->bytes_data;
+
+	__u64 copy = layout->frame_copy ? (__u32)python_field(walk->frame_block, layout->frame_copy) : 0;
+
+	if (!copy)
+		return python_frame_code(host) + layout->code_bytecode;
+	return runtime_word(host, python_field(walk->code_block, layout->code_copies) +
+					  layout->copies_entries + copy * 8);
+}
+
+/*
+ * How many bytes of its code that frame has reached: 0 before it starts, 2 in the first instruction. A frame
+ * that is being pushed or popped has nonsense here, which python_is_position() refuses.
+ */
+RUNTIME_INLINE __u64 python_position(runtime_host *host, __u64 bytecode)
+{
+	const struct python_layout *layout = python_layout(host);
+	__u64 instruction = python_field(python_state(host)->frame_block, layout->frame_instruction);
+
+	if (!PYTHON_HAS_FRAME_OBJECTS(layout))
+		return instruction + 2 - bytecode;
+	if ((__s32)instruction < 0)
+		return 0;
+	return ((__u64)(__u32)instruction << (layout->minor == 10)) + 2;
+}
+
+RUNTIME_INLINE bool python_is_position(runtime_host *host, __u64 position)
+{
+	return position <= python_state(host)->bytecode_size + 2;
+}
+
+/* Call right after python_read_code(). */
+RUNTIME_INLINE void python_send_code(runtime_host *host)
+{
+	const struct python_layout *layout = python_layout(host);
+	struct python_walk *walk = python_state(host);
+	struct python_code *code = python_attachment(host);
+	__u64 lines = python_field(walk->code_block, layout->code_lines);
+	__u64 size = runtime_word(host, lines + layout->object_size);
+
+	OPAQUE(size);
+	if (size > PYTHON_LINES_SIZE)
+		size = PYTHON_LINES_SIZE;
+	code->holder = 0;
+	code->lines_size = host_read(host, code->lines, size, lines + layout->bytes_data) ? size : 0;
+	code->first_line = python_field(walk->code_block, layout->code_first_line);
+	runtime_send_code(host, walk->code_id, __builtin_offsetof(struct python_code, lines) + size);
+}

@@ -1,0 +1,66 @@
+/* What the parts of the walk over CPython's frames share. */
+#pragma once
+
+#include "runtimes/python/layout.h"
+#include "runtimes/walk.h"
+
+RUNTIME_TYPES_FIT(struct python_facts, struct python_walk);
+_Static_assert(sizeof(struct python_code) <= MAX_ATTACHMENT_BYTES, "a code's description is one attachment");
+
+RUNTIME_INLINE const struct python_facts *python_facts(const runtime_host *host)
+{
+	return RUNTIME_FACTS(host, struct python_facts);
+}
+
+RUNTIME_INLINE const struct python_layout *python_layout(const runtime_host *host)
+{
+	return &python_facts(host)->layout;
+}
+
+RUNTIME_INLINE struct python_walk *python_state(runtime_host *host)
+{
+	return RUNTIME_STATE(host, struct python_walk);
+}
+
+RUNTIME_INLINE __u64 python_field(const __u64 *block, __u64 offset)
+{
+	return runtime_field(block, PYTHON_BLOCK_WORDS, offset);
+}
+
+RUNTIME_INLINE bool python_read_block(runtime_host *host, __u64 *block, __u64 size, __u64 address)
+{
+	return runtime_read_block(host, block, PYTHON_BLOCK_WORDS, size, address);
+}
+
+RUNTIME_INLINE __u64 python_first_interpreter(runtime_host *host)
+{
+	return runtime_word(host,
+			    python_facts(host)->runtime_addr + python_layout(host)->runtime_interpreters);
+}
+
+/* Sets search.candidate to the frames of a thread state, and returns whether it has any. */
+WALK_FUNCTION(python_read_thread, host, thread)
+{
+	const struct python_layout *layout = python_layout(host);
+	struct python_chain *chain = &python_state(host)->search.candidate;
+
+	chain->stack_addr = layout->thread_c_frame ? runtime_word(host, thread + layout->thread_c_frame) : 0;
+	chain->frame = runtime_word(host, layout->thread_frame ? thread + layout->thread_frame
+							       : chain->stack_addr + layout->c_frame_current);
+	return chain->frame != 0;
+}
+
+/* Into frame_block. */
+RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
+{
+	return python_read_block(host, python_state(host)->frame_block, python_facts(host)->frame_size,
+				 frame);
+}
+
+RUNTIME_INLINE bool python_is_entry_frame(runtime_host *host)
+{
+	const struct python_layout *layout = python_layout(host);
+
+	return layout->entry_owner && (__u8)python_field(python_state(host)->frame_block,
+							 layout->frame_owner) >= layout->entry_owner;
+}
