@@ -139,7 +139,7 @@ setup_file() {
 
 @test "without privilege, the error names the fix" {
 	enter_public_directory
-	run -1 as_nobody ./ebprof -o out.folded -- touch ran
+	run -1 as_nobody ./ebprof --backend bpf -o out.folded -- touch ran
 	assert_matches "$output" '^ebprof: .*sudo'
 	[ ! -e ran ]
 	[ ! -e out.folded ]

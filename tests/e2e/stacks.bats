@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
+# perf backend in test-all: root nobody old-syscalls
 # kernels: arm64
 # vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction|a.throw
 
@@ -77,6 +78,10 @@ setup_file() {
 
 @test "a sample in the kernel has its user stack" {
 	record -F 999 --group-by none -- "$BIN/stacks" into_kernel
+	if [[ ${EBPROF_TEST_PERF:-} == nobody ]] && (($(</proc/sys/kernel/perf_event_paranoid) > 1)); then
+		assert_stack out.folded '^\[kernel, not sampled\]$'
+		return
+	fi
 	assert_exact 'getppid;[^;]*_\[k\]' "$ENTRY;into_kernel;getppid"
 }
 
@@ -88,7 +93,7 @@ setup_file() {
 
 @test "so it does from a sigaltstack" {
 	sample stacks other_stack
-	assert_exact burn "$ENTRY;other_stack;interrupted;[^;]+;handler;burn"
+	assert_exact_or_cut burn "$ENTRY;other_stack;interrupted;[^;]+;handler;burn" 'interrupted;[^;]+;handler;burn'
 	assert_callers main other_stack interrupted
 }
 
@@ -142,13 +147,15 @@ setup_file() {
 
 @test "a frame of 600 KB with untouched pages is crossed" {
 	sample stacks huge_frame 600
-	assert_chain huge_frame burn
+	assert_exact_or_cut burn "$ENTRY;huge_frame;burn" 'huge_frame;burn'
+	assert_callers main huge_frame burn
 }
 
 @test "a filled frame of 600 KB is crossed with no table" {
 	# So slowly that the ring has room for every copy.
 	record -U -F 29 --group-by none -- "$BIN/stacks" filled_frame 400
-	assert_share out.folded "^$ENTRY;filled_frame" 100 100 'filled_frame'
+	on_perf_backend && callers='\[incomplete\]' || callers=$ENTRY
+	assert_share out.folded "^$callers;filled_frame" 100 100 'filled_frame'
 }
 
 @test "a huge file gets its table at once when a copy falls short" {
@@ -156,7 +163,8 @@ setup_file() {
 	truncate -s 16G "$BIN/padded"
 	sample padded filled_twice 600
 	rm "$BIN/padded"
-	assert_share out.folded "^$ENTRY;filled_twice;filled_frame;burn" 50 100 ';burn(;|$)'
+	on_perf_backend && callers='\[incomplete\]' || callers="$ENTRY;filled_twice"
+	assert_share out.folded "^$callers;filled_frame;burn" 50 100 ';burn(;|$)'
 	assert_callers main filled_twice filled_frame burn
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Stacks of programs from other compilers, linkers, C libraries and runtimes.
+# perf backend in test-all: root nobody old-syscalls
 
 load ../lib/helpers
 load ../lib/recording
@@ -101,10 +102,12 @@ assert_go_leaf() {
 	CGO_ENABLED=1 build_go -buildmode pie -ldflags '-s -w -linkmode external -extldflags -rdynamic'
 	assert_go_leaf
 	sample go_program cgo
-	assert_exact spin_in_c "$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;spin_in_c"
+	assert_exact_or_cut spin_in_c "$GO_MAIN;main.callC;[^;]*spin_in_c;runtime.cgocall;runtime.asmcgocall;spin_in_c" \
+		'runtime.asmcgocall;spin_in_c'
 	sample go_program callback
 	local in_c='runtime.cgocall;runtime.asmcgocall(;[^;]+)+;runtime.cgocallback;runtime.cgocallbackg'
-	assert_exact main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf"
+	assert_exact_or_cut main.leaf "$GO_MAIN;main.callThroughC;[^;]*call_back;$in_c(;[^;]+)+;main.callLeaf;main.leaf" \
+		'([^;]+;)*runtime.cgocallback;runtime.cgocallbackg(;[^;]+)+;main.callLeaf;main.leaf'
 }
 
 # The Go on the PATH, and in test-all also Debian's, if that is another.
@@ -119,7 +122,8 @@ go_folders() {
 	for folder in $(go_folders); do
 		PATH=$folder:$PATH CGO_ENABLED=1 build_go
 		sample go_program moved
-		assert_exact main.leaf 'runtime.goexit;main.callFromNewGoroutine.func1;main.callThroughC;[^;]*call_back;runtime.cgocall;runtime.asmcgocall(;[^;]+)+;main.outgrowStack;main.callLeaf;main.leaf'
+		assert_exact_or_cut main.leaf 'runtime.goexit;main.callFromNewGoroutine.func1;main.callThroughC;[^;]*call_back;runtime.cgocall;runtime.asmcgocall(;[^;]+)+;main.outgrowStack;main.callLeaf;main.leaf' \
+			'([^;]+;)*runtime.cgocallback(;[^;]+)+;main.outgrowStack;main.callLeaf;main.leaf'
 	done
 }
 

@@ -13,9 +13,10 @@ setup_file() {
 	compile_workload kernel_release -shared -fPIC
 }
 
-# record_as RELEASE
+# record_as RELEASE [ARG...]
 record_as() {
-	KERNEL_RELEASE=$1 LD_PRELOAD=$BIN/kernel_release record -U -F 199 -- "$BIN/split" 300
+	RELEASE=$1
+	KERNEL_RELEASE=$1 LD_PRELOAD=$BIN/kernel_release record "${@:2}" -U -F 199 -- "$BIN/split" 300
 }
 
 assert_walked() {
@@ -24,6 +25,9 @@ assert_walked() {
 }
 
 assert_guarded() {
+	assert_matches "$(<record.log)" 'backend perf .BPF can freeze'
+	assert_stack out.folded "^split;$ENTRY;work;sixty;burn"
+	record_as "$RELEASE" --backend bpf
 	assert_matches "$(<record.log)" 'can freeze'
 	assert_at_least "$(account .incomplete.frame_pointers_only)" 1
 }
@@ -43,8 +47,8 @@ assert_guarded() {
 	} >kallsyms
 	mount --bind kallsyms /proc/kallsyms
 	record_as 5.14.0
-	umount /proc/kallsyms
 	assert_guarded
+	umount /proc/kallsyms
 }
 
 @test "with addresses hidden, a kernel that may have the fault is not trusted" {

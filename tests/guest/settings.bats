@@ -34,10 +34,13 @@ setup_file() {
 	assert_equal "$(</proc/sys/kernel/kptr_restrict)" 2
 }
 
-@test "lockdown at confidentiality is a short error that names it" {
+@test "lockdown at confidentiality is a short error that names it, or a reason to use perf events" {
 	echo confidentiality >/sys/kernel/security/lockdown
-	run -1 "$EBPROF" -o out.folded -- touch ran
+	run -1 "$EBPROF" --backend bpf -o out.folded -- touch ran
 	assert_matches "$output" '^ebprof: .*lock(down|ed down)'
 	assert_between ${#lines[@]} 1 3 "the number of lines"
 	[ ! -e ran ]
+	record -F 99 -- "$BIN/mixed" 1000 0
+	assert_whole
+	assert_matches "$(<record.log)" 'backend perf .kernel lockdown'
 }

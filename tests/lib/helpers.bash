@@ -6,6 +6,12 @@ bats_require_minimum_version 1.5.0
 
 ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 EBPROF=${EBPROF:-$ROOT/build/ebprof}
+# With EBPROF_TEST_PERF, every recording uses --backend perf. Its value is root, nobody, or old-syscalls: as root, with
+# only the system calls of Linux 4.18 and no bpf().
+if [[ -n ${EBPROF_TEST_PERF:-} ]]; then
+	export EBPROF_BINARY=${EBPROF_BINARY:-$EBPROF}
+	EBPROF=$ROOT/tests/lib/perf_backend.sh
+fi
 WORKLOADS=$ROOT/tests/workloads
 NODE_BIN=$ROOT/tests/node_modules/.bin
 # Where compile_workload puts its programs. They last as long as the suite.
@@ -99,6 +105,10 @@ mozilla_load() {
 	export PROFILER_CLI_SESSION_DIR=$PWD/$1.d
 	start_background "$NODE_BIN/profiler-cli" --daemon "$PWD/$1" --session s
 	wait_until grep -qs "Profile loaded successfully" "$PROFILER_CLI_SESSION_DIR/s.log"
+}
+
+on_perf_backend() {
+	[[ -n ${EBPROF_TEST_PERF:-} ]]
 }
 
 require_root() {

@@ -41,6 +41,16 @@ assert_chain() {
 	assert_callers main "$@"
 }
 
+# assert_exact_or_cut FUNCTION STACK CUT: as assert_exact. Perf events copy only 64 KB of one stack, so with them the stack
+# must be marked, and hold the frames CUT.
+assert_exact_or_cut() {
+	if on_perf_backend; then
+		assert_exact "$1" "\\[incomplete\\];$3"
+	else
+		assert_exact "$1" "$2"
+	fi
+}
+
 # assert_short_calls PROGRAM: its functions that are little but prologue and epilogue have exact stacks.
 assert_short_calls() {
 	sample "$1" short_calls 400
