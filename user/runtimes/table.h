@@ -7,12 +7,12 @@
 #define FINDS_RULES 1      /* NAME_find_rule, for frames in code that the runtime generates */
 #define ADDS_HEAP_FRAMES 2 /* NAME_add_frames, for frames in a list of the runtime's own */
 
-#define RUNTIMES(X)                             \
-	X(python, ADDS_HEAP_FRAMES)             \
-	X(hotspot, FINDS_RULES)                 \
-	X(dotnet, FINDS_RULES)                  \
-	X(v8, FINDS_RULES)                      \
-	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES) \
+#define RUNTIMES(X)                               \
+	X(python, FINDS_RULES | ADDS_HEAP_FRAMES) \
+	X(hotspot, FINDS_RULES)                   \
+	X(dotnet, FINDS_RULES)                    \
+	X(v8, FINDS_RULES)                        \
+	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,
