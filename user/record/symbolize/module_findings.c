@@ -23,13 +23,14 @@ static struct symbol_note note_of(struct module *module, const struct kernel_sym
 	return (struct symbol_note){ 0 };
 }
 
-static void note_stops(struct findings *findings, const struct window_module *used)
+static void note_stops(struct stats *stats, const struct window_module *used)
 {
+	struct findings *findings = &stats->findings;
 	const struct module *module = used->module;
 	struct symbol_note file = module_problem(module);
 
 	for (enum walk_stop stop = STOP_NO_TABLE; stop < STOP_COUNT; stop++) {
-		struct stop_cause cause = *stop_cause(stop);
+		struct stop_cause cause = *stats_stop_cause(stats, stop);
 
 		if (module->kind == MODULE_JIT && !module->is_stepped &&
 		    (stop == STOP_BAD_FRAME || stop == STOP_NO_MAPPING || stop == STOP_UNREADABLE)) {
@@ -74,7 +75,7 @@ void module_findings_note(struct window *window, const struct module_share *shar
 			  const struct kernel_symbols *kernel)
 {
 	for (size_t i = 0; i < window->modules.len; i++) {
-		note_stops(&window->stats.findings, &window->modules.items[i]);
+		note_stops(&window->stats, &window->modules.items[i]);
 		note_names(&window->stats.findings, window->modules.items[i].module, &shares[i], kernel);
 	}
 }

@@ -137,6 +137,27 @@ static struct unwind_rule rule_at(struct frames *frames, const struct place *pla
 	return recent->rule;
 }
 
+/* Goes on beyond the end of a copy, as far as frame pointers are sure to have led the kernel right. */
+static enum walk_stop follow_frame_chain(struct frames *frames, struct process *process,
+					 const struct sample *sample, const struct unwind_state *state,
+					 struct unwind_rule rule)
+{
+	struct cursor chain = perf_copy_frame_chain(sample, state, &rule);
+	struct place caller;
+
+	while (cursor_left(&chain) && perf_copy_has_frame_record(&rule) &&
+	       frames->places.len < MAX_USER_FRAMES &&
+	       frames_locate(frames, process, sample->record, cursor_u64(&chain) - 1, &caller)) {
+		rule = rule_at(frames, &caller);
+		/* A runtime names its frames by what they hold, and a signal's trampoline makes no call. */
+		if (rule.runtime || rule.kind == UNWIND_SIGNAL || owner_of(frames, process, &caller))
+			break;
+		VEC_PUSH(&frames->places, caller);
+		VEC_PUSH(&frames->stack_pointers, 0);
+	}
+	return rule.kind == UNWIND_ROOT ? STOP_ROOT : STOP_COPY_ENDED;
+}
+
 /* Goes on from the last place, which is the frame at `state`. */
 static enum walk_stop finish(struct frames *frames, struct process *process, const struct sample *sample,
 			     struct unwind_state state)
@@ -163,10 +184,16 @@ static enum walk_stop finish(struct frames *frames, struct process *process, con
 								       frames->places.len - 1, &rule)
 					    : STOP_NOT_YET;
 
+		if (!stop && state.interrupted && (record->flags & RECORD_PERF_COPY) &&
+		    !perf_copy_prepare_step(&frames->perf_copy, place, &frames->target, &state, &rule))
+			stop = STOP_RUNTIME_FRAME;
 		if (!stop)
 			stop = finish_step(&state, rule, &frames->stack);
+		if (stop == STOP_UNREADABLE && !frames->stack.live)
+			return owner ? STOP_COPY_ENDED
+				     : follow_frame_chain(frames, process, sample, &state, rule);
 		if (stop)
-			return stop == STOP_UNREADABLE && !frames->stack.live ? STOP_COPY_ENDED : stop;
+			return stop;
 		if (uprobes && uprobes->size == sizeof(struct uprobes))
 			uprobes_undo((const struct uprobes *)(uprobes + 1), &state);
 		if (frames->places.len >= MAX_USER_FRAMES)
@@ -354,5 +381,6 @@ void frames_free(struct frames *frames)
 	stack_memory_free(&frames->stack);
 	target_memory_free(&frames->target);
 	runtime_walker_free(&frames->walker);
+	perf_copy_free(&frames->perf_copy);
 	free(frames->recent_rules);
 }

@@ -4,6 +4,7 @@
 
 #include "capture/batch.h"
 #include "record/tracker/mapping_lists.h"
+#include "record/tracker/perf_copy.h"
 #include "record/tracker/runtime_walker.h"
 
 enum {
@@ -34,6 +35,7 @@ struct frames {
 	uint64_t tables_requested;
 	struct stack_memory stack;
 	struct runtime_walker walker;
+	struct perf_copy perf_copy;
 	struct recent_rule *recent_rules;
 };
 
