@@ -206,6 +206,8 @@ bool module_cache_demand_table(struct module_cache *modules, struct module *modu
 {
 	enum table_state state = module->table.state;
 
+	if (plan_copies_stacks(modules->plan))
+		return false;
 	if (state == TABLE_REFUSED ? now_ns - module->use.requested_ns < RETRY_TABLE_AFTER_NS
 				   : state != TABLE_ABSENT)
 		return false;
