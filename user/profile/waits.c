@@ -4,6 +4,7 @@
  */
 #include "profile/waits.h"
 
+#include "base/gil_labels.h"
 #include "base/text.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes)

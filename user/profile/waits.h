@@ -5,12 +5,6 @@
 
 #include "profile/profile.h"
 
-/* The frames of a wait for Python's GIL, from the outermost. The last two go on with a name and "]", and are
- * left out if the holder is not known. Saved profiles have them, so they cannot change. */
-#define GIL_WAIT_LABEL "[waiting for the GIL]"
-#define GIL_HOLDER_LABEL "[held by "
-#define GIL_HOLDER_FUNCTION_LABEL "[holder in "
-
 /* Each member is the stack that ends in that frame, or 0 if there is none. */
 struct wait_parts {
 	stack_id state; /* the state frame, such as [sleeping] */

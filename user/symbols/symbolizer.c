@@ -2,10 +2,10 @@
 
 #include "memory/budget.h"
 #include "object/go_table.h"
+#include "object/plt.h"
 #include "symbols/debuginfod.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/folding.h"
-#include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
 #define MAX_GO_FRAMES 64

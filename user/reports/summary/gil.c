@@ -1,4 +1,5 @@
 /* How long threads waited for Python's GIL, and who had it meanwhile. */
+#include "base/gil_labels.h"
 #include "base/text.h"
 #include "profile/waits.h"
 #include "reports/summary/parts.h"

@@ -1,28 +1,25 @@
 #include "runtimes/python/functions.h"
 
 #include "object/elf_symbols.h"
-#include "symbols/plt.h"
+#include "object/plt.h"
 #include "unwind/cfi_entry.h"
 #include "unwind/infer/instruction.h"
 
 #define MAX_DECODED_BYTES (1U << 20) /* for one question */
-#define MIN_COLD_JUMPS 8
 
 typedef VEC(struct code_range) range_list;
 typedef VEC(uint64_t) address_list;
 
-/* Where a function's instructions lead, as ELF addresses. */
-struct exits {
-	address_list jumps; /* out of the function */
-	address_list calls;
-	address_list call_slots; /* of calls that go straight through the GOT, as with -fno-plt */
+/* What a function calls, as ELF addresses. */
+struct callees {
+	address_list direct;
+	address_list slots; /* of calls that go straight through the GOT, as with -fno-plt */
 };
 
-static void exits_free(struct exits *exits)
+static void callees_free(struct callees *callees)
 {
-	VEC_FREE(&exits->jumps);
-	VEC_FREE(&exits->calls);
-	VEC_FREE(&exits->call_slots);
+	VEC_FREE(&callees->direct);
+	VEC_FREE(&callees->slots);
 }
 
 static range_list list_functions(struct object *object)
@@ -43,12 +40,7 @@ static range_list list_functions(struct object *object)
 	return functions;
 }
 
-static bool holds(struct code_range range, uint64_t elf_addr)
-{
-	return elf_addr - range.elf_addr < range.size;
-}
-
-static void find_exits(struct object *object, struct code_range function, struct exits *exits)
+static void find_callees(struct object *object, struct code_range function, struct callees *callees)
 {
 	const struct machine *machine = machine_find(object_facts(object)->machine);
 
@@ -65,41 +57,11 @@ static void find_exits(struct object *object, struct code_range function, struct
 		struct cursor code = cursor_over(bytes + at, instruction.size);
 
 		if (instruction.has_target && instruction.flow == FLOW_CALL)
-			VEC_PUSH(&exits->calls, target);
-		else if (instruction.has_target && !holds(function, target))
-			VEC_PUSH(&exits->jumps, target);
+			VEC_PUSH(&callees->direct, target);
 		else if (!machine->is_arm64 && cursor_u16(&code) == 0x15ff) /* call *slot(%rip) */
-			VEC_PUSH(&exits->call_slots,
+			VEC_PUSH(&callees->slots,
 				 function.elf_addr + at + instruction.size + (int32_t)cursor_u32(&code));
 	}
-}
-
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-/* Most jumps out of the function lead there. The others are tail calls. */
-struct code_range functions_cold_part(struct object *object, struct code_range function)
-{
-	CLEANUP(exits_free) struct exits exits = { 0 };
-	struct code_range cold = { 0 };
-
-	find_exits(object, function, &exits);
-	if (exits.jumps.len < MIN_COLD_JUMPS)
-		return cold;
-	VEC_SORT(&exits.jumps, by_address);
-
-	range_list functions = list_functions(object);
-	size_t inside = 0;
-
-	VEC_EACH(other, &functions)
-		if (holds(*other, exits.jumps.items[exits.jumps.len / 2]))
-			cold = *other;
-	VEC_FREE(&functions);
-	VEC_EACH(target, &exits.jumps)
-		inside += holds(cold, *target) && *target != cold.elf_addr;
-	return inside > exits.jumps.len / 2 ? cold : (struct code_range){ 0 };
 }
 
 static bool has_name(struct object *object, uint64_t symbol_index, const char *name)
@@ -140,14 +102,14 @@ static uint64_t slot_of(struct object *object, const char *name)
 
 static bool calls_through(struct object *object, struct plt *plt, struct code_range function, uint64_t slot)
 {
-	CLEANUP(exits_free) struct exits exits = { 0 };
+	CLEANUP(callees_free) struct callees callees = { 0 };
 	struct plt_stub stub;
 
-	find_exits(object, function, &exits);
-	VEC_EACH(target, &exits.calls)
+	find_callees(object, function, &callees);
+	VEC_EACH(target, &callees.direct)
 		if (plt_find(plt, object, *target, &stub) && stub.slot_elf_addr == slot)
 			return true;
-	VEC_EACH(used, &exits.call_slots)
+	VEC_EACH(used, &callees.slots)
 		if (*used == slot)
 			return true;
 	return false;

@@ -9,8 +9,5 @@ struct code_range {
 	uint64_t size;
 };
 
-/* The part of a large function that the compiler has moved away, because it rarely runs. */
-struct code_range functions_cold_part(struct object *object, struct code_range function);
-
 /* The function that calls this function of another file, if exactly one does. For small files. */
 struct code_range functions_only_caller(struct object *object, const char *imported_name);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "object/exports.h"
-#include "runtimes/python/functions.h"
+#include "runtimes/cold_part.h"
 #include "runtimes/python/greenlet.h"
 #include "runtimes/python/versions.h"
 
@@ -169,11 +169,10 @@ bool python_recognise(struct object *object, const char *file_name, struct runti
 	/* These versions' frames are matched with the calls of the loop by counting, so none may be
 	 * overlooked. */
 	if (PYTHON_HAS_FRAME_OBJECTS(&facts.layout)) {
-		struct code_range cold = functions_cold_part(
-			object, (struct code_range){ landmarks.loop, landmarks.loop_size });
+		struct unwinder *unwinder = unwinder_new(object);
 
-		found->cold_elf_addr = cold.elf_addr;
-		found->cold_size = cold.size;
+		cold_part_find(object, unwinder, found);
+		unwinder_free(unwinder);
 	}
 	found->facts = xmemdup(&facts, sizeof(facts));
 	found->calling_operations = row->calling_operations;

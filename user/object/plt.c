@@ -1,4 +1,4 @@
-#include "symbols/plt.h"
+#include "object/plt.h"
 
 #include "base/cursor.h"
 #include "base/search.h"
