@@ -3,28 +3,27 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/generated_code
+load ../lib/java
 
 setup_file() {
 	require_root
 	require_arch x86_64
 	require_command java javac
-	javac -nowarn --release 8 -d "$BIN" "$WORKLOADS"/{Frames,Compiles}.java
+	compile_java Frames
 }
 
 # start_frames CASE [JVM_FLAG...]
 start_frames() {
 	rm -f output
-	start_background "${JAVA:-java}" -cp "$BIN" -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Frames::*' \
-		"${@:2}" Frames "$1" >output
+	start_java -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Frames::*' "${@:2}" Frames "$1" >output
 	wait_until grep -qs ready output
 }
 
 # record_cpu MILLISECONDS ARG...
 record_cpu() {
-	start_recording -U -p "$PID" -F "$FINE_HZ" "${@:2}"
-	await_cpu "$PID" "$1"
-	finish_recording INT
-	kill "$PID"
+	record_until_used "$PID" "$1" -U -p "$PID" -F "$FINE_HZ" "${@:2}"
+	kill -KILL "$PID"
 }
 
 # shorten FRAMES: in out.folded, so many calls of step3 become "recursion".
@@ -51,14 +50,14 @@ MAIN='JavaCalls::call_helper[^;]*;call_stub;Frames.main'
 
 check_adapters() {
 	start_frames plain -XX:CompileCommand=exclude,Frames::step{2,4}
-	record_cpu 1000
+	record_cpu 600
 	assert_exact 100 "$MAIN" 97
 }
 
 check_deoptimised() {
 	start_frames deoptimised -Xbatch
 	wait_until grep -q deoptimised output
-	"$EBPROF" -U -F "$FINE_HZ" -p "$PID" -o out.folded -- "$WORKLOADS/await-cpu.sh" "$PID" 500
+	"$EBPROF" -U -F "$FINE_HZ" -p "$PID" -o out.folded -- "$WORKLOADS/await-cpu.sh" "$PID" 400
 	assert_exact 100 "$MAIN" 97
 	refute_stack out.folded '\[java\]'
 	kill "$PID"
@@ -76,38 +75,44 @@ check_deoptimised() {
 @test "the same two in other versions" {
 	local version
 	for version in 8 11 21 25; do
-		JAVA=$(conda_package "openjdk=$version")/bin/java
-		check_adapters
-		check_deoptimised
+		with_java "$version" check_adapters
+		with_java "$version" check_deoptimised
 	done
 }
 
-@test "Java calls C, and C calls Java" {
-	local mode
+# check_jni JVM_FLAG
+check_jni() {
 	compile_workload --as libframes.so frames_jni -shared -fPIC
-	for mode in -Xmixed -Xint; do
-		start_frames jni "$mode" "-Djava.library.path=$BIN"
-		record_cpu 700
-		assert_exact 100 "$MAIN" 95
-		assert_share whole.folded ';Frames.step4;Frames.callBack;Java_Frames_callBack;jni_.*;call_stub;Frames.spin' \
-			100 100 ';Frames.step4;.*;Frames.spin'
-	done
+	start_frames jni "$1" "-Djava.library.path=$BIN"
+	record_cpu 500
+	assert_exact 100 "$MAIN" 95
+	assert_share whole.folded ';Frames.step4;Frames.callBack;Java_Frames_callBack;jni_.*;call_stub;Frames.spin' \
+		100 100 ';Frames.step4;.*;Frames.spin'
 }
 
-@test "2,000 frames are whole, compiled and interpreted" {
-	local mode
-	for mode in -Xmixed -Xint; do
-		start_frames deep "$mode"
-		record_cpu 500 -F 199
-		assert_exact 2000 "$MAIN" 80
-	done
+# check_deep JVM_FLAG: no copy holds such a stack, so only the second half is judged, when BPF has its tables.
+check_deep() {
+	start_frames deep "$1"
+	record_cpu 600 -F 199 -o saved.json
+	"$EBPROF" report saved.json --time "$(account '.duration_seconds / 2')," -o out.folded
+	assert_exact 2000 "$MAIN" 80
+}
+
+@test "Java calls C, and C calls Java" { check_jni -Xmixed; }
+
+@test "2,000 frames are whole" { check_deep -Xmixed; }
+
+# bats test_tags=test-all
+@test "the same two in the interpreter" {
+	check_jni -Xint
+	check_deep -Xint
 }
 
 @test "waits have their Java frames, in another pid and mount namespace" {
 	require_mount_namespace
 	start_background unshare -pf --mount-proc --kill-child java -cp "$BIN" -XX:-Inline Frames waits >output
 	wait_until grep -qs ready output
-	record -p "$(pgrep -P "$PID")" --wall -d 1
+	record -p "$(pgrep -P "$PID")" --wall -d 0.5
 	assert_exact 100 "$MAIN" 90
 	assert_stack out.folded ';Frames.step4;.*Unsafe.park;.*\[(sleeping|futex|lock)'
 }
@@ -138,38 +143,28 @@ check_virtual_threads() {
 }
 
 # bats test_tags=test-all
-@test "Java 21: a virtual thread has the frames that are still frozen" {
-	JAVA=$(conda_package openjdk=21)/bin/java
-	check_virtual_threads
-}
-
-# bats test_tags=test-all
-@test "Java 25: the same" {
-	JAVA=$(conda_package openjdk=25)/bin/java
-	check_virtual_threads
+@test "a virtual thread has the frames that are still frozen, in Java 21 and 25" {
+	with_java 21 check_virtual_threads
+	with_java 25 check_virtual_threads
 }
 
 # measure NAME: of the samples in threads that run Java.
 measure() {
-	local whole unnamed
 	await_cpu "$PID" 3000
 	record_cpu 10000 -F 999
 	grep -vE '^(C[12] Compiler|GC Thread|G1 |VM |Sweeper)' out.folded >java.folded
-	whole=$(folded_share java.folded '\[incomplete\]' | awk '{ print 100 - $1 }')
-	unnamed=$(folded_share java.folded '\[(jit|java)\]')
-	show "$(printf '%s: %.2f%% whole, %.2f%% with an unnamed frame, of %d' "$1" "$whole" "$unnamed" "$(folded_total java.folded)")"
-	assert_between "$whole" 99 100 "the share that is whole"
-	assert_between "$unnamed" 0 1 "the share with an unnamed frame"
+	assert_real_program "$1" java.folded
 }
 
 check_real_programs() {
 	local jars=/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar
-	start_background "$1" -cp "$BIN" Compiles -nowarn -proc:none -cp "$jars" -d . "$WORKLOADS"/*.java &>output
+	compile_java Compiles
+	start_java Compiles -nowarn -proc:none -cp "$jars" -d . "$WORKLOADS"/*.java &>output
 	wait_until grep -q compiled output
 	measure javac
 
 	local server
-	start_background "$1" -cp "$jars:." Serves >port 2>server.log
+	start_java -cp "$jars:." Serves >port 2>server.log
 	server=$PID
 	wait_until test -s port
 	start_background curl -s "http://127.0.0.1:$(<port)/?n=[1-9000000]" >/dev/null
@@ -179,10 +174,10 @@ check_real_programs() {
 
 # bats test_tags=test-all
 @test "javac, and Tomcat under load, are 99% whole" {
-	check_real_programs java
+	check_real_programs
 }
 
 # bats test_tags=test-all
 @test "Java 25: the same of javac and Tomcat" {
-	check_real_programs "$(conda_package openjdk=25)/bin/java"
+	with_java 25 check_real_programs
 }

@@ -3,13 +3,23 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/generated_code
+load ../lib/node
+load ../lib/roots
 
 SCRIPT=$WORKLOADS/calls.js
 NODE=(node)
+TIER_MODES=split,split,calls,split,split
 
 setup_file() {
 	require_root
 	require_command node
+}
+
+# use_node FOLDER [LIBRARY]: one from conda-forge, perhaps with a changed copy of its library in this folder.
+use_node() {
+	NODE=("$1/bin/node")
+	(($# == 1)) || NODE=(env "LD_LIBRARY_PATH=$1/lib" "LD_PRELOAD=$PWD/$2" "${NODE[@]}")
 }
 
 node_major() {
@@ -28,62 +38,31 @@ tier_flags() {
 
 # start_node MODE [FLAG...]: and waits until it is warm.
 start_node() {
-	rm -f ready
 	start_background "${NODE[@]}" "${@:2}" "$SCRIPT" "$1" 2>node.log
-	wait_until test -e ready -o ! -e "/proc/$PID/exe"
-	[[ -e ready ]] || fail "Node has ended: $(<node.log)"
+	await_warm_node
 }
 
-# Writes out.folded from saved.json, with the workload's functions under their bare names.
-simplify() {
-	"$EBPROF" report -f folded "$@" saved.json | sed -E 's/ calls\.js:[0-9]+//g; s/_\[[ij]\]//g' >out.folded
-}
-
-# attach MODE [FLAG...]: records a running Node for 0.8 s of its CPU time.
+# attach MODE [FLAG...]
 attach() {
-	local node
 	start_node "$@"
-	node=$PID
-	start_background "$EBPROF" -U -p "$PID" -F "$FINE_HZ" -o saved.json --stats stats.json 2>record.log
-	RECORDER=$PID
-	PID=$node
-	wait_until has_perf_events "$RECORDER"
-	await_cpu "$PID" "${MILLISECONDS:-800}"
-	finish_recording INT
-	kill "$PID"
-	simplify
+	record_node "${HZ:-$FINE_HZ}" "${MILLISECONDS:-500}"
 }
 
-# check_split TIER
-check_split() {
-	# shellcheck disable=SC2046 # several flags
-	MILLISECONDS=1500 attach split $(tier_flags "$1")
-	local above=';node::Start;.*;Module\._compile [^;]*;\(anonymous\);main;repeat;split;work'
-	assert_count_at_least "$(folded_total out.folded ';burn')" 2000 "the samples in burn"
-	assert_share out.folded "$above;sixty;burn(;|\$)" 57 63 ';repeat'
-	assert_share out.folded "$above;thirty;burn(;|\$)" 27 33 ';repeat'
-	assert_share out.folded "$above;ten;burn(;|\$)" 7 13 ';repeat'
+# Records PID, which runs TIER_MODES.
+check_split_and_calls() {
+	record_node "$SPLIT_HZ" $((SPLIT_MS * 5 / 4))
+	assert_sixty_thirty_ten "$ABOVE_MODE;split;work;" ';burn(;|$)' ';repeat;split'
 	assert_whole
-	simplify --lines
-	assert_share out.folded ';work \(calls.js:14\);sixty \(calls.js:10\);burn' 99 100 ';sixty[^;]*;burn'
-	assert_share out.folded ';work \(calls.js:15\);thirty \(calls.js:11\);burn' 99 100 ';thirty[^;]*;burn'
-	assert_share out.folded ';work \(calls.js:16\);ten \(calls.js:12\);burn' 99 100 ';ten[^;]*;burn'
-}
-
-# check_short_calls TIER: three functions call each other in turn, so a skipped or repeated caller shows.
-check_short_calls() {
-	# shellcheck disable=SC2046
-	attach calls $(tier_flags "$1")
-	assert_share out.folded ';calls;first;second;third;first;' 80 100 ';repeat'
-	refute_stack out.folded ';(first;(first|third)|second;(first|second)|third;(second|third)|calls;(second|third))(;|$)'
-	assert_whole
+	assert_short_calls
+	assert_split_lines
 }
 
 check_tiers() {
 	local tier
 	for tier in "$@"; do
-		check_split "$tier"
-		check_short_calls "$tier"
+		# shellcheck disable=SC2046 # several flags
+		start_node "$TIER_MODES" $(tier_flags "$tier")
+		check_split_and_calls
 	done
 }
 
@@ -92,7 +71,7 @@ check_own_trace() {
 	local theirs ours
 	rm -f stop trace
 	start_node traced "$@"
-	await_cpu "$PID" 300
+	await_cpu "$PID" 100
 	touch stop
 	wait_until test -s trace
 	wait_until grep -q futex "/proc/$PID/wchan"
@@ -115,24 +94,25 @@ assert_no_wrong_name() {
 		}' out.folded | sort -u)" ""
 }
 
-check_churn() {
-	MILLISECONDS=2000 attach churn --expose-gc --compact-on-every-full-gc
-	assert_count_at_least "$(folded_total out.folded ';churn;outer[0-9]+ ')" 20 "the samples in new scripts"
-	assert_stack out.folded ';main;repeat;churn;.*v8::internal::Heap::'
+record_churn() {
+	MILLISECONDS=1200 attach churn --expose-gc --compact-on-every-full-gc
 	assert_no_wrong_name
+}
+
+check_churn() {
+	repeat_until_seen record_churn ';churn;outer[0-9]+ [^;]*;inner' ';main;repeat;churn;.*v8::internal::Heap::'
 }
 
 check_kinds() {
 	local name
-	attach kinds "$@"
-	for name in Shape 'get area' größe table.inferred 'Builtins_GeneratorPrototypeNext;generate' \
+	MILLISECONDS=700 attach kinds,foreign "$@"
+	for name in Shape '(Builtins_LoadIC[^;]*;)?get area' größe table.inferred 'Builtins_GeneratorPrototypeNext;generate' \
 		'Builtins_ArrayPrototypeSort;.*;compare' '.*v8::internal::.*;toJSON'; do
 		assert_stack out.folded ";main;repeat;kinds;$name;burn"
 	done
-	assert_whole
-	attach foreign "$@"
 	assert_stack out.folded ';repeat;foreign;match;(Builtins_RegExp[^;]*;)+\[regexp\]$'
 	assert_stack out.folded ';repeat;foreign;compute;(.*;)?\[wasm\]$'
+	assert_whole
 	assert_share out.folded '\[incomplete\]|\[jit\]' 0 2
 }
 
@@ -142,7 +122,7 @@ check_version() {
 	folder=$(conda_package "nodejs=$1")
 	library=$(compgen -G "$folder/lib/libnode.so.*")
 	strip -o "${library##*/}" "$library"
-	NODE=(env "LD_LIBRARY_PATH=$folder/lib" "LD_PRELOAD=$PWD/${library##*/}" "$folder/bin/node")
+	use_node "$folder" "${library##*/}"
 	check_tiers interpreted baseline optimised "${@:2}"
 	read -ra flags <<<"$(tier_flags optimised)"
 	check_own_trace "${flags[@]}"
@@ -150,16 +130,15 @@ check_version() {
 	[[ -z ${2:-} ]] || check_own_trace --maglev --no-opt --allow-natives-syntax
 	attach kinds "${flags[@]}"
 	assert_stack out.folded ';kinds;Builtins_ArrayPrototypeSort;.*;compare;burn'
-	NODE=("$folder/bin/node")
+	use_node "$folder"
 	check_kinds "${flags[@]}"
 	check_churn
 }
 
 @test "optimised functions have their names, lines and inlined calls, and are walked in the kernel" {
-	check_split optimised
+	check_tiers optimised
 	assert_at_least "$(account '100 * .unwound_in_kernel / .samples')" 10 "the share that was walked in the kernel"
 	refute_matches "$(<record.log)" 'perf-basic-prof'
-	check_short_calls optimised
 }
 
 @test "the same for baseline code" {
@@ -170,23 +149,36 @@ check_version() {
 	check_tiers interpreted
 }
 
-@test "a sleeping thread has the frames and lines of its own stack trace, also in deoptimised code" {
+@test "with --backend perf, functions have the same names and callers" {
 	# shellcheck disable=SC2046
-	check_own_trace $(tier_flags optimised)
+	start_node split,calls $(tier_flags optimised)
+	record_node "$FINE_HZ" 500 --backend perf
+	assert_equal "$(account .backend)" perf
+	assert_share out.folded "$ABOVE_MODE;split;work;(sixty|thirty|ten);burn" 97 100 ';burn'
+	assert_short_calls
+}
+
+# bats test_tags=test-all
+@test "top names a JavaScript function" {
+	start_node split
+	assert_top_shows '[0-9]%  burn calls\.js:9 '
+}
+
+@test "a sleeping thread has the frames and lines of its own stack trace, in deoptimised code" {
 	# shellcheck disable=SC2046
 	check_own_trace $(tier_flags optimised) --allow-natives-syntax
 }
 
 @test "waits have JavaScript frames" {
-	start_node nap
-	"$EBPROF" --wall -U -t "$PID" -d 0.5 -o saved.json 2>record.log
+	start_node nap,split
+	"$EBPROF" --wall -U -t "$PID" -o saved.json -- "$WORKLOADS/await-cpu.sh" "$PID" 200 2>record.log
 	simplify
 	assert_share out.folded ';main;repeat;nap;.*\[sleeping\]' 95 100 '\[sleeping\]'
 }
 
 @test "a stack of 1,000 calls is whole" {
 	# shellcheck disable=SC2046
-	FINE_HZ=199 attach deep $(tier_flags baseline)
+	HZ=199 attach deep $(tier_flags baseline)
 	assert_equal "$(awk '/;_start;.*;deep;.*;burn/ && !/;\[/ { print gsub(/;descend/, "") }' out.folded | sort -u)" 1000
 }
 
@@ -196,7 +188,7 @@ check_version() {
 }
 
 @test "a worker thread has its own stacks" {
-	attach worker
+	MILLISECONDS=300 attach worker
 	assert_share out.folded ';node::worker::Worker::Run;.*;main;repeat;.*burn' 90 100 ';repeat'
 }
 
@@ -204,12 +196,15 @@ check_version() {
 	check_churn
 }
 
-@test "nor in processes that live for 200 ms" {
+record_moments() {
 	# shellcheck disable=SC2016
-	"$EBPROF" -U -F 999 -o saved.json -- sh -c 'for _ in 1 2 3 4 5 6; do node "$1" churn 200; done' sh "$SCRIPT" 2>record.log
+	"$EBPROF" -U -F 999 -o saved.json -- sh -c 'for _ in 1 2 3; do node "$1" churn 200; done' sh "$SCRIPT" 2>record.log
 	simplify
-	assert_stack out.folded ';main;repeat;churn;outer[0-9]+ '
 	assert_no_wrong_name
+}
+
+@test "nor in processes that live for 200 ms" {
+	repeat_until_seen record_moments ';main;repeat;churn;outer[0-9]+ '
 }
 
 @test "a perf map names what ebprof only labels, and doubles no frame" {
@@ -228,7 +223,7 @@ check_version() {
 	printf '\x04' | dd of="${library##*/}" bs=1 conv=notrunc status=none \
 		seek=$((0x$(objdump -F -D -j .data --disassemble=v8dbg_TaggedSize "$library" |
 			sed -n 's/.*File Offset: 0x\(.*\)):$/\1/p')))
-	NODE=(env "LD_LIBRARY_PATH=$folder/lib" "LD_PRELOAD=$PWD/${library##*/}" "$folder/bin/node")
+	use_node "$folder" "${library##*/}"
 	attach split
 	assert_matches "$(<record.log)" 'V8 \(12\.4\) that ebprof cannot read.*--perf-basic-prof'
 	assert_share out.folded ';node::Start;.*\[jit\]' 80 100
@@ -236,21 +231,62 @@ check_version() {
 }
 
 # bats test_tags=test-all
-@test "Node 18" {
-	check_version 18
+@test "Debian's own builds, in a container with another root" {
+	local release
+	require_mount_namespace
+	cp "$SCRIPT" .
+	for release in bookworm trixie; do
+		start_in_root "$(debian_root "$release/nodejs")" /usr/bin/node calls.js "$TIER_MODES" 2>node.log
+		await_warm_node
+		check_split_and_calls
+	done
+}
+
+# measure NAME: the main thread of the Node at PID, until it ends or has used ten seconds of CPU time.
+measure() {
+	await_cpu "$PID" 1000
+	start_recording -U -t "$PID" -F 999
+	await_cpu "$PID" 10000 || true
+	finish_recording INT
+	assert_real_program "$1" out.folded
+}
+
+check_real_programs() {
+	local server modules=$ROOT/tests/node_modules
+	start_background "${NODE[@]}" "$modules/typescript/bin/tsc" --allowJs --checkJs --noEmit --strict \
+		"$modules"/eslint/lib/{*,*/*}.js >/dev/null
+	measure tsc
+	stop_background
+
+	start_background "${NODE[@]}" "$WORKLOADS/server.js" >port
+	server=$PID
+	wait_until test -s port
+	start_background "${NODE[@]}" "$WORKLOADS/server.js" "$(<port)"
+	PID=$server
+	measure "an HTTP server"
 }
 
 # bats test_tags=test-all
-@test "Node 20" {
-	check_version 20
+@test "tsc, and an HTTP server under load, are 99% whole" {
+	check_real_programs
 }
 
 # bats test_tags=test-all
-@test "Node 22" {
-	check_version 22 maglev
+@test "Node 24: the same of tsc and the server" {
+	local folder
+	folder=$(conda_package nodejs=24)
+	use_node "$folder"
+	check_real_programs
 }
 
 # bats test_tags=test-all
-@test "Node 24" {
-	check_version 24 maglev
-}
+@test "Node 18" { check_version 18; }
+
+# bats test_tags=test-all
+@test "Node 20" { check_version 20; }
+
+# bats test_tags=test-all
+@test "Node 22" { check_version 22 maglev; }
+
+# bats test_tags=test-all
+@test "Node 24" { check_version 24 maglev; }

@@ -124,7 +124,10 @@ public class Calls {
 			System.out.println("ready");
 			nap();
 		}
-		while (THREADS.getCurrentThreadCpuTime() < end)
+		for (int round = 0; THREADS.getCurrentThreadCpuTime() < end; round++) {
 			sink = work(arguments[0], shapes);
+			if (round == 20)
+				System.out.println("ready");
+		}
 	}
 }

@@ -1,4 +1,4 @@
-// Programs whose calls are known: node calls.js MODE [MILLISECONDS]. It makes the file `ready` once it is warm.
+// Programs whose calls are known: node calls.js MODE[,MODE...] [MILLISECONDS]. It makes the file `ready` once it is warm.
 // Each function is on one line, unless its lines are tested.
 const fs = require('fs');
 const vm = require('vm');
@@ -75,11 +75,14 @@ function nap() { Atomics.wait(NEVER, 0, 0, 5); }
 const modes = { split: () => work(2000), calls: () => first(18), deep: () => descend(1000), kinds, foreign, churn, traced, nap };
 
 function repeat(step, milliseconds) { for (const end = Date.now() + milliseconds; Date.now() < end;) for (let i = 0; i < 5; i++) step(); }
-function main(mode, milliseconds = 600000) {
-	if (mode === 'worker') return new threads.Worker(__filename, { argv: ['split'] });
-	repeat(modes[mode], Math.min(milliseconds, 200));
-	fs.writeFileSync('ready', '');
-	repeat(modes[mode], milliseconds - 200);
+// Several modes take turns. It is warm after 200 ms of CPU time, however busy the machine is.
+function main(names, milliseconds = 600000) {
+	if (names === 'worker') return new threads.Worker(__filename, { argv: ['split'] });
+	const steps = names.split(',').map((name) => modes[name]), warm = process.cpuUsage().user + 200000;
+	for (let turn = 0, isReady = false, end = Date.now() + Number(milliseconds); Date.now() < end; turn++) {
+		repeat(steps[turn % steps.length], 40);
+		if (!isReady && (isReady = process.cpuUsage().user > warm)) fs.writeFileSync('ready', '');
+	}
 }
 
 main(...process.argv.slice(2));
