@@ -70,3 +70,25 @@ bool exports_find(struct object *object, const char *name, struct elf_symbol *sy
 	}
 	return false;
 }
+
+uint64_t exports_slot_of(struct object *object, const struct elf_symbol *variable)
+{
+	struct object_section table;
+
+	if (!variable->elf_addr || !object_section(object, ".rela.dyn", &table))
+		return 0;
+	for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.size; at += sizeof(Elf64_Rela)) {
+		Elf64_Rela relocation;
+		Elf64_Sym entry;
+
+		memcpy(&relocation, table.bytes + at, sizeof(relocation));
+
+		uint32_t type = ELF64_R_TYPE(relocation.r_info);
+
+		if ((type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT) &&
+		    elf_symbols_entry(object, ".dynsym", ELF64_R_SYM(relocation.r_info), &entry) &&
+		    entry.st_value == variable->elf_addr)
+			return relocation.r_offset;
+	}
+	return 0;
+}

@@ -5,3 +5,9 @@
 
 /* False if the file does not export the name, or has no such table. `symbol->name` is `name`. */
 bool exports_find(struct object *object, const char *name, struct elf_symbol *symbol);
+
+/*
+ * A program that uses a library's variable may have its own copy, and the library's is then dead. Returns the
+ * ELF address of the library's pointer to the live one, or 0 if it has none. This reads all relocations.
+ */
+uint64_t exports_slot_of(struct object *object, const struct elf_symbol *variable);
