@@ -10,7 +10,7 @@
 #define PIECE_BYTES 65536
 #define MAX_SEARCHED_BYTES (64U << 20)
 #define MAX_MARK_BYTES 40
-#define SUPPORTED "PHP 7.4, 8.0, 8.1, 8.2, 8.4 and 8.5 are supported, in builds without thread safety (NTS)"
+#define SUPPORTED "PHP 7.4 to 8.5 are supported, except for debug builds"
 
 /* What the file's constants say of it. No symbol holds these in every version. */
 struct build {
@@ -44,7 +44,7 @@ static struct build find_build(struct object *object)
 
 		piece[size] = 0;
 		search_piece(piece, MIN(size, PIECE_BYTES + 5), &build);
-		if (php_version(build.api) && !strcmp(build.variant, "NTS"))
+		if (build.api && *build.release)
 			break;
 	}
 	return build;
@@ -91,6 +91,19 @@ static struct unwind_rule usual_rule(struct unwinder *unwinder, const struct run
 	return usual.flags || usual.return_place != PLACE_AT_CFA ? (struct unwind_rule){ 0 } : usual;
 }
 
+static bool find_globals(struct object *object, struct php_file *file)
+{
+	struct php_facts *facts = &file->facts;
+	struct elf_symbol globals =
+		exported(object, facts->is_thread_safe ? "executor_globals_offset" : "executor_globals");
+
+	facts->globals_addr = globals.elf_addr;
+	facts->globals_slot_addr = exports_slot_of(object, &globals);
+	return globals.elf_addr &&
+	       (!facts->is_thread_safe ||
+		tls_find(object, exported(object, "zend_is_executing").elf_addr, &file->thread_block));
+}
+
 bool php_recognise(struct object *object, const char *file_name __attribute__((unused)),
 		   struct runtime_file *found)
 {
@@ -100,16 +113,14 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 		return false;
 
 	struct build build = find_build(object);
-	const struct php_version *version = strcmp(build.variant, "NTS") ? NULL : php_version(build.api);
-	struct php_facts facts = {
-		.globals_addr = exported(object, "executor_globals").elf_addr,
-		.frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr,
-		.frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr,
-	};
+	const struct php_version *version = php_version(build.api);
+	struct php_file file = { .facts.is_thread_safe = !strcmp(build.variant, "TS") };
+	struct php_facts *facts = &file.facts;
 
 	found->loop_elf_addr = loop.elf_addr;
 	found->loop_size = loop.size;
-	if (!version || !facts.globals_addr || !object_facts(object)->is_64_bit) {
+	if (!version || (!facts->is_thread_safe && strcmp(build.variant, "NTS") != 0) ||
+	    !find_globals(object, &file)) {
 		refuse(found, &build);
 		return true;
 	}
@@ -117,12 +128,14 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 	struct unwinder *unwinder = unwinder_new(object);
 
 	cold_part_find(object, unwinder, found);
-	facts.loop_rule = usual_rule(unwinder, found);
+	facts->loop_rule = usual_rule(unwinder, found);
 	unwinder_free(unwinder);
-	facts.layout = version->layout;
-	if (!facts.frameless_functions_addr)
-		facts.layout.frameless_opcodes = 0;
-	found->facts = xmemdup(&facts, sizeof(facts));
+	facts->layout = version->layout;
+	facts->frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr;
+	facts->frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr;
+	if (!facts->frameless_functions_addr)
+		facts->layout.frameless_opcodes = 0;
+	found->facts = xmemdup(&file, sizeof(file));
 	found->calling_operations = version->calling_operations;
 	return true;
 }

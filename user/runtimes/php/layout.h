@@ -3,6 +3,7 @@
 
 #include "include/runtime.h"
 #include "runtimes/text.h"
+#include "runtimes/tls.h"
 
 /* Byte offsets, each named for its structure and its field, and a few constants. */
 struct php_layout {
@@ -51,7 +52,11 @@ struct php_layout {
 
 /* A description's facts. */
 struct php_facts {
-	__u64 globals_addr; /* of executor_globals */
+	/* Of executor_globals; in a thread-safe build, of its offset from what `thread_block` points at. */
+	__u64 globals_addr;
+	__u64 globals_slot_addr; /* of a pointer that overrides globals_addr; or 0 */
+	struct tls_variable thread_block;
+	__u64 is_thread_safe;
 	/* Of pointers to two arrays, which a frameless instruction indexes. */
 	__u64 frameless_functions_addr;
 	__u64 frameless_handlers_addr;
@@ -90,13 +95,15 @@ struct php_code {
 #define PHP_REGEXP_PIECE_SIZE 1024
 
 struct php_walk {
+	__u64 bailout;      /* the jump buffer for fatal errors, which is on the stack of the list's fiber */
 	__u64 frame;        /* the next one to report */
 	__u64 callee_frame; /* the last one reported; 0 at the innermost */
 	__u64 callee_function;
 	__u64 group_frames;    /* how many were reported since the last marker, without delegators */
 	__u64 has_reached_top; /* of the current call of execute_ex() */
 	__u64 has_left_fiber;
-	__u64 function; /* the one in function_block */
+	__u64 lacks_resumer; /* no frame has followed the last fiber's first one */
+	__u64 function;      /* the one in function_block */
 	__u64 function_id;
 	__u64 handler;   /* the native code of this step's frame, if that is an internal function's */
 	__u64 generator; /* the next one in a chain of `yield from` that is being gathered */

@@ -11,9 +11,10 @@
 static void attach(struct runtime_instance *instance)
 {
 	struct runtime_description *description = &instance->description;
-	struct php_facts facts = *(const struct php_facts *)instance->file->facts;
+	struct php_facts facts = ((const struct php_file *)instance->file->facts)->facts;
 
 	facts.globals_addr += instance->bias;
+	facts.globals_slot_addr += facts.globals_slot_addr ? instance->bias : 0;
 	facts.frameless_functions_addr += instance->bias;
 	facts.frameless_handlers_addr += instance->bias;
 	memcpy(description->facts, &facts, sizeof(facts));
@@ -22,7 +23,18 @@ static void attach(struct runtime_instance *instance)
 	description->watched_size = instance->file->loop_size;
 	/* PHP compiles regular expressions too, and that code keeps no frame pointer either. */
 	instance->generated_end = UINT64_MAX;
-	instance->is_ready = true;
+	instance->is_ready = !facts.is_thread_safe;
+}
+
+static void prepare(struct runtime_instance *instance, struct target_memory *memory,
+		    const char *command_line __attribute__((unused)))
+{
+	const struct php_file *file = instance->file->facts;
+	struct tls_variable found;
+
+	instance->is_ready = tls_resolve(&file->thread_block, instance->bias, memory, &found);
+	if (instance->is_ready)
+		((struct php_facts *)instance->description.facts)->thread_block = found;
 }
 
 static bool note_shared_code(struct runtime_instance *instance, uint64_t start, uint64_t end)
@@ -106,6 +118,7 @@ const struct runtime php_runtime = {
 	.usual_names = { "php*", "libphp*", "*.php", "composer*" },
 	.recognise = php_recognise,
 	.attach = attach,
+	.prepare = prepare,
 	.describe = describe,
 	.line_at = line_at,
 	.role_of = role_of,

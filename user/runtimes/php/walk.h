@@ -3,6 +3,7 @@
 
 #include "runtimes/php/functions.h"
 #include "runtimes/php/regexp_frames.h"
+#include "runtimes/tls_walk.h"
 
 RUNTIME_TYPES_FIT(struct php_facts, struct php_walk);
 
@@ -92,15 +93,29 @@ RUNTIME_INLINE void php_note_user_frame(runtime_host *host, __u64 frame)
 		php_frame_field(host, layout->frame_call_info) >> layout->top_call_bit % 32 & 1;
 }
 
-/* A group of one frame may be about to start, or have just returned. */
+/*
+ * A group of one frame may be about to start, or have just returned. A switch of fibers changes the native
+ * stack before the list, so the marker says which stack the list belongs to.
+ */
 WALK_FUNCTION(php_end_group, host)
 {
 	struct php_walk *walk = php_state(host);
-	bool is_single = walk->group_frames == 1;
+	struct runtime_entry *marker = runtime_next_entry(host, ENTRY_LOOP_CALL);
 
+	marker->id = walk->group_frames == 1 ? GROUP_MAY_LACK_CALL : 0;
+	marker->position = walk->bailout;
 	walk->has_reached_top = false;
 	walk->group_frames = 0;
-	return runtime_add_marker(host, ENTRY_LOOP_CALL, is_single ? GROUP_MAY_LACK_CALL : 0);
+	return runtime_commit(host);
+}
+
+/* A fiber that is being suspended has already forgotten who resumed it. A frame without a name says so. */
+RUNTIME_INLINE void php_end_list(runtime_host *host)
+{
+	if (php_state(host)->lacks_resumer && !runtime_add_marker(host, ENTRY_HEAP, 0))
+		return;
+	if (!php_state(host)->has_reached_top || php_end_group(host))
+		runtime_add_marker(host, ENTRY_END, 0);
 }
 
 /*
@@ -189,6 +204,7 @@ RUNTIME_INLINE enum php_step php_take_frame(runtime_host *host)
 	/* A fiber's native stack ends here. Those who resumed it go before its outermost frame. */
 	if (php_is_internal(host) && !php_function_field(host, layout->function_name)) {
 		walk->has_left_fiber |= walk->has_reached_top;
+		walk->lacks_resumer = walk->has_reached_top && !walk->frame;
 		return PHP_GO_ON;
 	}
 	if (walk->has_reached_top && !walk->has_left_fiber && !php_end_group(host))
@@ -234,8 +250,8 @@ WALK_FUNCTION(php_step, host)
 		found = php_take_delegator(host);
 	else if (walk->frame)
 		found = php_take_frame(host);
-	else if (!walk->has_reached_top || php_end_group(host))
-		runtime_add_marker(host, ENTRY_END, 0);
+	else
+		php_end_list(host);
 	return found == PHP_ADD_FRAME ? php_add_frame(host) : found == PHP_GO_ON;
 }
 
@@ -248,19 +264,43 @@ WALK_LOOP(php_steps, php_step, MAX_HEAP_STEPS);
 RUNTIME_INLINE bool php_is_running_thread(runtime_host *host)
 {
 	__u64 sp = host->runtime.native.leaf_sp;
-	__u64 bailout = runtime_word(host, php_facts(host)->globals_addr + php_layout(host)->globals_bailout);
+	__u64 bailout = php_state(host)->bailout;
 
-	return !bailout || (bailout >= sp && host->runtime.thread_pointer - sp >= bailout - sp);
+	/* A program that embeds PHP need not set one. A sleeper's native frames then decide. */
+	if (!bailout)
+		return HOST_READS_LATE;
+	return bailout >= sp && host->runtime.thread_pointer - sp >= bailout - sp;
+}
+
+/* The address of the sampled thread's executor_globals, or 0. */
+WALK_FUNCTION(php_find_globals, host)
+{
+	const struct php_facts *facts = php_facts(host);
+	__u64 symbol =
+		facts->globals_slot_addr ? runtime_word(host, facts->globals_slot_addr) : facts->globals_addr;
+
+	if (!facts->is_thread_safe)
+		return symbol;
+	if (!facts->thread_block.module && !facts->thread_block.offset)
+		return 0;
+
+	__u64 block = runtime_word(host, runtime_tls_address(host, &facts->thread_block));
+	__u64 offset = runtime_word(host, symbol);
+
+	return block && offset ? block + offset : 0;
 }
 
 WALK_FUNCTION(php_add_frames, host)
 {
 	struct php_walk *walk = php_state(host);
+	__u64 globals = php_find_globals(host);
 
+	if (!globals)
+		return 0;
 	__builtin_memset(walk, 0, __builtin_offsetof(struct php_walk, frame_block));
-	if (php_is_running_thread(host) &&
-	    host_read(host, &walk->frame, sizeof(walk->frame),
-		      php_facts(host)->globals_addr + php_layout(host)->globals_frame))
+	walk->bailout = runtime_word(host, globals + php_layout(host)->globals_bailout);
+	if ((runtime_has_watched_frame(host) || php_is_running_thread(host)) &&
+	    host_read(host, &walk->frame, sizeof(walk->frame), globals + php_layout(host)->globals_frame))
 		php_steps(host);
 	return 0;
 }
