@@ -28,8 +28,8 @@ const ROUNDS = 40000;
 
 function text(): string
 {
-    static $text;
-    return $text ??= str_repeat('lorem ipsum ', 10000);
+    static $text = null;
+    return $text = $text ?? str_repeat('lorem ipsum ', 10000);
 }
 
 function compare(int $left, int $right): int { return burn(ROUNDS); }
@@ -37,7 +37,7 @@ function callback(): void { $pair = [1, 2]; usort($pair, 'Shop\compare'); }
 function internal(): string { return md5(text()); }
 function internal_callback(): array { return array_map('sha1', [text()]); }
 function frameless(): string { return \strtr(text(), ['m i' => 'a', 'm l' => 'b']); }
-function pattern(): int { return \preg_match('/(\w+) (\w+) (?:\d|\1x)/', text()); }
+function pattern(): int { return \preg_match('/(\w+) (\w+) (?:\d|\1x)/', substr(text(), -30000)); }
 
 function inner(): \Generator { yield burn(ROUNDS); }
 function middle(): \Generator { yield from inner(); }
@@ -71,8 +71,24 @@ function replaced(): void
 function run_even(): void { (eval('return static function () { return \Shop\even(); };'))(); }
 function run_odds(): void { (eval('return static function () { return \Shop\odds(); };'))(); }
 
+function garbage(): void
+{
+    static $graph = [];
+    for ($i = count($graph); $i < 5000; $i++) {
+        $graph[] = (object)['next' => [$i]];
+    }
+    $cycle = (object)['graph' => $graph];
+    $cycle->self = $cycle;
+    unset($cycle);
+    gc_collect_cycles();
+}
+
+function compiles(): void { eval('if (false) {' . str_repeat('$a = [$b + 1, f($c)];', 300) . '}'); }
+
 function calls(): void
 {
+    garbage();
+    compiles();
     callback();
     internal();
     internal_callback();
@@ -98,6 +114,7 @@ function throw_and_catch(): int
         return 0;
     }
 }
+function switches(): void { for ($i = 0; $i < 50; $i++) { \Fiber::suspend(); } }
 function churn(): void
 {
     $numbers = [];
@@ -105,6 +122,10 @@ function churn(): void
         $numbers[] = small($number);
     }
     array_map('Shop\small', $numbers);
+    if (PHP_VERSION_ID >= 80100) {
+        $fiber = new \Fiber('Shop\switches');
+        for ($fiber->start(); !$fiber->isTerminated(); $fiber->resume());
+    }
 }
 
 // Writes PHP's own backtrace to `expected`, one "FUNCTION LINE" for each frame, from the root.
@@ -132,7 +153,7 @@ class Spot
     public function stay(): void
     {
         while ($this->stays) {
-            note_backtrace($this->leaf); $this->leaf === 'md5' ? md5(text()) : sleep(1000);
+            note_backtrace($this->leaf); $this->leaf === 'md5' ? md5(text()) : time_nanosleep(1000, 0);
         }
     }
 
@@ -159,7 +180,7 @@ function spot(string $leaf): void
 }
 
 function deep(): void { spot('md5'); }
-function asleep(): void { spot('sleep'); }
+function asleep(): void { spot('time_nanosleep'); }
 
 $has_jit = function_exists('opcache_get_status') && (opcache_get_status(false)['jit']['on'] ?? false);
 file_put_contents('ready', $has_jit ? "jit\n" : "interpreted\n");
