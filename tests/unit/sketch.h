@@ -37,29 +37,42 @@ static inline thread_id sketch_thread(struct profile *profile, const char *name,
 		profile, (struct profile_thread){ profile_process(profile, process), tid, process.name });
 }
 
-/* "main;c:read;k:vfs_read;[io]": c: is libc, k: the kernel, p: Python, and a bracket a label. */
+/* "name", "c:name" in libc, "k:name" in the kernel, "p:name" interpreted, or "[label]". "@PATH" at the end
+ * gives the module of native code, or the source file of interpreted code. */
+static inline frame_id sketch_frame(struct profile *profile, char *text)
+{
+	int mark = text[0] && text[1] == ':' ? text[0] : 0;
+	char *path = text;
+
+	if (text[0] == '[')
+		return profile_label(profile, text);
+	strsep(&path, "@");
+
+	const char *module = mark == 'c' ? "/lib/libc.so.6" : path && mark != 'p' ? path : "app";
+	struct profile_function function = {
+		.name = profile_string(profile, text + (mark ? 2 : 0)),
+		.file = mark == 'p' ? profile_string(profile, path) : 0,
+		.kind = mark == 'k'   ? KIND_KERNEL
+			: mark == 'p' ? KIND_INTERPRETED
+				      : KIND_NATIVE,
+	};
+
+	if (mark != 'k')
+		function.module = profile_module(
+			profile, (struct profile_module){ profile_string(profile, basename(module)),
+							  .path = profile_string(profile, module) });
+	return profile_frame(profile, (struct profile_frame){
+					      NO_ADDRESS, .function = profile_function(profile, function) });
+}
+
+/* "main;c:read;k:vfs_read;[io]". */
 static inline stack_id sketch_stack(struct profile *profile, const char *text)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	stack_id stack = 0;
 
-	for (char *rest = copy, *name; (name = strsep(&rest, ";"));) {
-		int mark = name[0] && name[1] == ':' ? name[0] : 0;
-		struct profile_module module = { .name = profile_string(profile,
-									mark == 'c' ? "libc.so.6" : "app") };
-		struct profile_function function = {
-			.name = profile_string(profile, name + (mark ? 2 : 0)),
-			.module = mark == 'k' ? 0 : profile_module(profile, module),
-			.kind = mark == 'k'   ? KIND_KERNEL
-				: mark == 'p' ? KIND_INTERPRETED
-					      : KIND_NATIVE,
-		};
-		struct profile_frame frame = { NO_ADDRESS, .function = profile_function(profile, function) };
-
-		stack = profile_stack(profile, stack,
-				      name[0] == '[' ? profile_label(profile, name)
-						     : profile_frame(profile, frame));
-	}
+	for (char *rest = copy, *name; (name = strsep(&rest, ";"));)
+		stack = profile_stack(profile, stack, sketch_frame(profile, name));
 	return stack;
 }
 
@@ -71,17 +84,22 @@ static inline void sketch_samples(struct profile *profile, thread_id thread, con
 	profile_add_total(profile, (struct profile_total){ key, .count = count, (double)count, 1 });
 }
 
-static inline char *sketch_write(const struct profile *profile, const char *format, unsigned int width)
+static inline char *sketch_write_view(const struct profile *profile, const struct view *view,
+				      const char *format, unsigned int width)
 {
 	struct buffer text = { 0 };
 	struct output out = { 0 };
-	struct view view = { 0 };
 
 	output_open_memory(&out, &text, false);
 	assert_null(
-		format_named(format)->write(profile, &(struct write_options){ &view, .width = width }, &out));
+		format_named(format)->write(profile, &(struct write_options){ view, .width = width }, &out));
 	assert_null(output_commit(&out));
 	return buffer_take(&text);
+}
+
+static inline char *sketch_write(const struct profile *profile, const char *format, unsigned int width)
+{
+	return sketch_write_view(profile, &(struct view){ 0 }, format, width);
 }
 
 static inline bool sketch_has_line(const char *text, const char *pattern)

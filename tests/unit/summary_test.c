@@ -210,6 +210,7 @@ static void test_long_names_keep_what_tells_them_apart(void **state)
 	assert_shortened(name, 20, "std::map<>::find");
 	assert_shortened(name, 11, "std::map<..");
 	assert_shortened("<Vec<T> as Drop>::drop", 21, "<Vec<> as Drop>::drop");
+	assert_shortened("<shop::Invoice<T> as core::future::Future>::poll", 30, "shop::Invoice<>::poll");
 	assert_shortened("main.(*Server).handle", 14, "main..).handle");
 }
 

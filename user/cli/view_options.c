@@ -45,7 +45,7 @@ static struct error *parse_min(void *field, const char *text)
 
 void view_options_warn(const struct view *view)
 {
-	const pattern_list *lists[] = { &view->focus, &view->only, &view->ignore, &view->hide };
+	const pattern_list *lists[] = { &view->focus, &view->only, &view->ignore, &view->hide, &view->own };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
 		VEC_EACH(pattern, lists[i]) {
@@ -69,7 +69,7 @@ static void release(void *view)
 
 static const struct option_spec view_specs[] = {
 	{ "group-by", 0, "KEYS",
-	  "start each stack with these, separated by commas: host, container, cgroup, process (the default), cmdline, pid, thread, tid, cpu, state, module; or none",
+	  "start each stack with these, separated by commas: host, container, cgroup, process (the default), cmdline, pid, thread, tid, cpu, state, module, activity; or none",
 	  .parse = parse_group_by },
 	{ "focus", 0, "REGEX", "show only matching functions and what they call", parse_pattern, FIELD(focus),
 	  .is_common = true },
@@ -79,6 +79,8 @@ static const struct option_spec view_specs[] = {
 	  FIELD(ignore) },
 	{ "hide", 0, "REGEX", "remove matching frames; their time goes to the caller", parse_pattern,
 	  FIELD(hide), .is_common = true },
+	{ "own", 0, "REGEX", "in the summary, the program's own code is that with a matching name or path",
+	  parse_pattern, FIELD(own) },
 	{ "time", 0, "FROM,TO",
 	  "keep only this time range, in seconds from the start; FROM or TO may be empty",
 	  .parse = parse_time_range },

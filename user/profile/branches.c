@@ -2,6 +2,8 @@
 #include "profile/branches.h"
 
 #include "base/hash.h"
+#include "profile/classify/activity.h"
+#include "profile/classify/system_calls.h"
 #include "profile/copier.h"
 
 struct shaper {
@@ -14,6 +16,8 @@ struct shaper {
 	INTERNED(struct branch) branches;
 	uint32_t *by_entry; /* or NULL */
 	VEC(stack_id) path;
+	struct activities activities; /* these two only for GROUP_ACTIVITY */
+	struct system_calls calls;
 };
 
 /* The leading frames of a sample depend on no more than this. */
@@ -23,6 +27,8 @@ struct leading {
 	uint16_t cpu;
 	uint8_t state;
 	uint8_t is_kernel;
+	uint32_t activity;
+	uint32_t system_call;
 	stack_id node;
 };
 
@@ -42,9 +48,10 @@ void view_append_container_name(struct buffer *label, const struct profile *prof
 		buffer_printf(label, "%.12s", id ? profile_text(profile, container->id) : "[host]");
 }
 
-static void append_label(struct buffer *label, const struct profile *profile, const struct leading *leading,
+static void append_label(struct buffer *label, const struct shaper *shaper, const struct leading *leading,
 			 enum group_key key)
 {
+	const struct profile *profile = shaper->profile;
 	const struct profile_thread *thread = &profile->threads.items[leading->thread];
 	const struct profile_process *process = &profile->processes.items[thread->process];
 	const string_id texts[GROUP_KEY_COUNT] = {
@@ -69,6 +76,11 @@ static void append_label(struct buffer *label, const struct profile *profile, co
 		buffer_printf(label, "[%s]", thread_state_name(leading->state));
 	else if (key == GROUP_MODULE)
 		buffer_puts(label, leading->is_kernel ? "[kernel]" : "[unknown]");
+	else if (key == GROUP_ACTIVITY && leading->system_call)
+		buffer_printf(label, "[system call %s]",
+			      interner_text(&shaper->calls.names, leading->system_call));
+	else if (key == GROUP_ACTIVITY)
+		buffer_printf(label, "[%s]", activity_name(leading->activity));
 }
 
 static stack_id place_leading(struct shaper *shaper, const struct leading *leading)
@@ -80,8 +92,7 @@ static stack_id place_leading(struct shaper *shaper, const struct leading *leadi
 
 	for (size_t i = 0; i < (view->has_group_by ? view->key_count : 1); i++) {
 		buffer_truncate(&label, 0);
-		append_label(&label, shaper->profile, leading,
-			     view->has_group_by ? view->keys[i] : GROUP_PROCESS);
+		append_label(&label, shaper, leading, view->has_group_by ? view->keys[i] : GROUP_PROCESS);
 		if (label.len)
 			node = profile_stack(names, node, profile_label(names, label.data));
 	}
@@ -147,6 +158,12 @@ static void gather_branches(struct shaper *shaper)
 			.state = entry.key.state,
 			.is_kernel = leaf && leaf->kind == KIND_KERNEL,
 		};
+
+		if (shaper->activities.stacks)
+			leading.activity = activities_rule(&shaper->activities, entry.key)->activity;
+		if (leading.activity == ACTIVITY_SYSTEM_CALLS)
+			leading.system_call = shaper->calls.by_stack[entry.key.stack];
+
 		size_t known_before = known.len;
 		uint32_t id = INTERN_BY_PREFIX(&known, &leading, offsetof(struct leading, node));
 
@@ -228,7 +245,13 @@ static void make_branches(const struct profile *profile, const struct view *view
 	shaper.by_entry = by_entry;
 	copier_init(&shaper.copier, shaper.names, profile);
 	copier_facts(&shaper.copier);
+	if (view_groups_by(view, GROUP_ACTIVITY)) {
+		activities_find(&shaper.activities, profile);
+		system_calls_find(&shaper.calls, profile);
+	}
 	gather_branches(&shaper);
+	activities_free(&shaper.activities);
+	system_calls_free(&shaper.calls);
 	id_index_free(&shaper.branches.index);
 	sort_branches(&shaper);
 	VEC_EACH(branch, &shaper.branches)

@@ -46,7 +46,7 @@ static struct error *add_key(struct view *view, const char *name)
 		[GROUP_CMDLINE] = "cmdline", [GROUP_PID] = "pid",
 		[GROUP_THREAD] = "thread",   [GROUP_TID] = "tid",
 		[GROUP_CPU] = "cpu",         [GROUP_STATE] = "state",
-		[GROUP_MODULE] = "module",
+		[GROUP_MODULE] = "module",   [GROUP_ACTIVITY] = "activity",
 	};
 	CLEANUP(buffer_free) struct buffer known = { 0 };
 
@@ -98,4 +98,5 @@ void view_free(struct view *view)
 	free_patterns(&view->only);
 	free_patterns(&view->ignore);
 	free_patterns(&view->hide);
+	free_patterns(&view->own);
 }

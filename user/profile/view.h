@@ -19,6 +19,7 @@ enum group_key {
 	GROUP_CPU,
 	GROUP_STATE,
 	GROUP_MODULE,
+	GROUP_ACTIVITY,
 	GROUP_KEY_COUNT,
 };
 
@@ -56,6 +57,7 @@ struct view {
 	bool lines;
 	bool has_min_percent; /* if not, each writer has its own default */
 	double min_percent;
+	pattern_list own; /* what the summary takes for the program's own code; empty for the usual rules */
 };
 
 struct error *view_add_pattern(pattern_list *list, const char *text);

@@ -187,6 +187,17 @@ static void drop_template_arguments(char *name)
 	*kept = '\0';
 }
 
+/* "<Type as Trait>::method" becomes "Type::method": many types share one trait. */
+static void drop_trait(char *name)
+{
+	char *as = strstr(name, " as "), *method = as ? strstr(as, ">::") : NULL;
+
+	if (name[0] != '<' || !method)
+		return;
+	memmove(name, name + 1, as - name - 1);
+	memmove(as - 1, method + 1, strlen(method));
+}
+
 void readable_append_name(struct buffer *buffer, const char *name, size_t columns)
 {
 	AUTO_FREE char *clean = text_clean(name);
@@ -195,6 +206,8 @@ void readable_append_name(struct buffer *buffer, const char *name, size_t column
 		drop_parameters(clean);
 	if (readable_width(clean) > columns)
 		drop_template_arguments(clean);
+	if (readable_width(clean) > columns)
+		drop_trait(clean);
 
 	size_t width = readable_width(clean);
 

@@ -41,7 +41,7 @@ size_t readable_fitting_bytes(const char *text, size_t *columns);
 size_t readable_width(const char *text);
 
 /* Appends a cleaned name of at most `columns`. To fit, it loses its parameter list, then its template
- * arguments, then its middle. */
+ * arguments, then the trait of a Rust method, then its middle. */
 void readable_append_name(struct buffer *buffer, const char *name, size_t columns);
 
 /* The same, padded to exactly `columns`. */

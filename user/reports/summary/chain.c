@@ -15,10 +15,12 @@ struct candidate {
 	bool is_kept;
 };
 
-struct chain_link summary_link(const struct profile *profile, const struct profile_function *function)
+struct chain_link summary_link(const struct summary *summary, stack_id stack)
 {
-	return (struct chain_link){ .name = profile_text(profile, function->name),
-				    .kind = function->kind,
+	const struct profile_function *function = profile_leaf(summary->profile, stack);
+
+	return (struct chain_link){ .name = profile_text(summary->profile, function->name),
+				    .owner = summary->owners[function - summary->profile->functions.items],
 				    .is_unnamed = function->flags & FUNCTION_UNNAMED };
 }
 
@@ -58,34 +60,43 @@ bool summary_is_startup(const struct profile *profile, const struct profile_func
 	       starts_java_thread(name, profile_text(profile, profile->modules.items[function->module].name));
 }
 
+/* One past the innermost named frame of the program's own; or 0. */
+static size_t end_of_own_code(const struct chain_link *links, size_t count)
+{
+	while (count && (links[count - 1].owner != OWNER_PROGRAM || links[count - 1].is_unnamed))
+		count--;
+	return count;
+}
+
 /* Among frames of equal rank, the later one is more informative. */
-static size_t priority_of(const struct chain_link *links, size_t count, size_t at)
+static size_t priority_of(const struct chain_link *links, size_t count, size_t own_end, size_t at)
 {
 	enum {
-		IN_KERNEL,
-		NATIVE,
-		RUNTIME,
-		BORDER,
+		BORDER = OWNER_PROGRAM + 1, /* where the program's code is left, or the kernel is entered */
 		FIRST,
+		INNERMOST_OWN,
 		KEY,
 		LAST
-	} rank = NATIVE;
-	bool in_kernel = links[at].kind == KIND_KERNEL;
+	};
+	size_t rank = links[at].owner;
 
 	if (at == count - 1)
 		rank = LAST;
 	else if (links[at].is_key)
 		rank = KEY;
-
+	else if (at + 1 == own_end)
+		rank = INNERMOST_OWN;
 	else if (at == 0 || (at == 1 && links[0].is_unnamed))
 		rank = FIRST;
-	else if (in_kernel && links[at - 1].kind != KIND_KERNEL)
+	else if (at == own_end || (links[at].owner == OWNER_KERNEL && links[at - 1].owner != OWNER_KERNEL))
 		rank = BORDER;
-	else if (in_kernel)
-		rank = IN_KERNEL;
-	else if (links[at].kind != KIND_NATIVE)
-		rank = RUNTIME;
 	return rank * count + at;
+}
+
+/* A runtime's frames on the way to the program's code only start it, or call it back. */
+static bool says_something(const struct chain_link *link, bool is_before_own_code)
+{
+	return link->is_key || (!link->is_unnamed && !(is_before_own_code && link->owner == OWNER_PLATFORM));
 }
 
 /* Returns the rows that the kept frames take, and writes them if there is a `text`. */
@@ -164,6 +175,7 @@ void summary_chain(struct summary *summary, const struct chain_link *links, size
 	size_t room = summary->width - indent;
 	size_t name_columns = columns_for_a_name(links, count, room);
 	size_t skipped = count - MIN(count, MAX_LINKS), len = count - skipped;
+	size_t own_end = end_of_own_code(links, count);
 	AUTO_FREE struct candidate *candidates = xcalloc(len + 1, sizeof(*candidates));
 
 	for (size_t i = 0; i < len; i++) {
@@ -171,8 +183,8 @@ void summary_chain(struct summary *summary, const struct chain_link *links, size
 
 		readable_append_name(&candidates[i].name, links[at].name, name_columns);
 		candidates[i].columns = readable_width(buffer_text(&candidates[i].name));
-		candidates[i].priority = priority_of(links, count, at);
-		candidates[i].is_wanted = !links[at].is_unnamed || links[at].is_key || at == count - 1;
+		candidates[i].priority = priority_of(links, count, own_end, at);
+		candidates[i].is_wanted = says_something(&links[at], at < own_end) || at == count - 1;
 		candidates[i].is_kept = candidates[i].is_wanted;
 	}
 	if (lay_out(candidates, len, indent, room, NULL) > rows || skipped)

@@ -1,7 +1,9 @@
 /* What the sections of the summary share. Each appends to `text`, and nothing if it has nothing to show. */
 #pragma once
 
-#include "profile/view.h"
+#include "profile/classify/activity.h"
+#include "profile/classify/own_code.h"
+#include "profile/classify/system_calls.h"
 #include "reports/readable.h"
 
 struct summary {
@@ -19,7 +21,14 @@ struct summary {
 	double waiting; /* also without them */
 	double never_woke;
 	size_t threads;
+
+	struct activities activities;
+	struct system_calls calls;
+	uint8_t *owners;      /* by function_id: enum code_owner */
+	stack_id *own_frames; /* see own_code_nearest() */
 };
+
+#define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
 
 /* Starts a section: a blank line, and a row of column titles. */
 PRINTF_LIKE(2, 3) void summary_heading(struct summary *summary, const char *format, ...);
@@ -33,8 +42,9 @@ const char *summary_weight_title(const struct summary *summary);
 /* Whether this is the wait of a thread that counts as never woken. */
 bool summary_is_idle(const struct summary *summary, const struct profile_total *total);
 
-/* One line that tells a runtime's own work, such as collecting garbage, from the application's. */
+/* One line that tells other work, such as collecting garbage, from the application's. */
 void summary_activities(struct summary *summary);
+void summary_activity_verdicts(struct summary *summary);
 void summary_verdicts(struct summary *summary);
 
 /* The verdict on waits for Python's GIL, which the caller frees. NULL if they are too short to matter. */
@@ -46,11 +56,12 @@ void summary_programs(struct summary *summary, size_t rows);
 void summary_waits(struct summary *summary, size_t rows);
 void summary_never_woke(struct summary *summary, size_t rows);
 void summary_paths(struct summary *summary, size_t rows);
+void summary_own_code(struct summary *summary, size_t rows);
 void summary_functions(struct summary *summary, size_t rows);
 
 struct chain_link {
 	const char *name;
-	enum code_kind kind;
+	enum code_owner owner;
 	bool is_unnamed;
 	bool is_key; /* keep it before any other but the last */
 };
@@ -60,7 +71,7 @@ struct chain_link {
 void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,
 		   size_t rows);
 
-struct chain_link summary_link(const struct profile *profile, const struct profile_function *function);
+struct chain_link summary_link(const struct summary *summary, stack_id stack);
 
 /* Whether every stack of a thread starts with this function, so that it says nothing: _start, start_thread.
  */

@@ -4,17 +4,17 @@
  */
 #include <math.h>
 
+#include "base/hashmap.h"
 #include "base/text.h"
 #include "profile/branches.h"
 #include "profile/waits.h"
 #include "reports/summary/parts.h"
 
 #define MIN_SHARE 0.01
-#define SAME_ROW_SHARE                                                                                     \
-	0.75                /* of its row's first frame, that an only child needs in order to join the row \
-			     */
-#define KERNEL_DISCOUNT 0.3 /* the user can seldom change how time divides within the kernel */
-#define WRAPPED_SHARE 0.3   /* heavier rows may continue on a spare row */
+#define SAME_ROW_SHARE 0.75  /* of its row's first frame, that an only child needs to join the row */
+#define KERNEL_DISCOUNT 0.3  /* the user can seldom change how time divides within the kernel */
+#define LIBRARY_DISCOUNT 0.5 /* nor within a library */
+#define WRAPPED_SHARE 0.3    /* heavier rows may continue on a spare row */
 #define THRESHOLD_NOTCHES 60
 #define SPARE_NODES 100000
 #define SHARE_COLUMNS 8
@@ -23,7 +23,7 @@
 struct path_node {
 	uint32_t parent;
 	string_id name;
-	uint32_t kind;
+	enum code_owner owner;
 	bool is_unnamed;
 	double total;
 
@@ -41,6 +41,7 @@ struct path_tree {
 	bool is_inverted;
 	bool has_waits;
 	frame_id *plain_frames; /* by frame: the one that stands for all of its name and kind */
+	struct hashmap owners;  /* from the function of such a frame to its enum code_owner */
 };
 
 static bool is_kernel_entry(const char *name)
@@ -117,13 +118,21 @@ static stack_id step(void *context, struct profile *names, stack_id parent, fram
 	return profile_stack(names, parent, tree->plain_frames[frame]);
 }
 
-static void simplify(struct path_tree *tree, struct branches *branches)
+static void simplify(struct path_tree *tree, struct branches *branches, const struct view *view)
 {
 	size_t count = branches->names->frames.len;
+	AUTO_FREE uint8_t *owners = own_code_owners(branches->names, view);
 
 	tree->plain_frames = xcalloc(count, sizeof(*tree->plain_frames));
-	for (frame_id id = 0; id < count; id++)
+	for (frame_id id = 0; id < count; id++) {
 		tree->plain_frames[id] = plain_frame(branches->names, id);
+
+		const struct profile_frame *frames = branches->names->frames.items;
+		function_id plain = frames[tree->plain_frames[id]].function;
+
+		hashmap_put(&tree->owners, plain,
+			    MAX(hashmap_get(&tree->owners, plain), owners[frames[id].function]));
+	}
 	branches_rebuild(branches, step, tree);
 	free(TAKE(tree->plain_frames));
 	VEC_EACH(branch, &branches->list)
@@ -139,7 +148,7 @@ static void build(struct path_tree *tree, const struct summary *summary)
 	tree->is_inverted = summary->view->invert;
 	tree->has_waits = summary->waiting + summary->never_woke > 0;
 	view_branches(summary->profile, summary->view, &branches);
-	simplify(tree, &branches);
+	simplify(tree, &branches, summary->view);
 	branches_grow_tree(
 		&branches,
 		(struct tree_request){ tree->is_inverted, 100 * MIN_SHARE, .spare_nodes = SPARE_NODES },
@@ -147,15 +156,24 @@ static void build(struct path_tree *tree, const struct summary *summary)
 
 	const struct profile *names = tree->shaped.names;
 
-	VEC_PUSH(&tree->nodes,
-		 (struct path_node){ .kind = KIND_COUNT, .total = tree->shaped.nodes.items[0].total });
+	VEC_PUSH(&tree->nodes, (struct path_node){ .total = tree->shaped.nodes.items[0].total });
 	for (stack_id id = 1; id < names->stacks.len; id++) {
 		const struct profile_function *function = profile_leaf(names, id);
 
-		VEC_PUSH(&tree->nodes, (struct path_node){ names->stacks.items[id].parent, function->name,
-							   function->kind, function->flags & FUNCTION_UNNAMED,
-							   .total = tree->shaped.nodes.items[id].total });
+		VEC_PUSH(&tree->nodes,
+			 (struct path_node){ names->stacks.items[id].parent, function->name,
+					     hashmap_get(&tree->owners, function - names->functions.items),
+					     function->flags & FUNCTION_UNNAMED,
+					     .total = tree->shaped.nodes.items[id].total });
 	}
+}
+
+static double discount_of(const struct path_node *node, const struct path_node *parent)
+{
+	if (node->total >= SAME_ROW_SHARE * parent->total || parent->owner == OWNER_NONE ||
+	    parent->owner == OWNER_PROGRAM || node->owner == OWNER_PROGRAM)
+		return 1;
+	return parent->owner == OWNER_KERNEL ? KERNEL_DISCOUNT : LIBRARY_DISCOUNT;
 }
 
 /* Shows the nodes above a threshold, and returns the rows that they take. */
@@ -169,11 +187,8 @@ static size_t choose(struct path_tree *tree, double threshold)
 		node->shown_children = node->continues = false;
 	for (struct path_node *node = nodes + 1; node < nodes + tree->nodes.len; node++) {
 		struct path_node *parent = &nodes[node->parent];
-		bool is_in_kernel = node->kind == KIND_KERNEL && parent->kind == KIND_KERNEL &&
-				    node->total < SAME_ROW_SHARE * parent->total;
 
-		node->is_shown =
-			parent->is_shown && node->total * (is_in_kernel ? KERNEL_DISCOUNT : 1) >= threshold;
+		node->is_shown = parent->is_shown && node->total * discount_of(node, parent) >= threshold;
 		parent->shown_children += node->is_shown;
 	}
 	for (struct path_node *node = nodes + 1; node < nodes + tree->nodes.len; node++) {
@@ -223,7 +238,7 @@ static uint32_t write_row(struct summary *summary, struct path_tree *tree, uint3
 
 	for (;; id = take_child(tree, id)) {
 		VEC_PUSH(&links, (struct chain_link){ profile_text(tree->shaped.names, nodes[id].name),
-						      nodes[id].kind, .is_unnamed = nodes[id].is_unnamed });
+						      nodes[id].owner, .is_unnamed = nodes[id].is_unnamed });
 		if (!nodes[id].continues)
 			break;
 	}
@@ -285,5 +300,6 @@ void summary_paths(struct summary *summary, size_t rows)
 		write_rows(summary, &tree, rows - MIN(used, rows));
 	}
 	VEC_FREE(&tree.nodes);
+	hashmap_free(&tree.owners);
 	shaped_stacks_free(&tree.shaped);
 }

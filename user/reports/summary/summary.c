@@ -191,6 +191,10 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 		.seconds_per_weight = readable_seconds_per_weight(profile),
 	};
 
+	activities_find(&summary.activities, profile);
+	system_calls_find(&summary.calls, profile);
+	summary.owners = own_code_owners(profile, options->view);
+	summary.own_frames = own_code_nearest(profile, summary.owners);
 	add_up(&summary);
 	write_title(&summary);
 	write_breakdowns(&summary);
@@ -200,9 +204,14 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
 	summary_waits(&summary, rows_left(&summary, summary.running > 0 ? 16 : 8, 10, 18));
 	summary_never_woke(&summary, summary.waiting > 0 ? 3 : 10);
+	summary_own_code(&summary, summary.waiting > 0 ? 0 : 3);
 	summary_paths(&summary, rows_left(&summary, 13, summary.waiting > 0 ? 4 : 8, 16));
 	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
 	write_stats(&summary, options->next_command);
 	output_write(out, text.data, text.len);
+	activities_free(&summary.activities);
+	system_calls_free(&summary.calls);
+	free(summary.owners);
+	free(summary.own_frames);
 	return NULL;
 }

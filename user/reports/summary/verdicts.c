@@ -11,8 +11,6 @@
 #define MIN_JUDGED_SECONDS 0.2
 #define FEW_SAMPLES 50
 
-#define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
-
 static bool is_throttled(const struct profile_container *container)
 {
 	return container->throttled_periods &&
@@ -157,6 +155,7 @@ void summary_verdicts(struct summary *summary)
 	else if (profile->unit == UNIT_SAMPLES && profile_measures_cpu(profile) &&
 		 summary->seconds >= MIN_JUDGED_SECONDS)
 		cpu_verdicts(summary, is_starved);
+	summary_activity_verdicts(summary);
 
 	if (summary->running + summary->waiting + summary->never_woke == 0)
 		VERDICT(summary, "there are no samples");

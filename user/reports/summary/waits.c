@@ -135,11 +135,11 @@ static void write_site(struct summary *summary, const struct wait_site *site, si
 	bool has_key = false;
 
 	if (site->heaviest.call)
-		links[--first] = summary_link(profile, profile_leaf(profile, site->heaviest.call));
+		links[--first] = summary_link(summary, site->heaviest.call);
 	for (; at && first > 2; at = profile->stacks.items[at].parent) {
 		if (at != site->heaviest.site && summary_is_startup(profile, profile_leaf(profile, at)))
 			break;
-		links[--first] = summary_link(profile, profile_leaf(profile, at));
+		links[--first] = summary_link(summary, at);
 		links[first].is_key = !has_key && !links[first].is_unnamed;
 		has_key |= links[first].is_key;
 	}
@@ -147,7 +147,7 @@ static void write_site(struct summary *summary, const struct wait_site *site, si
 		links[i].is_unnamed = false;
 	if (at && first == 2)
 		links[--first] = (struct chain_link){ "...", .is_unnamed = true };
-	links[--first] = (struct chain_link){ profile_text(profile, site->program), .kind = KIND_LABEL };
+	links[--first] = (struct chain_link){ profile_text(profile, site->program), .owner = OWNER_NONE };
 	summary_chain(summary, links + first, ARRAY_LEN(links) - first, indent, 1);
 }
 
