@@ -16,7 +16,7 @@ setup_file() {
 # record_as RELEASE [ARG...]
 record_as() {
 	RELEASE=$1
-	KERNEL_RELEASE=$1 LD_PRELOAD=$BIN/kernel_release record "${@:2}" -U -F 199 -- "$BIN/split" 300
+	KERNEL_RELEASE=$1 LD_PRELOAD=$BIN/kernel_release record --backend auto "${@:2}" -U -F 199 -- "$BIN/split" 300
 }
 
 assert_walked() {

@@ -6,9 +6,12 @@ bats_require_minimum_version 1.5.0
 
 ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 EBPROF=${EBPROF:-$ROOT/build/ebprof}
-# With EBPROF_TEST_PERF, every recording uses --backend perf. Its value is root, nobody, or old-syscalls: as root, with
+# A broken BPF program must fail the tests, so no recording may fall back to perf events unless it says --backend auto.
+export EBPROF_BACKEND=bpf
+# With EBPROF_TEST_PERF, every recording uses perf events. Its value is root, nobody, or old-syscalls: as root, with
 # only the system calls of Linux 4.18 and no bpf().
-if [[ -n ${EBPROF_TEST_PERF:-} ]]; then
+[[ -z ${EBPROF_TEST_PERF:-} ]] || EBPROF_BACKEND=perf
+if [[ ${EBPROF_TEST_PERF:-root} != root ]]; then
 	export EBPROF_BINARY=${EBPROF_BINARY:-$EBPROF}
 	EBPROF=$ROOT/tests/lib/perf_backend.sh
 fi

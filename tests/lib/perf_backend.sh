@@ -2,18 +2,13 @@
 # Stands for ebprof where EBPROF_TEST_PERF is set: see helpers.bash.
 set -eu
 
-case ${1:-} in
-record | top) set -- "$1" --backend perf "${@:2}" ;;
--*) set -- --backend perf "$@" ;;
-esac
 case $EBPROF_TEST_PERF in
-root) exec "$EBPROF_BINARY" "$@" ;;
 old-syscalls) exec "$ROOT/tools/old-syscalls" --no-bpf "$EBPROF_BINARY" "$@" ;;
 nobody)
 	# The checkout may lie in a private folder, and bats makes one for its files.
 	[[ -e $BATS_RUN_TMPDIR/ebprof ]] || cp "$EBPROF_BINARY" "$BATS_RUN_TMPDIR/ebprof"
 	chmod a+x "$BATS_RUN_TMPDIR"
-	chmod -R a+rwX "$PWD"
+	[[ $PWD != "$BATS_RUN_TMPDIR"/* ]] || chmod -R a+rwX "$PWD"
 	exec setpriv --reuid 65534 --regid 65534 --clear-groups "$BATS_RUN_TMPDIR/ebprof" "$@"
 	;;
 esac

@@ -25,6 +25,8 @@ start_recording() {
 }
 
 has_perf_events() {
+	# The perf backend opens its events one by one, and has them all once its drain thread runs.
+	[[ ${EBPROF_BACKEND:-} == bpf ]] || grep -qsx ebprof-drain "/proc/$1/task"/*/comm || return
 	[[ $(find "/proc/$1/fd" -type l -exec readlink {} \; 2>/dev/null) == *perf_event* ]]
 }
 

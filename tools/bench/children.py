@@ -14,6 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 EBPROF = os.path.abspath(os.environ.get("EBPROF", BUILD / "ebprof"))
+# The benchmark is of BPF, so a fall back to perf events must be an error.
+os.environ.setdefault("EBPROF_BACKEND", "bpf")
 CPUS = sorted(os.sched_getaffinity(0))
 TIMEOUT_SECONDS = 60
 

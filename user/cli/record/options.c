@@ -25,9 +25,12 @@ static struct error *parse_event(void *field, const char *text)
 
 static struct error *parse_backend(void *field, const char *text)
 {
+	struct recording_options *options = field;
+
+	options->has_backend = true;
 	for (enum backend_kind kind = BACKEND_AUTO; kind <= BACKEND_PERF; kind++) {
 		if (!strcmp(text, backend_name(kind))) {
-			*(enum backend_kind *)field = kind;
+			options->settings.backend = kind;
 			return NULL;
 		}
 	}
@@ -131,8 +134,8 @@ static const struct option_spec sampling_specs[] = {
 	{ "idle", 0, NULL, "keep samples of the kernel's idle loop", option_flag,
 	  FIELD(settings.keeps_idle) },
 	{ "backend", 0, "auto|bpf|perf",
-	  "unwind in the kernel with BPF, or copy stacks with perf events, which needs no root (default: auto, the best that works)",
-	  parse_backend, FIELD(settings.backend) },
+	  "unwind in the kernel with BPF, or copy stacks with perf events, which needs no root (default: $EBPROF_BACKEND, or auto: the best that works)",
+	  .parse = parse_backend },
 	{ "max-memory", 0, "SIZE",
 	  "drop detail to stay within this much memory (default: the limit of ebprof's own cgroup)",
 	  parse_max_memory, FIELD(settings.max_memory) },
@@ -197,6 +200,15 @@ static struct error *conflict(const char *first, const char *second, const char 
 	return error_hint(error_usage("%s and %s cannot be used together", first, second), "%s", fix);
 }
 
+static struct error *take_default_backend(struct recording_options *options)
+{
+	const char *name = getenv("EBPROF_BACKEND");
+
+	if (options->has_backend || !name || !*name)
+		return NULL;
+	return error_wrap(parse_backend(options, name), "EBPROF_BACKEND");
+}
+
 struct error *recording_check(struct recording_options *options)
 {
 	struct record_settings *settings = &options->settings;
@@ -217,7 +229,7 @@ struct error *recording_check(struct recording_options *options)
 	if (settings->mode != MODE_ON_CPU && settings->event.name[0] && !settings->event.is_clock)
 		return conflict("-e", options->wall ? "--wall" : "--off-cpu",
 				"a profile has one unit, so make a separate recording for each");
-	return NULL;
+	return take_default_backend(options);
 }
 
 static bool show_download(void *context, const char *path, uint64_t done_bytes, uint64_t total_bytes)

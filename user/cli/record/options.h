@@ -12,6 +12,7 @@ struct recording_options {
 	bool debuginfod;
 	uint64_t debuginfod_timeout_ns;
 	bool verbose;
+	bool has_backend; /* --backend was given */
 	VEC(const char *) debug_dirs;
 	_Atomic bool skips_downloads; /* set it to give up on downloads */
 };
