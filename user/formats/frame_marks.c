@@ -27,7 +27,8 @@ enum thread_state frame_marks_state(const char *name)
 
 static bool is_label(const char *name)
 {
-	return !strcmp(name, INCOMPLETE_FRAME_NAME) || text_starts_with(name, "[woken by ") ||
+	return !strcmp(name, INCOMPLETE_FRAME_NAME) || !strcmp(name, KERNEL_TOTAL_FRAME_NAME) ||
+	       !strcmp(name, OTHER_TOTAL_FRAME_NAME) || text_starts_with(name, "[woken by ") ||
 	       frame_marks_state(name) != STATE_COUNT;
 }
 

@@ -28,6 +28,9 @@ typedef uint32_t label_id;
 #define MAX_EXTRA_VALUES 64
 #define MAX_SAMPLE_LABELS 256
 #define INCOMPLETE_FRAME_NAME "[incomplete]"
+/* Each is a whole stack, and stands for CPU time that the kernel measured but that has no samples. */
+#define KERNEL_TOTAL_FRAME_NAME "[kernel, not sampled]"
+#define OTHER_TOTAL_FRAME_NAME "[not sampled]"
 
 enum code_kind {
 	KIND_NATIVE,

@@ -75,58 +75,41 @@ static struct batch *collect(struct drain *drain, uint64_t horizon_ns)
 	return batch;
 }
 
-/* See record/tracker/unsampled.h. */
-static bool measures_unsampled_time(const struct drain *drain)
-{
-	return plan_copies_stacks(drain->plan) && drain->plan->ids.len && drain->has_target_cpu;
-}
-
-static uint64_t system_time(const struct drain *drain)
-{
-	return backend_samples_kernel(&drain->plan->backend) ? 0 : target_system_time(drain->plan);
-}
-
+/* Time that several threads or processes have used must not pass for that of one of them. */
 static void describe_target(struct drain *drain, struct sample_record *task)
 {
-	if (drain->plan->ids.len > 1) {
-		snprintf(task->process_name, TASK_NAME_SIZE, "[all targets]");
-		snprintf(task->thread_name, TASK_NAME_SIZE, "[all targets]");
-		return;
+	uint32_t tid = task->tid;
+
+	snprintf(task->process_name, TASK_NAME_SIZE, "[all processes]");
+	if (task->pid) {
+		task->tid = tid ?: task->pid;
+		pthread_mutex_lock(&drain->lock);
+		drain->capture->describe_task(drain->capture, task);
+		pthread_mutex_unlock(&drain->lock);
+		task->tid = tid;
 	}
-	task->pid = drain->first_target_pid;
-	task->tid = drain->plan->ids.items[0];
-	pthread_mutex_lock(&drain->lock);
-	drain->capture->describe_task(drain->capture, task);
-	pthread_mutex_unlock(&drain->lock);
-}
-
-static void add_reading(struct drain *drain, struct batch *batch, uint64_t cpu_ns)
-{
-	uint64_t system_ns = system_time(drain);
-
-	batch->target = NEW(struct target_reading);
-	*batch->target = (struct target_reading){
-		.cpu_ns = cpu_ns - MIN(drain->start_cpu_ns, cpu_ns),
-		.system_ns = system_ns - MIN(drain->start_system_ns, system_ns),
-		.task = { .type = RECORD_SAMPLE, .time_ns = batch->horizon_ns },
-	};
-	describe_target(drain, &batch->target->task);
+	if (!tid)
+		strncpy(task->thread_name, "[all threads]", TASK_NAME_SIZE);
 }
 
 static void add_reading_if_due(struct drain *drain, struct batch *batch)
 {
 	const struct host *host = drain->plan->host;
-	uint64_t cpu_ns;
-
 	/* A command stays readable until the recording has ended. */
-	if (!batch->ends_window &&
-	    (batch->horizon_ns < drain->next_reading_ns || drain->plan->settings->target.command_pid))
+	bool is_due =
+		batch->horizon_ns >= drain->next_reading_ns && !drain->plan->settings->target.command_pid;
+
+	if (!drain->meter.plan || !(is_due || batch->ends_window))
 		return;
 
 	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
 
-	if (target_cpu_time(drain->plan, &cpu_ns))
-		add_reading(drain, batch, cpu_ns);
+	batch->target = target_meter_read(&drain->meter);
+	if (!batch->target)
+		return;
+	batch->target->task.type = RECORD_SAMPLE;
+	batch->target->task.time_ns = batch->horizon_ns;
+	describe_target(drain, &batch->target->task);
 
 	uint64_t cost_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
@@ -146,9 +129,8 @@ static void finish(struct drain *drain)
 
 	struct batch *batch = collect(drain, drain->end_ns);
 
-	if (measures_unsampled_time(drain))
-		add_reading(drain, batch, cpu_ns);
 	batch->ends_window = batch->is_last = true;
+	add_reading_if_due(drain, batch);
 	queue_push(&drain->batches, batch);
 	queue_close(&drain->batches);
 }
@@ -189,8 +171,7 @@ static void *run(void *context)
 
 		batch->ends_window = wants_cut || (now_ns >= cut_ns && may_end_window(drain));
 		drain->windows_out += batch->ends_window;
-		if (measures_unsampled_time(drain))
-			add_reading_if_due(drain, batch);
+		add_reading_if_due(drain, batch);
 		while (cut_ns <= now_ns)
 			cut_ns += settings->window_ns;
 		is_busy = batch->urgent_count;
@@ -205,16 +186,12 @@ static void *run(void *context)
 struct error *drain_start(struct drain *drain)
 {
 	const struct plan *plan = drain->plan;
-	struct task_status status;
 
 	TRY(drain->capture->start(drain->capture));
 	drain->start_ns = host_now_ns(plan->host);
 	drain->has_target_cpu = target_cpu_time(plan, &drain->start_cpu_ns);
-	if (measures_unsampled_time(drain)) {
-		drain->start_system_ns = system_time(drain);
-		if (plan->host->task_status(plan->host, plan->ids.items[0], &status))
-			drain->first_target_pid = status.pid;
-	}
+	if (plan_copies_stacks(plan) && plan->ids.len && drain->has_target_cpu)
+		target_meter_start(&drain->meter, plan);
 	return worker_start(&drain->worker, "ebprof-drain", run, drain);
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/queue.h"
 #include "base/worker.h"
-#include "record/plan.h"
+#include "record/target_meter.h"
 
 struct drain {
 	const struct plan *plan;
@@ -26,11 +26,9 @@ struct drain {
 	_Atomic bool wants_stop;
 	_Atomic uint64_t end_ns; /* 0 until sampling has stopped */
 
-	/* What the kernel had charged the target at the start, and when to ask again. */
-	uint64_t start_cpu_ns;
-	uint64_t start_system_ns;
+	uint64_t start_cpu_ns;     /* what the kernel had charged the target at the start */
+	struct target_meter meter; /* zero unless time can go unsampled */
 	uint64_t next_reading_ns;
-	uint32_t first_target_pid;
 
 	/* What the kernel charged the target during the recording. Set before the last batch. */
 	uint64_t target_cpu_ns;

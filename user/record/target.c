@@ -70,15 +70,19 @@ bool target_lives(const struct plan *plan)
 	return plan->filter == FILTER_NONE || plan->settings->target.command_pid;
 }
 
+enum task_time target_task_time(const struct plan *plan)
+{
+	if (plan->filter == FILTER_TIDS)
+		return TIME_OF_THREAD;
+	return plan->settings->target.no_children ? TIME_OF_PROCESS : TIME_OF_PROCESS_AND_REAPED;
+}
+
 static bool tasks_cpu_time(const struct plan *plan, uint64_t *ns)
 {
 	number_list ids = sampled_ids(plan);
-	enum task_time which =
-		plan->settings->target.no_children ? TIME_OF_PROCESS : TIME_OF_PROCESS_AND_REAPED;
+	enum task_time which = target_task_time(plan);
 	bool is_known = true;
 
-	if (plan->filter == FILTER_TIDS)
-		which = TIME_OF_THREAD;
 	*ns = 0;
 	for (size_t i = 0; i < ids.len; i++) {
 		uint64_t own_ns = 0;
@@ -93,24 +97,6 @@ static bool tasks_cpu_time(const struct plan *plan, uint64_t *ns)
 	}
 	VEC_FREE(&ids);
 	return is_known;
-}
-
-uint64_t target_system_time(const struct plan *plan)
-{
-	number_list ids = sampled_ids(plan);
-	uint64_t sum_ns = 0;
-
-	VEC_EACH(id, &ids) {
-		uint64_t ns;
-
-		if (plan->filter == FILTER_TIDS
-			    ? cpu_system_time_of_thread((pid_t)*id, &ns)
-			    : cpu_system_time_of_process((pid_t)*id, !plan->settings->target.no_children,
-							 &ns))
-			sum_ns += ns;
-	}
-	VEC_FREE(&ids);
-	return sum_ns;
 }
 
 bool target_cpu_time(const struct plan *plan, uint64_t *ns)

@@ -21,5 +21,5 @@ bool target_lives(const struct plan *plan);
 /* The CPU time that the kernel has charged so far to what is sampled. False if it keeps no such figure. */
 bool target_cpu_time(const struct plan *plan, uint64_t *ns);
 
-/* The part of that time that a target of pids or tids has spent in the kernel. */
-uint64_t target_system_time(const struct plan *plan);
+/* Which of the kernel's figures counts for each process or named thread of the target. */
+enum task_time target_task_time(const struct plan *plan);

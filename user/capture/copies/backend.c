@@ -206,7 +206,7 @@ static void take_event(struct backend *backend, const struct ring_entry *entry, 
 		if (tid)
 			known_tasks_rename(&backend->tasks, tid, cursor_string(&body),
 					   header->misc & PERF_RECORD_MISC_COMM_EXEC, time_ns);
-	} else if (header->type == PERF_RECORD_LOST && is_during_recording(backend, time_ns)) {
+	} else if (header->type == PERF_RECORD_LOST) {
 		count_lost(backend, entry->cpu, entry->position);
 	}
 }

@@ -234,7 +234,7 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	apply_events(tracker, batch);
 	take_samples(tracker, batch);
 	count_losses(tracker, batch);
-	unsampled_note(&tracker->unsampled, batch, tracker->stacks.window);
+	unsampled_note(&tracker->unsampled, tracker->plan, batch, tracker->stacks.window);
 	waits_end_batch(&tracker->waits, batch);
 	if (batch->is_last)
 		return false;

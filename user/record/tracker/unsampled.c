@@ -24,10 +24,14 @@ struct unsampled_time unsampled_divide(uint64_t cpu_ns, uint64_t system_ns, uint
 	return time;
 }
 
-void unsampled_note(struct unsampled *unsampled, const struct batch *batch, const struct window *window)
+void unsampled_note(struct unsampled *unsampled, const struct plan *plan, const struct batch *batch,
+		    const struct window *window)
 {
-	if (!batch->target)
+	/* The kernel tells of a loss late, perhaps after the target's last reading. */
+	if (!batch->target) {
+		unsampled->sampled_ns += batch->lost_to_full_ring * plan->period_ns;
 		return;
+	}
 	unsampled->reading = *batch->target;
 	unsampled->sampled_ns = unsampled->earlier_sampled_ns + window->stats.sampled_cpu_ns;
 }

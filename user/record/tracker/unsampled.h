@@ -6,9 +6,6 @@
 
 #include "record/tracker/stacks.h"
 
-#define KERNEL_TOTAL_FRAME_NAME "[kernel, not sampled]"
-#define OTHER_TOTAL_FRAME_NAME "[not sampled]"
-
 struct unsampled_time {
 	uint64_t kernel_ns;
 	uint64_t other_ns;
@@ -27,6 +24,7 @@ struct unsampled_time unsampled_divide(uint64_t cpu_ns, uint64_t system_ns, uint
 				       bool samples_kernel);
 
 /* Call it once the batch's samples and losses are in the window. */
-void unsampled_note(struct unsampled *unsampled, const struct batch *batch, const struct window *window);
+void unsampled_note(struct unsampled *unsampled, const struct plan *plan, const struct batch *batch,
+		    const struct window *window);
 
 void unsampled_end_window(struct unsampled *unsampled, const struct plan *plan, struct stacks *stacks);
