@@ -280,7 +280,12 @@ static void add_heap_frames(const struct merge *merge, const struct sample *samp
 	for (size_t i = 0; i < merge->runtimes->all.len; i++)
 		if (merge->runtimes->all.items[i].instance.file->runtime->add_frames)
 			has_all_frames &= find_groups(merge, i, has_stack_pointers);
-	if (!has_all_frames && stop_is_complete(merge->frames->stop))
+	/* Perf events never read heap frames. A marker stands for them, and the stack keeps its root. */
+	if (!has_all_frames && (sample->record->flags & RECORD_PERF_COPY))
+		findings_note(&merge->window->stats.findings, FINDING_HIDDEN_CODE, 1,
+			      "use the BPF backend, which needs root",
+			      "perf events cannot read an interpreter's frames, so a marker stands for them");
+	else if (!has_all_frames && stop_is_complete(merge->frames->stop))
 		merge->frames->stop = STOP_HEAP_FRAMES;
 	merge->own->merged.len = 0;
 	for (const struct frame_group *group; (group = take_next_group(merge, &runtime));

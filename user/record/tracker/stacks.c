@@ -84,14 +84,6 @@ static void resolve(struct stacks *stacks, struct process *process, const struct
 	if (frames->places.len && sample->record->type != RECORD_WAIT_WAKE)
 		window_module(window, VEC_LAST(&frames->places).module)->stops[frames->stop]++;
 	runtime_frames_merge(&stacks->runtime_frames, frames, process, sample, window);
-	/* Perf events never read heap frames. A marker stands for them, and all the other frames are there.
-	 */
-	if (frames->stop == STOP_HEAP_FRAMES && (sample->record->flags & RECORD_PERF_COPY)) {
-		frames->stop = STOP_ROOT;
-		findings_note(&window->stats.findings, FINDING_HIDDEN_CODE, 1,
-			      "use the BPF backend, which needs root",
-			      "perf events cannot read an interpreter's frames, so a marker stands for them");
-	}
 }
 
 /* All places but the leaf, for stacks that their addresses alone do not decide, such as Python's. */
