@@ -108,12 +108,13 @@ void manual_write_man(struct buffer *out)
 		put_usage(out, command);
 		buffer_puts(out, ".br\n");
 	}
-	buffer_puts(out,
-		    "\\fBebprof\\fR \\fB\\-\\-help\\fR | \\fB\\-\\-help\\-all\\fR | \\fB\\-\\-version\\fR\n"
-		    ".SH DESCRIPTION\n"
-		    "ebprof shows where programs spend their time. It samples kernel and user stacks,\n"
-		    "even in programs that have no frame pointers. Nothing has to be rebuilt or restarted.\n"
-		    "Recording needs root or capabilities; reading a saved profile does not.\n");
+	buffer_puts(
+		out,
+		"\\fBebprof\\fR \\fB\\-\\-help\\fR | \\fB\\-\\-help\\-all\\fR | \\fB\\-\\-version\\fR\n"
+		".SH DESCRIPTION\n"
+		"ebprof shows where programs spend their time. It samples kernel and user stacks,\n"
+		"even in programs that have no frame pointers. Nothing has to be rebuilt or restarted.\n"
+		"Without root, it records only your own programs, and not their waits or kernel frames.\n");
 	put_commands(out);
 	put_formats(out);
 }

@@ -61,7 +61,7 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 					: "the target never waited");
 	if (stats->unsampled_other_ns)
 		message_warning(
-			"%.2f s of the target's CPU time is shown as [not sampled], because perf events miss a thread's last period; raise -F, or use the BPF backend",
+			"%.2f s of the target's CPU time is shown as [not sampled], because perf events miss setuid programs and each thread's last period; raise -F, or use the BPF backend",
 			seconds(stats->unsampled_other_ns));
 	else if (stats_disagree(stats))
 		message_warning(
@@ -151,6 +151,8 @@ struct error *stats_save(const struct stats *stats, const struct push_counts *pu
 	write_seconds(&out, "unsampled_kernel_seconds", stats->unsampled_kernel_ns);
 	write_seconds(&out, "unsampled_other_seconds", stats->unsampled_other_ns);
 	output_printf(&out, "  \"backend\": \"%s\",\n", backend_name(stats->backend.kind));
+	if (stats->backend.reason)
+		output_printf(&out, "  \"why_not_bpf\": \"%s\",\n", stats->backend.reason);
 	if (pushed) {
 		write_count(&out, "windows_pushed", pushed->sent);
 		write_count(&out, "windows_dropped", pushed->dropped);

@@ -214,6 +214,19 @@ static int take_over_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+/* There is no closing line to say what perf events leave out, and why they are used. */
+static void announce_backend(struct top *top)
+{
+	const struct backend_choice *backend = recorder_backend(top->recorder);
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (backend->kind != BACKEND_PERF)
+		return;
+	backend_describe(backend, &text);
+	message_note("%s", buffer_text(&text));
+	set_notice(top, buffer_take(&text));
+}
+
 static struct error *watch(struct top_settings *settings, struct top *top)
 {
 	TRY(plan(settings, top));
@@ -224,6 +237,7 @@ static struct error *watch(struct top_settings *settings, struct top *top)
 		return error_errno(errno, "cannot wait for signals");
 	TRY(recording_open(&settings->recording, &top->recorder));
 	TRY(recorder_start(top->recorder));
+	announce_backend(top);
 	TRY(top_screen_open());
 
 	struct error *error = interact(top, signal_fd);
