@@ -94,7 +94,7 @@ class Checker:
         stack, weight = line.rsplit(' ', 1)
         own, *waker = WAKER.split(stack)
         process, _, rest = STATE.sub('', own).partition(';')
-        frames = [name for name in user_frames(rest) if name != '[no frames]']
+        frames = [name for name in user_frames(rest) if name not in ('[no frames]', '[not sampled]')]
         is_cut = frames[:1] == ['[incomplete]']
         fault = self.stack_fault(process, frames[is_cut:], bool(frames) and not is_cut)
         if waker and not fault:

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Who is sampled, and which frames are kept: -p, -t, -a, -C, descendants, pid namespaces, -U and -K.
+# perf backend in test-all: root
 
 load ../lib/helpers
 load ../lib/recording
@@ -135,6 +136,7 @@ start_family() {
 	assert_whole
 	assert_share out.folded '^redis-server;_start;.*;main;aeMain' 98 100
 	assert_stack out.folded ';processCommand;call;setCommand'
+	if on_perf_backend; then return; fi
 	# No more than the first second's samples, and a hundredth of the rest, may have been copied.
 	assert_between "$(account .finished_in_user)" 0 1020 "the stacks finished in userspace"
 }

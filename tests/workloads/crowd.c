@@ -2,9 +2,11 @@
  * Loads that strain a profiler. Each prints the microseconds of CPU time that it and its children used.
  * Usage: crowd forks COUNT MICROSECONDS    short-lived children, a few at a time
  *        crowd threads COUNT MICROSECONDS  threads that are all alive at once
+ *        crowd pool COUNT MICROSECONDS     the same, but they work in turn, once standard input has ended
  *        crowd depth FRAMES MICROSECONDS   one deep stack
  */
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -19,6 +21,8 @@ enum {
 };
 
 static long each_us;
+static bool is_pool;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t all_done;
 
 FRAME void short_life(void)
@@ -43,7 +47,11 @@ FRAME void fork_many(long count)
 
 FRAME void *one_of_many(void *unused)
 {
+	if (is_pool)
+		pthread_mutex_lock(&turn);
 	short_life();
+	if (is_pool)
+		pthread_mutex_unlock(&turn);
 	pthread_barrier_wait(&all_done);
 	return unused;
 }
@@ -56,9 +64,13 @@ FRAME void start_many(long count)
 	pthread_barrier_init(&all_done, NULL, count + 1);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+	pthread_mutex_lock(&turn);
 	for (long i = 0; i < count; i++)
 		if (pthread_create(&thread, &attributes, one_of_many, NULL) != 0)
 			exit(1);
+	while (is_pool && getchar() != EOF)
+		continue;
+	pthread_mutex_unlock(&turn);
 	pthread_barrier_wait(&all_done);
 }
 
@@ -87,9 +99,10 @@ int main(int argc, char **argv)
 	if (argc != 4)
 		return 2;
 	each_us = number_argument(argc, argv, 3, 0);
+	is_pool = strcmp(argv[1], "pool") == 0;
 	if (strcmp(argv[1], "forks") == 0)
 		fork_many(count);
-	else if (strcmp(argv[1], "threads") == 0)
+	else if (strcmp(argv[1], "threads") == 0 || is_pool)
 		start_many(count);
 	else
 		descend(count);
