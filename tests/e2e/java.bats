@@ -107,7 +107,8 @@ check_inlined_split() {
 # Classes of one shape replace each other, while their callers are compiled, inlined and deoptimised.
 record_reloads() {
 	local job
-	"$EBPROF" -U -o out.folded -- "${JAVA:-java}" -cp "$BIN" -Xbatch "${EXACT_SCOPES[@]}" Reloads 6 0 2>record.log
+	"$EBPROF" -U --group-by activity -o out.folded -- \
+		"${JAVA:-java}" -cp "$BIN" -Xbatch "${EXACT_SCOPES[@]}" Reloads 6 0 2>record.log
 	for job in A B C D; do
 		refute_stack out.folded ";Reloads.run${job}_.*Job[^$job]"
 		refute_stack out.folded "Job$job.*Job[^$job]"
@@ -115,7 +116,8 @@ record_reloads() {
 }
 
 check_reloads() {
-	repeat_until_seen record_reloads "Job[A-D]\\.run$J;Reloads.Job[A-D]\\.stepJob[A-D]_\\[i\\]"
+	repeat_until_seen record_reloads "Job[A-D]\\.run$J;Reloads.Job[A-D]\\.stepJob[A-D]_\\[i\\]" \
+		'^\[JIT\];.*CompileBroker::' '^\[GC\];' '^\[VM\];'
 }
 
 check_version() {
@@ -197,8 +199,9 @@ check_barriers() {
 @test "1,000 frames have the methods and lines of Java's own stack trace, and the thread has its full name" {
 	check_inlined 1000 100000
 	run -0 "$EBPROF" report saved.json
-	assert_matches "$output" 'Java: [0-9.]+% application, [0-9.]+% GC, [0-9.]+% JIT, [0-9.]+% VM'
 	assert_matches "$output" 'java > Inlined.1\.run > Inlined\.descend'
+	"$EBPROF" report saved.json --group-by activity -o activities.folded
+	assert_share activities.folded '^\[application\];' 95 100 'Inlined\.spin'
 }
 
 @test "loops that C2 has inlined into one method keep their stacks and their split" {
@@ -211,7 +214,7 @@ check_barriers() {
 	WARM_UP_MS=10 RECORD_MS=300 check_inlined 3 10000 -Xint
 }
 
-@test "inlined methods of classes that replace each other have their own names" {
+@test "inlined methods of classes that replace each other have their own names, and GC, JIT and VM time are told apart" {
 	check_reloads
 }
 
