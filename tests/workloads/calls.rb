@@ -107,6 +107,30 @@ def asleep
   Queue.new.pop
 end
 
+def collect; GC.start; end
+
+# One thread does nothing but collect, while another runs beside it without the global lock.
+def collecting
+  Thread.new { compress while true }
+  puts "ready"
+  (collect; in_main; Thread.pass) while true
+end
+
+def in_child; burn(20_000); end
+
+def forked
+  Thread.new { fork { repeat { in_child } } }.join
+  sleep
+end
+
+def in_ractor; burn(20_000); end
+
+def ractors
+  Warning[:experimental] = false
+  Ractor.new { in_ractor while true }
+  repeat { in_main }
+end
+
 def run_even; burn(2000); end
 def run_odds; burn(2000); end
 

@@ -1,6 +1,7 @@
 #include "runtimes/tls.h"
 
 #include "base/cursor.h"
+#include "runtimes/arm64_page.h"
 #include "unwind/infer/instruction.h"
 
 /* A function reads such a variable near its start. */
@@ -126,10 +127,8 @@ static bool follow_arm64(struct search *search, const uint8_t *bytes, uint64_t e
 	if ((word & 0xffffffe0) == 0xd53bd040) { /* mrs tpidr_el0 */
 		values[to] = 0;
 		search->thread_relative |= 1U << to;
-	} else if ((word & 0x9f000000) == 0x90000000) { /* adrp */
-		int64_t pages = (int32_t)((word >> 5 & 0x7ffff) << 13 | (word >> 29 & 3) << 11) >> 11;
-
-		values[to] = (elf_addr & ~0xfffULL) + pages * 4096;
+	} else if (arm64_is_adrp(word)) {
+		values[to] = arm64_adrp_page(word, elf_addr);
 		search->thread_relative &= ~(1U << to);
 	} else if ((word & 0xdfc00000) == 0xd2800000) { /* movz, or movk */
 		values[to] = immediate16 | (word >> 29 & 1 ? values[to] : 0);

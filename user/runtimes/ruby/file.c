@@ -18,6 +18,8 @@
 	X(current_vm, "ruby_current_vm_ptr")                     \
 	X(known_class, "rb_cUnboundMethod")                      \
 	X(current_thread, "rb_thread_current")                   \
+	X(during_gc, "rb_during_gc")                             \
+	X(has_lock, "ruby_thread_has_gvl_p")                     \
 	X(loop, "rb_vm_exec")                                    \
 	X(loop_caller, "rb_iseq_eval")
 
@@ -104,11 +106,25 @@ static void guess_symbol_tables(struct object *object, struct ruby_file *file)
 	}
 }
 
+/* The collector's functions have no symbols in a stripped file, so its flag has to show when it runs. */
+static void find_collector(struct object *object, const struct landmarks *landmarks, struct ruby_file *file)
+{
+	struct accessor during_gc, has_lock;
+
+	if (!accessor_decode(object, &landmarks->during_gc, &during_gc) || during_gc.has_call ||
+	    during_gc.shift != RUBY_DURING_GC_BIT ||
+	    !accessor_decode(object, &landmarks->has_lock, &has_lock))
+		return;
+	file->during_gc = during_gc;
+	file->thread_blocking = has_lock.offsets[has_lock.count - 1];
+}
+
 static bool find_variables(struct object *object, const struct landmarks *landmarks, struct ruby_file *file)
 {
 	file->current_vm = landmarks->current_vm.elf_addr;
 	file->known_class = landmarks->known_class.elf_addr;
 	guess_symbol_tables(object, file);
+	find_collector(object, landmarks, file);
 	if (!file->known_class || !file->symbol_table_count)
 		return false;
 	if (!file->layout.thread_id)

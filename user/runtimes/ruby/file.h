@@ -1,6 +1,7 @@
 /* What a file that holds CRuby says of it, even if the file is stripped. */
 #pragma once
 
+#include "runtimes/ruby/accessor.h"
 #include "runtimes/ruby/layout.h"
 #include "runtimes/runtime.h"
 
@@ -21,6 +22,9 @@ struct ruby_file {
 	 * is. */
 	uint64_t symbol_tables[MAX_SYMBOL_TABLE_GUESSES];
 	size_t symbol_table_count;
+
+	struct accessor during_gc; /* its `count` is 0 unless both of these are known */
+	uint32_t thread_blocking;
 };
 
 /* As in struct runtime. */

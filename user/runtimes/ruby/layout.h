@@ -8,6 +8,7 @@
 /* What differs between versions. Each is a byte offset, named for its structure and its field, or 0 if the
  * version has no such field. tools/ruby-layout has their names in Ruby's source. */
 struct ruby_layout {
+	__u8 context_thread;
 	__u8 frame_size;
 	__u8 frame_jit_return;
 	__u8 body_path;
@@ -29,7 +30,6 @@ struct ruby_layout {
 	__u8 extension_table;
 
 	/* Before 3.0 no thread-local holds the execution context, so a walk searches the list of threads. */
-	__u8 context_thread;
 	__u8 thread_context;
 	__u8 thread_id;
 };
@@ -93,6 +93,8 @@ enum ruby_frame_flag {
 	RB_FRAME_MASK = 0x7fff0001,
 };
 
+#define RUBY_DURING_GC_BIT 5
+
 /* A description's facts. */
 struct ruby_facts {
 	struct ruby_layout layout;
@@ -102,6 +104,11 @@ struct ruby_facts {
 	__u64 shapes;
 	__u32 path_serial; /* of the symbols __classpath__ and __attached__ */
 	__u32 attached_serial;
+
+	/* Optional. The address of the byte with the collector's during_gc flag, and the offset of the
+	 * pointer that a thread has while it runs without the global lock. */
+	__u64 collector_flags;
+	__u32 thread_blocking;
 };
 
 /* An entry's `code_kind`. */
@@ -110,6 +117,7 @@ enum ruby_code_kind {
 	RUBY_C_METHOD,
 	RUBY_SINGLETON = 2, /* joins either */
 	RUBY_JIT_CODE = 4,
+	RUBY_COLLECTOR = 8,
 };
 
 /* An ATTACHMENT_CODE is these texts. */
@@ -120,6 +128,7 @@ enum ruby_text {
 	RUBY_TEXTS,
 };
 
+#define RUBY_CONTEXT_WORDS 8
 #define RUBY_OBJECT_WORDS 5
 #define RUBY_FRAME_WORDS 8
 #define RUBY_BODY_WORDS 32
@@ -133,7 +142,7 @@ struct ruby_env {
 };
 
 struct ruby_walk {
-	__u64 context[4];
+	__u64 context[RUBY_CONTEXT_WORDS];
 	__u64 frame;
 	__u64 is_innermost;
 	__u64 callee; /* the definition of the last frame's method, if that is a C method */

@@ -60,6 +60,16 @@ static bool find_shapes(runtime_host *host, uint64_t vm, uint64_t known_class)
 	return false;
 }
 
+/* 0 if the accessor is empty. */
+static uint64_t last_address(const struct accessor *accessor, uint64_t bias, struct target_memory *memory)
+{
+	uint64_t address = accessor->count ? accessor->elf_addr + bias + accessor->offsets[0] : 0;
+
+	for (size_t i = 1; i < accessor->count; i++)
+		address = target_memory_word(memory, address) + accessor->offsets[i];
+	return address;
+}
+
 enum ruby_search ruby_find_facts(const struct ruby_file *file, uint64_t bias, struct target_memory *memory,
 				 struct ruby_facts *facts)
 {
@@ -87,6 +97,8 @@ enum ruby_search ruby_find_facts(const struct ruby_file *file, uint64_t bias, st
 		    ? !find_shapes(host, runtime_word(host, file->current_vm + bias), known_class)
 		    : !names_classes(host, known_class))
 		return RUBY_NOT_FOUND;
+	tried->collector_flags = last_address(&file->during_gc, bias, memory);
+	tried->thread_blocking = file->thread_blocking;
 	*facts = *tried;
 	return RUBY_FOUND;
 }

@@ -63,9 +63,14 @@ static bool describe(const struct runtime_instance *instance __attribute__((unus
 		     const struct runtime_entry *entry, struct cursor sent,
 		     struct target_memory *memory __attribute__((unused)), struct runtime_code *code)
 {
-	if (entry->code_kind != RUBY_JIT_CODE)
+	if (entry->code_kind == RUBY_JIT_CODE)
+		*code = (struct runtime_code){ .name = xstrdup("[yjit]"),
+					       .is_compiled = true,
+					       .is_dispatch = true };
+	else if (entry->code_kind == RUBY_COLLECTOR)
+		*code = (struct runtime_code){ .name = xstrdup("[garbage collection]"), .is_label = true };
+	else
 		return ruby_name_code(entry->code_kind, sent, code);
-	*code = (struct runtime_code){ .name = xstrdup("[yjit]"), .is_compiled = true, .is_dispatch = true };
 	return true;
 }
 

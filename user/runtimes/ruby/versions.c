@@ -13,6 +13,7 @@ static const struct ruby_version versions[] = {
 	{ 2,
 	  7,
 	  {
+		  .context_thread = 56,
 		  .frame_size = 56,
 		  .body_path = 64,
 		  .body_label = 80,
@@ -23,13 +24,13 @@ static const struct ruby_version versions[] = {
 		  .singleton_bit = 12,
 		  .class_extension = 24,
 		  .extension_table = 8,
-		  .context_thread = 56,
 		  .thread_context = 32,
 		  .thread_id = 72,
 	  } },
 	{ 3,
 	  1,
 	  {
+		  .context_thread = 48,
 		  .frame_size = 64,
 		  .frame_jit_return = 56,
 		  .body_path = 64,
@@ -45,6 +46,7 @@ static const struct ruby_version versions[] = {
 	{ 3,
 	  2,
 	  {
+		  .context_thread = 48,
 		  .frame_size = 64,
 		  .frame_jit_return = 56,
 		  .body_path = 64,
@@ -59,6 +61,7 @@ static const struct ruby_version versions[] = {
 	{ 3,
 	  3,
 	  {
+		  .context_thread = 48,
 		  .frame_size = 56,
 		  .frame_jit_return = 48,
 		  .body_path = 64,
@@ -75,6 +78,7 @@ static const struct ruby_version versions[] = {
 	{ 3,
 	  4,
 	  {
+		  .context_thread = 48,
 		  .frame_size = 56,
 		  .frame_jit_return = 48,
 		  .body_path = 64,
@@ -90,6 +94,7 @@ static const struct ruby_version versions[] = {
 	{ 4,
 	  0,
 	  {
+		  .context_thread = 48,
 		  .frame_size = 56,
 		  .frame_jit_return = 48,
 		  .body_path = 64,

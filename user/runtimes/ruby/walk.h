@@ -188,6 +188,26 @@ WALK_FUNCTION(ruby_step, host)
 
 WALK_LOOP(ruby_steps, ruby_step, MAX_HEAP_STEPS);
 
+/* The flag is the whole process's. A thread that is not collecting has given up the global lock, or is in a
+ * system call that waits for it. */
+RUNTIME_INLINE bool ruby_is_collecting(runtime_host *host)
+{
+	const struct ruby_facts *facts = ruby_facts(host);
+	const __u64 *arguments = host->runtime.native.system_call_arguments;
+	__u64 thread = runtime_field(ruby_state(host)->context, RUBY_CONTEXT_WORDS, facts->layout.context_thread);
+
+	return !HOST_READS_LATE && facts->collector_flags && !(arguments[0] | arguments[1]) &&
+	       (runtime_word(host, facts->collector_flags) >> RUBY_DURING_GC_BIT & 1) &&
+	       !runtime_word(host, thread + facts->thread_blocking);
+}
+
+/* Nothing shows in which native frame the collector began, so a label ends the stack. */
+RUNTIME_INLINE bool ruby_add_collector(runtime_host *host)
+{
+	runtime_next_entry(host, ENTRY_HEAP)->code_kind = RUBY_COLLECTOR;
+	return runtime_commit(host) && runtime_add_marker(host, ENTRY_ANCHOR, host->runtime.native.leaf_sp);
+}
+
 WALK_FUNCTION(ruby_add_frames, host)
 {
 	struct ruby_walk *walk = ruby_state(host);
@@ -198,6 +218,7 @@ WALK_FUNCTION(ruby_add_frames, host)
 	walk->is_innermost = true;
 	walk->callee = 0;
 	walk->id = 0;
-	ruby_steps(host);
+	if (!ruby_is_collecting(host) || ruby_add_collector(host))
+		ruby_steps(host);
 	return 0;
 }
