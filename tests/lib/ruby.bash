@@ -174,7 +174,10 @@ check_replaced_code() {
 	assert_callers 'Object#run_even' "$(under_repeat replaced);Even#made_even"
 	assert_callers 'Object#run_odds' "$(under_repeat replaced);Odds#made_odds"
 	assert_count_at_least "$(folded_total out.folded 'GC.compact')" 10 "the samples in GC.compact"
-	assert_share out.folded "$(under_repeat replaced);(Even#made_even|Odds#made_odds);GC.compact" 100 100 'GC.compact'
+	# The collector makes pages inaccessible while it moves their objects.
+	assert_share out.folded "($(under_repeat replaced);(Even#made_even|Odds#made_odds)|\\[incomplete\\];.*);GC.compact" \
+		100 100 'GC.compact'
+	refute_stack out.folded 'Even#made_odds|Odds#made_even'
 	report_as lines.folded --lines
 	refute_stack lines.folded '_even \([^;]*odds\.rb|_odds \([^;]*even\.rb'
 }
@@ -220,7 +223,7 @@ check_unknown() {
 check_perf_backend() {
 	start_case spot 3
 	record_ruby "$CPU_MS" --backend perf
-	assert_share out.folded '^[^;]*;\[incomplete\];' 100 100
 	assert_share out.folded ';\[ruby\];.*qsort_r;.*\[ruby\]' 90 100
 	refute_stack out.folded '#|<main>'
+	assert_matches "$(<record.log)" "Hint: perf events cannot read an interpreter's frames"
 }

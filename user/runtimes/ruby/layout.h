@@ -18,6 +18,7 @@ struct ruby_layout {
 	__u8 string_embedded;
 	__u8 definition_id;
 	__u8 singleton_bit; /* among a class's flags */
+	__u8 pushes_frame_first; /* no offset: see unfinished.h */
 
 	/* A class has its path, and a singleton class its object, in one of three places. From 3.3, fields:
 	 */
@@ -41,7 +42,9 @@ enum ruby_word_index {
 	RB_CONTEXT_FRAME = 2,
 	RB_CONTEXT_TAG = 3,
 	RB_FRAME_PC = 0,
+	RB_FRAME_SP = 1,
 	RB_FRAME_ISEQ = 2,
+	RB_FRAME_SELF = 3,
 	RB_FRAME_ENV = 4,
 	RB_OBJECT_FLAGS = 0,
 	RB_OBJECT_CLASS = 1,
@@ -86,9 +89,13 @@ enum ruby_frame_flag {
 	RB_ENV_IS_LOCAL = 0x02, /* it is no block's */
 	RB_FRAME_ENDS_LOOP = 0x20,
 	RB_METHOD_FRAME = 0x11110001,
+	RB_BLOCK_FRAME = 0x22220001,
+	RB_CLASS_FRAME = 0x33330001,
 	RB_TOP_FRAME = 0x44440001,
 	RB_C_METHOD_FRAME = 0x55550001,
 	RB_C_BLOCK_FRAME = 0x66660001,
+	RB_EVAL_FRAME = 0x77770001,
+	RB_RESCUE_FRAME = 0x78880001,
 	RB_DUMMY_FRAME = 0x79990001,
 	RB_FRAME_MASK = 0x7fff0001,
 };
@@ -145,6 +152,7 @@ struct ruby_walk {
 	__u64 context[RUBY_CONTEXT_WORDS];
 	__u64 frame;
 	__u64 is_innermost;
+	__u64 may_be_unfinished;
 	__u64 callee; /* the definition of the last frame's method, if that is a C method */
 
 	/* The last frame's code. `body` belongs to it too. */

@@ -54,6 +54,17 @@ RUNTIME_INLINE bool ruby_internal_is(runtime_host *host, enum ruby_object_type s
 	return (ruby_state(host)->object[RB_OBJECT_FLAGS] & RB_INTERNAL_MASK) == sort;
 }
 
+/* Reads the method entry into walk->object. A method that has used $~ or $_ has their record in its place. */
+RUNTIME_INLINE bool ruby_read_method(runtime_host *host, __u64 method)
+{
+	if (!ruby_read_object(host, method, RUBY_TYPE_BIT(RB_INTERNAL)))
+		return false;
+	if (ruby_internal_is(host, RB_SVAR) &&
+	    !ruby_read_object(host, ruby_state(host)->object[RB_SVAR_METHOD], RUBY_TYPE_BIT(RB_INTERNAL)))
+		return false;
+	return ruby_internal_is(host, RB_METHOD);
+}
+
 /* The caller knows that the array is long enough. 0 if `value` is no array. */
 RUNTIME_INLINE __u64 ruby_element(runtime_host *host, __u64 value, __u64 index)
 {

@@ -5,6 +5,7 @@
 #include "runtimes/ruby/context.h"
 #include "runtimes/ruby/jit.h"
 #include "runtimes/ruby/lines.h"
+#include "runtimes/ruby/unfinished.h"
 
 #define RUBY_MAX_BLOCK_DEPTH 32
 
@@ -24,17 +25,6 @@ WALK_FUNCTION(ruby_enclosing_method, host)
 	__u64 type = env->flags & RB_FRAME_MASK;
 
 	return type == RB_METHOD_FRAME || type == RB_C_METHOD_FRAME ? env->method : 0;
-}
-
-/* Reads the method entry into walk->object. A method that has used $~ or $_ has their record in its place. */
-RUNTIME_INLINE bool ruby_read_method(runtime_host *host, __u64 method)
-{
-	if (!ruby_read_object(host, method, RUBY_TYPE_BIT(RB_INTERNAL)))
-		return false;
-	if (ruby_internal_is(host, RB_SVAR) &&
-	    !ruby_read_object(host, ruby_state(host)->object[RB_SVAR_METHOD], RUBY_TYPE_BIT(RB_INTERNAL)))
-		return false;
-	return ruby_internal_is(host, RB_METHOD);
 }
 
 /* Fills walk->body, and reads the path. Returns its hash, or 0. */
@@ -175,28 +165,35 @@ WALK_FUNCTION(ruby_step, host)
 
 	__u64 type = walk->env.flags & RB_FRAME_MASK;
 
-	if (ruby_frame_is_shown(host, type)) {
+	if (ruby_frame_is_shown(host, type) && !(walk->may_be_unfinished && ruby_frame_is_unfinished(host, type))) {
 		if (!ruby_add_frame(host, type == RB_C_METHOD_FRAME ? 0 : walk->frame_block[RB_FRAME_ISEQ]))
 			return false;
 		if ((walk->env.flags & RB_FRAME_ENDS_LOOP) && !ruby_end_group(host))
 			return false;
 	}
 	walk->frame += frame_size;
-	walk->is_innermost = false;
+	walk->is_innermost = walk->may_be_unfinished = false;
 	return true;
 }
 
 WALK_LOOP(ruby_steps, ruby_step, MAX_HEAP_STEPS);
+
+/* A thread that is read late is asleep. */
+RUNTIME_INLINE bool ruby_in_system_call(runtime_host *host)
+{
+	const __u64 *arguments = host->runtime.native.system_call_arguments;
+
+	return HOST_READS_LATE || arguments[0] | arguments[1];
+}
 
 /* The flag is the whole process's. A thread that is not collecting has given up the global lock, or is in a
  * system call that waits for it. */
 RUNTIME_INLINE bool ruby_is_collecting(runtime_host *host)
 {
 	const struct ruby_facts *facts = ruby_facts(host);
-	const __u64 *arguments = host->runtime.native.system_call_arguments;
 	__u64 thread = runtime_field(ruby_state(host)->context, RUBY_CONTEXT_WORDS, facts->layout.context_thread);
 
-	return !HOST_READS_LATE && facts->collector_flags && !(arguments[0] | arguments[1]) &&
+	return facts->collector_flags && !ruby_in_system_call(host) &&
 	       (runtime_word(host, facts->collector_flags) >> RUBY_DURING_GC_BIT & 1) &&
 	       !runtime_word(host, thread + facts->thread_blocking);
 }
@@ -218,7 +215,11 @@ WALK_FUNCTION(ruby_add_frames, host)
 	walk->is_innermost = true;
 	walk->callee = 0;
 	walk->id = 0;
-	if (!ruby_is_collecting(host) || ruby_add_collector(host))
+
+	bool is_collecting = ruby_is_collecting(host);
+
+	walk->may_be_unfinished = ruby_layout(host)->pushes_frame_first && !is_collecting && !ruby_in_system_call(host);
+	if (!is_collecting || ruby_add_collector(host))
 		ruby_steps(host);
 	return 0;
 }
