@@ -156,14 +156,12 @@ WALK_FUNCTION(ruby_variable_in_shape, host, class, serial)
 	struct ruby_shape *shape = (struct ruby_shape *)ruby_state(host)->block;
 
 	shape->parent = runtime_word(host, class) >> 32;
-	for (int i = 0; i < RUBY_MAX_CLASS_VARIABLES; i++) {
+	shape->name = ~0ULL;
+	for (int i = 0; i < RUBY_MAX_CLASS_VARIABLES && shape->name >> 4 != serial; i++)
 		if (!host_read(host, shape, sizeof(*shape),
 			       ruby_facts(host)->shapes + shape->parent * sizeof(*shape)) ||
 		    !shape->variable_count)
 			return 0;
-		if (shape->name >> 4 == serial)
-			break;
-	}
 	if (shape->name >> 4 != serial)
 		return 0;
 	return runtime_word(host, runtime_word(host, class + ruby_layout(host)->class_values) +
