@@ -17,20 +17,20 @@ def repeat
 end
 
 class Shares
-  def sixty; burn(6000); end
-  def thirty; burn(3000); end
-  def ten; burn(1000); end
+  def sixty(turns); burn(6 * turns); end
+  def thirty(turns); burn(3 * turns); end
+  def ten(turns); burn(turns); end
 
-  def work
-    sixty
-    thirty
-    ten
+  def work(turns)
+    sixty(turns)
+    thirty(turns)
+    ten(turns)
   end
 end
 
 def split
   shares = Shares.new
-  repeat { shares.work }
+  repeat { shares.work(rand(500..2500)) } # a fixed length could fall in step with the samples
 end
 
 # Writes Ruby's own backtrace of its caller, as FILE:LINE, a tab and the label, from the root.
