@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The system's Ruby, which is stripped. ruby_versions.bats has the other versions.
+# shellcheck disable=SC2034 # lib/ruby.bash reads the variables
 
 load ../lib/helpers
 load ../lib/recording

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Each version of Ruby, stripped as users have it. Debian's run as in a container.
 # bats file_tags=test-all
+# shellcheck disable=SC2034 # lib/ruby.bash reads the variables
 
 load ../lib/helpers
 load ../lib/recording

@@ -83,7 +83,8 @@ static void walk(const struct runtime_instance *instance, struct target_memory *
 
 	struct cursor sent = cursor_over(host->attachments.data, host->attachments.len);
 
-	for (const struct attachment_record *record; (record = (const void *)cursor_take(&sent, sizeof(*record)));) {
+	for (const struct attachment_record *record;
+	     (record = (const void *)cursor_take(&sent, sizeof(*record)));) {
 		struct cursor content = cursor_split(&sent, record->size);
 
 		if (record->kind == ATTACHMENT_CODE)
@@ -109,7 +110,9 @@ static void assume_facts(const struct ruby_file *file, struct ruby_facts *facts)
 
 static void read_process(const uint8_t *bytes, size_t size)
 {
-	static const unsigned int versions[][2] = { { 2, 7 }, { 3, 1 }, { 3, 2 }, { 3, 3 }, { 3, 4 }, { 4, 0 } };
+	static const unsigned int versions[][2] = {
+		{ 2, 7 }, { 3, 1 }, { 3, 2 }, { 3, 3 }, { 3, 4 }, { 4, 0 }
+	};
 	uint64_t words[INPUT_WORDS];
 
 	memcpy(words, bytes, sizeof(words));
@@ -128,7 +131,8 @@ static void read_process(const uint8_t *bytes, size_t size)
 		.during_gc = { .elf_addr = COLLECTOR * 8, .count = 2 },
 	};
 	struct runtime_file file = { .facts = &facts };
-	struct runtime_instance instance = { .file = &file, .description = { .code_start = 256, .code_end = 1024 } };
+	struct runtime_instance instance = { .file = &file,
+					     .description = { .code_start = 256, .code_end = 1024 } };
 
 	ruby_runtime.attach(&instance);
 	ruby_runtime.prepare(&instance, &memory, NULL);

@@ -174,10 +174,9 @@ check_replaced_code() {
 	assert_callers 'Object#run_even' "$(under_repeat replaced);Even#made_even"
 	assert_callers 'Object#run_odds' "$(under_repeat replaced);Odds#made_odds"
 	assert_count_at_least "$(folded_total out.folded 'GC.compact')" 10 "the samples in GC.compact"
-	# The collector makes pages inaccessible while it moves their objects.
-	assert_share out.folded "($(under_repeat replaced);(Even#made_even|Odds#made_odds)|\\[incomplete\\];.*);GC.compact" \
-		100 100 'GC.compact'
-	refute_stack out.folded 'Even#made_odds|Odds#made_even'
+	# While objects move, a name may be missing.
+	assert_share out.folded "^[^;]*;(\\[incomplete\\];)?_start;$NATIVE(<main>;)?((Object#)?replaced;)?((Object#)?repeat;)?\
+(block in (Object#)?replaced;)?((Even#)?made_even;|(Odds#)?made_odds;)?GC.compact" 100 100 'GC.compact'
 	report_as lines.folded --lines
 	refute_stack lines.folded '_even \([^;]*odds\.rb|_odds \([^;]*even\.rb'
 }

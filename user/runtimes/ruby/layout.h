@@ -17,7 +17,7 @@ struct ruby_layout {
 	__u8 line_size;
 	__u8 string_embedded;
 	__u8 definition_id;
-	__u8 singleton_bit; /* among a class's flags */
+	__u8 singleton_bit;      /* among a class's flags */
 	__u8 pushes_frame_first; /* no offset: see unfinished.h */
 
 	/* A class has its path, and a singleton class its object, in one of three places. From 3.3, fields:

@@ -1,6 +1,6 @@
 /*
- * Ruby 2.7, and the YJIT of 3.1, push a frame before they fill it in. For those few instructions it has parts of
- * the last frame that was in its place, and would show a call that the program does not make.
+ * Ruby 2.7, and the YJIT of 3.1, push a frame before they fill it in. For those few instructions it has parts
+ * of the last frame that was in its place, and would show a call that the program does not make.
  */
 #pragma once
 
@@ -38,7 +38,7 @@ RUNTIME_INLINE bool ruby_runs_its_method(runtime_host *host)
 }
 
 /* Of the frame in walk->frame_block, whose environment has this `type`. */
-WALK_FUNCTION(ruby_frame_is_unfinished, host, type)
+RUNTIME_INLINE bool ruby_frame_is_unfinished(runtime_host *host, __u64 type)
 {
 	bool has_iseq = ruby_state(host)->frame_block[RB_FRAME_ISEQ];
 

@@ -165,7 +165,8 @@ WALK_FUNCTION(ruby_step, host)
 
 	__u64 type = walk->env.flags & RB_FRAME_MASK;
 
-	if (ruby_frame_is_shown(host, type) && !(walk->may_be_unfinished && ruby_frame_is_unfinished(host, type))) {
+	if (ruby_frame_is_shown(host, type) &&
+	    !(walk->may_be_unfinished && ruby_frame_is_unfinished(host, type))) {
 		if (!ruby_add_frame(host, type == RB_C_METHOD_FRAME ? 0 : walk->frame_block[RB_FRAME_ISEQ]))
 			return false;
 		if ((walk->env.flags & RB_FRAME_ENDS_LOOP) && !ruby_end_group(host))
@@ -178,22 +179,25 @@ WALK_FUNCTION(ruby_step, host)
 
 WALK_LOOP(ruby_steps, ruby_step, MAX_HEAP_STEPS);
 
-/* A thread that is read late is asleep. */
-RUNTIME_INLINE bool ruby_in_system_call(runtime_host *host)
+/* A thread that is read late is asleep. The system calls that map memory are told by their length in pages.
+ */
+RUNTIME_INLINE bool ruby_may_be_waiting(runtime_host *host)
 {
 	const __u64 *arguments = host->runtime.native.system_call_arguments;
+	bool maps_memory = arguments[1] && !(arguments[1] & ~0xfffff000ULL);
 
-	return HOST_READS_LATE || arguments[0] | arguments[1];
+	return HOST_READS_LATE || ((arguments[0] | arguments[1]) && !maps_memory);
 }
 
-/* The flag is the whole process's. A thread that is not collecting has given up the global lock, or is in a
- * system call that waits for it. */
+/* The flag is the whole process's. A thread that is not collecting has given up the global lock, or waits for
+ * it. */
 RUNTIME_INLINE bool ruby_is_collecting(runtime_host *host)
 {
 	const struct ruby_facts *facts = ruby_facts(host);
-	__u64 thread = runtime_field(ruby_state(host)->context, RUBY_CONTEXT_WORDS, facts->layout.context_thread);
+	__u64 thread =
+		runtime_field(ruby_state(host)->context, RUBY_CONTEXT_WORDS, facts->layout.context_thread);
 
-	return facts->collector_flags && !ruby_in_system_call(host) &&
+	return facts->collector_flags && !ruby_may_be_waiting(host) &&
 	       (runtime_word(host, facts->collector_flags) >> RUBY_DURING_GC_BIT & 1) &&
 	       !runtime_word(host, thread + facts->thread_blocking);
 }
@@ -218,7 +222,8 @@ WALK_FUNCTION(ruby_add_frames, host)
 
 	bool is_collecting = ruby_is_collecting(host);
 
-	walk->may_be_unfinished = ruby_layout(host)->pushes_frame_first && !is_collecting && !ruby_in_system_call(host);
+	walk->may_be_unfinished =
+		ruby_layout(host)->pushes_frame_first && !is_collecting && !ruby_may_be_waiting(host);
 	if (!is_collecting || ruby_add_collector(host))
 		ruby_steps(host);
 	return 0;
