@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What only arm64 has.
 # kernels: arm64 arm64-16k
-# vm: --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
+# vm: --pauth --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 # bats file_tags=test-all
 
 load ../lib/helpers
