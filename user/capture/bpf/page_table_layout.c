@@ -140,7 +140,9 @@ bool page_table_layout_find(struct kernel_reader *kernel, uint64_t root, struct 
 		return false;
 	memory_layout_read(&memory);
 
-	bool has_value = getrandom(&known.value, sizeof(known.value), GRND_INSECURE) == sizeof(known.value);
+	/* A vendor's kernel may have newer BPF and still lack the first flag, which came with Linux 5.6. */
+	bool has_value = getrandom(&known.value, sizeof(known.value), GRND_INSECURE) > 0 ||
+			 getrandom(&known.value, sizeof(known.value), GRND_NONBLOCK) > 0;
 
 	*word = known.value;
 
