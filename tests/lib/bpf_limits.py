@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""bpf_limits.py OBJECT: prints the deepest chain of calls in a BPF object, and the most stack that a chain takes."""
+"""bpf_limits.py OBJECT: prints the deepest chain of calls in a BPF object, and the most stack that a chain takes.
+Then it prints a line for each function with a loop that older kernels refuse."""
 
 import functools
 import re
@@ -36,5 +37,30 @@ def stack_bytes(name):
     return frame_bytes(name) + max((stack_bytes(callee) for callee in callees[name]), default=0)
 
 
+def falls_into_loop(code):
+    """Before Linux 6.7, a depth-first search may meet its own path again only through a jump. Otherwise the verifier
+    says "back-edge". That happens when the compiler puts the end of a loop right before its head."""
+    instructions = [(int(number), text) for number, text in re.findall(r"^ +(\d+):\t(.*)", code, re.M)]
+    texts = dict(instructions)
+    following = dict(zip(texts, list(texts)[1:]))
+    is_on_path = {}
+
+    def search(at):
+        is_on_path[at] = True
+        jump = re.search(r"goto ([-+]\w+)", texts[at])
+        targets = [] if re.match("exit|goto", texts[at]) else [following[at]]
+        for target in targets + ([at + 1 + int(jump[1], 0)] if jump else []):
+            if search(target) if target not in is_on_path else is_on_path[target] and not jump:
+                return True
+        is_on_path[at] = False
+        return False
+
+    return search(instructions[0][0])
+
+
+sys.setrecursionlimit(100000)
 chain = max(map(deepest, functions), key=len)
 print(len(chain), max(map(stack_bytes, functions)), ">".join(chain))
+for function, body in functions.items():
+    if falls_into_loop(body):
+        print(function)

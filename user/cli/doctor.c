@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "capture/bpf/check.h"
@@ -33,6 +34,7 @@ enum finding {
 struct examination {
 	unsigned int counts[FINDING_COUNT];
 	const char *subject;
+	bool lacks_bpf; /* an earlier step has said why */
 };
 
 PRINTF_LIKE(4, 5)
@@ -78,44 +80,61 @@ static void examine_kernel(struct examination *exam)
 	struct kernel_identity kernel = kernel_identify();
 	struct kernel_version version = kernel.version;
 
-	if (version.major < 5 || (version.major == 5 && version.minor < 10))
-		say(exam, FINDING_LIMITED, "unless the self-test passes, upgrade the kernel",
-		    "%s is older than 5.10, and may lack what the BPF program needs", kernel.system);
-	else if (freeze_is_possible(version, ""))
-		say(exam, FINDING_LIMITED, "for complete stacks, upgrade to 6.1.36, 6.3.10, or 6.4 and later",
-		    "%s (%u.%u.%u) can freeze if BPF walks stacks, so only frame pointers are followed",
-		    kernel.system, version.major, version.minor, version.patch);
+	if (freeze_is_possible(version, ""))
+		say(exam, FINDING_LIMITED, "upgrade to 6.1.36, 6.3.10, or 6.4 and later",
+		    "%s (%u.%u.%u) can freeze if BPF walks stacks", kernel.system, version.major,
+		    version.minor, version.patch);
 	else
 		say(exam, FINDING_OK, NULL, "%s (%u.%u.%u)", kernel.system, version.major, version.minor,
 		    version.patch);
 }
 
+/* Both backends need these. What only BPF needs is a warning, because the perf backend then takes over. */
+static void examine_perf_events(struct examination *exam)
+{
+	struct perf_access access;
+
+	if (say_error(exam, FINDING_FAILED, perf_access_probe(&access)))
+		return;
+	if (access.all_tasks && access.kernel)
+		say(exam, FINDING_OK, NULL, "may sample every process, and the kernel");
+	else
+		say(exam, FINDING_LIMITED, "run it with sudo or CAP_PERFMON", "may sample %s%s",
+		    access.all_tasks ? "every process" : "only your own processes",
+		    access.kernel ? "" : ", and not their time in the kernel");
+}
+
 static void examine_btf(struct examination *exam)
 {
-	if (kernel_has_btf())
+	if (kernel_has_btf()) {
 		say(exam, FINDING_OK, NULL, "the kernel describes its own types");
-	else
-		say(exam, FINDING_FAILED, "mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
-		    "there is no /sys/kernel/btf/vmlinux");
+		return;
+	}
+	exam->lacks_bpf = true;
+	say(exam, FINDING_LIMITED, "mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+	    "there is no /sys/kernel/btf/vmlinux, which BPF needs");
 }
 
 static void examine_privileges(struct examination *exam)
 {
-	if (!say_error(exam, FINDING_FAILED, privileges_check()) &&
-	    !say_error(exam, FINDING_LIMITED, privileges_check_naming()))
-		say(exam, FINDING_OK, NULL, "enough to sample every process, and to read its files");
+	if (say_error(exam, FINDING_LIMITED, privileges_check()))
+		exam->lacks_bpf = true;
+	else if (!say_error(exam, FINDING_LIMITED, privileges_check_naming()))
+		say(exam, FINDING_OK, NULL, "enough to use BPF, and to read the files of every process");
 }
 
 static void examine_lockdown(struct examination *exam)
 {
 	enum lockdown lockdown = kernel_lockdown();
 
-	if (lockdown == LOCKDOWN_CONFIDENTIALITY)
-		say(exam, FINDING_FAILED, "boot with lockdown=integrity",
-		    "confidentiality mode does not let BPF read kernel memory");
-	else
+	if (lockdown != LOCKDOWN_CONFIDENTIALITY) {
 		say(exam, FINDING_OK, NULL,
 		    lockdown == LOCKDOWN_NONE ? "off" : "integrity mode, which allows sampling");
+		return;
+	}
+	exam->lacks_bpf = true;
+	say(exam, FINDING_LIMITED, "boot with lockdown=integrity",
+	    "confidentiality mode does not let BPF read kernel memory");
 }
 
 static void examine_settings(struct examination *exam)
@@ -212,28 +231,33 @@ static void examine_cgroups(struct examination *exam)
 
 static void examine_bpf(struct examination *exam)
 {
-	uint64_t steps;
-
-	if (exam->counts[FINDING_FAILED])
+	if (exam->lacks_bpf || exam->counts[FINDING_FAILED]) {
+		say(exam, FINDING_NOTE, NULL, "not tried, for the reasons above");
 		return;
+	}
 
-	struct error *waits_error = check_bpf_programs(true, &steps);
-	struct error *error = waits_error ? check_bpf_programs(false, &steps) : NULL;
+	struct bpf_check check = check_bpf_programs();
 
-	if (error)
-		say_error(
-			exam, FINDING_FAILED,
-			error_hint(
-				error,
-				"ebprof needs Linux 5.10 or later; record with -v to see the verifier's log"));
-	else
-		say(exam, waits_error ? FINDING_LIMITED : FINDING_OK,
-		    waits_error ? "for --off-cpu and --wall, upgrade to Linux 5.17 or later" : NULL,
-		    "%s (%" PRIu64 " of %d verifier steps)",
-		    waits_error ? "sampling works, but not --off-cpu and --wall"
-				: "every program and runtime loads",
-		    steps, MAX_VERIFIER_STEPS);
-	error_free(waits_error);
+	if (!check.refusals.len)
+		say(exam, FINDING_OK, NULL,
+		    "every program and runtime loads (%" PRIu64 " of %d verifier steps)", check.steps,
+		    MAX_VERIFIER_STEPS);
+	VEC_EACH(refusal, &check.refusals)
+		say_error(exam, FINDING_LIMITED, *refusal);
+	VEC_FREE(&check.refusals);
+}
+
+static void report_backend(struct examination *exam, const struct backend_choice *choice)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (choice->kind == BACKEND_BPF) {
+		say(exam, FINDING_OK, NULL, "bpf: stacks are walked in the kernel");
+		return;
+	}
+	backend_describe(choice, &text);
+	say(exam, FINDING_LIMITED, "for the bpf backend, fix the warnings above", "%s",
+	    buffer_text(&text) + strlen("backend "));
 }
 
 static void judge_self_test(struct examination *exam, const struct self_test *test)
@@ -246,9 +270,6 @@ static void judge_self_test(struct examination *exam, const struct self_test *te
 
 	if (test->samples == 0) {
 		fix = "no sampling interrupt arrived: see dmesg, and the hypervisor's timer settings";
-	} else if (exact_percent < MIN_EXACT_PERCENT && freeze_is_possible(kernel_identify().version, "")) {
-		finding = FINDING_LIMITED;
-		fix = "on this kernel, only programs built with -fno-omit-frame-pointer have complete stacks";
 	} else if (exact_percent < MIN_EXACT_PERCENT) {
 		fix = "fix any warning above; if that does not help, report this output as a bug";
 	} else if (fabs(test->samples / test->expected_samples - 1) > COUNT_TOLERANCE ||
@@ -268,10 +289,14 @@ static void examine_recording(struct examination *exam)
 {
 	struct self_test test;
 
-	if (exam->counts[FINDING_FAILED])
+	if (exam->counts[FINDING_FAILED]) {
 		say(exam, FINDING_NOTE, NULL, "not run until the failures above are fixed");
-	else if (!say_error(exam, FINDING_FAILED, self_test_run(&test)))
+	} else if (!say_error(exam, FINDING_FAILED, self_test_run(&test))) {
 		judge_self_test(exam, &test);
+		/* The recorder's own choice, so the two cannot disagree. */
+		exam->subject = "backend";
+		report_backend(exam, &test.backend);
+	}
 }
 
 static int run_doctor(void *settings, const struct arguments *arguments)
@@ -281,6 +306,7 @@ static int run_doctor(void *settings, const struct arguments *arguments)
 		void (*examine)(struct examination *exam);
 	} steps[] = {
 		{ "kernel", examine_kernel },
+		{ "perf", examine_perf_events },
 		{ "BTF", examine_btf },
 		{ "privileges", examine_privileges },
 		{ "lockdown", examine_lockdown },
@@ -316,7 +342,8 @@ const struct command doctor_command = {
 	.summary = "check this host, and say how to fix what is missing",
 	.description = "Checks the kernel, privileges, settings, cgroups and container runtimes. Then it\n"
 		       "records a small test program for a second, and compares the result with the\n"
-		       "known answer. It changes nothing. If recording does not work, it exits with 1.\n"
+		       "known answer. It says which backend a recording would use, and what that one\n"
+		       "cannot do. It changes nothing. If recording does not work, it exits with 1.\n"
 		       "\n"
 		       "  sudo ebprof doctor\n",
 	.run = run_doctor,

@@ -87,6 +87,7 @@ static struct error *record_child(struct self_test *result, pid_t child, int cha
 	siginfo_t end;
 
 	TRY(recorder_open(&settings, &recorder));
+	result->backend = *recorder_backend(recorder);
 
 	struct error *error = recorder_start(recorder);
 

@@ -1,11 +1,12 @@
 /* The doctor's self-test: records a child whose stacks are known beforehand, even in a stripped binary. */
 #pragma once
 
-#include "base/error.h"
+#include "record/backend.h"
 
 #define SELF_TEST_DEEP_PERCENT 75
 
 struct self_test {
+	struct backend_choice backend;
 	double expected_samples; /* the child's CPU time x the rate */
 	double samples;
 	double deep_samples;    /* whole stacks of exactly the one depth, */

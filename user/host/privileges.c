@@ -53,11 +53,11 @@ struct error *privileges_check(void)
 	bool is_admin = has_capability(CAP_SYS_ADMIN);
 
 	if (!is_initial_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
-		return error_hint(error_new("no permission to sample from inside a user namespace"),
+		return error_hint(error_new("no permission to use BPF from inside a user namespace"),
 				  "run it with sudo on the host, or in a container that is not rootless");
 	note_missing(&missing, is_admin || has_capability(CAP_BPF), "CAP_BPF");
 	note_missing(&missing, is_admin || has_capability(CAP_PERFMON), "CAP_PERFMON");
-	return missing.len ? with_fix(error_new("no permission to sample: missing %s", missing.data)) : NULL;
+	return missing.len ? with_fix(error_new("no permission to use BPF: missing %s", missing.data)) : NULL;
 }
 
 struct error *privileges_check_naming(void)

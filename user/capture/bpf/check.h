@@ -2,8 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
 
 #define MAX_VERIFIER_STEPS 1000000
 
-/* With every runtime. Sets `*steps` to the most instructions that the verifier followed in one program. */
-struct error *check_bpf_programs(bool waits, uint64_t *steps);
+struct bpf_check {
+	VEC(struct error *) refusals; /* each names a part, and quotes the verifier. The caller frees them */
+	uint64_t steps; /* without refusals: the most instructions that it followed in a program */
+};
+
+struct bpf_check check_bpf_programs(void);

@@ -53,7 +53,7 @@ struct error *load_refusal(int code, const char *what)
 		return error_hint(error, "free some memory, or raise the memory limit of ebprof's cgroup");
 	return error_hint(
 		error,
-		"BPF sampling needs what Linux 5.10 has; -v shows the verifier's log, and ebprof doctor what is missing");
+		"BPF sampling needs what Linux 5.10 has; record with -v for the verifier's log, or see what is missing: ebprof doctor");
 }
 
 #define RUNTIME_ENTRY_POINTS(name, parts) { #name "_find_rule_in_slot", #name "_add_frames_in_slot" },
