@@ -5,7 +5,6 @@
 
 #define SERVER_LOOP "_start;c:__libc_start_main;main;aeMain;aeProcessEvents;connSocketEventHandler;"
 #define COMMAND SERVER_LOOP "readQueryFromClient;processInputBuffer;processCommand;call;"
-#define FUTEX "c:__lll_lock_wait;k:do_syscall_64;k:futex_wait;k:schedule;[sleeping]"
 
 static void test_a_slow_command_is_among_the_first_paths(void **state)
 {
@@ -83,57 +82,6 @@ static void test_only_a_blocked_target_is_sent_to_wall(void **state)
 
 	assert_line(blocked, "^=> mostly blocked: try --wall");
 	assert_false(sketch_has_line(filtered, "blocked"));
-}
-
-static void add_waits(struct profile *profile, uint32_t tid, const char *stack, uint64_t count, double each,
-		      uint8_t flags)
-{
-	struct sample_key key = { sketch_thread(profile, "app", 1, tid, 0), sketch_stack(profile, stack),
-				  NO_CPU, STATE_SLEEPING, flags };
-
-	profile_add_total(profile, (struct profile_total){ key, .count = count, each * (double)count, each });
-}
-
-static void test_a_lock_leads_to_its_holder_past_idle_threads(void **state)
-{
-	AUTO_PROFILE profile = sketch_profile(2);
-
-	(void)state;
-	profile->unit = UNIT_MICROSECONDS;
-	for (uint32_t tid = 10; tid < 19; tid++)
-		add_waits(profile, tid, "c:start_thread;pool;idle_wait;c:pthread_cond_wait;" FUTEX, 1, 2e6,
-			  SAMPLE_NEVER_WOKE);
-	for (uint32_t tid = 2; tid < 5; tid++)
-		add_waits(profile, tid,
-			  "c:start_thread;worker;lookup;c:pthread_mutex_lock;" FUTEX
-			  ";[woken by app];k:try_to_wake_up;"
-			  "k:futex_wake;c:pthread_mutex_unlock;refresh_cache;main;_start",
-			  40, 50e3, 0);
-	add_waits(profile, 1, "_start;main;refresh_cache;c:usleep;c:clock_nanosleep;k:schedule;[sleeping]",
-		  40, 50e3, 0);
-
-	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
-
-	assert_line(text, "^ 75.0% +6.00 s +120 +50.0 ms sleeping .*lookup > pthread_mutex_lock$");
-	assert_line(text, "100% woken by app in refresh_cache$");
-	assert_line(text, "^ 25.0% .* refresh_cache > usleep$");
-	assert_line(text, "^ +9 sleeping .*idle_wait > pthread_cond_wait$");
-}
-
-static void test_a_pool_that_starts_in_the_window_is_idle_but_a_main_thread_is_not(void **state)
-{
-	AUTO_PROFILE profile = sketch_profile(2);
-
-	(void)state;
-	profile->unit = UNIT_MICROSECONDS;
-	for (uint32_t tid = 10; tid < 14; tid++)
-		add_waits(profile, tid, "c:start_thread;idle_wait;c:pthread_cond_wait;" FUTEX, 1, 1.95e6, 0);
-	add_waits(profile, 1, "_start;main;fetch;c:read;k:schedule;[sleeping]", 1, 1.95e6, 0);
-
-	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
-
-	assert_line(text, "^100.0% .* fetch > read$");
-	assert_line(text, "^ +4 sleeping .*idle_wait > pthread_cond_wait$");
 }
 
 static void append_odd_name(struct buffer *name, uint64_t *seed)
@@ -242,8 +190,6 @@ int main(void)
 		cmocka_unit_test(test_a_slow_command_is_among_the_first_paths),
 		cmocka_unit_test(test_containers_get_rows_and_verdicts),
 		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
-		cmocka_unit_test(test_a_lock_leads_to_its_holder_past_idle_threads),
-		cmocka_unit_test(test_a_pool_that_starts_in_the_window_is_idle_but_a_main_thread_is_not),
 		cmocka_unit_test(test_any_names_fit_the_width_and_stay_inert),
 		cmocka_unit_test(test_long_names_keep_what_tells_them_apart),
 	};

@@ -6,99 +6,45 @@
 
 #include "base/gil_labels.h"
 #include "base/text.h"
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++) {
-		if (strncmp(text, *prefixes, strlen(*prefixes)) == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool equals_any(const char *text, const char *const *choices)
-{
-	for (; *choices; choices++) {
-		if (strcmp(text, *choices) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* By library where there is one, and by name for static binaries and runtimes that are linked in. */
-static bool is_native_plumbing(const char *module, const char *name)
-{
-	static const char *const modules[] = { "libc.so",   "libc-",  "libc.musl", "libpthread", "ld-",
-					       "libstdc++", "libc++", "libgomp",   "libomp",     "libuv",
-					       "libevent",  "[vdso]", "libjvm",    NULL };
-	static const char *const prefixes[] = {
-		"__",         "_IO_",     "pthread_", "futex",      "lll_",        "sem_",
-		"std::",      "<std::",   "core::",   "<core::",    "parking_lot", "boost::",
-		"absl::",     "runtime.", "runtime/", "sync.",      "syscall.",    "internal/",
-		"time.Sleep", "epoll_",   "uv_",      "void std::", NULL
-	};
-	static const char *const names[] = {
-		"syscall", "read",  "write",   "poll",  "ppoll",     "select",    "accept",
-		"accept4", "recv",  "recvmsg", "sleep", "usleep",    "nanosleep", "clock_nanosleep",
-		"pause",   "wait4", "waitpid", "fsync", "fdatasync", NULL
-	};
-
-	return starts_with_any(module, modules) || starts_with_any(name, prefixes) || equals_any(name, names);
-}
-
-static bool is_runtime_plumbing(const char *file, const char *name)
-{
-	static const char *const files[] = { "threading.py", "queue.py",      "selectors.py",
-					     "socket.py",    "subprocess.py", NULL };
-	static const char *const prefixes[] = { "java.", "jdk.", "sun.", "Interpreter", NULL };
-
-	return equals_any(basename(file), files) || starts_with_any(name, prefixes);
-}
+#include "profile/classify/own_code.h"
+#include "profile/classify/state_frames.h"
+#include "profile/classify/wildcards.h"
 
 /* How well a function tells the user where in the program a wait is. */
 enum site_rank {
 	RANK_LABEL,
 	RANK_SCHEDULER,
 	RANK_KERNEL,
-	RANK_PLUMBING,
+	RANK_PLATFORM,
+	RANK_NATIVE_LIBRARY,
 	RANK_UNNAMED,
 	RANK_NATIVE,
-	RANK_RUNTIME,
+	RANK_LANGUAGE_LIBRARY,
+	RANK_LANGUAGE,
 };
 
-static enum site_rank rank_of(const struct profile *profile, const struct profile_function *function)
+static enum site_rank rank_of(const struct profile *profile, const struct profile_function *function,
+			      enum code_owner owner)
 {
-	static const char *const scheduler[] = { "__schedule",       "schedule",       "io_schedule",
-						 "preempt_schedule", "try_to_wake_up", "ttwu_",
-						 "wake_up_",         "__wake_up",      NULL };
-	const char *name = profile_text(profile, function->name);
+	wildcards scheduler = ANY_OF("__schedule*", "schedule*", "io_schedule*", "preempt_schedule*",
+				     "try_to_wake_up*", "ttwu_*", "wake_up_*", "__wake_up*");
+	bool is_native = function->kind == KIND_NATIVE;
 
-	switch (function->kind) {
-	case KIND_KERNEL:
-		return starts_with_any(name, scheduler) ? RANK_SCHEDULER : RANK_KERNEL;
-	case KIND_JIT:
-	case KIND_INTERPRETED:
-		return is_runtime_plumbing(profile_text(profile, function->file), name) ? RANK_PLUMBING
-											: RANK_RUNTIME;
-	case KIND_NATIVE:
-		if (is_native_plumbing(profile_text(profile, profile->modules.items[function->module].name),
-				       name))
-			return RANK_PLUMBING;
-		return function->flags & FUNCTION_UNNAMED ? RANK_UNNAMED : RANK_NATIVE;
+	switch (owner) {
+	case OWNER_KERNEL:
+		return wildcards_match(scheduler, profile_text(profile, function->name)) ? RANK_SCHEDULER
+											 : RANK_KERNEL;
+	case OWNER_PLATFORM:
+		return RANK_PLATFORM;
+	case OWNER_LIBRARY:
+		return is_native ? RANK_NATIVE_LIBRARY : RANK_LANGUAGE_LIBRARY;
+	case OWNER_PROGRAM:
+		return !is_native                           ? RANK_LANGUAGE
+		       : function->flags & FUNCTION_UNNAMED ? RANK_UNNAMED
+							    : RANK_NATIVE;
 	default:
 		return RANK_LABEL;
 	}
-}
-
-bool wait_is_state_name(const char *name)
-{
-	for (enum thread_state state = STATE_SLEEPING; name[0] == '[' && state < STATE_COUNT; state++) {
-		size_t len = strlen(thread_state_name(state));
-
-		if (strncmp(name + 1, thread_state_name(state), len) == 0 && strcmp(name + 1 + len, "]") == 0)
-			return true;
-	}
-	return false;
 }
 
 /* What is known of a stack, were a wait to follow it. */
@@ -118,7 +64,7 @@ static void choose_site(struct candidate *candidates, stack_id id, stack_id pare
 	struct candidate *own = &candidates[id], *above = &candidates[parent];
 	enum site_rank best = candidates[above->site].rank;
 
-	own->user_leaf = own->rank >= RANK_PLUMBING ? id : above->user_leaf;
+	own->user_leaf = own->rank >= RANK_PLATFORM ? id : above->user_leaf;
 	if (best > own->rank && !(best == RANK_NATIVE && own->rank == RANK_UNNAMED)) {
 		own->site = above->site;
 		own->callee = above->site == parent ? id : above->callee;
@@ -151,14 +97,14 @@ static enum site_rank waker_rank(const struct candidate *candidate)
 }
 
 /* The waker's frames run from its leaf to its root, so of equal ones the first is the innermost. */
-struct wait_parts *wait_parts_by_stack(const struct profile *profile)
+struct wait_parts *wait_parts_by_owners(const struct profile *profile, const uint8_t *owners)
 {
 	struct wait_parts *parts = xcalloc(profile->stacks.len, sizeof(*parts));
 	AUTO_FREE struct candidate *candidates = xcalloc(profile->stacks.len, sizeof(*candidates));
 	AUTO_FREE uint8_t *ranks = xcalloc(profile->functions.len, sizeof(*ranks));
 
 	for (function_id id = 0; id < profile->functions.len; id++)
-		ranks[id] = rank_of(profile, &profile->functions.items[id]);
+		ranks[id] = rank_of(profile, &profile->functions.items[id], owners[id]);
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		stack_id parent = profile->stacks.items[id].parent;
 		const struct candidate *above = &candidates[parent];
@@ -180,4 +126,11 @@ struct wait_parts *wait_parts_by_stack(const struct profile *profile)
 			parts[id].waker_site = id;
 	}
 	return parts;
+}
+
+struct wait_parts *wait_parts_by_stack(const struct profile *profile)
+{
+	AUTO_FREE uint8_t *owners = own_code_owners(profile, &(struct view){ 0 });
+
+	return wait_parts_by_owners(profile, owners);
 }

@@ -17,8 +17,8 @@ struct wait_parts {
 	stack_id waker_site; /* the program's function that ended the wait */
 };
 
-/* Whether this is the name of a state frame, such as [sleeping]. */
-bool wait_is_state_name(const char *name);
-
 /* The parts of each stack, for the caller to free. They are all zero for a stack that is no wait. */
 NEVER_NULL struct wait_parts *wait_parts_by_stack(const struct profile *profile);
+
+/* The same, with the owners of own_code_owners() for some view. */
+NEVER_NULL struct wait_parts *wait_parts_by_owners(const struct profile *profile, const uint8_t *owners);

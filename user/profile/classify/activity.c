@@ -1,6 +1,6 @@
 #include "profile/classify/activity.h"
 
-#include "profile/waits.h"
+#include "profile/classify/state_frames.h"
 
 typedef const struct activity_rule *rule_ref;
 
@@ -21,9 +21,13 @@ struct function_rules {
 
 static enum rule_code code_of(const struct profile_function *function)
 {
-	return function->kind == KIND_KERNEL   ? CODE_KERNEL
-	       : function->kind == KIND_NATIVE ? CODE_NATIVE
-					       : CODE_LANGUAGE;
+	static const enum rule_code codes[KIND_COUNT] = { [KIND_NATIVE] = CODE_NATIVE,
+							  [KIND_KERNEL] = CODE_KERNEL,
+							  [KIND_JIT] = CODE_LANGUAGE,
+							  [KIND_INTERPRETED] = CODE_LANGUAGE,
+							  [KIND_LABEL] = CODE_LABEL };
+
+	return codes[function->kind];
 }
 
 static struct function_rules rules_of_function(const struct profile *profile,
@@ -33,8 +37,6 @@ static struct function_rules rules_of_function(const struct profile *profile,
 	const char *name = profile_text(profile, function->name);
 	struct function_rules found = { 0 };
 
-	if (function->kind == KIND_LABEL)
-		return found;
 	for (size_t i = 0; i < thread_rule_count; i++)
 		found.thread_rules |= wildcards_match(thread_rules[i].modules, module) << i;
 	for (rule_ref rule = activity_rules; !found.rule && rule < activity_rules + activity_rule_count;
@@ -60,7 +62,7 @@ static struct stack_activity step(struct stack_activity stack, const struct prof
 {
 	if (stack.has_ended)
 		return stack;
-	if (function->kind == KIND_LABEL) {
+	if (function->kind == KIND_LABEL && !rules.rule) {
 		stack.has_ended = wait_is_state_name(profile_text(profile, function->name));
 		return stack;
 	}

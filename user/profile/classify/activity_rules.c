@@ -8,6 +8,7 @@ static const char *const ruby[] = { "libruby*", "ruby*", NULL };
 
 static const char java_heap[] = "allocate less, or give the JVM a larger heap with -Xmx";
 static const char dotnet_heap[] = "allocate less, or raise DOTNET_GCgen0size";
+static const char ruby_heap[] = "allocate less, or raise RUBY_GC_HEAP_GROWTH_FACTOR";
 static const char warming_up[] = "that is normal soon after the start, so record again later";
 static const char allocating[] = "allocate less often: reuse buffers, and reserve their size in advance";
 static const char openmp[] = "balance the work, lower OMP_NUM_THREADS, or set OMP_WAIT_POLICY=passive";
@@ -85,8 +86,11 @@ const struct activity_rule activity_rules[] = {
 
 	/* Ruby */
 	{ ACTIVITY_GC, SCOPE_ALL, CODE_NATIVE, ruby, ANY_OF("gc_*", "garbage_collect*", "rb_gc_mark*"),
-	  "allocate less, or raise RUBY_GC_HEAP_GROWTH_FACTOR" },
-	{ ACTIVITY_JIT, SCOPE_ALL, CODE_NATIVE, ruby, ANY_OF("yjit::*", "rb_yjit_compile*", "rb_yjit_gen*"),
+	  ruby_heap },
+	{ ACTIVITY_GC, SCOPE_ALL, CODE_LABEL, NULL, ANY_OF("[[]garbage collection]"), ruby_heap },
+	{ ACTIVITY_JIT, SCOPE_ALL, CODE_NATIVE, ruby,
+	  ANY_OF("yjit::*", "zjit::*", "rb_zjit_compile*", "branch_stub_hit", "gen_entry_point",
+		 "rb_yjit_compile*", "rb_yjit_gen*"),
 	  warming_up },
 	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_NATIVE, NULL, ANY_OF("Kernel#require*"), importing },
 
@@ -121,6 +125,7 @@ const struct activity_rule activity_rules[] = {
 	  allocating },
 
 	/* The kernel */
+	{ ACTIVITY_KERNEL, SCOPE_SELF, CODE_LABEL, .names = ANY_OF("[[]kernel, not sampled]") },
 	{ ACTIVITY_SPINNING, SCOPE_CALLEES, CODE_KERNEL, NULL,
 	  ANY_OF("do_sched_yield", "__*_sys_sched_yield"),
 	  "threads call sched_yield() in a loop: make them sleep until there is work" },

@@ -31,6 +31,7 @@ enum rule_code {
 	CODE_NATIVE,
 	CODE_KERNEL,
 	CODE_LANGUAGE, /* interpreted, or compiled by a JIT */
+	CODE_LABEL,
 };
 
 /* A frame gets the first rule that matches it. */

@@ -1,7 +1,7 @@
 #include "profile/classify/own_code.h"
 
+#include "profile/classify/state_frames.h"
 #include "profile/classify/wildcards.h"
-#include "profile/waits.h"
 
 struct owner_rules {
 	wildcards modules; /* the name of a native file */

@@ -6,8 +6,8 @@
 #include "profile/classify/system_calls.h"
 
 #include "base/text.h"
+#include "profile/classify/state_frames.h"
 #include "profile/classify/wildcards.h"
-#include "profile/waits.h"
 
 #define SEVERAL_CALLS UINT32_MAX
 

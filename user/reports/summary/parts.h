@@ -3,7 +3,8 @@
 
 #include "profile/classify/activity.h"
 #include "profile/classify/own_code.h"
-#include "profile/classify/system_calls.h"
+#include "profile/classify/wait_causes.h"
+#include "profile/waits.h"
 #include "reports/readable.h"
 
 struct summary {
@@ -19,13 +20,17 @@ struct summary {
 	double by_state[STATE_COUNT]; /* without the threads that never woke */
 	double running;
 	double waiting; /* also without them */
+	double idle;    /* the part of `waiting` that is WAIT_IDLE */
 	double never_woke;
+	bool has_wakers;
 	size_t threads;
 
 	struct activities activities;
 	struct system_calls calls;
-	uint8_t *owners;      /* by function_id: enum code_owner */
-	stack_id *own_frames; /* see own_code_nearest() */
+	uint8_t *owners;                  /* by function_id: enum code_owner */
+	stack_id *own_frames;             /* see own_code_nearest() */
+	struct wait_parts *wait_parts;    /* by stack_id */
+	struct wait_reason *wait_reasons; /* by stack_id */
 };
 
 #define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
@@ -39,12 +44,20 @@ PRINTF_LIKE(3, 4) void summary_paragraph(struct summary *summary, size_t indent,
 /* The title of a column of weights: "CPU", "Time", "Samples", "Events", "Bytes" or "Value". */
 const char *summary_weight_title(const struct summary *summary);
 
-/* Whether this is the wait of a thread that counts as never woken. */
-bool summary_is_idle(const struct summary *summary, const struct profile_total *total);
+enum wait_kind {
+	WAIT_NONE, /* the thread was running */
+	WAIT_OTHER,
+	WAIT_LOCK,
+	WAIT_IDLE, /* for work to arrive */
+	WAIT_NEVER_WOKE,
+};
+
+enum wait_kind summary_wait_kind(const struct summary *summary, const struct profile_total *total);
 
 /* One line that tells other work, such as collecting garbage, from the application's. */
 void summary_activities(struct summary *summary);
 void summary_activity_verdicts(struct summary *summary);
+void summary_wait_verdicts(struct summary *summary);
 void summary_verdicts(struct summary *summary);
 
 /* The verdict on waits for Python's GIL, which the caller frees. NULL if they are too short to matter. */

@@ -7,7 +7,7 @@
 #include "base/hashmap.h"
 #include "base/text.h"
 #include "profile/branches.h"
-#include "profile/waits.h"
+#include "profile/classify/state_frames.h"
 #include "reports/summary/parts.h"
 
 #define MIN_SHARE 0.01

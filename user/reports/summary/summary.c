@@ -48,6 +48,46 @@ const char *summary_weight_title(const struct summary *summary)
 	return !unit ? "Events" : !strcmp(unit, VALUE_UNIT_SEPARATOR "bytes") ? "Bytes" : "Value";
 }
 
+static enum code_kind kind_of_self_time(const struct profile *profile, stack_id stack)
+{
+	if (!stack)
+		return KIND_LABEL;
+
+	const struct profile_function *leaf = profile_leaf(profile, stack);
+
+	if (leaf->kind == KIND_LABEL && !strcmp(profile_text(profile, leaf->name), KERNEL_TOTAL_FRAME_NAME))
+		return KIND_KERNEL;
+	return leaf->kind;
+}
+
+/* Most profiles have no waits, and need not pay for their parts. */
+static void classify(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	bool has_waits = false;
+
+	activities_find(&summary->activities, profile);
+	system_calls_find(&summary->calls, profile);
+	summary->owners = own_code_owners(profile, summary->view);
+	summary->own_frames = own_code_nearest(profile, summary->owners);
+	for (size_t i = 0; i < profile_weight_count(profile) && !has_waits; i++)
+		has_waits = profile_weight_at(profile, i).key.state != STATE_RUNNING;
+	if (!has_waits)
+		return;
+	summary->wait_parts = wait_parts_by_owners(profile, summary->owners);
+	summary->wait_reasons = wait_causes_find(profile, summary->owners, &summary->calls);
+}
+
+static void summary_free(struct summary *summary)
+{
+	activities_free(&summary->activities);
+	system_calls_free(&summary->calls);
+	free(summary->owners);
+	free(summary->own_frames);
+	free(summary->wait_parts);
+	free(summary->wait_reasons);
+}
+
 static void add_up(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -57,22 +97,25 @@ static void add_up(struct summary *summary)
 		struct profile_total total = profile_weight_at(profile, i);
 		const struct profile_thread *thread = &profile->threads.items[total.key.thread];
 		stack_id stack = total.key.stack;
+		enum wait_kind kind = summary_wait_kind(summary, &total);
 
 		if (thread->tid)
 			hashmap_put(&threads,
 				    pack_pair(profile->processes.items[thread->process].host, thread->tid),
 				    1);
-		if (summary_is_idle(summary, &total)) {
+		if (kind == WAIT_NEVER_WOKE) {
 			summary->never_woke += total.weight;
 			continue;
 		}
 		summary->by_state[total.key.state] += total.weight;
 		if (total.key.state != STATE_RUNNING) {
 			summary->waiting += total.weight;
+			summary->idle += kind == WAIT_IDLE ? total.weight : 0;
+			summary->has_wakers |= summary->wait_parts[stack].waker != 0;
 			continue;
 		}
 		summary->running += total.weight;
-		summary->by_kind[stack ? profile_leaf(profile, stack)->kind : KIND_LABEL] += total.weight;
+		summary->by_kind[kind_of_self_time(profile, stack)] += total.weight;
 	}
 	summary->threads = threads.len;
 }
@@ -191,10 +234,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 		.seconds_per_weight = readable_seconds_per_weight(profile),
 	};
 
-	activities_find(&summary.activities, profile);
-	system_calls_find(&summary.calls, profile);
-	summary.owners = own_code_owners(profile, options->view);
-	summary.own_frames = own_code_nearest(profile, summary.owners);
+	classify(&summary);
 	add_up(&summary);
 	write_title(&summary);
 	write_breakdowns(&summary);
@@ -209,9 +249,6 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
 	write_stats(&summary, options->next_command);
 	output_write(out, text.data, text.len);
-	activities_free(&summary.activities);
-	system_calls_free(&summary.calls);
-	free(summary.owners);
-	free(summary.own_frames);
+	summary_free(&summary);
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #define MAX_CONTAINER_VERDICTS 3
 #define THROTTLED_SHARE 0.05 /* of periods */
 #define PRESSURE_SHARE 0.2   /* of the window */
-#define STATE_SHARE 0.25     /* of the time of threads that woke */
+#define QUEUED_SHARE 0.25    /* of the time that threads wanted to run */
 #define BLOCKED_CORES 0.5
 #define SATURATED_SHARE 0.9
 #define MIN_JUDGED_SECONDS 0.2
@@ -64,27 +64,6 @@ static bool container_verdicts(struct summary *summary)
 	return given > 0;
 }
 
-static void wait_verdicts(struct summary *summary)
-{
-	static const char *const meanings[STATE_COUNT] = {
-		[STATE_THROTTLED] = "throttled by a CPU quota",
-		[STATE_RUNNABLE] = "waiting for a CPU: more threads want one than there are",
-		[STATE_IO] = "in uninterruptible waits, which are mostly for disks",
-	};
-	double awake = summary->running + summary->waiting;
-	AUTO_FREE char *gil = summary_gil_verdict(summary);
-
-	if (gil)
-		VERDICT(summary, "%s", gil);
-	for (size_t state = 0; state < STATE_COUNT; state++) {
-		if (meanings[state] && awake > 0 && summary->by_state[state] >= STATE_SHARE * awake)
-			VERDICT(summary, "%.0f%% of the time is spent %s",
-				100 * summary->by_state[state] / awake, meanings[state]);
-	}
-	if (awake == 0)
-		VERDICT(summary, "no thread woke: the target is idle, or stuck in the waits below");
-}
-
 static void saturation_verdict(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -116,7 +95,7 @@ static bool queue_verdict(struct summary *summary, double seconds, double cpu_se
 {
 	double queued = (double)summary->profile->stats.queued_ns / NS_PER_SECOND;
 
-	if (queued < PRESSURE_SHARE * seconds || queued < STATE_SHARE * (queued + cpu_seconds))
+	if (queued < PRESSURE_SHARE * seconds || queued < QUEUED_SHARE * (queued + cpu_seconds))
 		return false;
 	VERDICT(summary,
 		"short of CPU: it ran for %s, and waited %s for a CPU; try --wall, or -a to see who has it",
@@ -151,7 +130,7 @@ void summary_verdicts(struct summary *summary)
 	bool is_starved = container_verdicts(summary);
 
 	if (summary->waiting + summary->never_woke > 0)
-		wait_verdicts(summary);
+		summary_wait_verdicts(summary);
 	else if (profile->unit == UNIT_SAMPLES && profile_measures_cpu(profile) &&
 		 summary->seconds >= MIN_JUDGED_SECONDS)
 		cpu_verdicts(summary, is_starved);

@@ -1,171 +1,58 @@
-/* The summary's tables of waits, by the program's function that waits, and of threads that never woke. */
-#include "profile/waits.h"
-#include "base/hashmap.h"
-#include "reports/call_tree.h"
-#include "reports/summary/parts.h"
+/* The summary's tables of waits, and of threads that never woke. */
+#include "base/hash.h"
+#include "reports/summary/tally.h"
+#include "reports/summary/wait_rows.h"
 
 #define WAIT_COLUMNS 45
 #define IDLE_SHARE 0.9 /* of the window, in one wait */
 #define NEVER_WOKE_COLUMNS 19
 #define MIN_SHARE 0.001
+#define MAX_IDLE_ROWS 2
 #define MAX_WAKERS 3
 #define MIN_WAKER_SHARE 0.05
 
-struct wait_site {
-	string_id program;
-	string_id function;
-	string_id call;
-	uint32_t state;
-
-	double weight;
-	double longest;
-	uint64_t count;
-	size_t threads;
-	struct wait_parts heaviest; /* of the heaviest single entry, whose callers are shown */
-	double heaviest_weight;
-	uint32_t id;
-};
-
-typedef INTERNED(struct wait_site) wait_sites;
-
-struct site_waker {
-	uint32_t site;
-	string_id function;
-	double weight;
-	struct wait_parts parts;
-};
-
-typedef INTERNED(struct site_waker) site_wakers;
-
-static string_id name_of(const struct profile *profile, stack_id stack)
-{
-	return stack ? profile_leaf(profile, stack)->name : 0;
-}
-
-static int by_weight(const void *left, const void *right)
-{
-	const struct wait_site *a = left, *b = right;
-
-	return COMPARE(b->weight, a->weight) ?: COMPARE(a->function, b->function);
-}
-
-static int by_waker_weight(const void *left, const void *right)
-{
-	const struct site_waker *a = left, *b = right;
-
-	return COMPARE(b->weight, a->weight) ?: COMPARE(a->function, b->function);
-}
-
-static void add_waker(const struct profile *profile, site_wakers *wakers, uint32_t site,
-		      struct wait_parts parts, double weight)
-{
-	struct site_waker waker = { site, name_of(profile, parts.waker_site ?: parts.waker), .parts = parts };
-	uint32_t id = INTERN_BY_PREFIX(wakers, &waker, offsetof(struct site_waker, weight));
-
-	wakers->items[id].weight += weight;
-}
-
-/*
- * The stack of a preempted thread does not explain why it waited, so those waits get one row for each
- * program.
- */
-static bool waits_for_cpu(enum thread_state state)
-{
-	return state == STATE_RUNNABLE || state == STATE_THROTTLED;
-}
-
 /* A launched command's thread pool starts inside the window, and is woken when the command exits. */
-bool summary_is_idle(const struct summary *summary, const struct profile_total *total)
+static bool slept_throughout(const struct summary *summary, const struct profile_total *total)
 {
 	const struct profile *profile = summary->profile;
 	const struct profile_thread *thread = &profile->threads.items[total->key.thread];
 
-	if (total->key.state != STATE_RUNNING && (total->key.flags & SAMPLE_NEVER_WOKE))
+	if (total->key.flags & SAMPLE_NEVER_WOKE)
 		return true;
 	return total->key.state == STATE_SLEEPING && total->count == 1 && summary->seconds > 0 &&
 	       thread->tid != profile->processes.items[thread->process].pid &&
 	       total->weight * summary->seconds_per_weight >= IDLE_SHARE * summary->seconds;
 }
 
-static void collect(const struct summary *summary, bool never_woke, wait_sites *sites, site_wakers *wakers)
+enum wait_kind summary_wait_kind(const struct summary *summary, const struct profile_total *total)
 {
-	const struct profile *profile = summary->profile;
-	CLEANUP(hashmap_free) struct hashmap threads = { 0 };
-	AUTO_FREE struct wait_parts *parts_by_stack = wait_parts_by_stack(profile);
+	if (total->key.state == STATE_RUNNING)
+		return WAIT_NONE;
 
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
-		struct profile_total total = profile_weight_at(profile, i);
-		struct wait_parts *parts =
-			&parts_by_stack[waits_for_cpu(total.key.state) ? 0 : total.key.stack];
+	struct wait_reason reason = summary->wait_reasons[total->key.stack];
+	bool sleeps = total->key.state == STATE_SLEEPING;
 
-		if (total.key.state == STATE_RUNNING || never_woke != summary_is_idle(summary, &total))
-			continue;
-
-		const struct profile_thread *thread = &profile->threads.items[total.key.thread];
-		struct wait_site key = { profile->processes.items[thread->process].name,
-					 name_of(profile, parts->site), name_of(profile, parts->call),
-					 .state = total.key.state };
-		uint32_t id = INTERN_BY_PREFIX(sites, &key, offsetof(struct wait_site, weight));
-		struct wait_site *site = &sites->items[id];
-		size_t known = threads.len;
-
-		hashmap_put(&threads, pack_pair(id, total.key.thread), 1);
-		site->id = id;
-		site->threads += threads.len - known;
-		site->weight += total.weight;
-		site->count += total.count;
-		site->longest = MAX(site->longest, total.longest);
-		if (total.weight > site->heaviest_weight) {
-			site->heaviest = *parts;
-			site->heaviest_weight = total.weight;
-		}
-		if (parts->waker)
-			add_waker(profile, wakers, id, *parts, total.weight);
-	}
-	VEC_SORT(wakers, by_waker_weight);
-	VEC_SORT(sites, by_weight);
+	if (sleeps && reason.cause == CAUSE_LOCK)
+		return WAIT_LOCK;
+	if (slept_throughout(summary, total) && (!reason.is_in_event_loop || reason.cause == CAUSE_NO_WORK))
+		return WAIT_NEVER_WOKE;
+	return sleeps && reason.cause == CAUSE_NO_WORK ? WAIT_IDLE : WAIT_OTHER;
 }
 
-static void write_site(struct summary *summary, const struct wait_site *site, size_t indent)
+static void write_waker(struct summary *summary, const struct tally_entry *waker, double whole)
 {
 	const struct profile *profile = summary->profile;
-	struct chain_link links[8];
-	size_t first = ARRAY_LEN(links);
-	stack_id at = site->heaviest.site;
-	bool has_key = false;
-
-	if (site->heaviest.call)
-		links[--first] = summary_link(summary, site->heaviest.call);
-	for (; at && first > 2; at = profile->stacks.items[at].parent) {
-		if (at != site->heaviest.site && summary_is_startup(profile, profile_leaf(profile, at)))
-			break;
-		links[--first] = summary_link(summary, at);
-		links[first].is_key = !has_key && !links[first].is_unnamed;
-		has_key |= links[first].is_key;
-	}
-	for (size_t i = first; !has_key && i < ARRAY_LEN(links); i++)
-		links[i].is_unnamed = false;
-	if (at && first == 2)
-		links[--first] = (struct chain_link){ "...", .is_unnamed = true };
-	links[--first] = (struct chain_link){ profile_text(profile, site->program), .owner = OWNER_NONE };
-	summary_chain(summary, links + first, ARRAY_LEN(links) - first, indent, 1);
-}
-
-static void write_waker(struct summary *summary, const struct wait_site *site, const struct site_waker *waker)
-{
-	const struct profile *profile = summary->profile;
-	const char *label = profile_text(profile, name_of(profile, waker->parts.waker));
-	AUTO_FREE char *woken_by = xstrndup(label + (*label == '['), strlen(label) - (*label == '['));
+	const char *label = profile_text(profile, waker->key >> 32);
+	AUTO_FREE char *woken_by = xstrdup(label + (*label == '['));
 	size_t start = summary->text->len;
 
 	if (text_ends_with(woken_by, "]"))
 		woken_by[strlen(woken_by) - 1] = '\0';
-	buffer_printf(summary->text, "%23s%4.0f%% ", "", 100 * waker->weight / site->weight);
+	buffer_printf(summary->text, "%23s%4.0f%% ", "", 100 * waker->weight / whole);
 	readable_append_name(summary->text, woken_by, 25);
-	if (waker->parts.waker_site) {
+	if ((string_id)waker->key) {
 		buffer_puts(summary->text, " in ");
-		readable_append_name(summary->text,
-				     profile_text(profile, name_of(profile, waker->parts.waker_site)),
+		readable_append_name(summary->text, profile_text(profile, (string_id)waker->key),
 				     summary->width - readable_width(summary->text->data + start));
 	}
 	buffer_putc(summary->text, '\n');
@@ -173,69 +60,87 @@ static void write_waker(struct summary *summary, const struct wait_site *site, c
 
 /* A lock's waiters also wake one another, so its holder may be only the second waker. Returns the rows used.
  */
-static size_t write_wakers(struct summary *summary, const struct wait_site *site, const site_wakers *wakers,
-			   size_t rows)
+static size_t write_wakers(struct summary *summary, const struct wait_row *row, size_t rows)
 {
+	const struct profile *profile = summary->profile;
+	CLEANUP(tally_free) struct tally wakers = { 0 };
 	size_t used = 0;
 
-	VEC_EACH(waker, wakers) {
-		if (waker->site != site->id || used == MIN(rows, MAX_WAKERS) ||
-		    (used && waker->weight < MIN_WAKER_SHARE * site->weight))
-			continue;
-		write_waker(summary, site, waker);
-		used++;
+	for (size_t i = 0; row->parts.state && i < row->member_count; i++) {
+		struct wait_parts parts = summary->wait_parts[row->members[i].key.stack];
+
+		if (parts.waker)
+			tally_add(&wakers,
+				  pack_pair(profile_leaf(profile, parts.waker)->name,
+					    parts.waker_site ? profile_leaf(profile, parts.waker_site)->name
+							     : 0),
+				  row->members[i].weight);
 	}
+	tally_sort(&wakers);
+	while (used < MIN(wakers.len, MIN(rows, MAX_WAKERS)) &&
+	       (!used || wakers.items[used].weight >= MIN_WAKER_SHARE * row->weight))
+		write_waker(summary, &wakers.items[used++], row->weight);
 	return used;
+}
+
+static void write_row(struct summary *summary, const struct wait_row *row)
+{
+	struct wait_figures figures = wait_row_figures(row);
+
+	buffer_printf(summary->text, "%6s %8s %8s %8s %-9s  ",
+		      readable_share(row->weight, summary->running + summary->waiting).text,
+		      readable_weight(summary->profile, row->weight).text,
+		      readable_count((double)figures.count).text,
+		      readable_weight(summary->profile, figures.longest).text,
+		      row->place.kind == WAIT_IDLE ? "idle" : thread_state_name(row->place.state));
+	wait_row_write_place(summary, row, WAIT_COLUMNS);
 }
 
 void summary_waits(struct summary *summary, size_t rows)
 {
-	const struct profile *profile = summary->profile;
-	wait_sites sites = { 0 };
-	site_wakers wakers = { 0 };
+	CLEANUP(wait_rows_free) struct wait_rows all;
+	size_t busy = 0, idle = 0;
 
+	wait_rows_collect(&all, summary, 1U << WAIT_OTHER | 1U << WAIT_LOCK | 1U << WAIT_IDLE);
 	if (summary->waiting <= 0)
 		return;
-	collect(summary, false, &sites, &wakers);
+	while (busy < all.list.len && all.list.items[busy].place.kind != WAIT_IDLE)
+		busy++;
+	while (busy + idle < all.list.len && idle < MAX_IDLE_ROWS &&
+	       all.list.items[busy + idle].weight >= MIN_SHARE * summary->waiting)
+		idle++;
 	summary_heading(summary, " Share   Waited    Count  Longest State      Where");
-	VEC_EACH(site, &sites) {
-		if (!rows || (site > sites.items && site->weight < MIN_SHARE * summary->waiting))
-			break;
-		rows--;
-		buffer_printf(summary->text, "%6s %8s %8s %8s %-9s  ",
-			      readable_share(site->weight, summary->running + summary->waiting).text,
-			      readable_weight(profile, site->weight).text,
-			      readable_count((double)site->count).text,
-			      readable_weight(profile, site->longest).text, thread_state_name(site->state));
-		write_site(summary, site, WAIT_COLUMNS);
-		rows -= write_wakers(summary, site, &wakers, rows);
+	rows -= MIN(rows, idle);
+	for (size_t i = 0;
+	     i < busy && rows && (!i || all.list.items[i].weight >= MIN_SHARE * summary->waiting); i++) {
+		write_row(summary, &all.list.items[i]);
+		rows -= 1 + write_wakers(summary, &all.list.items[i], rows - 1);
 	}
-	INTERNED_FREE(&sites);
-	INTERNED_FREE(&wakers);
+	for (size_t i = busy; i < busy + idle; i++)
+		write_row(summary, &all.list.items[i]);
 }
 
 void summary_never_woke(struct summary *summary, size_t rows)
 {
-	wait_sites sites = { 0 };
-	site_wakers wakers = { 0 };
+	CLEANUP(wait_rows_free) struct wait_rows all;
 	size_t others = 0;
 
+	wait_rows_collect(&all, summary, 1U << WAIT_NEVER_WOKE);
 	if (summary->never_woke <= 0)
 		return;
-	collect(summary, true, &sites, &wakers);
 	summary_heading(summary, "Threads State      Never woke");
-	for (size_t i = 0; i < sites.len; i++) {
-		if (sites.len > rows && i >= rows - 1) {
-			others += sites.items[i].threads;
+	for (size_t i = 0; i < all.list.len; i++) {
+		const struct wait_row *row = &all.list.items[i];
+		size_t threads = wait_row_figures(row).threads;
+
+		if (all.list.len > rows && i >= rows - 1) {
+			others += threads;
 			continue;
 		}
-		buffer_printf(summary->text, "%7zu %-9s  ", sites.items[i].threads,
-			      thread_state_name(sites.items[i].state));
-		write_site(summary, &sites.items[i], NEVER_WOKE_COLUMNS);
+		buffer_printf(summary->text, "%7zu %-9s  ", threads, thread_state_name(row->place.state));
+		wait_row_write_place(summary, row, NEVER_WOKE_COLUMNS);
 	}
 	if (others)
 		buffer_printf(summary->text, "%7zu %-9s  in %zu other places\n", others, "",
-			      sites.len - rows + 1);
-	INTERNED_FREE(&sites);
-	INTERNED_FREE(&wakers);
+			      all.list.len - rows + 1);
 }
