@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "host/target_memory.h"
 #include "include/runtime.h"
+#include "memory/budget.h"
 #include "object/object.h"
 #include "unwind/embedded.h"
 
@@ -26,16 +27,15 @@ struct runtime_file {
 	/* It may point into `facts`, and serves even if the version cannot be read. A rule in it that has
 	 * `runtime` set goes to the runtime's walk, which may name the frame. */
 	struct embedded_code embedded;
-	bool is_extension; /* the file only belongs to the runtime: `runtime` is NULL, and `embedded` serves
-			    */
+	bool is_extension; /* it only belongs to the runtime: `runtime` is NULL, and `embedded` serves */
 
 	/* For a runtime with heap frames. */
 	uint64_t loop_elf_addr; /* the native function that runs bytecode */
 	uint64_t loop_size;     /* set these for a version that cannot be read too */
 	uint64_t cold_elf_addr; /* the part of it that the compiler has moved away, if that is known */
 	uint64_t cold_size;
-	const uint64_t
-		*calling_operations; /* a bit for each instruction that calls a native function; or NULL */
+	/* A bit for each instruction that calls a native function; or NULL. */
+	const uint64_t *calling_operations;
 };
 
 static inline bool runtime_file_is_loop(const struct runtime_file *file, uint64_t elf_addr)
@@ -50,6 +50,7 @@ struct runtime_instance {
 	uint64_t bias;                          /* of the file: runtime address minus ELF address */
 	struct runtime_description description; /* the runtime fills in `facts` */
 	void *state;                            /* the runtime's own */
+	struct memory_budget *budget;           /* to ask before anything large is read */
 
 	/* For a runtime that finds rules. Until it is ready, a walk stops at the code that it claims. */
 	bool is_ready;
@@ -73,11 +74,14 @@ struct runtime_code {
 	uint32_t first_line;
 	uint8_t *lines; /* for line_at(), in the runtime's own encoding */
 	size_t lines_size;
-	bool is_compiled;              /* it runs as machine code, and not in an interpreter */
-	bool is_native;                /* a function of the language that is written in C */
-	bool is_internal;              /* no part of the user's program: its frames are left out */
-	bool is_dispatch;              /* it only carries a call: its frames are hidden by default */
-	bool is_label;                 /* not code, but a statement about the stack: [waiting for the GIL] */
+	bool is_compiled; /* it runs as machine code, and not in an interpreter */
+	bool is_native;   /* a function of the language that is written in C */
+	bool is_internal; /* no part of the user's program: its frames are left out */
+	bool is_dispatch; /* it only carries a call: its frames are hidden by default */
+	bool is_label;    /* not code, but a statement about the stack: [waiting for the GIL] */
+	/* A walk of a copied stack finds the code that is at an address now. Set this if other code may have
+	 * been there at the sample: such a walk then names it only if it was known before. */
+	bool may_be_replaced;
 	enum generated_code generated; /* if set, nothing else is: a perf map may know a better name */
 };
 

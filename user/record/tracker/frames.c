@@ -89,7 +89,7 @@ static struct place file_place(struct frames *frames, struct process *process,
 		return jit_place(frames, process, record, runtime_addr);
 	module_cache_reopen(frames->modules, module, process, file);
 	if (module->runtime_file.runtime &&
-	    process_runtimes_attach(&process_extras(process)->runtimes, module, file))
+	    process_runtimes_attach(&process_extras(process)->runtimes, frames->modules, module, file))
 		announce_runtimes(frames, process);
 	return (struct place){ module, .addr = runtime_addr - file->bias };
 }

@@ -2,8 +2,8 @@
 
 #include "runtimes/lookup.h"
 
-bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *module,
-			     const struct mapped_file *file)
+bool process_runtimes_attach(struct process_runtimes *runtimes, const struct module_cache *modules,
+			     struct module *module, const struct mapped_file *file)
 {
 	const struct runtime_file *found = &module->runtime_file;
 
@@ -16,6 +16,7 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *m
 	struct runtime_instance instance = {
 		.file = found,
 		.bias = file->bias,
+		.budget = modules->plan->memory,
 		.description = { .kind = found->kind, .code_start = file->start, .code_end = file->end },
 	};
 
@@ -58,7 +59,7 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 		struct module *module = module_cache_of_file(modules, process, file);
 
 		if (module->runtime_file.runtime)
-			has_found |= process_runtimes_attach(runtimes, module, file);
+			has_found |= process_runtimes_attach(runtimes, modules, module, file);
 	}
 	runtimes->searched_mappings = process->space.live.len;
 	return note_shared_code(runtimes, process) || has_found;

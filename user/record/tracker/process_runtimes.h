@@ -15,8 +15,8 @@ struct process_runtimes {
 };
 
 /* For a module that holds a runtime, and that `file` maps. False if the process had that kind already. */
-bool process_runtimes_attach(struct process_runtimes *runtimes, struct module *module,
-			     const struct mapped_file *file);
+bool process_runtimes_attach(struct process_runtimes *runtimes, const struct module_cache *modules,
+			     struct module *module, const struct mapped_file *file);
 
 /*
  * A stack that starts in generated code cannot be walked until it is known whose code that is. This opens the

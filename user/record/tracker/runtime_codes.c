@@ -20,6 +20,7 @@ struct known_code {
 	struct runtime_code code;
 	struct hashmap positions; /* plus one */
 	uint64_t used_ns;
+	uint64_t since_ns; /* the earliest moment at which it is known to have existed */
 
 	uint64_t window_serial; /* of the rest */
 	function_id function;
@@ -78,9 +79,17 @@ void runtime_codes_begin(struct runtime_codes *codes, const struct sample_record
 	}
 	codes->process_key = runtime_process_key(record);
 	codes->time_ns = record->time_ns;
+	codes->attachments = attachments;
 	hashmap_free(&codes->sent);
 	for (const struct attachment_record *sent; (sent = attachment_next(&attachments, ATTACHMENT_CODE));)
 		hashmap_put_pointer(&codes->sent, sent->address, sent);
+}
+
+/* False for an entry of a walk over a copied stack, which has read the code later. */
+static bool shows_the_sample(const struct runtime_codes *codes, const struct runtime_entry *entry)
+{
+	return (uintptr_t)entry >= (uintptr_t)codes->attachments.at &&
+	       (uintptr_t)entry < (uintptr_t)codes->attachments.end;
 }
 
 struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct runtime_instance *instance,
@@ -98,12 +107,15 @@ struct known_code *runtime_codes_find(struct runtime_codes *codes, const struct 
 					     sent ? cursor_over(sent + 1, sent->size) : cursor_over(NULL, 0),
 					     memory, &fresh.code))
 			return NULL;
+		fresh.since_ns = host_now_ns(memory->host);
 		known = xmemdup(&fresh, sizeof(fresh));
 		codes->lines_bytes += known->code.lines_size;
 		hashmap_put_pointer(&codes->by_key, key, known);
 	}
 	known->used_ns = codes->time_ns;
-	return known;
+	if (shows_the_sample(codes, entry))
+		known->since_ns = MIN(known->since_ns, codes->time_ns);
+	return known->code.may_be_replaced && known->since_ns > codes->time_ns ? NULL : known;
 }
 
 enum generated_code runtime_code_generated(const struct known_code *known)
@@ -117,8 +129,9 @@ static function_id add_function(const struct known_code *known, const char *name
 {
 	string_id file = profile_string(profile, path);
 	const char *module_path = known->code.module ?: path;
+	const char *fileless = known->code.is_native ? known->runtime->unknown_frame : JIT_MODULE_NAME;
 	struct profile_module module = {
-		.name = profile_string(profile, module_path ? basename(module_path) : JIT_MODULE_NAME),
+		.name = profile_string(profile, module_path ? basename(module_path) : fileless),
 		.path = profile_string(profile, module_path),
 	};
 	struct profile_function function = {

@@ -11,7 +11,8 @@ struct runtime_codes {
 	size_t position_count; /* in all of them */
 	size_t lines_bytes;    /* of all of those */
 	uint64_t pruned_ns;
-	struct hashmap sent; /* the current sample's ATTACHMENT_CODE records, by id */
+	struct hashmap sent;       /* the current sample's ATTACHMENT_CODE records, by id */
+	struct cursor attachments; /* the entries in these show the moment of that sample */
 	uint64_t process_key;
 	uint64_t time_ns;
 	frame_id_list plain; /* the answer for a frame without inlined calls */

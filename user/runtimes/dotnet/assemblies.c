@@ -25,8 +25,19 @@ static void append_utf16(struct target_memory *memory, uint64_t runtime_addr, st
 	}
 }
 
+/* Takes the room for a PDB of this size. */
+static bool claim(struct assemblies *assemblies, uint64_t size)
+{
+	if (size > MAX_PDB_BYTES - assemblies->pdb_bytes ||
+	    !memory_budget_claim_for_file(assemblies->budget, MEMORY_INLINES, size))
+		return false;
+	assemblies->pdb_bytes += size;
+	return true;
+}
+
 /* `path` as the target sees it. */
-static void read_file(struct target_memory *memory, const char *path, size_t max, struct buffer *bytes)
+static void read_file(struct assemblies *assemblies, struct target_memory *memory, const char *path,
+		      struct buffer *bytes)
 {
 	const struct host *host = memory->host;
 	AUTO_CLOSE int root_fd = host->open_root(host, memory->tid);
@@ -37,14 +48,14 @@ static void read_file(struct target_memory *memory, const char *path, size_t max
 	CLEANUP(deadline_close) int fd = root_fd < 0 ? -1 : host->open_path(host, root_fd, path);
 	struct stat status;
 
-	if (fd >= 0 && !deadline_fstat(fd, &status) && (uint64_t)status.st_size <= max &&
+	if (fd >= 0 && !deadline_fstat(fd, &status) && claim(assemblies, status.st_size) &&
 	    deadline_pread(fd, buffer_extend(bytes, status.st_size), status.st_size, 0) != status.st_size)
 		buffer_free(bytes);
 }
 
 /* An assembly in a single-file program has no folder of its own. */
-static void read_pdb_beside(struct target_memory *memory, const char *assembly_path, const char *file_name,
-			    size_t max, struct buffer *bytes)
+static void read_pdb_beside(struct assemblies *assemblies, struct target_memory *memory,
+			    const char *assembly_path, const char *file_name, struct buffer *bytes)
 {
 	AUTO_FREE char *neighbour = assembly_path[0] == '/'
 					    ? xstrdup(assembly_path)
@@ -56,7 +67,7 @@ static void read_pdb_beside(struct target_memory *memory, const char *assembly_p
 	AUTO_FREE char *path =
 		xasprintf("%.*s%s", (int)(basename(neighbour) - neighbour), neighbour, file_name);
 
-	read_file(memory, path, max, bytes);
+	read_file(assemblies, memory, path, bytes);
 }
 
 static void load_pdb(struct assemblies *assemblies, struct assembly *assembly, const struct pe_image *image,
@@ -64,14 +75,15 @@ static void load_pdb(struct assemblies *assemblies, struct assembly *assembly, c
 {
 	CLEANUP(buffer_free) struct buffer file_name = { 0 };
 	struct buffer *bytes = &assembly->pdb_bytes;
-	size_t room = MAX_PDB_BYTES - assemblies->pdb_bytes;
+	size_t embedded_size = pe_embedded_pdb_size(image);
 	uint8_t id[PDB_ID_SIZE];
 
 	if (!pe_find_pdb(image, id, &file_name))
 		return;
-	if (!pe_read_embedded_pdb(image, room, bytes))
-		read_pdb_beside(image->bytes.memory, path, buffer_text(&file_name), room, bytes);
-	assemblies->pdb_bytes += bytes->len;
+	if (!embedded_size)
+		read_pdb_beside(assemblies, image->bytes.memory, path, buffer_text(&file_name), bytes);
+	else if (claim(assemblies, embedded_size))
+		pe_read_embedded_pdb(image, embedded_size, bytes);
 	if (!pdb_open(&assembly->pdb, region_of_bytes(bytes->data, bytes->len), id))
 		buffer_free(bytes);
 }

@@ -1,6 +1,7 @@
 /* The assemblies that one process has loaded: their metadata, which stays in its memory, and their PDBs. */
 #pragma once
 
+#include "memory/budget.h"
 #include "runtimes/dotnet/layout.h"
 #include "runtimes/dotnet/pdb.h"
 
@@ -13,6 +14,7 @@ struct assembly {
 
 /* Zero is empty. */
 struct assemblies {
+	struct memory_budget *budget; /* for PDBs; or NULL */
 	struct hashmap by_key;
 	size_t pdb_bytes; /* read so far */
 };

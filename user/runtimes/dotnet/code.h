@@ -6,10 +6,10 @@
 
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #include "include/unwind_arm64.h"
-#define DOTNET_IS_ARM64 1
+#define DOTNET_IS_READABLE 0 /* its unwind data has another format */
 #else
 #include "include/unwind_x86_64.h"
-#define DOTNET_IS_ARM64 0
+#define DOTNET_IS_READABLE 1
 #endif
 
 #ifdef __bpf__
@@ -18,7 +18,7 @@
 #define DOTNET_ROLLED
 #endif
 
-#define DOTNET_FUNCTION_BYTES (DOTNET_IS_ARM64 ? 8ULL : 12ULL)
+#define DOTNET_FUNCTION_BYTES 12ULL
 #define DOTNET_CHUNK_BITS 17 /* the lowest level of the range map has an entry for each chunk */
 #define DOTNET_MAP_LEVELS 5
 #define DOTNET_MAX_FRAGMENTS 8
@@ -193,8 +193,7 @@ WALK_FUNCTION(dotnet_read_unit, host, index, offset)
 	return false;
 }
 
-/* Lowers walk->high to the next unit of walk->units that is not empty; or to their first, and returns false.
- */
+/* Lowers walk->high to the next of walk->units that is not empty; or to their first, and returns false. */
 WALK_FUNCTION(dotnet_skip_empty_units, host)
 {
 	struct dotnet_walk *walk = dotnet_state(host);
@@ -211,26 +210,31 @@ WALK_FUNCTION(dotnet_skip_empty_units, host)
 	return false;
 }
 
+/* Searches some more units below walk->high. Returns whether to go on. */
+WALK_FUNCTION(dotnet_search_units, host, offset)
+{
+	struct dotnet_walk *walk = dotnet_state(host);
+	__u64 count = walk->high - 1;
+
+	OPAQUE(count);
+	count = count % DOTNET_MAP_UNITS + 1;
+	return walk->high &&
+	       dotnet_read(host, walk->units, count * 4, walk->section.table + (walk->high - count) * 4) &&
+	       !(dotnet_skip_empty_units(host) && dotnet_read_unit(host, walk->high, offset));
+}
+
 /* Sets walk->start, for an address in a code heap. */
-WALK_FUNCTION(dotnet_find_start, host, addr)
+RUNTIME_INLINE bool dotnet_find_start(runtime_host *host, __u64 addr)
 {
 	struct dotnet_walk *walk = dotnet_state(host);
 	__u64 offset = addr - walk->section.extent;
 
+	walk->start = 0;
 	walk->high = offset / DOTNET_UNIT_BYTES + 1;
 	DOTNET_ROLLED
-	for (int i = 0; i < DOTNET_MAX_MAP_READS && walk->high; i++) {
-		__u64 last = walk->high - 1;
-		__u64 count = last;
-
-		OPAQUE(count);
-		count = count % DOTNET_MAP_UNITS + 1;
-		if (!dotnet_read(host, walk->units, count * 4, walk->section.table + (last + 1 - count) * 4))
-			return false;
-		if (dotnet_skip_empty_units(host) && dotnet_read_unit(host, walk->high, offset))
-			return true;
-	}
-	return false;
+	for (int i = 0; i < DOTNET_MAX_MAP_READS && dotnet_search_units(host, offset); i++)
+		continue;
+	return dotnet_state(host)->start;
 }
 
 /* Reads the header of the method at walk->start. False for a block of stubs, which has none. */
@@ -245,7 +249,7 @@ WALK_FUNCTION(dotnet_read_header, host)
 		return false;
 	walk->method = dotnet_field(host, facts->header_method);
 	walk->function.table = walk->header + facts->header_functions;
-	walk->high = (__u32)dotnet_field(host, facts->header_function_count);
+	walk->function.count = (__u32)dotnet_field(host, facts->header_function_count);
 	walk->check = walk->method;
 	return true;
 }
@@ -291,49 +295,57 @@ WALK_FUNCTION(dotnet_extend_check, host)
 	return !walk->was_unreadable;
 }
 
-/* Searches the walk->high entries at walk->function.table for the one that holds `addr`. */
-WALK_FUNCTION(dotnet_find_function, host, addr)
+RUNTIME_INLINE __u32 *dotnet_function_hint(runtime_host *host, __u64 addr)
 {
-	struct dotnet_walk *walk = dotnet_state(host);
-	struct dotnet_function *function = &walk->function;
 	__u64 slot = runtime_mix(0, addr);
 
 	OPAQUE(slot);
-
-	__u32 *hint = &walk->function_hints[slot % DOTNET_FUNCTION_HINTS];
-
-	walk->low = 0;
-	walk->units[3] = walk->high;
-	function->index = *hint < walk->high ? *hint : walk->high / 2;
-	DOTNET_ROLLED
-	for (int step = 0; step < DOTNET_MAX_SEARCH_STEPS && walk->low < walk->high; step++) {
-		if (!dotnet_read(host, walk->units, 12,
-				 function->table + function->index * DOTNET_FUNCTION_BYTES))
-			return false;
-		function->begin = walk->section.begin + walk->units[0];
-		/* On arm64, only the unwind data has the length. */
-		if (DOTNET_IS_ARM64)
-			function->end = function->index + 1 < walk->units[3]
-						? walk->section.begin + walk->units[2]
-						: walk->section.end;
-		else
-			function->end = walk->section.begin + walk->units[1];
-		if (addr < function->begin) {
-			walk->high = function->index;
-		} else if (addr >= function->end) {
-			walk->low = function->index + 1;
-		} else {
-			function->unwind_data = walk->units[DOTNET_IS_ARM64 ? 1 : 2];
-			*hint = function->index;
-			return true;
-		}
-		function->index = (walk->low + walk->high) / 2;
-	}
-	return false;
+	return &dotnet_state(host)->function_hints[slot % DOTNET_FUNCTION_HINTS];
 }
 
-/* What lies at `addr`. For a method, sets the first part of the walk's state. Means nothing if a read failed.
- */
+/* One step of a binary search, at walk->function.index. Returns whether to go on. */
+WALK_FUNCTION(dotnet_try_function, host, addr)
+{
+	struct dotnet_walk *walk = dotnet_state(host);
+	struct dotnet_function *function = &walk->function;
+	const __u32 *entry = walk->units;
+
+	if (function->index < walk->low || function->index >= walk->high)
+		function->index = (walk->low + walk->high) / 2;
+	if (walk->low >= walk->high ||
+	    !dotnet_read(host, walk->units, DOTNET_FUNCTION_BYTES,
+			 function->table + function->index * DOTNET_FUNCTION_BYTES))
+		return false;
+	function->begin = walk->section.begin + entry[0];
+	function->end = walk->section.begin + entry[1];
+	if (addr < function->begin) {
+		walk->high = function->index;
+	} else if (addr >= function->end) {
+		walk->low = function->index + 1;
+	} else {
+		function->unwind_data = entry[2];
+		function->is_found = true;
+		*dotnet_function_hint(host, addr) = function->index;
+	}
+	return !function->is_found;
+}
+
+/* Searches the table that walk->function names for the entry that holds `addr`. */
+RUNTIME_INLINE bool dotnet_find_function(runtime_host *host, __u64 addr)
+{
+	struct dotnet_walk *walk = dotnet_state(host);
+
+	walk->low = 0;
+	walk->high = walk->function.count;
+	walk->function.index = *dotnet_function_hint(host, addr);
+	walk->function.is_found = false;
+	DOTNET_ROLLED
+	for (int i = 0; i < DOTNET_MAX_SEARCH_STEPS && dotnet_try_function(host, addr); i++)
+		continue;
+	return dotnet_state(host)->function.is_found;
+}
+
+/* What lies at `addr`, unless a read failed. For a method, sets the first part of the walk's state. */
 RUNTIME_INLINE enum dotnet_code_kind dotnet_find_code(runtime_host *host, __u64 addr)
 {
 	struct dotnet_walk *walk = dotnet_state(host);
@@ -343,17 +355,20 @@ RUNTIME_INLINE enum dotnet_code_kind dotnet_find_code(runtime_host *host, __u64 
 	if (!dotnet_find_section(host, addr))
 		return DOTNET_HELPER_STUB;
 	if (walk->section.flags & DOTNET_CODE_HEAP) {
-		if (!dotnet_find_start(host, addr) || !dotnet_read_header(host) ||
-		    !dotnet_find_function(host, addr))
+		if (!dotnet_find_start(host, addr) || !dotnet_read_header(host))
 			return DOTNET_CALL_STUB;
+	} else {
+		walk->function.table = walk->section.table;
+		walk->function.count = walk->section.module ? walk->section.extent : 0;
+	}
+	if (!dotnet_find_function(host, addr))
+		return DOTNET_CALL_STUB;
+	walk = dotnet_state(host);
+	if (walk->section.flags & DOTNET_CODE_HEAP) {
 		if (walk->section.flags & DOTNET_COLLECTIBLE)
 			dotnet_extend_check(host);
 		return DOTNET_JITTED;
 	}
-	walk->function.table = walk->section.table;
-	walk->high = walk->section.extent;
-	if (!walk->section.module || !dotnet_find_function(host, addr))
-		return DOTNET_CALL_STUB;
 	walk->start = walk->function.begin;
 	return DOTNET_PRECOMPILED;
 }

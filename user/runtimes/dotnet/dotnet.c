@@ -10,6 +10,7 @@
 #define MAX_SYMBOL_NAMES_BYTES (64 << 10)
 #define MAX_DATA_BYTES (4 << 20)
 #define DAC_TABLE_SYMBOL "g_dacTable"
+#define PERF_MAP_FIX "start the program with DOTNET_PerfMapEnabled=3"
 #define VERSION_PREFIX "@(#)Version "
 
 /* runtime_file.facts */
@@ -52,8 +53,7 @@ static void find_version(struct object *object, struct clr_file *file)
 	}
 }
 
-/* An unknown version counts as a runtime too: a walk by frame pointers through its code would skip callers.
- */
+/* An unknown version counts too, because a walk by frame pointers through its code would skip callers. */
 static bool recognise(struct object *object, const char *file_name __attribute__((unused)),
 		      struct runtime_file *found)
 {
@@ -73,11 +73,17 @@ static bool recognise(struct object *object, const char *file_name __attribute__
 	return true;
 }
 
-/* Its code lies in many places, so all generated code is taken for its own. */
+/*
+ * Its code lies in many places, so all generated code is taken for its own. On arm64 its methods keep frame
+ * pointers, so it claims none, and the ordinary walk serves.
+ */
 static void attach(struct runtime_instance *instance)
 {
-	instance->state = NEW(struct clr);
-	instance->generated_end = UINT64_MAX;
+	struct clr *clr = NEW(struct clr);
+
+	clr->assemblies.budget = instance->budget;
+	instance->state = clr;
+	instance->generated_end = DOTNET_IS_READABLE ? UINT64_MAX : 0;
 }
 
 static void detach(struct runtime_instance *instance)
@@ -95,16 +101,17 @@ static char *find_problem(const struct clr_file *file, enum dotnet_layout_result
 
 	if (file->major)
 		snprintf(version, sizeof(version), "%u.%u", file->major, file->minor);
+	if (!DOTNET_IS_READABLE)
+		return xasprintf(
+			"ebprof cannot read the methods of .NET %s on arm64; to name them, " PERF_MAP_FIX,
+			version);
 	if (result == LAYOUT_UNREADABLE)
 		return xstrdup(
 			"ebprof could not read a .NET process's memory; unless the process had exited, give ebprof CAP_SYS_PTRACE");
 	if (result == LAYOUT_UNKNOWN)
 		return xasprintf(
-			"ebprof cannot read the frames of .NET %s, so stacks end at its first method; it reads .NET %d to %d",
+			"ebprof cannot read the frames of .NET %s, so stacks end at the innermost method; it reads .NET %d to %d. To name that method, " PERF_MAP_FIX,
 			version, DOTNET_FIRST_VERSION, DOTNET_LAST_VERSION);
-	if (DOTNET_IS_ARM64)
-		return xstrdup(
-			"ebprof cannot find the callers of .NET methods on arm64, so stacks end at the first method");
 	return NULL;
 }
 
@@ -116,11 +123,14 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 	struct dotnet_exports exports = { instance->bias + file->exports.dac_table,
 					  file->exports.contract ? instance->bias + file->exports.contract
 								 : 0 };
-	enum dotnet_layout_result result = dotnet_layout_read(file->major, exports, memory, &clr->layout);
+	enum dotnet_layout_result result =
+		DOTNET_IS_READABLE ? dotnet_layout_read(file->major, exports, memory, &clr->layout)
+				   : LAYOUT_UNKNOWN;
 
-	/* A program may load the library long before it starts it. Until then, generated code is someone
-	 * else's. */
-	instance->generated_end = result == LAYOUT_NOT_STARTED ? 0 : UINT64_MAX;
+	/* A program may load the library long before it starts it. Until then, no generated code is .NET's.
+	 */
+	if (DOTNET_IS_READABLE)
+		instance->generated_end = result == LAYOUT_NOT_STARTED ? 0 : UINT64_MAX;
 	if (result == LAYOUT_NOT_STARTED || target_memory_has_stalled(memory))
 		return;
 	instance->problem = clr->problem = find_problem(file, result);
@@ -128,17 +138,35 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 	instance->is_ready = true;
 }
 
+struct naming {
+	struct method_reader reader;
+	const struct runtime_entry *entry;
+	struct runtime_code code;
+	bool is_described;
+};
+
+static void run_describe(void *argument)
+{
+	struct naming *naming = argument;
+
+	naming->is_described = dotnet_describe_method(&naming->reader, naming->entry, &naming->code);
+}
+
 static bool describe(const struct runtime_instance *instance, const struct runtime_entry *entry,
 		     struct cursor sent __attribute__((unused)), struct target_memory *memory,
 		     struct runtime_code *code)
 {
 	struct clr *clr = instance->state;
-	struct method_reader reader = { &clr->layout, &clr->assemblies, memory };
+	struct naming naming = { { &clr->layout, &clr->assemblies, memory },
+				 entry,
+				 .code.is_compiled = true };
 
-	code->is_compiled = true;
-	if (entry->code_kind <= DOTNET_PRECOMPILED)
-		return dotnet_describe_method(&reader, entry, code);
-	code->name = xstrdup(entry->code_kind == DOTNET_CALL_STUB ? "call_stub" : "helper_stub");
+	if (entry->code_kind > DOTNET_PRECOMPILED)
+		naming.code.name =
+			xstrdup(entry->code_kind == DOTNET_CALL_STUB ? "call_stub" : "helper_stub");
+	else if (!target_memory_batch(memory, run_describe, &naming) || !naming.is_described)
+		return false;
+	*code = naming.code;
 	return true;
 }
 

@@ -7,6 +7,7 @@
 #define DOTNET_BLOCK_BYTES 48
 #define DOTNET_BLOCK_WORDS 8
 
+#define DOTNET_REGISTERS 16
 #define DOTNET_MAP_UNITS 32
 #define DOTNET_UNWIND_BYTES 128
 #define DOTNET_CACHED_SECTIONS 32
@@ -59,6 +60,8 @@ struct dotnet_section {
 /* An entry of a table of functions. Each funclet, which is a catch or finally block, has its own. */
 struct dotnet_function {
 	__u64 table;
+	__u64 count;
+	__u64 is_found;
 	__u64 index;
 	__u64 begin;
 	__u64 end;
@@ -74,7 +77,7 @@ struct dotnet_frame {
 	__s64 fp_depth;
 	__u64 is_based_on_fp;
 	__u64 saved; /* a bit for each register, by the processor's numbers */
-	__s32 saved_depths[32];
+	__s32 saved_depths[DOTNET_REGISTERS];
 };
 
 struct dotnet_walk {

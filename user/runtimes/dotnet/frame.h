@@ -16,12 +16,12 @@ RUNTIME_INLINE void dotnet_begin_frame(struct dotnet_frame *frame)
 RUNTIME_INLINE void dotnet_note_saved(struct dotnet_frame *frame, __u64 number, __s64 depth)
 {
 	OPAQUE(number);
-	frame->saved |= 1ULL << number % 32;
-	frame->saved_depths[number % 32] = depth;
+	frame->saved |= 1ULL << number % DOTNET_REGISTERS;
+	frame->saved_depths[number % DOTNET_REGISTERS] = depth;
 }
 
 /* The processor's numbers differ from DWARF's only for rbp, among the registers that a method saves. */
-#define DOTNET_FP (DOTNET_IS_ARM64 ? REGISTER_FP : 5)
+#define DOTNET_FP 5
 
 WALK_FUNCTION(dotnet_make_saved, host, index)
 {
@@ -30,10 +30,10 @@ WALK_FUNCTION(dotnet_make_saved, host, index)
 
 	OPAQUE(number);
 
-	__s64 words = (frame->saved_depths[number % 32] - frame->depth) >> 3;
+	__s64 words = (frame->saved_depths[number % DOTNET_REGISTERS] - frame->depth) >> 3;
 
 	OPAQUE(index);
-	if (index < SAVED_REGISTERS && (frame->saved >> number % 32 & 1))
+	if (index < SAVED_REGISTERS && (frame->saved >> number % DOTNET_REGISTERS & 1))
 		host->runtime.rule.saved[index] = words < 0 && words >= -128 ? words : SAVED_LOST;
 	return 0;
 }
@@ -48,15 +48,12 @@ WALK_FUNCTION(dotnet_make_rule, host)
 		.kind = UNWIND_CFA,
 		.cfa_register = frame->is_based_on_fp ? REGISTER_FP : REGISTER_SP,
 		.cfa_offset = frame->depth - frame->fp_depth,
+		.return_place = PLACE_AT_CFA,
+		.return_offset = -8,
 	};
 	if (frame->saved >> DOTNET_FP & 1) {
 		rule->fp_place = PLACE_AT_CFA;
 		rule->fp_offset = frame->saved_depths[DOTNET_FP] - frame->depth;
-	}
-	if (!DOTNET_IS_ARM64 || (frame->saved >> REGISTER_LINK & 1)) {
-		rule->return_place = PLACE_AT_CFA;
-		rule->return_offset =
-			DOTNET_IS_ARM64 ? frame->saved_depths[REGISTER_LINK] - frame->depth : -8;
 	}
 	if (HOST_READS_LATE || host->state.restores_all_registers) {
 		DOTNET_ROLLED
@@ -74,13 +71,7 @@ WALK_FUNCTION(dotnet_return_addr, host)
 	__u64 base = state->registers[rule->cfa_register == REGISTER_FP ? REGISTER_FP : REGISTER_SP];
 	__u64 *word = dotnet_state(host)->block;
 
-	if (rule->return_place == PLACE_SAME)
-		return state->known >> REGISTER_LINK & 1
-			       ? CODE_ADDRESS(state, state->registers[REGISTER_LINK])
-			       : 0;
-	return host_read_stack(host, base + rule->cfa_offset + rule->return_offset, word)
-		       ? CODE_ADDRESS(state, *word)
-		       : 0;
+	return host_read_stack(host, base + rule->cfa_offset + rule->return_offset, word) ? *word : 0;
 }
 
 RUNTIME_INLINE bool dotnet_is_in_runtime(const runtime_host *host, __u64 addr)

@@ -30,7 +30,8 @@ struct contract_descriptor {
 
 /*
  * The values are for .NET 8, 9 and 10. No package has the runtime's headers or debug information, so they
- * were written by hand. tests/e2e/dotnet.bats needs each of them to name its frames.
+ * were written by hand. tests/e2e/dotnet.bats needs each of them to name its frames. .NET 9 states a few,
+ * but not in a single-file program.
  */
 static const struct field {
 	size_t member;
@@ -50,16 +51,16 @@ static const struct field {
 	FIELD(walk.header_method, "RealCodeHeader", "MethodDesc", 24, 24, STATED),
 	FIELD(walk.header_function_count, "RealCodeHeader", "NumUnwindInfos", 32, 32, STATED),
 	FIELD(walk.header_functions, "RealCodeHeader", "UnwindInfos", 36, 36, STATED),
-	FIELD(walk.method_flags, "MethodDesc", "Flags", 6, STATED, STATED),
-	FIELD(walk.method_name, "DynamicMethodDesc", "MethodName", 24, STATED, STATED),
+	FIELD(walk.method_flags, "MethodDesc", "Flags", 6, 6, STATED),
+	FIELD(walk.method_name, "DynamicMethodDesc", "MethodName", 24, 32, STATED),
 	FIELD(header_debug_info, "RealCodeHeader", "DebugInfo", 0, 0, 0),
-	FIELD(method_token, "MethodDesc", "Flags3AndTokenRemainder", 0, STATED, STATED),
-	FIELD(method_index, "MethodDesc", "ChunkIndex", 2, STATED, STATED),
-	FIELD(token_bits, NULL, "MethodDescTokenRemainderBitCount", 12, STATED, STATED),
-	FIELD(chunk_size, "MethodDescChunk", "!", 24, STATED, STATED),
-	FIELD(chunk_type, "MethodDescChunk", "MethodTable", 0, STATED, STATED),
-	FIELD(chunk_token, "MethodDescChunk", "FlagsAndTokenRange", 18, STATED, STATED),
-	FIELD(type_module, "MethodTable", "Module", 24, STATED, STATED),
+	FIELD(method_token, "MethodDesc", "Flags3AndTokenRemainder", 0, 0, STATED),
+	FIELD(method_index, "MethodDesc", "ChunkIndex", 2, 2, STATED),
+	FIELD(token_bits, NULL, "MethodDescTokenRemainderBitCount", 12, 12, STATED),
+	FIELD(chunk_size, "MethodDescChunk", "!", 24, 24, STATED),
+	FIELD(chunk_type, "MethodDescChunk", "MethodTable", 0, 0, STATED),
+	FIELD(chunk_token, "MethodDescChunk", "FlagsAndTokenRange", 18, 18, STATED),
+	FIELD(type_module, "MethodTable", "Module", 24, 24, STATED),
 	FIELD(module_assembly, "Module", "PEAssembly", 272, 280, STATED),
 	FIELD(module_precompiled, "Module", "ReadyToRunInfo", 1152, 984, STATED),
 	FIELD(assembly_image, "PEAssembly", "PEImage", 8, 8, STATED),

@@ -3,6 +3,7 @@
 #include "runtimes/dotnet/code.h"
 #include "runtimes/dotnet/ready_to_run.h"
 
+#define IL_STUB_PREFIX "IL_STUB_"
 #define MAX_NAME_BYTES 1024
 #define MAX_FUNCLETS 4096
 #define MAX_PROBES 256
@@ -44,8 +45,7 @@ static uint64_t find_precompiled_desc(struct target_memory *memory, uint64_t buc
 	return 0;
 }
 
-/* The runtime notes each entry point before it is first called. Funclets have none, and follow their method.
- */
+/* The runtime notes each entry point before its first call. Funclets have none, and follow their method. */
 static void find_precompiled(const struct method_reader *reader, const struct dotnet_walk *walk,
 			     struct method *method)
 {
@@ -85,8 +85,7 @@ static bool find_again(runtime_host *host, const struct runtime_entry *entry)
 	       walk->start == entry->id && (uint32_t)walk->check == entry->check;
 }
 
-/* In .NET 8, a generic type whose module is not the one that it was loaded into has an optional slot for
- * that. */
+/* In .NET 8, a generic type has an optional slot for its module, if it was loaded into another. */
 static uint64_t find_module_override(struct target_memory *memory, uint64_t type)
 {
 	enum {
@@ -137,12 +136,11 @@ static void add_lines(const struct method_reader *reader, const struct method *m
 		read_il_offsets(reader, method, &steps);
 	}
 	VEC_EACH(step, &steps) {
-		/* A method may have several epilogues. Each counts as a part of the statement before it. */
+		/* As in the runtime's backtraces, code of unknown origin counts for the statement before. */
 		if (step->value != IL_EPILOGUE && step->value != IL_UNKNOWN)
 			line = steps_value_at(lines.items, lines.len,
 					      step->value == IL_PROLOGUE ? 0 : step->value);
-		*step = (struct step){ step->offset - MIN(step->offset, method->skipped),
-				       step->value == IL_UNKNOWN ? 0 : line };
+		*step = (struct step){ step->offset - MIN(step->offset, method->skipped), line };
 	}
 	code->lines = (uint8_t *)steps.items;
 	code->lines_size = steps.len * sizeof(struct step);
@@ -185,6 +183,26 @@ static char *dynamic_method_name(const struct method_reader *reader, uint64_t de
 	return name[0] ? xstrdup(name) : NULL;
 }
 
+/*
+ * Collectible code may have been freed while it was read. And if the process has ended meanwhile, some reads
+ * have failed while others came from cached pages, so a search may have ended at a neighbour's name.
+ */
+static bool is_still_there(runtime_host *host, const struct runtime_entry *entry,
+			   const struct runtime_code *code)
+{
+	const struct dotnet_walk *walk = dotnet_state(host);
+
+	target_memory_expire(host->memory,
+			     walk->function.table + walk->function.index * DOTNET_FUNCTION_BYTES,
+			     DOTNET_FUNCTION_BYTES);
+	if (code->may_be_replaced) {
+		target_memory_expire(host->memory, walk->start - 8, 8);
+		target_memory_expire(host->memory, walk->header, DOTNET_BLOCK_BYTES);
+		target_memory_expire(host->memory, walk->method, DOTNET_BLOCK_BYTES);
+	}
+	return find_again(host, entry);
+}
+
 bool dotnet_describe_method(const struct method_reader *reader, const struct runtime_entry *entry,
 			    struct runtime_code *code)
 {
@@ -211,14 +229,9 @@ bool dotnet_describe_method(const struct method_reader *reader, const struct run
 		code->name = dynamic_method_name(reader, method.desc);
 	else
 		describe_by_token(reader, &method, code);
-	if (!code->name || !(walk->section.flags & DOTNET_COLLECTIBLE))
-		return code->name;
-
-	/* It may have been freed while it was read. */
-	target_memory_expire(memory, walk->start - 8, 8);
-	target_memory_expire(memory, walk->header, DOTNET_BLOCK_BYTES);
-	target_memory_expire(memory, walk->method, DOTNET_BLOCK_BYTES);
-	if (find_again(host, entry))
+	code->is_dispatch = code->name && text_starts_with(code->name, IL_STUB_PREFIX);
+	code->may_be_replaced = walk->section.flags & DOTNET_COLLECTIBLE;
+	if (code->name && is_still_there(host, entry, code))
 		return true;
 	free(TAKE(code->name));
 	free(TAKE(code->file));

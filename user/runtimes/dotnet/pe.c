@@ -129,27 +129,29 @@ bool pe_find_pdb(const struct pe_image *image, uint8_t id[PDB_ID_SIZE], struct b
 	return true;
 }
 
-bool pe_read_embedded_pdb(const struct pe_image *image, size_t max, struct buffer *pdb)
+size_t pe_embedded_pdb_size(const struct pe_image *image)
+{
+	struct debug_entry entry;
+	struct region data = find_debug_data(image, DEBUG_EMBEDDED_PDB, &entry);
+
+	return region_number(data, 0, 4) == EMBEDDED_MAGIC ? region_number(data, 4, 4) : 0;
+}
+
+void pe_read_embedded_pdb(const struct pe_image *image, size_t size, struct buffer *pdb)
 {
 	CLEANUP(buffer_free) struct buffer packed = { 0 };
 	struct debug_entry entry;
 	struct region data = find_debug_data(image, DEBUG_EMBEDDED_PDB, &entry);
-	uint64_t size = region_number(data, 4, 4);
 	z_stream stream = { 0 };
 
-	if (region_number(data, 0, 4) != EMBEDDED_MAGIC || size > max ||
-	    !region_append(region_from(data, EMBEDDED_HEADER_SIZE), max, &packed) ||
+	if (!region_append(region_from(data, EMBEDDED_HEADER_SIZE), compressBound(size), &packed) ||
 	    inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-		return false;
+		return;
 	stream.next_in = (const Bytef *)packed.data;
 	stream.avail_in = packed.len;
 	stream.next_out = buffer_extend(pdb, size);
 	stream.avail_out = size;
-
-	bool is_whole = inflate(&stream, Z_FINISH) == Z_STREAM_END && !stream.avail_out;
-
-	inflateEnd(&stream);
-	if (!is_whole)
+	if (inflate(&stream, Z_FINISH) != Z_STREAM_END || stream.avail_out)
 		buffer_free(pdb);
-	return is_whole;
+	inflateEnd(&stream);
 }

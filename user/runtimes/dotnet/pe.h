@@ -20,5 +20,8 @@ struct region pe_metadata(const struct pe_image *image);
 /* Sets the id of its portable PDB, and appends that file's name without a folder. False if it names none. */
 bool pe_find_pdb(const struct pe_image *image, uint8_t id[PDB_ID_SIZE], struct buffer *file_name);
 
-/* Fills an empty buffer with the PDB that it embeds. False if it has none of at most `max` bytes. */
-bool pe_read_embedded_pdb(const struct pe_image *image, size_t max, struct buffer *pdb);
+/* The size of the PDB that it embeds, once unpacked; or 0. */
+size_t pe_embedded_pdb_size(const struct pe_image *image);
+
+/* Fills an empty buffer with that PDB. It stays empty unless the PDB has that size. */
+void pe_read_embedded_pdb(const struct pe_image *image, size_t size, struct buffer *pdb);

@@ -4,13 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/dotnet/frame.h"
-
-#if DOTNET_IS_ARM64
-#include "runtimes/dotnet/frames_arm64.h"
-#else
-#include "runtimes/dotnet/frames_x86_64.h"
-#endif
+#include "runtimes/dotnet/rules.h"
 
 RUNTIME_TYPES_FIT(struct dotnet_facts, struct dotnet_walk);
 
@@ -32,12 +26,14 @@ WALK_FUNCTION(dotnet_add_entry, host, kind, addr)
 RUNTIME_INLINE bool dotnet_is_caller_proven(runtime_host *host)
 {
 	__u64 return_addr = dotnet_return_addr(host);
+	bool may_be_newer = HOST_READS_LATE && (dotnet_state(host)->section.flags & DOTNET_COLLECTIBLE);
 
+	if (may_be_newer && !host->state.interrupted && !dotnet_follows_call(host, host->state.pc))
+		return false;
 	/* The step fails on the same word, and knows better why. */
 	if (!return_addr)
 		return true;
-	if (!host->state.interrupted && !dotnet_is_in_runtime(host, return_addr) &&
-	    !(HOST_READS_LATE && (dotnet_state(host)->section.flags & DOTNET_COLLECTIBLE)))
+	if (!host->state.interrupted && !dotnet_is_in_runtime(host, return_addr) && !may_be_newer)
 		return true;
 	return dotnet_follows_call(host, return_addr);
 }
@@ -81,11 +77,10 @@ RUNTIME_INLINE bool dotnet_frame_rule(runtime_host *host)
 
 WALK_FUNCTION(dotnet_find_rule, host)
 {
-	if (!dotnet_facts(host)->range_map)
+	if (!DOTNET_IS_READABLE || !dotnet_facts(host)->range_map)
 		return STOP_RUNTIME_FRAME;
 	if (dotnet_frame_rule(host))
 		return STOP_NOT_YET;
-	/* BPF cannot read a page that the process has not touched. Userspace can, and after that so can BPF.
-	 */
+	/* BPF can read a page that the process has not touched only after userspace has. */
 	return !HOST_READS_LATE && dotnet_state(host)->was_unreadable ? STOP_NO_TABLE : STOP_RUNTIME_FRAME;
 }

@@ -1,5 +1,4 @@
-/* The rules for .NET's code on x86-64. Its unwind data has the format of Windows, and describes prologues
- * only. */
+/* The rules for code on x86-64. Its unwind data has the format of Windows, and describes only prologues. */
 #pragma once
 
 #include "runtimes/dotnet/frame.h"
@@ -64,8 +63,7 @@ WALK_FUNCTION(dotnet_undo_operation, host)
 	return true;
 }
 
-/* The code that OSR enters in mid-loop lists the frame that it takes over too, so it needs nothing special.
- */
+/* Code that is entered in mid-loop (OSR) also lists the frame that it takes over. */
 WALK_FUNCTION(dotnet_undo_prologue, host)
 {
 	struct dotnet_walk *walk = dotnet_state(host);
