@@ -186,7 +186,10 @@ static class Waits
     [MethodImpl(Program.Apart)]
     public static void Run()
     {
-        new Thread(Forever).Start();
+        var sleeper = new Thread(Forever);
+        sleeper.Start();
+        while (sleeper.ThreadState != System.Threading.ThreadState.WaitSleepJoin) Nap();
+        Console.WriteLine("asleep");
         for (;;) Nap();
     }
 }
