@@ -166,7 +166,8 @@ refuses() {
 	refuses 1 '^ebprof: bad.folded:2: the line ends in .\\x1b\[2J., not in a count' report bad.folded -o out.svg
 	refuses 1 'absent.json: cannot open it: no such file' report "$SAVED" absent.json -o out.svg
 	refuses 1 'it is a program' report "$EBPROF"
-	refuses 1 'it is a directory' report .
+	mkdir nothing
+	refuses 1 'the folder nothing has no profiles' report nothing
 	truncate -s 5G huge.folded
 	refuses 1 'limit of 4 GiB' report huge.folded
 	[[ ! -e out.svg ]]

@@ -35,3 +35,25 @@ setup() {
 	refute_matches "$(<summary.txt)" blocked
 	assert_matches "$("$EBPROF" report saved.json)" 'short of CPU'
 }
+
+@test "a folder of windows is merged, listed, and cut by the clock" {
+	mkdir day
+	"$EBPROF" --every 100ms -d 0.6 -o day/%n.json.gz -o day/%n.folded --stats day/stats.json -- sh -c 'while :; do :; done'
+	"$EBPROF" report day -o all.folded -o all.txt
+	assert_equal "$(folded_total all.folded)" "$(jq .samples day/stats.json)"
+	assert_matches "$(<all.txt)" 'From [-0-9]{10} [:0-9]{8} '
+
+	run -0 "$EBPROF" report day -f timeline
+	assert_equal "$(grep -o 'day/.*' <<<"$output" | xargs)" "$(printf '%s\n' day/*.json.gz | sort -V | xargs)"
+
+	local start ends=()
+	start=$(zcat day/1.json.gz | jq '.meta.startTime / 1000 | floor')
+	for second in -2 -1 60; do ends+=("$(date -u -d "@$((start + second))" +%TZ)"); done
+	"$EBPROF" report day --time "${ends[0]},${ends[2]}" -o cut.folded
+	cmp all.folded cut.folded
+	run -1 "$EBPROF" report day --time "${ends[0]},${ends[1]}"
+	assert_matches "$output" 'no profile was recorded in that time'
+	run -2 "$EBPROF" report day --time 14:61,
+	run -1 "$EBPROF" report all.folded -f timeline
+	assert_matches "$output" 'a timeline needs samples'
+}

@@ -68,8 +68,7 @@ static struct error *load_run(const char *path, const struct view *view, struct 
 	CLEANUP(profile_free_indirect) struct profile *whole = NULL;
 
 	TRY(format_load(path, &whole));
-	if (view->has_time && !whole->samples.len && whole->totals.len)
-		return error_new("%s: --time needs sample times, and this profile has none", path);
+	TRY(error_wrap(view_check_time(view, whole), "%s", path));
 	if (!profile_weight_count(whole))
 		message_warning("%s has no samples", path);
 	if (whole->stats.lost > whole->stats.samples / 100)

@@ -95,7 +95,7 @@ struct error *outputs_check(struct outputs *outputs)
 bool outputs_need_timeline(const struct outputs *outputs)
 {
 	VEC_EACH(request, &outputs->requests)
-		if (request->format->needs_timeline)
+		if (request->format->sample_times != TIMES_UNUSED)
 			return true;
 	return false;
 }
@@ -151,7 +151,7 @@ static struct error *write_one(const struct output_request *request, const char 
 	const struct profile *profile = job->profile;
 
 	options.view = &view;
-	view.keep_dispatch |= request->format->needs_timeline;
+	view.keep_dispatch |= request->format->sample_times == TIMES_KEPT;
 	if (!request->ignores_view)
 		profile = filter(filtered, profile, &view);
 	if (is_terminal(path))
@@ -169,7 +169,8 @@ int outputs_write(const struct outputs *outputs, const struct output_job *job)
 		struct output_place *place = job->places ? &job->places[i] : NULL;
 		struct write_options options = { .next_command =
 							 status == STATUS_OK ? job->next_command : NULL,
-						 .previous_name = place ? place->previous_name : NULL };
+						 .previous_name = place ? place->previous_name : NULL,
+						 .windows = job->windows };
 
 		if (place && !place->path)
 			continue;

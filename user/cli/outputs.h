@@ -35,6 +35,7 @@ struct output_job {
 	const struct profile *profile; /* before any filter */
 	const struct view *view;
 	const char *next_command;    /* for the summary, or NULL. It is left out once an output has failed */
+	const window_list *windows;  /* as in struct write_options */
 	struct output_place *places; /* if not NULL, one for each request, used instead of its own path */
 };
 

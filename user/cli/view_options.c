@@ -13,25 +13,36 @@ static struct error *parse_pattern(void *list, const char *text)
 	return *text ? view_add_pattern(list, text) : error_usage("the pattern is empty");
 }
 
+static struct error *parse_moment(const char *text, uint64_t *offset_ns, struct clock_time *clock)
+{
+	*clock = (struct clock_time){ 0 };
+	return !*text              ? NULL
+	       : strchr(text, ':') ? clock_time_parse(text, clock)
+				   : text_parse_time(text, offset_ns);
+}
+
 static struct error *parse_time_range(void *field, const char *text)
 {
 	struct view *view = field;
 	const char *comma = strchr(text, ',');
 
 	if (!comma)
-		return error_usage("'%s' is not a time range; examples: '2,5', '1.5,' and ',500ms'", text);
+		return error_usage(
+			"'%s' is not a time range; examples: '2,5', '1.5,', ',500ms' and '14:03,14:05'",
+			text);
 
 	AUTO_FREE char *from = xstrndup(text, comma - text);
 
 	view->has_time = true;
 	view->from_ns = 0;
 	view->to_ns = UINT64_MAX;
-	if (*from)
-		TRY(text_parse_time(from, &view->from_ns));
-	if (comma[1])
-		TRY(text_parse_time(comma + 1, &view->to_ns));
-	return view->from_ns < view->to_ns ? NULL
-					   : error_usage("the range '%s' must end after it starts", text);
+	TRY(parse_moment(from, &view->from_ns, &view->from_clock));
+	TRY(parse_moment(comma + 1, &view->to_ns, &view->to_clock));
+	if (view->from_ns >= view->to_ns ||
+	    (view->from_clock.has_date && view->to_clock.has_date &&
+	     clock_time_near(&view->from_clock, 0, 0) >= clock_time_near(&view->to_clock, 0, 0)))
+		return error_usage("the range '%s' must end after it starts", text);
+	return NULL;
 }
 
 static struct error *parse_min(void *field, const char *text)
@@ -82,7 +93,7 @@ static const struct option_spec view_specs[] = {
 	{ "own", 0, "REGEX", "in the summary, the program's own code is that with a matching name or path",
 	  parse_pattern, FIELD(own) },
 	{ "time", 0, "FROM,TO",
-	  "keep only this time range, in seconds from the start; FROM or TO may be empty",
+	  "keep only this time range, in seconds from the start or as clock times; FROM or TO may be empty",
 	  .parse = parse_time_range },
 	{ "invert", 0, NULL, "reverse the stacks: each function, then its callers", option_flag,
 	  FIELD(invert) },

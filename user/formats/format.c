@@ -9,6 +9,7 @@
 #include "reports/dot.h"
 #include "reports/flame/flame.h"
 #include "reports/summary/summary.h"
+#include "reports/timeline.h"
 #include "reports/tree.h"
 
 /* Readers are asked in this order whether a file is theirs, so the one that accepts the most comes last. */
@@ -20,7 +21,7 @@ static const struct format formats[] = {
 		.write = firefox_write,
 		.recognise = firefox_recognise,
 		.read = firefox_read,
-		.needs_timeline = true,
+		.sample_times = TIMES_KEPT,
 	},
 	{
 		.name = "pprof",
@@ -62,11 +63,18 @@ static const struct format formats[] = {
 		.extensions = { ".txt" },
 		.description = "one screen of text: verdicts, hottest paths and hottest functions",
 		.write = summary_write,
+		.sample_times = TIMES_SHOWN,
 	},
 	{
 		.name = "tree",
 		.description = "an indented call tree",
 		.write = tree_write,
+	},
+	{
+		.name = "timeline",
+		.description = "the load and the hottest function of each window; unusual ones are marked",
+		.write = timeline_write,
+		.sample_times = TIMES_SHOWN,
 	},
 };
 

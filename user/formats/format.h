@@ -6,6 +6,12 @@
 
 struct input;
 
+enum sample_times {
+	TIMES_UNUSED,
+	TIMES_SHOWN, /* if the profile has them, and they are not too many */
+	TIMES_KEPT,  /* the format holds the whole model, so dispatch frames too */
+};
+
 struct format {
 	const char *name;
 	const char *extensions[3]; /* with their dots. Any may be followed by .gz, which compresses */
@@ -17,8 +23,8 @@ struct format {
 	bool (*recognise)(const char *head, size_t len);
 	struct error *(*read)(struct input *in, struct profile *empty);
 
-	bool needs_timeline; /* it holds the whole model, sample times and dispatch frames included */
-	bool is_binary;      /* always gzipped, and never written to a terminal */
+	enum sample_times sample_times;
+	bool is_binary; /* always gzipped, and never written to a terminal */
 };
 
 /* Entry `index` of the table, or NULL past its end. */

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/profile.h"
+#include "profile/time/clock_time.h"
 
 enum group_key {
 	GROUP_HOST,
@@ -45,6 +46,8 @@ struct view {
 	bool has_time;
 	uint64_t from_ns;
 	uint64_t to_ns;
+	struct clock_time from_clock; /* if given, in place of `from_ns` */
+	struct clock_time to_clock;
 	bool no_inline;
 	bool keep_dispatch;
 	bool collapse;
@@ -67,6 +70,12 @@ bool view_matches(const pattern_list *list, const char *name);
 struct error *view_set_group_by(struct view *view, const char *keys);
 bool view_groups_by(const struct view *view, enum group_key key); /* by an explicit key */
 void view_free(struct view *view);
+
+/* An error if the view has a time range that cannot be applied to the profile. */
+struct error *view_check_time(const struct view *view, const struct profile *profile);
+
+/* A shallow copy, in which `from_ns` and `to_ns` stand for the clock times too. */
+struct view view_with_offsets(const struct view *view, const struct profile *profile);
 
 /* Whether view_filter() could change anything. If not, the copy can be saved. */
 bool view_has_filters(const struct view *view, const struct profile *profile);

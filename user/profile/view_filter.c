@@ -4,6 +4,8 @@
 #include "profile/measure.h"
 #include "profile/view.h"
 
+#define NS_PER_DAY (86400 * NS_PER_SECOND)
+
 enum match {
 	MATCHES_FOCUS = 1,
 	MATCHES_ONLY = 2,
@@ -37,6 +39,37 @@ bool view_has_filters(const struct view *view, const struct profile *profile)
 		if (hides_as_dispatch(view, function))
 			return true;
 	return false;
+}
+
+struct error *view_check_time(const struct view *view, const struct profile *profile)
+{
+	if (view->has_time && !profile->samples.len && profile->totals.len)
+		return error_hint(error_new("--time needs sample times, and this profile has none"),
+				  "folded stacks, pprof and collapsed profiles do not store sample times");
+	if ((view->from_clock.is_given || view->to_clock.is_given) && !profile->start_unix_ns)
+		return error_hint(error_new("this profile does not say when it was recorded"),
+				  "give --time in seconds from its start");
+	return NULL;
+}
+
+/* Of a range that recurs each day, this is the first that ends after the profile's start. */
+struct view view_with_offsets(const struct view *view, const struct profile *profile)
+{
+	const struct clock_time *from = &view->from_clock, *to = &view->to_clock;
+	uint64_t start_ns = profile->start_unix_ns, end_ns = start_ns + profile->duration_ns;
+	uint64_t from_ns = from->is_given ? clock_time_near(from, start_ns, end_ns) : 0;
+	uint64_t to_ns = to->is_given ? clock_time_near(to, start_ns, end_ns) : 0;
+	struct view copy = *view;
+
+	if (from->is_given && to->is_given) {
+		to_ns = clock_time_near(to, (from->has_date ? from_ns : start_ns) + 1, UINT64_MAX);
+		from_ns = clock_time_near(from, MAX(to_ns, NS_PER_DAY) - NS_PER_DAY, UINT64_MAX);
+	}
+	if (from->is_given)
+		copy.from_ns = MAX(from_ns, start_ns) - start_ns;
+	if (to->is_given)
+		copy.to_ns = MAX(MAX(to_ns, start_ns) - start_ns, copy.from_ns);
+	return copy;
 }
 
 static uint8_t match_name(const struct view *view, const char *name)
@@ -189,10 +222,11 @@ static void cut_window(struct profile *profile, const struct view *view)
 
 struct profile *view_filter(const struct profile *profile, const struct view *view)
 {
+	const struct view with_offsets = view_with_offsets(view, profile);
 	AUTO_FREE uint8_t *matches_on_path = xcalloc(profile->stacks.len, 1);
 	AUTO_FREE bool *skips_stack = xcalloc(profile->stacks.len, sizeof(bool));
 	AUTO_FREE bool *keeps_thread = xcalloc(profile->threads.len, sizeof(bool));
-	struct filter filter = { profile, view, matches_on_path, skips_stack, keeps_thread };
+	struct filter filter = { profile, &with_offsets, matches_on_path, skips_stack, keeps_thread };
 	struct profile *filtered = profile_new();
 	CLEANUP(copier_free) struct copier copier;
 
@@ -206,6 +240,6 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 		filtered->max_samples = 0;
 	copy_weights(&filter, &copier);
 	if (view->has_time)
-		cut_window(filtered, view);
+		cut_window(filtered, &with_offsets);
 	return filtered;
 }

@@ -51,6 +51,34 @@ struct figure readable_share(double part, double whole)
 	return figure;
 }
 
+static struct tm local_time(uint64_t unix_ns)
+{
+	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+	struct tm local = { 0 };
+
+	localtime_r(&seconds, &local);
+	return local;
+}
+
+struct figure readable_date(uint64_t unix_ns)
+{
+	struct tm local = local_time(unix_ns);
+	struct figure figure = { 0 };
+
+	strftime(figure.text, sizeof(figure.text), "%F %T %Z", &local);
+	return figure;
+}
+
+struct figure readable_clock(uint64_t unix_ns)
+{
+	struct tm local = local_time(unix_ns);
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%02d:%02d:%02d.%02u", local.tm_hour, local.tm_min,
+		 local.tm_sec, (unsigned int)(unix_ns % NS_PER_SECOND / (10 * NS_PER_MS)));
+	return figure;
+}
+
 double readable_seconds_per_weight(const struct profile *profile)
 {
 	return (double)profile_ns_per_weight(profile) / NS_PER_SECOND;

@@ -13,6 +13,10 @@ struct figure readable_count(double count);              /* "12,345" */
 struct figure readable_time(double seconds);             /* "4.50 s", "75.0 ms" */
 struct figure readable_share(double part, double whole); /* "12.3%" */
 
+/* In this host's time zone. */
+struct figure readable_date(uint64_t unix_ns);  /* "2026-03-01 14:03:10 CET" */
+struct figure readable_clock(uint64_t unix_ns); /* "14:03:10.25" */
+
 /* The seconds that a weight of 1 stands for, or 0 if the profile's weights are not times. */
 double readable_seconds_per_weight(const struct profile *profile);
 

@@ -13,7 +13,7 @@ struct owner_rules {
 static const struct owner_rules platform = {
 	.modules = ANY_OF("libc.so*", "libc-*", "libc.musl*", "libm.so*", "libm-*", "libpthread*", "libdl*",
 			  "librt*", "ld-*", "libgcc*", "libstdc++*", "libc++*", "libgomp*", "libomp*",
-			  "libiomp*", "libuv*", "libevent*", "[[]vdso]", "java", "libjvm.so*", "libjli.so",
+			  "libiomp*", "libuv*", "libevent*", "[[]*]", "java", "libjvm.so*", "libjli.so",
 			  "libjava.so", "libnio.so", "libnet.so", "python", "python[23]*", "libpython*",
 			  "node", "nodejs", "libnode*", "ruby", "ruby[0-9]*", "libruby*", "php", "php[0-9]*",
 			  "php-*", "libphp*", "opcache.so", "dotnet", "libcoreclr.so", "libclr*", "libhost*",

@@ -54,6 +54,9 @@ enum wait_kind {
 
 enum wait_kind summary_wait_kind(const struct summary *summary, const struct profile_total *total);
 
+void summary_time(struct summary *summary);
+void summary_time_verdicts(struct summary *summary);
+
 /* One line that tells other work, such as collecting garbage, from the application's. */
 void summary_activities(struct summary *summary);
 void summary_activity_verdicts(struct summary *summary);

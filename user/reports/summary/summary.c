@@ -237,6 +237,7 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	classify(&summary);
 	add_up(&summary);
 	write_title(&summary);
+	summary_time(&summary);
 	write_breakdowns(&summary);
 	summary_activities(&summary);
 	summary_verdicts(&summary);

@@ -129,6 +129,7 @@ void summary_verdicts(struct summary *summary)
 
 	bool is_starved = container_verdicts(summary);
 
+	summary_time_verdicts(summary);
 	if (summary->waiting + summary->never_woke > 0)
 		summary_wait_verdicts(summary);
 	else if (profile->unit == UNIT_SAMPLES && profile_measures_cpu(profile) &&

@@ -1,0 +1,177 @@
+#include "cli/report_inputs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/messages.h"
+#include "formats/format.h"
+#include "profile/merge.h"
+#include "reports/readable.h"
+
+#define MIN_OVERLAP_DIVISOR 100 /* less comes from adjustments of the clock between windows */
+
+struct input_file {
+	char *path;
+	bool was_listed; /* in a folder, from which --keep may delete it at any time */
+};
+
+typedef VEC(struct input_file) input_files;
+
+/* With no operand: what is piped in, else what the last recording saved here. */
+static struct error *choose_default_input(const char **path)
+{
+	struct stat status;
+
+	if (!fstat(STDIN_FILENO, &status) && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode)))
+		*path = "-";
+	else if (access(*path, F_OK))
+		return error_hint(error_usage("no profile is named, and there is no " SAVED_PROFILE " here"),
+				  "usage: ebprof report PROFILE...");
+	return NULL;
+}
+
+/* A recording can write each window in several formats, so only the best one that the folder has is read. */
+static struct error *list_folder(const char *folder, input_files *files)
+{
+	static const char *const endings[] = { ".json.gz", ".json",      ".pb.gz",  ".pprof",
+					       ".pb",      ".folded.gz", ".folded", ".collapsed" };
+	struct dirent **entries;
+	int count = scandir(folder, &entries, NULL, versionsort);
+	size_t known = files->len;
+
+	if (count < 0)
+		return error_errno(errno, "cannot list %s", folder);
+	for (size_t ending = 0; ending < ARRAY_LEN(endings) && files->len == known; ending++) {
+		for (int i = 0; i < count; i++) {
+			const char *name = entries[i]->d_name;
+
+			if (name[0] != '.' && text_ends_with(name, endings[ending]))
+				VEC_PUSH(files,
+					 (struct input_file){
+						 xasprintf("%s%s%s", folder,
+							   text_ends_with(folder, "/") ? "" : "/", name),
+						 true });
+		}
+	}
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+	if (files->len == known)
+		return error_hint(error_new("the folder %s has no profiles", folder),
+				  "their names must end in .json.gz, .json, .pb.gz or .folded");
+	return NULL;
+}
+
+static struct error *list_files(const struct report_inputs *inputs, input_files *files)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < MAX(inputs->operand_count, 1); i++) {
+		const char *path = inputs->operand_count ? inputs->operands[i] : SAVED_PROFILE;
+
+		if (!inputs->operand_count)
+			TRY(choose_default_input(&path));
+		if (strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode))
+			TRY(list_folder(path, files));
+		else
+			VEC_PUSH(files, (struct input_file){ .path = xstrdup(path) });
+	}
+	return NULL;
+}
+
+static void free_files(input_files *files)
+{
+	VEC_EACH(file, files)
+		free(file->path);
+	VEC_FREE(files);
+}
+
+/* Clock times mean the same in each input, so a day of windows need not be in memory for one minute of it. */
+static bool is_outside_range(const struct profile *profile, const struct view *view)
+{
+	if (!view->from_clock.is_given || !view->to_clock.is_given || !profile->start_unix_ns)
+		return false;
+
+	struct view range = view_with_offsets(view, profile);
+
+	return range.from_ns >= profile->duration_ns || !range.to_ns;
+}
+
+static void note_window(const struct report_inputs *inputs, const struct profile *profile, const char *path)
+{
+	struct view view = *inputs->view;
+
+	view.has_time = view.collapse = false;
+
+	CLEANUP(profile_free_indirect) struct profile *part = view_filter(profile, &view);
+
+	windows_add(inputs->windows, part, path);
+}
+
+static struct error *add_input(const struct report_inputs *inputs, const struct input_file *file,
+			       struct profile **sum, struct merger *merger)
+{
+	CLEANUP(profile_free_indirect) struct profile *profile = NULL;
+
+	if (file->was_listed && access(file->path, F_OK) && errno == ENOENT) {
+		message_warning("%s is left out, because it no longer exists", file->path);
+		return NULL;
+	}
+	TRY(format_load_limited(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile));
+	if (is_outside_range(profile, inputs->view))
+		return NULL;
+	if (inputs->windows)
+		note_window(inputs, profile, file->path);
+	if (!*sum) {
+		*sum = TAKE(profile);
+		(*sum)->max_samples = inputs->max_samples;
+		merger_init(merger, *sum);
+		return NULL;
+	}
+	if (profile->unit == UNIT_SAMPLES && (*sum)->unit == UNIT_SAMPLES && profile_weight_count(profile) &&
+	    profile_weight_count(*sum) && !profile->period_ns != !(*sum)->period_ns)
+		message_warning(
+			"%s: some inputs do not state their sampling rate; assuming the same rate as the others",
+			file->path);
+	return error_wrap(merger_add(merger, profile), "%s", file->path);
+}
+
+static void warn_of_merge(const struct merger *merger)
+{
+	const struct profile *sum = merger->sum;
+
+	VEC_EACH(type, &merger->dropped_values)
+		message_warning("the value %.200s is left out, because some inputs lack it",
+				profile_text(sum, *type));
+	if (merger->repeated_ns > profile_recorded_ns(sum) / MIN_OVERLAP_DIVISOR)
+		message_warning("some inputs recorded the same process at the same time, so %s count twice",
+				readable_time((double)merger->repeated_ns / NS_PER_SECOND).text);
+	if (merger->has_input_without_duration && sum->duration_ns)
+		message_warning("some inputs do not state their duration, so the sum has no rates");
+	if (merger->has_unclear_kind)
+		message_warning(
+			"some inputs do not say whether they are wall time or off-CPU time; assuming %s",
+			merger->measure);
+}
+
+struct error *report_inputs_load(const struct report_inputs *inputs, struct profile **sum)
+{
+	CLEANUP(free_files) input_files files = { 0 };
+	CLEANUP(merger_free) struct merger merger = { 0 };
+
+	TRY(list_files(inputs, &files));
+	if (files.len == 1)
+		return format_load_limited(files.items->path, inputs->max_samples, sum);
+	VEC_EACH(file, &files)
+		TRY(add_input(inputs, file, sum, &merger));
+	if (!*sum)
+		return error_hint(error_new("no profile was recorded in that time"),
+				  "-f timeline without --time lists them");
+	merger_finish(&merger);
+	warn_of_merge(&merger);
+	if (inputs->windows)
+		windows_judge(inputs->windows);
+	return NULL;
+}

@@ -1,0 +1,18 @@
+/* Reads the profiles and folders that `ebprof report` is given, and merges them. */
+#pragma once
+
+#include "profile/time/windows.h"
+#include "profile/view.h"
+
+#define SAVED_PROFILE "ebprof.json.gz"
+
+struct report_inputs {
+	char *const *operands; /* with none: what is piped in, else SAVED_PROFILE */
+	size_t operand_count;
+	size_t max_samples; /* that keep their times */
+	const struct view *view;
+	window_list *windows; /* if not NULL, gets one entry for each of several profiles */
+};
+
+/* Prints warnings. The caller frees `*sum`, also after an error. */
+struct error *report_inputs_load(const struct report_inputs *inputs, struct profile **sum);
