@@ -88,7 +88,7 @@ assert_calls() {
 	((${PHP_HAS_FIBERS:-1} == 0)) || assert_callers 'in_fiber;burn' "$top;fibers;Fiber::resume"
 
 	# Native frames stand between them, and dispatch frames do not.
-	assert_stack out.folded ";$top;callback;usort;zend_insert_sort;compare;burn\$"
+	assert_stack out.folded ";$top;callback;usort;(zend_hash_sort_ex;)?zend_insert_sort;compare;burn\$"
 	assert_stack out.folded ";$top;internal;md5;PHP_MD5Update"
 	assert_stack out.folded ";$top;garbage;gc_collect_cycles;zend_gc_collect_cycles"
 	assert_stack out.folded ";$top;compiles;compile_string"
