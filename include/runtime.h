@@ -40,8 +40,10 @@ enum runtime_entry_type {
 	ENTRY_STEPPED_LOOP, /* as ENTRY_STEPPED, for generated code that has taken over a call of the loop */
 };
 
-/* The `id` of an ENTRY_LOOP_CALL whose group is listed a little before its call begins, or after it ends. */
-#define GROUP_MAY_LACK_CALL 1
+/* Bits in the `id` of an ENTRY_LOOP_CALL. */
+#define GROUP_MAY_LACK_CALL 1      /* it is listed a little before its call begins, or after it ends */
+#define GROUP_HAS_INNERMOST_CALL 2 /* the innermost call is known to be this group's */
+#define GROUP_MAY_HAVE_TWO_CALLS 4 /* the call that encloses its own may have no frames */
 
 /* ATTACHMENT_RUNTIME_FRAMES holds these. */
 struct runtime_entry {

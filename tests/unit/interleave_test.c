@@ -17,8 +17,9 @@ static bool runs(const void *native, size_t index, uint64_t runtime_addr)
  * Both stacks are written leaf first. In `native`, L is a call of the loop, n any other frame, and a final .
  * the root. In `heap`, a letter is a frame, a digit an anchor in that native frame, | the end of a loop call
  * and . the end. ! is a | whose call may be lacking, and ^ ends what was called by an N in `native`. * ends a
- * native method whose function is an N. A + is a | of a stack at another address. The result has the heap
- * frames before their native frame, with ? where some are missing.
+ * native method whose function is an N. A + is a | of a stack at another address. = is a | that has the
+ * innermost call, : one that may have two calls, and # both. The result has the heap frames before their
+ * native frame, with ? where some are missing.
  */
 static char *merged(const char *native, const char *heap)
 {
@@ -37,6 +38,12 @@ static char *merged(const char *native, const char *heap)
 		if (heap[i] == '!')
 			entries[i] =
 				(struct runtime_entry){ .type = ENTRY_LOOP_CALL, .id = GROUP_MAY_LACK_CALL };
+		if (strchr("=:#", heap[i]))
+			entries[i] = (struct runtime_entry){
+				.type = ENTRY_LOOP_CALL,
+				.id = (heap[i] != ':' ? GROUP_HAS_INNERMOST_CALL : 0) |
+				      (heap[i] != '=' ? GROUP_MAY_HAVE_TWO_CALLS : 0),
+			};
 		if (heap[i] == '*')
 			entries[i] = (struct runtime_entry){ .type = ENTRY_NATIVE_METHOD, .id = 'N' };
 		if (heap[i] == '+')
@@ -102,6 +109,17 @@ static void a_group_whose_call_has_not_begun_is_left_out(void **state)
 	assert_merged("nLn.", "a!b!c|.", "n?Ln");
 }
 
+static void a_call_without_frames_is_skipped_only_where_it_is_known_to_be(void **state)
+{
+	(void)state;
+	assert_merged("LnLnLn.", "a#b|.", "aLnLnbLn");
+	assert_merged("LLLLLLn.", "a=b:c:d|.", "aLbLLcLLdLn");
+	assert_merged("LnLn.", "a#b|.", "aLnbLn");
+	assert_merged("LLLn.", "a=b|.", "?L?L?Ln");
+	assert_merged("LLLn.", "a:b|.", "?L?L?Ln");
+	assert_merged("LLLLn.", "a#b:c|.", "?L?L?L?Ln");
+}
+
 static void a_built_in_callback_follows_its_native_caller(void **state)
 {
 	(void)state;
@@ -154,7 +172,8 @@ static void any_entries_keep_their_order_and_appear_at_most_once(void **state)
 		for (size_t i = seeded_below(&seed, sizeof(native)); i-- > 0;)
 			native[i] = "LLnnN."[seeded_below(&seed, native[i + 1] ? 5 : 6)];
 		for (size_t i = 0, length = seeded_below(&seed, sizeof(heap)); i < length; i++)
-			heap[i] = seeded_below(&seed, 2) ? letter++ : "0123||!^*+."[seeded_below(&seed, 11)];
+			heap[i] =
+				seeded_below(&seed, 2) ? letter++ : "0123||!^*+=:#."[seeded_below(&seed, 14)];
 
 		AUTO_FREE char *found = merged(native, heap);
 		size_t natives = 0;
@@ -177,6 +196,7 @@ int main(void)
 		cmocka_unit_test(loop_calls_are_paired_by_count),
 		cmocka_unit_test(counts_that_disagree_place_nothing),
 		cmocka_unit_test(a_group_whose_call_has_not_begun_is_left_out),
+		cmocka_unit_test(a_call_without_frames_is_skipped_only_where_it_is_known_to_be),
 		cmocka_unit_test(a_built_in_callback_follows_its_native_caller),
 		cmocka_unit_test(a_native_method_comes_just_before_its_function),
 		cmocka_unit_test(the_frames_of_another_fiber_are_not_placed),

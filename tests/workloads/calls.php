@@ -60,6 +60,11 @@ class Größe
 
 function methods(): void { (new Größe())->missing(); }
 
+// The destructor runs when the callback has given up its frame, but not yet its call of the interpreter.
+class Local { public function __destruct() { burn(ROUNDS / 2); } }
+function has_local(): void { $local = new Local(); }
+function leaves(): void { array_map('Shop\has_local', [1]); }
+
 // Each function is freed before the next takes its place in memory.
 function even(): int { return burn(ROUNDS / 2); }
 function odds(): int { return burn(ROUNDS / 2); }
@@ -99,6 +104,7 @@ function calls(): void
         fibers();
     }
     methods();
+    leaves();
     replaced();
 }
 

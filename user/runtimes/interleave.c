@@ -104,17 +104,46 @@ static bool is_of_another_stack(const struct heap_stack *heap, struct native_sta
 	return true;
 }
 
-/* How many more calls of the loop the native stack has than there are groups for them. 0 for anchors. */
-static ptrdiff_t surplus_loop_calls(const struct heap_stack *heap, struct native_stack native)
-{
-	ptrdiff_t groups = 0;
-	ptrdiff_t calls = 0;
+/* How groups and calls of the loop pair up. */
+enum pairing {
+	ONE_FOR_ONE,
+	SKIP_FIRST_CALL,
+	SKIP_FIRST_GROUP,
+	SKIP_SECOND_CALLS, /* of the groups that may have two */
+	NO_PAIRING,
+};
 
-	for (size_t i = 0; i < heap->count; i++)
-		groups += heap->entries[i].type == ENTRY_LOOP_CALL;
-	for (size_t i = 0; groups && i < native.count; i++)
-		calls += native.frames[i].is_loop;
-	return calls - groups;
+/*
+ * For stacks that are both complete. The innermost call may lack its first frame, or the innermost frame its
+ * call: the two begin and end at different moments. A difference that nothing explains leaves no pairing
+ * safe.
+ */
+static enum pairing find_pairing(const struct heap_stack *heap, struct native_stack native)
+{
+	ptrdiff_t surplus = 0;
+	ptrdiff_t second_calls = 0;
+	bool has_innermost = false;
+
+	for (const struct runtime_entry *entry = heap->entries; entry < heap->entries + heap->count;
+	     entry++) {
+		if (entry->type != ENTRY_LOOP_CALL)
+			continue;
+		surplus--;
+		second_calls += !!(entry->id & GROUP_MAY_HAVE_TWO_CALLS);
+		has_innermost |= !!(entry->id & GROUP_HAS_INNERMOST_CALL);
+	}
+	if (!surplus) /* anchors need no counting */
+		return ONE_FOR_ONE;
+	for (size_t i = 0; i < native.count; i++)
+		surplus += native.frames[i].is_loop;
+	if (!surplus)
+		return ONE_FOR_ONE;
+	if (surplus == -1 && marker_of(heap) == ENTRY_LOOP_CALL &&
+	    heap->entries[heap->end].id & GROUP_MAY_LACK_CALL)
+		return SKIP_FIRST_GROUP;
+	if (has_innermost)
+		return surplus == second_calls ? SKIP_SECOND_CALLS : NO_PAIRING;
+	return surplus == 1 && !second_calls ? SKIP_FIRST_CALL : NO_PAIRING;
 }
 
 bool interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
@@ -122,21 +151,17 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 {
 	struct heap_stack heap = { .entries = entries, .count = count };
 	bool is_whole = count && entries[count - 1].type == ENTRY_END;
-	ptrdiff_t surplus = is_whole && native.is_complete ? surplus_loop_calls(&heap, native) : 0;
-	/* The innermost call may lack its first frame, or the innermost frame its call: the two begin and end
-	 * at different moments. Any other difference leaves no pairing safe. */
-	bool skips_a_call = surplus == 1;
 	bool has_cut = false;
 
 	start_group(&heap, 0);
 
-	bool skips_a_group = surplus == -1 && marker_of(&heap) == ENTRY_LOOP_CALL &&
-			     entries[heap.end].id == GROUP_MAY_LACK_CALL;
+	enum pairing pairing = is_whole && native.is_complete ? find_pairing(&heap, native) : ONE_FOR_ONE;
+	bool skips_a_call = pairing == SKIP_FIRST_CALL;
 
-	if ((surplus && !skips_a_call && !skips_a_group) || is_of_another_stack(&heap, native)) {
+	if (pairing == NO_PAIRING || is_of_another_stack(&heap, native)) {
 		heap = (struct heap_stack){ .entries = entries };
 		is_whole = false;
-	} else if (skips_a_group) {
+	} else if (pairing == SKIP_FIRST_GROUP) {
 		start_group(&heap, heap.end + 1);
 	}
 	for (size_t i = 0; i < native.count; i++) {
@@ -154,6 +179,8 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 
 		if (marker == ENTRY_ANCHOR ? holds(native, i, entries[heap.end].id)
 					   : marker == ENTRY_LOOP_CALL && is_loop) {
+			skips_a_call |= pairing == SKIP_SECOND_CALLS && marker == ENTRY_LOOP_CALL &&
+					entries[heap.end].id & GROUP_MAY_HAVE_TWO_CALLS;
 			place_group(&heap, i, false, groups);
 		} else if (marker == ENTRY_END && is_loop && !is_whole) {
 			place_group(&heap, i, true, groups);

@@ -72,6 +72,7 @@ RUNTIME_INLINE bool php_identify_function(runtime_host *host)
 
 	if (!hash)
 		return false;
+	php_state(host)->name_start = code->texts[PHP_TEXT_NAME].words[0];
 	*id = runtime_mix(host->runtime.process_key, hash);
 	if (scope && !host_read(host, &scope, sizeof(scope), scope + layout->class_name))
 		return false;

@@ -10,10 +10,12 @@
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #include "include/unwind_arm64.h"
 #define PHP_IS_ARM64 1
+#define PHP_FRAME_REGISTER 27
 #define PHP_INSTRUCTION_REGISTER 28
 #else
 #include "include/unwind_x86_64.h"
 #define PHP_IS_ARM64 0
+#define PHP_FRAME_REGISTER 14
 #define PHP_INSTRUCTION_REGISTER 15
 #endif
 

@@ -99,14 +99,17 @@ struct php_walk {
 	__u64 frame;        /* the next one to report */
 	__u64 callee_frame; /* the last one reported; 0 at the innermost */
 	__u64 callee_function;
-	__u64 group_frames;    /* how many were reported since the last marker, without delegators */
-	__u64 has_reached_top; /* of the current call of execute_ex() */
+	__u64 group_frames; /* how many were reported since the last marker, without delegators */
+	__u64 has_user_frame;
+	__u64 has_innermost_call; /* the innermost call of execute_ex() runs a frame of this group */
+	__u64 has_reached_top;    /* of the current call of execute_ex() */
 	__u64 has_left_fiber;
 	__u64 lacks_resumer; /* no frame has followed the last fiber's first one */
 	__u64 function;      /* the one in function_block */
 	__u64 function_id;
-	__u64 handler;   /* the native code of this step's frame, if that is an internal function's */
-	__u64 generator; /* the next one in a chain of `yield from` that is being gathered */
+	__u64 name_start; /* the first bytes of the name of the last function that was identified */
+	__u64 handler;    /* the native code of this step's frame, if that is an internal function's */
+	__u64 generator;  /* the next one in a chain of `yield from` that is being gathered */
 	__u64 delegator_count;
 	__u64 frame_block[PHP_FRAME_SIZE / 8];
 	__u64 instruction_block[PHP_INSTRUCTION_SIZE / 8];

@@ -82,11 +82,36 @@ enum php_step {
 	PHP_ADD_FRAME, /* of the function in function_block, at the instruction in instruction_block */
 };
 
+/* The loop keeps its frame in a register. A sleeper is neither entering nor leaving a call. */
+RUNTIME_INLINE bool php_runs_in_innermost_call(runtime_host *host, __u64 frame)
+{
+	const struct unwind_state *native = &host->runtime.native.watched;
+
+	if (!runtime_has_watched_frame(host))
+		return HOST_READS_LATE;
+	return native->known >> PHP_FRAME_REGISTER & 1 && native->registers[PHP_FRAME_REGISTER] == frame;
+}
+
+/*
+ * A call that returns gives up its frame before it runs the destructors of its variables. And where an
+ * extension has hooked the loop, as Xdebug does, a trampoline takes a call of its own to reach __call().
+ */
+RUNTIME_INLINE bool php_may_have_frameless_caller(runtime_host *host)
+{
+	const __u64 call = 0x6c6c61635f5f;         /* "__call", which __callStatic starts with too */
+	const __u64 destruct = 0x7572747365645f5f; /* "__destru" */
+	__u64 name = php_state(host)->name_start;
+
+	return name == destruct || (name & 0xffffffffffff) == call;
+}
+
 RUNTIME_INLINE void php_note_user_frame(runtime_host *host, __u64 frame)
 {
 	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
 
+	walk->has_innermost_call |= php_runs_in_innermost_call(host, frame) && !walk->has_user_frame;
+	walk->has_user_frame = true;
 	walk->callee_frame = frame;
 	walk->group_frames++;
 	walk->has_reached_top |=
@@ -102,9 +127,11 @@ WALK_FUNCTION(php_end_group, host)
 	struct php_walk *walk = php_state(host);
 	struct runtime_entry *marker = runtime_next_entry(host, ENTRY_LOOP_CALL);
 
-	marker->id = walk->group_frames == 1 ? GROUP_MAY_LACK_CALL : 0;
+	marker->id = (walk->group_frames == 1 ? GROUP_MAY_LACK_CALL : 0) |
+		     (walk->has_innermost_call ? GROUP_HAS_INNERMOST_CALL : 0) |
+		     (php_may_have_frameless_caller(host) ? GROUP_MAY_HAVE_TWO_CALLS : 0);
 	marker->position = walk->bailout;
-	walk->has_reached_top = false;
+	walk->has_reached_top = walk->has_innermost_call = false;
 	walk->group_frames = 0;
 	return runtime_commit(host);
 }
