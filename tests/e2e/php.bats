@@ -56,6 +56,10 @@ use_conda() {
 	require_command php
 	check_split plain
 	check_calls plain
+	"$EBPROF" report out.json --group-by activity -o activities.folded
+	assert_share activities.folded '^\[GC\];' 100 100 ';zend_gc_collect_cycles$'
+	assert_share activities.folded '^\[imports\];' 100 100 'compiles.*;compile_file$'
+	assert_share activities.folded '^\[application\];' 100 100 'burn_\[j\]$'
 	check_churn plain
 	check_backtrace plain
 }

@@ -91,16 +91,10 @@ assert_calls() {
 	assert_stack out.folded ";$top;callback;usort;(.*;)?zend_insert_sort;(php_array_user[^;]*;)*compare;burn\$"
 	assert_stack out.folded ";$top;internal;md5;PHP_MD5Update"
 	assert_stack out.folded ";$top;garbage;gc_collect_cycles;zend_gc_collect_cycles"
-	assert_stack out.folded ";$top;compiles;compile_string"
 	assert_stack out.folded ";$top;pattern;preg_match"
 	refute_stack out.folded 'execute_ex|zend_call_function|ZEND_.*HANDLER|opcache JIT'
 	"$EBPROF" report out.json --keep-dispatch -o kept.folded
 	assert_share kept.folded 'leaves.*;zend_objects_destroy_object;.*Local::__destruct' 100 100 'Local::__destruct.*burn'
-
-	"$EBPROF" report out.json --group-by activity -o activities.folded
-	assert_share activities.folded '\[GC\];' 80 100 ';gc_collect_cycles'
-	assert_share activities.folded '\[VM\];' 100 100 'compiles.*;compile_string(;zendparse)?$'
-	assert_share activities.folded '\[application\];' 100 100 'burn_\[j\]$'
 }
 
 check_calls() {

@@ -88,7 +88,7 @@ function garbage(): void
     gc_collect_cycles();
 }
 
-function compiles(): void { eval('if (false) {' . str_repeat('$a = [$b + 1, f($c)];', 300) . '}'); }
+function compiles(): void { require 'long.php'; }
 
 function calls(): void
 {
@@ -188,6 +188,7 @@ function spot(string $leaf): void
 function deep(): void { spot('md5'); }
 function asleep(): void { spot('time_nanosleep'); }
 
+file_put_contents('long.php', '<?php if (!$GLOBALS["case"]) {' . str_repeat('$a = [$b + 1, f($c)];', 300) . '}');
 $has_jit = function_exists('opcache_get_status') && (opcache_get_status(false)['jit']['on'] ?? false);
 file_put_contents('ready', $has_jit ? "jit\n" : "interpreted\n");
 for ($case = "Shop\\$argv[1]"; ; ) {
