@@ -33,6 +33,29 @@ static void test_a_slow_command_is_among_the_first_paths(void **state)
 	assert_line(text, "^ 10.0% +100 ms +10.0%  getCommand +app$");
 }
 
+static void test_the_slowest_files_of_a_build_are_named(void **state)
+{
+	static const char *const files[] = { "small", "parser", "lexer" };
+	static const uint64_t samples[] = { 10, 900, 90 };
+	AUTO_PROFILE profile = sketch_profile(1);
+
+	(void)state;
+	for (uint32_t i = 0; i < ARRAY_LEN(files); i++) {
+		AUTO_FREE char *command = xasprintf("/usr/lib/cc1 -MMD out/%s.d src/%s.c -o /tmp/cc%u.s",
+						    files[i], files[i], i);
+		struct profile_process process = { .pid = i + 1,
+						   profile_string(profile, "cc1"),
+						   profile_string(profile, command) };
+		struct profile_thread thread = { profile_process(profile, process), .tid = i + 1 };
+
+		sketch_samples(profile, profile_thread(profile, thread), "main", samples[i]);
+	}
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^  the slowest: parser.c 900 ms, lexer.c 90.0 ms, small.c 10.0 ms$");
+}
+
 static container_id add_container(struct profile *profile, const char *name, struct profile_container figures)
 {
 	figures.name = profile_string(profile, name);
@@ -188,6 +211,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_stats_line_has_a_form_for_scripts_and_one_for_people),
 		cmocka_unit_test(test_a_slow_command_is_among_the_first_paths),
+		cmocka_unit_test(test_the_slowest_files_of_a_build_are_named),
 		cmocka_unit_test(test_containers_get_rows_and_verdicts),
 		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
 		cmocka_unit_test(test_any_names_fit_the_width_and_stay_inert),

@@ -92,7 +92,7 @@ const struct activity_rule activity_rules[] = {
 	  ANY_OF("yjit::*", "zjit::*", "rb_zjit_compile*", "branch_stub_hit", "gen_entry_point",
 		 "rb_yjit_compile*", "rb_yjit_gen*"),
 	  warming_up },
-	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_NATIVE, NULL, ANY_OF("Kernel#require*"), importing },
+	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_LANGUAGE, NULL, ANY_OF("Kernel#require*"), importing },
 
 	/* PHP */
 	{ ACTIVITY_GC, SCOPE_ALL, CODE_NATIVE, NULL, ANY_OF("zend_gc_collect_cycles*"),

@@ -87,8 +87,10 @@ static enum code_owner owner_by_rules(const struct profile_function *function, c
 				      uint8_t paths, uint8_t module)
 {
 	bool is_native = function->kind == KIND_NATIVE;
+	/* An interpreter's method without a source file is written in C. */
+	bool is_built_in = function->kind == KIND_INTERPRETED && !function->file;
 
-	if ((is_native && (module & IS_PLATFORM_MODULE)) ||
+	if (((is_native || is_built_in) && (module & IS_PLATFORM_MODULE)) ||
 	    wildcards_match(is_native ? platform.native_names : platform.language_names, name))
 		return OWNER_PLATFORM;
 	/* Installed packages lie inside the folder of the standard library. */

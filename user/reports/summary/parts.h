@@ -66,6 +66,9 @@ void summary_verdicts(struct summary *summary);
 /* The verdict on waits for Python's GIL, which the caller frees. NULL if they are too short to matter. */
 char *summary_gil_verdict(const struct summary *summary);
 
+/* One row, if the program ran with several command lines. */
+void summary_commands(struct summary *summary, string_id program);
+
 /* These take at most `rows` rows below their heading. */
 void summary_containers(struct summary *summary, size_t rows);
 void summary_programs(struct summary *summary, size_t rows);

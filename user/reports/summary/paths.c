@@ -275,6 +275,17 @@ static void write_rows(struct summary *summary, struct path_tree *tree, size_t s
 	VEC_FREE(&open);
 }
 
+static void write_heading(struct summary *summary, bool is_inverted)
+{
+	bool is_cpu_part = summary->waiting > 0 && profile_measures_cpu(summary->profile);
+	AUTO_FREE char *title = xasprintf(" Total  Hottest paths%s%s", is_cpu_part ? " on the CPU" : "",
+					  is_inverted ? ", from callee to caller" : "");
+	const char *legend = " (\":\" a call from above, \"...\" frames left out)";
+
+	summary_heading(summary, "%s%s", title,
+			strlen(title) + strlen(legend) <= summary->width ? legend : "");
+}
+
 void summary_paths(struct summary *summary, size_t rows)
 {
 	struct path_tree tree = { 0 };
@@ -293,10 +304,7 @@ void summary_paths(struct summary *summary, size_t rows)
 	size_t used = choose(&tree, threshold);
 
 	if (used) {
-		summary_heading(summary, " Total  Hottest paths%s%s",
-				summary->waiting > 0 && profile_measures_cpu(summary->profile) ? " on the CPU"
-											       : "",
-				tree.is_inverted ? ", from callee to caller" : "");
+		write_heading(summary, tree.is_inverted);
 		write_rows(summary, &tree, rows - MIN(used, rows));
 	}
 	VEC_FREE(&tree.nodes);

@@ -208,6 +208,8 @@ void summary_programs(struct summary *summary, size_t rows)
 
 		write_program(summary, &groups.items[i],
 			      name ? profile_text(summary->profile, name) : "[unknown]", name_columns);
+		if (!i && summary->waiting == 0)
+			summary_commands(summary, name);
 	}
 	if (shown < groups.len) {
 		AUTO_FREE char *name = xasprintf("%zu others", groups.len - shown);
