@@ -13,3 +13,11 @@ load ../lib/helpers
 	require_mount_namespace
 	"$ROOT/tests/chaos/run" --seed 1
 }
+
+# bats test_tags=test-all
+@test "the same with the perf backend" {
+	require_root
+	require_arch x86_64
+	require_mount_namespace
+	"$ROOT/tests/chaos/run" --seed 1 --mode perf --seconds 10
+}
