@@ -111,3 +111,10 @@ descriptors_at_most() {
 	cat out.*.folded >all.folded
 	assert_count_at_least "$(grep ';main;burn' all.folded | cut -d ';' -f 1 | sort -u | wc -l)" 10 "the programs with names"
 }
+
+@test "the end of a command is noticed, though windows come faster than they are written" {
+	require_command strace
+	timeout -s KILL 60 strace -qq -o trace -e trace=fsync -e inject=fsync:delay_exit=8000 \
+		"$EBPROF" --every 10ms -o '%n.folded' -- sh -c 'until [ -e 5.folded ]; do sleep 0.01; done'
+	assert_at_least "$(grep -c DELAYED trace)" 10 "the delayed calls"
+}

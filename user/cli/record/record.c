@@ -187,7 +187,8 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 			recorder_stop(recorder);
 			fds[COMMAND].fd = -1;
 		}
-		while (!is_done && recorder_take(recorder, false, &window)) {
+		/* One in each turn: windows can come faster than they are written, for ever. */
+		if (recorder_take(recorder, false, &window)) {
 			if (shows_progress)
 				progress_clear();
 			is_done = write_window(record, &window);
