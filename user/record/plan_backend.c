@@ -1,6 +1,10 @@
 #include "record/plan_backend.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+
 #include "capture/bpf/freeze.h"
+#include "record/likely_runtimes.h"
 
 static bool may_freeze(const struct plan *plan)
 {
@@ -96,12 +100,30 @@ static struct error *choose(struct plan *plan)
 	return NULL;
 }
 
+/* Yama can let a user sample a process, and still not read its memory. */
+static struct error *check_memory_access(const struct plan *plan)
+{
+	char byte;
+	struct iovec local = { &byte, 1 }, nowhere = { NULL, 1 };
+
+	if (!plan->ids.len || process_vm_readv((pid_t)plan->ids.items[0], &local, 1, &nowhere, 1, 0) >= 0 ||
+	    errno != EPERM || !likely_runtimes(plan))
+		return NULL;
+	return error_hint(
+		error_new(
+			"no permission to read the memory of %s, so its generated code may lack names and callers",
+			plan->description),
+		"run it with sudo, or set the sysctl kernel.yama.ptrace_scope to 0");
+}
+
 struct error *plan_choose_backend(struct plan *plan)
 {
 	TRY(choose(plan));
 	/* Whoever may sample only their own processes needs no capability to name them. */
 	if (plan->backend.access.all_tasks)
 		plan_warn(plan, TAKE(plan->naming_warning));
+	else
+		plan_warn(plan, check_memory_access(plan));
 	if (!backend_samples_kernel(&plan->backend) && cpus_count(&plan->settings->cpus))
 		plan_warn(plan,
 			  error_hint(error_new("-C: the time in the kernel cannot be sampled or measured"),
