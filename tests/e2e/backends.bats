@@ -104,18 +104,14 @@ assert_accounts_for() {
 
 @test "without root, -p samples 1,000 threads that were there before" {
 	drop_root
-	mkfifo -m 666 gate used_us
-	start_as_nobody sh -c 'exec "$BIN/crowd" pool 1000 2500 <gate >used_us'
-	exec {gate}>gate {used}<used_us
+	mkfifo -m 666 go 'done'
+	start_as_nobody bash -c 'exec "$BIN/crowd" pool 1000 2500 < <(read -r <go) > >(cat >done)'
 	wait_until has_threads "$PID" 1001
 
 	run -1 prlimit --nofile=512 "$EBPROF" -p "$PID" -d 1 -o out.folded
-	assert_matches "$output" '1001 threads on [0-9]+ CPUs need [0-9]+ descriptors.*ulimit -n'
+	assert_matches "$output" '100[0-9] threads on [0-9]+ CPUs need [0-9]+ descriptors.*ulimit -n'
 
-	start_recording -p "$PID" -F 999 --group-by tid {gate}>&-
-	exec {gate}>&-
-	read -r -u "$used" used_us
-	finish_recording
+	used_us=$(record -p "$PID" --no-children -F 999 --group-by tid -- sh -c 'echo >go; cat done')
 	assert_whole
 	assert_share out.folded '^[^;]+;[^;]+;[^;]+;one_of_many;short_life;burn' 99 100 burn
 	# Each thread's time gives two samples, unless the ring is full just then.

@@ -45,6 +45,13 @@ setup_file() {
 	assert_share out.folded vfs_read 80 100 read_zeros
 }
 
+@test "the perf backend gives the same stacks" {
+	record --backend perf -F 499 -- "$BIN/mixed" 300 300
+	assert_whole
+	assert_share out.folded "^mixed;$ENTRY;sort_numbers;qsort(_r)?;(.*;)?compare_numbers" 100 100 compare_numbers
+	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+}
+
 @test "each sample has the names of its moment, across a rename, a fork, a thread and an exec" {
 	record -F "$FINE_HZ" --group-by process,thread -- "$BIN/lifecycle" 400 "$BIN/split" 400
 	assert_whole
