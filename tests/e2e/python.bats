@@ -3,7 +3,13 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/roots
 load ../lib/python
+
+setup_file() {
+	require_root
+	compile_workload --as python-states.so python-states -shared -fPIC -nostdlib -fno-builtin -fno-stack-protector
+}
 
 @test "its layout, shares, kinds, lines, calls of every sort, replaced code and sleeping threads" {
 	use_system_python
@@ -22,9 +28,24 @@ load ../lib/python
 	check_greenlets
 }
 
-@test "threads have Python's names, and a wait for the GIL names its holder" {
+@test "in a container, threads have Python's names, and a wait for the GIL names its holder" {
 	use_system_python
+	require_mount_namespace
+	TREE=/
 	check_gil
+}
+
+@test "threads that wait for locks of their own get no verdict about the GIL" {
+	use_system_python
+	check_no_gil_verdict
+}
+
+@test "the perf backend marks where Python's frames are, and names none" {
+	use_system_python
+	attach_case split 200 -U -F 999 --backend perf
+	assert_share out.folded ";Py_BytesMain;.*;\\[python\\]$J" 90 100
+	refute_stack out.folded "[^]]$J"
+	assert_matches "$(<record.log)" "cannot read an interpreter's frames"
 }
 
 @test "the frames are those of Python's own backtrace, 1,000 deep and through a native callback" {

@@ -1,10 +1,16 @@
 #!/usr/bin/env bats
-# Each version of Python, stripped as users have it. Debian's run in a root and a mount namespace of their own.
+# Each version of Python, stripped as users have it. Debian's run in a container.
 # bats file_tags=test-all
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/roots
 load ../lib/python
+
+setup_file() {
+	require_root
+	compile_workload --as python-states.so python-states -shared -fPIC -nostdlib -fno-builtin -fno-stack-protector
+}
 
 # use_conda PACKAGE=VERSION [NAME]: a stripped copy of conda-forge's build.
 use_conda() {
@@ -18,15 +24,14 @@ use_conda() {
 
 # use_debian RELEASE
 use_debian() {
-	local tree
 	require_mount_namespace
-	tree=$("$ROOT/tools/guest-files" packages "amd64-$1" python3 python3-greenlet libpython3-dev) ||
+	TREE=$("$ROOT/tools/guest-files" packages "amd64-$1" python3 python3-greenlet libpython3-dev) ||
 		skip "the package sources do not offer Debian $1"
-	mkdir -p "$tree/mnt" include
-	ln -s "$tree/usr/include/x86_64-linux-gnu" include
-	check_layout "$tree"/usr/include/python3.* include
+	mkdir -p "$TREE/mnt" include
+	ln -s "$TREE/usr/include/x86_64-linux-gnu" include
+	check_layout "$TREE"/usr/include/python3.* include
 	# shellcheck disable=SC2016 # the inner shell expands these
-	use_python unshare -m sh -c 'mount --bind . "$0/mnt" && exec unshare -R "$0" -w /mnt /usr/bin/python3 "$@"' "$tree"
+	use_python unshare -m sh -c 'mount --bind . "$0/mnt" && exec unshare -R "$0" -w /mnt /usr/bin/python3 "$@"' "$TREE"
 }
 
 check_free_threaded() {
@@ -45,6 +50,7 @@ check_version() {
 	check_stacks
 	check_thread_states
 	check_gil
+	check_no_gil_verdict
 }
 
 @test "3.8, under another name" {

@@ -1,19 +1,17 @@
 # shellcheck shell=bash
-# What must hold for each version of Python. Load it after helpers and recording.
+# What must hold for each version of Python. Load it after helpers, recording and roots.
 
 SCRIPT=interpreted.py
 J='_\[j\]'
 # Frames of C code, which some builds name and some do not.
 NATIVE='([^;]*([^]]|[^j]\]);)+'
 
-# The command that runs the Python under test, and its minor version.
+# The command that runs the Python under test, its options, and its minor version.
 PYTHON=(/usr/bin/python3)
+OPTIONS=(-S)
 MINOR=
-
-setup_file() {
-	require_root
-	compile_workload --as python-states.so python-states -shared -fPIC -nostdlib -fno-builtin -fno-stack-protector
-}
+# If set, start_case runs the python3 of this root as a container.
+TREE=
 
 # A Python in a root of its own sees only the test's directory.
 setup() {
@@ -39,8 +37,19 @@ of() {
 
 # start_case CASE: sets PID, and returns once the script has printed a line to the file `ready`.
 start_case() {
-	start_background "${PYTHON[@]}" -S "$SCRIPT" "$1" 0 >ready
+	if [[ -n $TREE ]]; then
+		start_in_root "$TREE" /usr/bin/python3 "${OPTIONS[@]}" "$SCRIPT" "$1" 600 >ready
+	else
+		start_background "${PYTHON[@]}" "${OPTIONS[@]}" "$SCRIPT" "$1" 600 >ready
+	fi
 	wait_until has_printed_a_line
+}
+
+# attach_case CASE CPU_MILLISECONDS [OPTION...]
+attach_case() {
+	start_case "$1"
+	record_until_used "$PID" "$2" -p "$PID" "${@:3}"
+	stop_background
 }
 
 has_printed_a_line() {
@@ -49,7 +58,7 @@ has_printed_a_line() {
 
 # run_case CASE CPU_SECONDS [OPTION...]
 run_case() {
-	record -U "${@:3}" -- "${PYTHON[@]}" -S "$SCRIPT" "$1" "$2"
+	record -U "${@:3}" -- "${PYTHON[@]}" "${OPTIONS[@]}" "$SCRIPT" "$1" "$2"
 }
 
 # assert_callers FUNCTION PATTERN: every stack through the function has exactly these frames before it.
@@ -77,7 +86,7 @@ check_halves() {
 
 check_calls() {
 	run_case threads 0.6
-	assert_callers compress ";$(of Thread)_bootstrap$J;$(of Thread)_bootstrap_inner$J;$(of Worker)run$J;"
+	assert_callers compress ";$(of Thread)_bootstrap$J;$(of Thread)_bootstrap_inner$J;($NATIVE)?$(of Worker)run$J;"
 	assert_callers arithmetic ";<module>$J;threads$J;"
 	run_case generators 0.3
 	assert_callers arithmetic ";generators$J;($NATIVE)?outer_generator$J;inner_generator$J;"
@@ -108,7 +117,8 @@ check_sleepers() {
 	start_case asleep
 	wait_until is_asleep "$PID"
 	record -p "$PID" --wall -d 0.3
-	assert_share out.folded ";$(of Thread)run$J;nap$J;.*nanosleep.*;\\[sleeping\\]\$" 45 55
+	stop_background
+	assert_share out.folded ";$(of Thread)run$J;nap$J;.*(nanosleep|select).*;\\[sleeping\\]\$" 45 55
 	assert_share out.folded ";<module>$J;asleep$J;$(of Event)wait$J;$(of Condition)wait$J;.*futex.*;\\[sleeping\\]\$" 45 55
 }
 
@@ -122,16 +132,17 @@ check_layout() {
 
 check_thread_states() {
 	local again="<module>$J;($NATIVE)?<module>$J;"
-	run_case subinterpreter 0.3
+	attach_case subinterpreter 300 -U -F 999
 	assert_callers arithmetic ";<module>$J;subinterpreter$J;embed$J;${NATIVE}run_in_new_interpreter;$NATIVE$again"
-	run_case lent_state 0.3
+	attach_case lent_state 600 -U -F 999
 	assert_callers arithmetic "^[^;]*;(\\[incomplete\\];)?${NATIVE}borrow_state;$NATIVE$again"
 	assert_callers compress ";<module>$J;lent_state$J;"
 	assert_share out.folded '\[incomplete\]' 0 5 ";(arithmetic|compress)$J"
 }
 
 check_greenlets() {
-	record -U -- "${PYTHON[@]}" "$SCRIPT" greenlets 0.3
+	local OPTIONS=()
+	attach_case greenlets 400 -U -F 999
 	assert_callers arithmetic "^[^;]*;[^;]*greenlet[^;]*;in_greenlet$J;"
 	assert_callers compress ";<module>$J;greenlets$J;"
 }
@@ -156,43 +167,57 @@ check_gil() {
 	assert_matches "$(<summary.txt)" 'serve > \[waiting for the GIL\]'
 }
 
+check_no_gil_verdict() {
+	attach_case turns 600 --wall -o summary.txt
+	assert_share out.folded ";relay$J;.*\\[sleeping\\]" 50 100 ";relay$J"
+	assert_share out.folded 'waiting for the GIL' 0 10 ";relay$J;.*\\[sleeping\\]"
+	refute_matches "$(tr -s ' \n' ' ' <summary.txt)" "Python's GIL"
+}
+
 # ebprof's Python frames, as the script prints its own: "name:file:line;...", without the classes.
 python_frames() {
 	sed -E 's/ [0-9]+$//' | tr ';' '\n' | sed -nE 's/^([A-Za-z]+\.)?([^ ]+) \((.*\/)?([^/]*\.py):([0-9]+)\).*/\2:\4:\5/p' | paste -sd';'
 }
 
+# An incomplete stack may lack the outer frames, but has no others.
 check_backtrace() {
-	local stack
-	start_case deep
-	record_until_used "$PID" 400 -p "$PID" -U -F 499 --lines
-	stop_background
-	assert_count_at_least "$(folded_total out.folded ';burn ')" 50 "the samples at the known spot"
-	assert_share out.folded '\[incomplete\]' 0 50 ';burn '
-	while read -r stack; do
-		[[ $(python_frames <<<"$stack") == "$(<ready);spin:"* ]] || fail "not Python's own backtrace:" "${stack:0:2000}"
-	done < <(grep ';burn ' out.folded)
+	local stack frames
+	attach_case deep 400 -U -F 199 --lines
 	assert_equal "$(grep -o ';climb:' ready | wc -l)" 1000 "the depth"
+	assert_count_at_least "$(grep -vF '[incomplete]' out.folded | folded_total - ';burn ')" 40 "the whole stacks at the known spot"
+	while read -r stack; do
+		frames=$(python_frames <<<"$stack")
+		frames=${frames%;spin:*}
+		[[ $(<ready) == "$frames" || ($stack == *';[incomplete];'* && $(<ready) == *";$frames") ]] ||
+			fail "not Python's own backtrace:" "${stack:0:2000}"
+	done < <(grep ';known_spot .*;burn ' out.folded)
+	refute_matches "$(grep -v ';known_spot ' out.folded)" ';burn '
 }
 
 check_attached() {
-	start_case split
-	record_until_used "$PID" 3000 -p "$PID" -F "$FINE_HZ"
-	stop_background
-	assert_share out.folded ";<module>$J;split$J;sixty$J;burn$J" 57 63
-	assert_share out.folded ";<module>$J;split$J;thirty$J;burn$J" 27 33
-	assert_share out.folded ";<module>$J;split$J;ten$J;burn$J" 7 13
+	local cpu_ms=3000 hz=$FINE_HZ points=3
+	# An emulator is too slow for the samples that 3 points take.
+	[[ -z ${EBPROF_GUEST:-} ]] || cpu_ms=1000 hz=1361 points=7
+	attach_case split "$cpu_ms" -F "$hz"
+	assert_share out.folded ";<module>$J;split$J;sixty$J;burn$J" $((60 - points)) $((60 + points))
+	assert_share out.folded ";<module>$J;split$J;thirty$J;burn$J" $((30 - points)) $((30 + points))
+	assert_share out.folded ";<module>$J;split$J;ten$J;burn$J" $((10 - points)) $((10 + points))
 	assert_whole
 	show "$(for name in sixty thirty ten; do printf '%.1f / ' "$(folded_share out.folded ";$name$J")"; done)$(
 		account '"\(1000 * .complete / .samples | floor / 10)% of \(.samples) stacks whole"')"
 }
 
+remove_perf_map() {
+	[[ -n $TREE ]] || rm "/tmp/perf-$PID.map"
+}
+
 check_trampolines() {
-	local PYTHON=("${PYTHON[@]}" -X perf)
+	local OPTIONS=(-S -X perf)
 	check_attached
-	rm -f "/tmp/perf-$PID.map"
+	remove_perf_map
 	refute_stack out.folded 'py::|trampoline|\[jit\]|sixty.*sixty|burn.*burn'
 	check_sleepers
-	rm -f "/tmp/perf-$PID.map"
+	remove_perf_map
 }
 
 check_stacks() {

@@ -239,15 +239,34 @@ def convoy():
     threading.Event().wait()
 
 
-def embed(function, call):
-    """Has a function of python-states.c run a call in a fresh copy of this module."""
+def relay(mine, next_one):
+    while True:
+        mine.acquire()
+        arithmetic(0.1)
+        next_one.release()
+
+
+def turns():
+    """The threads wait for each other all the time, but on locks of their own."""
+    locks = [threading.Lock() for _ in range(3)]
+    for number, lock in enumerate(locks):
+        lock.acquire()
+        threading.Thread(target=relay, args=(lock, locks[number - 1])).start()
+    locks[0].release()
+    print("ready", flush=True)
+    threading.Event().wait()
+
+
+def embed(function):
+    """Has a function of python-states.c run arithmetic() in a fresh copy of this module."""
     import ctypes
     source = f"""
 import sys
 sys.argv = ["", "ready_to_call", "{SECONDS}"]
 space = {{}}
 exec(compile(open("{__file__}", encoding="utf-8").read(), "again.py", "exec"), space)
-eval("{call}", space)
+print("ready", flush=True)
+eval("arithmetic(SECONDS)", space)
 """
     getattr(ctypes.PyDLL("./python-states.so"), function)(source.encode())
 
@@ -257,19 +276,19 @@ def ready_to_call():
 
 
 def subinterpreter():
-    embed("run_in_new_interpreter", "arithmetic(SECONDS)")
+    embed("run_in_new_interpreter")
 
 
 def lent_state():
     """The main thread makes a state for another, and then works beside it."""
-    embed("run_on_other_thread", "arithmetic(SECONDS)")
+    embed("run_on_other_thread")
+    sys.setswitchinterval(0.0005)
     compress(SECONDS)
-    embed("await_other_thread", "")
 
 
 def in_greenlet(others):
-    for _ in range(20):
-        arithmetic(SECONDS / 80)
+    while True:
+        arithmetic(0.002)
         others.switch()
 
 
@@ -283,10 +302,11 @@ def greenlets():
     runners = [greenlet(in_greenlet) for _ in range(4)]
     for depth, runner in enumerate(runners):
         launch(3 * depth, runner, getcurrent())
-    while any(runners):
-        for runner in filter(None, runners):
+    print("ready", flush=True)
+    while True:
+        for runner in runners:
             runner.switch()
-            compress(SECONDS / 160)
+            compress(0.002)
 
 
 globals()[sys.argv[1]]()

@@ -12,16 +12,11 @@ void *PyEval_SaveThread(void);
 void PyEval_RestoreThread(void *state);
 int PyRun_SimpleString(const char *source);
 unsigned long PyThread_start_new_thread(void (*function)(void *), void *argument);
-void *PyThread_allocate_lock(void);
-int PyThread_acquire_lock(void *lock, int waits);
-void PyThread_release_lock(void *lock);
 
 void run_in_new_interpreter(const char *source);
 void run_on_other_thread(const char *source);
-void await_other_thread(const char *unused);
 
 static char other_source[4096];
-static void *other_is_running;
 
 void run_in_new_interpreter(const char *source)
 {
@@ -38,22 +33,11 @@ static void borrow_state(void *state)
 	PyEval_RestoreThread(state);
 	PyRun_SimpleString(other_source);
 	PyEval_SaveThread();
-	PyThread_release_lock(other_is_running);
 }
 
 void run_on_other_thread(const char *source)
 {
 	for (unsigned long i = 0; source[i] && i + 1 < sizeof(other_source); i++)
 		other_source[i] = source[i];
-	other_is_running = PyThread_allocate_lock();
-	PyThread_acquire_lock(other_is_running, 1);
 	PyThread_start_new_thread(borrow_state, PyThreadState_New(PyInterpreterState_Main()));
-}
-
-void await_other_thread(const char *unused __attribute__((unused)))
-{
-	void *state = PyEval_SaveThread();
-
-	PyThread_acquire_lock(other_is_running, 1);
-	PyEval_RestoreThread(state);
 }
