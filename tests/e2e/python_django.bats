@@ -51,6 +51,8 @@ record_server() {
 	wait "$PID"
 	assert_share out.folded ";Arbiter.spawn_worker$J;.*;SyncWorker.handle_request$J;.*;catalogue$J" 99 100 ";catalogue$J"
 	assert_stack out.folded ";find_products$J;.*;SQLiteCursorWrapper.execute$J;.*;sqlite3_step;"
+	# One instruction calls each layer, whether function or object, so Python keeps specialising it anew.
+	assert_equal "$(grep -vE 'incomplete|\[python\]' out.folded | grep -o ".*;catalogue$J" | sort -u | wc -l)" 1
 	ours=$(folded_share out.folded ";find_products$J" ";catalogue$J")
 	assert_count "$ours" "$truth - 4" "$truth + 4" "the share of the query"
 	show "$(printf 'the query takes %.1f%% of the view by its own clock, %.1f%% by ebprof, and %.1f%% by py-spy' \

@@ -85,6 +85,7 @@ enum python_string_state {
 struct python_facts {
 	__u64 runtime_addr;     /* of _PyRuntime */
 	__u64 trampoline_start; /* the first bytes of each trampoline, once the process has some */
+	__u64 inline_calls[4];  /* a bit for each call instruction that expects a Python function */
 	__u16 frame_size;       /* how much of these structures the walk reads */
 	__u16 code_size;
 	struct python_layout layout;
@@ -103,6 +104,7 @@ enum python_code_kind {
 #define PYTHON_LINES_SIZE 3544
 #define PYTHON_KNOWN_THREADS 512
 #define PYTHON_MAX_CHAINS 8
+#define PYTHON_NO_CODE 1 /* no object has this address */
 
 /* An ATTACHMENT_CODE, cut after the lines. */
 struct python_code {

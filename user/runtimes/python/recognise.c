@@ -120,6 +120,7 @@ static bool make_facts(struct object *object, uint64_t runtime_elf_addr, const s
 
 	*facts = (struct python_facts){ runtime_elf_addr, .frame_size = frame_size, .code_size = code_size,
 					.layout = layout };
+	memcpy(facts->inline_calls, row->inline_calls, sizeof(facts->inline_calls));
 	return MAX(frame_size, code_size) <= PYTHON_BLOCK_WORDS * 8;
 }
 

@@ -15,7 +15,7 @@ static const struct python_version versions[] = {
 	  .string_ascii_data = 48, .string_wide_data = 72, .type_flags = 168, .type_basic_size = 32,
 	  .type_dict_offset = 288, .type_shared_keys = 872, .dict_keys = 32, .dict_values = 40,
 	  .module_dict = 16, .keys_size = 8, .keys_count = 32, .keys_indices = 40 },
-	  .calling_operations = { 0, 0, 0x200006008, 0 } },
+	  .calling_operations = { 0, 0, 0x200006008, 0 }, .inline_calls = { 0, 0, 0, 0 } },
 
 	{ .layout = { .minor = 9, .runtime_interpreters = 32, .runtime_gil = 352,
 	  .interpreter_next = 0, .interpreter_threads = 8, .interpreter_modules = 856,
@@ -27,7 +27,7 @@ static const struct python_version versions[] = {
 	  .string_ascii_data = 48, .string_wide_data = 72, .type_flags = 168, .type_basic_size = 32,
 	  .type_dict_offset = 288, .type_shared_keys = 864, .dict_keys = 32, .dict_values = 40,
 	  .module_dict = 16, .keys_size = 8, .keys_count = 32, .keys_indices = 40 },
-	  .calling_operations = { 0, 0, 0x200006008, 0 } },
+	  .calling_operations = { 0, 0, 0x200006008, 0 }, .inline_calls = { 0, 0, 0, 0 } },
 
 	{ .layout = { .minor = 10, .runtime_interpreters = 32, .runtime_gil = 352,
 	  .interpreter_next = 0, .interpreter_threads = 8, .interpreter_modules = 856,
@@ -39,7 +39,8 @@ static const struct python_version versions[] = {
 	  .string_state = 32, .string_width_bit = 2, .string_ascii_data = 48, .string_wide_data = 72,
 	  .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 872,
 	  .dict_keys = 32, .dict_values = 40, .module_dict = 16, .keys_size = 8, .keys_count = 32,
-	  .keys_indices = 40 }, .calling_operations = { 0, 0, 0x200006008, 0 } },
+	  .keys_indices = 40 }, .calling_operations = { 0, 0, 0x200006008, 0 }, .inline_calls = {
+	  0, 0, 0, 0 } },
 
 	{ .layout = { .minor = 11, .runtime_interpreters = 40, .runtime_gil = 360,
 	  .interpreter_next = 0, .interpreter_threads = 16, .interpreter_modules = 888,
@@ -52,8 +53,8 @@ static const struct python_version versions[] = {
 	  .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 872,
 	  .dict_keys = 32, .dict_values = 40, .module_dict = 16, .keys_size = 9, .keys_kind = 10,
 	  .keys_count = 24, .keys_indices = 32, .values_items = 0, .before_dict = 24,
-	  .before_values = 32 }, .calling_operations = { 0x400000, 0x820200000003f30d,
-	  0x84000006000, 0 } },
+	  .before_values = 32 }, .calling_operations = { 0x1c00000, 0x820200000003f30f,
+	  0x8400000e000, 0 }, .inline_calls = { 0x1800000, 0x2, 0x8000, 0 } },
 
 	{ .layout = { .minor = 12, .runtime_interpreters = 40, .runtime_trampolines = 1960,
 	  .interpreter_gil = 384, .interpreter_next = 0, .interpreter_threads = 72,
@@ -67,7 +68,8 @@ static const struct python_version versions[] = {
 	  .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 880,
 	  .dict_keys = 32, .dict_values = 40, .module_dict = 16, .keys_size = 9, .keys_kind = 10,
 	  .keys_count = 24, .keys_indices = 32, .values_items = 0, .before_dict = 24 },
-	  .calling_operations = { 0x101ffc420000000, 0, 0x80000004000, 0x12000000000000 } },
+	  .calling_operations = { 0x101ffc431800000, 0, 0x80000004000, 0x12000000000000 },
+	  .inline_calls = { 0x11800000, 0, 0, 0 } },
 
 	{ .layout = { .minor = 13, .runtime_interpreters = 632, .runtime_trampolines = 2576,
 	  .interpreter_gil = 16, .interpreter_next = 7264, .interpreter_threads = 7344,
@@ -87,8 +89,8 @@ static const struct python_version versions[] = {
 	  .frame_instruction = 248, .frame_owner = 264, .code_name = 296, .code_file = 280,
 	  .code_lines = 304, .code_first_line = 312, .code_bytecode = 344, .object_size = 520,
 	  .bytes_data = 528, .string_length = 552, .string_state = 544, .string_ascii_data = 560 },
-	  .free_threaded_at = 16, .calling_operations = { 0x260000000000000, 0, 0x39ffe000000000,
-	  0x70000000000000 } },
+	  .free_threaded_at = 16, .calling_operations = { 0x260000000000000, 0, 0x3ffffc00000000,
+	  0x70000000000000 }, .inline_calls = { 0, 0, 0x6001c00000000, 0 } },
 
 	{ .layout = { .minor = 13, .runtime_interpreters = 632, .runtime_trampolines = 2576,
 	  .interpreter_gil = 16, .interpreter_next = 7264, .interpreter_threads = 7344,
@@ -109,7 +111,8 @@ static const struct python_version versions[] = {
 	  .code_lines = 304, .code_first_line = 312, .code_bytecode = 344, .object_size = 520,
 	  .bytes_data = 528, .string_length = 552, .string_state = 544, .string_ascii_data = 560
 	  }, .free_threaded_at = 16, .is_free_threaded = true, .calling_operations = {
-	  0x260000000000000, 0, 0x39ffe000000000, 0x70000000000000 } },
+	  0x260000000000000, 0, 0x3ffffc00000000, 0x70000000000000 }, .inline_calls = { 0, 0,
+	  0x6001c00000000, 0 } },
 
 	{ .layout = { .minor = 14, .runtime_interpreters = 808, .runtime_trampolines = 2760,
 	  .interpreter_gil = 16, .interpreter_next = 7272, .interpreter_threads = 7344,
@@ -130,7 +133,7 @@ static const struct python_version versions[] = {
 	  .code_first_line = 352, .code_bytecode = 384, .object_size = 600, .bytes_data = 608,
 	  .string_length = 632, .string_state = 624, .string_ascii_data = 640, .frame_copy = 304,
 	  .code_copies = 392 }, .free_threaded_at = 16, .calling_operations = { 0x90000000000010,
-	  0, 0x39fd7c0000, 0x1c00000000000000 } },
+	  0, 0x3fffff8000, 0x1c00000000000000 }, .inline_calls = { 0, 0, 0x602838000, 0 } },
 
 	{ .layout = { .minor = 14, .runtime_interpreters = 808, .runtime_trampolines = 2760,
 	  .interpreter_gil = 16, .interpreter_next = 7272, .interpreter_threads = 7344,
@@ -152,7 +155,8 @@ static const struct python_version versions[] = {
 	  .code_bytecode = 384, .object_size = 600, .bytes_data = 608, .string_length = 632,
 	  .string_state = 624, .string_ascii_data = 640, .frame_copy = 304, .code_copies = 392
 	  }, .free_threaded_at = 16, .is_free_threaded = true, .calling_operations = {
-	  0x90000000000010, 0, 0x39fd7c0000, 0x1c00000000000000 } },
+	  0x90000000000010, 0, 0x3fffff8000, 0x1c00000000000000 }, .inline_calls = { 0, 0,
+	  0x602838000, 0 } },
 };
 /* clang-format on */
 

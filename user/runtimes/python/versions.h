@@ -14,6 +14,7 @@ struct python_version {
 	uint16_t free_threaded_at;
 	bool is_free_threaded;
 	uint64_t calling_operations[4];
+	uint64_t inline_calls[4]; /* as in struct python_facts */
 };
 
 /* For 3.`minor`; NULL if that is not supported. */

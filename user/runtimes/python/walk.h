@@ -35,6 +35,20 @@ RUNTIME_INLINE bool python_begin_group(runtime_host *host)
 	return python_chain(host)->frame != 0;
 }
 
+/*
+ * Native code below an instruction that expects a Python function is that instruction's own work. But if the
+ * native code has entered the interpreter again, the instruction has met something else, and called it.
+ */
+RUNTIME_INLINE __u8 python_operation(runtime_host *host, __u64 address, bool is_leaf)
+{
+	__u64 operation = 0;
+
+	host_read(host, &operation, 1, address);
+	return is_leaf && python_facts(host)->inline_calls[operation / 64 % 4] >> operation % 64 & 1
+		       ? 0
+		       : operation;
+}
+
 /* Reports the frame in frame_block, whose code is in code_block. */
 WALK_FUNCTION(python_add_frame, host)
 {
@@ -49,9 +63,9 @@ WALK_FUNCTION(python_add_frame, host)
 		return false;
 	if (code != walk->code && runtime_must_send_code(host, walk->code_id))
 		python_send_code(host);
-	walk->code = code;
 	if (walk->is_innermost && position)
-		host_read(host, &operation, sizeof(operation), bytecode + position - 2);
+		operation = python_operation(host, bytecode + position - 2, walk->code == PYTHON_NO_CODE);
+	walk->code = code;
 	walk->is_innermost = false;
 
 	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_HEAP);
@@ -109,7 +123,7 @@ WALK_FUNCTION(python_add_frames, host)
 	if (python_waits_for_gil(host) && !python_add_gil_wait(host))
 		return 0;
 	python_find_chains(host);
-	walk->code = 1; /* no address of a code object */
+	walk->code = PYTHON_NO_CODE;
 	walk->chain = 0;
 	if (walk->chain_count && python_begin_group(host))
 		python_steps(host);
