@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Python frames on the oldest kernel and on arm64. The guest has the interpreter, and next to none of its library.
-# kernels: 5.10 6.1 arm64
+# kernels: 5.10 arm64
+# more kernels in test-all: 6.1 arm64-5.10
 # vm: --steady --with python3 --with /usr/lib/python3.*/os.py --with /usr/lib/python3.*/encodings
 
 load ../lib/helpers

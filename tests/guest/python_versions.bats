@@ -3,7 +3,7 @@
 # bats file_tags=test-all
 # kernels: 5.10 arm64
 # vm: --steady --memory 2048 --timeout 1500
-# vm: --root bookworm/python3-greenlet --root trixie/python3-greenlet
+# vm: --root bullseye/python3-greenlet --root bookworm/python3-greenlet --root trixie/python3-greenlet
 
 load ../lib/helpers
 load ../lib/recording
@@ -24,6 +24,10 @@ check_release() {
 	check_thread_states
 	check_greenlets
 	check_gil
+}
+
+@test "3.9 of Debian 11" {
+	check_release bullseye 9
 }
 
 @test "3.11 of Debian 12" {
