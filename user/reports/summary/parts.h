@@ -63,7 +63,7 @@ void summary_activity_verdicts(struct summary *summary);
 void summary_wait_verdicts(struct summary *summary);
 void summary_verdicts(struct summary *summary);
 
-/* The verdict on waits for Python's GIL, which the caller frees. NULL if they are too short to matter. */
+/* The verdict on Python's GIL, with or without waits, which the caller frees. NULL if there is none. */
 char *summary_gil_verdict(const struct summary *summary);
 
 /* One row, if the program ran with several command lines. */

@@ -89,6 +89,11 @@ static void saturation_verdict(struct summary *summary)
 			MIN(100 * weights[busiest], 100));
 	else if (saturated)
 		VERDICT(summary, "CPU-bound: %zu threads each ran nearly all of the time", saturated);
+
+	AUTO_FREE char *gil = summary_gil_verdict(summary);
+
+	if (gil)
+		VERDICT(summary, "%s", gil);
 }
 
 static bool queue_verdict(struct summary *summary, double seconds, double cpu_seconds)
