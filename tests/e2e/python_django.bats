@@ -43,7 +43,7 @@ record_server() {
 	local spy truth ours
 	spy=$(conda_package py-spy)/bin/py-spy
 	serve
-	start_background "$spy" record --pid "$WORKER" --nonblocking --function --format raw --rate 499 -o spy.folded >spy.log
+	start_background "$spy" record --pid "$WORKER" --function --format raw --rate 199 -o spy.folded >spy.log
 	fetch share >/dev/null
 	record_server
 	truth=$(fetch share)

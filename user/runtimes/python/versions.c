@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-/* These serve x86-64 and arm64. */
+/* These serve arm64 too. Only the GIL is larger there, and its futexes are all within this size. */
 /* clang-format off */
 static const struct python_version versions[] = {
 	{ .layout = { .minor = 8, .runtime_interpreters = 32, .runtime_gil = 1152,
