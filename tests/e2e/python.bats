@@ -30,8 +30,7 @@ setup_file() {
 
 @test "in a container, threads have Python's names, and a wait for the GIL names its holder" {
 	use_system_python
-	require_mount_namespace
-	TREE=/
+	use_container / "$MINOR"
 	check_gil
 }
 

@@ -17,8 +17,7 @@ setup_file() {
 
 # check_release RELEASE MINOR
 check_release() {
-	TREE=$(debian_root "$1/python3-greenlet")
-	MINOR=$2
+	use_container "$(debian_root "$1/python3-greenlet")" "$2"
 	check_attached
 	check_backtrace
 	check_thread_states

@@ -30,6 +30,13 @@ use_system_python() {
 	use_python /usr/bin/python3
 }
 
+# use_container ROOT MINOR: for the cases that attach.
+use_container() {
+	require_mount_namespace
+	TREE=$1
+	MINOR=$2
+}
+
 # of CLASS: what stands before a method's name. Until 3.10, code does not know its class.
 of() {
 	((MINOR <= 10)) || echo "$1."
