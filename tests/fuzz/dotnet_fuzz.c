@@ -26,9 +26,9 @@ static void step_and_name(struct dotnet_target *target, uint64_t pc, bool is_int
 	assert(!name || name[0]);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+static struct dotnet_target *new_target(void)
 {
-	CLEANUP(dotnet_target_free) struct dotnet_target *target = dotnet_target_new();
+	struct dotnet_target *target = dotnet_target_new();
 	struct dotnet_process *process = &target->process;
 
 	strcpy(process->contract_text,
@@ -36,14 +36,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	       "\"globals\":{\"ExecutionManagerCodeRangeMapAddress\":[[0]]}}");
 	process->stack[1] = DOTNET_ADDR(code[TOTAL_AT + 20]);
 	process->code[TOTAL_AT + 15] = 0xe8;
-	damage(process, sizeof(*process), starts, ARRAY_LEN(starts), bytes, size);
-	if (dotnet_layout_read(8, (struct dotnet_exports){ DOTNET_ADDR(dac_table), DOTNET_ADDR(contract) },
-			       &target->memory, &target->layout))
-		return 0;
-	target->layout.has_packed_il_offsets = size & 1;
-	step_and_name(target, DOTNET_ADDR(code[TOTAL_AT + 2]), true);
-	step_and_name(target, DOTNET_ADDR(code[TOTAL_AT + TOTAL_SIZE]), false);
-	step_and_name(target, DOTNET_ADDR(code[STUBS_AT]), true);
-	step_and_name(target, DOTNET_ADDR(image[PRECOMPILED_FUNCLET_AT]), true);
+	return target;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	static struct dotnet_target *target;
+	struct dotnet_exports exports = { DOTNET_ADDR(dac_table), DOTNET_ADDR(contract) };
+
+	target = target ?: new_target();
+	damage(&target->process, sizeof(target->process), starts, ARRAY_LEN(starts), bytes, size);
+	if (dotnet_layout_read(8, exports, &target->memory, &target->layout) == LAYOUT_FOUND) {
+		target->layout.has_packed_il_offsets = size & 1;
+		step_and_name(target, DOTNET_ADDR(code[TOTAL_AT + 2]), true);
+		step_and_name(target, DOTNET_ADDR(code[TOTAL_AT + TOTAL_SIZE]), false);
+		step_and_name(target, DOTNET_ADDR(code[STUBS_AT]), true);
+		step_and_name(target, DOTNET_ADDR(image[PRECOMPILED_FUNCLET_AT]), true);
+	}
+	damage(&target->process, sizeof(target->process), starts, ARRAY_LEN(starts), bytes, size);
+	dotnet_target_forget(target);
 	return 0;
 }

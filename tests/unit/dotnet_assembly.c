@@ -87,7 +87,7 @@ static void write_pdb(struct buffer *bytes)
 				 "\x03src"
 				 "\x07"
 				 "Cart.cs"
-				 "\x04/\0\x01\x05"
+				 "\x04\\\0\x01\x05"
 				 "\x14\0"
 				 "\0\0\x05\x81\x2c\x01"
 				 "\x06\0\x05\x04\0"

@@ -10,7 +10,7 @@
 #define MAX_SYMBOL_NAMES_BYTES (64 << 10)
 #define MAX_DATA_BYTES (4 << 20)
 #define DAC_TABLE_SYMBOL "g_dacTable"
-#define PERF_MAP_FIX "start the program with DOTNET_PerfMapEnabled=3"
+#define PERF_MAP_FIX "start the program with DOTNET_PerfMapEnabled=1"
 #define VERSION_PREFIX "@(#)Version "
 
 /* runtime_file.facts */

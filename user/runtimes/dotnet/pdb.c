@@ -11,7 +11,7 @@ bool pdb_open(struct metadata *pdb, struct region bytes, const uint8_t id[PDB_ID
 	       !memcmp(own_id, id, sizeof(own_id));
 }
 
-/* A separator, and then the blobs that it separates. */
+/* A separator, and then the blobs that it separates. A path of Windows gets slashes, to have a base name. */
 static char *document_name(const struct metadata *pdb, uint32_t document)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
@@ -22,7 +22,7 @@ static char *document_name(const struct metadata *pdb, uint32_t document)
 
 	for (size_t i = 0; metadata_take_unsigned(&parts, &part); i++) {
 		if (i && separator)
-			buffer_putc(&name, separator);
+			buffer_putc(&name, separator == '\\' ? '/' : separator);
 		if (i >= MAX_PATH_BYTES || name.len > MAX_PATH_BYTES ||
 		    !region_append(metadata_blob(pdb, part), MAX_PATH_BYTES, &name))
 			return NULL;
@@ -77,5 +77,5 @@ char *pdb_method_lines(const struct metadata *pdb, uint32_t row, step_list *line
 		first_document = first_document ?: document;
 		VEC_PUSH(lines, (struct step){ from, document == first_document ? line : 0 });
 	}
-	return document_name(pdb, first_document);
+	return first_document ? document_name(pdb, first_document) : NULL;
 }

@@ -10,6 +10,6 @@ bool pdb_open(struct metadata *pdb, struct region bytes, const uint8_t id[PDB_ID
 
 /*
  * Returns the file in which the method of this row begins, which the caller frees; or NULL. Appends its lines
- * by offset in IL. A part that lies in another file has line 0.
+ * by offset in IL: at least one, if it has a file. A part that lies in another file has line 0.
  */
 char *pdb_method_lines(const struct metadata *pdb, uint32_t row, step_list *lines);
