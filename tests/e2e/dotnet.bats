@@ -9,6 +9,10 @@ load ../lib/dotnet
 
 VERSIONS=(8 9 10)
 MAIN='^[^;]*;[^;]*;__libc_start_main.*;Known\.Program\.Main'
+# The perf backend copies 64 KB of a stack.
+if on_perf_backend; then export DEPTH=200; else export DEPTH=1000; fi
+# Without diagnostics, the runtime writes no perf map.
+WITH_PERF_MAP=(env -u DOTNET_EnableDiagnostics DOTNET_PerfMapEnabled=1 TMPDIR=.)
 
 setup_file() {
 	local version
@@ -44,6 +48,10 @@ record_cpu() {
 	"$EBPROF" -U -p "$PID" -F "$FINE_HZ" -o saved.json --stats stats.json "${@:2}" \
 		-- "$WORKLOADS/await-cpu.sh" "$PID" "$1" 2>record.log || fail "status $?: $(<record.log)"
 	"$EBPROF" report saved.json -o - | sed 's/_\[j\]//g' >out.folded
+}
+
+remove_perf_map() {
+	rm -f "/tmp/perf-$PID.map" "/tmp/perfinfo-$PID.map" "/tmp/jit-$PID.dump"
 }
 
 assert_whole_and_named() {
@@ -86,7 +94,7 @@ check_spot() {
 	# The runtime's backtrace leaves out native frames. It has the method that calls them only from .NET 10.
 	diff <(stacks_below_stay | grep -v Known.Spot.qsort | uniq -c) \
 		<(grep '^frame' own.txt | grep -v Known.Spot.qsort | sed "${1:-}" | uniq -c)
-	assert_at_least "$(grep -c Known.Spot.Descend own.txt)" 1000
+	assert_at_least "$(grep -c Known.Spot.Descend own.txt)" "$DEPTH"
 }
 
 @test "1,000 frames, a native callback and generics have the methods and lines of the runtime's own backtrace" {
@@ -123,12 +131,16 @@ check_shapes() {
 	DOTNET_TieredCompilation=0 each_version check_shapes
 }
 
-@test "a perf map changes nothing" {
-	use_dotnet 8
-	MANAGED=(env -u DOTNET_EnableDiagnostics DOTNET_PerfMapEnabled=3 TMPDIR="$PWD" "$DOTNET" "$BIN/8/Managed.dll")
-	check_split
-	rm "/tmp/perf-$PID.map"
-	rm -f "/tmp/perfinfo-$PID.map"
+check_perf_map() {
+	MANAGED=("${WITH_PERF_MAP[@]}" "${MANAGED[@]}")
+	check_spot
+	[[ -s /tmp/jit-$PID.dump ]]
+	grep -q 'Known.Spot::Descend' "/tmp/perf-$PID.map"
+	remove_perf_map
+}
+
+@test "a perf map and a jitdump neither add nor remove a frame" {
+	each_version check_perf_map
 }
 
 check_throws() {
@@ -143,6 +155,22 @@ check_throws() {
 	each_version check_throws
 }
 
+check_collects() {
+	local part='Known\.Collects\.'
+	DOTNET_gcServer=1 start_managed collects
+	record_cpu 1500
+	assert_share out.folded "^[^[]*;start_thread;.*;${part}Outer;${part}Inner(;${part}Leaf)?(;[^K]|\$)|\[incomplete\]" 100 100 \
+		"$part(Inner|Leaf)"
+	assert_stack out.folded "start_thread;.*Outer;${part}Inner;${part}Leaf"
+	"$EBPROF" report saved.json --group-by activity -o out.folded
+	assert_share out.folded '^\[application\]' 100 100 'Leaf_\[j\]$'
+	(($(nproc) == 1)) || assert_stack out.folded '^\[GC\]'
+}
+
+@test "a thread that the collector stops gets no false caller, and the collector is an activity" {
+	each_version check_collects
+}
+
 check_replaced() {
 	start_managed replaced
 	record_cpu 1000
@@ -153,6 +181,17 @@ check_replaced() {
 
 @test "a dynamic method never gets the name of the one whose address it took" {
 	each_version check_replaced
+}
+
+check_loaded() {
+	start_managed loaded
+	record_cpu 1000
+	assert_stack out.folded "$MAIN;Known.Loaded.Run;Known.Loaded.CallCopy;.*Known.Replaced.Even;Known.Program.Burn"
+	assert_share out.folded "$MAIN;Known.Loaded.Run;\[jit\];Known.Replaced.Odd;|\[incomplete\]" 100 100 'Replaced\.Odd;'
+}
+
+@test "an assembly that is loaded from memory and unloaded has names, and one that was built there has no false ones" {
+	each_version check_loaded
 }
 
 check_waits() {
@@ -167,6 +206,7 @@ check_waits() {
 }
 
 @test "waits have their methods, also of a thread that was already asleep" {
+	if on_perf_backend; then skip "the perf backend records no waits"; fi
 	each_version check_waits
 }
 
@@ -211,8 +251,13 @@ check_single_file() {
 	each_version check_single_file compressed
 }
 
-@test "an embedded PDB gives lines, and another build's PDB gives none" {
+@test "a PDB gives lines if it is embedded or from Windows, and none if it is another build's" {
 	use_dotnet 10
+	compile_csharp 'é 🛒' Managed "-pathmap:$WORKLOADS=C:\\src"
+	MANAGED=("$DOTNET" 'é 🛒/Managed.dll')
+	check_spot
+	stop_background
+
 	compile_csharp embedded Managed -debug:embedded
 	[[ ! -e embedded/Managed.pdb ]]
 	MANAGED=("$DOTNET" embedded/Managed.dll)
@@ -238,19 +283,33 @@ check_single_file() {
 	assert_share out.folded 'Known.Program.Main \(Managed.cs:[0-9]+\)' 99 100 'Spot\.Stay'
 }
 
-@test "an unknown version is named in the hint, and its stacks stop instead of skipping callers" {
-	require_mount_namespace
-	use_dotnet 10
-	LC_ALL=C sed 's/@(#)Version 10\./@(#)Version 77./g' "$FRAMEWORK/libcoreclr.so" >libcoreclr.so
-	# shellcheck disable=SC2016 # for the inner shell
-	MANAGED=(unshare -m sh -c 'mount --bind libcoreclr.so "$0" && exec "$@"' "$FRAMEWORK/libcoreclr.so"
-		"$DOTNET" "$BIN/10/Managed.dll")
+# The offsets of .NET 8 were written by hand, and .NET 10 must have stated its own from the start.
+@test "the first releases of .NET 8 and 10" {
+	local version
+	for version in 8 10; do
+		MANAGED=("$(conda_package "dotnet-runtime=$version.0.0")/lib/dotnet/dotnet" "$BIN/$version/Managed.dll")
+		check_spot
+		stop_background
+		check_replaced
+		stop_background
+	done
+}
+
+@test "an unknown version is named in the hint, and with a perf map its stacks stop instead of skipping callers" {
+	local home
+	use_dotnet 8
+	home=$(conda_package dotnet-runtime=6)/lib/dotnet
+	"${COMPILER[@]}" -out:Managed.dll "$WORKLOADS/Managed.cs" \
+		"-r:$(echo "$home"/shared/*/*/System.{Private.CoreLib,Runtime,Console,Collections,Diagnostics.StackTrace}.dll | tr ' ' ,)"
+	sed 's/8\.0\.0/6.0.0/' "$BIN/8/Managed.runtimeconfig.json" >Managed.runtimeconfig.json
+	MANAGED=("${WITH_PERF_MAP[@]}" "$home/dotnet" Managed.dll)
 	start_managed split
 	await_cpu "$PID" 500
 	record_cpu 300
-	assert_matches "$(account .hint)" 'cannot read the frames of \.NET 77\.0'
-	assert_share out.folded '^dotnet;\[incomplete\];\[jit\](;|$)' 100 100 '\[jit\]'
-	refute_stack out.folded 'Known\.|\[jit\];\[jit\]'
+	remove_perf_map
+	assert_matches "$(account .hint)" 'cannot read the frames of \.NET 6\.0'
+	assert_share out.folded '^dotnet;\[incomplete\];[^;]*::Burn[^;]*$' 99 100 '::Burn'
+	refute_stack out.folded 'Known\..*;.*Known\.'
 }
 
 check_compiler() {
@@ -258,11 +317,13 @@ check_compiler() {
 	for ((copy = 0; copy < 100; copy++)); do
 		sed "s/^namespace Known/&$copy/" "$WORKLOADS/Managed.cs" >"copy$copy.cs"
 	done
-	record -F 999 -- "${CSC[@]}" -target:library -debug:portable -out:copies.dll copy*.cs
+	record -F 999 -o saved.json -- "${CSC[@]}" -target:library -debug:portable -out:copies.dll copy*.cs
 	whole=$(folded_share out.folded '\[(incomplete|jit|dotnet)\]' | awk '{ printf "%.2f", 100 - $1 }')
 	show ".NET $DOTNET_VERSION: $whole% of $(account .samples) stacks are whole and named; ebprof used $(account .cpu_seconds) s"
-	assert_at_least "$whole" 98 "the share of stacks that are whole and named"
+	assert_at_least "$whole" 99 "the share of stacks that are whole and named"
 	assert_stack out.folded 'Microsoft\.CodeAnalysis\.CSharp\.MethodCompiler\.CompileMethod'
+	"$EBPROF" report saved.json --group-by activity -o out.folded
+	assert_share out.folded '^\[JIT\]' 100 100 'libclrjit'
 }
 
 @test "the C# compiler" {

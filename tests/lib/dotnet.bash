@@ -5,7 +5,8 @@ export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 # A killed process would leave its sockets in /tmp.
 export DOTNET_EnableDiagnostics=0
 
-# use_dotnet VERSION: sets DOTNET to its launcher, and DOTNET_HOME, FRAMEWORK, SDK and CSC.
+# use_dotnet VERSION: sets DOTNET to its launcher, and DOTNET_HOME, FRAMEWORK and SDK.
+# CSC is COMPILER with the framework's references.
 use_dotnet() {
 	local references
 	DOTNET_VERSION=$1
@@ -16,7 +17,8 @@ use_dotnet() {
 	SDK=$(echo "$DOTNET_HOME"/sdk/*)
 	references=("$DOTNET_HOME"/packs/Microsoft.NETCore.App.Ref/*/ref/*/System*.dll)
 	# Run like this, the compiler starts no build server.
-	CSC=(unshare -n "$DOTNET" "$SDK/Roslyn/bincore/csc.dll" -nologo -optimize -unsafe "${references[@]/#/-r:}")
+	COMPILER=(unshare -n "$DOTNET" "$SDK/Roslyn/bincore/csc.dll" -nologo -optimize -unsafe)
+	CSC=("${COMPILER[@]}" "${references[@]/#/-r:}")
 }
 
 # compile_csharp FOLDER NAME [FLAG...]: builds tests/workloads/NAME.cs as FOLDER/NAME.dll.

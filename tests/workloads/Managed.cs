@@ -2,9 +2,12 @@
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
+using System.IO;
+using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 using System.Threading;
 
 namespace Known;
@@ -23,6 +26,8 @@ static class Program
         if (args[0] == "waits") Waits.Run();
         if (args[0] == "replaced") Replaced.Run();
         if (args[0] == "throws") Throws.Run();
+        if (args[0] == "collects") Collects.Run();
+        if (args[0] == "loaded") Loaded.Run();
         Sink++;
     }
 
@@ -66,7 +71,7 @@ static unsafe class Spot
     [UnmanagedCallersOnly]
     static int Compare(int* left, int* right)
     {
-        Descend(1000);
+        Descend(int.Parse(Environment.GetEnvironmentVariable("DEPTH") ?? "1000"));
         return 0;
     }
 
@@ -223,6 +228,42 @@ public static class Replaced
     }
 }
 
+// Copies of this assembly that have no file and are unloaded; and a method of an assembly that has no image.
+static class Loaded
+{
+    [MethodImpl(Program.Apart)]
+    static void CallCopy(byte[] image)
+    {
+        var context = new AssemblyLoadContext(null, isCollectible: true);
+        MethodInfo even = context.LoadFromStream(new MemoryStream(image)).GetType(typeof(Replaced).FullName).GetMethod("Even");
+        even.Invoke(null, null);
+        context.Unload();
+    }
+
+    static Func<long> Build()
+    {
+        TypeBuilder type = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Built"), AssemblyBuilderAccess.Run)
+            .DefineDynamicModule("Built").DefineType("Built");
+        ILGenerator code = type.DefineMethod("Call", MethodAttributes.Public | MethodAttributes.Static, typeof(long), null).GetILGenerator();
+        code.Emit(OpCodes.Call, typeof(Replaced).GetMethod("Odd"));
+        code.Emit(OpCodes.Neg);
+        code.Emit(OpCodes.Ret);
+        return type.CreateType().GetMethod("Call").CreateDelegate<Func<long>>();
+    }
+
+    [MethodImpl(Program.Apart)]
+    public static void Run()
+    {
+        byte[] image = File.ReadAllBytes(typeof(Loaded).Assembly.Location);
+        for (Func<long> built = Build(); ; GC.WaitForPendingFinalizers())
+        {
+            CallCopy(image);
+            built();
+            GC.Collect();
+        }
+    }
+}
+
 // Catch and finally blocks are functions of their own, which the runtime calls on top of the frames that threw.
 static class Throws
 {
@@ -243,5 +284,25 @@ static class Throws
     {
         for (bool faults = false; ; faults = !faults)
             try { Guarded(faults); } catch (SystemException) { InCatch(); }
+    }
+}
+
+// One thread collects again and again. To stop the other for that, the runtime replaces its return addresses.
+static class Collects
+{
+    [MethodImpl(Program.Apart)] static long Leaf(long x) => x * 3;
+    [MethodImpl(Program.Apart)] static long Inner(long x) => Leaf(x) + Leaf(x + 1);
+    [MethodImpl(Program.Apart)] static void Outer() { for (long x = 0; ; x++) Program.Sink += Inner(x); }
+
+    [MethodImpl(Program.Apart)]
+    public static void Run()
+    {
+        var kept = new LinkedList<int>(new int[300000]);
+        new Thread(Outer).Start();
+        for (;; kept.AddLast(0))
+        {
+            GC.Collect();
+            Thread.Sleep(2);
+        }
     }
 }
