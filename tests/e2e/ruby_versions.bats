@@ -21,12 +21,17 @@ check_layout() {
 		fail "the table has no such row:" "$row"
 }
 
+# Ruby looks for its own files beside its library, so a copy of that needs this as RUBYLIB.
+load_path() {
+	"$1/bin/ruby" --disable-gems -e 'print $:.join(":")'
+}
+
 # use_conda VERSION: conda-forge's build, with a stripped copy of its library.
 use_conda() {
 	local home
 	home=$(conda_package "ruby=$1")
 	strip -o libruby.so "$(realpath "$home/lib/libruby.so")"
-	RUBY=(env LD_LIBRARY_PATH="$home/lib" LD_PRELOAD="$PWD/libruby.so" "$home/bin/ruby")
+	RUBY=(env LD_LIBRARY_PATH="$home/lib" RUBYLIB="$(load_path "$home")" LD_PRELOAD="$PWD/libruby.so" "$home/bin/ruby")
 }
 
 use_debian() {
@@ -115,11 +120,13 @@ check_yjit() {
 }
 
 @test "a build with symbols shows no dispatch between its frames" {
-	RUBY=("$(conda_package ruby=3.4)/bin/ruby" --yjit)
-	check_threads
+	local home
+	home=$(conda_package ruby=3.4)
+	RUBY=("$home/bin/ruby" --yjit)
 	check_collector
+	check_compiler
 	check_perf_backend
-	check_embedded "$(conda_package ruby=3.4)/lib/libruby.so" -I"$("${RUBY[@]}" -e 'print RbConfig::CONFIG["archdir"]')"
+	LD_LIBRARY_PATH=$home/lib RUBYLIB=$(load_path "$home") check_embedded "$home/lib/libruby.so" --yjit
 }
 
 @test "2.6 is named as unknown" {

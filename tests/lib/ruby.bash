@@ -13,6 +13,10 @@ RUBY_ROOT=
 HZ=1999
 CPU_MS=400
 
+is_ready_or_gone() {
+	grep -q ready ready || [[ ! -e /proc/$PID/exe ]]
+}
+
 # start_case CASE [ARGUMENT]: sets PID, and returns once the script is ready.
 start_case() {
 	cp "$WORKLOADS/calls.rb" .
@@ -22,7 +26,8 @@ start_case() {
 	else
 		start_background "${RUBY[@]}" --disable-gems calls.rb "$@" >ready
 	fi
-	wait_until grep -q ready ready
+	wait_until is_ready_or_gone
+	grep -q ready ready || fail "the script has ended"
 }
 
 # record_ruby MILLISECONDS [OPTION...]: records PID, and ends it. Ruby's frames are known by their names alone.
@@ -199,6 +204,16 @@ check_collector() {
 	assert_share out.folded ";GC.start;.*$COLLECTOR\$" 80 100 '#collect;'
 	assert_count_at_least "$(folded_total out.folded ';deflate(;|$)')" 10 "the samples in the other thread"
 	refute_stack out.folded "(#burn|;deflate);.*$COLLECTOR"
+	report_as activities.folded --group-by activity
+	assert_share activities.folded '^\[GC\];' 80 100 '#collect;'
+	assert_share activities.folded '^\[GC\];' 0 0 '#burn|;deflate'
+}
+
+# The compiler is known by its symbols. It runs as the script starts.
+check_compiler() {
+	record -U -F "$HZ" --group-by activity -- "${RUBY[@]}" --yjit-call-threshold=1 -roptparse -e 'OptionParser.new.help'
+	assert_count_at_least "$(folded_total out.folded ';yjit::core::')" 10 "the samples in the compiler"
+	assert_share out.folded '^\[JIT\];' 80 100 ';yjit::core::'
 }
 
 # check_embedded LIBRARY [OPTION...]

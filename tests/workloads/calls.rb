@@ -33,9 +33,14 @@ def split
   repeat { shares.work(rand(500..2500)) } # a fixed length could fall in step with the samples
 end
 
-# Writes Ruby's own backtrace of its caller, as FILE:LINE, a tab and the label, from the root.
+# Writes Ruby's own backtrace of its caller, as FILE:LINE, a tab and the label, from the root. Each built-in method
+# gets the line of its caller, as one that is written in C does.
 def write_backtrace(path)
-  lines = caller_locations(1).reverse.map { |frame| "#{File.basename(frame.path)}:#{frame.lineno}\t#{frame.label}\n" }
+  place = nil
+  lines = caller_locations(1).reverse.map do |frame|
+    place = "#{File.basename(frame.path)}:#{frame.lineno}" unless frame.path.start_with?("<internal:")
+    "#{place}\t#{frame.label}\n"
+  end
   File.write(path, lines.join)
 end
 
