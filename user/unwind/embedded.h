@@ -15,7 +15,8 @@ struct embedded_function {
 struct embedded_code {
 	const struct embedded_function *items; /* ascending */
 	size_t len;
-	/* Appends the rows of a function, from its bytes. Any thread may call it. */
+	/* Appends the rows of a function, from its bytes. Any thread may call it. NULL if the functions lack
+	 * only their names. */
 	void (*add_rows)(const struct machine *machine, const struct embedded_function *function,
 			 const uint8_t *bytes, struct unwind_rows *rows);
 };

@@ -93,7 +93,8 @@ static bool load_spans(struct unwinder *unwinder)
 	unwinder->go = go_table_open(unwinder->object);
 	if (unwinder->go)
 		spans_add_go(&unwinder->spans, unwinder->go);
-	spans_add_embedded(&unwinder->spans, &unwinder->embedded);
+	if (unwinder->embedded.add_rows)
+		spans_add_embedded(&unwinder->spans, &unwinder->embedded);
 	if (object_section(unwinder->object, ".eh_frame", &unwinder->eh_frame.data))
 		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->eh_frame);
 	if (!object_is_readable(unwinder->object)) {

@@ -14,5 +14,5 @@ struct accessor {
 	bool has_call;
 };
 
-/* Follows the code as far as its first return. False if it reads nothing, or does not run straight there. */
+/* Follows the code as far as its first return or jump. False unless it reads something, and then returns. */
 bool accessor_decode(struct object *object, const struct elf_symbol *function, struct accessor *accessor);

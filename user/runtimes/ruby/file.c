@@ -133,6 +133,37 @@ static bool find_variables(struct object *object, const struct landmarks *landma
 	return file->current_context;
 }
 
+/* Debian's `ruby` only calls the library. Without a name for its main, every stack would ask for a debug
+ * file.
+ */
+static bool recognise_launcher(struct object *object, struct runtime_file *found)
+{
+	static const char callee[] = "ruby_run_node";
+	struct elf_symbol entry = { .elf_addr = object_facts(object)->entry_elf_addr,
+				    .size = MAX_CALLER_BYTES };
+	struct object_section strings;
+	struct accessor last_used; /* the entry code passes main to the C library */
+
+	if (!object_section(object, ".dynstr", &strings) ||
+	    !memmem(strings.bytes, strings.size, callee, sizeof(callee)))
+		return false;
+	accessor_decode(object, &entry, &last_used);
+
+	struct elf_symbol function = { .elf_addr = last_used.elf_addr };
+
+	if (last_used.count)
+		object_read(object, last_used.elf_addr + last_used.offsets[0], &function.elf_addr,
+			    sizeof(function.elf_addr));
+	function.size = function_size(object, function.elf_addr);
+	if (!last_used.has_call || !last_callee(object, &function))
+		return false;
+	found->facts = xmemdup(&(struct embedded_function){ function.elf_addr, function.size, "main" },
+			       sizeof(struct embedded_function));
+	found->embedded = (struct embedded_code){ .items = found->facts, .len = 1 };
+	found->is_extension = true;
+	return true;
+}
+
 bool ruby_recognise(struct object *object, const char *file_name, struct runtime_file *found)
 {
 	struct landmarks landmarks = { 0 };
@@ -145,7 +176,7 @@ bool ruby_recognise(struct object *object, const char *file_name, struct runtime
 		return false;
 	elf_symbols_each(object, note_landmark, &landmarks);
 	if (!landmarks.version.elf_addr || !landmarks.current_thread.elf_addr)
-		return false;
+		return recognise_launcher(object, found);
 	object_read(object, landmarks.version.elf_addr, file.version, sizeof(file.version) - 1);
 	file.version[strspn(file.version, "0123456789.")] = '\0';
 	object_read(object, landmarks.patch_level.elf_addr, &patch_level, sizeof(patch_level));
