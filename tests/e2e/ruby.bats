@@ -20,7 +20,7 @@ system_library() {
 @test "methods have their shares, their callers and their lines" {
 	check_split 1500 5 20
 	check_hot_line
-	assert_callers ruby_run_node "^ruby;$ENTRY"
+	assert_callers '<main>' "^ruby;$ENTRY;ruby_run_node"
 	refute_matches "$(<record.log)" 'ruby[0-9.]* is stripped'
 	report_as kept.folded --keep-dispatch
 	assert_share kept.folded ';rb_vm_exec;<main>;' 100 100 '#burn'

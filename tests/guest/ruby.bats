@@ -15,7 +15,7 @@ check_release() {
 	HZ=499 FINE_HZ=997
 	check_split 2000 6 5
 	show_split "$(uname -rm)"
-	assert_callers ruby_run_node "^ruby;$ENTRY"
+	assert_callers '<main>' "^ruby;$ENTRY;ruby_run_node"
 	check_backtrace
 	check_threads
 	check_collector

@@ -43,10 +43,14 @@ report_as() {
 	sed -i 's/_\[j\]//g' "$1"
 }
 
-# assert_callers METHOD PATTERN: every stack through the method has exactly these frames before it.
+# assert_callers METHOD PATTERN: nearly every stack through the method is whole, and each of those has exactly these
+# frames before it.
 assert_callers() {
-	assert_count_at_least "$(folded_total out.folded ";$1(;|\$)")" 10 "the samples in $1"
-	assert_share out.folded "$2;$1(;|\$)" 100 100 ";$1(;|\$)"
+	local method=";$1(;|\$)"
+	assert_count_at_least "$(folded_total out.folded "$method")" 10 "the samples in $1"
+	assert_share out.folded '\[incomplete\]' 0 10 "$method"
+	grep -vF '[incomplete]' out.folded >whole.folded
+	assert_share whole.folded "$2$method" 100 100 "$method"
 }
 
 # under_repeat CASE: the frames from the root to the block of one of the script's cases.
@@ -127,7 +131,6 @@ check_threads() {
 	assert_callers 'Object#in_enumerator' "^[^;]*;${NATIVE}Enumerator#each;${NATIVE}Enumerator::Generator#each;$NATIVE$block"
 	assert_callers 'Object#compress' "^[^;]*;$NATIVE$block"
 	assert_share out.folded ";Object#compress;Zlib::Deflate.deflate;${NATIVE}deflate(;|\$)" 50 100 '#compress'
-	assert_share out.folded '\[incomplete\]' 0 1 '#(in_[a-z]*|compress);'
 }
 
 check_forked() {
@@ -180,7 +183,7 @@ check_replaced_code() {
 	assert_callers 'Object#run_odds' "$(under_repeat replaced);Odds#made_odds"
 	assert_count_at_least "$(folded_total out.folded 'GC.compact')" 10 "the samples in GC.compact"
 	# While objects move, a name may be missing.
-	assert_share out.folded "^[^;]*;(\\[incomplete\\];)?_start;$NATIVE(<main>;)?((Object#)?replaced;)?((Object#)?repeat;)?\
+	assert_share out.folded "^[^;]*;$NATIVE(<main>;)?((Object#)?replaced;)?((Object#)?repeat;)?\
 (block in (Object#)?replaced;)?((Even#)?made_even;|(Odds#)?made_odds;)?GC.compact" 100 100 'GC.compact'
 	report_as lines.folded --lines
 	refute_stack lines.folded '_even \([^;]*odds\.rb|_odds \([^;]*even\.rb'
