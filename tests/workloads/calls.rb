@@ -102,7 +102,7 @@ def threads
   Thread.new { compress while true }
   fiber = Fiber.new { (in_fiber; Fiber.yield) while true }
   numbers = Enumerator.new { |out| (in_enumerator; out << 1) while true }
-  repeat { fiber.resume; numbers.next; in_main }
+  repeat { fiber.resume; numbers.next; in_main; Thread.pass }
 end
 
 def asleep
