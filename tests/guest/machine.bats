@@ -6,7 +6,6 @@
 
 load ../lib/helpers
 load ../lib/recording
-load ../lib/rings
 
 setup_file() {
 	require_guest
@@ -17,18 +16,22 @@ setup_file() {
 }
 
 @test "-a with a CPU offline shows user stacks, kernel threads and a module's functions, and not the idle loop" {
-	start_background taskset -c 2 "$BIN/split" 100000
-	# A kernel thread does the loop device's copying, in the module's code.
-	start_background taskset -c 0 sh -c 'while :; do dd if=/dev/loop0 of=/dev/null bs=1M iflag=direct; done' 2>/dev/null
-	record_until_used "$PID" 1500 -a -F 199 --group-by process,cpu
+	# Stopped, it leaves the CPUs to ebprof's start and end.
+	start_background taskset -c 2 "$BIN/split" 1000000
+	await_cpu "$PID" 100
+	kill -STOP "$PID"
+	# A kernel thread does the loop device's copying, in the module's code. A fixed amount of it takes longer on a
+	# busy host, and so still gets its samples.
+	# shellcheck disable=SC2016
+	record -a -F 199 --group-by process,cpu -- sh -ec '
+		cat /proc/$PPID/fdinfo/* >descriptors 2>/dev/null || true
+		kill -CONT $0
+		for pass in $(seq 16); do taskset -c 0 dd if=/dev/loop0 of=/dev/null bs=1M iflag=direct; done
+		kill -STOP $0' "$PID"
 	assert_share out.folded "^split;[^;0-9]*0*2[^;0-9]*;$ENTRY;work;" 95 100 '^split;'
 	assert_stack out.folded '^kworker[^;]*;[^;]*;([^;]*_\[k\];)*kthread_\[k\];.*;loop_process_work_\[k\]'
 	refute_stack out.folded '^kworker.*\[incomplete\]'
 	refute_stack out.folded '(default_idle|safe_halt)_\[k\]$'
-}
-
-@test "CPUs that are only possible get no ring" {
-	start_recording -a
-	assert_equal "$(ring_count)" 1
-	finish_recording TERM
+	# CPUs that are only possible get no ring buffer, which is a map of type 27.
+	assert_equal "$(grep -c '^map_type:.27$' descriptors)" 1
 }
