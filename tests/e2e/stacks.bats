@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # perf backend in test-all: root nobody old-syscalls
-# kernels: arm64
-# vm: --filter neither|lazy|vDSO|sigaltstack|assembly.is|generated|first.instruction|a.throw
+# more kernels in test-all: 5.10 arm64-5.10
+# vm: --steady
 
 load ../lib/helpers
 load ../lib/recording
