@@ -149,6 +149,9 @@ assert_accounts_for() {
 @test "without root, what is not allowed is refused with its fix, before the command runs" {
 	require_mount_namespace
 	drop_root
+	start_as_nobody sleep 600
+	own=$PID
+	wait_until grep -qx sleep "/proc/$own/comm"
 	start_background setpriv --reuid 54321 --regid 54321 --clear-groups sleep 600
 	wait_until grep -qx sleep "/proc/$PID/comm"
 	while IFS='|' read -r arguments message; do
@@ -162,6 +165,8 @@ assert_accounts_for() {
 		-K|-K: no permission.*sudo.*perf_event_paranoid
 		-e context-switches|no permission to sample context-switches.*sudo.*perf_event_paranoid
 		-p $PID|no permission to sample process $PID: it is another user's.*sudo
+		-p $own,$PID|no permission to sample process $PID:
+		-t $PID|no permission to sample process $PID:
 	END
 	run -1 unshare -pf --mount-proc "$EBPROF" -a -o out.folded -- touch ran
 	assert_matches "$output" '^ebprof: no permission to sample all of this pid namespace.*sudo.*ebprof -p PID'

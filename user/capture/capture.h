@@ -18,6 +18,7 @@ struct capture_settings {
 	/* Which tasks. Pids and tids are added with add_target(). */
 	enum filter_kind filter;
 	struct cgroup_target cgroup;
+	size_t named_count;   /* the first so many targets are the user's, and the rest their descendants */
 	uint32_t command_pid; /* a target only from its exec on; or 0 */
 	bool follows_children;
 	bool keeps_idle;

@@ -154,6 +154,7 @@ struct capture_settings plan_capture_settings(const struct plan *plan)
 	return (struct capture_settings){
 		.filter = plan->filter,
 		.cgroup = plan->cgroup,
+		.named_count = plan->ids.len,
 		.command_pid = settings->target.command_pid,
 		.follows_children = !settings->target.no_children,
 		.keeps_idle = settings->keeps_idle,

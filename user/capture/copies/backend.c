@@ -81,7 +81,7 @@ static bool backend_add_target(struct capture *capture, uint32_t id)
 	if (task->is_target)
 		return false;
 	task->is_target = true;
-	task->is_kept = !backend->scope.ids.len;
+	task->is_kept = backend->scope.ids.len < backend->settings.named_count;
 	task->awaits_exec = id == backend->settings.command_pid;
 	VEC_PUSH(&backend->scope.ids, id);
 	return true;

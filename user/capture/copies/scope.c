@@ -154,7 +154,7 @@ static struct error *watch_threads(struct scope *scope, const struct cpu_set *cp
 
 		before = watched.len;
 		for (size_t i = 0; i < pids.len && !error; i++)
-			error = watch_process(scope, cpus, pids.items[i], !i || !has_children(scope),
+			error = watch_process(scope, cpus, pids.items[i], i < settings_of(scope)->named_count,
 					      &watched);
 		VEC_FREE(&pids);
 	}
