@@ -4,8 +4,8 @@
 
 load ../lib/helpers
 
-@test "on every workload of the table, at least 99% of the stacks reach their root" {
-	local row result='^\| ([a-z0-9]+) \| ([0-9.]+)% of ([0-9,]+) \|'
+@test "on every workload of the table, at least 99% of the stacks reach their root, and 97% with the perf backend" {
+	local row result='^\| ([a-z0-9]+) \| ([0-9.]+)% of ([0-9,]+) \| ([0-9.]+)% of ([0-9,]+) \|'
 	require_root
 	run -0 --separate-stderr "$ROOT/tools/accuracy" --seconds 3
 	show "$output"
@@ -15,5 +15,7 @@ load ../lib/helpers
 		set -- "${BASH_REMATCH[@]:1}"
 		assert_between "$2" 99 100 "the share of whole stacks for $1"
 		assert_count_at_least "${3//,/}" 300 "the number of samples for $1"
+		assert_between "$4" 97 100 "the share of whole stacks for $1, with the perf backend"
+		assert_count_at_least "${5//,/}" 300 "the number of samples for $1, with the perf backend"
 	done
 }
