@@ -3,6 +3,10 @@
 
 load ../lib/helpers
 
+setup_file() {
+	compile_workload split
+}
+
 setup() {
 	enter_test_directory
 	require_root
@@ -26,14 +30,36 @@ setup() {
 	assert_matches "$(<summary.txt)" '=> mostly blocked: try --wall'
 }
 
-@test "a process that has to share its CPU is called short of CPU, also in a saved profile" {
+@test "a child that has to share its CPU is called short of CPU, also in a saved profile" {
 	local cpu
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 	for _ in 1 2 3; do start_background taskset -c "$cpu" sh -c 'while :; do :; done'; done
-	"$EBPROF" -p "$PID" -d 0.6 -o summary.txt -o saved.json
+	"$EBPROF" -o summary.txt -o saved.json -- taskset -c "$cpu" sh -c "'$BIN/split' 200; sleep 0.7"
 	assert_matches "$(<summary.txt)" '=> short of CPU: it ran for [0-9.]+ m?s, and waited [0-9.]+ m?s for a CPU'
 	refute_matches "$(<summary.txt)" blocked
 	assert_matches "$("$EBPROF" report saved.json)" 'short of CPU'
+
+	local end
+	end=$(jq '[.threads[] | select(.name == "split") | .samples.timeDeltas | add] | max | ceil' saved.json)
+	assert_matches "$("$EBPROF" report saved.json --time ",${end}ms")" 'short of CPU'
+}
+
+@test "-p takes a name and several pids, and a terminal gets the summary and its figures once" {
+	local name=nap$BASHPID pids=()
+	cp "$(command -v sleep)" "$name"
+	for _ in 1 2; do start_background "./$name" 600 && pids+=("$PID") && wait_until grep -qx "$name" "/proc/$PID/comm"; done
+	"$EBPROF" -p "${pids[@]}" --wall -d 0.1 --group-by pid -o listed.folded
+	assert_equal "$(cut -d';' -f1 listed.folded | sort -nu | xargs)" "$(printf '%s\n' "${pids[@]}" | sort -n | xargs)"
+
+	script -qec "'$EBPROF' -p $name --wall -d 0.1 --group-by pid >named.folded" screen </dev/null
+	assert_equal "$(cut -d';' -f1 named.folded | sort -u)" "$(cut -d';' -f1 listed.folded | sort -u)"
+	assert_matches "$(<screen)" 'Never woke.*ebprof: used [0-9]+ MB; backend bpf'
+	assert_equal "$(grep -c 'of stacks complete' screen)" 1
+
+	run -2 "$EBPROF" -p "no-$name"
+	assert_matches "$output" 'no process is called'
+	run -2 "$EBPROF" -p -d 1
+	assert_matches "$output" 'pgrep, it found nothing'
 }
 
 @test "a folder of windows is merged, listed, and cut by the clock" {

@@ -107,6 +107,39 @@ static void test_only_a_blocked_target_is_sent_to_wall(void **state)
 	assert_false(sketch_has_line(filtered, "blocked"));
 }
 
+static bool is_called_starved(const struct profile *profile, const struct view *view)
+{
+	AUTO_PROFILE part = view_filter(profile, view);
+	AUTO_FREE char *text = sketch_write_view(part, view, "summary", 100);
+
+	assert_line(text, "^=> (short of CPU|mostly blocked)");
+	return strstr(text, "short of CPU");
+}
+
+static void test_the_wait_for_a_cpu_obeys_the_filters(void **state)
+{
+	AUTO_PROFILE profile = sketch_profile(10);
+	CLEANUP(view_free) struct view other = { 0 };
+
+	(void)state;
+	for (uint64_t ms = 0; ms < 10000; ms += 10) {
+		struct sample_key key = { sketch_thread(profile, "app", 1, 1 + ms % 20 / 10, 0),
+					  sketch_stack(profile, "main"), .cpu = NO_CPU };
+
+		profile_add_sample(profile, (struct profile_sample){ key, 1, ms * NS_PER_MS, 1 });
+	}
+	profile->stats.queued_ns = 3 * NS_PER_SECOND;
+	profile_add_spell(profile, (struct queue_spell){ 1, 0, 4 * NS_PER_SECOND, 3 * NS_PER_SECOND });
+	VEC_PUSH(&other.tids, 2);
+	assert_true(is_called_starved(profile, &(struct view){ 0 }));
+	assert_true(
+		is_called_starved(profile, &(struct view){ .has_time = true, .to_ns = 2 * NS_PER_SECOND }));
+	assert_false(is_called_starved(
+		profile,
+		&(struct view){ .has_time = true, .from_ns = 4 * NS_PER_SECOND, .to_ns = UINT64_MAX }));
+	assert_false(is_called_starved(profile, &other));
+}
+
 static void append_odd_name(struct buffer *name, uint64_t *seed)
 {
 	static const char *const pieces[] = { "f", "parse_", "\033[2J", "\n",      "\xff", "\xe6\xbc\xa2",
@@ -212,6 +245,7 @@ int main(void)
 		cmocka_unit_test(the_stats_line_has_a_form_for_scripts_and_one_for_people),
 		cmocka_unit_test(test_a_slow_command_is_among_the_first_paths),
 		cmocka_unit_test(test_the_slowest_files_of_a_build_are_named),
+		cmocka_unit_test(test_the_wait_for_a_cpu_obeys_the_filters),
 		cmocka_unit_test(test_containers_get_rows_and_verdicts),
 		cmocka_unit_test(test_only_a_blocked_target_is_sent_to_wall),
 		cmocka_unit_test(test_any_names_fit_the_width_and_stay_inert),

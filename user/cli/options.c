@@ -129,6 +129,11 @@ static struct error *unknown_option(const struct parser *parser, const char *fla
 	return similar ? error_hint(error, "did you mean --%s?", similar->name) : error;
 }
 
+static bool is_number(const char *word)
+{
+	return word && *word && !word[strspn(word, "0123456789")];
+}
+
 /* `value` is what was attached to the flag, or NULL. */
 static struct error *apply(struct parser *parser, const char *flag, const char *value)
 {
@@ -151,7 +156,10 @@ static struct error *apply(struct parser *parser, const char *flag, const char *
 		*(size_t *)field = parser->arguments->operands.len + 1;
 		return NULL;
 	}
-	return error_wrap(spec->parse(field, value), "%s", flag);
+	TRY(error_wrap(spec->parse(field, value), "%s", flag));
+	while (spec->takes_more_numbers && is_number(*parser->next_word))
+		TRY(error_wrap(spec->parse(field, *parser->next_word++), "%s", flag));
+	return NULL;
 }
 
 static struct error *parse_long(struct parser *parser, const char *word)

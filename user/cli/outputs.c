@@ -64,9 +64,9 @@ static const struct option_spec specs[] = {
 
 const struct option_group output_options = { "Output", specs, release };
 
-static bool is_terminal(const char *path)
+bool outputs_is_terminal(const char *path)
 {
-	return (!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) && isatty(STDOUT_FILENO);
+	return isatty(output_descriptor(path));
 }
 
 struct error *outputs_check(struct outputs *outputs)
@@ -83,7 +83,7 @@ struct error *outputs_check(struct outputs *outputs)
 			return hint_formats(
 				error_usage("cannot tell the format of %s from its name", request->path),
 				"add an extension, or use -f; the formats are");
-		if (request->format->is_binary && is_terminal(request->path))
+		if (request->format->is_binary && outputs_is_terminal(request->path))
 			return error_hint(
 				error_usage("%s is a binary format, and cannot be written to a terminal",
 					    request->format->name),
@@ -100,12 +100,12 @@ bool outputs_need_timeline(const struct outputs *outputs)
 	return false;
 }
 
-static void fit_to_terminal(struct write_options *options)
+static void fit_to_terminal(struct write_options *options, int fd)
 {
 	const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM");
 	struct winsize size = { 0 };
 
-	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	ioctl(fd, TIOCGWINSZ, &size);
 	options->width = size.ws_col ? size.ws_col : DEFAULT_TERMINAL_WIDTH;
 	options->colour = !(no_colour && *no_colour) && kind && strcmp(kind, "dumb") != 0;
 }
@@ -154,8 +154,8 @@ static struct error *write_one(const struct output_request *request, const char 
 	view.keep_dispatch |= request->format->sample_times == TIMES_KEPT;
 	if (!request->ignores_view)
 		profile = filter(filtered, profile, &view);
-	if (is_terminal(path))
-		fit_to_terminal(&options);
+	if (outputs_is_terminal(path))
+		fit_to_terminal(&options, output_descriptor(path));
 	return format_save(request->format, profile, &options, path);
 }
 

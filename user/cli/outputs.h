@@ -22,6 +22,7 @@ extern const struct option_group output_options;
 /* Chooses each format (by extension, else -f, else folded for a stream) and checks each path. */
 struct error *outputs_check(struct outputs *outputs);
 
+bool outputs_is_terminal(const char *path);
 bool outputs_need_timeline(const struct outputs *outputs);
 
 /* Where one request's output goes this time. */

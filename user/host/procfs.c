@@ -121,6 +121,11 @@ static void list_numbers(const char *path, number_list *numbers)
 	closedir(directory);
 }
 
+void procfs_add_processes(number_list *pids)
+{
+	list_numbers("/proc", pids);
+}
+
 void procfs_add_threads(uint32_t pid, number_list *tids)
 {
 	AUTO_FREE char *tasks = xasprintf("/proc/%u/task", pid);

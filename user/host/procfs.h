@@ -10,6 +10,7 @@ bool procfs_read(uint32_t pid, const char *name, struct buffer *text);
 int procfs_open(uint32_t pid, const char *name, int flags);
 
 bool procfs_status(uint32_t tid, struct task_status *status);
+void procfs_add_processes(number_list *pids);
 void procfs_add_threads(uint32_t pid, number_list *tids);
 void procfs_add_descendants(number_list *pids);
 void procfs_probe_mappings(struct mapping_probe *const *probes, size_t count);

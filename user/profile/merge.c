@@ -68,7 +68,8 @@ static bool is_blank(const struct profile *profile)
 static void note_input(struct merger *merger, const struct profile *input, string_id target)
 {
 	struct merge_input noted = { input->start_unix_ns, input->duration_ns,
-				     .end_sample = merger->sum->samples.len, .target = target };
+				     .end_sample = merger->sum->samples.len,
+				     .end_spell = merger->sum->spells.len, .target = target };
 	string_id host = input->processes.len ? input->processes.items[0].host : 0;
 
 	VEC_EACH(process, &input->processes)
@@ -189,6 +190,8 @@ struct error *merger_add(struct merger *merger, const struct profile *from)
 		total.longest *= factor;
 		copier_add_total(&copier, i, total);
 	}
+	VEC_EACH(spell, &from->spells)
+		profile_add_spell(sum, *spell);
 	note_members(merger, from, &copier);
 	note_input(merger, from, copier_string(&copier, from->target));
 	return NULL;

@@ -10,7 +10,8 @@ struct merge_input {
 	uint64_t duration_ns;
 	time_ranges recorded;
 	size_t end_sample; /* in the sum's timeline */
-	string_id host;    /* 0 if unknown, or if there are several */
+	size_t end_spell;
+	string_id host; /* 0 if unknown, or if there are several */
 	string_id target;
 };
 

@@ -11,7 +11,7 @@ static uint64_t later(uint64_t ns, uint64_t offset_ns)
 static void align_inputs(struct merger *merger)
 {
 	struct profile *sum = merger->sum;
-	size_t sample = 0;
+	size_t sample = 0, spell = 0;
 
 	sum->start_unix_ns = sum->duration_ns = 0;
 	VEC_EACH(input, &merger->inputs)
@@ -23,6 +23,11 @@ static void align_inputs(struct merger *merger)
 
 		for (; sample < input->end_sample; sample++)
 			sum->samples.items[sample].time_ns += offset_ns;
+		for (; spell < input->end_spell; spell++) {
+			sum->spells.items[spell].start_ns =
+				later(sum->spells.items[spell].start_ns, offset_ns);
+			sum->spells.items[spell].end_ns = later(sum->spells.items[spell].end_ns, offset_ns);
+		}
 		VEC_EACH(range, &input->recorded)
 			*range = (struct time_range){ later(range->start_ns, offset_ns),
 						      later(range->end_ns, offset_ns) };

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#define SAMPLES_PER_SPELL 16
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = NEW(struct profile);
@@ -29,6 +31,7 @@ void profile_free(struct profile *profile)
 	INTERNED_FREE(&profile->threads);
 	INTERNED_FREE(&profile->labels);
 	VEC_FREE(&profile->recorded);
+	VEC_FREE(&profile->spells);
 	VEC_FREE(&profile->samples);
 	INTERNED_FREE(&profile->totals);
 	INTERNED_FREE(&profile->weightless);
@@ -37,6 +40,12 @@ void profile_free(struct profile *profile)
 		profile_remove_extra_value(profile, profile->extra_values.len - 1);
 	VEC_FREE(&profile->extra_values);
 	free(profile);
+}
+
+void profile_add_spell(struct profile *profile, struct queue_spell spell)
+{
+	if (profile->spells.len < profile->max_samples / SAMPLES_PER_SPELL)
+		VEC_PUSH(&profile->spells, spell);
 }
 
 void profile_free_indirect(struct profile **profile)

@@ -225,6 +225,14 @@ struct time_range {
 
 typedef VEC(struct time_range) time_ranges;
 
+/* How long a thread waited for a CPU between two times, in a profile that has no waits. */
+struct queue_spell {
+	uint32_t tid;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t queued_ns;
+};
+
 struct profile {
 	enum weight_unit unit;
 	string_id event;    /* "cpu-clock", "page-faults", "off-cpu", "wall" */
@@ -242,6 +250,7 @@ struct profile {
 	string_id system;  /* "Linux 6.1.0 x86_64" */
 	string_id arch;
 	struct profile_stats stats;
+	VEC(struct queue_spell) spells; /* most of stats.queued_ns, so that filters can cut it */
 	size_t max_samples; /* the timeline's length: later samples go to `totals`. SIZE_MAX at first. */
 
 	struct interner strings;
@@ -316,6 +325,9 @@ void profile_add_total(struct profile *profile, struct profile_total total);
 void profile_add_sample_with(struct profile *profile, struct profile_sample sample, label_id labels,
 			     const double *values);
 void profile_add_total_with(struct profile *profile, struct profile_total total, const double *values);
+
+/* Spells belong to the timeline: without room there, one is dropped. */
+void profile_add_spell(struct profile *profile, struct queue_spell spell);
 
 /* Replaces the thread and the stack of every sample by `threads[thread]` and `stacks[stack]`. */
 void profile_rekey(struct profile *profile, const thread_id *threads, const stack_id *stacks);

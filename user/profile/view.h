@@ -77,6 +77,12 @@ struct error *view_check_time(const struct view *view, const struct profile *pro
 /* A shallow copy, in which `from_ns` and `to_ns` stand for the clock times too. */
 struct view view_with_offsets(const struct view *view, const struct profile *profile);
 
+/* Whether it keeps only some threads, or only some of the time. */
+static inline bool view_narrows_target(const struct view *view)
+{
+	return view->pids.len || view->tids.len || view->container || view->has_time;
+}
+
 /* Whether view_filter() could change anything. If not, the copy can be saved. */
 bool view_has_filters(const struct view *view, const struct profile *profile);
 

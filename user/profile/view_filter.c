@@ -1,5 +1,6 @@
 /* The first step of a view: which samples stay, and which of their frames. */
 #include "base/clock.h"
+#include "base/hashmap.h"
 #include "profile/copier.h"
 #include "profile/measure.h"
 #include "profile/view.h"
@@ -29,8 +30,8 @@ static bool hides_as_dispatch(const struct view *view, const struct profile_func
 
 bool view_has_filters(const struct view *view, const struct profile *profile)
 {
-	if (view->pids.len || view->tids.len || view->container || view->focus.len || view->only.len ||
-	    view->ignore.len || view->hide.len || view->has_time || view->collapse)
+	if (view_narrows_target(view) || view->focus.len || view->only.len || view->ignore.len ||
+	    view->hide.len || view->collapse)
 		return true;
 	VEC_EACH(frame, &profile->frames)
 		if (view->no_inline && frame->inline_depth)
@@ -199,7 +200,39 @@ static void copy_weights(const struct filter *filter, struct copier *copier)
 	}
 }
 
-/* The stats and the containers' figures cannot be cut, so they note the time that they cover. */
+/* A spell that the range cuts counts in proportion. */
+static void copy_spells(const struct filter *filter, struct profile *filtered)
+{
+	const struct profile *profile = filter->profile;
+	const struct view *view = filter->view;
+	uint64_t from_ns = view->has_time ? view->from_ns : 0,
+		 to_ns = view->has_time ? view->to_ns : UINT64_MAX;
+	bool keeps_all_threads = !view->pids.len && !view->tids.len && !view->container;
+	CLEANUP(hashmap_free) struct hashmap tids = { 0 };
+	uint64_t sum_ns = 0;
+
+	for (thread_id id = 0; id < profile->threads.len; id++)
+		if (filter->keeps_thread[id])
+			hashmap_put(&tids, profile->threads.items[id].tid, true);
+	VEC_EACH(spell, &profile->spells) {
+		struct queue_spell part = { spell->tid, MAX(spell->start_ns, from_ns),
+					    MIN(spell->end_ns, to_ns), spell->queued_ns };
+
+		if (part.start_ns > part.end_ns || !(keeps_all_threads || hashmap_get(&tids, spell->tid)))
+			continue;
+		if (part.end_ns - part.start_ns < spell->end_ns - spell->start_ns)
+			part.queued_ns = (unsigned __int128)part.queued_ns * (part.end_ns - part.start_ns) /
+					 (spell->end_ns - spell->start_ns);
+		part.start_ns -= from_ns;
+		part.end_ns -= from_ns;
+		sum_ns += part.queued_ns;
+		profile_add_spell(filtered, part);
+	}
+	if (view_narrows_target(view))
+		filtered->stats.queued_ns = sum_ns;
+}
+
+/* The other stats and the containers' figures cannot be cut, so they note the time that they cover. */
 static void cut_window(struct profile *profile, const struct view *view)
 {
 	uint64_t whole_ns = profile_recorded_ns(profile), end_ns = MIN(view->to_ns, profile->duration_ns);
@@ -239,6 +272,7 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 	if (view->collapse)
 		filtered->max_samples = 0;
 	copy_weights(&filter, &copier);
+	copy_spells(&filter, filtered);
 	if (view->has_time)
 		cut_window(filtered, &with_offsets);
 	return filtered;

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <malloc.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/worker.h"
@@ -16,6 +17,7 @@
 #include "record/tracker/tracker.h"
 
 #define LARGE_BLOCK_BYTES (256 << 10)
+#define MIN_GAUGED_NS (180 * NS_PER_MS) /* a little less than the longest time between two batches */
 
 struct recorder {
 	struct record_settings settings; /* fitted to the memory limit */
@@ -32,6 +34,12 @@ struct recorder {
 	struct worker tracking;
 	_Atomic bool has_tracker_begun;
 	uint64_t own_cpu_ns; /* up to the last window that was taken */
+
+	/* For recorder_take_peak_cores(). */
+	uint64_t gauged_until_ns;
+	uint64_t gauged_cpu_ns; /* since then */
+	_Atomic uint64_t last_millicores;
+	_Atomic uint64_t peak_millicores;
 
 	/* For the progress line. */
 	_Atomic uint64_t samples;
@@ -125,11 +133,38 @@ const struct backend_choice *recorder_backend(const struct recorder *recorder)
 	return &recorder->plan.backend;
 }
 
+const struct plan *recorder_plan(const struct recorder *recorder)
+{
+	return &recorder->plan;
+}
+
+static void gauge_cpu(struct recorder *recorder, uint64_t cpu_ns, uint64_t now_ns)
+{
+	uint64_t since_ns = recorder->gauged_until_ns ?: recorder->drain.start_ns;
+
+	recorder->gauged_cpu_ns += cpu_ns;
+	if (now_ns < since_ns + MIN_GAUGED_NS)
+		return;
+	recorder->last_millicores = 1000 * recorder->gauged_cpu_ns / (now_ns - since_ns);
+	if (recorder->last_millicores > recorder->peak_millicores)
+		recorder->peak_millicores = recorder->last_millicores;
+	recorder->gauged_until_ns = now_ns;
+	recorder->gauged_cpu_ns = 0;
+}
+
+double recorder_take_peak_cores(struct recorder *recorder)
+{
+	uint64_t peak = atomic_exchange(&recorder->peak_millicores, 0);
+
+	return (double)(peak ?: recorder->last_millicores) / 1000;
+}
+
 static void take_batch(struct recorder *recorder, struct batch *batch)
 {
 	struct stats *stats = tracker_stats(&recorder->tracker);
 	uint64_t samples_before = stats->samples;
 	uint64_t lost_before = stats_lost(stats);
+	uint64_t cpu_before_ns = stats->sampled_cpu_ns;
 
 	memory_limit_apply(&recorder->memory, recorder->tracker.stacks.window, batch->horizon_ns);
 	if (tracker_take(&recorder->tracker, batch) && !recorder->drain.end_ns) {
@@ -138,11 +173,12 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
 	}
 	recorder->samples += stats->samples - samples_before;
 	recorder->lost += stats_lost(stats) - lost_before;
+	gauge_cpu(recorder, stats->sampled_cpu_ns - cpu_before_ns, batch->horizon_ns);
+	queue_meter_take(&recorder->queue_meter, batch, recorder->tracker.stacks.window);
 	if (!batch->ends_window)
 		return;
 	if (!plan_copies_stacks(&recorder->plan))
 		stats->bpf_bytes = recorder->capture->memory_bytes(recorder->capture);
-	stats->queued_ns = queue_meter_advance(&recorder->queue_meter);
 	if (batch->is_last && recorder->has_raised_priority)
 		priority_raise_all();
 	if (batch->is_last) {

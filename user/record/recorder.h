@@ -7,6 +7,7 @@
 #include "record/recorded_window.h"
 #include "record/settings.h"
 
+struct plan;
 struct recorder;
 
 /* Checks the target and the privileges, and opens the capture. Samples nothing yet. */
@@ -16,6 +17,8 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 struct error *recorder_take_warning(struct recorder *recorder);
 
 const struct backend_choice *recorder_backend(const struct recorder *recorder);
+
+const struct plan *recorder_plan(const struct recorder *recorder);
 
 struct error *recorder_start(struct recorder *recorder);
 
@@ -33,6 +36,9 @@ bool recorder_take(struct recorder *recorder, bool waits, struct recorded_window
 
 /* Whether all that was drained so far has been dealt with, on every thread. */
 bool recorder_is_idle(const struct recorder *recorder);
+
+/* The highest sampled CPU use over about 200 ms, since the last call. */
+double recorder_take_peak_cores(struct recorder *recorder);
 
 struct record_progress {
 	const char *target; /* "pid 4242 (redis-server)" */

@@ -71,6 +71,9 @@ static void add_defaults(struct record_files *files, bool has_command)
 
 	if (!has_command && !files->is_series && !fstat(STDOUT_FILENO, &status) && !S_ISCHR(status.st_mode)) {
 		VEC_PUSH(&outputs->requests, (struct output_request){ .path = "-" });
+		if (isatty(STDERR_FILENO))
+			VEC_PUSH(&files->aside.requests,
+				 (struct output_request){ "/dev/stderr", .format = format_named("summary") });
 		return;
 	}
 	VEC_PUSH(&outputs->requests, (struct output_request){ .path = files->is_series ? SAVED_SERIES : SAVED,
@@ -187,13 +190,22 @@ bool record_files_write(struct record_files *files, const struct profile *profil
 	if (files->saves_default)
 		job.next_command = "ebprof report -o flame.html " SAVED "   (or: ebprof view)";
 	files->has_failed |= outputs_write(&files->outputs, &job) != STATUS_OK;
+	job.places = NULL;
+	files->has_shown_summary =
+		files->aside.requests.len && outputs_write(&files->aside, &job) == STATUS_OK;
+	free(TAKE(files->last_path));
 	for (size_t i = 0; i < count; i++) {
 		struct output_history *history = &files->histories.items[i];
+		const struct format *format = files->outputs.requests.items[i].format;
 
 		if (places[i].is_written) {
+			files->has_shown_summary |=
+				format == format_named("summary") && outputs_is_terminal(places[i].path);
+			if (!files->last_path && !output_is_stream(places[i].path))
+				files->last_path = xstrdup(places[i].path);
 			note_written(history, &places[i], files->windows);
 			drop_oldest_window(history, files->keep);
-			can_be_read_back |= files->outputs.requests.items[i].format->read != NULL;
+			can_be_read_back |= format->read != NULL;
 		} else {
 			history->is_abandoned = has_hung_up(history->descriptor);
 			all_written = false;
@@ -212,4 +224,6 @@ void record_files_free(struct record_files *files)
 		VEC_FREE(&history->files);
 	}
 	VEC_FREE(&files->histories);
+	VEC_FREE(&files->aside.requests);
+	free(TAKE(files->last_path));
 }

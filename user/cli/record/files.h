@@ -22,13 +22,16 @@ struct output_history {
 /* Set the first three; the rest starts as zero. */
 struct record_files {
 	struct outputs outputs;
-	bool is_series; /* --every or --repeat: every window's name has its number or its time */
+	bool is_series; /* --every, --repeat or --trigger: every window's name has its number or its time */
 	uint64_t keep;  /* windows; 0 for all */
 
 	bool saves_default;
+	struct outputs aside;   /* the summary on standard error, when the default output is a pipe */
+	bool has_shown_summary; /* of the latest window, on a terminal */
 	bool has_failed;
 	uint64_t windows;
 	VEC(struct output_history) histories; /* one for each request */
+	char *last_path;                      /* of the latest window's first file; or NULL */
 	uint64_t last_second;                 /* when the previous window started */
 };
 

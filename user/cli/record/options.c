@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "cli/messages.h"
-
+#include "cli/record/process_names.h"
 #include "symbols/debuginfod.h"
 
 #define DEFAULT_DEBUGINFOD_TIMEOUT_NS (30 * NS_PER_SECOND)
@@ -97,8 +97,8 @@ static void release_symbols(void *settings)
 static const struct option_spec target_specs[] = {
 	{ "all", 'a', NULL, "profile all processes (the default)", option_flag, FIELD(all),
 	  .is_common = true },
-	{ "pid", 'p', "PID[,PID]", "profile these processes and all their children", option_numbers,
-	  FIELD(settings.target.pids), .is_common = true },
+	{ "pid", 'p', "PID|NAME", "profile these processes and all their children", option_processes,
+	  FIELD(settings.target.pids), .is_common = true, .takes_more_numbers = true },
 	{ "no-children", 0, NULL, "do not profile child processes", option_flag,
 	  FIELD(settings.target.no_children) },
 	{ "tid", 't', "TID[,TID]", "profile these threads", option_numbers, FIELD(settings.target.tids) },

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "cli/messages.h"
+#include "cli/record/episodes.h"
 #include "cli/record/files.h"
 #include "cli/record/options.h"
 #include "cli/record/push.h"
@@ -34,6 +35,7 @@ struct record {
 	const char *stats_path;
 	size_t max_samples_plus_one; /* 0 for the default */
 	uint64_t repeat;
+	struct episodes episodes;
 	bool as_root;
 
 	char **command; /* or NULL */
@@ -64,7 +66,9 @@ static void fit_to_outputs(struct record *record)
 
 	VEC_EACH(request, &record->files.outputs.requests)
 		saves_all |= request->ignores_view;
-	if (saves_all || view->has_time || (!view->collapse && outputs_need_timeline(&record->files.outputs)))
+	if (saves_all || view->has_time ||
+	    (!view->collapse &&
+	     (outputs_need_timeline(&record->files.outputs) || outputs_need_timeline(&record->files.aside))))
 		settings->max_samples =
 			record->max_samples_plus_one ? record->max_samples_plus_one - 1 : DEFAULT_MAX_SAMPLES;
 	settings->keeps_cpus = groups_by_cpu(view);
@@ -76,6 +80,10 @@ static struct error *check_series(struct record *record)
 {
 	struct record_settings *settings = &record->recording.settings;
 
+	if (triggers_any(&record->episodes.triggers) && (settings->window_ns || record->repeat))
+		return error_hint(error_usage("--trigger cannot be used with --every or --repeat"),
+				  "it writes a profile for each episode");
+	TRY(episodes_prepare(&record->episodes, &settings->window_ns));
 	if (record->push.url && !settings->window_ns && !record->files.outputs.requests.len)
 		settings->window_ns = PUSH_WINDOW_NS;
 	if (settings->window_ns && settings->window_ns < MIN_WINDOW_NS)
@@ -113,11 +121,9 @@ static size_t backlog_bytes(const struct stats *stats)
 					 : MAX_BACKLOG_BYTES;
 }
 
-/* Returns whether this was the last window. */
-static bool write_window(struct record *record, struct recorded_window *window)
+/* Takes the window's profile. */
+static void write_profile(struct record *record, struct recorded_window *window)
 {
-	stats_add(&record->stats, &window->stats);
-	hint_choose(&record->stats);
 	if (record->push.pusher) {
 		push_limit_queue(record->push.pusher, backlog_bytes(&window->stats));
 		if (push_is_up_to_date(record->push.pusher))
@@ -130,6 +136,19 @@ static bool write_window(struct record *record, struct recorded_window *window)
 	} else {
 		unsaved_add(&record->unsaved, window->profile, backlog_bytes(&window->stats));
 	}
+}
+
+/* Returns whether this was the last window. */
+static bool take_window(struct record *record, struct recorded_window *window)
+{
+	stats_add(&record->stats, &window->stats);
+	hint_choose(&record->stats);
+	episodes_take_window(&record->episodes, window, backlog_bytes(&window->stats));
+	if (!window->profile)
+		return window->is_last;
+	write_profile(record, window);
+	if (record->episodes.count && record->files.last_path)
+		message_note("wrote %s", record->files.last_path);
 	return window->is_last;
 }
 
@@ -177,9 +196,10 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 		if (shows_progress)
 			progress_show(&progress, record->recording.settings.duration_ns);
 		fds[OUTPUT].fd = watch_readers(record, recorder);
-		poll(fds, ARRAY_LEN(fds), shows_progress ? PROGRESS_INTERVAL_MS : -1);
+		poll(fds, ARRAY_LEN(fds),
+		     episodes_timeout_ms(&record->episodes, shows_progress ? PROGRESS_INTERVAL_MS : -1));
 		signals_clear(&record->signals);
-		if (atomic_exchange(&record->signals.wants_cut, false))
+		if (episodes_want_cut(&record->episodes, atomic_exchange(&record->signals.wants_cut, false)))
 			recorder_cut(recorder);
 		if (fds[COMMAND].revents)
 			record->command_ended_first = !recorder_progress(recorder).has_stopped;
@@ -191,7 +211,7 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 		if (recorder_take(recorder, false, &window)) {
 			if (shows_progress)
 				progress_clear();
-			is_done = write_window(record, &window);
+			is_done = take_window(record, &window);
 		}
 	}
 }
@@ -219,6 +239,7 @@ static struct error *begin(struct record *record, struct launch *launch, struct 
 		target->command_name = record->command[0];
 	}
 	TRY(recording_open(&record->recording, recorder));
+	TRY(episodes_watch(&record->episodes, *recorder));
 	return recorder_start(*recorder);
 }
 
@@ -242,6 +263,7 @@ static int record_once(struct record *record)
 		if (record->command)
 			status = end_command(record, &launch);
 	}
+	episodes_close(&record->episodes);
 	recorder_close(recorder);
 	launch_close(&launch);
 	return status;
@@ -256,7 +278,9 @@ static int close_stats(struct record *record, const struct push_counts *pushed)
 	if (record->stats_path)
 		status = message_error(
 			stats_save(&record->stats, record->push.url ? pushed : NULL, record->stats_path));
-	stats_print(&record->stats, record->recording.settings.mode);
+	stats_print(&record->stats, record->recording.settings.mode,
+		    record->files.has_shown_summary && record->files.windows == 1 &&
+			    !record->files.is_series && isatty(STDERR_FILENO));
 	return status;
 }
 
@@ -293,6 +317,11 @@ static const struct option_spec run_specs[] = {
 	{ "every", 0, "TIME",
 	  "write a profile for each window of this length; in a file name, %n is the window's number and %t its start time",
 	  option_time, FIELD(recording.settings.window_ns) },
+	{ "trigger", 0, "CONDITION",
+	  "write a profile only for each episode of cpu=CORES, pressure=PERCENT, throttled, rss=SIZE or oom (can be repeated)",
+	  triggers_parse, FIELD(episodes.triggers) },
+	{ "before", 0, "TIME", "start each episode's profile this long before the trigger (default: 10s)",
+	  option_time, FIELD(episodes.flight.before_ns) },
 	{ "keep", 0, "N", "delete all but the last N windows of this run", option_positive,
 	  FIELD(files.keep) },
 	{ "repeat", 0, "N", "record N times and write N profiles, for ebprof diff", option_positive,

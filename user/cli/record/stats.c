@@ -43,7 +43,7 @@ static void warn_of_shedding(const struct memory_stats *memory)
 		message_warning("%s; %s", buffer_text(&text), MEMORY_LIMIT_FIX);
 }
 
-void stats_print(const struct stats *stats, enum record_mode mode)
+void stats_print(const struct stats *stats, enum record_mode mode, bool follows_summary)
 {
 	struct profile_stats figures = { .samples = stats->samples,
 					 .lost = stats_lost(stats),
@@ -69,13 +69,15 @@ void stats_print(const struct stats *stats, enum record_mode mode)
 			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
 	if (stats->memory.shed)
 		warn_of_shedding(&stats->memory);
-	stats_line_append(&line, &figures, STATS_FOR_SCRIPTS);
-	buffer_printf(&line, " and %" PRIu64 " MB; ", stats->peak_rss_bytes >> 20);
+	if (!follows_summary)
+		stats_line_append(&line, &figures, STATS_FOR_SCRIPTS);
+	buffer_printf(&line, "%s %" PRIu64 " MB; ", follows_summary ? "used" : " and",
+		      stats->peak_rss_bytes >> 20);
 	backend_describe(&stats->backend, &line);
 	if (stats->unsampled_kernel_ns)
 		buffer_printf(&line, "; %.2f s in the kernel is shown as one total",
 			      seconds(stats->unsampled_kernel_ns));
-	if (stats->hint[0])
+	if (stats->hint[0] && !follows_summary)
 		buffer_printf(&line, ". Hint: %s", stats->hint);
 	message_note("%s", buffer_text(&line));
 }

@@ -9,7 +9,8 @@ void progress_show(const struct record_progress *progress, uint64_t duration_ns)
 void progress_clear(void);
 
 /* Any warnings, then the closing line. */
-void stats_print(const struct stats *stats, enum record_mode mode);
+/* With `follows_summary`, it leaves out what the summary has just shown. */
+void stats_print(const struct stats *stats, enum record_mode mode, bool follows_summary);
 
 /* `pushed` is NULL without --push. */
 struct error *stats_save(const struct stats *stats, const struct push_counts *pushed, const char *path);

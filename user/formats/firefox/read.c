@@ -92,6 +92,20 @@ static void read_mappings(struct firefox_reader *reader)
 	}
 }
 
+static struct error *read_spells(struct firefox_reader *reader)
+{
+	for (const struct json *item = json_first_item(json_member(reader->saved, "queued")); item;
+	     item = item->next) {
+		struct queue_spell spell = { 0 };
+
+		read_saved(reader->profile, item, saved_spell_fields, &spell);
+		if (spell.end_ns < spell.start_ns)
+			return error_new("meta.ebprof.queued has a range that ends before it starts");
+		profile_add_spell(reader->profile, spell);
+	}
+	return NULL;
+}
+
 static struct error *read_recorded_time(struct firefox_reader *reader)
 {
 	for (const struct json *item = json_first_item(json_member(reader->saved, "recorded")); item;
@@ -168,6 +182,7 @@ static struct error *read_own_facts(struct firefox_reader *reader, struct tasks 
 	}
 	read_mappings(reader);
 	TRY(read_recorded_time(reader));
+	TRY(read_spells(reader));
 	TRY(read_labels(reader));
 	return read_value_types(reader);
 }

@@ -66,6 +66,14 @@ const struct saved_field saved_mapping_fields[] = {
 	{ 0 },
 };
 
+const struct saved_field saved_spell_fields[] = {
+	{ "tid", SAVED_U32, offsetof(struct queue_spell, tid) },
+	{ "startNs", SAVED_U64, offsetof(struct queue_spell, start_ns) },
+	{ "endNs", SAVED_U64, offsetof(struct queue_spell, end_ns) },
+	{ "queuedNs", SAVED_U64, offsetof(struct queue_spell, queued_ns) },
+	{ 0 },
+};
+
 const struct saved_field saved_range_fields[] = {
 	{ "startNs", SAVED_U64, offsetof(struct time_range, start_ns) },
 	{ "endNs", SAVED_U64, offsetof(struct time_range, end_ns) },

@@ -30,6 +30,7 @@ extern const struct saved_field saved_process_fields[];
 extern const struct saved_field saved_thread_fields[];
 extern const struct saved_field saved_mapping_fields[];
 extern const struct saved_field saved_range_fields[];
+extern const struct saved_field saved_spell_fields[];
 extern const struct saved_field saved_label_fields[];
 extern const struct saved_field saved_value_fields[];
 

@@ -102,6 +102,9 @@ static void write_saved_facts(const struct writer *writer)
 			 write_saved(writer, saved_container_fields, &profile->containers.items[i]));
 	JSON_WRITE_ARRAY(out, "processes", i, profile->processes.len,
 			 write_saved(writer, saved_process_fields, &profile->processes.items[i]));
+	if (profile->spells.len)
+		JSON_WRITE_ARRAY(out, "queued", i, profile->spells.len,
+				 write_saved(writer, saved_spell_fields, &profile->spells.items[i]));
 	if (profile->recorded.len)
 		JSON_WRITE_ARRAY(out, "recorded", i, profile->recorded.len,
 				 write_saved(writer, saved_range_fields, &profile->recorded.items[i]));

@@ -3,6 +3,9 @@
 #include "reports/summary/tally.h"
 
 #define MIN_LIBRARY_SHARE 0.3 /* below this, the table of hottest functions says the same */
+#define MAX_LAUNCHER_SHARE                                                              \
+	0.8 /* below the outermost own function alone, which then only starts a library \
+	     */
 #define MIN_SHARE 0.05
 #define MIN_CALLEE_SHARE 0.4 /* of a row */
 #define FIGURE_COLUMNS 18
@@ -72,7 +75,7 @@ void summary_own_code(struct summary *summary, size_t rows)
 {
 	const struct profile *profile = summary->profile;
 	CLEANUP(tally_free) struct tally functions = { 0 };
-	double in_libraries = 0;
+	double in_libraries = 0, in_launchers = 0;
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
@@ -82,6 +85,7 @@ void summary_own_code(struct summary *summary, size_t rows)
 			continue;
 		tally_add(&functions, own_frame(summary, total.key.stack)->function, total.weight);
 		in_libraries += own == total.key.stack ? 0 : total.weight;
+		in_launchers += summary->own_frames[profile->stacks.items[own].parent] ? 0 : total.weight;
 	}
 	tally_sort(&functions);
 
@@ -90,7 +94,8 @@ void summary_own_code(struct summary *summary, size_t rows)
 	while (count < MIN(rows, functions.len) &&
 	       functions.items[count].weight > MIN_SHARE * summary->running)
 		count++;
-	if (!count || in_libraries < MIN_LIBRARY_SHARE * summary->running)
+	if (!count || in_libraries < MIN_LIBRARY_SHARE * summary->running ||
+	    in_launchers > MAX_LAUNCHER_SHARE * summary->running)
 		return;
 
 	AUTO_FREE stack_id *callees = find_callees(summary);

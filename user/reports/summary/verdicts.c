@@ -17,6 +17,13 @@ static bool is_throttled(const struct profile_container *container)
 	       (double)container->throttled_periods >= THROTTLED_SHARE * (double)container->periods;
 }
 
+/* A container's figures cannot be cut to a range of time. */
+static const char *scope_of(const struct summary *summary, const struct profile_container *container)
+{
+	return container->measured_ns > profile_recorded_ns(summary->profile) ? " (in the whole recording)"
+									      : "";
+}
+
 static bool throttling_verdict(struct summary *summary, const struct profile_container *container)
 {
 	AUTO_FREE char *name = readable_container(summary->profile, container);
@@ -24,9 +31,10 @@ static bool throttling_verdict(struct summary *summary, const struct profile_con
 
 	if (!is_throttled(container))
 		return false;
-	VERDICT(summary, "%.120s: throttled in %s of %s periods%s", name,
+	VERDICT(summary, "%.120s: throttled in %s of %s periods%s%s", name,
 		readable_count((double)container->throttled_periods).text,
-		readable_count((double)container->periods).text, container->quota_millicores ? quota : "");
+		readable_count((double)container->periods).text, container->quota_millicores ? quota : "",
+		scope_of(summary, container));
 	return true;
 }
 
@@ -38,8 +46,8 @@ static bool pressure_verdict(struct summary *summary, const struct profile_conta
 
 	if (is_throttled(container) || share < PRESSURE_SHARE)
 		return false;
-	VERDICT(summary, "%.120s: under CPU pressure, waiting for a CPU %.0f%% of the time", name,
-		100 * share);
+	VERDICT(summary, "%.120s: under CPU pressure, waiting for a CPU %.0f%% of the time%s", name,
+		100 * share, scope_of(summary, container));
 	return true;
 }
 
@@ -108,14 +116,20 @@ static bool queue_verdict(struct summary *summary, double seconds, double cpu_se
 	return true;
 }
 
-/* The stats still count the samples that a filter has dropped, or that were lost. */
+/* The stats still count the samples that a filter has dropped, or that were lost. They cannot be cut. */
 static void cpu_verdicts(struct summary *summary, bool is_starved)
 {
 	const struct profile_stats *stats = &summary->profile->stats;
-	double seconds = stats->measured_ns ? (double)stats->measured_ns / NS_PER_SECOND : summary->seconds;
-	double samples = MAX(summary->running, (double)stats->samples + (double)stats->lost);
-	double cores =
-		MAX(samples / seconds, summary->running / summary->seconds) * summary->seconds_per_weight;
+	const struct view *view = summary->view;
+	bool is_part = view_narrows_target(view) || stats->measured_ns;
+
+	if (is_part && (view->focus.len || view->only.len || view->ignore.len))
+		return;
+
+	double seconds = summary->seconds;
+	double samples = is_part ? summary->running
+				 : MAX(summary->running, (double)stats->samples + (double)stats->lost);
+	double cores = samples * summary->seconds_per_weight / seconds;
 
 	is_starved = is_starved || queue_verdict(summary, seconds, samples * summary->seconds_per_weight);
 	if (cores >= BLOCKED_CORES)
