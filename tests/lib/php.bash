@@ -101,7 +101,7 @@ check_calls() {
 	start_php "$1" calls
 	record_php "$FINE_HZ" 700
 	assert_calls
-	[[ $(uname -m) != x86_64 ]] || assert_stack out.folded '^[^;]*;_start;.*;preg_match;.*;\[regexp\]$'
+	[[ $(uname -m) != x86_64 ]] || assert_stack out.folded ';__libc_start_main;.*;preg_match;.*;\[regexp\]$'
 }
 
 # The moments at which frames, generators and fibers come and go show no function under another's caller.
@@ -109,13 +109,15 @@ check_churn() {
 	start_php "$1" churn
 	record_php "$FINE_HZ" 600
 	assert_whole_php 3
-	assert_callers count_up 'calls.php;churn;delegate'
+	assert_callers count_up '(calls.php;churn;delegate|\[php\](;delegate)?)'
+	assert_callers ticks '(calls.php;churn(;first_step;Generator::current|;second_step;Generator::next)?|\[php\])'
+	assert_share php.folded ';calls.php' 90 100 ';(ticks|count_up)'
 	assert_callers small 'calls.php;churn(;array_map)?'
 	assert_callers throw_and_catch 'calls.php;churn(;array_map)?;small'
 	refute_stack php.folded 'churn.*churn|count_up;|switches.*(churn|small)'
 	((${PHP_HAS_FIBERS:-1})) || return 0
 	assert_callers switches '(calls.php;churn;Fiber::(start|resume)|\[php\])'
-	refute_stack out.folded ';_start;.*;switches'
+	refute_stack out.folded ';__libc_start_main;.*;switches'
 }
 
 # PHP's frames in the hottest stack through the leaf, as "FUNCTION LINE".
@@ -139,6 +141,6 @@ check_backtrace() {
 	start_php "$1" asleep
 	wait_until is_asleep
 	record -p "$PID" --wall -d 0.2 -o out.json
-	assert_share out.folded '^[^;]*;_start;.*;time_nanosleep[^;]*;.*;\[sleeping\]$' 100 100
+	assert_share out.folded '^[^;]*;(_start;)?__libc_start_main;.*;time_nanosleep[^;]*;.*;\[sleeping\]$' 100 100
 	diff expected <(frames_through time_nanosleep)
 }

@@ -120,6 +120,9 @@ function throw_and_catch(): int
         return 0;
     }
 }
+function ticks(): \Generator { yield 1; yield 2; }
+function first_step(\Generator $generator): void { $generator->current(); }
+function second_step(\Generator $generator): void { $generator->next(); }
 function switches(): void { for ($i = 0; $i < 50; $i++) { \Fiber::suspend(); } }
 function churn(): void
 {
@@ -128,6 +131,11 @@ function churn(): void
         $numbers[] = small($number);
     }
     array_map('Shop\small', $numbers);
+    for ($i = 0; $i < 100; $i++) {
+        $generator = ticks();
+        first_step($generator);
+        second_step($generator);
+    }
     if (PHP_VERSION_ID >= 80100) {
         $fiber = new \Fiber('Shop\switches');
         for ($fiber->start(); !$fiber->isTerminated(); $fiber->resume());
@@ -188,7 +196,8 @@ function spot(string $leaf): void
 function deep(): void { spot('md5'); }
 function asleep(): void { spot('time_nanosleep'); }
 
-file_put_contents('long.php', '<?php if (!$GLOBALS["case"]) {' . str_repeat('$a = [$b + 1, f($c)];', 300) . '}');
+file_put_contents('long.php', '<?php if (!$GLOBALS["argv"]) {' . str_repeat('$a = [$b + 1, f($c)];', 300) . '}');
+compiles();
 $has_jit = function_exists('opcache_get_status') && (opcache_get_status(false)['jit']['on'] ?? false);
 file_put_contents('ready', $has_jit ? "jit\n" : "interpreted\n");
 for ($case = "Shop\\$argv[1]"; ; ) {

@@ -38,6 +38,7 @@ struct php_layout {
 	__u8 internal_type;
 	__u8 last_type;    /* of functions */
 	__u8 top_call_bit; /* in call_info: native code made the call */
+	__u8 generator_call_bit;
 	/* Instructions that call an internal function without giving it a frame. PHP 8.4 added them. */
 	__u8 first_frameless_opcode;
 	__u8 frameless_opcodes;
@@ -101,6 +102,7 @@ struct php_walk {
 	__u64 callee_function;
 	__u64 group_frames; /* how many were reported since the last marker, without delegators */
 	__u64 has_user_frame;
+	__u64 is_generator;       /* the last such frame is a generator's */
 	__u64 has_innermost_call; /* the innermost call of execute_ex() runs a frame of this group */
 	__u64 has_reached_top;    /* of the current call of execute_ex() */
 	__u64 has_left_fiber;

@@ -105,29 +105,36 @@ RUNTIME_INLINE bool php_may_have_frameless_caller(runtime_host *host)
 	return name == destruct || (name & 0xffffffffffff) == call;
 }
 
+RUNTIME_INLINE bool php_call_has(runtime_host *host, __u8 bit)
+{
+	return php_frame_field(host, php_layout(host)->frame_call_info) >> bit % 32 & 1;
+}
+
 RUNTIME_INLINE void php_note_user_frame(runtime_host *host, __u64 frame)
 {
-	const struct php_layout *layout = php_layout(host);
 	struct php_walk *walk = php_state(host);
 
 	walk->has_innermost_call |= php_runs_in_innermost_call(host, frame) && !walk->has_user_frame;
 	walk->has_user_frame = true;
 	walk->callee_frame = frame;
 	walk->group_frames++;
-	walk->has_reached_top |=
-		php_frame_field(host, layout->frame_call_info) >> layout->top_call_bit % 32 & 1;
+	walk->has_reached_top |= php_call_has(host, php_layout(host)->top_call_bit);
+	walk->is_generator = php_call_has(host, php_layout(host)->generator_call_bit);
 }
 
 /*
- * A group of one frame may be about to start, or have just returned. A switch of fibers changes the native
- * stack before the list, so the marker says which stack the list belongs to.
+ * A group of one frame may be about to start, or have just returned. A generator is listed before it points
+ * at its new caller, so then `caller`, the next user frame, needs proof. A switch of fibers changes the
+ * native stack before the list, so the marker says which stack the list is of.
  */
-WALK_FUNCTION(php_end_group, host)
+WALK_FUNCTION(php_end_group, host, caller)
 {
 	struct php_walk *walk = php_state(host);
+	bool may_lack_call =
+		walk->group_frames == 1 && (!walk->is_generator || php_runs_in_innermost_call(host, caller));
 	struct runtime_entry *marker = runtime_next_entry(host, ENTRY_LOOP_CALL);
 
-	marker->id = (walk->group_frames == 1 ? GROUP_MAY_LACK_CALL : 0) |
+	marker->id = (may_lack_call ? GROUP_MAY_LACK_CALL : 0) |
 		     (walk->has_innermost_call ? GROUP_HAS_INNERMOST_CALL : 0) |
 		     (php_may_have_frameless_caller(host) ? GROUP_MAY_HAVE_TWO_CALLS : 0);
 	marker->position = walk->bailout;
@@ -136,12 +143,18 @@ WALK_FUNCTION(php_end_group, host)
 	return runtime_commit(host);
 }
 
-/* A fiber that is being suspended has already forgotten who resumed it. A frame without a name says so. */
+/*
+ * A fiber that is being suspended has forgotten who resumed it, and a generator that is being started does
+ * not know yet. A frame without a name stands for those callers.
+ */
 RUNTIME_INLINE void php_end_list(runtime_host *host)
 {
-	if (php_state(host)->lacks_resumer && !runtime_add_marker(host, ENTRY_HEAP, 0))
+	struct php_walk *walk = php_state(host);
+	bool lacks_callers = walk->lacks_resumer || (walk->is_generator && !walk->has_innermost_call);
+
+	if (lacks_callers && !runtime_add_marker(host, ENTRY_HEAP, 0))
 		return;
-	if (!php_state(host)->has_reached_top || php_end_group(host))
+	if (!walk->has_reached_top || php_end_group(host, 0))
 		runtime_add_marker(host, ENTRY_END, 0);
 }
 
@@ -234,7 +247,8 @@ RUNTIME_INLINE enum php_step php_take_frame(runtime_host *host)
 		walk->lacks_resumer = walk->has_reached_top && !walk->frame;
 		return PHP_GO_ON;
 	}
-	if (walk->has_reached_top && !walk->has_left_fiber && !php_end_group(host))
+	if (walk->has_reached_top && !walk->has_left_fiber &&
+	    !php_end_group(host, php_is_internal(host) ? walk->frame : frame))
 		return PHP_STOP;
 	if (!php_is_internal(host))
 		return php_take_user_frame(host, frame);
