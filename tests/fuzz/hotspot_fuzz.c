@@ -6,6 +6,7 @@
 #include "runtimes/hotspot/threads.h"
 #include "runtimes/hotspot/walk.h"
 #include "runtimes/lookup.h"
+#include "tests/fuzz/target_support.h"
 
 enum {
 	LAYOUT_AT = 512,
@@ -18,12 +19,6 @@ struct fuzzed_host {
 	const uint8_t *bytes;
 	size_t size;
 };
-
-static uint64_t no_time(const struct host *host __attribute__((unused)),
-			clockid_t clock __attribute__((unused)))
-{
-	return 0;
-}
 
 static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
 			 void *bytes, size_t size)
@@ -71,15 +66,9 @@ static void name_entry(const struct jvm_reader *reader, const struct runtime_ent
 	assert(code.name[0]);
 	hotspot_expand(reader, entry, &code, &inlined);
 	assert(inlined.len < MAX_SCOPES);
-	VEC_EACH(call, &inlined) {
+	VEC_EACH(call, &inlined)
 		assert(call->name || inlined.len == 1);
-		free(call->name);
-		free(call->file);
-	}
-	VEC_FREE(&inlined);
-	free(code.name);
-	free(code.file);
-	free(code.lines);
+	free_names(&code, &inlined);
 }
 
 /* Few inputs get a walk or the tables as far as these readers, so the input also has their arguments. */
@@ -140,7 +129,7 @@ static void step_and_name(struct target_memory *memory)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct fuzzed_host input = { { .clock_ns = no_time, .read_memory = read_input }, bytes, size };
+	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input }, bytes, size };
 	struct target_memory memory = { .host = &input.host };
 
 	read_tables(&input, &memory);

@@ -5,6 +5,7 @@
 #include "runtimes/v8/builtin_rules.h"
 #include "runtimes/v8/functions.h"
 #include "runtimes/v8/walk.h"
+#include "tests/fuzz/target_support.h"
 
 #define PAGE_BYTES 4096
 #define UNREADABLE (1ULL << 40)
@@ -47,12 +48,6 @@ static const struct v8_layout layout = {
 	.interpreter_data_type = 137,
 };
 
-static uint64_t no_time(const struct host *host __attribute__((unused)),
-			clockid_t clock __attribute__((unused)))
-{
-	return 0;
-}
-
 static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
 			 void *bytes, size_t size)
 {
@@ -74,15 +69,9 @@ static void name(const struct runtime_entry *entry, struct target_memory *memory
 		return;
 	assert(code.name[0]);
 	v8_expand(&code, entry->position, &inlined);
-	VEC_EACH(call, &inlined) {
+	VEC_EACH(call, &inlined)
 		assert(call->name[0]);
-		free(call->name);
-		free(call->file);
-	}
-	VEC_FREE(&inlined);
-	free(code.name);
-	free(code.file);
-	free(code.lines);
+	free_names(&code, &inlined);
 }
 
 /* The input starts with pc, the stack pointer, the frame pointer, and a word of flags. */
@@ -128,7 +117,7 @@ static void analyse(uint16_t elf_machine, const uint8_t *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct fuzzed_host input = { .host = { .clock_ns = no_time, .read_memory = read_input } };
+	struct fuzzed_host input = { .host = { .clock_ns = stopped_clock, .read_memory = read_input } };
 	struct target_memory memory = { .host = &input.host };
 
 	if (size < 2)
