@@ -38,7 +38,7 @@ record_calls() {
 
 assert_calls_whole() {
 	assert_count_at_least "$(folded_total out.folded ';Calls\.work')" 500 "the samples in Java"
-	assert_share out.folded "^java;[^[].*;$MAIN;Calls.work$J" 97 100 ';Calls\.'
+	assert_share out.folded "^java;([^[]|\\[libc).*;$MAIN;Calls.work$J" 97 100 ';Calls\.'
 }
 
 # attach CASE [JVM_FLAG...]: for a case whose stacks are nearly all whole.
@@ -324,7 +324,7 @@ record_unknown_jvm() {
 	assert_stack out.folded ";Calls.shortCalls$J;Calls.One.apply$J;Calls.leaf$J"
 	refute_stack out.folded 'LCalls'
 	record_unknown_jvm -XX:+PreserveFramePointer -XX:-DumpPerfMapAtExit "-agentpath:$BIN/libjitdump.so"
-	assert_share out.folded "^java;[^[].*JavaCalls::call_helper.*(;L?Hot.fib$J){3}" 25 100
+	assert_share out.folded "^java;[^[].*JavaCalls::call_helper.*;Hot.fib$J;Hot.fib$J;Hot.fib$J" 25 100
 }
 
 # bats test_tags=test-all

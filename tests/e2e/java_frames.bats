@@ -167,7 +167,7 @@ check_real_programs() {
 	start_java -cp "$jars:." Serves >port 2>server.log
 	server=$PID
 	wait_until test -s port
-	start_background curl -s "http://127.0.0.1:$(<port)/?n=[1-9000000]" >/dev/null
+	start_background curl -s --parallel --parallel-max 8 "http://127.0.0.1:$(<port)/?n=[1-9000000]" &>/dev/null
 	PID=$server
 	measure Tomcat
 }

@@ -15,7 +15,7 @@
 #define JVMTI_VERSION 0x30010000
 #define CAN_REPORT_COMPILED_METHODS (1U << 27)
 #define FIRST_EVENT 50
-#define COMPILED_METHOD_LOAD 75
+#define COMPILED_METHOD_LOAD 68
 
 typedef const struct jvmti_functions *jvmti_env;
 typedef const struct vm_functions *java_vm;
