@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Java frames on the oldest kernel and on arm64.
-# kernels: 5.10 arm64
+# kernels: 5.10 arm64 arm64-5.10
 # vm: --steady --memory 1536 --timeout 600 --with /etc/java-*-openjdk --with /usr/lib/jvm/java-??-openjdk-*/conf
 # vm: --with /usr/lib/jvm/java-??-openjdk-*/bin/java --with /usr/lib/jvm/java-??-openjdk-*/lib
 # bats file_tags=test-all
