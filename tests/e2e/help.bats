@@ -69,7 +69,7 @@ on_every_page() {
 }
 
 @test "every command's --help fits 40 lines of 80 columns, and points to --help-all" {
-	assert_equal "$(commands | xargs)" 'record report diff view top doctor'
+	assert_equal "$(commands | xargs)" 'record report annotate diff view top doctor'
 	assert_equal "$("$EBPROF" --help)" "$("$EBPROF" record -h)"
 	for command in $(commands); do
 		"$EBPROF" "$command" --help >short

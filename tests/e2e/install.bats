@@ -16,7 +16,7 @@ setup_file() {
 }
 
 commands() {
-	echo record report diff view top doctor
+	echo record report annotate diff view top doctor
 }
 
 # The long flags in a command's --help-all.

@@ -2,7 +2,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &diff_command, &view_command, &top_command, &doctor_command,
+	&record_command, &report_command, &annotate_command, &diff_command,
+	&view_command,   &top_command,    &doctor_command,
 };
 
 const struct command *command_at(size_t index)

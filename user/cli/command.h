@@ -22,8 +22,8 @@ struct command {
 	int (*run)(void *settings, const struct arguments *arguments);
 };
 
-extern const struct command record_command, report_command, diff_command, view_command, top_command,
-	doctor_command;
+extern const struct command record_command, report_command, annotate_command, diff_command, view_command,
+	top_command, doctor_command;
 
 /* Entry `index` of the table in command.c, or NULL past its end. */
 const struct command *command_at(size_t index);

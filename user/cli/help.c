@@ -106,7 +106,7 @@ static void write_commands(struct buffer *help)
 
 	buffer_puts(help, "\nCommands (each has its own --help; ebprof --version prints the version):\n");
 	for (size_t i = 0; (command = command_at(i)); i++)
-		buffer_printf(help, "  %-8s%s\n", command->name, command->summary);
+		buffer_printf(help, "  %-10s%s\n", command->name, command->summary);
 }
 
 void help_write(const struct command *command, bool all_options, struct buffer *help)

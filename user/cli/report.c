@@ -1,6 +1,7 @@
 /* ebprof report: reads profiles, merges them, filters them and writes them. */
 #include "cli/command.h"
 
+#include "cli/debug_options.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "cli/report_inputs.h"
@@ -12,14 +13,16 @@
 struct report {
 	struct outputs outputs;
 	struct view view;
+	struct debug_options debug;
 	size_t max_samples_plus_one; /* 0 for no limit */
 	window_list windows;
 };
 
 static struct error *load(struct report *report, const struct arguments *arguments, struct profile **sum)
 {
-	struct report_inputs inputs = { arguments->operands.items, arguments->operands.len,
+	struct report_inputs inputs = { arguments->operands.items, arguments->operands.len, .usage = "report",
 					.view = &report->view };
+	struct symbol_settings symbols = { .wants_inlined = true, .wants_lines = true };
 
 	VEC_EACH(request, &report->outputs.requests) {
 		if (request->format->sample_times != TIMES_UNUSED && !report->view.collapse)
@@ -33,7 +36,14 @@ static struct error *load(struct report *report, const struct arguments *argumen
 		inputs.max_samples = report->max_samples_plus_one - 1;
 	if (report->view.has_time)
 		inputs.max_samples = SIZE_MAX;
-	return report_inputs_load(&inputs, sum);
+	TRY(debug_options_apply(&report->debug, &symbols));
+	if (debug_options_are_given(&report->debug))
+		inputs.debug_files = saved_files_new(&symbols);
+
+	struct error *error = report_inputs_load(&inputs, sum);
+
+	saved_files_free(inputs.debug_files);
+	return error;
 }
 
 /* The range is cut before the timeline is shortened, so that --max-samples counts from its start. */
@@ -118,6 +128,7 @@ static const struct option_use uses[] = {
 	{ &output_options, offsetof(struct report, outputs) },
 	{ &selection_options, offsetof(struct report, view) },
 	{ &view_options, offsetof(struct report, view) },
+	{ &debug_file_options, offsetof(struct report, debug) },
 	{ &timeline_options, offsetof(struct report, max_samples_plus_one) },
 	{ 0 },
 };

@@ -9,6 +9,7 @@
 #include "formats/format.h"
 #include "profile/merge.h"
 #include "reports/readable.h"
+#include "symbols/saved/naming.h"
 
 #define MIN_OVERLAP_DIVISOR 100 /* less comes from adjustments of the clock between windows */
 
@@ -20,7 +21,7 @@ struct input_file {
 typedef VEC(struct input_file) input_files;
 
 /* With no operand: what is piped in, else what the last recording saved here. */
-static struct error *choose_default_input(const char **path)
+static struct error *choose_default_input(const char *usage, const char **path)
 {
 	struct stat status;
 
@@ -28,7 +29,7 @@ static struct error *choose_default_input(const char **path)
 		*path = "-";
 	else if (access(*path, F_OK))
 		return error_hint(error_usage("no profile is named, and there is no " SAVED_PROFILE " here"),
-				  "usage: ebprof report PROFILE...");
+				  "usage: ebprof %s PROFILE...", usage);
 	return NULL;
 }
 
@@ -72,7 +73,7 @@ static struct error *list_files(const struct report_inputs *inputs, input_files 
 		const char *path = inputs->operand_count ? inputs->operands[i] : SAVED_PROFILE;
 
 		if (!inputs->operand_count)
-			TRY(choose_default_input(&path));
+			TRY(choose_default_input(inputs->usage, &path));
 		if (strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode))
 			TRY(list_folder(path, files));
 		else
@@ -111,7 +112,7 @@ static void note_window(const struct report_inputs *inputs, const struct profile
 }
 
 static struct error *add_input(const struct report_inputs *inputs, const struct input_file *file,
-			       struct profile **sum, struct merger *merger)
+			       struct profile **sum, struct merger *merger, struct naming_result *naming)
 {
 	CLEANUP(profile_free_indirect) struct profile *profile = NULL;
 
@@ -122,6 +123,8 @@ static struct error *add_input(const struct report_inputs *inputs, const struct 
 	TRY(format_load_limited(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile));
 	if (is_outside_range(profile, inputs->view))
 		return NULL;
+	if (inputs->debug_files)
+		saved_profile_name(&profile, inputs->debug_files, naming);
 	if (inputs->windows)
 		note_window(inputs, profile, file->path);
 	if (!*sum) {
@@ -156,16 +159,32 @@ static void warn_of_merge(const struct merger *merger)
 			merger->measure);
 }
 
-struct error *report_inputs_load(const struct report_inputs *inputs, struct profile **sum)
+static void warn_of_naming(const struct naming_result *naming)
+{
+	VEC_EACH(name, &naming->misfits)
+		message_warning(
+			"the debug file of %.200s is not used: it has the right build id, but does not fit the profile's addresses",
+			*name);
+	if (naming->has_unnamed && !naming->has_named && !naming->misfits.len)
+		message_warning(
+			"no debug file was found for the frames that have no name; it must have the same build id");
+}
+
+static struct error *load_all(const struct report_inputs *inputs, struct profile **sum,
+			      struct naming_result *naming)
 {
 	CLEANUP(free_files) input_files files = { 0 };
 	CLEANUP(merger_free) struct merger merger = { 0 };
 
 	TRY(list_files(inputs, &files));
-	if (files.len == 1)
-		return format_load_limited(files.items->path, inputs->max_samples, sum);
+	if (files.len == 1) {
+		TRY(format_load_limited(files.items->path, inputs->max_samples, sum));
+		if (inputs->debug_files)
+			saved_profile_name(sum, inputs->debug_files, naming);
+		return NULL;
+	}
 	VEC_EACH(file, &files)
-		TRY(add_input(inputs, file, sum, &merger));
+		TRY(add_input(inputs, file, sum, &merger, naming));
 	if (!*sum)
 		return error_hint(error_new("no profile was recorded in that time"),
 				  "-f timeline without --time lists them");
@@ -173,5 +192,14 @@ struct error *report_inputs_load(const struct report_inputs *inputs, struct prof
 	warn_of_merge(&merger);
 	if (inputs->windows)
 		windows_judge(inputs->windows);
+	return NULL;
+}
+
+struct error *report_inputs_load(const struct report_inputs *inputs, struct profile **sum)
+{
+	CLEANUP(naming_result_free) struct naming_result naming = { 0 };
+
+	TRY(load_all(inputs, sum, &naming));
+	warn_of_naming(&naming);
 	return NULL;
 }

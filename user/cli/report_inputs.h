@@ -3,15 +3,18 @@
 
 #include "profile/time/windows.h"
 #include "profile/view.h"
+#include "symbols/saved/files.h"
 
 #define SAVED_PROFILE "ebprof.json.gz"
 
 struct report_inputs {
 	char *const *operands; /* with none: what is piped in, else SAVED_PROFILE */
 	size_t operand_count;
+	const char *usage;  /* the words of the command line before them: "report" */
 	size_t max_samples; /* that keep their times */
 	const struct view *view;
-	window_list *windows; /* if not NULL, gets one entry for each of several profiles */
+	window_list *windows;            /* if not NULL, gets one entry for each of several profiles */
+	struct saved_files *debug_files; /* if not NULL, they name the frames that a recording could not */
 };
 
 /* Prints warnings. The caller frees `*sum`, also after an error. */
