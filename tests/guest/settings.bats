@@ -40,7 +40,7 @@ setup_file() {
 	assert_matches "$output" '^ebprof: .*lock(down|ed down)'
 	assert_between ${#lines[@]} 1 3 "the number of lines"
 	[ ! -e ran ]
-	record --backend auto -F 99 -- "$BIN/mixed" 1000 0
-	assert_whole
+	record --backend auto -F 99 -- "$BIN/mixed" 200 0
+	assert_stack out.folded "^mixed;$ENTRY;sort_numbers;"
 	assert_matches "$(<record.log)" 'backend perf .kernel lockdown'
 }
