@@ -160,6 +160,9 @@ static void callers_beyond_a_cut_native_stack_are_kept(void **state)
 	assert_merged("nLn", "a1b7c9.", "naLnbc");
 	assert_merged("nLn", "a|b|c|.", "naLnbc");
 	assert_merged("nLn.", "a1b7.", "naLn");
+	assert_merged("nLnLn.", "a1b7c3.", "naLn?Ln");
+	assert_merged("nLnLn.", "a1b1c3.", "naLn?Ln");
+	assert_merged("nLnLn.", "a9", "n?Ln?Ln");
 }
 
 static void any_entries_keep_their_order_and_appear_at_most_once(void **state)

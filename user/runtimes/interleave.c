@@ -104,6 +104,26 @@ static bool is_of_another_stack(const struct heap_stack *heap, struct native_sta
 	return true;
 }
 
+/* How many entries come before the first group whose anchor a complete native stack lacks, or has too early.
+ */
+static size_t count_anchored(const struct runtime_entry *entries, size_t count, struct native_stack native)
+{
+	size_t frame = 0;
+
+	for (size_t i = 0; native.is_complete && i < count; i++) {
+		if (entries[i].type != ENTRY_ANCHOR)
+			continue;
+		while (frame < native.count && !holds(native, frame, entries[i].id))
+			frame++;
+		if (frame++ < native.count)
+			continue;
+		while (i && entries[i - 1].type == ENTRY_HEAP)
+			i--;
+		return i;
+	}
+	return count;
+}
+
 /* How groups and calls of the loop pair up. */
 enum pairing {
 	ONE_FOR_ONE,
@@ -149,8 +169,8 @@ static enum pairing find_pairing(const struct heap_stack *heap, struct native_st
 bool interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
 		group_list *groups)
 {
-	struct heap_stack heap = { .entries = entries, .count = count };
-	bool is_whole = count && entries[count - 1].type == ENTRY_END;
+	struct heap_stack heap = { .entries = entries, .count = count_anchored(entries, count, native) };
+	bool is_whole = count && heap.count == count && entries[count - 1].type == ENTRY_END;
 	bool has_cut = false;
 
 	start_group(&heap, 0);
@@ -190,5 +210,5 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 	/* Under [incomplete], the callers that the native walk did not reach are still worth having. */
 	while (!native.is_complete && marker_of(&heap) != ENTRY_END)
 		place_group(&heap, native.count, false, groups);
-	return !has_cut && heap.first == heap.end && marker_of(&heap) == ENTRY_END;
+	return !has_cut && heap.count == count && heap.first == heap.end && marker_of(&heap) == ENTRY_END;
 }
