@@ -45,7 +45,10 @@ record_php() {
 
 # A process's first samples, which have [php] for their PHP frames, are as many as the machine's load makes them.
 assert_whole_php() {
-	assert_share out.folded '\[incomplete\]' 0 "${1:-1}" ';calls.php'
+	local cut=';preg_match;\[jit\] ' # a compiled regular expression has no rule on arm64
+	[[ $(uname -m) == aarch64 ]] || cut='^$'
+	grep -v "$cut" out.folded >ruled.folded
+	assert_share ruled.folded '\[incomplete\]' 0 "${1:-1}" ';calls.php'
 	assert_count "$(folded_share out.folded ';calls.php')" 60 100 "the share with PHP frames"
 }
 
