@@ -5,7 +5,6 @@
 /* A problem that affects a smaller share than these gets no hint. */
 #define NOTABLE_LOSS 0.01
 #define NOTABLE_INCOMPLETE 0.02
-#define NOTABLE_UNNAMED 0.05
 #define NOTABLE_MODULE 0.2
 
 /* Above that of the incomplete stacks which hidden code causes, and below that of a failure of ebprof's. */
@@ -100,6 +99,8 @@ static void offer_finding(struct best_hint *best, const struct finding *finding)
 		      finding->text);
 	if (finding->kind == FINDING_HIDDEN_CODE && of_samples >= NOTABLE_MODULE)
 		offer(best, HIDDEN_CODE_URGENCY, NULL, "%s", finding->text);
+	if (finding->kind == FINDING_HIDDEN_INLINES && of_samples >= NOTABLE_MODULE)
+		offer(best, of_samples / 2, NULL, "%s", finding->text);
 	if (finding->kind == FINDING_MISSING_DETAIL && of_frames >= NOTABLE_MODULE)
 		offer(best, of_frames / 100, NULL, "%s", finding->text);
 }

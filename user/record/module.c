@@ -8,6 +8,7 @@
 #include "memory/budget.h"
 #include "object/debug_file.h"
 #include "runtimes/lookup.h"
+#include "symbols/debug_package.h"
 
 #ifdef __aarch64__
 #define OWN_MACHINE EM_AARCH64
@@ -70,6 +71,7 @@ void module_set_object(struct module *module, struct object *object, const struc
 	const struct object_facts *facts = object_facts(object);
 
 	module->object = object;
+	module->package.build_id = xstrdup(facts->build_id);
 	module->debug.settings = settings;
 	module->names.symbolizer = symbolizer_new(settings, object, root_fd, module->path);
 	if (facts->machine != OWN_MACHINE || !facts->is_64_bit)
@@ -135,6 +137,27 @@ struct symbol_note module_problem(const struct module *module)
 	return note;
 }
 
+static int root_of(const struct module *module)
+{
+	return module->names.symbolizer ? symbolizer_root_fd(module->names.symbolizer) : -1;
+}
+
+void module_find_package(struct module *module, size_t *max_lists)
+{
+	struct module_package *package = &module->package;
+
+	if (package->has_searched || !package->build_id)
+		return;
+	package->advice = debug_package_advice(root_of(module), module->path, package->build_id, max_lists);
+	package->has_searched = package->advice || *max_lists;
+}
+
+void module_find_package_early(struct module *module, size_t *max_lists)
+{
+	if (root_of(module) >= 0 && !object_section_header(module->object, ".symtab"))
+		module_find_package(module, max_lists);
+}
+
 static void close_search_root(struct module *module)
 {
 	int root_fd = atomic_exchange(&module->debug.root_fd, -1);
@@ -175,6 +198,8 @@ void module_free_contents(struct module *module)
 void module_free(struct module *module)
 {
 	module_free_contents(module);
+	free(module->package.build_id);
+	free(module->package.advice);
 	free(module->path);
 	free(module);
 }

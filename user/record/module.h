@@ -31,6 +31,13 @@ struct module_debug_search {
 	struct object *found;
 };
 
+/* The one search for the package that has a stripped file's symbols. */
+struct module_package {
+	char *build_id; /* outlives the object */
+	bool has_searched;
+	char *advice; /* from debug_package_advice() */
+};
+
 struct module {
 	/* The tracker sets these before another thread sees the module. After that they never change. */
 	uint64_t serial; /* never reused */
@@ -50,6 +57,7 @@ struct module {
 	struct module_use use;     /* the tracker thread */
 	struct table table;        /* the table builder while its state is TABLE_BUILDING; else the tracker */
 	struct module_names names; /* the symbol thread */
+	struct module_package package;    /* the symbol thread */
 	struct module_debug_search debug; /* the unwinder */
 };
 
@@ -95,6 +103,13 @@ void module_unload_unwinder(struct module *module);
 struct symbol_note module_problem(const struct module *module);
 
 /* The rest is for the symbol thread. */
+
+/* Sets `module->package`, unless that was done. Hold the lock of the names. `max_lists` is as for
+ * debug_package_advice(). */
+void module_find_package(struct module *module, size_t *max_lists);
+
+/* The same for a stripped file in a container, whose root is about to be closed. Other files can wait. */
+void module_find_package_early(struct module *module, size_t *max_lists);
 
 /* Closes all that could keep a mount busy. */
 void module_release_files(struct module *module);

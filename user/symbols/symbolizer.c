@@ -3,6 +3,7 @@
 #include "memory/budget.h"
 #include "object/go_table.h"
 #include "object/plt.h"
+#include "symbols/debug_package.h"
 #include "symbols/debuginfod.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/folding.h"
@@ -379,6 +380,11 @@ void symbolizer_set_root(struct symbolizer *symbolizer, int root_fd, const char 
 	debug_sources_set_root(&symbolizer->sources, root_fd, path);
 }
 
+int symbolizer_root_fd(const struct symbolizer *symbolizer)
+{
+	return symbolizer->sources.search.root_fd;
+}
+
 struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
 {
 	const struct debug_sources *sources = &symbolizer->sources;
@@ -397,12 +403,11 @@ struct symbol_note symbolizer_note(const struct symbolizer *symbolizer)
 				"is stripped, and its debug file was not fetched in time",
 				"check the servers in DEBUGINFOD_URLS", true
 			};
-		return (struct symbol_note){
-			"is stripped",
-			server ? "install its debug package, or give --debug-dir"
-			       : "install its debug package, or give --debug-dir or --debuginfod",
-			true
-		};
+		return (struct symbol_note){ "is stripped",
+					     server ? DEBUG_PACKAGE_FIX ", or give --debug-dir"
+						    : DEBUG_PACKAGE_FIX
+						     ", or give --debug-dir or --debuginfod",
+					     true };
 	}
 	if (symbolizer->has_skipped_dwarf)
 		return (struct symbol_note){

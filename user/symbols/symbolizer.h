@@ -50,4 +50,7 @@ void symbolizer_release(struct symbolizer *symbolizer);
 /* Undoes a release, once the object has its file again. The arguments are those of symbolizer_new(). */
 void symbolizer_set_root(struct symbolizer *symbolizer, int root_fd, const char *path);
 
+/* The root that it was given, which stays its own; -1 for none, and after a release. */
+int symbolizer_root_fd(const struct symbolizer *symbolizer);
+
 struct symbol_note symbolizer_note(const struct symbolizer *symbolizer);

@@ -1,5 +1,9 @@
 #include "record/symbolize/module_findings.h"
 
+#include "symbols/debug_package.h"
+
+#define MAX_PACKAGE_LISTS 10000
+
 static const char *subject_of(const struct module *module)
 {
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_TRACED_KERNEL)
@@ -51,11 +55,33 @@ static void note_stops(struct stats *stats, const struct window_module *used)
 	}
 }
 
-static void note_names(struct findings *findings, struct module *module, const struct module_share *share,
+/* The search reads many files, so it is made only for a hint that can be given. NULL keeps the general fix.
+ */
+static char *fix_with_package(struct module *module, struct symbol_note note, bool is_notable)
+{
+	size_t max_lists = MAX_PACKAGE_LISTS;
+
+	if (!note.fix || !text_starts_with(note.fix, DEBUG_PACKAGE_FIX))
+		return NULL;
+	if (is_notable) {
+		pthread_mutex_lock(&module->names.lock);
+		module_find_package(module, &max_lists);
+		module->package.has_searched = true;
+		pthread_mutex_unlock(&module->names.lock);
+	}
+	return module->package.advice
+		       ? xasprintf("%s%s", module->package.advice, note.fix + strlen(DEBUG_PACKAGE_FIX))
+		       : NULL;
+}
+
+static void note_names(struct stats *stats, struct module *module, const struct module_share *share,
 		       const struct kernel_symbols *kernel)
 {
 	struct symbol_note note = note_of(module, kernel);
 	const char *subject = subject_of(module);
+	struct findings *findings = &stats->findings;
+	bool is_notable = share->unnamed && (double)share->unnamed >= NOTABLE_UNNAMED * (double)stats->frames;
+	AUTO_FREE char *fix = fix_with_package(module, note, is_notable);
 
 	if (module->runtime_file.problem)
 		findings_note(findings, FINDING_HIDDEN_CODE, share->frames, module->runtime_file.fix,
@@ -64,7 +90,7 @@ static void note_names(struct findings *findings, struct module *module, const s
 	if (module->kind == MODULE_JIT && !module->is_stepped && note.problem)
 		findings_note(findings, FINDING_HIDDEN_CODE, share->unnamed, note.fix, "%.80s %s", subject,
 			      note.problem);
-	findings_note(findings, FINDING_UNNAMED, share->unnamed, note.fix, "%.80s %s", subject,
+	findings_note(findings, FINDING_UNNAMED, share->unnamed, fix ?: note.fix, "%.80s %s", subject,
 		      note.problem ?: "has no symbols for them");
 	if (note.problem && !note.costs_names)
 		findings_note(findings, FINDING_MISSING_DETAIL, share->frames, note.fix, "%.80s %s", subject,
@@ -76,6 +102,6 @@ void module_findings_note(struct window *window, const struct module_share *shar
 {
 	for (size_t i = 0; i < window->modules.len; i++) {
 		note_stops(&window->stats, &window->modules.items[i]);
-		note_names(&window->stats.findings, window->modules.items[i].module, &shares[i], kernel);
+		note_names(&window->stats, window->modules.items[i].module, &shares[i], kernel);
 	}
 }

@@ -11,6 +11,7 @@
 #include "record/symbolize/frames.h"
 #include "record/symbolize/window.h"
 
+#define MAX_EARLY_PACKAGE_LISTS 1000
 #define TRIM_INTERVAL_NS (10 * NS_PER_SECOND)
 #define TIGHT_TRIM_INTERVAL_NS NS_PER_SECOND
 
@@ -27,6 +28,7 @@ struct symbol_thread {
 	bool wants_trim; /* these two are the tracker's */
 	uint64_t trimmed_ns;
 	struct hashmap long_names; /* the hashes of those in the open window */
+	size_t package_lists;      /* how many may still be read for hints that may never be given */
 	struct queue finished;
 	int ready_fd; /* counts the finished windows */
 	struct worker worker;
@@ -107,12 +109,13 @@ void symbol_thread_add_kernel_symbol(struct symbol_thread *symbol_thread, uint64
 					     .name = xstrdup(name) });
 }
 
-static void release_files(struct symbol_thread *symbol_thread __attribute__((unused)), struct job *job)
+static void release_files(struct symbol_thread *symbol_thread, struct job *job)
 {
 	struct module *module = job->module;
 
 	pthread_mutex_lock(&module->names.lock);
 	module_names_retry(&module->names, module->object, module->unwinder);
+	module_find_package_early(module, &symbol_thread->package_lists);
 	module_release_files(module);
 	pthread_mutex_unlock(&module->names.lock);
 }
@@ -241,6 +244,7 @@ struct error *symbol_thread_start(const struct plan *plan, struct capture *captu
 		return error_errno(errno, "cannot make an eventfd");
 	*symbol_thread = NEW(struct symbol_thread);
 	**symbol_thread = (struct symbol_thread){ .plan = plan,
+						  .package_lists = MAX_EARLY_PACKAGE_LISTS,
 						  .kernel = kernel_symbols_new(plan->facts.kernel_files_root),
 						  .ready_fd = ready_fd };
 	kernel_symbols_set_describer((*symbol_thread)->kernel, describe_kernel_address, capture);

@@ -197,13 +197,16 @@ static void count_names(struct naming *naming)
 	}
 }
 
-/* A hint is saved as text. Those about a module's names have the module as their subject. */
+/* A hint is saved as text. Those about a module's names or debug information have the module as their
+ * subject. */
 static bool is_hint_outdated(const struct naming *naming)
 {
 	const struct profile *profile = naming->profile;
 	const char *hint = profile_text(profile, profile->stats.hint), *lead = strstr(hint, NO_NAME_HINT);
 	const char *subject = lead ? lead + strlen(NO_NAME_HINT) : hint;
 
+	if (!lead && !strstr(hint, " debug ") && !strstr(hint, " DWARF "))
+		return false;
 	for (module_id id = 1; id < profile->modules.len; id++) {
 		AUTO_FREE char *start =
 			xasprintf("%.80s ", profile_text(profile, profile->modules.items[id].name));
