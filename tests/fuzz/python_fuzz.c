@@ -1,13 +1,15 @@
-/* Any bytes as a Python's file, its memory, and the description of a code object. Addresses wrap around, so
- * that most reads succeed. */
+/* Any bytes as a Python's file, its memory, damage to valid memory, and the description of a code object.
+ * Addresses wrap around, so that most reads succeed. */
 #include <assert.h>
 
 #include "base/text.h"
+#include "capture/batch.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/objects.h"
 #include "runtimes/python/recognise.h"
 #include "runtimes/python/versions.h"
-#include "runtimes/walk.h"
+#include "tests/fuzz/python_process.h"
+#include "tests/fuzz/target_support.h"
 
 extern const struct runtime python_runtime;
 
@@ -16,12 +18,6 @@ struct fuzzed_host {
 	const uint8_t *bytes;
 	size_t size;
 };
-
-static uint64_t no_time(const struct host *host __attribute__((unused)),
-			clockid_t clock __attribute__((unused)))
-{
-	return 0;
-}
 
 static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
 			 void *bytes, size_t size)
@@ -95,26 +91,54 @@ static void describe_as_each_kind(const struct runtime_instance *instance, struc
 	}
 }
 
-/* The input starts with the version, and what the native walk has seen. */
-static void walk(const struct runtime_instance *instance, struct target_memory *memory)
+/* Appends the name of each entry to `names`. */
+static void describe_entries(const struct runtime_instance *instance, runtime_host *host,
+			     struct buffer *names)
+{
+	struct cursor all = cursor_over(host->attachments.data, host->attachments.len);
+
+	for (size_t i = 0; i < MIN(host->runtime.entry_count, 8); i++) {
+		const struct runtime_entry *entry = &host->runtime.entries[i];
+		const struct attachment_record *sent;
+		struct cursor rest = all;
+		struct runtime_code code;
+
+		while ((sent = attachment_next(&rest, ATTACHMENT_CODE)) && sent->address != entry->id)
+			continue;
+		if (entry->type != ENTRY_HEAP ||
+		    !python_runtime.describe(instance, entry,
+					     sent ? cursor_over(sent + 1, sent->size) : cursor_over(NULL, 0),
+					     host->memory, &code))
+			continue;
+		buffer_printf(names, "%s;", code.name);
+		check_and_free_code(&code);
+	}
+}
+
+/* Returns the names of the first frames, for the caller to free. */
+static char *walk(const struct python_facts *facts, struct target_memory *memory, struct native_walk native,
+		  uint64_t pc)
 {
 	AUTO_FREE runtime_host *host = NEW(runtime_host);
+	struct runtime_file file = { .facts = (void *)facts };
+	struct runtime_instance instance = { .file = &file };
+	struct buffer names = { 0 };
 
+	python_runtime.attach(&instance);
+	python_runtime.prepare(&instance, memory, NULL);
 	host->memory = memory;
-	host->runtime.description = instance->description;
-	host->runtime.thread_pointer = 4000;
-	target_memory_read(memory, 8, &host->runtime.native, sizeof(host->runtime.native));
-	host->state.pc = host->runtime.native.leaf_sp;
-	host->state.interrupted = host->runtime.native.last_sp & 1;
+	host->runtime.description = instance.description;
+	host->runtime.thread_pointer = WAITER_PTHREAD;
+	host->runtime.native = native;
+	host->state.pc = pc;
+	host->state.interrupted = pc & 1;
 	assert(python_runtime.find_rule(host) == STOP_NOT_YET);
 	python_runtime.add_frames(host);
-
-	struct cursor sent = cursor_over(host->attachments.data, host->attachments.len);
-	const struct attachment_record *first = (const void *)cursor_take(&sent, sizeof(*first));
-
-	if (first && first->kind == ATTACHMENT_CODE)
-		describe_as_each_kind(instance, cursor_split(&sent, first->size), memory);
+	describe_entries(&instance, host, &names);
+	check_and_free_text(python_runtime.pthread_name(&instance, 4000, memory));
+	python_runtime.detach(&instance);
 	buffer_free(&host->attachments);
+	return buffer_take(&names);
 }
 
 /* Few inputs have a module called "threading", so these also start from an address of the input's choice. */
@@ -127,6 +151,56 @@ static void read_objects(const struct python_layout *layout, struct target_memor
 	python_dict_item_by_hash(&reader, object, 100, 200);
 }
 
+static struct python_facts facts_for(const struct python_layout *layout, uint64_t runtime_addr)
+{
+	return (struct python_facts){ runtime_addr, .frame_size = 112, .code_size = 232, .layout = *layout };
+}
+
+/* The input starts with the version, and what the native walk has seen. */
+static void read_as_memory(const struct python_layout *layout, const uint8_t *bytes, size_t size)
+{
+	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input }, bytes, size };
+	struct target_memory memory = { .host = &input.host };
+	struct python_facts facts = facts_for(layout, 0);
+	struct runtime_file file = { .facts = &facts };
+	struct runtime_instance instance = { .file = &file };
+	struct native_walk native = { 0 };
+
+	/* An input is shorter than the largest structures. */
+	facts.layout.runtime_trampolines %= 64;
+	facts.layout.interpreter_next %= 64;
+	facts.layout.interpreter_threads %= 128;
+	facts.layout.interpreter_modules %= 256;
+	target_memory_read(&memory, 8, &native, sizeof(native));
+	check_and_free_text(walk(&facts, &memory, native, native.last_sp));
+	python_runtime.attach(&instance);
+	describe_as_each_kind(&instance, cursor_over(bytes, size), &memory);
+	python_runtime.detach(&instance);
+	read_objects(layout, &memory);
+	target_memory_free(&memory);
+}
+
+static void read_as_damage(const struct python_layout *layout, const uint8_t *bytes, size_t size)
+{
+	AUTO_FREE struct python_process *process = NEW(struct python_process);
+	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input },
+				     process->bytes,
+				     sizeof(process->bytes) };
+	struct target_memory memory = { .host = &input.host };
+
+	process->layout = layout;
+	process_build(process);
+	damage(process->bytes, sizeof(process->bytes), process->starts, process->start_count, bytes, size);
+
+	struct python_facts facts = facts_for(layout, process->runtime);
+	char *names = walk(&facts, &memory, process->native, process->trampoline + 6 + size % 2);
+
+	/* This proves that the fuzzer starts from memory which every reader gets through. */
+	assert(size >= 4 || !strcmp(names, "[holder in work];[held by holder];[waiting for the GIL];work;"));
+	check_and_free_text(names);
+	target_memory_free(&memory);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	const struct python_version *version =
@@ -136,26 +210,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	read_file(bytes, size, "_greenlet.so");
 	if (!version)
 		return 0;
-
-	struct fuzzed_host input = { { .clock_ns = no_time, .read_memory = read_input }, bytes, size };
-	struct target_memory memory = { .host = &input.host };
-	struct python_facts facts = { .frame_size = 112, .code_size = 232, .layout = version->layout };
-	struct runtime_file file = { .facts = &facts };
-	struct runtime_instance instance = { .file = &file };
-
-	/* An input is shorter than the largest structures. */
-	facts.layout.runtime_trampolines %= 64;
-	facts.layout.interpreter_next %= 64;
-	facts.layout.interpreter_threads %= 128;
-	facts.layout.interpreter_modules %= 256;
-	python_runtime.attach(&instance);
-	python_runtime.prepare(&instance, &memory, NULL);
-	walk(&instance, &memory);
-	describe_as_each_kind(&instance, cursor_over(bytes, size), &memory);
-	check_and_free_text(python_runtime.pthread_name(&instance, 4000, &memory));
-	read_objects(&version->layout, &memory);
+	read_as_memory(&version->layout, bytes, size);
+	read_as_damage(&version->layout, bytes + 1, size - 1);
 	read_line_table(bytes, size, version->layout.minor);
-	python_runtime.detach(&instance);
-	target_memory_free(&memory);
 	return 0;
 }

@@ -1,5 +1,6 @@
 #!/bin/bash
-# For each version, memory in which every word is a small number, and so a pointer. And an extension to search.
+# For each version: no damage, and memory in which every word is a small number, and so a pointer. And small files
+# that pass for an extension and for interpreters.
 set -euo pipefail
 
 python3 - "$1" <<-'PYTHON'
@@ -11,10 +12,25 @@ python3 - "$1" <<-'PYTHON'
 	                        for _ in range(255)]
 	    with open(f"{sys.argv[1]}/memory-{number}", "wb") as seed:
 	        seed.write(struct.pack("<256Q", *words))
+	    with open(f"{sys.argv[1]}/valid-{number % 14}", "wb") as seed:
+	        seed.write(bytes([number % 14]))
 PYTHON
-"${CC:-cc}" -O2 -shared -fPIC -nostdlib -s -Wl,-z,noseparate-code,-z,norelro -x c - -o "$1/extension" <<-'C'
-	int PyObject_Call(void);
-	int _PyRuntime;
-	int PyCMethod_New(void) { return 0; }
-	int PyEval_EvalFrameEx(void) { return PyObject_Call() + 1; }
-C
+
+# build NAME FLAG...
+build() {
+	"${CC:-cc}" -O2 -shared -fPIC -nostdlib -s -Wl,-z,noseparate-code,-z,norelro "${@:2}" -x c - -o "$1" <<-'C'
+		int PyObject_Call(void);
+		__attribute__((cold)) int rarely(void);
+		char _PyRuntime[1024] = "xdebugpy";
+		#ifdef VERSION
+		const unsigned long Py_Version = VERSION;
+		#endif
+		int PyCMethod_New(void) { return 0; }
+		int PyEval_EvalFrameEx(void) { return PyObject_Call() ? rarely() + 2 : 1; }
+	C
+}
+
+build "$1/old"
+build "$1/no-plt" -fno-plt
+build "$1/3.14" -DVERSION=0x030e00f0
+build "$1/beta" -DVERSION=0x030f00b1
