@@ -38,6 +38,7 @@ check_free_threaded() {
 	check_attached
 	check_backtrace
 	check_stacks
+	check_short_calls
 	check_thread_states
 	record_convoy
 	refute_stack out.folded GIL
@@ -48,6 +49,7 @@ check_version() {
 	check_attached
 	check_backtrace
 	check_stacks
+	check_short_calls
 	check_thread_states
 	check_gil
 	check_no_gil_verdict
@@ -72,6 +74,7 @@ check_version() {
 @test "the system's version, attached" {
 	use_system_python
 	check_attached
+	check_short_calls
 }
 
 @test "3.12" {

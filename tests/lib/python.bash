@@ -214,6 +214,25 @@ check_attached() {
 		account '"\(1000 * .complete / .samples | floor / 10)% of \(.samples) stacks whole"')"
 }
 
+# Prints each pair of neighbouring Python frames in out.folded once, without classes.
+python_calls() {
+	awk -F';' '{ caller = ""
+		for (i = 2; i <= NF; i++) {
+			if (!sub(/_\[j\]( [0-9]+)?$/, "", $i)) continue
+			sub(/.*\./, "", $i)
+			if (caller != "" && caller != "[python]" && $i != "[python]") print caller ">" $i
+			caller = $i
+		} }' out.folded | LC_ALL=C sort -u
+}
+
+check_short_calls() {
+	attach_case churn 1000 -U -F 9973
+	assert_equal "$(python_calls | xargs)" "<module>>churn __add__>in_operator __init__>in_constructor churn>__add__ \
+churn>__init__ churn>fib churn>negate churn>numbers churn>throw fib>fib negate>in_key numbers>in_generator"
+	assert_share out.folded ";<module>$J;churn$J" 95 100
+	assert_share out.folded "$J" 100 100
+}
+
 remove_perf_map() {
 	[[ -n $TREE ]] || rm "/tmp/perf-$PID.map"
 }

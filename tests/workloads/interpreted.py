@@ -189,6 +189,61 @@ def split():
         ten(unit)
 
 
+def fib(number):
+    return number if number < 2 else fib(number - 1) + fib(number - 2)
+
+
+def numbers():
+    for number in range(300):
+        yield in_generator(number)
+
+
+def in_generator(number):
+    return number
+
+
+def negate(number):
+    return in_key(number)
+
+
+def in_key(number):
+    return -number
+
+
+def throw():
+    raise ValueError
+
+
+class Thing:
+    def __init__(self):
+        in_constructor()
+
+    def __add__(self, other):
+        return in_operator()
+
+
+def in_constructor():
+    pass
+
+
+def in_operator():
+    pass
+
+
+def churn():
+    """The calls are so short that many samples fall in a frame that is being made or freed."""
+    print("ready", flush=True)
+    while True:
+        fib(12)
+        sum(numbers())
+        sorted(range(200), key=negate)
+        for _ in range(100):
+            try:
+                Thing() + throw()
+            except ValueError:
+                Thing() + 1
+
+
 def report_stack():
     frames = traceback.extract_stack()[:-1]
     print(";".join(f"{frame.name}:{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames), flush=True)

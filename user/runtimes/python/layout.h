@@ -142,8 +142,9 @@ struct python_walk {
 	struct python_chain chains[PYTHON_MAX_CHAINS];
 	__u64 chain_count;
 	__u64 chain;        /* the one that is being reported */
-	__u64 outer_frame;  /* in 3.11, where the frames of this call of the interpreter end */
+	__u64 outer_frame;  /* in 3.11 and 3.12, where the frames of this call of the interpreter end */
 	__u64 is_innermost; /* in its call of the interpreter */
+	__u64 has_group;    /* one has been reported to its end */
 	__u64 gil;
 	__u64 code; /* the last one read */
 	__u64 code_id;

@@ -27,7 +27,7 @@ RUNTIME_INLINE bool python_begin_group(runtime_host *host)
 			walk->chain = i;
 	}
 	walk->is_innermost = true;
-	if (layout->minor == 11) {
+	if (layout->minor == 11 || (layout->minor == 12 && !walk->has_group)) {
 		__u64 outer = runtime_word(host, python_chain(host)->stack_addr + layout->c_frame_previous);
 
 		walk->outer_frame = outer ? runtime_word(host, outer + layout->c_frame_current) : 0;
@@ -76,18 +76,34 @@ WALK_FUNCTION(python_add_frame, host)
 	return runtime_commit(host);
 }
 
+/*
+ * Ends a walk that has met something which is no frame. While a call of the interpreter begins, its list
+ * leads through whatever an earlier call has left on the stack. So the first group counts only if it reaches
+ * its end, and otherwise gets an anchor that no native frame holds. Returns false.
+ */
+RUNTIME_INLINE bool python_give_up(runtime_host *host)
+{
+	if (!python_state(host)->has_group && !host->runtime.has_lost_entries)
+		runtime_add_marker(host, ENTRY_ANCHOR, 0);
+	return false;
+}
+
 /* Moves to the caller of the frame in frame_block, and ends the group if there is one to end. Returns whether
  * frames are left. */
 WALK_FUNCTION(python_leave_frame, host)
 {
 	const struct python_layout *layout = python_layout(host);
+	struct python_walk *walk = python_state(host);
 	struct python_chain *chain = python_chain(host);
 	__u64 anchor = layout->entry_owner ? chain->frame : chain->stack_addr;
 
-	chain->frame = python_field(python_state(host)->frame_block, layout->frame_previous);
+	chain->frame = python_field(walk->frame_block, layout->frame_previous);
 	if (layout->entry_owner ? !python_is_entry_frame(host)
-				: layout->minor == 11 && chain->frame != python_state(host)->outer_frame)
-		return chain->frame != 0;
+				: layout->minor == 11 && chain->frame != walk->outer_frame)
+		return chain->frame || python_give_up(host);
+	if (layout->minor == 12 && !walk->has_group && chain->frame != walk->outer_frame)
+		return python_give_up(host);
+	walk->has_group = true;
 	if (!(PYTHON_HAS_FRAME_OBJECTS(layout) ? runtime_add_marker(host, ENTRY_LOOP_CALL, 0)
 					       : runtime_add_marker(host, ENTRY_ANCHOR, anchor)))
 		return false;
@@ -103,13 +119,13 @@ WALK_FUNCTION(python_leave_frame, host)
 WALK_FUNCTION(python_step, host)
 {
 	if (!python_read_frame(host, python_chain(host)->frame))
-		return false;
+		return python_give_up(host);
 	if (!python_is_entry_frame(host)) {
 		__u64 code = python_frame_code(host);
 
 		if ((code != python_state(host)->code && !python_read_code(host, code)) ||
 		    !python_add_frame(host))
-			return false;
+			return python_give_up(host);
 	}
 	return python_leave_frame(host);
 }
@@ -125,6 +141,7 @@ WALK_FUNCTION(python_add_frames, host)
 	python_find_chains(host);
 	walk->code = PYTHON_NO_CODE;
 	walk->chain = 0;
+	walk->has_group = false;
 	if (walk->chain_count && python_begin_group(host))
 		python_steps(host);
 	return 0;
