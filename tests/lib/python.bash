@@ -117,7 +117,7 @@ check_replaced_code() {
 }
 
 is_asleep() {
-	[[ $(cut -d' ' -f3 "/proc/$1"/task/*/stat | xargs) == "S S" ]]
+	[[ $(awk '$1 == "State:" { print $2 }' "/proc/$1"/task/*/status | xargs) == "S S" ]]
 }
 
 check_sleepers() {
