@@ -62,7 +62,8 @@ rows() {
 }
 
 @test "a short name is enough if one function has it, and other names get a list" {
-	jq '.shared.stringArray |= map({digest: "shop::Cart<int>::sum", finish: "Tax.sum", mix: "mix app.js:8"}[.] // .)' \
+	jq '.shared.stringArray |= map({digest: "shop::Cart<int>::sum", finish: "Tax.sum", mix: "mix app.js:8",
+		main: "block in mix"}[.] // .)' \
 		"$BIN/whole.json" >named.json
 	run -0 "$EBPROF" annotate Cart::sum named.json
 	assert_matches "${lines[0]}" '^shop::Cart<int>::sum: '
@@ -96,6 +97,8 @@ rows() {
 @test "--asm needs no symbols" {
 	require_command objdump
 	name=$("$EBPROF" report "$BIN/bare.json" | awk '/Hottest functions/ { getline; print $5 }')
+	run -1 "$EBPROF" annotate digest "$BIN/bare.json"
+	assert_matches "$output" '--debug-dir or --debuginfod can name'
 	run -1 "$EBPROF" annotate "$name" "$BIN/bare.json"
 	assert_matches "$output" 'bare was recorded without debug information.*--debug-dir'
 	run -0 "$EBPROF" annotate "$name" "$BIN/bare.json" --asm
@@ -132,6 +135,20 @@ rows() {
 	run -0 "$EBPROF" annotate digest copy.json
 	assert_matches "${output//$'\n '/}" 'is not the file that ran'
 	refute_matches "$output" SPIN
+}
+
+@test "clang's checksum tells whether a file has changed, whatever its time" {
+	require_command clang
+	install -m 644 "$BIN"/src/* .
+	clang -O2 -gdwarf-5 -D_GNU_SOURCE slow_lines.c -o app
+	"$EBPROF" -o app.json -- ./app 100
+	touch slow_lines.c
+	run -0 "$EBPROF" annotate digest app.json
+	refute_matches "$output" Warning
+	sed -i 1d slow_lines.c
+	touch -d 2001-01-01 slow_lines.c
+	run -0 "$EBPROF" annotate digest app.json --source-dir .
+	assert_matches "${output//$'\n '/}" 'is not the version that was compiled'
 }
 
 @test "a profile cannot have a private file shown, make annotate wait, or write to the terminal" {

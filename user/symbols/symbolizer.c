@@ -340,6 +340,11 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct 
 	return true;
 }
 
+uint64_t symbolizer_source_checksum(struct symbolizer *symbolizer, uint64_t elf_addr, const char *path)
+{
+	return symbolizer->dwarf ? dwarf_names_source_checksum(symbolizer->dwarf, elf_addr, path) : 0;
+}
+
 bool symbolizer_has_news(struct symbolizer *symbolizer)
 {
 	if (!debug_sources_has_news(&symbolizer->sources))

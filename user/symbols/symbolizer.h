@@ -19,6 +19,10 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* False if no function covers the address. Nothing is cached by address: ask for each one once. */
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain);
 
+/* For an address that was just looked up: the first 8 bytes of the MD5 of a source file that its code was
+ * compiled from, in little-endian order. 0 unless the compiler has noted it, as clang does. */
+uint64_t symbolizer_source_checksum(struct symbolizer *symbolizer, uint64_t elf_addr, const char *path);
+
 /*
  * A lookup never waits for a download or a large file's checksum, and answers without that debug file. The
  * first is true once after such a file has arrived: earlier answers are then out of date. The last waits for

@@ -2,11 +2,15 @@
 
 #include <sys/utsname.h>
 
+#include "base/cursor.h"
 #include "reports/readable.h"
 #include "symbols/saved/naming.h"
 
 #define NOTE_WIDTH 100
 #define MAX_NOTE_BYTES 8192
+
+/* libiberty has it, but distributions leave out its header. */
+void *md5_buffer(const char *bytes, size_t size, void *digest);
 
 void listing_note(const struct listing *listing, const char *format, ...)
 {
@@ -38,7 +42,35 @@ void listing_row(const struct listing *listing, double total, double self, const
 	buffer_printf(listing->text, "%s\n", row.data);
 }
 
-/* A profile holds no checksums of source files, so only times and places can tell. */
+/* What the section's debug information has for the file at `path`, or 0. */
+static uint64_t compiled_checksum(const struct listing *listing, const struct section *section,
+				  const char *path)
+{
+	const struct profile_frame *frame = &listing->profile->frames.items[section->costs.items->frame];
+	struct symbol_chain chain;
+
+	if (section->kind != KIND_NATIVE || frame->address == NO_ADDRESS)
+		return 0;
+
+	struct saved_file *file =
+		saved_module_file(listing->options->files, listing->profile, section->module);
+	uint64_t elf_addr = frame->address + file->base_elf_addr;
+
+	return saved_file_lookup(file, elf_addr, &chain)
+		       ? symbolizer_source_checksum(file->symbolizer, elf_addr, path)
+		       : 0;
+}
+
+static uint64_t checksum_of(const struct source *source)
+{
+	uint32_t digest[4];
+	struct cursor start = cursor_over(
+		md5_buffer(buffer_text(&source->text.bytes), source->text.bytes.len, digest), sizeof(digest));
+
+	return cursor_u64(&start);
+}
+
+/* Without a checksum, only times and places can tell. */
 static void note_doubts(const struct listing *listing, const struct section *section,
 			const struct source *source)
 {
@@ -86,7 +118,15 @@ struct source listing_source(const struct listing *listing, const struct section
 			source.path, last_line);
 		source_free(&source);
 	} else if (source.path) {
-		note_doubts(listing, section, &source);
+		uint64_t checksum = compiled_checksum(listing, section, path);
+
+		if (!checksum)
+			note_doubts(listing, section, &source);
+		else if (checksum != checksum_of(&source))
+			listing_note(
+				listing,
+				"Warning: %s is not the version that was compiled, so its lines may have moved. Give that version with --source-dir.",
+				source.path);
 	} else {
 		listing_note(listing, "%s %s.%s", path, source.problem,
 			     source.is_in_folder ? "" : " Name the folder of the source with --source-dir.");

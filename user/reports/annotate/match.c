@@ -73,7 +73,8 @@ static enum closeness closeness_of(const char *name, const char *wanted)
 
 	if (!strcmp(name, wanted) || !strcmp(shown, wanted))
 		return WHOLE;
-	if (is_last_part(shown, wanted) || is_last_part(bare, wanted))
+	/* Ruby's "block in Cart#total" is not a rival of Cart#total. */
+	if ((is_last_part(shown, wanted) || is_last_part(bare, wanted)) && !strstr(bare, " in "))
 		return SHORT_FORM;
 	return strcasestr(shown, wanted) || is_misspelt(bare, wanted) ? SIMILAR : UNRELATED;
 }
@@ -89,16 +90,20 @@ static struct error *list_names(struct error *error, const char *lead, const str
 				struct candidate *candidates, size_t count)
 {
 	CLEANUP(buffer_free) struct buffer list = { 0 };
+	bool has_stand_in = false;
 
 	qsort(candidates, count, sizeof(*candidates), by_self);
 	for (size_t i = 0; i < MIN(count, MAX_LISTED); i++) {
 		AUTO_FREE char *name = xstrndup(profile_text(profile, candidates[i].name), MAX_LISTED_BYTES);
 
+		has_stand_in |= *name == '[' && strstr(name, "+0x");
 		buffer_puts(&list, "\n  ");
 		text_append_clean(&list, name);
 	}
 	if (count > MAX_LISTED)
 		buffer_printf(&list, "\n  and %s more", readable_count((double)(count - MAX_LISTED)).text);
+	if (has_stand_in)
+		buffer_puts(&list, "\n--debug-dir or --debuginfod can name the functions of a stripped file");
 	return error_hint(error, "%s%s", lead, buffer_text(&list));
 }
 

@@ -5,6 +5,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TAB_WIDTH 4
 #define MAX_SHOWN_CHARACTERS 300
+#define MAX_LINE_BYTES (4 * MAX_SHOWN_CHARACTERS + 1)
 
 bool source_text_split(struct source_text *text)
 {
@@ -32,13 +33,23 @@ static bool is_utf8(const char *line)
 	return true;
 }
 
+/* A line can be the whole file, so this takes only what can be shown, and ends between two characters. */
+static char *copy_line(const char *start)
+{
+	size_t len = 0;
+
+	while (!strchr("\r\n", start[len]) && len < MAX_LINE_BYTES + 3 &&
+	       (len < MAX_LINE_BYTES || (start[len] & 0xc0) == 0x80))
+		len++;
+	return xstrndup(start, len);
+}
+
 void source_text_append_line(const struct source_text *text, size_t line, struct buffer *shown)
 {
 	if (!line || line > text->starts.len)
 		return;
 
-	const char *start = text->bytes.data + text->starts.items[line - 1];
-	AUTO_FREE char *bytes = xstrndup(start, strcspn(start, "\r\n"));
+	AUTO_FREE char *bytes = copy_line(text->bytes.data + text->starts.items[line - 1]);
 	CLEANUP(buffer_free) struct buffer plain = { 0 };
 	bool is_latin1 = !is_utf8(bytes);
 	const char *at = bytes;

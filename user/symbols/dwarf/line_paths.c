@@ -62,9 +62,9 @@ static const char *read_value(struct dwarf_view *view, struct cursor *in, uint64
 	return "";
 }
 
-/* Version 5: the kinds and forms of an entry's fields, then the entries. */
+/* Version 5: the kinds and forms of an entry's fields, then the entries. `checksums` may be NULL. */
 static void count_described_list(struct dwarf_view *view, struct cursor *in, size_t offset_size,
-				 struct tally *tally)
+				 struct tally *tally, checksum_list *checksums)
 {
 	uint64_t kinds[UINT8_MAX], forms[UINT8_MAX];
 	size_t fields = cursor_u8(in);
@@ -77,6 +77,12 @@ static void count_described_list(struct dwarf_view *view, struct cursor *in, siz
 		const char *path = NULL;
 
 		for (size_t i = 0; i < fields; i++) {
+			if (checksums && kinds[i] == DW_LNCT_MD5 && forms[i] == DW_FORM_data16) {
+				struct cursor digest = *in;
+
+				VEC_RESIZE(checksums, tally->count + 1);
+				VEC_LAST(checksums) = cursor_u64(&digest);
+			}
 			/* Other strings, such as a file's whole source, are skipped unread. */
 			if (kinds[i] != DW_LNCT_path &&
 			    (forms[i] == DW_FORM_line_strp || forms[i] == DW_FORM_strp))
@@ -101,7 +107,7 @@ static uint64_t possible_definitions(struct cursor program)
 	return count;
 }
 
-bool dwarf_line_paths_load(struct dwarf_view *view, uint64_t offset)
+bool dwarf_line_paths_load(struct dwarf_view *view, uint64_t offset, checksum_list *checksums)
 {
 	const struct dwarf_slice *slice = &view->slices[DWARF_LINE];
 	struct cursor in = cursor_over(lazy_section_bytes(slice->section), lazy_section_size(slice->section));
@@ -120,8 +126,8 @@ bool dwarf_line_paths_load(struct dwarf_view *view, uint64_t offset)
 	cursor_take(&header, version >= 4 ? 5 : 4);   /* how instructions advance */
 	cursor_take(&header, cursor_u8(&header) - 1); /* how many operands they have */
 	if (version >= 5) {
-		count_described_list(view, &header, offset_size, &folders);
-		count_described_list(view, &header, offset_size, &files);
+		count_described_list(view, &header, offset_size, &folders, NULL);
+		count_described_list(view, &header, offset_size, &files, checksums);
 	} else {
 		count_path(&folders,
 			   dwarf_formstring(dwarf_attr(&view->root, DW_AT_comp_dir, &attribute)) ?: "");

@@ -4,7 +4,6 @@
 
 #include "base/buffer.h"
 #include "base/search.h"
-#include "symbols/dwarf/line_paths.h"
 
 #define MAX_FILES (1u << 16)
 #define MAX_PATH 4096
@@ -66,7 +65,8 @@ static void copy_table(struct dwarf_lines *lines, struct dwarf_links *links, str
 	Dwarf_Lines *table;
 	Dwarf_Files *files;
 
-	if (!dwarf_line_paths_load(view, offset) || dwarf_getsrclines(&view->root, &table, &row_count) ||
+	if (!dwarf_line_paths_load(view, offset, &lines->checksums) ||
+	    dwarf_getsrclines(&view->root, &table, &row_count) ||
 	    dwarf_getsrcfiles(&view->root, &files, &file_count))
 		return;
 	if (!folder || strlen(folder) >= MAX_PATH)
@@ -100,6 +100,14 @@ const char *dwarf_lines_file(const struct dwarf_lines *lines, uint64_t index)
 	return index < lines->files.len ? lines->files.items[index] : "";
 }
 
+uint64_t dwarf_lines_checksum(const struct dwarf_lines *lines, const char *path)
+{
+	for (size_t i = 0; i < MIN(lines->files.len, lines->checksums.len); i++)
+		if (!strcmp(lines->files.items[i], path))
+			return lines->checksums.items[i];
+	return 0;
+}
+
 void dwarf_lines_find(const struct dwarf_lines *lines, uint64_t elf_addr, struct source_frame *frame)
 {
 	size_t count = COUNT_UP_TO(&lines->rows, elf_addr);
@@ -114,4 +122,5 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 {
 	VEC_FREE(&lines->rows);
 	VEC_FREE(&lines->files);
+	VEC_FREE(&lines->checksums);
 }

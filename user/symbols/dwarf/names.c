@@ -438,6 +438,13 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 	dwarf_lines_find(&unit->lines, elf_addr, &VEC_LAST(frames));
 }
 
+uint64_t dwarf_names_source_checksum(struct dwarf_names *names, uint64_t elf_addr, const char *path)
+{
+	const struct span *span = find_unit_span(names, elf_addr);
+
+	return span ? dwarf_lines_checksum(&unit_at(names, span->offset)->lines, path) : 0;
+}
+
 static void add_definitions(struct dwarf_names *names, struct dwarf_view *view)
 {
 	struct walk walk = { .view = view };

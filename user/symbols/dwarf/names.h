@@ -18,6 +18,9 @@ void dwarf_names_free(struct dwarf_names *names);
 void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_frames *frames,
 			  struct symbol_chain *chain);
 
+/* As symbolizer_source_checksum(). */
+uint64_t dwarf_names_source_checksum(struct dwarf_names *names, uint64_t elf_addr, const char *path);
+
 /* Whether a function of this unmangled name is defined. The first call reads all units, unless they are
  * large: then the answer is always no. */
 bool dwarf_names_defines(struct dwarf_names *names, const char *name);
