@@ -81,7 +81,7 @@ check_split() {
 # The frames of .NET below Stay in out.folded, in the form that the workload prints, once for each different stack.
 stacks_below_stay() {
 	sed -nE '/\[incomplete\]/d; s/;Known\.Spot\.Stay[_ ].*//p' out.folded | sort -u | tr ';' '\n' | tac |
-		sed -nE 's/^([^ ]*)( \(Managed\.cs:([0-9]+)\))?_\[j\]$/frame \1 \3/p' | sed 's/ $/ 0/'
+		sed -nE 's/^([^ ]*)( \([^:]*:([0-9]+)\))?_\[j\]$/frame \1 \3/p' | sed 's/ $/ 0/'
 }
 
 # check_spot [EDIT]: EDIT is a script for sed, which turns the runtime's backtrace into what ebprof must show.
@@ -109,6 +109,21 @@ check_spot() {
 	sorts=$(sed -n '/[.]Sort(/=' "$WORKLOADS/Managed.cs")
 	DOTNET_TieredCompilation=0 each_version check_spot "0,/Descend .*/s//Descend $sorts/"
 	DOTNET_ReadyToRun=0 DOTNET_EnableWriteXorExecute=0 each_version check_spot
+}
+
+# The SDK has no compiler for ReadyToRun, but this library of it is precompiled and embeds its PDB.
+check_library() {
+	local library=$SDK/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll
+	rm -rf app
+	compile_csharp app Managed -define:THROUGH_LIBRARY "-r:$library"
+	cp "$library" "$SDK"/Microsoft.TestPlatform.{CoreUtilities,PlatformAbstractions}.dll app
+	MANAGED=("$DOTNET" app/Managed.dll)
+	check_spot
+	grep -qE '^frame Microsoft.*SetPropertyValue [1-9]' own.txt
+}
+
+@test "precompiled code has lines" {
+	each_version check_library
 }
 
 check_shapes() {

@@ -9,6 +9,9 @@ using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Runtime.Loader;
 using System.Threading;
+#if THROUGH_LIBRARY
+using Microsoft.VisualStudio.TestPlatform.ObjectModel;
+#endif
 
 namespace Known;
 
@@ -85,12 +88,19 @@ static unsafe class Spot
         Program.Sink++;
     }
 
-    class Box<T>
+    // As a struct, it makes the runtime load List's code into this module, and not into List's own.
+    struct Box<T>
     {
         [MethodImpl(Program.Apart)]
         public int Visit<U>(U value)
         {
+#if THROUGH_LIBRARY
+            TestProperty property = TestProperty.Register("id", "label", "", "", typeof(int),
+                _ => { Stay(); return true; }, TestPropertyAttributes.None, typeof(Spot));
+            new TestCase().SetPropertyValue(property, 1);
+#else
             Stay();
+#endif
             return value.GetHashCode();
         }
     }
