@@ -201,7 +201,7 @@ check_replaced() {
 check_loaded() {
 	start_managed loaded
 	record_cpu 1000
-	assert_stack out.folded "$MAIN;Known.Loaded.Run;Known.Loaded.CallCopy;.*Known.Replaced.Even;Known.Program.Burn"
+	assert_stack out.folded "$MAIN;Known.Loaded.Run;Known.Loaded.CallCopy;.*Loaded.Visit;[^;]*List.1.ForEach;[^;]*;Known.Replaced.Even;"
 	assert_share out.folded "$MAIN;Known.Loaded.Run;\[jit\];Known.Replaced.Odd;|\[incomplete\]" 100 100 'Replaced\.Odd;'
 }
 

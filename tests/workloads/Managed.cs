@@ -88,7 +88,6 @@ static unsafe class Spot
         Program.Sink++;
     }
 
-    // As a struct, it makes the runtime load List's code into this module, and not into List's own.
     struct Box<T>
     {
         [MethodImpl(Program.Apart)]
@@ -241,12 +240,20 @@ public static class Replaced
 // Copies of this assembly that have no file and are unloaded; and a method of an assembly that has no image.
 static class Loaded
 {
+    struct Item { }
+
+    // In a copy, the runtime loads this List into the copy's module, and not into the one that has List's names.
+    public static void Visit()
+    {
+        new List<Item> { new() }.ForEach(_ => Program.Sink += Replaced.Even());
+        Program.Sink++;
+    }
+
     [MethodImpl(Program.Apart)]
     static void CallCopy(byte[] image)
     {
         var context = new AssemblyLoadContext(null, isCollectible: true);
-        MethodInfo even = context.LoadFromStream(new MemoryStream(image)).GetType(typeof(Replaced).FullName).GetMethod("Even");
-        even.Invoke(null, null);
+        context.LoadFromStream(new MemoryStream(image)).GetType("Known.Loaded").GetMethod("Visit").Invoke(null, null);
         context.Unload();
     }
 
