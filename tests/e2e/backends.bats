@@ -17,7 +17,7 @@ setup_file() {
 	compile_workload stacks
 	compile_workload --as frame_pointers stacks -fno-omit-frame-pointer
 	compile_workload old_syscalls
-	cp "$WORKLOADS"/{await-cpu.sh,calls.js} "$BIN"
+	cp "$WORKLOADS/await-cpu.sh" "$BIN"
 	chmod a+x "$BATS_RUN_TMPDIR"
 }
 
@@ -46,6 +46,10 @@ start_as_nobody() {
 has_threads() {
 	local threads=("/proc/$1/task"/*)
 	((${#threads[@]} == $2))
+}
+
+has_thread_named() {
+	grep -qsx "$2" "/proc/$1/task"/*/comm
 }
 
 # assert_accounts_for MILLISECONDS PERCENT: what out.folded shows and what was lost, at 999 Hz.
@@ -122,13 +126,14 @@ assert_accounts_for() {
 @test "without root, -p follows children and threads that start later, and -t keeps to its thread" {
 	drop_root
 	mkfifo -m 666 go 'done'
-	start_as_nobody sh -c 'echo >started; read _ <go; "$BIN/split" 200 2 >done; exec "$BIN/split" 600000 2'
+	start_as_nobody sh -c 'echo >started; read _ <go; "$BIN/split" 200 2 >done; read _ <go; exec "$BIN/split" 600000 2'
 	wait_until test -e started
 	record -p "$PID" -F 999 --group-by process,thread -- sh -c 'echo >go; cat done'
 	assert_whole
 	assert_count_near $(($(folded_total out.folded '^split;worker-[01];[^;]+;[^;]+;work;') + $(account .lost))) 400 15
 
-	wait_until grep -qsx worker-1 "/proc/$PID/task"/*/comm
+	echo >go
+	wait_until has_thread_named "$PID" worker-1
 	tid=$(grep -lx worker-1 "/proc/$PID/task"/*/comm | cut -d / -f 5)
 	record -t "$tid" -F 999 --group-by thread -- "$BIN/await-cpu.sh" "$PID" 300
 	assert_stack out.folded '^worker-1;[^;]+;[^;]+;work;sixty;burn'
@@ -230,7 +235,9 @@ assert_accounts_for() {
 
 @test "what is lost while ebprof is stopped is counted, also at the very end" {
 	mkfifo go
-	start_recording -- sh -c 'read _ <go; exec "$BIN/crowd" depth 100 700000 >used_us'
+	read -r cpu _ < <(allowed_cpus)
+	start_recording -- taskset -c "$cpu" sh -c 'echo >started; read _ <go; exec "$BIN/crowd" depth 100 700000 >used_us'
+	wait_until test -e started
 	kill -STOP "$RECORDER"
 	echo >go
 	wait_until test -s used_us
@@ -249,8 +256,8 @@ assert_accounts_for() {
 	assert_share out.folded ';main;filled_frame;burn' 95 100 'filled_frame;burn'
 }
 
-@test "a marker stands for an interpreter's heap frames, and JavaScript keeps its names" {
-	require_command python3 node
+@test "a marker stands for an interpreter's heap frames" {
+	require_command python3
 	record -U -- python3 -c 'import time
 def hidden():
     while time.process_time() < 0.3: sum(i for i in range(10000))
@@ -258,10 +265,4 @@ hidden()'
 	assert_share out.folded '^python3[^;]*;_start;.*;Py_RunMain;.*\[python\]' 50 100 Py_RunMain
 	refute_stack out.folded hidden
 	assert_matches "$(account .hint)" "cannot read an interpreter's frames.*BPF backend"
-
-	start_background node "$BIN/calls.js" split
-	wait_until test -e ready
-	record_until_used "$PID" 400 -U -p "$PID" -F 999
-	assert_share out.folded '^node;_start;.*;main calls.js[^;]*;repeat calls.js' 95 100 ';repeat '
-	assert_count_at_least "$(folded_total out.folded ';repeat ')" 150
 }

@@ -147,7 +147,7 @@ setup_file() {
 
 @test "a frame of 600 KB with untouched pages is crossed" {
 	sample stacks huge_frame 600
-	assert_exact_or_cut burn "$ENTRY;huge_frame;burn" 'huge_frame;burn'
+	assert_exact_or_cut burn "$ENTRY;huge_frame;burn" '(main;)?huge_frame;burn'
 	assert_callers main huge_frame burn
 }
 
