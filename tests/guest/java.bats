@@ -7,6 +7,7 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/generated_code
 load ../lib/java
 
 setup_file() {

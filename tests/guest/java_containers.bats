@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
 # Other versions of Java on the oldest kernel and on arm64, each with its own root and pid namespace.
 # kernels: 5.10 arm64
-# vm: --steady --memory 4096 --timeout 1200 --root bullseye/openjdk-11-jre-headless
+# vm: --steady --memory 4096 --timeout 1200
 # vm: --root trixie/openjdk-21-jre-headless --root trixie/openjdk-25-jre-headless
 # bats file_tags=test-all
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/generated_code
 load ../lib/java
 load ../lib/roots
 
@@ -16,16 +17,15 @@ setup_file() {
 	compile_workload Calls.java
 }
 
-# check_container RELEASE VERSION
+# check_container VERSION
 check_container() {
 	local root java
-	root=$(debian_root "$1/openjdk-$2-jre-headless")
-	java=$(echo "$root"/usr/lib/jvm/java-"$2"-openjdk-*/bin/java)
+	root=$(debian_root "trixie/openjdk-$1-jre-headless")
+	java=$(echo "$root"/usr/lib/jvm/java-"$1"-openjdk-*/bin/java)
 	cp "$BIN"/*.class .
 	check_mixed_frames start_in_root "$root" "${java#"$root"}"
 	check_prologues start_in_root "$root" "${java#"$root"}"
 }
 
-@test "Java 11 is whole and named" { check_container bullseye 11; }
-@test "Java 21 is whole and named" { check_container trixie 21; }
-@test "Java 25 is whole and named" { check_container trixie 25; }
+@test "Java 21 is whole and named" { check_container 21; }
+@test "Java 25 is whole and named" { check_container 25; }

@@ -6,6 +6,7 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/generated_code
 load ../lib/node
 load ../lib/roots
 
@@ -19,14 +20,8 @@ check_tier() {
 	start_in_root "$(debian_root "$1/nodejs")" /usr/bin/node "${@:2}" calls.js split,calls 2>node.log
 	await_warm_node
 	await_cpu "$PID" 500
-	# Node rests while ebprof builds the table of its large library. The guest's clock skips the idle time.
-	# shellcheck disable=SC2016 # for the inner shell
-	"$EBPROF" -U -p "$PID" -F 999 -o saved.json --stats stats.json -- sh -c \
-		'"$0" $1 100 && kill -STOP $1 && sleep 30 && kill -CONT $1 && "$0" $1 1500' "$WORKLOADS/await-cpu.sh" "$PID"
-	kill -KILL "$PID"
+	record_in_guest -F 999 -o saved.json
 	simplify
-	cat stats.json
-	assert_at_least "$(account '100 * .unwound_in_kernel / .samples')" 50 "the share that was walked in the kernel"
 	assert_share out.folded '\[(incomplete|jit|javascript)\]' 0 3 ';(repeat|burn|first)'
 	assert_at_least "$(folded_total out.folded ';burn')" 300 "the samples in burn"
 	assert_share out.folded "$ABOVE_MODE;split;work;(sixty|thirty|ten);burn" 97 100 ';burn'

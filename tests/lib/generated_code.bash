@@ -54,3 +54,13 @@ assert_real_program() {
 	assert_between "$whole" 99 100 "the share that is whole"
 	assert_between "$unnamed" 0 1 "the share with an unnamed frame"
 }
+
+# record_in_guest ARG...: records PID and ends it. Most stacks must be walked in the kernel, so the process rests while
+# ebprof builds the tables of its large libraries. With --steady, the guest's clock skips that idle time.
+record_in_guest() {
+	# shellcheck disable=SC2016 # for the inner shell
+	"$EBPROF" -U -p "$PID" --stats stats.json "$@" -- sh -c \
+		'"$0" $1 100 && kill -STOP $1 && sleep 30 && kill -CONT $1 && "$0" $1 1500' "$WORKLOADS/await-cpu.sh" "$PID"
+	kill -KILL "$PID"
+	assert_at_least "$(account '100 * .unwound_in_kernel / .samples')" 50 "the share that was walked in the kernel"
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the suites about Java share. Load it after recording.
+# What the suites about Java share. Load it after generated_code.
 
 # compile_java CLASS...: from tests/workloads into $BIN, for every version.
 compile_java() {
@@ -30,11 +30,9 @@ record_guest_jvm() {
 	rm -f output
 	"$@" >output 2>&1
 	until grep -qs ready output; do kill -0 "$PID" || fail "$(<output)"; sleep 1; done
-	record -U -F "$HZ" -p "$PID" -d 2
-	kill -KILL "$PID"
+	record_in_guest -F "$HZ" --no-inline -o out.folded
 	sed -i 's/_\[j\]//g' out.folded
 	sed -E '/\[(incomplete|jit)\]/d' out.folded >whole.folded
-	assert_at_least "$(account '100 * .unwound_in_kernel / .samples')" 20 "the share that was walked in the kernel"
 }
 
 # check_mixed_frames START_COMMAND...: compiled and interpreted methods call each other.
