@@ -33,7 +33,7 @@ teardown() {
 
 # From here on, ebprof runs as nobody, and chooses its backend by itself.
 drop_root() {
-	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "kernel.perf_event_paranoid is not 2"
+	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
 	export EBPROF_BINARY=$EBPROF EBPROF_TEST_PERF=nobody EBPROF=$ROOT/tests/lib/perf_backend.sh
 	unset EBPROF_BACKEND
 	chmod a+rwx .
