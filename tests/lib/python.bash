@@ -125,8 +125,8 @@ check_sleepers() {
 	wait_until is_asleep "$PID"
 	record -p "$PID" --wall -d 0.3
 	stop_background
-	assert_share out.folded ";$(of Thread)run$J;nap$J;.*(nanosleep|select).*;\\[sleeping\\]\$" 45 55
-	assert_share out.folded ";<module>$J;asleep$J;$(of Event)wait$J;$(of Condition)wait$J;.*futex.*;\\[sleeping\\]\$" 45 55
+	assert_share out.folded ";$(of Thread)run$J;($NATIVE)?nap$J;.*(nanosleep|select).*;\\[sleeping\\]\$" 45 55
+	assert_share out.folded ";<module>$J;($NATIVE)?asleep$J;($NATIVE)?$(of Event)wait$J;($NATIVE)?$(of Condition)wait$J;.*futex.*;\\[sleeping\\]\$" 45 55
 }
 
 # check_layout PYTHON|INCLUDE_FOLDER...
@@ -188,10 +188,13 @@ python_frames() {
 
 # An incomplete stack may lack the outer frames, but has no others.
 check_backtrace() {
-	local stack frames
-	attach_case deep 400 -U -F 199 --lines
+	local stack frames cpu_ms=400 hz=199
+	# In an emulator, one such sample takes longer than that period.
+	[[ -z ${EBPROF_GUEST:-} ]] || cpu_ms=1500 hz=19
+	attach_case deep "$cpu_ms" -U -F "$hz" --lines
 	assert_equal "$(grep -o ';climb:' ready | wc -l)" 1000 "the depth"
-	assert_count_at_least "$(grep -vF '[incomplete]' out.folded | folded_total - ';burn ')" 40 "the whole stacks at the known spot"
+	assert_count_at_least "$(grep -vF '[incomplete]' out.folded | folded_total - ';burn ')" $((cpu_ms * hz / 2000)) \
+		"the whole stacks at the known spot"
 	while read -r stack; do
 		frames=$(python_frames <<<"$stack")
 		frames=${frames%;spin:*}
@@ -201,14 +204,16 @@ check_backtrace() {
 	refute_matches "$(grep -v ';known_spot ' out.folded)" ';burn '
 }
 
+# check_attached [PATTERN]: what may stand between two Python frames.
 check_attached() {
-	local cpu_ms=3000 hz=$FINE_HZ points=3
+	local cpu_ms=3000 hz=$FINE_HZ points=3 part call="$J;${1:-}"
 	# An emulator is too slow for the samples that 3 points take.
 	[[ -z ${EBPROF_GUEST:-} ]] || cpu_ms=1000 hz=1361 points=7
 	attach_case split "$cpu_ms" -F "$hz"
-	assert_share out.folded ";<module>$J;split$J;sixty$J;burn$J" $((60 - points)) $((60 + points))
-	assert_share out.folded ";<module>$J;split$J;thirty$J;burn$J" $((30 - points)) $((30 + points))
-	assert_share out.folded ";<module>$J;split$J;ten$J;burn$J" $((10 - points)) $((10 + points))
+	for part in sixty=60 thirty=30 ten=10; do
+		assert_share out.folded ";<module>${call}split$call${part%=*}${call}burn$J" \
+			$((${part#*=} - points)) $((${part#*=} + points))
+	done
 	assert_whole
 	show "$(for name in sixty thirty ten; do printf '%.1f / ' "$(folded_share out.folded ";$name$J")"; done)$(
 		account '"\(1000 * .complete / .samples | floor / 10)% of \(.samples) stacks whole"')"
@@ -239,7 +244,8 @@ remove_perf_map() {
 
 check_trampolines() {
 	local OPTIONS=(-S -X perf)
-	check_attached
+	# Each call now goes through native code, which a stripped build may not name.
+	check_attached "($NATIVE)?"
 	remove_perf_map
 	refute_stack out.folded 'py::|trampoline|\[jit\]|sixty.*sixty|burn.*burn'
 	check_sleepers

@@ -277,6 +277,8 @@ def hoard():
     import ctypes
     doze = ctypes.PyDLL(None).usleep
     print("ready", flush=True)
+    # A waiter that woke every 5 ms would, on a busy machine, mostly wait for a CPU.
+    sys.setswitchinterval(0.25)
     while True:
         doze(100000)
 
