@@ -32,7 +32,7 @@ static void release(void *settings)
 
 static const struct option_spec specs[] = {
 	{ "debug-dir", 0, "DIR", "also look for debug files here (can be repeated)", option_directory,
-	  FIELD(folders), .is_common = true },
+	  FIELD(folders) },
 	{ "debuginfod", 0, NULL, "download debug files from the servers in $DEBUGINFOD_URLS", option_flag,
 	  FIELD(uses_debuginfod) },
 	{ "debuginfod-timeout", 0, "TIME", "time limit for each download (default: 30s)", option_time,

@@ -2,15 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/messages.h"
 #include "cli/record/process_names.h"
-#include "symbols/debuginfod.h"
-
-#define DEFAULT_DEBUGINFOD_TIMEOUT_NS (30 * NS_PER_SECOND)
 #define FIELD(name) .offset = offsetof(struct recording_options, name)
 
 static struct error *parse_cpus(void *field, const char *text)
@@ -66,32 +61,12 @@ static struct error *parse_max_memory(void *field, const char *text)
 	return parse_size_from(field, text, MIN_MAX_MEMORY);
 }
 
-static struct error *parse_debug_dir(void *field, const char *text)
-{
-	struct recording_options *options = field;
-	struct stat status;
-
-	if (stat(text, &status) || !S_ISDIR(status.st_mode))
-		return error_usage("'%s' is not a directory", text);
-	VEC_PUSH(&options->debug_dirs, text);
-	return NULL;
-}
-
 static void release_target(void *settings)
 {
 	struct recording_options *options = settings;
 
 	VEC_FREE(&options->settings.target.pids);
 	VEC_FREE(&options->settings.target.tids);
-}
-
-static void release_symbols(void *settings)
-{
-	struct recording_options *options = settings;
-
-	VEC_FREE(&options->debug_dirs);
-	if (options->settings.symbols.debuginfod)
-		debuginfod_close(options->settings.symbols.debuginfod);
 }
 
 static const struct option_spec target_specs[] = {
@@ -149,12 +124,6 @@ static const struct option_spec sampling_specs[] = {
 };
 
 static const struct option_spec symbol_specs[] = {
-	{ "debug-dir", 0, "DIR", "also look for debug files here (can be repeated)",
-	  .parse = parse_debug_dir },
-	{ "debuginfod", 0, NULL, "download debug files from the servers in $DEBUGINFOD_URLS", option_flag,
-	  FIELD(debuginfod) },
-	{ "debuginfod-timeout", 0, "TIME", "time limit for each download (default: 30s)", option_time,
-	  FIELD(debuginfod_timeout_ns) },
 	{ "parameters", 0, NULL, "show the parameter lists of C++ functions", option_flag,
 	  FIELD(settings.symbols.keeps_parameters) },
 	{ 0 },
@@ -162,7 +131,7 @@ static const struct option_spec symbol_specs[] = {
 
 const struct option_group target_options = { "Target", target_specs, release_target };
 const struct option_group sampling_options = { "Sampling", sampling_specs, NULL };
-const struct option_group symbol_options = { "Symbols", symbol_specs, release_symbols };
+const struct option_group symbol_options = { "Symbols", symbol_specs, NULL };
 
 /* Stores the flags of the first two targets that were given, and returns how many there are. */
 static size_t given_targets(const struct recording_options *options, const char *flags[2])
@@ -232,34 +201,11 @@ struct error *recording_check(struct recording_options *options)
 	return take_default_backend(options);
 }
 
-static bool show_download(void *context, const char *path, uint64_t done_bytes, uint64_t total_bytes)
-{
-	const struct recording_options *options = context;
-	AUTO_FREE char *name = text_clean(basename(path));
-
-	if (isatty(STDERR_FILENO))
-		fprintf(stderr,
-			"\r\033[Kebprof: downloading the debug file of %.30s: %" PRIu64 " of %" PRIu64
-			" KB\r",
-			name, done_bytes / 1024, total_bytes / 1024);
-	return !options->skips_downloads;
-}
-
 struct error *recording_open(struct recording_options *options, struct recorder **recorder)
 {
-	struct symbol_settings *symbols = &options->settings.symbols;
 	CLEANUP(buffer_free) struct buffer log = { 0 };
-	struct debuginfod_settings downloads = {
-		.timeout_ns = options->debuginfod_timeout_ns ?: DEFAULT_DEBUGINFOD_TIMEOUT_NS,
-		.progress = show_download,
-		.context = options,
-	};
 
-	symbols->debug_dirs = options->debug_dirs.items;
-	symbols->debug_dir_count = options->debug_dirs.len;
-	if (options->debuginfod && !symbols->debuginfod)
-		TRY(debuginfod_open(&downloads, &symbols->debuginfod));
-
+	TRY(debug_options_apply(&options->debug, &options->settings.symbols));
 	options->settings.kernel_log = options->verbose ? &log : NULL;
 	struct error *error = recorder_open(&options->settings, recorder);
 

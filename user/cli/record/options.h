@@ -1,7 +1,7 @@
 /* The options that say what to sample and how, which `record` and `top` share. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/debug_options.h"
 #include "record/recorder.h"
 
 struct recording_options {
@@ -9,12 +9,9 @@ struct recording_options {
 	bool all;
 	bool off_cpu;
 	bool wall;
-	bool debuginfod;
-	uint64_t debuginfod_timeout_ns;
 	bool verbose;
-	bool has_backend; /* --backend was given */
-	VEC(const char *) debug_dirs;
-	_Atomic bool skips_downloads; /* set it to give up on downloads */
+	bool has_backend;           /* --backend was given */
+	struct debug_options debug; /* for debug_file_options */
 };
 
 /* All three groups fill the same struct recording_options. */

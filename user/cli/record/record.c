@@ -109,8 +109,9 @@ static struct error *prepare(struct record *record)
 	if (record->stats_path)
 		TRY(output_check(record->stats_path));
 	fit_to_outputs(record);
-	TRY(signals_watch(&record->signals,
-			  record->recording.debuginfod ? &record->recording.skips_downloads : NULL));
+	TRY(signals_watch(&record->signals, record->recording.debug.uses_debuginfod
+						    ? &record->recording.debug.skips_downloads
+						    : NULL));
 	return pushing_start(&record->push);
 }
 
@@ -345,6 +346,7 @@ static const struct option_use uses[] = {
 	{ &output_options, offsetof(struct record, files.outputs) },
 	{ &view_options, offsetof(struct record, view) },
 	{ &symbol_options, offsetof(struct record, recording) },
+	{ &debug_file_options, offsetof(struct record, recording.debug) },
 	{ &push_options, offsetof(struct record, push) },
 	{ 0 },
 };

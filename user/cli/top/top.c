@@ -243,7 +243,7 @@ static struct error *watch(struct top_settings *settings, struct top *top)
 	struct error *error = interact(top, signal_fd);
 
 	top_screen_close();
-	settings->recording.skips_downloads = true;
+	settings->recording.debug.skips_downloads = true;
 	return error;
 }
 
@@ -275,6 +275,7 @@ static const struct option_use uses[] = {
 	{ &target_options, offsetof(struct top_settings, recording) },
 	{ &sampling_options, offsetof(struct top_settings, recording) },
 	{ &symbol_options, offsetof(struct top_settings, recording) },
+	{ &debug_file_options, offsetof(struct top_settings, recording.debug) },
 	{ &view_options, offsetof(struct top_settings, view) },
 	{ 0 },
 };

@@ -19,7 +19,8 @@ static const struct owner_rules platform = {
 			  "php-*", "libphp*", "opcache.so", "dotnet", "libcoreclr.so", "libclr*", "libhost*",
 			  "libSystem.*"),
 	.paths = ANY_OF("/usr/include/*", "*/include/c++/*", "/rustc/*", "library/*/src/*",
-			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*"),
+			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*",
+			"*runtime/*.s", "*internal/bytealg/*"),
 	.native_names = ANY_OF(
 		/* C, C++ and Rust, for static binaries. */
 		"_start", "__*", "_IO_*", "_int_*", "pthread_*", "start_thread", "clone", "clone3", "futex*",

@@ -18,8 +18,8 @@ static const struct cause_rule rules[] = {
 		 "std::sys::*::lock_contended", "std::sys::*::*_contended", "parking_lot::raw_*::lock_*slow",
 		 "absl::*Mutex::LockSlow*", "ObjectMonitor::enter*", "java.util.concurrent.locks.*Lock.lock*",
 		 "System.Threading.Monitor.*Enter*", "System.Threading.Lock.*Enter*",
-		 "PyThread_acquire_lock*", "lock_PyThread_acquire_lock", "*Mutex#lock", "ProcSleep",
-		 "LWLockAcquire*") },
+		 "PyThread_acquire_lock*", "lock_PyThread_acquire_lock", "*Mutex#lock", "XactLockTableWait",
+		 "LockTuple", "LockRelation*", "LockAcquire*", "ProcSleep", "LWLockAcquire*") },
 	{ CAUSE_OTHER, true,
 	  ANY_OF("pthread_cond_*", "*_pthread_cond_*", "Condition.wait", "Thread.join",
 		 "Thread._wait_for_tstate_lock", "_shutdown", "java.*$ConditionObject.await*",
@@ -44,6 +44,7 @@ static const char *const event_loops[] = {
 
 struct step {
 	const struct cause_rule *rule; /* or NULL */
+	stack_id frame;                /* that has matched it */
 	bool is_in_event_loop;
 };
 
@@ -86,12 +87,15 @@ struct wait_reason *wait_causes_find(const struct profile *profile, const uint8_
 		if (has_ended[id])
 			continue;
 		*step = stacks[parent];
-		if (!step->rule || (!step->rule->is_final && owners[function] >= OWNER_LIBRARY))
+		if (!step->rule || (!step->rule->is_final && owners[function] >= OWNER_LIBRARY)) {
 			step->rule = functions[function].rule;
+			step->frame = step->rule ? id : 0;
+		}
 		step->is_in_event_loop |= functions[function].is_in_event_loop;
 		has_ended[id] = wait_is_state_name(profile_text(profile, profile_leaf(profile, id)->name));
 		if (has_ended[id])
 			reasons[id] = (struct wait_reason){
+				step->frame,
 				step->rule ? step->rule->cause : cause_of_call(system_calls_name(calls, id)),
 				step->is_in_event_loop
 			};

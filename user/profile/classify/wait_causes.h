@@ -10,7 +10,8 @@ enum wait_cause {
 };
 
 struct wait_reason {
-	uint8_t cause; /* enum wait_cause */
+	stack_id frame; /* that has told the cause; or 0 */
+	uint8_t cause;  /* enum wait_cause */
 	bool is_in_event_loop;
 };
 

@@ -166,7 +166,7 @@ static size_t columns_for_a_name(const struct chain_link *links, size_t count, s
 
 	size_t shorter = MIN(readable_width(links[other].name), readable_width(links[count - 1].name));
 
-	return MIN(for_both - MIN(shorter, for_both / 2), MAX_NAME_COLUMNS);
+	return MIN(for_both - MIN(shorter, (for_both + 1) / 2), MAX_NAME_COLUMNS);
 }
 
 void summary_chain(struct summary *summary, const struct chain_link *links, size_t count, size_t indent,

@@ -60,6 +60,27 @@ static enum code_kind kind_of_self_time(const struct profile *profile, stack_id 
 	return leaf->kind;
 }
 
+/* A program's own lock is only a way to wait, like a library's. What matters is who takes it. */
+static void look_past_own_locks(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	AUTO_FREE stack_id *named = xcalloc(profile->stacks.len, sizeof(*named));
+
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		struct wait_reason reason = summary->wait_reasons[id];
+		struct wait_parts *parts = &summary->wait_parts[id];
+		struct chain_link link = summary_link(summary, id);
+
+		named[id] = link.is_unnamed || link.owner == OWNER_NONE
+				    ? named[profile->stacks.items[id].parent]
+				    : id;
+		if (reason.cause != CAUSE_LOCK || !reason.frame || reason.frame > parts->site)
+			continue;
+		parts->call = reason.frame;
+		parts->site = named[profile->stacks.items[reason.frame].parent];
+	}
+}
+
 /* Most profiles have no waits, and need not pay for their parts. */
 static void classify(struct summary *summary)
 {
@@ -76,6 +97,7 @@ static void classify(struct summary *summary)
 		return;
 	summary->wait_parts = wait_parts_by_owners(profile, summary->owners);
 	summary->wait_reasons = wait_causes_find(profile, summary->owners, &summary->calls);
+	look_past_own_locks(summary);
 }
 
 static void summary_free(struct summary *summary)
