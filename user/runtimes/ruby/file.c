@@ -139,14 +139,14 @@ static bool find_variables(struct object *object, const struct landmarks *landma
 static bool recognise_launcher(struct object *object, struct runtime_file *found)
 {
 	static const char callee[] = "ruby_run_node";
-	struct elf_symbol entry = { .elf_addr = object_facts(object)->entry_elf_addr,
-				    .size = MAX_CALLER_BYTES };
+	struct elf_symbol entry = { .elf_addr = object_facts(object)->entry_elf_addr };
 	struct object_section strings;
 	struct accessor last_used; /* the entry code passes main to the C library */
 
 	if (!object_section(object, ".dynstr", &strings) ||
 	    !memmem(strings.bytes, strings.size, callee, sizeof(callee)))
 		return false;
+	entry.size = function_size(object, entry.elf_addr);
 	accessor_decode(object, &entry, &last_used);
 
 	struct elf_symbol function = { .elf_addr = last_used.elf_addr };
