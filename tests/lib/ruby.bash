@@ -35,6 +35,7 @@ record_ruby() {
 	record_until_used "$PID" "$1" -p "$PID" -F "$HZ" -U -o out.json "${@:2}"
 	stop_background
 	sed -i 's/_\[j\]//g' out.folded
+	[[ ${RUBY[*]} != *--zjit* ]] || sed -i 's/;\[jit\]//g' out.folded # its methods have native frames too
 }
 
 # report_as FILE OPTION...
