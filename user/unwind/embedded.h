@@ -21,6 +21,15 @@ struct embedded_code {
 			 const uint8_t *bytes, struct unwind_rows *rows);
 };
 
+/* As `add_rows`, for functions with which a stack begins. */
+static inline void embedded_add_root_row(const struct machine *machine __attribute__((unused)),
+					 const struct embedded_function *function,
+					 const uint8_t *bytes __attribute__((unused)),
+					 struct unwind_rows *rows)
+{
+	rows_add_kind(rows, function->elf_addr, UNWIND_ROOT);
+}
+
 /* NULL if no function holds the address. */
 static inline const struct embedded_function *embedded_find(const struct embedded_code *code,
 							    uint64_t elf_addr)

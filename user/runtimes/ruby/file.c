@@ -133,6 +133,16 @@ static bool find_variables(struct object *object, const struct landmarks *landma
 	return file->current_context;
 }
 
+static void mark_coroutine_starts(struct object *object, struct ruby_file *file, struct runtime_file *found)
+{
+	struct embedded_function *starts = file->coroutine_starts;
+	size_t count = ruby_find_coroutine_starts(object, starts);
+
+	for (size_t i = 0; i < count; i++)
+		starts[i].size = function_size(object, starts[i].elf_addr);
+	found->embedded = (struct embedded_code){ starts, count, embedded_add_root_row };
+}
+
 /* Debian's `ruby` only calls the library. Without a name for its main, every stack would ask for a debug
  * file.
  */
@@ -195,6 +205,7 @@ bool ruby_recognise(struct object *object, const char *file_name, struct runtime
 
 			found->facts = xmemdup(&file, sizeof(file));
 			found->calling_operations = calling_operations;
+			mark_coroutine_starts(object, found->facts, found);
 			return true;
 		}
 	} else {

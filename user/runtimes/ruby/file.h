@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/ruby/accessor.h"
+#include "runtimes/ruby/coroutines.h"
 #include "runtimes/ruby/layout.h"
 #include "runtimes/runtime.h"
 
@@ -25,6 +26,8 @@ struct ruby_file {
 
 	struct accessor during_gc; /* its `count` is 0 unless both of these are known */
 	uint32_t thread_blocking;
+
+	struct embedded_function coroutine_starts[MAX_COROUTINE_STARTS];
 };
 
 /* As in struct runtime. */
