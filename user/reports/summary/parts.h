@@ -6,6 +6,7 @@
 #include "profile/classify/wait_causes.h"
 #include "profile/waits.h"
 #include "reports/readable.h"
+#include "reports/summary/verdict_list.h"
 
 struct summary {
 	const struct profile *profile;
@@ -24,6 +25,7 @@ struct summary {
 	double never_woke;
 	bool has_wakers;
 	size_t threads;
+	verdict_list verdicts;
 
 	struct activities activities;
 	struct system_calls calls;
@@ -33,7 +35,9 @@ struct summary {
 	struct wait_reason *wait_reasons; /* by stack_id */
 };
 
-#define VERDICT(summary, format, ...) summary_paragraph(summary, 3, "=> " format, ##__VA_ARGS__)
+PRINTF_LIKE(2, 3) void summary_add_verdict(struct summary *summary, const char *format, ...);
+
+#define VERDICT summary_add_verdict
 
 /* Starts a section: a blank line, and a row of column titles. */
 PRINTF_LIKE(2, 3) void summary_heading(struct summary *summary, const char *format, ...);
@@ -61,6 +65,8 @@ void summary_time_verdicts(struct summary *summary);
 void summary_activities(struct summary *summary);
 void summary_activity_verdicts(struct summary *summary);
 void summary_wait_verdicts(struct summary *summary);
+
+/* Fills in `verdicts`, as do the other functions with that word in their names. */
 void summary_verdicts(struct summary *summary);
 
 /* The verdict on Python's GIL, with or without waits, which the caller frees. NULL if there is none. */

@@ -36,6 +36,17 @@ void summary_paragraph(struct summary *summary, size_t indent, const char *forma
 	readable_append_paragraph(summary->text, buffer_text(&text), summary->width, indent);
 }
 
+void summary_add_verdict(struct summary *summary, const char *format, ...)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	VEC_PUSH(&summary->verdicts, text_clean(buffer_text(&text)));
+}
+
 const char *summary_weight_title(const struct summary *summary)
 {
 	if (summary->seconds_per_weight > 0)
@@ -104,6 +115,7 @@ static void summary_free(struct summary *summary)
 {
 	activities_free(&summary->activities);
 	system_calls_free(&summary->calls);
+	verdict_list_free(&summary->verdicts);
 	free(summary->owners);
 	free(summary->own_frames);
 	free(summary->wait_parts);
@@ -242,27 +254,53 @@ static size_t rows_left(const struct summary *summary, size_t reserved, size_t m
 	return MIN(MAX(SCREEN_ROWS - MIN(used, SCREEN_ROWS), min), max);
 }
 
-struct error *summary_write(const struct profile *profile, const struct write_options *options,
-			    struct output *out)
+/* Works out the figures and the verdicts. It has no text to write to yet. */
+static struct summary summary_of(const struct profile *profile, const struct view *view)
 {
-	CLEANUP(buffer_free) struct buffer text = { 0 };
 	struct summary summary = {
 		.profile = profile,
-		.view = options->view,
-		.text = &text,
-		.width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH,
-		.colour = options->colour,
+		.view = view,
 		.seconds = (double)profile_recorded_ns(profile) / NS_PER_SECOND,
 		.seconds_per_weight = readable_seconds_per_weight(profile),
 	};
 
 	classify(&summary);
 	add_up(&summary);
+	summary_verdicts(&summary);
+	return summary;
+}
+
+verdict_list summary_verdict_list(const struct profile *profile, const struct view *view)
+{
+	CLEANUP(summary_free) struct summary summary = summary_of(profile, view);
+	verdict_list verdicts = summary.verdicts;
+
+	summary.verdicts = (verdict_list){ 0 };
+	return verdicts;
+}
+
+static void write_verdicts(struct summary *summary)
+{
+	if (summary->verdicts.len)
+		buffer_putc(summary->text, '\n');
+	VEC_EACH(verdict, &summary->verdicts)
+		summary_paragraph(summary, 3, "=> %s", *verdict);
+}
+
+struct error *summary_write(const struct profile *profile, const struct write_options *options,
+			    struct output *out)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	CLEANUP(summary_free) struct summary summary = summary_of(profile, options->view);
+
+	summary.text = &text;
+	summary.width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
+	summary.colour = options->colour;
 	write_title(&summary);
 	summary_time(&summary);
 	write_breakdowns(&summary);
 	summary_activities(&summary);
-	summary_verdicts(&summary);
+	write_verdicts(&summary);
 	summary_containers(&summary, 6);
 	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
 	summary_waits(&summary, rows_left(&summary, summary.running > 0 ? 16 : 8, 10, 18));
@@ -272,6 +310,5 @@ struct error *summary_write(const struct profile *profile, const struct write_op
 	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
 	write_stats(&summary, options->next_command);
 	output_write(out, text.data, text.len);
-	summary_free(&summary);
 	return NULL;
 }

@@ -142,10 +142,6 @@ static void cpu_verdicts(struct summary *summary, bool is_starved)
 void summary_verdicts(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	size_t start = summary->text->len;
-
-	buffer_putc(summary->text, '\n');
-
 	bool is_starved = container_verdicts(summary);
 
 	summary_time_verdicts(summary);
@@ -160,6 +156,4 @@ void summary_verdicts(struct summary *summary)
 		VERDICT(summary, "there are no samples");
 	else if (profile->unit == UNIT_SAMPLES && profile->period_ns && summary->running < FEW_SAMPLES)
 		VERDICT(summary, "so few samples give rough shares: record for longer, or raise -F");
-	if (summary->text->len == start + 1)
-		buffer_truncate(summary->text, start);
 }
