@@ -3,13 +3,6 @@
 #include "base/text.h"
 #include "runtimes/python/functions.h"
 
-static void add_root_row(const struct machine *machine __attribute__((unused)),
-			 const struct embedded_function *function,
-			 const uint8_t *bytes __attribute__((unused)), struct unwind_rows *rows)
-{
-	rows_add_kind(rows, function->elf_addr, UNWIND_ROOT);
-}
-
 bool greenlet_recognise(struct object *object, const char *file_name, struct runtime_file *found)
 {
 	/* Python imports an extension by its file's name. */
@@ -23,7 +16,7 @@ bool greenlet_recognise(struct object *object, const char *file_name, struct run
 		return false;
 	found->facts = xmemdup(&(struct embedded_function){ start.elf_addr, start.size, "[greenlet]" },
 			       sizeof(struct embedded_function));
-	found->embedded = (struct embedded_code){ found->facts, 1, add_root_row };
+	found->embedded = (struct embedded_code){ found->facts, 1, embedded_add_root_row };
 	found->is_extension = true;
 	return true;
 }
