@@ -38,7 +38,7 @@ record_guest_jvm() {
 # check_mixed_frames START_COMMAND...: compiled and interpreted methods call each other.
 check_mixed_frames() {
 	local exact='JavaCalls::call_helper[^;]*;call_stub;Frames.main;Frames.run;Frames.step1;Frames.step2;100;Frames.step4'
-	HZ=499 record_guest_jvm "$@" "${FRAMES_FLAGS[@]}" Frames plain
+	HZ=1499 record_guest_jvm "$@" "${FRAMES_FLAGS[@]}" Frames plain
 	sed -E -i 's/(Frames\.step3;){100}/100;/' out.folded whole.folded
 	assert_at_least "$(folded_total out.folded ';Frames\.step4')" 50 "the samples in step4"
 	assert_share out.folded "$exact" 80 100 ';Frames\.step4'
