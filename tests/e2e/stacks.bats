@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Stacks that are hard to walk, each with a workload whose calls are known. It also runs in the guests.
 # perf backend in test-all: root nobody old-syscalls
-# more kernels in test-all: 5.10 arm64-5.10
+# more kernels in test-all: 5.10
 # vm: --steady
 
 load ../lib/helpers

@@ -29,8 +29,6 @@ was_scanned() {
 }
 
 @test "stacks are whole in inaccessible pages, on and off the CPU, and a page in swap is named as the cause" {
-	local mode=(--wall)
-	[[ $(uname -r) != 5.10* ]] || mode=()
 	mkswap /dev/ram0
 	swapon /dev/ram0
 	start_cold idle
@@ -40,13 +38,13 @@ was_scanned() {
 	start_cold protect
 	start_cold swap
 
-	start_recording "${PIDS[@]}" -U -F 99 "${mode[@]}"
+	start_recording "${PIDS[@]}" -U -F 99 --wall
 	await_cpu "$PID" 600
 	finish_recording TERM
 	# On a busy machine, the ring may lack room for some of the first copies.
 	assert_share out.folded "^idle;$WHOLE" 80 100 '^idle;.*;serve'
 	assert_share out.folded "^protect;$WHOLE" 80 100 '^protect;.*;serve'
-	((${#mode[@]} == 0)) || assert_stack out.folded "^protect;$WHOLE;nap;.*sleeping"
+	assert_stack out.folded "^protect;$WHOLE;nap;.*sleeping"
 	assert_stack out.folded '^swap;\[incomplete\];inner;serve;burn'
 	assert_at_least "$(account .incomplete.stack_swapped_out)" 1
 	assert_equal "$(account .incomplete.copy_too_short)" 0

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# Those cases of e2e/stacks.bats that depend most on the architecture, in one recording. test-all runs that whole suite.
+# Those cases of e2e/stacks.bats that depend most on the architecture, in one recording.
 # kernels: arm64
+# more kernels in test-all: arm64-5.10
 # vm: --steady
 
 load ../lib/helpers
