@@ -47,8 +47,8 @@ system_library() {
 }
 
 @test "YJIT: the same backtrace, and no wrong caller among brief calls" {
-	RUBY=(ruby --yjit)
-	[[ $(ruby --yjit -v 2>&1) == *+YJIT* ]] || skip "this Ruby has no YJIT"
+	RUBY=(ruby --yjit --yjit-exec-mem-size=8) # 3.1 fills all of that memory as it starts
+	[[ $("${RUBY[@]}" -v 2>&1) == *+YJIT* ]] || skip "this Ruby has no YJIT"
 	check_backtrace
 	check_runs_in_jit
 	check_brief_calls
