@@ -4,8 +4,8 @@
  */
 #include "profile/waits.h"
 
-#include "base/gil_labels.h"
 #include "base/text.h"
+#include "profile/classify/gil_labels.h"
 #include "profile/classify/own_code.h"
 #include "profile/classify/state_frames.h"
 #include "profile/classify/wildcards.h"

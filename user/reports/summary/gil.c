@@ -1,6 +1,6 @@
 /* How long threads waited for Python's GIL, and who had it meanwhile. Each process has a GIL of its own. */
-#include "base/gil_labels.h"
 #include "base/text.h"
+#include "profile/classify/gil_labels.h"
 #include "reports/summary/parts.h"
 #include "reports/summary/tally.h"
 

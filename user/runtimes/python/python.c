@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/gil_labels.h"
+#include "profile/classify/gil_labels.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/recognise.h"
 #include "runtimes/python/thread_names.h"

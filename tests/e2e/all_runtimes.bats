@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# One recording of a whole system that runs every runtime.
+# bats file_tags=test-all
+
+load ../lib/helpers
+load ../lib/recording
+load ../lib/dotnet
+
+@test "-a names the hot function of each of six runtimes that are already running" {
+	local hot
+	require_root
+	require_arch x86_64
+	require_mount_namespace
+	require_command java javac node ruby php
+	use_dotnet 9
+	compile_csharp managed Managed
+	javac -d classes "$WORKLOADS/Calls.java"
+	cat >inside <<-'END'
+		java -cp classes Calls split 600000 & pids=$!
+		node "$WORKLOADS/calls.js" split & pids="$pids $!"
+		/usr/bin/python3 "$WORKLOADS/interpreted.py" split 600 & pids="$pids $!"
+		ruby "$WORKLOADS/calls.rb" split & pids="$pids $!"
+		php "$WORKLOADS/calls.php" split & pids="$pids $!"
+		"$1" managed/Managed.dll split & pids="$pids $!"
+		for pid in $pids; do "$WORKLOADS/await-cpu.sh" "$pid" 700; done
+		"$EBPROF" -a -d 10 -o out.folded -o summary.txt --stats stats.json
+	END
+	unshare -pf --mount-proc sh inside "$DOTNET" >/dev/null
+	cat summary.txt
+	for hot in 'java Calls.sixty' 'node sixty' 'python3 sixty' 'ruby Shares#sixty' 'php Shop.sixty' 'dotnet Known.Split.Sixty'; do
+		show "$hot: $(folded_share out.folded ";${hot#* }" "^${hot% *};")% of its samples"
+		assert_share out.folded ";${hot#* }" 35 85 "^${hot% *};"
+	done
+}
