@@ -18,6 +18,7 @@ setup() {
 	local server=$PID
 	wait_until redis-cli -s socket debug populate 50000
 	start_background redis-benchmark -s socket -c 1 -l -n 1000000 keys 'nothing*' >/dev/null
+	wait_until sh -c 'redis-cli -s socket info commandstats | grep -q cmdstat_keys'
 	"$EBPROF" -p "$server" -F 499 -d 1.5 -o summary.txt
 	assert_matches "$(sed -n '/Hottest paths/,/^$/p' summary.txt)" keysCommand
 	assert_between "$(wc -l <summary.txt)" 12 40 "the number of rows"
@@ -79,7 +80,14 @@ setup() {
 	cmp all.folded cut.folded
 	run -1 "$EBPROF" report day --time "${ends[0]},${ends[1]}"
 	assert_matches "$output" 'no profile was recorded in that time'
+	run -1 "$EBPROF" report day/1.json.gz --time "${ends[0]},${ends[1]}"
+	assert_matches "$output" 'which is outside --time'
 	run -2 "$EBPROF" report day --time 14:61,
+	run -2 "$EBPROF" report day --time 14:05,14:03
+	echo damaged >day/0.json.gz
+	run -0 "$EBPROF" report day -o again.folded --own nothing -o again.txt
+	assert_matches "$output" 'left out: .*0.json.gz.*--own matches no'
+	cmp all.folded again.folded
 	run -1 "$EBPROF" report all.folded -f timeline
 	assert_matches "$output" 'a timeline needs samples'
 }

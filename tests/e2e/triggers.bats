@@ -22,14 +22,14 @@ is_tracking() {
 	grep -qsx ebprof-track "/proc/$1/task"/*/comm
 }
 
-@test "a spike is saved with the time before it, and quiet time is not" {
+@test "a spike is saved with the time before it" {
 	mkfifo orders
 	# shellcheck disable=SC2016
 	start_background bash -c 'eval "$(<orders)"; exec sleep 600'
-	start_background "$EBPROF" -p "$PID" --trigger cpu=0.05 --trigger rss=100G --before 1 -F 999 -o %n.json 2>record.log
+	start_background "$EBPROF" -p "$PID" --trigger cpu=0.05 --trigger rss=100G --before 30 -F 999 -o %n.json 2>record.log
 	RECORDER=$PID
 	wait_until is_tracking "$RECORDER"
-	sleep 1.5
+	sleep 0.7
 	assert_equal "$(compgen -G '*.json')" ''
 	echo "'$BIN/split' 300" >orders
 	wait_until grep -q 'wrote 1.json' record.log

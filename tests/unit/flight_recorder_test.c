@@ -12,7 +12,8 @@ struct episode {
 
 typedef VEC(struct episode) episode_list;
 
-/* Each character is one second: `!` if the trigger fires throughout. Each window has one sample. */
+/* Each character is one second: `!` if one trigger fires throughout, and `+` if another does too. Each window
+ * has one sample. */
 static episode_list fly(const char *seconds, uint64_t before_seconds, size_t max_bytes)
 {
 	CLEANUP(flight_recorder_free)
@@ -23,7 +24,10 @@ static episode_list fly(const char *seconds, uint64_t before_seconds, size_t max
 		struct profile *window = sketch_profile(1);
 
 		for (uint64_t ms = STEP_MS; ms <= 1000; ms += STEP_MS)
-			flight_recorder_judge(&flight, seconds[second] == '!',
+			flight_recorder_judge(&flight,
+					      seconds[second] == '!'   ? 2
+					      : seconds[second] == '+' ? 6
+								       : 0,
 					      (second * 1000 + ms) * NS_PER_MS);
 		window->start_unix_ns = (1 + second) * NS_PER_SECOND;
 		sketch_samples(window, sketch_thread(window, "app", 1, 1, 0), "main", 1);
@@ -70,6 +74,8 @@ static void test_a_trigger_that_never_stops_gives_one_episode(void **state)
 	assert_episodes(seconds, 3, ROOM, "0+61 ");
 	memset(seconds + 190, '.', 5);
 	assert_episodes(seconds, 3, ROOM, "0+61 192+8 ");
+	seconds[100] = '+';
+	assert_episodes(seconds, 3, ROOM, "0+61 97+6 192+8 ");
 }
 
 static void test_without_memory_an_episode_keeps_the_moment_of_the_trigger(void **state)

@@ -163,6 +163,7 @@ static void test_clock_times_become_offsets(void **state)
 	setenv("TZ", "CET-1", 1);
 	tzset();
 	assert_range("15:04", "14:05Z", 1, 60, 120);
+	assert_range("2026-03-01 15:04 CET", "2026-03-01 14:05 UTC", 1, 60, 120);
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++) {
 		struct error *error = clock_time_parse(bad[i], &time);
 

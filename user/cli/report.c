@@ -7,6 +7,7 @@
 #include "cli/report_inputs.h"
 #include "cli/view_options.h"
 #include "profile/merge.h"
+#include "reports/readable.h"
 
 #define MAX_SHOWN_SAMPLES 1000000 /* as many as a recording keeps */
 
@@ -57,6 +58,13 @@ static struct error *apply_time_range(struct report *report, struct profile **pr
 	if (!report->view.has_time)
 		return NULL;
 	TRY(view_check_time(&report->view, *profile));
+	if ((offsets.from_clock.is_given || offsets.to_clock.is_given) &&
+	    (range.from_ns >= (*profile)->duration_ns || !range.to_ns))
+		return error_hint(
+			error_new("the profile is from %s to %s, which is outside --time",
+				  readable_date((*profile)->start_unix_ns).text,
+				  readable_date((*profile)->start_unix_ns + (*profile)->duration_ns).text),
+			"1:30 is a clock time; for a time since the start, write 1m30s");
 	if (!report->max_samples_plus_one)
 		return NULL;
 

@@ -15,7 +15,7 @@
 
 struct input_file {
 	char *path;
-	bool was_listed; /* in a folder, from which --keep may delete it at any time */
+	bool was_listed; /* in a folder, which may hold other files, and from which --keep may delete it */
 };
 
 typedef VEC(struct input_file) input_files;
@@ -40,25 +40,36 @@ static struct error *list_folder(const char *folder, input_files *files)
 					       ".pb",      ".folded.gz", ".folded", ".collapsed" };
 	struct dirent **entries;
 	int count = scandir(folder, &entries, NULL, versionsort);
-	size_t known = files->len;
+	size_t known = files->len, most = 0;
 
 	if (count < 0)
 		return error_errno(errno, "cannot list %s", folder);
-	for (size_t ending = 0; ending < ARRAY_LEN(endings) && files->len == known; ending++) {
+	for (size_t ending = 0; ending < ARRAY_LEN(endings); ending++) {
+		bool is_best = files->len == known;
+		size_t found = 0;
+
 		for (int i = 0; i < count; i++) {
 			const char *name = entries[i]->d_name;
 
-			if (name[0] != '.' && text_ends_with(name, endings[ending]))
+			if (name[0] == '.' || !text_ends_with(name, endings[ending]))
+				continue;
+			found++;
+			if (is_best)
 				VEC_PUSH(files,
 					 (struct input_file){
 						 xasprintf("%s%s%s", folder,
 							   text_ends_with(folder, "/") ? "" : "/", name),
 						 true });
 		}
+		most = MAX(most, found);
 	}
 	for (int i = 0; i < count; i++)
 		free(entries[i]);
 	free(entries);
+	if (most > files->len - known)
+		message_warning(
+			"%s has more profiles in another format, which are left out; name them to read them",
+			folder);
 	if (files->len == known)
 		return error_hint(error_new("the folder %s has no profiles", folder),
 				  "their names must end in .json.gz, .json, .pb.gz or .folded");
@@ -116,17 +127,24 @@ static struct error *add_input(const struct report_inputs *inputs, const struct 
 {
 	CLEANUP(profile_free_indirect) struct profile *profile = NULL;
 
-	if (file->was_listed && access(file->path, F_OK) && errno == ENOENT) {
-		message_warning("%s is left out, because it no longer exists", file->path);
+	struct error *error =
+		format_load_limited(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile);
+
+	if (error && file->was_listed) {
+		message_nonfatal(error_wrap(error, "left out"));
 		return NULL;
 	}
-	TRY(format_load_limited(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile));
-	if (is_outside_range(profile, inputs->view))
-		return NULL;
-	if (inputs->debug_files)
+	TRY(error);
+
+	bool is_outside = is_outside_range(profile, inputs->view);
+
+	if (inputs->debug_files && !is_outside)
 		saved_profile_name(&profile, inputs->debug_files, naming);
+	/* Whether a window is unusual depends on those outside the range too. */
 	if (inputs->windows)
 		note_window(inputs, profile, file->path);
+	if (is_outside)
+		return NULL;
 	if (!*sum) {
 		*sum = TAKE(profile);
 		(*sum)->max_samples = inputs->max_samples;
@@ -185,6 +203,8 @@ static struct error *load_all(const struct report_inputs *inputs, struct profile
 	}
 	VEC_EACH(file, &files)
 		TRY(add_input(inputs, file, sum, &merger, naming));
+	if (!*sum && !inputs->view->from_clock.is_given)
+		return error_new("none of the files is a profile that can be read");
 	if (!*sum)
 		return error_hint(error_new("no profile was recorded in that time"),
 				  "-f timeline without --time lists them");

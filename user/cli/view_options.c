@@ -38,9 +38,7 @@ static struct error *parse_time_range(void *field, const char *text)
 	view->to_ns = UINT64_MAX;
 	TRY(parse_moment(from, &view->from_ns, &view->from_clock));
 	TRY(parse_moment(comma + 1, &view->to_ns, &view->to_clock));
-	if (view->from_ns >= view->to_ns ||
-	    (view->from_clock.has_date && view->to_clock.has_date &&
-	     clock_time_near(&view->from_clock, 0, 0) >= clock_time_near(&view->to_clock, 0, 0)))
+	if (view->from_ns >= view->to_ns || clock_time_is_reversed(&view->from_clock, &view->to_clock))
 		return error_usage("the range '%s' must end after it starts", text);
 	return NULL;
 }
@@ -70,8 +68,21 @@ void view_options_warn(const struct view *view)
 	}
 }
 
+static void warn_of_unused_own(const pattern_list *own)
+{
+	bool was_tried = false, has_matched = false;
+
+	VEC_EACH(pattern, own) {
+		was_tried |= pattern->was_tried;
+		has_matched |= pattern->has_matched;
+	}
+	if (was_tried && !has_matched)
+		message_warning("--own matches no function, source file or module");
+}
+
 static void release(void *view)
 {
+	warn_of_unused_own(&((struct view *)view)->own);
 	view_options_warn(view);
 	view_free(view);
 }

@@ -25,12 +25,12 @@ struct error *view_add_pattern(pattern_list *list, const char *text)
 bool view_matches(const pattern_list *list, const char *name)
 {
 	VEC_EACH(pattern, list) {
-		if (strstr(name, pattern->text))
-			return true;
+		enum regex_result result = strstr(name, pattern->text) ? REGEX_MATCH
+					   : pattern->regex            ? regex_search(pattern->regex, name)
+								       : REGEX_NO_MATCH;
 
-		enum regex_result result =
-			pattern->regex ? regex_search(pattern->regex, name) : REGEX_NO_MATCH;
-
+		pattern->was_tried = true;
+		pattern->has_matched |= result == REGEX_MATCH;
 		if (result == REGEX_MATCH)
 			return true;
 		pattern->undecided += result == REGEX_TOO_SLOW;

@@ -29,6 +29,8 @@ struct pattern {
 	char *text;
 	struct regex *regex; /* NULL if only the text counts */
 	size_t undecided;    /* names on which the expression was too slow, and so did not match */
+	bool was_tried;
+	bool has_matched;
 };
 
 typedef VEC(struct pattern) pattern_list;

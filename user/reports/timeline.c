@@ -59,7 +59,7 @@ struct error *timeline_write(const struct profile *profile, const struct write_o
 		shown++;
 		unusual += window->is_unusual;
 	}
-	buffer_printf(&text, "\nUnusual, and marked with !: %s of %s\n", readable_count((double)unusual).text,
+	buffer_printf(&text, "\nMarked as unusual: %s of %s\n", readable_count((double)unusual).text,
 		      readable_count((double)shown).text);
 	output_write(out, text.data, text.len);
 	return NULL;

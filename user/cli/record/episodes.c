@@ -43,17 +43,23 @@ int episodes_timeout_ms(const struct episodes *episodes, int timeout_ms)
 
 static enum episode_change judge(struct episodes *episodes, bool has_signal)
 {
-	AUTO_FREE char *seen = trigger_watch_judge(&episodes->watch);
-	enum episode_change change;
+	struct flight_recorder *flight = &episodes->flight;
+	unsigned int fired = trigger_watch_judge(&episodes->watch), was_muted = flight->muted;
+	enum episode_change change =
+		flight_recorder_judge(flight, fired | (has_signal ? EVENT_TRIGGER : 0),
+				      recorder_progress(episodes->watch.recorder).elapsed_ns);
 
-	episodes->flight.needs_quiet &= !has_signal;
-	change = flight_recorder_judge(&episodes->flight, seen || has_signal,
-				       recorder_progress(episodes->watch.recorder).elapsed_ns);
+	if (change != EPISODE_UNCHANGED && isatty(STDERR_FILENO))
+		progress_clear();
+	if (flight->muted & ~was_muted)
+		message_note("a trigger has fired for a minute; it will count again once it has stopped");
 	if (change != EPISODE_BEGAN)
 		return change;
+	fired &= ~flight->muted;
+
+	AUTO_FREE char *seen = fired ? trigger_watch_describe(&episodes->watch, __builtin_ctz(fired)) : NULL;
+
 	episodes->count++;
-	if (isatty(STDERR_FILENO))
-		progress_clear();
 	message_note("triggered at %s by %s", readable_date(clock_ns(CLOCK_REALTIME)).text,
 		     seen ?: "SIGUSR1");
 	return change;

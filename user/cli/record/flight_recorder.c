@@ -13,26 +13,36 @@ uint64_t flight_recorder_window_ns(uint64_t before_ns)
 	return MAX(before_ns / WINDOWS_BEFORE, MIN_WINDOW_NS);
 }
 
-enum episode_change flight_recorder_judge(struct flight_recorder *flight, bool fires, uint64_t now_ns)
+/* The triggers that have not been quiet. */
+static unsigned int recent(const struct flight_recorder *flight, uint64_t now_ns)
 {
-	if (fires)
-		flight->fired_ns = now_ns;
+	unsigned int triggers = 0;
 
-	bool is_quiet = now_ns - flight->fired_ns >= QUIET_NS;
+	for (unsigned int i = 0; i < MAX_TRIGGERS; i++)
+		if (flight->fired_ns[i] && now_ns < flight->fired_ns[i] + QUIET_NS)
+			triggers |= 1U << i;
+	return triggers;
+}
 
-	flight->needs_quiet &= !is_quiet;
-	if (flight->phase == PHASE_CLOSING && fires && !flight->needs_quiet)
+enum episode_change flight_recorder_judge(struct flight_recorder *flight, unsigned int fired, uint64_t now_ns)
+{
+	for (unsigned int i = 0; i < MAX_TRIGGERS; i++)
+		if (fired & (1U << i))
+			flight->fired_ns[i] = MAX(now_ns, 1);
+	flight->muted &= recent(flight, now_ns);
+	if (flight->phase != PHASE_OPEN && (fired & ~flight->muted)) {
+		bool is_new = flight->phase == PHASE_WAITING;
+
 		flight->phase = PHASE_OPEN;
-	if (flight->phase == PHASE_WAITING && fires && !flight->needs_quiet) {
-		flight->phase = PHASE_OPEN;
-		flight->opened_ns = now_ns;
-		return EPISODE_BEGAN;
+		flight->opened_ns = is_new ? now_ns : flight->opened_ns;
+		return is_new ? EPISODE_BEGAN : EPISODE_UNCHANGED;
 	}
-	if (flight->phase != PHASE_OPEN || (!is_quiet && now_ns - flight->opened_ns < MAX_EPISODE_NS))
+	if (flight->phase != PHASE_OPEN ||
+	    ((recent(flight, now_ns) & ~flight->muted) && now_ns - flight->opened_ns < MAX_EPISODE_NS))
 		return EPISODE_UNCHANGED;
 	flight->phase = PHASE_CLOSING;
 	flight->closed_ns = now_ns;
-	flight->needs_quiet = !is_quiet;
+	flight->muted = recent(flight, now_ns) & ~EVENT_TRIGGER;
 	return EPISODE_ENDED;
 }
 
@@ -95,7 +105,8 @@ struct profile *flight_recorder_add(struct flight_recorder *flight, struct profi
 	if (!has_ended && !is_full && !is_last)
 		return NULL;
 	flight->has_lacked_memory |= is_full;
-	flight->needs_quiet |= flight->phase == PHASE_OPEN;
+	if (flight->phase == PHASE_OPEN)
+		flight->muted = recent(flight, flight->held_until_ns) & ~EVENT_TRIGGER;
 	flight->phase = PHASE_WAITING;
 	return join(flight);
 }

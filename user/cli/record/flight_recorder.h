@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+#define MAX_TRIGGERS 8
+#define EVENT_TRIGGER 1U /* the bit for what happens once, such as a kill. It is never muted */
+
 struct held_window {
 	struct profile *profile;
 	uint64_t end_ns;
@@ -25,10 +28,10 @@ struct flight_recorder {
 	uint64_t held_until_ns;
 	enum episode_phase phase;
 	uint64_t opened_ns;
-	uint64_t fired_ns; /* the last time */
 	uint64_t closed_ns;
-	bool needs_quiet; /* an episode was cut short, and the next may begin only after the trigger has
-			     stopped */
+	uint64_t fired_ns[MAX_TRIGGERS]; /* the last time */
+	unsigned int
+		muted; /* the triggers that outlasted an episode. Each counts again once it has been quiet */
 	bool has_lacked_memory;
 };
 
@@ -41,7 +44,9 @@ enum episode_change {
 	EPISODE_ENDED, /* end the current window now */
 };
 
-enum episode_change flight_recorder_judge(struct flight_recorder *flight, bool fires, uint64_t now_ns);
+/* `fired` has a bit for each trigger. */
+enum episode_change flight_recorder_judge(struct flight_recorder *flight, unsigned int fired,
+					  uint64_t now_ns);
 
 /* Takes the window. Returns the profile of an episode that it completes, which the caller frees; or NULL. */
 struct profile *flight_recorder_add(struct flight_recorder *flight, struct profile *window, bool is_last,

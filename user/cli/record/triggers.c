@@ -29,7 +29,7 @@ static struct error *parse_limit(enum trigger_kind kind, const char *text, doubl
 
 struct error *triggers_parse(void *field, const char *text)
 {
-	static const char *const names[TRIGGER_COUNT] = { "cpu=", "pressure=", "throttled", "rss=", "oom" };
+	static const char *const names[TRIGGER_COUNT] = { "oom", "cpu=", "pressure=", "throttled", "rss=" };
 	struct triggers *triggers = field;
 
 	for (enum trigger_kind kind = 0; kind < TRIGGER_COUNT; kind++) {
@@ -122,15 +122,16 @@ static void read_cgroups(struct trigger_watch *watch, const struct plan *plan, u
 	}
 }
 
-char *trigger_watch_judge(struct trigger_watch *watch)
+unsigned int trigger_watch_judge(struct trigger_watch *watch)
 {
 	const struct plan *plan = recorder_plan(watch->recorder);
 	const struct triggers *triggers = watch->triggers;
 	uint64_t now_ns = monotonic_ns(),
 		 elapsed_ns = MAX(now_ns - watch->read_ns, TRIGGER_INTERVAL_MS * NS_PER_MS);
-	double readings[TRIGGER_COUNT] = { [TRIGGER_CPU] = recorder_take_peak_cores(watch->recorder) };
-	enum trigger_kind kind = 0;
+	double *readings = memset(watch->readings, 0, sizeof(watch->readings));
+	unsigned int fired = 0;
 
+	readings[TRIGGER_CPU] = recorder_take_peak_cores(watch->recorder);
 	watch->read_ns = now_ns;
 	if (triggers->is_set[TRIGGER_PRESSURE] || triggers->is_set[TRIGGER_THROTTLED])
 		read_cgroups(watch, plan, elapsed_ns, readings);
@@ -138,8 +139,15 @@ char *trigger_watch_judge(struct trigger_watch *watch)
 		readings[TRIGGER_RSS] = (double)resident_bytes(plan);
 	if (triggers->is_set[TRIGGER_OOM])
 		readings[TRIGGER_OOM] = (double)new_oom_kills(watch, plan);
-	while (kind < TRIGGER_COUNT && !(triggers->is_set[kind] && readings[kind] > triggers->limits[kind]))
-		kind++;
+	for (enum trigger_kind kind = 0; kind < TRIGGER_COUNT; kind++)
+		fired |= (triggers->is_set[kind] && readings[kind] > triggers->limits[kind]) << kind;
+	return fired;
+}
+
+char *trigger_watch_describe(const struct trigger_watch *watch, enum trigger_kind kind)
+{
+	const double *readings = watch->readings;
+
 	switch (kind) {
 	case TRIGGER_CPU:
 		return xasprintf("%.2f cores in use", readings[kind]);
@@ -149,10 +157,8 @@ char *trigger_watch_judge(struct trigger_watch *watch)
 		return xstrdup("throttling");
 	case TRIGGER_RSS:
 		return xasprintf("%.0f MB resident", readings[kind] / (1 << 20));
-	case TRIGGER_OOM:
-		return xstrdup("an OOM kill");
 	default:
-		return NULL;
+		return xstrdup("an OOM kill");
 	}
 }
 
@@ -187,7 +193,7 @@ struct error *trigger_watch_open(struct trigger_watch *watch, const struct trigg
 
 	*watch = (struct trigger_watch){ triggers, .recorder = recorder };
 	find_cgroups(watch, plan);
-	free(trigger_watch_judge(watch)); /* the first readings, from which the counters rise */
+	trigger_watch_judge(watch); /* the first readings, from which the counters rise */
 	VEC_EACH(cgroup, &watch->cgroups) {
 		has_quota |= cgroup->meter.limit_count > 0;
 		has_pressure |= cgroup->meter.pressure_ns.has_last;

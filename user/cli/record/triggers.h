@@ -7,11 +7,11 @@
 #define TRIGGER_INTERVAL_MS 200
 
 enum trigger_kind {
+	TRIGGER_OOM, /* first, so that its bit is EVENT_TRIGGER */
 	TRIGGER_CPU,
 	TRIGGER_PRESSURE,
 	TRIGGER_THROTTLED,
 	TRIGGER_RSS,
-	TRIGGER_OOM,
 	TRIGGER_COUNT,
 };
 
@@ -36,6 +36,7 @@ struct trigger_watch {
 	const struct triggers *triggers;
 	struct recorder *recorder;
 	VEC(struct watched_cgroup) cgroups;
+	double readings[TRIGGER_COUNT];
 	uint64_t read_ns;
 	uint64_t host_oom_kills;
 };
@@ -45,6 +46,8 @@ struct error *trigger_watch_open(struct trigger_watch *watch, const struct trigg
 				 struct recorder *recorder);
 void trigger_watch_close(struct trigger_watch *watch);
 
-/* Judges the time since the last call. Returns what was seen, such as "1.20 cores", which the caller frees;
- * or NULL. */
-char *trigger_watch_judge(struct trigger_watch *watch);
+/* Judges the time since the last call. Returns a bit for each enum trigger_kind that fires. */
+unsigned int trigger_watch_judge(struct trigger_watch *watch);
+
+/* What that call saw, such as "1.20 cores in use". The caller frees it. */
+char *trigger_watch_describe(const struct trigger_watch *watch, enum trigger_kind kind);

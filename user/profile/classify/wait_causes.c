@@ -18,15 +18,17 @@ static const struct cause_rule rules[] = {
 		 "std::sys::*::lock_contended", "std::sys::*::*_contended", "parking_lot::raw_*::lock_*slow",
 		 "absl::*Mutex::LockSlow*", "ObjectMonitor::enter*", "java.util.concurrent.locks.*Lock.lock*",
 		 "System.Threading.Monitor.*Enter*", "System.Threading.Lock.*Enter*",
-		 "PyThread_acquire_lock*", "lock_PyThread_acquire_lock", "*Mutex#lock", "XactLockTableWait",
-		 "LockTuple", "LockRelation*", "LockAcquire*", "ProcSleep", "LWLockAcquire*") },
+		 "PyThread_acquire_lock*", "lock_PyThread_acquire_lock", "_PyMutex_LockTimed*", "*Mutex#lock",
+		 "XactLockTableWait", "LockTuple", "LockRelation*", "LockAcquire*", "ProcSleep",
+		 "LWLockAcquire*") },
 	{ CAUSE_OTHER, true,
 	  ANY_OF("pthread_cond_*", "*_pthread_cond_*", "Condition.wait", "Thread.join",
 		 "Thread._wait_for_tstate_lock", "_shutdown", "java.*$ConditionObject.await*",
 		 "java.lang.Object.wait*", "[[]waiting for the GIL]") },
 	{ CAUSE_NO_WORK, true,
-	  ANY_OF("Queue.get", "Queue._feed", "Pool._handle_*", "Arbiter.sleep", "SyncWorker.wait",
-		 "*Queue#pop", "java.*.ThreadPoolExecutor.getTask", "org.apache.*.ThreadPoolExecutor.getTask",
+	  ANY_OF("Queue.get", "_queue_SimpleQueue_get*", "[[]_queue.cpython*", "Queue._feed",
+		 "Pool._handle_*", "Arbiter.sleep", "SyncWorker.wait", "*Queue#pop",
+		 "java.*.ThreadPoolExecutor.getTask", "org.apache.*.ThreadPoolExecutor.getTask",
 		 "java.*.ForkJoinPool.awaitWork", "java.lang.ref.ReferenceQueue.remove*", "CompileQueue::get",
 		 "WatcherThread::run", "ConcurrentGCThread::run", "ServiceThread::*",
 		 "MonitorDeflationThread::*", "VMThread::wait_for_operation", "runtime.find[Rr]unnable",
@@ -75,8 +77,14 @@ struct wait_reason *wait_causes_find(const struct profile *profile, const uint8_
 	AUTO_FREE struct step *stacks = xcalloc(profile->stacks.len, sizeof(*stacks));
 	AUTO_FREE bool *has_ended = xcalloc(profile->stacks.len, sizeof(*has_ended));
 
-	for (function_id id = 0; id < profile->functions.len; id++)
-		functions[id] = step_of_function(profile_text(profile, profile->functions.items[id].name));
+	for (function_id id = 0; id < profile->functions.len; id++) {
+		const struct profile_function *function = &profile->functions.items[id];
+
+		/* A script's own names, such as Runner.run, may be those of the standard library by chance.
+		 */
+		if (function->kind == KIND_NATIVE || owners[id] != OWNER_PROGRAM)
+			functions[id] = step_of_function(profile_text(profile, function->name));
+	}
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		stack_id parent = profile->stacks.items[id].parent;
 		function_id function = profile_leaf(profile, id) - profile->functions.items;

@@ -2,7 +2,15 @@
 
 #include "base/text.h"
 
+#define HALF_A_DAY_NS (43200 * NS_PER_SECOND)
 #define LAST_YEAR 2500 /* a later one overflows 64 bits of nanoseconds */
+
+/* " CET", as ebprof prints it. */
+static bool is_local_zone(const char *text)
+{
+	tzset();
+	return text[0] == ' ' && (!strcmp(text + 1, tzname[0]) || !strcmp(text + 1, tzname[1]));
+}
 
 struct error *clock_time_parse(const char *text, struct clock_time *time)
 {
@@ -19,8 +27,9 @@ struct error *clock_time_parse(const char *text, struct clock_time *time)
 		for (uint64_t unit_ns = NS_PER_SECOND / 10; *rest >= '0' && *rest <= '9'; unit_ns /= 10)
 			time->fraction_ns += (uint64_t)(*rest++ - '0') * unit_ns;
 	}
-	time->is_utc = rest && *rest == 'Z';
-	if (!rest || rest[time->is_utc] || time->fields.tm_year > LAST_YEAR - 1900)
+	time->is_utc = rest && (!strcmp(rest, "Z") || !strcmp(rest, " UTC"));
+	if (!rest || (*rest && !time->is_utc && !is_local_zone(rest)) ||
+	    time->fields.tm_year > LAST_YEAR - 1900)
 		return error_usage(
 			"'%s' is not a clock time; examples: 14:03, 14:03:10.5Z and 2026-03-01T14:03", text);
 	return NULL;
@@ -57,4 +66,16 @@ uint64_t clock_time_near(const struct clock_time *time, uint64_t start_unix_ns, 
 
 	return after_ns <= end_unix_ns || after_ns - end_unix_ns < start_unix_ns - before_ns ? after_ns
 											     : before_ns;
+}
+
+bool clock_time_is_reversed(const struct clock_time *from, const struct clock_time *to)
+{
+	if (!from->is_given || !to->is_given || from->has_date != to->has_date)
+		return false;
+
+	const struct tm any_day = { .tm_year = 100, .tm_mday = 15 };
+	uint64_t from_ns = on_day(from, from->has_date ? from->fields : any_day);
+	uint64_t to_ns = on_day(to, to->has_date ? to->fields : any_day);
+
+	return to_ns <= from_ns && (from->has_date || from_ns - to_ns <= HALF_A_DAY_NS);
 }

@@ -12,6 +12,7 @@
 #define MAX_BARS 40
 #define TEXT_COLUMNS 57 /* of the line, beside the bars */
 #define MIN_BAR_NS (50 * NS_PER_MS)
+#define MAX_LOST_DIVISOR 100
 #define MIN_SCORE 0.4
 #define SCORE_TOLERANCE 0.05
 #define REGULAR_SHARE 0.2 /* by which the spacing of regular episodes may differ */
@@ -149,7 +150,8 @@ static struct figure range_option(const struct summary *summary, struct time_ran
 	struct figure figure;
 
 	if (summary->view->from_clock.is_given)
-		snprintf(figure.text, sizeof(figure.text), "%.11s,%.11s",
+		snprintf(figure.text, sizeof(figure.text), "%.10sT%.11s,%.11s",
+			 readable_date(start_ns + range.start_ns).text,
 			 readable_clock(start_ns + range.start_ns).text,
 			 readable_clock(start_ns + range.end_ns).text);
 	else
@@ -197,6 +199,12 @@ static void episode_verdict(struct summary *summary, enum episode_kind kind)
 
 void summary_time_verdicts(struct summary *summary)
 {
+	const struct view *view = summary->view;
+	const struct profile_stats *stats = &summary->profile->stats;
+
 	episode_verdict(summary, EPISODE_BURST);
-	episode_verdict(summary, EPISODE_STALL);
+	/* Samples that were dropped leave gaps too. */
+	if (!view->focus.len && !view->only.len && !view->ignore.len &&
+	    stats->lost <= stats->samples / MAX_LOST_DIVISOR)
+		episode_verdict(summary, EPISODE_STALL);
 }

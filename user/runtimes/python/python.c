@@ -109,8 +109,10 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 
 static enum native_role role_of(const char *name)
 {
-	static const char *const services[] = { "gc_collect*", "_PyGC_Collect*", "_Py_RunGC*", "take_gil*",
-						"drop_gil*" };
+	static const char *const services[] = { "gc_collect*",        "_PyGC_Collect*",
+						"_Py_RunGC*",         "take_gil*",
+						"drop_gil*",          "PyThread_acquire_lock*",
+						"_PyMutex_LockTimed*" };
 	static const char *const dispatch[] = {
 		"_PyEval_EvalFrame*",
 		"_PyEval_Vector*",
