@@ -47,6 +47,28 @@ static __always_inline __u64 system_call_number(const struct entry_registers *en
 	return entry->system_call;
 }
 
+/* Whether the system call has yet to return. */
+static __always_inline bool lacks_result(const struct entry_registers *entry)
+{
+	return entry->saved.x[0] == entry->orig_x0;
+}
+
+static __always_inline __u64 first_argument(const struct entry_registers *entry)
+{
+	return entry->orig_x0;
+}
+
+static __always_inline __u64 second_argument(const struct entry_registers *entry)
+{
+	return entry->saved.x[1];
+}
+
+/* Of a task that is not on a CPU. */
+static __always_inline __u64 kernel_stack_pointer(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.cpu_context.sp);
+}
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->pc;

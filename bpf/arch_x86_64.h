@@ -1,6 +1,8 @@
 /* The registers that x86-64 saves on entry to the kernel. */
 #pragma once
 
+#include <linux/errno.h>
+
 #include "bpf/kernel.h"
 #include "include/entry_x86_64.h"
 #include "include/unwind_x86_64.h"
@@ -28,6 +30,28 @@ static __always_inline bool is_32_bit(const struct saved_registers *saved)
 static __always_inline __u64 system_call_number(const struct entry_registers *entry)
 {
 	return entry->saved.orig_ax;
+}
+
+/* Whether the system call has yet to return. */
+static __always_inline bool lacks_result(const struct entry_registers *entry)
+{
+	return entry->saved.ax == (__u64)-ENOSYS;
+}
+
+static __always_inline __u64 first_argument(const struct entry_registers *entry)
+{
+	return entry->saved.di;
+}
+
+static __always_inline __u64 second_argument(const struct entry_registers *entry)
+{
+	return entry->saved.si;
+}
+
+/* Of a task that is not on a CPU. */
+static __always_inline __u64 kernel_stack_pointer(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.sp);
 }
 
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)

@@ -28,6 +28,7 @@
 
 struct list_head {
 	struct list_head *next;
+	struct list_head *prev;
 };
 
 struct upid {
@@ -142,7 +143,11 @@ struct thread_info {
 };
 
 struct thread_struct {
+	unsigned long sp;
 	unsigned long fsbase;
+	struct {
+		unsigned long sp;
+	} cpu_context;
 	struct {
 		unsigned long tp_value;
 	} uw;
@@ -168,6 +173,7 @@ struct task_struct {
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
 	__u64 self_exec_id;
+	struct files_struct *files;
 	struct css_set *cgroups;
 	int pagefault_disabled;
 	struct uprobe_task *utask;

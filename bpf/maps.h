@@ -10,9 +10,11 @@
 #include "include/records.h"
 #include "include/runtime.h"
 #include "include/uprobes.h"
+#include "include/wait_file.h"
 
 #define STACK_WINDOW 1024
 #define RULE_CACHE_ENTRIES 512
+#define CALL_STACK_WORDS 320 /* for the kernel's random offset and the frame of poll, about 1 KB each */
 
 /* A window on the user stack: one helper call serves many frames. */
 struct stack_memory {
@@ -68,6 +70,8 @@ struct scratch {
 	__u8 attachment_bytes[MAX_ATTACHMENT_BYTES];
 	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
 	struct runtime_walk runtime;
+	struct wait_file wait_file;
+	__u64 call_stack[CALL_STACK_WORDS]; /* the top of the kernel stack */
 };
 
 #define SHARED_ARRAY(name, value_type, entries)    \

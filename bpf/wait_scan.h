@@ -25,6 +25,8 @@ static __always_inline void describe_sleeper(struct scratch *scratch, struct tas
 		add_user_frame(scratch, unwind_lookup_addr(&scratch->state));
 		scratch->record.stop = is_32_bit(&scratch->entry.saved) ? STOP_32_BIT : STOP_NO_TABLE;
 	}
+	if (has_wait_file(scratch, task, kernel_stack_pointer(task)))
+		scratch->record.flags |= RECORD_WAIT_FILE;
 }
 
 static __always_inline bool write_uprobes(struct seq_file *output, struct scratch *scratch)
@@ -36,13 +38,23 @@ static __always_inline bool write_uprobes(struct seq_file *output, struct scratc
 			      sizeof(scratch->attachment) + sizeof(scratch->uprobes));
 }
 
-/* A record, the user registers, and any uprobes. With the output full, the kernel calls again for the same
- * task. */
+static __always_inline bool write_wait_file(struct seq_file *output, struct scratch *scratch)
+{
+	scratch->attachment = (struct attachment_record){ .type = RECORD_ATTACHMENT,
+							  .kind = ATTACHMENT_WAIT_FILE,
+							  .size = sizeof(scratch->wait_file) };
+	return !bpf_seq_write(output, &scratch->attachment, sizeof(scratch->attachment)) &&
+	       !bpf_seq_write(output, &scratch->wait_file, sizeof(scratch->wait_file));
+}
+
+/* A record, the user registers, and any attachments. With the output full, the kernel calls again for the
+ * same task. */
 static __always_inline bool write_found(struct seq_file *output, struct scratch *scratch)
 {
 	return !bpf_seq_write(output, &scratch->record, record_size(scratch)) &&
 	       !bpf_seq_write(output, &scratch->state, sizeof(scratch->state)) &&
-	       (!(scratch->record.flags & RECORD_UPROBES) || write_uprobes(output, scratch));
+	       (!(scratch->record.flags & RECORD_UPROBES) || write_uprobes(output, scratch)) &&
+	       (!(scratch->record.flags & RECORD_WAIT_FILE) || write_wait_file(output, scratch));
 }
 
 /* Reports a target that is in a wait that was not captured. Returns false if the output is full. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/wait_claims.h"
+#include "bpf/wait_file.h"
 #include "bpf/wait_reports.h"
 #include "bpf/wait_sampling.h"
 
@@ -83,6 +84,22 @@ static __always_inline bool is_captured(const struct thread_waits *waits)
 	return waits->wait.stands_for || is_scanned(waits);
 }
 
+/* Fills scratch->wait_file. The task's kernel stack is in use down to `bottom`. */
+static __always_inline bool has_wait_file(struct scratch *scratch, struct task_struct *task, __u64 bottom)
+{
+	return read_user_registers(scratch, task) &&
+	       find_wait_file(scratch, address_of(task), bottom, address_of(user_registers_of(task)));
+}
+
+/* Not inlined, so that its variables do not add to the stack that a walk starts with. */
+static __noinline void attach_wait_file(void *context, struct scratch *scratch, struct task_struct *task)
+{
+	if (!has_wait_file(scratch, task, address_of(context)))
+		return;
+	bpf_probe_read_kernel(scratch->attachment_bytes, sizeof(scratch->wait_file), &scratch->wait_file);
+	emit_attachment(scratch, ATTACHMENT_WAIT_FILE, 0, sizeof(scratch->wait_file));
+}
+
 static __always_inline void begin_wait(void *context, struct task_struct *task, bool was_preempted,
 				       __u64 now_ns)
 {
@@ -104,6 +121,8 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 	describe_task(scratch, task, RECORD_WAIT_BEGIN, now_ns);
 	scratch->record.flags = RECORD_TRACED;
 	add_kernel_stack(context, scratch);
+	if (!was_preempted)
+		attach_wait_file(context, scratch, task);
 	add_user_stack(context, scratch, task);
 	/* Only now, or the walk would make this wait longer than those that it stands for. */
 	open_wait(waits, task, was_preempted, bpf_ktime_get_ns());

@@ -59,6 +59,7 @@ enum record_flag {
 	RECORD_MET_SWAPPED_PAGE = 1024, /* a read of user memory failed because its page is in swap */
 	RECORD_LOST_ENTRIES = 4096,     /* there was no room for what a runtime's walk said of some frames */
 	RECORD_PERF_COPY = 8192,        /* from the backend without BPF: see record/tracker/perf_copy.h */
+	RECORD_WAIT_FILE = 16384,       /* a scan's record that comes with ATTACHMENT_WAIT_FILE */
 };
 
 enum wait_state {
@@ -151,6 +152,7 @@ enum attachment_kind {
 	ATTACHMENT_CODE,           /* the function whose id is `address`, as its runtime describes it */
 	ATTACHMENT_UPROBES,        /* a struct uprobes */
 	ATTACHMENT_FRAME_CHAIN,    /* return addresses, from the frame record at `address` on */
+	ATTACHMENT_WAIT_FILE,      /* a struct wait_file */
 };
 
 #define MAX_ATTACHMENT_BYTES 4096

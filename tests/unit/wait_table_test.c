@@ -1,4 +1,6 @@
 /* The summary's tables of waits, and its verdicts on them. */
+#include "record/offcpu/file_labels.h"
+#include "reports/readable.h"
 #include "tests/unit/sketch.h"
 
 #define FUTEX "c:__lll_lock_wait;k:do_syscall_64;k:futex_wait;k:schedule;[sleeping]"
@@ -175,6 +177,122 @@ static void test_an_event_loop_may_poll_but_not_block(void **state)
 	assert_null(strstr(healthy, "=> an event loop"));
 }
 
+static void test_a_wait_for_a_row_lock_is_not_idle(void **state)
+{
+	AUTO_PROFILE profile = waiting_profile(2);
+
+	(void)state;
+	add_waits(
+		profile, 1,
+		"main;heap_update;XactLockTableWait;ProcSleep;WaitLatch;c:epoll_wait;k:__x64_sys_epoll_wait;[sleeping]",
+		10, 1e5, 0);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 120);
+
+	assert_line(text, " sleeping .*heap_update > XactLockTableWait \\(epoll_wait\\)$");
+}
+
+struct file_wait {
+	struct wait_file file; /* of no kind if it is not known */
+	double ms;
+};
+
+static struct profile *profile_of_files(const struct file_wait *waits, size_t count)
+{
+	struct profile *profile = waiting_profile(10);
+	CLEANUP(file_labels_free) struct file_labels labels = { 0 };
+	struct sample_key key = { sketch_thread(profile, "app", 1, 1, 0),
+				  sketch_stack(profile, "main;save;c:flush;k:__x64_sys_write;[sleeping]"),
+				  NO_CPU, STATE_SLEEPING, 0 };
+
+	for (const struct file_wait *wait = waits; wait < waits + count; wait++) {
+		label_id file = wait->file.kind ? file_labels_add(&labels, profile, &wait->file, false) : 0;
+
+		profile_add_total(profile,
+				  (struct profile_total){ key, file, 1, wait->ms * 1e3, wait->ms * 1e3 });
+	}
+	return profile;
+}
+
+static void assert_files(const struct file_wait *waits, size_t count, const char *expected)
+{
+	AUTO_PROFILE profile = profile_of_files(waits, count);
+	AUTO_FREE char *text = sketch_write(profile, "summary", 140);
+	AUTO_FREE char *ending = xasprintf("save > flush (write%s)\n", expected);
+
+	if (!strstr(text, ending))
+		fail_msg("no %s in:\n%s", ending, text);
+}
+
+#define ASSERT_FILES(expected, ...)                                                                         \
+	assert_files((struct file_wait[]){ __VA_ARGS__ }, ARRAY_LEN(((struct file_wait[]){ __VA_ARGS__ })), \
+		     expected)
+#define FILE_IN(id, text)                                                                 \
+	{                                                                                 \
+		WAIT_ON_FILE, .directory_id = (id), .directory = "base", .name = { text } \
+	}
+
+static void test_a_row_claims_a_file_only_for_its_own_time(void **state)
+{
+	(void)state;
+	ASSERT_FILES("", { .ms = 10 });
+	ASSERT_FILES(" a.db", { FILE_IN(1, "a.db"), 10 }, { FILE_IN(1, "a.db"), 30 });
+	ASSERT_FILES(" 75% b.db", { FILE_IN(1, "a.db"), 10 }, { FILE_IN(1, "b.db"), 30 });
+	ASSERT_FILES(" 75% a.db", { FILE_IN(1, "a.db"), 10 }, { FILE_IN(2, "a.db"), 30 });
+	ASSERT_FILES(" 25% a.db", { FILE_IN(1, "a.db"), 10 }, { .ms = 30 });
+	ASSERT_FILES(" 99% a.db", { FILE_IN(1, "a.db"), 9999 }, { FILE_IN(1, "b.db"), 1 });
+	ASSERT_FILES(" 3 files", { FILE_IN(1, "a"), 10 }, { FILE_IN(1, "b"), 10 }, { FILE_IN(1, "c"), 10 });
+	ASSERT_FILES(" base/2619", { FILE_IN(1, "2619"), 10 });
+}
+
+static void test_peers_have_their_usual_notation(void **state)
+{
+	(void)state;
+	ASSERT_FILES(" 10.0.0.7:5432", { { WAIT_ON_PEER, .port = 5432, .address = { 10, 0, 0, 7 } }, 1 });
+	ASSERT_FILES(" [::1]:80", { { WAIT_ON_PEER, true, 80, .address = { [15] = 1 } }, 1 });
+	ASSERT_FILES(" client 10.0.0.7",
+		     { { WAIT_ON_PEER, true, .address = { [10] = 255, 255, 10, 0, 0, 7 } }, 1 });
+	ASSERT_FILES(" @bus", { { WAIT_ON_UNIX_SOCKET, .name = "\0bus" }, 1 });
+}
+
+static void test_the_names_of_many_clients_are_bounded(void **state)
+{
+	enum {
+		CLIENTS = 20 * MAX_WAIT_FILES
+	};
+	AUTO_FREE struct file_wait *waits = xcalloc(CLIENTS, sizeof(*waits));
+
+	(void)state;
+	for (size_t i = 0; i < CLIENTS; i++)
+		waits[i] = (struct file_wait){ { WAIT_ON_PEER, .address = { 10, 0, i / 256, i % 256 } }, 1 };
+	assert_files(waits, CLIENTS, " 1000+ peers");
+
+	AUTO_PROFILE profile = profile_of_files(waits, CLIENTS);
+
+	assert_int_equal(profile->totals.len, MAX_WAIT_FILES + 1);
+}
+
+static void test_any_name_is_clean_and_fits_the_screen(void **state)
+{
+	struct file_wait wait = { { .kind = WAIT_ON_FILE }, 1 };
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(wait.file.name); i++)
+		wait.file.name[i] = "x\033\n\377%s"[i % 6];
+
+	AUTO_PROFILE profile = profile_of_files(&wait, 1);
+
+	for (unsigned int width = 72; width < 160; width++) {
+		AUTO_FREE char *text = sketch_write(profile, "summary", width);
+
+		assert_line(text, "save > flush");
+		assert_line(text, "\\(write x.*\\)$");
+		assert_null(strpbrk(text, "\033\377"));
+		for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+			assert_true(readable_width(line) <= width);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -185,6 +303,11 @@ int main(void)
 		cmocka_unit_test(test_a_row_names_its_system_call),
 		cmocka_unit_test(test_threads_that_are_stuck_on_a_lock_are_not_idle),
 		cmocka_unit_test(test_an_event_loop_may_poll_but_not_block),
+		cmocka_unit_test(test_a_wait_for_a_row_lock_is_not_idle),
+		cmocka_unit_test(test_a_row_claims_a_file_only_for_its_own_time),
+		cmocka_unit_test(test_peers_have_their_usual_notation),
+		cmocka_unit_test(test_the_names_of_many_clients_are_bounded),
+		cmocka_unit_test(test_any_name_is_clean_and_fits_the_screen),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

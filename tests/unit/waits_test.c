@@ -57,7 +57,7 @@ static void throttling_takes_the_end_of_the_time_in_the_queue(void **state __att
 		900, 700, 700);
 }
 
-static void take(void *context, struct profile_sample sample)
+static void take(void *context, struct profile_sample sample, label_id labels __attribute__((unused)))
 {
 	struct settled *settled = context;
 
@@ -76,8 +76,8 @@ static void skipped_time_is_shared_by_what_each_wait_stands_for(void **state __a
 	struct settled settled = { 0 };
 
 	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 50), false);
-	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), false, 30);
-	wait_sampling_hold(&wait_sampling, sleep_of(SECOND_STACK, 50), false, 2);
+	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), 0, false, 30);
+	wait_sampling_hold(&wait_sampling, sleep_of(SECOND_STACK, 50), 0, false, 2);
 	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 150), false);
 	wait_sampling_settle(&wait_sampling, take, &settled);
 	assert_true(fabs(settled.weight[FIRST_STACK] - (10 + 150)) < 1e-3);
@@ -95,7 +95,7 @@ static void no_wait_stands_for_those_of_another_kind(void **state __attribute__(
 
 	other_thread.key.thread = 1;
 	other_state.key.state = STATE_RUNNABLE;
-	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), false, 99);
+	wait_sampling_hold(&wait_sampling, sleep_of(FIRST_STACK, 10), 0, false, 99);
 	wait_sampling_skip(&wait_sampling, other_thread, false);
 	wait_sampling_skip(&wait_sampling, other_state, false);
 	wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, 4000), true);
@@ -115,11 +115,11 @@ static void a_storm_keeps_its_total_and_its_split(void **state __attribute__((un
 		double length = 1 + rand_r(&seed) % (stack == FIRST_STACK ? 4 : 60);
 		int one_in = i < 500000 ? 20 : 200;
 
-		take(&truth, sleep_of(stack, length));
+		take(&truth, sleep_of(stack, length), 0);
 		if (rand_r(&seed) % one_in)
 			wait_sampling_skip(&wait_sampling, sleep_of(UNKNOWN_STACK, length), false);
 		else
-			wait_sampling_hold(&wait_sampling, sleep_of(stack, length), false, one_in - 1);
+			wait_sampling_hold(&wait_sampling, sleep_of(stack, length), 0, false, one_in - 1);
 	}
 	wait_sampling_settle(&wait_sampling, take, &settled);
 

@@ -325,17 +325,24 @@ static bool has_lost_state(const struct window *window, struct sample_key key)
 	return true;
 }
 
-void window_add_sample(struct window *window, struct profile_sample sample)
+void window_add_sample_with(struct window *window, struct profile_sample sample, label_id labels)
 {
 	struct profile *profile = window->profile;
 	size_t known = profile_weight_count(profile);
-	struct profile_total total = { .key = sample.key };
+	struct profile_total total = { .key = sample.key, .labels = labels };
 
 	if (has_lost_state(window, sample.key) ||
 	    (is_overdrawn(window) &&
-	     !INTERNED_HAS(&profile->totals, &total, offsetof(struct profile_total, count))))
+	     !INTERNED_HAS(&profile->totals, &total, offsetof(struct profile_total, count)))) {
 		sample.key.stack = stack_of_state(window, sample.key.state);
+		labels = 0;
+	}
 	sample.time_ns = MAX(sample.time_ns, window->start_ns) - window->start_ns;
-	profile_add_sample(profile, sample);
+	profile_add_sample_with(profile, sample, labels, NULL);
 	charge(window, (int64_t)(profile_weight_count(profile) - known) * WINDOW_ENTRY_BYTES);
+}
+
+void window_add_sample(struct window *window, struct profile_sample sample)
+{
+	window_add_sample_with(window, sample, 0);
 }

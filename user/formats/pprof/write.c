@@ -8,6 +8,7 @@
 #include "io/protobuf.h"
 #include "profile/measure.h"
 #include "profile/values.h"
+#include "profile/wait_files.h"
 
 /* A frame, and the run of frames that it is inlined in. */
 struct pprof_location {
@@ -261,6 +262,7 @@ static void write_samples(struct pprof_writer *writer, bool keeps_cpu)
 		for (size_t column = 0; column < writer->extras.len; column++)
 			values[column] = profile_value_at(writer->profile, i, writer->extras.items[column]);
 		entry.key.flags = 0;
+		entry.labels = wait_file_of(writer->profile, entry.labels) ? 0 : entry.labels;
 		entry.key.cpu = keeps_cpu ? entry.key.cpu : NO_CPU;
 		profile_add_total_with(sums, entry, values);
 	}

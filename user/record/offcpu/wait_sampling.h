@@ -23,6 +23,7 @@ struct wait_pool {
 
 struct held_wait {
 	struct profile_sample sample;
+	label_id labels;
 	uint32_t pool;
 	double others;
 };
@@ -35,14 +36,15 @@ struct wait_sampling {
 
 /* A captured wait. Its weight is its own length. For each such, `others` are expected to have been skipped.
  */
-void wait_sampling_hold(struct wait_sampling *wait_sampling, struct profile_sample sample, bool is_long,
-			double others);
+void wait_sampling_hold(struct wait_sampling *wait_sampling, struct profile_sample sample, label_id labels,
+			bool is_long, double others);
 
 /* The summed weight of some waits that were not captured. */
 void wait_sampling_skip(struct wait_sampling *wait_sampling, struct profile_sample sum, bool is_long);
 
 /* Hands `take` samples whose weights add up to all that was held and skipped, and empties `wait_sampling`. */
 void wait_sampling_settle(struct wait_sampling *wait_sampling,
-			  void (*take)(void *context, struct profile_sample sample), void *context);
+			  void (*take)(void *context, struct profile_sample sample, label_id labels),
+			  void *context);
 
 void wait_sampling_free(struct wait_sampling *wait_sampling);

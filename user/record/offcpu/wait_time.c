@@ -41,9 +41,9 @@ static struct sample_key key_of_task(struct wait_time *time, const struct sample
 				    .cpu = time->keeps_cpus ? record->cpu : NO_CPU };
 }
 
-static void add_settled(void *context, struct profile_sample sample)
+static void add_settled(void *context, struct profile_sample sample, label_id labels)
 {
-	window_add_sample(context, sample);
+	window_add_sample_with(context, sample, labels);
 }
 
 static void settle(struct wait_time *time)
@@ -79,6 +79,16 @@ static node_id stack_of(struct wait_time *time, struct timed_wait *wait, uint64_
 	wait->stack = stacks_add(time->stacks, stacks_process(time->stacks, &sample), &sample, NULL);
 	wait->has_stack = true;
 	return wait->stack;
+}
+
+/* Time in the run queue is not spent on a file. */
+static label_id labels_of(struct wait_time *time, const struct timed_wait *wait, enum thread_state state)
+{
+	struct window *window = time->stacks->window;
+
+	if (!wait->file || (state != STATE_SLEEPING && state != STATE_IO))
+		return 0;
+	return file_labels_add(&time->file_labels, window->profile, wait->file, window->room < 0);
 }
 
 void wait_time_charge(struct wait_time *time, struct timed_wait *wait, uint64_t until_ns, bool has_ended)
@@ -122,9 +132,11 @@ void wait_time_charge(struct wait_time *time, struct timed_wait *wait, uint64_t 
 		if (!wait->has_stack)
 			wait_sampling_skip(&time->wait_sampling, sample, true);
 		else if (others > 0)
-			wait_sampling_hold(&time->wait_sampling, sample, length_ns >= SHORT_WAIT_NS, others);
+			wait_sampling_hold(&time->wait_sampling, sample,
+					   labels_of(time, wait, parts[i].state), length_ns >= SHORT_WAIT_NS,
+					   others);
 		else
-			window_add_sample(window, sample);
+			window_add_sample_with(window, sample, labels_of(time, wait, parts[i].state));
 		wait->charged_ns = end_ns;
 	}
 	if (time->wait_sampling.held.len >= MAX_HELD_WAITS)
@@ -214,10 +226,12 @@ void wait_time_end_window(struct wait_time *time, uint64_t end_ns)
 	VEC_EACH(record, &time->unsent)
 		add_unsent(time, record, end_ns);
 	settle(time);
+	file_labels_free(&time->file_labels);
 }
 
 void wait_time_free(struct wait_time *time)
 {
+	file_labels_free(&time->file_labels);
 	wait_sampling_free(&time->wait_sampling);
 	VEC_FREE(&time->unsent);
 }

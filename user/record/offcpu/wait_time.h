@@ -1,6 +1,7 @@
 /* The time of waits, as weighted samples of the current window. */
 #pragma once
 
+#include "record/offcpu/file_labels.h"
 #include "record/offcpu/wait_sampling.h"
 #include "record/tracker/stacks.h"
 
@@ -11,13 +12,15 @@ struct wait_time {
 
 	uint64_t scan_gap_ns; /* the recent mean */
 	struct wait_sampling wait_sampling;
+	struct file_labels file_labels;   /* of the current window */
 	VEC(struct sample_record) unsent; /* those that may reach past the current window */
 };
 
 struct timed_wait {
 	struct sample_record task; /* of its beginning, with the latest facts of the wait */
 	char *command_line;
-	bool has_stack; /* and counts as a sample in the stats */
+	struct wait_file *file; /* or NULL */
+	bool has_stack;         /* and counts as a sample in the stats */
 	node_id stack;
 	node_id woken_stack; /* with the state and the waker; 0 if that is not known */
 	uint64_t charged_ns; /* its time up to here has been added to a window */

@@ -50,6 +50,7 @@ static void free_wait(struct open_wait *wait)
 	VEC_FREE(&wait->modules);
 	buffer_free(&wait->unread);
 	free(wait->timed.command_line);
+	free(wait->timed.file);
 	free(wait);
 }
 
@@ -71,12 +72,20 @@ static void hold_modules(struct open_wait *wait, const struct window *window)
 	}
 }
 
+static struct wait_file *copy_file(struct cursor attachments)
+{
+	const struct attachment_record *found = attachment_next(&attachments, ATTACHMENT_WAIT_FILE);
+
+	return found && found->size == sizeof(struct wait_file) ? xmemdup(found + 1, found->size) : NULL;
+}
+
 static void add_stack(struct waits *waits, struct open_wait *wait, const struct sample *sample,
 		      const struct unwind_state *asleep)
 {
 	struct process *process = stacks_process(waits->time.stacks, sample);
 
 	wait->timed.command_line = process->command_line ? xstrdup(process->command_line) : NULL;
+	wait->timed.file = copy_file(sample->attachments);
 	wait->timed.stack = stacks_add(waits->time.stacks, process, sample, asleep);
 	wait->timed.has_stack = true;
 	hold_modules(wait, waits->time.stacks->window);
@@ -87,12 +96,15 @@ static const struct unwind_state *parse_found(struct cursor *found, struct sampl
 {
 	const struct unwind_state *state =
 		sample_parse(found, sample) ? (const void *)cursor_take(found, sizeof(*state)) : NULL;
-	size_t size = sizeof(struct attachment_record) + sizeof(struct uprobes);
-	const void *uprobes =
-		state && (sample->record->flags & RECORD_UPROBES) ? cursor_take(found, size) : NULL;
+	size_t size = 0;
 
-	if (uprobes)
-		sample->attachments = cursor_over(uprobes, size);
+	if (!state)
+		return NULL;
+	if (sample->record->flags & RECORD_UPROBES)
+		size += sizeof(struct attachment_record) + sizeof(struct uprobes);
+	if (sample->record->flags & RECORD_WAIT_FILE)
+		size += sizeof(struct attachment_record) + sizeof(struct wait_file);
+	sample->attachments = cursor_split(found, size);
 	return state;
 }
 
@@ -118,6 +130,7 @@ static void read_stack(struct waits *waits, struct open_wait *wait)
 			*stats = before;
 			wait->timed.has_stack = false;
 			wait->timed.stack = 0;
+			free(TAKE(wait->timed.file));
 		}
 	}
 	buffer_free(&wait->unread);

@@ -6,9 +6,13 @@
 #include "reports/summary/wait_rows.h"
 
 #include "base/hashmap.h"
+#include "profile/wait_files.h"
+#include "reports/summary/wait_files.h"
 
 #define MIN_PART_SHARE 0.1 /* of its place */
 #define MAX_SHOWN_DEPTH 64
+#define MIN_CHAIN_COLUMNS 32 /* beside the name of a file */
+#define MAX_FILE_COLUMNS 40
 
 static string_id name_of(const struct profile *profile, stack_id stack)
 {
@@ -43,8 +47,8 @@ static void gather(struct wait_rows *rows, const struct summary *summary, unsign
 			total.key.state,
 			kind
 		};
-		struct wait_member new = { total.key, place, rows->members.len, parts.site,
-					   .caller_name = place.function };
+		struct wait_member new = { total.key,         place,      wait_file_of(profile, total.labels),
+					   rows->members.len, parts.site, .caller_name = place.function };
 		uint32_t id = INTERN_BY_PREFIX(&rows->members, &new, offsetof(struct wait_member, order));
 		struct wait_member *member = &rows->members.items[id];
 
@@ -148,27 +152,69 @@ void wait_rows_free(struct wait_rows *rows)
 	INTERNED_FREE(&rows->members);
 }
 
-/* " (fsync)", unless the call's own name says that. */
-static void append_system_call(struct buffer *text, const struct summary *summary, const struct wait_row *row)
+static void append_files(struct buffer *text, const struct profile *profile, const struct wait_row *row)
+{
+	CLEANUP(tally_free) struct tally files = { 0 };
+
+	for (size_t i = 0; i < row->member_count; i++)
+		tally_add(&files, row->members[i].file, row->members[i].weight);
+	wait_files_append(text, profile, &files, MAX_FILE_COLUMNS);
+}
+
+/* " (fsync audit.db)". The system call is left out if the call's own name says it. */
+static void append_system_call(struct buffer *text, const struct summary *summary, const struct wait_row *row,
+			       bool with_file)
 {
 	const char *name = interner_text(&summary->calls.names, row->place.system_call);
 	const char *last = profile_text(summary->profile, row->place.call ?: row->place.function);
+	CLEANUP(buffer_free) struct buffer call = { 0 }, file = { 0 };
+	bool is_fault =
+		row->parts.state &&
+		activities_rule(&summary->activities, row->members->key)->activity == ACTIVITY_PAGE_FAULTS;
 
-	if (row->parts.state &&
-	    activities_rule(&summary->activities, row->members->key)->activity == ACTIVITY_PAGE_FAULTS)
-		name = "page fault";
-	if (strstr(last, name) || row->parts.gil)
+	if (row->parts.gil)
 		return;
-	buffer_puts(text, " (");
-	readable_append_name(text, name, 16);
-	buffer_putc(text, ')');
+	if (is_fault || !strstr(last, name))
+		readable_append_name(&call, is_fault ? "page fault" : name, 16);
+	if (with_file && !is_fault)
+		append_files(&file, summary->profile, row);
+	if (call.len || file.len)
+		buffer_printf(text, " (%s%s%s)", buffer_text(&call), call.len && file.len ? " " : "",
+			      buffer_text(&file));
 }
 
-void wait_row_write_place(struct summary *summary, const struct wait_row *row, size_t indent)
+/* A file's name does not crowd out the functions: it takes a second line, or is left out. */
+static size_t write_chain(struct summary *summary, const struct wait_row *row, const struct chain_link *links,
+			  size_t count, size_t indent, size_t max_lines)
+{
+	CLEANUP(buffer_free) struct buffer brief = { 0 }, whole = { 0 };
+
+	append_system_call(&brief, summary, row, false);
+	append_system_call(&whole, summary, row, true);
+
+	size_t columns = readable_width(buffer_text(&whole));
+	bool fits = whole.len == brief.len || indent + MIN_CHAIN_COLUMNS + columns <= summary->width;
+
+	if (!fits && max_lines > 1) {
+		summary_chain(summary, links, count, indent, 1);
+		buffer_printf(summary->text, "%*s%s\n", (int)MIN(indent + 1, summary->width - columns), "",
+			      buffer_text(&whole));
+		return 2;
+	}
+
+	const char *suffix = buffer_text(fits ? &whole : &brief);
+
+	summary_chain(summary, links, count, indent + readable_width(suffix), 1);
+	buffer_truncate(summary->text, summary->text->len - 1);
+	buffer_printf(summary->text, "%s\n", suffix);
+	return 1;
+}
+
+size_t wait_row_write_place(struct summary *summary, const struct wait_row *row, size_t indent,
+			    size_t max_lines)
 {
 	const struct profile *profile = summary->profile;
 	struct chain_link links[MAX_SHOWN_DEPTH + 3];
-	CLEANUP(buffer_free) struct buffer suffix = { 0 };
 	size_t first = ARRAY_LEN(links);
 	stack_id at = row->parts.site;
 	bool has_key = false;
@@ -188,11 +234,7 @@ void wait_row_write_place(struct summary *summary, const struct wait_row *row, s
 		links[--first] = (struct chain_link){ "...", .is_unnamed = true };
 	links[--first] =
 		(struct chain_link){ profile_text(profile, row->place.program), .owner = OWNER_NONE };
-	append_system_call(&suffix, summary, row);
-	summary_chain(summary, links + first, ARRAY_LEN(links) - first,
-		      indent + readable_width(buffer_text(&suffix)), 1);
-	buffer_truncate(summary->text, summary->text->len - 1);
-	buffer_printf(summary->text, "%s\n", buffer_text(&suffix));
+	return write_chain(summary, row, links + first, ARRAY_LEN(links) - first, indent, max_lines);
 }
 
 struct wait_figures wait_row_figures(const struct wait_row *row)

@@ -13,10 +13,11 @@ struct wait_place {
 	uint32_t kind; /* enum wait_kind */
 };
 
-/* The waits of one thread with one stack. */
+/* The waits of one thread with one stack, for one file. */
 struct wait_member {
 	struct sample_key key;
 	struct wait_place place;
+	label_id file; /* 0 if it is not known */
 
 	uint32_t order;  /* of first sight */
 	stack_id caller; /* the innermost frame that the row does not show; 0 at the root */
@@ -45,8 +46,10 @@ struct wait_rows {
 void wait_rows_collect(struct wait_rows *rows, const struct summary *summary, unsigned int kinds);
 void wait_rows_free(struct wait_rows *rows);
 
-/* Appends "function > call (system call)" and a newline, with the callers that fit. */
-void wait_row_write_place(struct summary *summary, const struct wait_row *row, size_t indent);
+/* Appends "function > call (system call and file)" and a newline, with the callers that fit. Returns the
+ * lines used: 1 or 2. */
+size_t wait_row_write_place(struct summary *summary, const struct wait_row *row, size_t indent,
+			    size_t max_lines);
 
 struct wait_figures {
 	uint64_t count;

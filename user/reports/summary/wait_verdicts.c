@@ -52,9 +52,13 @@ static void append_lock_user(struct buffer *text, const struct summary *summary,
 {
 	const struct profile *profile = summary->profile;
 	stack_id at = row->parts.site;
+	size_t depth = 1;
 
-	for (size_t depth = 1; depth < row->telling_depth; depth++)
-		at = profile->stacks.items[at].parent;
+	for (; at && depth <= row->depth; depth++, at = profile->stacks.items[at].parent)
+		if (depth >= row->telling_depth && !(profile_leaf(profile, at)->flags & FUNCTION_UNNAMED))
+			break;
+	if (!at || depth > row->depth)
+		at = row->parts.site;
 	readable_append_name(text, at ? profile_text(profile, profile_leaf(profile, at)->name) : "[unknown]",
 			     50);
 }

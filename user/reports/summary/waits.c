@@ -83,7 +83,8 @@ static size_t write_wakers(struct summary *summary, const struct wait_row *row, 
 	return used;
 }
 
-static void write_row(struct summary *summary, const struct wait_row *row)
+/* Returns the lines used. */
+static size_t write_row(struct summary *summary, const struct wait_row *row, size_t max_lines)
 {
 	struct wait_figures figures = wait_row_figures(row);
 
@@ -93,7 +94,7 @@ static void write_row(struct summary *summary, const struct wait_row *row)
 		      readable_count((double)figures.count).text,
 		      readable_weight(summary->profile, figures.longest).text,
 		      row->place.kind == WAIT_IDLE ? "idle" : thread_state_name(row->place.state));
-	wait_row_write_place(summary, row, WAIT_COLUMNS);
+	return wait_row_write_place(summary, row, WAIT_COLUMNS, max_lines);
 }
 
 void summary_waits(struct summary *summary, size_t rows)
@@ -113,11 +114,11 @@ void summary_waits(struct summary *summary, size_t rows)
 	rows -= MIN(rows, idle);
 	for (size_t i = 0;
 	     i < busy && rows && (!i || all.list.items[i].weight >= MIN_SHARE * summary->waiting); i++) {
-		write_row(summary, &all.list.items[i]);
-		rows -= 1 + write_wakers(summary, &all.list.items[i], rows - 1);
+		rows -= write_row(summary, &all.list.items[i], rows);
+		rows -= write_wakers(summary, &all.list.items[i], rows);
 	}
 	for (size_t i = busy; i < busy + idle; i++)
-		write_row(summary, &all.list.items[i]);
+		rows -= write_row(summary, &all.list.items[i], 1 + rows) - 1;
 }
 
 void summary_never_woke(struct summary *summary, size_t rows)
@@ -129,6 +130,9 @@ void summary_never_woke(struct summary *summary, size_t rows)
 	if (summary->never_woke <= 0)
 		return;
 	summary_heading(summary, "Threads State      Never woke");
+
+	size_t spare = rows - MIN(rows, all.list.len);
+
 	for (size_t i = 0; i < all.list.len; i++) {
 		const struct wait_row *row = &all.list.items[i];
 		size_t threads = wait_row_figures(row).threads;
@@ -138,7 +142,7 @@ void summary_never_woke(struct summary *summary, size_t rows)
 			continue;
 		}
 		buffer_printf(summary->text, "%7zu %-9s  ", threads, thread_state_name(row->place.state));
-		wait_row_write_place(summary, row, NEVER_WOKE_COLUMNS);
+		spare -= wait_row_write_place(summary, row, NEVER_WOKE_COLUMNS, 1 + spare) - 1;
 	}
 	if (others)
 		buffer_printf(summary->text, "%7zu %-9s  in %zu other places\n", others, "",
