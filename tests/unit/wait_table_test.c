@@ -156,6 +156,38 @@ static void test_threads_that_are_stuck_on_a_lock_are_not_idle(void **state)
 	assert_line(text, "^ +1 sleeping .* pool > pthread_cond_wait");
 }
 
+static void test_stuck_threads_and_contention_each_name_their_own_function(void **state)
+{
+	AUTO_PROFILE profile = waiting_profile(2);
+
+	(void)state;
+	add_waits(profile, 2, "main;transfer;c:pthread_mutex_lock;" FUTEX, 1, 2e6, SAMPLE_NEVER_WOKE);
+	for (uint32_t tid = 3; tid < 7; tid++)
+		add_waits(profile, tid, "main;lookup;c:pthread_mutex_lock;" FUTEX, 100, 15e3, 0);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 160);
+
+	assert_line(text,
+		    "^=> 1 thread was stuck on a lock for the whole recording, most of all in transfer");
+	assert_line(text, "^=> on average 3.0 threads wait for a lock, most of all in lookup");
+}
+
+static void test_idle_time_does_not_hide_a_slow_disk(void **state)
+{
+	AUTO_PROFILE profile = waiting_profile(10);
+	struct sample_key key = { sketch_thread(profile, "app", 1, 1, 0),
+				  sketch_stack(profile, "main;save;c:fsync;[io]"), NO_CPU, STATE_IO, 0 };
+
+	(void)state;
+	profile_add_total(profile, (struct profile_total){ key, .count = 10, 1e6, 1e5 });
+	add_waits(profile, 1, "main;retry;" SLEEP, 10, 1e5, 0);
+	add_waits(profile, 1, "main;uv_run;c:epoll_wait;k:__x64_sys_epoll_wait;[sleeping]", 80, 1e5, 0);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 160);
+
+	assert_line(text, "^=> 50% of the time with work is spent in uninterruptible waits");
+}
+
 static char *summary_of_an_event_loop(uint64_t sleeps)
 {
 	AUTO_PROFILE profile = waiting_profile(10);
@@ -303,6 +335,8 @@ int main(void)
 		cmocka_unit_test(test_a_row_names_its_system_call),
 		cmocka_unit_test(test_threads_that_are_stuck_on_a_lock_are_not_idle),
 		cmocka_unit_test(test_an_event_loop_may_poll_but_not_block),
+		cmocka_unit_test(test_stuck_threads_and_contention_each_name_their_own_function),
+		cmocka_unit_test(test_idle_time_does_not_hide_a_slow_disk),
 		cmocka_unit_test(test_a_wait_for_a_row_lock_is_not_idle),
 		cmocka_unit_test(test_a_row_claims_a_file_only_for_its_own_time),
 		cmocka_unit_test(test_peers_have_their_usual_notation),

@@ -1,13 +1,19 @@
 /* The verdicts on waits: for a CPU or a disk, for locks, and inside an event loop. */
+#include "base/hashmap.h"
 #include "reports/summary/tally.h"
 #include "reports/summary/wait_rows.h"
 
-#define STATE_SHARE 0.25 /* of the time of threads that woke */
+#define STATE_SHARE 0.25 /* of the time with work */
 #define STUCK_SHARE 0.9  /* of the recording */
 #define MIN_STUCK_SECONDS 0.5
 #define LOCK_SHARE 0.25        /* of the time of threads that had work */
 #define MIN_LOCK_THREADS 0.2   /* that wait at once, on average */
 #define BLOCKED_LOOP_SHARE 0.1 /* of the recording */
+
+static double time_with_work(const struct summary *summary)
+{
+	return summary->running + summary->waiting - summary->idle;
+}
 
 static void state_verdicts(struct summary *summary)
 {
@@ -16,14 +22,14 @@ static void state_verdicts(struct summary *summary)
 		[STATE_RUNNABLE] = "waiting for a CPU: more threads want one than there are",
 		[STATE_IO] = "in uninterruptible waits, which are mostly for disks",
 	};
-	double awake = summary->running + summary->waiting;
+	double with_work = time_with_work(summary);
 
 	for (size_t state = 0; state < STATE_COUNT; state++) {
-		if (meanings[state] && awake > 0 && summary->by_state[state] >= STATE_SHARE * awake)
-			VERDICT(summary, "%.0f%% of the time is spent %s",
-				100 * summary->by_state[state] / awake, meanings[state]);
+		if (meanings[state] && with_work > 0 && summary->by_state[state] >= STATE_SHARE * with_work)
+			VERDICT(summary, "%.0f%% of the time with work is spent %s",
+				100 * summary->by_state[state] / with_work, meanings[state]);
 	}
-	if (awake == 0)
+	if (summary->running + summary->waiting == 0)
 		VERDICT(summary, "no thread woke: the target is idle, or stuck in the waits below");
 }
 
@@ -34,17 +40,19 @@ static double recording_weight(const struct summary *summary)
 }
 
 /* A thread is stuck if it got the lock at no time: a timeout or a signal may wake it once. */
-static size_t count_stuck(const struct summary *summary, const struct wait_rows *locks)
+static struct hashmap find_stuck(const struct summary *summary, const struct wait_rows *locks)
 {
 	CLEANUP(tally_free) struct tally threads = { 0 };
-	size_t stuck = 0;
+	struct hashmap stuck = { 0 };
 
 	VEC_EACH(member, &locks->members)
 		if (member->longest >= STUCK_SHARE / 2 * recording_weight(summary))
 			tally_add(&threads, member->key.thread, member->weight);
 	VEC_EACH(thread, &threads)
-		stuck += thread->weight >= STUCK_SHARE * recording_weight(summary);
-	return summary->seconds >= MIN_STUCK_SECONDS ? stuck : 0;
+		if (summary->seconds >= MIN_STUCK_SECONDS &&
+		    thread->weight >= STUCK_SHARE * recording_weight(summary))
+			hashmap_put(&stuck, thread->key, true);
+	return stuck;
 }
 
 /* The function of the program's that is nearest to the lock, and that is not only a helper for waiting. */
@@ -63,29 +71,50 @@ static void append_lock_user(struct buffer *text, const struct summary *summary,
 			     50);
 }
 
-static void lock_verdict(struct summary *summary)
+/* The time of the stuck threads, or else of the others. `user` gets the function with the most of it. */
+static double weigh_locks(struct buffer *user, const struct summary *summary, const struct wait_rows *locks,
+			  const struct hashmap *stuck, bool of_stuck)
+{
+	const struct wait_row *heaviest = NULL;
+	double sum = 0, most = 0;
+
+	VEC_EACH(row, &locks->list) {
+		double weight = 0;
+
+		for (size_t i = 0; i < row->member_count; i++)
+			if ((bool)hashmap_get(stuck, row->members[i].key.thread) == of_stuck)
+				weight += row->members[i].weight;
+		sum += weight;
+		if (weight > most) {
+			most = weight;
+			heaviest = row;
+		}
+	}
+	if (heaviest)
+		append_lock_user(user, summary, heaviest);
+	return sum;
+}
+
+static void lock_verdicts(struct summary *summary)
 {
 	CLEANUP(wait_rows_free) struct wait_rows locks;
-	CLEANUP(buffer_free) struct buffer user = { 0 };
-	double waited = 0;
+	CLEANUP(buffer_free) struct buffer stuck_in = { 0 }, waited_in = { 0 };
 
 	wait_rows_collect(&locks, summary, 1U << WAIT_LOCK);
 	if (!locks.list.len || recording_weight(summary) <= 0)
 		return;
-	VEC_EACH(row, &locks.list)
-		waited += row->weight;
-	append_lock_user(&user, summary, locks.list.items);
 
-	size_t stuck = count_stuck(summary, &locks);
-	double with_work = summary->running + summary->waiting - summary->idle;
+	CLEANUP(hashmap_free) struct hashmap stuck = find_stuck(summary, &locks);
+	double with_work = time_with_work(summary) - weigh_locks(&stuck_in, summary, &locks, &stuck, true);
+	double waited = weigh_locks(&waited_in, summary, &locks, &stuck, false);
 
-	if (stuck)
+	if (stuck.len)
 		VERDICT(summary,
 			"%zu thread%s stuck on a lock for the whole recording, most of all in %s: look for a deadlock, or for a holder that is itself waiting",
-			stuck, stuck == 1 ? " was" : "s were", buffer_text(&user));
-	else if (waited >= LOCK_SHARE * with_work && waited >= MIN_LOCK_THREADS * recording_weight(summary))
+			stuck.len, stuck.len == 1 ? " was" : "s were", buffer_text(&stuck_in));
+	if (waited >= LOCK_SHARE * with_work && waited >= MIN_LOCK_THREADS * recording_weight(summary))
 		VERDICT(summary, "on average %.1f threads wait for a lock, most of all in %s%s",
-			waited / recording_weight(summary), buffer_text(&user),
+			waited / recording_weight(summary), buffer_text(&waited_in),
 			summary->has_wakers ? "" : ": add --wakers to see who holds it");
 }
 
@@ -135,6 +164,6 @@ void summary_wait_verdicts(struct summary *summary)
 	if (gil)
 		VERDICT(summary, "%s", gil);
 	event_loop_verdict(summary);
-	lock_verdict(summary);
+	lock_verdicts(summary);
 	state_verdicts(summary);
 }
