@@ -161,8 +161,8 @@ function note_backtrace(string $leaf): void
 
 class Spot
 {
-    public bool $stays = false;
-    public string $leaf = '';
+    public $stays = false;
+    public $leaf = '';
 
     public function stay(): void
     {

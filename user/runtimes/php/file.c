@@ -119,17 +119,17 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 
 	found->loop_elf_addr = loop.elf_addr;
 	found->loop_size = loop.size;
-	if (!version || (!facts->is_thread_safe && strcmp(build.variant, "NTS") != 0) ||
-	    !find_globals(object, &file)) {
-		refuse(found, &build);
-		return true;
-	}
 
 	struct unwinder *unwinder = unwinder_new(object);
 
 	cold_part_find(object, unwinder, found);
 	facts->loop_rule = usual_rule(unwinder, found);
 	unwinder_free(unwinder);
+	if (!version || (!facts->is_thread_safe && strcmp(build.variant, "NTS") != 0) ||
+	    !find_globals(object, &file)) {
+		refuse(found, &build);
+		return true;
+	}
 	facts->layout = version->layout;
 	facts->frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr;
 	facts->frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr;
