@@ -107,7 +107,7 @@ start_waits() {
 	screen=$(head -n 24 summary.txt)
 	assert_matches "$screen" 'Count +Longest'
 	assert_matches "$screen" 'woken by waits in slow_holder'
-	assert_matches "$screen" 'sleeping +waits > main > convoy > slow_holder > usleep'
+	assert_matches "$screen" 'sleeping +waits > .* > slow_holder > usleep \(clock_nanosleep\)'
 }
 
 @test "a storm of waits is sampled, and its time and its split between two sites stay right" {
