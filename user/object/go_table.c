@@ -33,6 +33,7 @@ struct record {
 	uint32_t file_steps;
 	uint32_t line_steps;
 	uint32_t unit;
+	uint32_t start_line;
 	uint8_t flags;
 	struct cursor pcdata;
 	struct cursor funcdata;
@@ -41,6 +42,7 @@ struct record {
 struct inlined_call {
 	const char *name;
 	uint32_t call_offset; /* of an instruction that has the position of the call */
+	uint32_t start_line;
 };
 
 static struct cursor from(struct cursor cursor, uint64_t offset)
@@ -90,8 +92,7 @@ static bool read_record(const struct go_table *table, struct cursor cursor, stru
 	uint64_t pcdata_count = cursor_u32(&cursor);
 
 	record->unit = cursor_u32(&cursor);
-	if (table->format == GO_FORMAT_1_20)
-		cursor_u32(&cursor);
+	record->start_line = table->format == GO_FORMAT_1_20 ? cursor_u32(&cursor) : 0;
 	uint32_t tail = cursor_u32(&cursor); /* four bytes: id, flags, padding, count of funcdata */
 
 	record->flags = tail >> 8;
@@ -183,6 +184,7 @@ static bool read_inlined_call(const struct go_table *table, const struct record 
 		return false;
 	call->name = string_at(table->names, words[name_at]);
 	call->call_offset = words[name_at + 1];
+	call->start_line = table->format == GO_FORMAT_1_20 ? words[name_at + 2] : 0;
 	/*
 	 * Names follow one another, so an offset into the middle of a name shows that these bytes are not an
 	 * inline tree.
@@ -202,6 +204,7 @@ static struct go_frame frame_at(const struct go_table *table, const struct go_fu
 				 : string_at(table->files,
 					     u32_at(table->units, (uint64_t)record->unit + file)),
 		.line = MAX(line, 0),
+		.start_line = record->start_line,
 	};
 }
 
@@ -233,6 +236,7 @@ size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct g
 			break;
 		}
 		chain[count].function = call.name;
+		chain[count].start_line = call.start_line;
 		elf_addr = function.start + call.call_offset;
 	}
 	max = MIN(max, count + 1);

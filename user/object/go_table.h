@@ -45,6 +45,7 @@ struct go_frame {
 	const char *function;
 	const char *file; /* "" if unknown */
 	uint32_t line;
+	uint32_t start_line; /* of the `func` keyword; 0 before Go 1.20 */
 };
 
 /*

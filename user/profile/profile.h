@@ -85,6 +85,7 @@ struct profile_function {
 	/* In lower case: "c", "c++", "rust", "go", "python", "java", "javascript". 0 if unknown. It is not
 	 * part of the function's identity: the first language that is given stays. */
 	string_id language;
+	uint32_t start_line; /* where it is defined; 0 if unknown. Not part of its identity either */
 };
 
 struct profile_frame {

@@ -21,6 +21,7 @@ struct source_frame {
 	const char *file;     /* "" if unknown */
 	uint32_t line;        /* of the address, or of the call that was inlined here; 0 if unknown */
 	const char *language; /* a constant in lower case, such as "c++"; NULL if not certain */
+	uint32_t start_line;  /* where the function is defined; 0 if unknown */
 };
 
 struct symbol_chain {

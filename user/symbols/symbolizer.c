@@ -262,7 +262,8 @@ static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct
 	while (count--)
 		VEC_PUSH(&symbolizer->frames, (struct source_frame){ keep(symbolizer, calls[count].function),
 								     keep(symbolizer, calls[count].file),
-								     calls[count].line, "go" });
+								     calls[count].line, "go",
+								     calls[count].start_line });
 	return true;
 }
 

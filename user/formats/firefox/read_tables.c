@@ -167,6 +167,7 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	struct column files = column_optional(table, "fileName"), sources = column_optional(table, "source");
 	struct column scripts = column_optional(table, "isJS"), flags = column_optional(table, "ebprofFlags");
 	struct column languages = column_optional(table, "ebprofLanguage");
+	struct column start_lines = column_optional(table, "lineNumber");
 	size_t len;
 
 	TRY(column_required(table, "name", &names, &len));
@@ -174,6 +175,7 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	VEC_RESERVE(&tables->functions, len);
 	for (size_t i = 0; i < len; i++) {
 		struct function_row row = { .function.flags = json_next(&flags.cells).whole,
+					    .function.start_line = json_next(&start_lines.cells).whole,
 					    .is_script = json_next(&scripts.cells).whole };
 
 		TRY(next_string(reader, &names, false, &row.function.name));

@@ -360,7 +360,11 @@ static void write_functions(struct tables *tables)
 	JSON_WRITE_ARRAY(out, "ebprofFlags", row, len, output_integer(out, function_at(tables, row)->flags));
 	write_languages(tables);
 	json_write_repeated(out, "relevantForJS", "false", len);
-	json_write_repeated(out, "lineNumber", "null", len);
+	JSON_WRITE_ARRAY(out, "lineNumber", row, len, {
+		uint32_t line = function_at(tables, row)->start_line;
+
+		write_or_null(out, line, line);
+	});
 	json_write_repeated(out, "columnNumber", "null", len);
 	json_write_repeated(out, "originalLocation", "null", len);
 	output_putc(out, '}');

@@ -156,6 +156,7 @@ static struct error *read_functions(struct pprof_reader *reader, struct tables *
 			profile->strings.strings.items[system_name ? system_name : name];
 
 		frame_marks_parse(profile, marked.text, marked.len, &function);
+		function.start_line = record.field[FUNCTION_START_LINE];
 		if (name && system_name)
 			function.name = name;
 		VEC_PUSH(&tables->functions, function);

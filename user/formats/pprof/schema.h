@@ -64,4 +64,5 @@ enum pprof_function_field {
 	FUNCTION_NAME,
 	FUNCTION_SYSTEM_NAME,
 	FUNCTION_FILE,
+	FUNCTION_START_LINE,
 };

@@ -320,6 +320,7 @@ static void write_function(struct pprof_writer *writer, function_id id)
 	put_string(writer, FUNCTION_NAME, function->name);
 	protobuf_put_number(&writer->message, FUNCTION_SYSTEM_NAME, string_index(writer, marked));
 	put_string(writer, FUNCTION_FILE, function->file);
+	protobuf_put_number(&writer->message, FUNCTION_START_LINE, function->start_line);
 	emit(writer, PPROF_FUNCTION);
 }
 

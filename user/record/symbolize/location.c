@@ -44,6 +44,7 @@ static void add_frame(const struct origin *origin, const struct source_frame *na
 		.kind = origin->kind,
 		.flags = flags,
 		.language = profile_string(origin->profile, named->language),
+		.start_line = named->start_line,
 	};
 
 	if (origin->runtime && origin->runtime->role_of)

@@ -115,6 +115,7 @@ static void replace(struct naming *naming, frame_id id, const struct saved_file 
 		function.flags &= ~FUNCTION_UNNAMED;
 		function.file = profile_string(profile, named->file);
 		function.language = profile_string(profile, named->language);
+		function.start_line = named->start_line;
 		frame.function = profile_function(profile, function);
 		frame.line = named->line;
 		frame.inline_depth = depth;
