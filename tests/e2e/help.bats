@@ -44,7 +44,7 @@ broken_links() {
 # Flags in the page's ebprof commands that the subcommand does not have. What follows " -- " is another program's.
 unknown_flags() {
 	local words word command known
-	sed -z 's/\\\n//g' "$1" | grep -oP '(?<![\w/.-])ebprof \K[^`|#>;)]*' | sed -E 's/(^| )-- .*//' |
+	sed -z 's/\\\n//g' "$1" | grep -oP '(?<![\w/.-])ebprof \K[^`|#>;)]*' | sed -E "s/(^| )--[ '].*//" |
 		while read -ra words; do
 			[[ " ${words[*]}" == *' -'* ]] || continue
 			command=$(commands | grep -xF -- "${words[0]}") || command=record

@@ -1,7 +1,8 @@
 /* The diff's verdicts on simulated runs, whose true costs are known. */
 #include <math.h>
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
+#include "profile/diff/gate.h"
 #include "tests/unit/sketch.h"
 
 #define MAX_RUNS 10
@@ -62,7 +63,7 @@ static struct outcome simulate(struct simulation simulation, int diffs)
 	while (diffs--) {
 		struct profile *runs[MAX_RUNS];
 		struct diff_input input = { (const struct profile *const *)runs, simulation.runs_a_side,
-					    2 * simulation.runs_a_side, false };
+					    .run_count = 2 * simulation.runs_a_side };
 		CLEANUP(profile_diff_free) struct profile_diff diff = { 0 };
 
 		for (size_t i = 0; i < input.run_count; i++)
@@ -105,8 +106,9 @@ static void test_a_tenth_slower_is_found_on_an_unsteady_machine(void **state)
 
 static void compare(struct profile_diff *diff, const struct profile *before, const struct profile *after)
 {
-	assert_null(profile_diff_compute(
-		diff, &(struct diff_input){ (const struct profile *[]){ before, after }, 1, 2, false }));
+	assert_null(
+		profile_diff_compute(diff, &(struct diff_input){ (const struct profile *[]){ before, after },
+								 1, .run_count = 2 }));
 }
 
 static void add_phase(struct profile *profile, const char *stack, size_t samples)
@@ -134,7 +136,7 @@ static void test_long_phases_are_measured_more_exactly(void **state)
 	compare(&diff, before, after);
 	assert_true(change_of(&diff, "parse")->self.low > 0);
 	assert_false(change_is_real(&change_of(&diff, "render")->self));
-	assert_float_equal(profile_diff_worst_increase(&diff), 100.0 / 3000, 1e-6);
+	assert_float_equal(diff_gate_judge(&diff, 0).increase, 100.0 / 3000, 1e-6);
 }
 
 static void test_unlike_rates_are_compared_as_time(void **state)
@@ -173,7 +175,8 @@ static void test_a_longer_wait_is_charged_to_the_function_that_waits(void **stat
 	CLEANUP(profile_diff_free) struct profile_diff diff = { 0 };
 	CLEANUP(profile_diff_free) struct profile_diff refused = { 0 };
 	struct error *error = profile_diff_compute(
-		&refused, &(struct diff_input){ (const struct profile *[]){ before, on_cpu }, 1, 2, false });
+		&refused,
+		&(struct diff_input){ (const struct profile *[]){ before, on_cpu }, 1, .run_count = 2 });
 
 	(void)state;
 	compare(&diff, before, after);

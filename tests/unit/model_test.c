@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "profile/branches.h"
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 #include "profile/merge.h"
 #include "profile/values.h"
 #include "random_profile.h"
@@ -208,8 +208,9 @@ static void an_extra_value_is_shaped_and_compared_once_it_is_the_weight(void **s
 
 	assert_string_equal(live, "app;main;leak 1024\n");
 	assert_string_equal(allocated, "app;main;churn 65536\napp;main;leak 1024\n");
-	assert_null(profile_diff_compute(
-		&diff, &(struct diff_input){ (const struct profile *[]){ before, after }, 1, 2, false }));
+	assert_null(
+		profile_diff_compute(&diff, &(struct diff_input){ (const struct profile *[]){ before, after },
+								  1, .run_count = 2 }));
 	assert_close(change_size(&diff.whole), 65536.0);
 	assert_line(error ? error->message : "", "alloc_space is negative");
 	error_free(error);

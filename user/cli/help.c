@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "formats/format.h"
+#include "reports/readable.h"
 
 #define HELP_WIDTH 80
 #define TEXT_COLUMN 27 /* where the text of an entry starts */
@@ -90,9 +91,11 @@ static void write_common_options(const struct command *command, struct buffer *h
 				write_option(spec, help);
 	buffer_putc(help, '\n');
 	if (command->writes_all_formats) {
+		CLEANUP(buffer_free) struct buffer names = { 0 };
+
 		for (size_t i = 0; format_at(i); i++)
-			buffer_printf(help, "%s%s", i ? ", " : "Formats: ", format_at(i)->name);
-		buffer_putc(help, '\n');
+			buffer_printf(&names, "%s%s", i ? ", " : "Formats: ", format_at(i)->name);
+		readable_append_paragraph(help, buffer_text(&names), HELP_WIDTH, strlen("Formats: "));
 	}
 	if (is_default(command))
 		buffer_puts(help, "For all options, run: ebprof --help-all\n");

@@ -69,6 +69,23 @@ bool outputs_is_terminal(const char *path)
 	return isatty(output_descriptor(path));
 }
 
+/* A .json file is a profile, unless -f asks for the summary's JSON and no other output can take that. */
+static void place_summary_json(struct outputs *outputs)
+{
+	struct output_request *last = NULL;
+
+	if (outputs->format != format_named("summary-json"))
+		return;
+	VEC_EACH(request, &outputs->requests) {
+		if (request->format == outputs->format)
+			return;
+		if (request->format == format_named("firefox") && text_ends_with(request->path, ".json"))
+			last = request;
+	}
+	if (last)
+		last->format = outputs->format;
+}
+
 struct error *outputs_check(struct outputs *outputs)
 {
 	VEC_EACH(request, &outputs->requests) {
@@ -89,6 +106,7 @@ struct error *outputs_check(struct outputs *outputs)
 					    request->format->name),
 				"name a file with -o, or redirect the output");
 	}
+	place_summary_json(outputs);
 	return NULL;
 }
 

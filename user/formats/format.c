@@ -66,6 +66,19 @@ static const struct format formats[] = {
 		.sample_times = TIMES_SHOWN,
 	},
 	{
+		.name = "markdown",
+		.extensions = { ".md" },
+		.description = "the summary, for a pull request",
+		.write = summary_write_markdown,
+		.sample_times = TIMES_SHOWN,
+	},
+	{
+		.name = "summary-json",
+		.description = "the summary's verdicts and figures, for scripts",
+		.write = summary_write_json,
+		.sample_times = TIMES_SHOWN,
+	},
+	{
 		.name = "tree",
 		.description = "an indented call tree",
 		.write = tree_write,

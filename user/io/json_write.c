@@ -2,6 +2,7 @@
 #include "io/json_write.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 
@@ -46,6 +47,14 @@ void json_write_text_member(struct output *out, const char *key, const char *tex
 void json_write_number_member(struct output *out, const char *key, uint64_t number)
 {
 	output_printf(out, ",\"%s\":%" PRIu64, key, number);
+}
+
+void json_write_real_member(struct output *out, const char *key, double number)
+{
+	if (isfinite(number))
+		output_printf(out, ",\"%s\":%.12g", key, number);
+	else
+		output_printf(out, ",\"%s\":null", key);
 }
 
 void json_write_repeated(struct output *out, const char *key, const char *value, size_t count)

@@ -9,6 +9,7 @@ void json_write_string(struct output *out, const char *text);
 /* Each writes a comma, then a member. */
 void json_write_text_member(struct output *out, const char *key, const char *text);
 void json_write_number_member(struct output *out, const char *key, uint64_t number);
+void json_write_real_member(struct output *out, const char *key, double number); /* null if not finite */
 
 /* A comma, then a member that is an array of `count` times the JSON text `value`. */
 void json_write_repeated(struct output *out, const char *key, const char *value, size_t count);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "profile/diff_match.h"
+#include "profile/diff/match.h"
 
 #define ROUNDING_ERROR 1e-12
 

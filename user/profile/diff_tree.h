@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/branches.h"
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 /* After minus before. */
 struct node_change {

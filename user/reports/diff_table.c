@@ -1,203 +1,131 @@
-/* Lists real changes first, largest first, and then enough of the rest to show what stayed as it was. */
-#include "reports/diff_table.h"
+/* A diff for people, as text or as Markdown: the verdicts, then the functions whose cost changed most. */
+#include "reports/diff_report.h"
+#include "reports/markdown.h"
 
-#include <math.h>
-#include <stdio.h>
+#define MIN_WIDTH 80
+#define MARKDOWN_WIDTH 100
+#define LEFT_OUT "(smaller changes are left out)"
 
-#include "base/text.h"
-#include "reports/readable.h"
-
-#define MAX_CHANGED_ROWS 40
-#define MAX_QUIET_ROWS 10
-#define MAX_CALLER_ROWS 6
-#define FIGURE_COLUMNS 62
-
-struct row {
-	const char *name;
-	const struct change *change;
-	double rank;
-};
-
-typedef VEC(struct row) row_list;
-
-struct table {
-	const struct profile_diff *diff;
-	struct buffer *text;
-	size_t width;
-	double scale; /* from a weight to `unit` */
-	int decimals;
-	const char *unit;
-	const char *verdicts[2]; /* for less, and for more */
-};
-
-static int by_rank(const void *left, const void *right)
+static void append_verdicts(const struct diff_report *report, size_t width, struct buffer *text)
 {
-	const struct row *a = left, *b = right;
+	VEC_EACH(verdict, &report->verdicts) {
+		AUTO_FREE char *line = xasprintf("=> %s", *verdict);
 
-	return COMPARE(change_is_real(b->change), change_is_real(a->change))
-		       ?: COMPARE(b->rank, a->rank) ?: strcmp(a->name, b->name);
-}
-
-/* One unit for all cells, so that a column can be read by its digits. */
-static void choose_unit(struct table *table)
-{
-	const struct profile *paths = table->diff->paths;
-	double largest = fmax(table->diff->whole.before, table->diff->whole.after);
-	double seconds = readable_seconds_per_weight(paths);
-
-	table->unit = seconds == 0 ? profile_unit_name(paths) : largest * seconds >= 100 ? "s" : "ms";
-	table->scale = seconds == 0 ? 1 : largest * seconds >= 100 ? seconds : 1000 * seconds;
-	table->decimals = largest * table->scale < 100 || strcmp(table->unit, "s") == 0;
-	table->verdicts[0] = paths->unit == UNIT_EVENTS ? "fewer" : "faster";
-	table->verdicts[1] = paths->unit == UNIT_EVENTS ? "more" : "slower";
-}
-
-static const char *verdict_of(const struct table *table, const struct change *change)
-{
-	return change_is_real(change) ? table->verdicts[change->low > 0] : "within noise";
-}
-
-static struct figure relative_change(const struct change *change)
-{
-	struct figure figure = { "new" };
-	double ratio = change->before > 0 ? change->after / change->before : 0;
-
-	if (change->after == 0)
-		return change->before > 0 ? (struct figure){ "gone" } : (struct figure){ "" };
-	if (ratio >= 10)
-		snprintf(figure.text, sizeof(figure.text), "%.3gx", ratio);
-	else if (ratio > 0)
-		snprintf(figure.text, sizeof(figure.text), "%+.*f%%", ratio < 1.995, 100 * (ratio - 1));
-	return figure;
-}
-
-static void write_row(const struct table *table, const char *name, const struct change *change)
-{
-	struct figure interval;
-	size_t start = table->text->len;
-
-	snprintf(interval.text, sizeof(interval.text), "%+.*f..%+.*f", table->decimals,
-		 change->low * table->scale, table->decimals, change->high * table->scale);
-	buffer_printf(table->text, "%7.*f %7.*f %+7.*f %6s %14s  %-12s  ", table->decimals,
-		      change->before * table->scale, table->decimals, change->after * table->scale,
-		      table->decimals, change_size(change) * table->scale, relative_change(change).text,
-		      interval.text, verdict_of(table, change));
-	readable_append_name(table->text, name,
-			     table->width - MIN(table->text->len - start, table->width - 16));
-	buffer_putc(table->text, '\n');
-}
-
-static void write_heading(const struct table *table, const char *title)
-{
-	buffer_printf(table->text, "\n Before   After  Change %6s %14s  %-12s  %s\n", "", "Interval",
-		      "Verdict", title);
-}
-
-static void write_self_rows(const struct table *table, const row_list *rows, double min)
-{
-	size_t changed = 0, quiet = 0;
-
-	write_heading(table, "Function (self)");
-	write_row(table, "[all]", &table->diff->whole);
-	VEC_EACH(row, rows) {
-		bool is_real = change_is_real(row->change);
-
-		if (is_real ? changed++ < MAX_CHANGED_ROWS : row->rank >= min && quiet++ < MAX_QUIET_ROWS)
-			write_row(table, row->name, row->change);
-		if (is_real && changed == MAX_CHANGED_ROWS + 1)
-			buffer_puts(table->text, "(smaller changes are left out)\n");
+		readable_append_paragraph(text, line, width, 3);
 	}
 }
 
-/* A caller is listed where its own code does not explain its change. The one that changed most in proportion
- * is nearest to the cause. */
-static void collect(const struct profile_diff *diff, row_list *self, row_list *callers)
+static void append_text_row(const struct diff_report *report, const struct diff_row *row, size_t width,
+			    struct buffer *text)
 {
-	for (function_id id = 0; id < diff->functions.len; id++) {
-		const struct function_change *change = &diff->functions.items[id];
-		const char *name = profile_text(diff->paths, diff->paths->functions.items[id].name);
-		double larger = fmax(change->self.before, change->self.after);
-		double size = fabs(change_size(&change->total));
-		bool is_explained =
-			change_is_real(&change->self) && fabs(change_size(&change->self)) > size / 2;
+	struct diff_cells cells = diff_report_cells(report, row->change);
+	size_t start = text->len;
 
-		if (larger > 0)
-			VEC_PUSH(self, (struct row){ name, &change->self,
-						     change_is_real(&change->self)
-							     ? fabs(change_size(&change->self))
-							     : larger });
-		if (change_is_real(&change->total) && !is_explained)
-			VEC_PUSH(callers,
-				 (struct row){ name, &change->total,
-					       size * size / (change->total.before + change->total.after) });
+	buffer_printf(text, "%7s %7s %7s %6s %14s  %-12s  ", cells.before.text, cells.after.text,
+		      cells.change.text, cells.relative.text, cells.interval.text, cells.verdict);
+
+	size_t columns = width - MIN(text->len - start, width - 16);
+
+	if (row->old_name) {
+		columns = (columns - strlen(" -> ")) / 2;
+		readable_append_name(text, row->old_name, columns);
+		buffer_puts(text, " -> ");
 	}
-	VEC_SORT(self, by_rank);
-	VEC_SORT(callers, by_rank);
+	readable_append_name(text, row->name, columns);
+	buffer_putc(text, '\n');
 }
 
-static void write_side(const struct table *table, const char *title, const char *name, size_t side)
+void diff_write_text(const struct diff_report *report, size_t width, struct output *out)
 {
-	const struct profile_diff *diff = table->diff;
+	struct buffer *text = &out->pending;
+	AUTO_FREE char *note = diff_report_note(report);
 
-	buffer_puts(table->text, title);
-	readable_append_name(table->text, name, table->width - 32);
-	if (diff->runs[side] > 1)
-		buffer_printf(table->text, ", %zu runs", diff->runs[side]);
-	if (diff->seconds[side] > 0)
-		buffer_printf(table->text, "%s %s", diff->runs[side] > 1 ? " of" : ",",
-			      readable_time(diff->seconds[side]).text);
-	buffer_putc(table->text, '\n');
+	width = MAX(width, MIN_WIDTH);
+	for (size_t side = 0; side < 2; side++) {
+		buffer_puts(text, side ? "After:  " : "Before: ");
+		readable_append_name(text, report->options.names[side], width - 32);
+		buffer_printf(text, "%s\n", diff_report_runs(report, side).text);
+	}
+	buffer_putc(text, '\n');
+	append_verdicts(report, width, text);
+	for (size_t i = 0; i < DIFF_SECTION_COUNT; i++) {
+		const struct diff_section *section = &report->sections[i];
+
+		if (section->rows.len)
+			buffer_printf(text, "\n Before   After  Change %6s %14s  %-12s  %s\n", "", "Interval",
+				      "Verdict", section->title);
+		for (size_t row = 0; row < section->rows.len; row++) {
+			append_text_row(report, &section->rows.items[row], width, text);
+			if (row + 1 == section->left_out_at)
+				buffer_puts(text, LEFT_OUT "\n");
+		}
+	}
+	buffer_putc(text, '\n');
+	readable_append_paragraph(text, note, width, 0);
 }
 
-static void write_verdict(const struct table *table, const row_list *self, const row_list *callers)
+static void append_markdown_heading(const struct diff_report *report, struct buffer *text)
 {
-	const struct profile_diff *diff = table->diff;
-	const struct row *first = self->len && change_is_real(self->items[0].change) ? self->items
-				  : callers->len                                     ? callers->items
-										     : NULL;
-	CLEANUP(buffer_free) struct buffer line = { 0 };
+	enum gate_result result = report->gate.result;
 
-	buffer_puts(&line, "=> ");
-	if (first) {
-		readable_append_name(&line, first->name, 60);
-		buffer_printf(&line, ": %s (%s); ", verdict_of(table, first->change),
-			      relative_change(first->change).text);
-	}
-	if (first || change_is_real(&diff->whole))
-		buffer_printf(&line, "in all: %s (%s)", verdict_of(table, &diff->whole),
-			      relative_change(&diff->whole).text);
+	buffer_puts(text, "### ebprof diff: ");
+	if (result == GATE_EMPTY)
+		buffer_puts(text, "nothing to compare");
+	else if (result == GATE_INCONCLUSIVE)
+		buffer_puts(text, "inconclusive");
+	else if (report->options.has_limit)
+		buffer_printf(text, "%s the limit of %g%%", result == GATE_FAIL ? "above" : "within",
+			      report->options.limit_percent);
 	else
-		buffer_puts(&line, "no change: every difference is within noise");
-	buffer_putc(table->text, '\n');
-	readable_append_paragraph(table->text, buffer_text(&line), table->width, 3);
+		buffer_puts(text, report->has_changes ? "changed" : "no change");
+	buffer_puts(text, "\n\n");
 }
 
-void diff_table_write(const struct profile_diff *diff, const struct diff_table_options *options,
-		      struct output *out)
+static void append_markdown_table(const struct diff_report *report, const struct diff_section *section,
+				  struct buffer *text)
 {
-	struct table table = { diff, &out->pending, .width = MAX(options->width, FIGURE_COLUMNS + 18) };
-	row_list self = { 0 }, callers = { 0 };
+	buffer_printf(text, "\n| %s | Before | After | Change | | Interval | Verdict |\n", section->title);
+	buffer_puts(text, "|---|--:|--:|--:|--:|--:|---|\n");
+	VEC_EACH(row, &section->rows) {
+		struct diff_cells cells = diff_report_cells(report, row->change);
+		const char *bold = change_is_real(row->change) && !row->change->has_moved ? "**" : "";
 
-	choose_unit(&table);
-	collect(diff, &self, &callers);
-	write_side(&table, "Before: ", options->names[0], 0);
-	write_side(&table, "After:  ", options->names[1], 1);
-	write_verdict(&table, &self, &callers);
-	write_self_rows(&table, &self,
-			fmax(diff->whole.before, diff->whole.after) * options->min_percent / 100);
-	if (callers.len)
-		write_heading(&table, "With its callees");
-	for (size_t i = 0; i < MIN(callers.len, MAX_CALLER_ROWS); i++)
-		write_row(&table, callers.items[i].name, callers.items[i].change);
+		buffer_puts(text, "| ");
+		if (row->old_name) {
+			markdown_append_name(text, row->old_name);
+			buffer_puts(text, " -> ");
+		}
+		markdown_append_name(text, row->name);
+		buffer_printf(text, " | %s | %s | %s | %s | %s | %s%s%s |\n", cells.before.text,
+			      cells.after.text, cells.change.text, cells.relative.text, cells.interval.text,
+			      bold, cells.verdict, bold);
+	}
+	if (section->left_out_at)
+		buffer_puts(text, "\n" LEFT_OUT "\n");
+}
 
-	AUTO_FREE char *note = xasprintf(
-		"Figures are %s%s. %s", table.unit, diff->per_second ? " per second" : "",
-		diff->runs[0] + diff->runs[1] > 2
-			? "They are means, and the intervals include the spread between runs."
-			: "The spread between runs is assumed: to measure it, use --repeat, then --vs.");
+void diff_write_markdown(const struct diff_report *report, struct output *out)
+{
+	struct buffer *text = &out->pending;
+	CLEANUP(buffer_free) struct buffer block = { 0 };
+	AUTO_FREE char *note = diff_report_note(report);
 
-	output_putc(out, '\n');
-	readable_append_paragraph(&out->pending, note, table.width, 0);
-	VEC_FREE(&self);
-	VEC_FREE(&callers);
+	append_markdown_heading(report, text);
+	append_verdicts(report, MARKDOWN_WIDTH, &block);
+	markdown_append_block(text, buffer_text(&block));
+	buffer_putc(text, '\n');
+	for (size_t side = 0; side < 2; side++) {
+		buffer_puts(text, side ? "- After: " : "- Before: ");
+		markdown_append_name(text, report->options.names[side]);
+		buffer_printf(text, "%s\n", diff_report_runs(report, side).text);
+	}
+	for (size_t i = 0; i < DIFF_SECTION_COUNT; i++)
+		if (report->sections[i].rows.len)
+			append_markdown_table(report, &report->sections[i], text);
+
+	/* The unit may be the name of an event, which the profile chooses. */
+	buffer_truncate(&block, 0);
+	readable_append_paragraph(&block, note, MARKDOWN_WIDTH, 0);
+	buffer_putc(text, '\n');
+	markdown_append_block(text, buffer_text(&block));
 }

@@ -260,10 +260,10 @@ static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct
 	chain->function_size = function.end - function.start;
 	symbolizer->frames.len = 0;
 	while (count--)
-		VEC_PUSH(&symbolizer->frames, (struct source_frame){ keep(symbolizer, calls[count].function),
-								     keep(symbolizer, calls[count].file),
-								     calls[count].line, "go",
-								     calls[count].start_line });
+		VEC_PUSH(&symbolizer->frames,
+			 (struct source_frame){ keep(symbolizer, calls[count].function),
+						keep(symbolizer, calls[count].file), calls[count].line, "go",
+						calls[count].start_line });
 	return true;
 }
 

@@ -14,6 +14,9 @@
 #define SAVED_PREVIOUS "ebprof.old.json.gz"
 #define SAVED_SERIES "ebprof-%t.json.gz"
 
+/* A test binary without tests takes a few samples to start and to end. */
+#define MIN_CARGO_SAMPLES 20
+
 static bool has_placeholder(const char *path)
 {
 	return strstr(path, "%n") || strstr(path, "%t");
@@ -176,6 +179,13 @@ static void drop_oldest_window(struct output_history *history, uint64_t keep)
 	memmove(oldest, oldest + 1, --history->files.len * sizeof(*oldest));
 }
 
+/* cargo starts its runner once for each test binary, and the last ones often have no tests. */
+static bool would_replace_useful_profile(const struct record_files *files, const struct profile *profile)
+{
+	return files->saves_default && getenv("CARGO_MANIFEST_DIR") && profile->unit == UNIT_SAMPLES &&
+	       profile_total_weight(profile) < MIN_CARGO_SAMPLES && !access(SAVED, F_OK);
+}
+
 bool record_files_write(struct record_files *files, const struct profile *profile, const struct view *view)
 {
 	size_t count = files->outputs.requests.len;
@@ -183,6 +193,10 @@ bool record_files_write(struct record_files *files, const struct profile *profil
 	struct output_job job = { .profile = profile, .view = view, .places = places };
 	bool all_written = count > 0, can_be_read_back = false;
 
+	if (would_replace_useful_profile(files, profile)) {
+		message_note("this run is too short to profile, so " SAVED " still holds the previous one");
+		return true;
+	}
 	files->windows++;
 	for (size_t i = 0; i < count; i++)
 		places[i] = place_window(files, i, profile->start_unix_ns);

@@ -1,10 +1,9 @@
 /* The summary's table of the functions with the most self time. */
-#include "reports/call_tree.h"
 #include "reports/summary/parts.h"
 
 #define FIGURE_COLUMNS 26
 
-static char *name_of(const struct profile *profile, const struct function_cost *cost)
+char *summary_function_name(const struct profile *profile, const struct function_cost *cost)
 {
 	const struct profile_function *function = &profile->functions.items[cost->function];
 	const char *name = profile_text(profile, function->name),
@@ -20,7 +19,7 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_function *function = &profile->functions.items[costs[i].function];
-		AUTO_FREE char *name = name_of(profile, &costs[i]);
+		AUTO_FREE char *name = summary_function_name(profile, &costs[i]);
 
 		name_columns = MAX(name_columns, readable_width(name));
 		module_columns = MAX(module_columns, readable_width(readable_place(profile, function)));
@@ -32,7 +31,7 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 			module_columns ? "  Module" : "");
 	for (const struct function_cost *cost = costs; cost < costs + count; cost++) {
 		const struct profile_function *function = &profile->functions.items[cost->function];
-		AUTO_FREE char *name = name_of(profile, cost);
+		AUTO_FREE char *name = summary_function_name(profile, cost);
 		const char *module = readable_place(profile, function);
 
 		buffer_printf(summary->text, "%6s %9s  %6s  ",
@@ -49,12 +48,11 @@ static void write_table(struct summary *summary, const struct function_cost *cos
 	}
 }
 
-void summary_functions(struct summary *summary, size_t rows)
+function_costs summary_function_costs(const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
 	AUTO_FREE double *self = xcalloc(profile->stacks.len, sizeof(*self));
 	function_costs costs = { 0 };
-	size_t count = 0;
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
@@ -62,6 +60,14 @@ void summary_functions(struct summary *summary, size_t rows)
 		self[total.key.stack] += total.key.state == STATE_RUNNING ? total.weight : 0;
 	}
 	call_tree_function_costs(profile, self, summary->view->lines, &costs);
+	return costs;
+}
+
+void summary_functions(struct summary *summary, size_t rows)
+{
+	function_costs costs = summary_function_costs(summary);
+	size_t count = 0;
+
 	while (count < MIN(rows, costs.len) && costs.items[count].self > 0)
 		count++;
 	if (count)

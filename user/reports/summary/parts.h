@@ -5,6 +5,8 @@
 #include "profile/classify/own_code.h"
 #include "profile/classify/wait_causes.h"
 #include "profile/waits.h"
+#include "profile/write_options.h"
+#include "reports/call_tree.h"
 #include "reports/readable.h"
 #include "reports/summary/verdict_list.h"
 
@@ -38,6 +40,17 @@ struct summary {
 PRINTF_LIKE(2, 3) void summary_add_verdict(struct summary *summary, const char *format, ...);
 
 #define VERDICT summary_add_verdict
+
+/* Works out the figures and the verdicts. The result has no text to write to yet. */
+struct summary summary_of(const struct profile *profile, const struct view *view);
+void summary_free(struct summary *summary);
+
+/* Appends all sections to `text`. */
+void summary_append_screen(struct summary *summary, const struct write_options *options, struct buffer *text);
+
+/* Of the time on a CPU, the largest self cost first. The caller frees both results. */
+function_costs summary_function_costs(const struct summary *summary);
+NEVER_NULL char *summary_function_name(const struct profile *profile, const struct function_cost *cost);
 
 /* Starts a section: a blank line, and a row of column titles. */
 PRINTF_LIKE(2, 3) void summary_heading(struct summary *summary, const char *format, ...);

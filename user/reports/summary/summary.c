@@ -111,7 +111,7 @@ static void classify(struct summary *summary)
 	look_past_own_locks(summary);
 }
 
-static void summary_free(struct summary *summary)
+void summary_free(struct summary *summary)
 {
 	activities_free(&summary->activities);
 	system_calls_free(&summary->calls);
@@ -254,8 +254,7 @@ static size_t rows_left(const struct summary *summary, size_t reserved, size_t m
 	return MIN(MAX(SCREEN_ROWS - MIN(used, SCREEN_ROWS), min), max);
 }
 
-/* Works out the figures and the verdicts. It has no text to write to yet. */
-static struct summary summary_of(const struct profile *profile, const struct view *view)
+struct summary summary_of(const struct profile *profile, const struct view *view)
 {
 	struct summary summary = {
 		.profile = profile,
@@ -287,28 +286,33 @@ static void write_verdicts(struct summary *summary)
 		summary_paragraph(summary, 3, "=> %s", *verdict);
 }
 
+void summary_append_screen(struct summary *summary, const struct write_options *options, struct buffer *text)
+{
+	summary->text = text;
+	summary->width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
+	summary->colour = options->colour;
+	write_title(summary);
+	summary_time(summary);
+	write_breakdowns(summary);
+	summary_activities(summary);
+	write_verdicts(summary);
+	summary_containers(summary, 6);
+	summary_programs(summary, summary->waiting > 0 ? 3 : 5);
+	summary_waits(summary, rows_left(summary, summary->running > 0 ? 16 : 8, 10, 18));
+	summary_never_woke(summary, summary->waiting > 0 ? 3 : 10);
+	summary_own_code(summary, summary->waiting > 0 ? 0 : 3);
+	summary_paths(summary, rows_left(summary, 13, summary->waiting > 0 ? 4 : 8, 16));
+	summary_functions(summary, rows_left(summary, 5, summary->waiting > 0 ? 3 : 5, 10));
+	write_stats(summary, options->next_command);
+}
+
 struct error *summary_write(const struct profile *profile, const struct write_options *options,
 			    struct output *out)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	CLEANUP(summary_free) struct summary summary = summary_of(profile, options->view);
 
-	summary.text = &text;
-	summary.width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
-	summary.colour = options->colour;
-	write_title(&summary);
-	summary_time(&summary);
-	write_breakdowns(&summary);
-	summary_activities(&summary);
-	write_verdicts(&summary);
-	summary_containers(&summary, 6);
-	summary_programs(&summary, summary.waiting > 0 ? 3 : 5);
-	summary_waits(&summary, rows_left(&summary, summary.running > 0 ? 16 : 8, 10, 18));
-	summary_never_woke(&summary, summary.waiting > 0 ? 3 : 10);
-	summary_own_code(&summary, summary.waiting > 0 ? 0 : 3);
-	summary_paths(&summary, rows_left(&summary, 13, summary.waiting > 0 ? 4 : 8, 16));
-	summary_functions(&summary, rows_left(&summary, 5, summary.waiting > 0 ? 3 : 5, 10));
-	write_stats(&summary, options->next_command);
+	summary_append_screen(&summary, options, &text);
 	output_write(out, text.data, text.len);
 	return NULL;
 }

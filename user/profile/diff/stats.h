@@ -19,6 +19,7 @@ struct change {
 	double after;
 	double low; /* the interval of after - before */
 	double high;
+	bool has_moved; /* the cost came from, or went to, another function */
 };
 
 static inline double change_size(const struct change *change)

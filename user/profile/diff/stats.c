@@ -5,7 +5,7 @@
  * speed-corrected interval estimates that speed from the other hot functions, called references, and so
  * detects much smaller changes. The result is the intersection of the two.
  */
-#include "profile/diff_stats.h"
+#include "profile/diff/stats.h"
 
 #include <math.h>
 

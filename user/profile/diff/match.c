@@ -1,5 +1,5 @@
 /* Matches functions by name alone: file names, lines and addresses all move from one build to the next. */
-#include "profile/diff_match.h"
+#include "profile/diff/match.h"
 
 #include "profile/waits.h"
 

@@ -1,22 +1,30 @@
 /* What changed between two sets of profiles: the absolute cost of each function, with an interval. */
 #pragma once
 
-#include "base/error.h"
 #include "base/hashmap.h"
-#include "profile/diff_stats.h"
+#include "profile/diff/stats.h"
 #include "profile/profile.h"
 
 struct diff_input {
 	const struct profile *const *runs; /* BEFORE's, then AFTER's; at least one of each */
 	size_t before_runs;
 	size_t run_count;
-	bool per_second; /* divide each run's costs by its duration */
+	bool per_second;          /* divide each run's costs by its duration */
+	const double *operations; /* or by these counts, one for each run; NULL for none */
+	bool is_partial;          /* filters left out some code or time, so elapsed times are not compared */
 };
 
 /* The self cost of a wait belongs to the program's function that waits. */
 struct function_change {
 	struct change self;
 	struct change total; /* with its callees */
+};
+
+/* Functions that were renamed, split, merged or inlined, taken together. */
+struct diff_move {
+	function_id from; /* the one that lost most */
+	function_id to;   /* the one that gained most */
+	struct change change;
 };
 
 /* Costs are means over a side's runs, in the unit of `paths`. */
@@ -26,18 +34,12 @@ struct profile_diff {
 	struct profile *paths;
 	struct hashmap rebuilt;                /* for diff_match_stacks() */
 	VEC(struct function_change) functions; /* by function_id */
+	VEC(struct diff_move) moves;
 	struct change whole;
-	size_t runs[2];    /* of BEFORE and AFTER */
-	double seconds[2]; /* their mean durations; 0 if unknown */
+	struct change elapsed; /* in seconds */
+	bool has_elapsed;      /* only a command's length says something about the program */
+	size_t runs[2];        /* of BEFORE and AFTER */
+	double seconds[2];     /* their mean durations; 0 if unknown */
 	bool per_second;
+	bool per_operation;
 };
-
-/* Fails if the runs measure different things. */
-struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_input *input);
-void profile_diff_free(struct profile_diff *diff);
-
-/* What a weight of 1 in that run adds to its side's mean. */
-double profile_diff_scale(const struct profile_diff *diff, const struct diff_input *input, size_t run);
-
-/* The largest real increase, of the whole or of one function, as a share of BEFORE's whole. 0 for none. */
-double profile_diff_worst_increase(const struct profile_diff *diff);

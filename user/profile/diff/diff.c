@@ -1,10 +1,12 @@
 /* Measures each function's cost and sampling variance in each run, and tests the changes for significance. */
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 #include <math.h>
 
 #include "base/clock.h"
-#include "profile/diff_match.h"
+#include "profile/diff/elapsed.h"
+#include "profile/diff/match.h"
+#include "profile/diff/moves.h"
 #include "profile/measure.h"
 #include "profile/waits.h"
 
@@ -313,9 +315,11 @@ double profile_diff_scale(const struct profile_diff *diff, const struct diff_inp
 {
 	const struct profile *profile = input->runs[run];
 	double scale = profile->unit == diff->paths->unit ? 1 : (double)profile->period_ns / NS_PER_US;
+	double divisor = input->operations   ? input->operations[run]
+			 : input->per_second ? seconds_of(profile)
+					     : 1;
 
-	return scale / (input->per_second ? seconds_of(profile) : 1) /
-	       (double)diff->runs[run >= input->before_runs];
+	return scale / divisor / (double)diff->runs[run >= input->before_runs];
 }
 
 /* `self` and `total` are by function. */
@@ -355,10 +359,10 @@ static double sum_of(const measure_list *lists, size_t count)
 	return sum;
 }
 
-static void judge(struct profile_diff *diff, const struct measures *measures, size_t runs)
+static void judge_functions(struct profile_diff *diff, const struct experiment *experiment,
+			    const struct measures *measures)
 {
 	size_t functions = diff->paths->functions.len;
-	struct experiment *experiment = experiment_new(measures->self, functions, diff->runs[0], runs);
 	double all_self = sum_of(measures->self, functions);
 	double all_total = sum_of(measures->total, functions);
 
@@ -375,6 +379,72 @@ static void judge(struct profile_diff *diff, const struct measures *measures, si
 			change->total = experiment_judge(experiment, total, id,
 							 ALPHA_TOTAL * sum_of(total, 1) / all_total);
 	}
+}
+
+static struct stack_cost *costs_by_stack(const struct profile_diff *diff, const struct diff_input *input,
+					 stack_id *const *matched)
+{
+	struct stack_cost *costs = xcalloc(diff->paths->stacks.len, sizeof(*costs));
+
+	for (size_t run = 0; run < input->run_count; run++) {
+		double scale = profile_diff_scale(diff, input, run);
+
+		for (size_t i = 0; i < profile_weight_count(input->runs[run]); i++) {
+			struct profile_total total = profile_weight_at(input->runs[run], i);
+
+			costs[matched[run][total.key.stack]].side[run >= input->before_runs] +=
+				total.weight * scale;
+		}
+	}
+	return costs;
+}
+
+/* Adds one run to `lists`, which are by move. */
+static void measure_moves(const struct profile_diff *diff, const struct diff_input *input, size_t run,
+			  const stack_id *matched, const uint32_t *move_of, measure_list *lists)
+{
+	AUTO_FREE struct entry *entries = sorted_entries(input->runs[run]);
+	AUTO_FREE struct tally *tallies = xcalloc(diff->moves.len + 1, sizeof(*tallies));
+	double scale = profile_diff_scale(diff, input, run) * (double)diff->runs[run >= input->before_runs];
+	struct tally whole = { 0 };
+
+	for (size_t i = 0; i < profile_weight_count(input->runs[run]); i++) {
+		tally_add(&whole, &entries[i], i + 1);
+		tally_add(&tallies[move_of[matched[entries[i].total.key.stack]]], &entries[i], i + 1);
+	}
+	for (size_t move = 0; move < diff->moves.len; move++)
+		VEC_PUSH(&lists[move], measure_of(&tallies[move + 1], &whole, scale, run));
+}
+
+/* A move is judged like one function that has all its cost. */
+static void judge_moves(struct profile_diff *diff, const struct experiment *experiment,
+			const struct diff_input *input, stack_id *const *matched, double all_cost)
+{
+	AUTO_FREE struct stack_cost *costs = costs_by_stack(diff, input, matched);
+	AUTO_FREE uint32_t *move_of = diff_find_moves(diff, costs);
+	AUTO_FREE measure_list *lists = xcalloc(diff->moves.len + 1, sizeof(*lists));
+
+	for (size_t run = 0; run < input->run_count && diff->moves.len; run++)
+		measure_moves(diff, input, run, matched[run], move_of, lists);
+	for (size_t i = 0; i < diff->moves.len; i++) {
+		struct diff_move *move = &diff->moves.items[i];
+
+		if (sum_of(&lists[i], 1) > 0)
+			move->change = experiment_judge(experiment, &lists[i], move->to,
+							ALPHA_SELF * sum_of(&lists[i], 1) / all_cost);
+		VEC_FREE(&lists[i]);
+	}
+}
+
+static void judge(struct profile_diff *diff, const struct measures *measures, const struct diff_input *input,
+		  stack_id *const *matched)
+{
+	struct experiment *experiment =
+		experiment_new(measures->self, diff->paths->functions.len, diff->runs[0], input->run_count);
+
+	judge_functions(diff, experiment, measures);
+	judge_moves(diff, experiment, input, matched, sum_of(&measures->whole, 1));
+	diff->has_elapsed = diff_judge_elapsed(input, experiment, &diff->elapsed);
 	experiment_free(experiment);
 }
 
@@ -384,7 +454,8 @@ struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_
 
 	*diff = (struct profile_diff){ .paths = profile_new(),
 				       .runs = { input->before_runs, runs - input->before_runs },
-				       .per_second = input->per_second };
+				       .per_second = input->per_second,
+				       .per_operation = input->operations != NULL };
 	TRY(choose_unit(diff->paths, input));
 
 	AUTO_FREE stack_id **matched = xcalloc(runs, sizeof(stack_id *));
@@ -402,12 +473,13 @@ struct error *profile_diff_compute(struct profile_diff *diff, const struct diff_
 	for (size_t run = 0; run < runs; run++) {
 		tally_run(&tallies, input->runs[run], matched[run]);
 		measure_run(diff, &measures, &tallies, input, run);
-		free(matched[run]);
 	}
 	VEC_FREE(&tallies.listed);
 	VEC_FREE(&tallies.before);
 	VEC_FREE(&tallies.left);
-	judge(diff, &measures, runs);
+	judge(diff, &measures, input, matched);
+	for (size_t run = 0; run < runs; run++)
+		free(matched[run]);
 	for (size_t i = 0; i < 2 * functions; i++)
 		VEC_FREE(&lists[i]);
 	VEC_FREE(&measures.whole);
@@ -419,18 +491,5 @@ void profile_diff_free(struct profile_diff *diff)
 	profile_free(TAKE(diff->paths));
 	hashmap_free(&diff->rebuilt);
 	VEC_FREE(&diff->functions);
-}
-
-static double real_increase(const struct change *change)
-{
-	return change->low > 0 ? change_size(change) : 0;
-}
-
-double profile_diff_worst_increase(const struct profile_diff *diff)
-{
-	double worst = real_increase(&diff->whole);
-
-	VEC_EACH(function, &diff->functions)
-		worst = fmax(worst, fmax(real_increase(&function->self), real_increase(&function->total)));
-	return worst > 0 ? worst / diff->whole.before : 0;
+	VEC_FREE(&diff->moves);
 }
