@@ -49,8 +49,10 @@ static const struct format formats[] = {
 	{
 		.name = "html",
 		.extensions = { ".html" },
-		.description = "a flame graph page, with zoom, search and inversion; best for large profiles",
+		.description =
+			"a page with verdicts, a timeline, a flame graph and tables; best for large profiles",
 		.write = html_write,
+		.sample_times = TIMES_SHOWN,
 	},
 	{
 		.name = "dot",

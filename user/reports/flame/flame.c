@@ -2,6 +2,7 @@
 #include "reports/flame/flame.h"
 
 #include "base/hash.h"
+#include "profile/classify/state_frames.h"
 #include "reports/readable.h"
 
 uint32_t flame_colour(enum code_kind kind, const char *name)
@@ -35,32 +36,31 @@ void flame_write_markup(struct output *out, const char *text, size_t len)
 	}
 }
 
-static void write_profile(const struct profile *profile, const struct view *view, struct tree_request request,
-			  void (*write)(const struct flame *, struct output *), struct output *out)
+/* Grouping by state puts the same name in front, so only the last such frame of a path counts. */
+uint8_t *flame_wait_roles(const struct profile *names)
 {
-	CLEANUP(shaped_stacks_free) struct shaped_stacks shaped = { 0 };
-	CLEANUP(buffer_free) struct buffer title = { 0 };
+	uint8_t *roles = xcalloc(names->stacks.len, sizeof(*roles));
+	AUTO_FREE bool *leads_to_state = xcalloc(names->stacks.len, sizeof(*leads_to_state));
 
-	view_shape(profile, view, request, &shaped);
-	buffer_printf(&title, "%.200s",
+	for (stack_id id = names->stacks.len - 1; id > 0; id--) {
+		bool is_state = wait_is_state_name(profile_text(names, profile_leaf(names, id)->name));
+
+		roles[id] = is_state && !leads_to_state[id] ? ROLE_STATE : ROLE_CODE;
+		leads_to_state[names->stacks.items[id].parent] |= is_state || leads_to_state[id];
+	}
+	for (stack_id id = 1; id < names->stacks.len; id++) {
+		if (roles[names->stacks.items[id].parent] != ROLE_CODE)
+			roles[id] = ROLE_WAKER;
+	}
+	return roles;
+}
+
+void flame_append_title(struct buffer *title, const struct profile *profile)
+{
+	buffer_printf(title, "%.200s",
 		      profile->target ? profile_text(profile, profile->target) : "Flame graph");
 	if (profile_recorded_ns(profile))
-		buffer_printf(&title, ", %s", readable_duration(profile).text);
+		buffer_printf(title, ", %s", readable_duration(profile).text);
 	if ((profile->unit == UNIT_MICROSECONDS || profile->lacks_states) && profile->event)
-		buffer_printf(&title, ", %.40s", profile_text(profile, profile->event));
-	write(&(struct flame){ .shaped = &shaped, .view = view, .title = buffer_text(&title) }, out);
-}
-
-struct error *svg_write(const struct profile *profile, const struct write_options *options,
-			struct output *out)
-{
-	write_profile(profile, options->view, flame_svg_request(options->view), flame_write_svg, out);
-	return NULL;
-}
-
-struct error *html_write(const struct profile *profile, const struct write_options *options,
-			 struct output *out)
-{
-	write_profile(profile, options->view, flame_html_request(options->view), flame_write_html, out);
-	return NULL;
+		buffer_printf(title, ", %.40s", profile_text(profile, profile->event));
 }

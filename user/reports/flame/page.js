@@ -1,295 +1,167 @@
-// Draws the flame graph page. A box's children are worked out only once it is wide enough to show them, and
-// only the rows in sight are painted, so the size of the tree hardly matters.
+// Ties the page together. All that the user has chosen is in the address, so it can be sent, and Back undoes a step.
+/// <reference path="match.js" />
+/// <reference path="page_graph.js" />
+/// <reference path="page_timeline.js" />
+/// <reference path="page_tables.js" />
+/* global matcherFor, data, allFrames, marks, symbolOf, selectBins, markMatches, byId, append, share, rootBox, pathOf, boxAtPath,
+   matchingBoxes, darkTheme, fillFor, legendKeys, FlameGraph, TimelineChart, showFunctions, showLines */
 "use strict";
 
 (() => {
   /**
-   * The call tree in columns, by node. Node 0 is the root, and parents come first.
-   * @typedef {object} Data
-   * @property {string} title
-   * @property {string} unit
-   * @property {number} secondsPerWeight
-   * @property {number} leastShare
-   * @property {boolean} inverted
-   * @property {number} labelKind
-   * @property {[string, string][]} kinds name and colour
-   * @property {[string, string, string, number][]} frames name, place, colour and kind
-   * @property {number[]} parent
-   * @property {number[]} frame
-   * @property {number[]} self in a differential graph, the mean of before and after
-   * @property {number[]} [change] in self weight
-   * @property {number[]} [verdict] the sign of the function's change, or 0 within noise
+   * @typedef {object} Choices as they stand in the address
+   * @property {string} tab
+   * @property {string} search
+   * @property {string} invert "1" or "0"
+   * @property {string} zoom a box's path
+   * @property {string} range two bins
+   * @property {string} sort
+   * @property {string} function a symbol
    */
 
-  /**
-   * A box stands for one node of the tree, or, once inverted, for several stacks that end alike.
-   * @typedef {object} Box
-   * @property {Box | null} parent
-   * @property {number} node
-   * @property {number} total
-   * @property {number} change
-   * @property {number[]} [stacks] pairs: a stack's last node, and the node that it has been followed up to
-   * @property {Box[]} [children]
-   * @property {number} [inChildren] their weight
-   */
+  /** @type {Choices} */
+  const DEFAULTS = { tab: "flame", search: "", invert: data.inverted ? "1" : "0", zoom: "", range: "", sort: "self", function: "" };
+  const TABS = ["flame", "functions", "lines"];
+  const MOST_ZOOM_OUT = 15; // a match that is stepped to fills at least this fraction of the width
 
-  /** @typedef {{box: Box, x: number, width: number}} Placed */
-
-  const ROW = 18;
-  const COLUMN_WIDTH = 7.25;
-  const LEAST_PIXELS = 0.4;
-  const SLOWER = "rgb(240 96 90";
-  const FASTER = "rgb(90 150 240";
-  const NARROW = "#f0f0f0";
-  const UNCHANGED = "#e4e4e4";
-
-  /** @param {string} id */
-  const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-  const data = /** @type {Data} */ (JSON.parse(byId("data").textContent ?? ""));
-  const canvas = /** @type {HTMLCanvasElement} */ (byId("graph"));
-  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const searchField = /** @type {HTMLInputElement} */ (byId("search"));
   const invertField = /** @type {HTMLInputElement} */ (byId("invert"));
-  const scroller = byId("scroller");
-  const tooltip = byId("tooltip");
+  const names = allFrames.map((frame) => frame.name);
+  const graph = new FlameGraph((box) => go({ zoom: pathOf(box).join(".") }));
+  const chart = data.timeline && new TimelineChart(data.timeline, (range) => go({ range: range.join(".") }));
 
-  const count = data.parent.length;
-  const totals = Float64Array.from(data.self);
-  const changes = data.change ? Float64Array.from(data.change) : new Float64Array(count);
-  const firstChild = new Int32Array(count);
-  const nextSibling = new Int32Array(count);
-  for (let node = count - 1; node > 0; node--) {
-    const parent = data.parent[node];
-    totals[parent] += totals[node];
-    changes[parent] += changes[node];
-    nextSibling[node] = firstChild[parent];
-    firstChild[parent] = node;
+  let shown = DEFAULTS;
+  let root = rootBox(data.inverted);
+  /** @type {ReturnType<typeof matchingBoxes> | undefined} found at the first step */
+  let matches;
+  let matchAt = -1;
+
+  /** @param {string} text */
+  const numbersIn = (text) => (/^\d+(\.\d+)*$/.test(text) ? text.split(".").map(Number) : []);
+
+  /** @param {string} text */
+  function rangeIn(text) {
+    const [from, to] = numbersIn(text);
+    return from < to && to <= (data.timeline?.bins ?? 0) ? [from, to] : [];
   }
 
-  // Leading frames, such as the process, stay in front when the graph is inverted.
-  const lastLeading = new Int32Array(count);
-  /** @type {Map<number, number[]>} */
-  const stacksByLeading = new Map();
-  for (let node = 1; node < count; node++) {
-    const parent = data.parent[node];
-    const [name, , , kind] = data.frames[data.frame[node]];
-    const leads = lastLeading[parent] === parent && kind === data.labelKind && name !== "[incomplete]";
-    lastLeading[node] = leads ? node : lastLeading[parent];
-    if (leads || data.self[node] === 0) continue;
-    const stacks = stacksByLeading.get(lastLeading[node]) ?? [];
-    stacksByLeading.set(lastLeading[node], stacks);
-    stacks.push(node, node);
-  }
+  /** @returns {Choices} */
+  const inAddress = () => ({ ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
 
-  /** @param {Box | null} parent @param {number} node @returns {Box} */
-  const boxOf = (parent, node) => ({ parent, node, total: totals[node], change: changes[node] });
-
-  let focus = boxOf(null, 0);
-  let focusDepth = 0;
-  /** @type {Placed[][]} */
-  let rows = [];
-  /** @type {boolean[]} */
-  let frameMatches = [];
-
-  /** @param {Box} box @returns {Box[]} */
-  function callersOf(box) {
-    const stacks = box.stacks ?? stacksByLeading.get(box.node) ?? [];
-    /** @type {Map<number, Box>} */
-    const byFrame = new Map();
-    for (let i = 0; i < stacks.length; i += 2) {
-      const last = stacks[i];
-      const node = stacks[i + 1];
-      if (node === lastLeading[last]) continue;
-      const caller = byFrame.get(data.frame[node]) ?? { parent: box, node, total: 0, change: 0, stacks: [] };
-      byFrame.set(data.frame[node], caller);
-      caller.total += data.self[last];
-      caller.change += data.change?.[last] ?? 0;
-      caller.stacks?.push(last, data.parent[node]);
-    }
-    return [...byFrame.values()];
-  }
-
-  /** Heaviest first. @param {Box} box */
-  function childrenOf(box) {
-    if (box.children) return box.children;
-    const children = invertField.checked ? callersOf(box) : [];
-    for (let node = box.stacks ? 0 : firstChild[box.node]; node; node = nextSibling[node]) {
-      if (!invertField.checked || lastLeading[node] === node) children.push(boxOf(box, node));
-    }
-    box.inChildren = children.reduce((sum, child) => sum + child.total, 0);
-    box.children = children.sort((a, b) => b.total - a.total);
-    return children;
-  }
-
-  /** @param {Box} box */
-  const nameOf = (box) => (box.node ? data.frames[data.frame[box.node]][0] : "all");
-
-  /** @param {Box} box */
-  const hasChanged = (box) => box.change * (data.verdict?.[box.node] ?? 0) > 0;
-
-  /** @param {Box} box */
-  function colourOf(box) {
-    if (box.node && frameMatches[data.frame[box.node]]) return "#ee55dd";
-    if (!data.change) return box.node ? data.frames[data.frame[box.node]][2] : "#d4d4d4";
-    if (!hasChanged(box)) return UNCHANGED;
-    const strength = Math.min(0.35 + (1.3 * Math.abs(box.change)) / box.total, 1);
-    return `${box.change > 0 ? SLOWER : FASTER} / ${strength})`;
-  }
-
-  /** @param {number} weight */
-  function amount(weight) {
-    const seconds = weight * data.secondsPerWeight;
-    const time = seconds >= 1 ? `${seconds.toFixed(2)} s` : `${(seconds * 1000).toPrecision(3)} ms`;
-    const counted = `${weight.toLocaleString("en", { maximumFractionDigits: 2 })} ${data.unit}`;
-    if (!data.secondsPerWeight) return counted;
-    return data.unit === "samples" ? `${counted}, ${time}` : time;
-  }
-
-  /** @param {number} weight */
-  const share = (weight) => `${((100 * weight) / (totals[0] || 1)).toFixed(2)}%`;
-
-  /** @param {Box} box */
-  function figuresOf(box) {
-    if (!data.change) return `${share(box.total)}, ${amount(box.total)}`;
-    const [before, after] = [-1, 1].map((sign) => amount(Math.max(box.total + (sign * box.change) / 2, 0)));
-    return `before ${before}, after ${after}${hasChanged(box) ? "" : ", within noise"}`;
-  }
-
-  function layOut() {
-    const width = scroller.clientWidth;
-    const scale = width / focus.total;
-    const least = Math.max(LEAST_PIXELS / scale, data.leastShare * totals[0]);
-    rows = [];
-    for (let box = /** @type {Box | null} */ (focus); box; box = box.parent) rows.push([{ box, x: 0, width }]);
-    rows.reverse();
-    focusDepth = rows.length - 1;
-    for (let above = rows[focusDepth]; above.length; ) {
-      /** @type {Placed[]} */
-      const row = [];
-      for (const { box, x } of above) {
-        let left = x;
-        for (const child of childrenOf(box)) {
-          if (child.total < least || child.total === 0) break;
-          row.push({ box: child, x: left, width: child.total * scale });
-          left += child.total * scale;
-        }
-      }
-      rows.push(row);
-      above = row;
-    }
-    byId("extent").style.height = `${Math.max(rows.length * ROW, scroller.clientHeight)}px`;
-    byId("status").textContent = totals[0] ? `${nameOf(focus)}: ${figuresOf(focus)}` : "No samples";
-    paint();
-  }
-
-  function paint() {
-    const { clientWidth, clientHeight, scrollTop } = scroller;
-    canvas.width = clientWidth * devicePixelRatio;
-    canvas.height = clientHeight * devicePixelRatio;
-    canvas.style.width = `${clientWidth}px`;
-    canvas.style.height = `${clientHeight}px`;
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = "12px monospace";
-    const end = Math.min(rows.length, (scrollTop + clientHeight) / ROW);
-    for (let depth = Math.floor(scrollTop / ROW); depth < end; depth++) {
-      const y = depth * ROW - scrollTop;
-      context.globalAlpha = depth < focusDepth ? 0.55 : 1;
-      // Callees that are too narrow to draw must not pass for self time.
-      context.fillStyle = NARROW;
-      for (const { box, x, width } of depth > focusDepth ? rows[depth - 1] : []) {
-        context.fillRect(x, y, Math.max((width * (box.inChildren ?? 0)) / box.total - 1, 0), ROW - 1);
-      }
-      for (const { box, x, width } of rows[depth]) {
-        context.fillStyle = colourOf(box);
-        context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
-        const columns = Math.floor((width - 6) / COLUMN_WIDTH);
-        if (columns < 3) continue;
-        const name = nameOf(box);
-        context.fillStyle = "#000";
-        context.fillText(name.length <= columns ? name : `${name.slice(0, columns - 1)}…`, x + 3, y + 13, width - 6);
-      }
-    }
-  }
-
-  /** @param {Box} box */
-  function zoom(box) {
-    focus = box;
-    tooltip.hidden = true;
-    layOut();
-  }
-
-  const reset = () => zoom(boxOf(null, 0));
-
-  function search() {
-    const text = searchField.value;
-    const lower = text.toLowerCase();
-    let pattern = /$^/;
+  /** @param {Partial<Choices>} changes @param {{replace?: boolean, select?: Box}} how */
+  function go(changes, { replace = false, select } = {}) {
+    const choices = { ...shown, ...changes };
+    const chosen = Object.entries(choices).filter(([key, value]) => value !== DEFAULTS[/** @type {keyof Choices} */ (key)]);
+    const hash = String(new URLSearchParams(chosen));
     try {
-      pattern = new RegExp(text, text === lower ? "i" : "");
+      if (hash !== location.hash.slice(1)) history[replace ? "replaceState" : "pushState"](null, "", `#${hash}`);
     } catch {
-      // Not a regular expression: plain text still matches.
+      // A sandboxed frame, as in a CI system's preview, may have no history. The page works without.
     }
-    frameMatches = text ? data.frames.map(([name]) => name.includes(text) || pattern.test(name)) : [];
-    const isUnderMatch = new Uint8Array(count);
-    let matched = 0;
-    for (let node = 1; node < count; node++) {
-      isUnderMatch[node] = isUnderMatch[data.parent[node]] || Number(frameMatches[data.frame[node]] === true);
-      matched += isUnderMatch[node] * data.self[node];
-    }
-    byId("matched").textContent = text ? `Matched: ${share(matched)}` : "";
-    paint();
+    show(choices, select);
   }
 
-  /** @param {MouseEvent} event */
-  function boxAt(event) {
-    const row = rows[Math.floor((event.offsetY + scroller.scrollTop) / ROW)];
-    return row?.find(({ x, width }) => event.offsetX >= x && event.offsetX < x + width)?.box;
+  /** Works out again only what the choices change. @param {Choices} choices */
+  function recompute({ range, invert, search }) {
+    if (range !== shown.range) selectBins(rangeIn(range));
+    if (range !== shown.range || invert !== shown.invert) root = rootBox(invert === "1");
+    if (range !== shown.range || search !== shown.search) markMatches(matcherFor(search, names));
+    if (search !== shown.search) chart?.findMatches(search !== "");
+    if (range !== shown.range || invert !== shown.invert || search !== shown.search) [matches, matchAt] = [undefined, -1];
   }
 
-  /** @param {MouseEvent} event */
-  function showTooltip(event) {
-    const box = boxAt(event);
-    tooltip.hidden = !box;
-    if (!box) return;
-    const place = box.node ? data.frames[data.frame[box.node]][1] : "";
-    const self = data.change || invertField.checked ? "" : `self ${share(data.self[box.node])}`;
-    tooltip.textContent = [nameOf(box), place, figuresOf(box), self].filter(Boolean).join("\n");
-    tooltip.style.left = "0";
-    const fitsBelow = event.clientY + 20 + tooltip.offsetHeight < innerHeight;
-    tooltip.style.top = `${event.clientY + (fitsBelow ? 20 : -10 - tooltip.offsetHeight)}px`;
-    tooltip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20), 0)}px`;
+  /** @param {Choices} choices @param {Box} [select] */
+  function show(choices, select) {
+    recompute(choices);
+    shown = choices;
+    const { search } = choices;
+    const tab = TABS.includes(choices.tab) ? choices.tab : DEFAULTS.tab;
+    document.body.dataset.tab = tab;
+    for (const name of TABS) byId(`tab-${name}`).setAttribute("aria-pressed", String(name === tab));
+    if (searchField.value !== search) searchField.value = search;
+    invertField.checked = choices.invert === "1";
+    byId("found").hidden = !search;
+    byId("matched").textContent = search ? `Matched: ${share(marks.weight[0])}` : "";
+    byId("position").textContent = select && matches?.boxes[matchAt] === select ? `${matchAt + 1} of ${matches.boxes.length}${matches.isAll ? "" : "+"}` : "";
+    byId("reset").toggleAttribute("disabled", !choices.zoom);
+    chart?.show(rangeIn(choices.range));
+
+    /** @param {number} symbol */
+    const choose = (symbol) => go({ tab: "functions", function: String(symbol) });
+    if (tab === "flame") {
+      const focus = boxAtPath(root, numbersIn(choices.zoom));
+      graph.isSearching = search !== "";
+      graph.show(focus, select ?? focus);
+    } else if (tab === "functions") {
+      const wanted = { search, byTotal: choices.sort === "total", chosen: numbersIn(choices.function)[0] };
+      showFunctions(wanted, choose, (byTotal) => go({ sort: byTotal ? "total" : "self" }));
+    } else {
+      showLines(search, choose);
+    }
+  }
+
+  /** Selects the next match, and zooms as little as makes it readable. @param {number} direction */
+  function step(direction) {
+    const { boxes } = (matches ??= matchingBoxes(root));
+    if (!boxes.length) return;
+    const isFirst = matchAt < 0;
+    matchAt = (isFirst && direction < 0 ? boxes.length - 1 : matchAt + direction + boxes.length) % boxes.length;
+    let focus = boxes[matchAt];
+    while (focus.parent && focus.parent.total <= MOST_ZOOM_OUT * boxes[matchAt].total) focus = focus.parent;
+    go({ tab: "flame", zoom: pathOf(focus).join(".") }, { replace: !isFirst, select: boxes[matchAt] });
+  }
+
+  function copyName() {
+    getSelection()?.selectAllChildren(byId("name"));
+    document.execCommand("copy"); // unlike navigator.clipboard, it works on a page that is served over plain HTTP
   }
 
   function showLegend() {
-    const used = new Set(data.frames.map((frame) => frame[3]));
-    const differential = [["more", `${SLOWER})`], ["less", `${FASTER})`], ["within noise", UNCHANGED]];
-    for (const [meaning, colour] of data.change ? differential : data.kinds.filter((_, kind) => used.has(kind))) {
-      const key = byId("legend").appendChild(document.createElement("span"));
-      key.textContent = meaning;
-      key.style.borderColor = colour;
+    byId("legend").replaceChildren();
+    for (const [meaning, colour] of legendKeys()) append(byId("legend"), "span", meaning).style.setProperty("--key", fillFor(colour));
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    if (event.target === searchField) {
+      if (event.key === "Enter" && shown.tab === "flame") step(event.shiftKey ? -1 : 1);
+    } else if (event.key === "/") {
+      event.preventDefault();
+      searchField.focus();
+      searchField.select();
+    } else if (event.key === "Escape") {
+      go(shown.zoom && event.target !== chart?.canvas ? { zoom: "" } : { range: "" });
+    } else if (event.key === "c" && event.target === graph.canvas) {
+      copyName();
     }
   }
 
-  canvas.addEventListener("click", (event) => zoom(boxAt(event) ?? focus));
-  canvas.addEventListener("mousemove", showTooltip);
-  canvas.addEventListener("mouseleave", () => (tooltip.hidden = true));
-  scroller.addEventListener("scroll", paint);
-  searchField.addEventListener("input", search);
-  invertField.addEventListener("change", reset);
-  byId("reset").addEventListener("click", reset);
-  addEventListener("resize", layOut);
-  addEventListener("keydown", (event) => {
-    if (event.key === "/" && event.target !== searchField) {
-      event.preventDefault();
-      searchField.select();
-      searchField.focus();
-    } else if (event.key === "Escape" && event.target !== searchField) {
-      reset();
-    }
+  /** @type {Record<string, () => void>} */
+  const buttons = {
+    reset: () => go({ zoom: "" }),
+    whole: () => go({ range: "" }),
+    previous: () => step(-1),
+    next: () => step(1),
+    copy: copyName,
+    inspect: () => go({ tab: "functions", function: String(symbolOf[graph.selected?.node ?? 0]) }),
+  };
+  for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", action);
+  for (const tab of TABS) byId(`tab-${tab}`).addEventListener("click", () => go({ tab }));
+  searchField.addEventListener("input", () => go({ search: searchField.value }, { replace: shown.search !== "" }));
+  invertField.addEventListener("change", () => go({ invert: invertField.checked ? "1" : "0", zoom: "" }));
+  addEventListener("keydown", onKey);
+  addEventListener("popstate", () => show(inAddress()));
+  addEventListener("resize", () => show(shown, graph.selected));
+  darkTheme.addEventListener("change", () => {
+    showLegend();
+    show(shown, graph.selected);
   });
 
   document.title = byId("title").textContent = data.title;
-  invertField.checked = data.inverted;
+  for (const fact of data.facts?.filter(Boolean) ?? []) append(byId("facts"), "span", fact);
+  for (const verdict of data.verdicts ?? []) append(byId("verdicts"), "li", `${verdict}.`);
+  byId("time").hidden = !chart;
+  byId("tab-lines").hidden = (data.lines?.length ?? 0) < 2;
   showLegend();
-  layOut();
+  show(inAddress());
 })();
