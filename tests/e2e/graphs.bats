@@ -129,7 +129,7 @@ timed() {
 	"$EBPROF" diff -o diff.html -o diff.svg before.folded after.folded
 	browse diff.html hover=20,2 'print=#tooltip' hover=1100,2 'print=#tooltip' pixel=300,1 pixel=300,2 \
 		'click=#tab-functions' 'rows=#function-list'
-	assert_matches "${lines[0]}" '^parse .* \+15,000 samples \(\+50.0%\), before 30,000 samples, after 45,000 samples \|'
+	assert_matches "${lines[0]}" '^parse \| \+15,000 samples \(\+50.0%\), before 30,000 samples, after 45,000 samples \|'
 	assert_matches "${lines[1]}" '^render .* within noise \|'
 	assert_matches "${lines[2]}" '^2[45]. 2[0-2]. '
 	assert_matches "${lines[3]}" '^24. 1[0-2]. '
@@ -197,13 +197,14 @@ main"
 	"$EBPROF" report -o page.html cpu.json
 	browse page.html 'click=#tab-functions' 'rows=#function-list' 'click=#function-list button:text-is("copy")' 'rows=#details' \
 		drag=0.501,0.699 'print=#range' 'click=#tab-lines' 'rows=#lines' 'click=#tab-flame' 'print=#status' \
-		'click=#whole' 'print=#status'
+		'click=#whole' 'print=#status' 'click=#timeline' key=ArrowRight key=ArrowRight key=Shift+ArrowRight 'print=#range'
 	assert_matches "${lines[0]}" '^8.00 s 57.1% 8.00 s 57.1% memcpy [^|]*\| 6.00 s 42.9% 6.00 s 42.9% parse '
 	assert_matches "${lines[1]}" '^4.00 s 28.6% (main|serve) .* 28.6% (main|serve) .* 57.1% memcpy .* 28.6% shop.c:2[01] copy$'
 	assert_equal "${lines[2]}" "5 s to 7 s"
 	assert_equal "${lines[3]}" "1.00 s 50.0% shop.c:10 parse | 1.00 s 50.0% shop.c:20 copy"
 	assert_equal "${lines[4]}" "all 100.00%, 200 samples, 2.00 s"
 	assert_equal "${lines[5]}" "all 100.00%, 1,400 samples, 14.00 s"
+	assert_equal "${lines[6]}" "0.2 s to 1.4 s"
 }
 
 @test "the table counts a recursive function once, and shows names as text" {

@@ -16,6 +16,8 @@ const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
 });
+const context = await browser.newContext({ viewport: { width: 1228, height: 640 }, offline: true });
+await context.newPage(); // keeps the window open, which is slower to make than a tab
 
 const numbers = (text) => text.split(",").map(Number);
 const point = (text) => ({ x: numbers(text)[0], y: ROW * (numbers(text)[1] + 0.5) });
@@ -65,7 +67,7 @@ function actionsOn(page, print) {
 async function visit([place, ...steps]) {
   const [file, hash] = place.split("#");
   const address = pathToFileURL(file).href;
-  const page = await browser.newPage({ viewport: { width: 1228, height: 640 }, offline: true });
+  const page = await context.newPage();
   const printed = [];
   const problems = [];
   let answer;

@@ -40,14 +40,16 @@ static void write_string(struct output *out, const char *text)
 	output_putc(out, '"');
 }
 
-static void write_frame(struct output *out, const struct profile *names, frame_id id)
+/* A diff matches functions by name, and does not keep their kind or their place. */
+static void write_frame(struct output *out, const struct flame *flame, frame_id id)
 {
+	const struct profile *names = flame->shaped->names;
 	const struct profile_function *function = &names->functions.items[names->frames.items[id].function];
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	CLEANUP(buffer_free) struct buffer place = { 0 };
 
 	view_append_frame_name(&name, names, id);
-	if (function->kind != KIND_LABEL)
+	if (function->kind != KIND_LABEL && !flame->changes)
 		buffer_puts(&place, readable_kind(function->kind));
 	if (function->module && (function->kind != KIND_INTERPRETED || !function->file))
 		buffer_printf(&place, ", %s",
@@ -72,7 +74,7 @@ static void write_tree(struct output *out, const struct flame *flame)
 
 	output_puts(out, ",\n\"frames\":[");
 	for (frame_id id = 0; id < names->frames.len; id++)
-		write_frame(out, names, id);
+		write_frame(out, flame, id);
 	output_puts(out, "]\n");
 	JSON_WRITE_ARRAY(out, "parent", id, count, output_integer(out, names->stacks.items[id].parent));
 	JSON_WRITE_ARRAY(out, "frame", id, count,

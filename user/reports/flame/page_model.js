@@ -112,18 +112,24 @@ for (let at = 1, node = firstChild[0]; node; at++) {
 
 /** @param {ArrayLike<number>} own by node */
 function withDescendants(own) {
-  const sums = Float64Array.from(own);
+  const sums = new Float64Array(own);
   for (let node = nodeCount - 1; node > 0; node--) sums[data.parent[node]] += sums[node];
   return sums;
 }
 
+const selfChanges = data.change ? new Float64Array(data.change) : new Float64Array(nodeCount);
+const totalChanges = withDescendants(selfChanges);
+
 /** @param {ArrayLike<number>} ending by the last node of a stack @param {ArrayLike<number>} sites */
 function weigh(ending, sites) {
   const self = new Float64Array(nodeCount);
-  for (let node = 0; node < nodeCount; node++) self[ownerOf[node]] += ending[node];
-  const selfChange = Float64Array.from(data.change ?? new Float64Array(nodeCount));
-  const waiting = withDescendants(self.map((_, node) => (data.role[node] ? ending[node] : 0)));
-  return { sites, self, total: withDescendants(ending), waiting, selfChange, change: withDescendants(selfChange) };
+  const waits = new Float64Array(nodeCount);
+  for (let node = 0; node < nodeCount; node++) {
+    self[ownerOf[node]] += ending[node];
+    if (data.role[node]) waits[node] = ending[node];
+  }
+  const [total, waiting] = [ending, waits].map(withDescendants);
+  return { sites, self, total, waiting, selfChange: selfChanges, change: totalChanges };
 }
 
 const wholeWeights = weigh(data.self, siteWeight);

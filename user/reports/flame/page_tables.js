@@ -52,7 +52,8 @@ function appendFigure(row, node, weight, change) {
 /** @param {HTMLElement} row @param {number} node @param {string} name @param {string} place @param {Choose} choose */
 function appendName(row, node, name, place, choose) {
   const cell = append(row, "td", "", "name");
-  append(cell, "i").style.background = fillFor(data.role[node] ? data.waitColour : data.kinds[frameOf(node).kind][1]);
+  const colour = data.role[node] ? data.waitColour : data.kinds[frameOf(node).kind][1];
+  if (!data.change) append(cell, "i").style.background = fillFor(colour);
   append(cell, "button", name);
   append(cell, "span", place, "faint");
   cell.title = `${name}\n${frameOf(node).place}`;

@@ -57,7 +57,7 @@ class TimelineChart {
   sumBy(count, layerOf) {
     const { bins, site, first, span, weight } = this.timeline;
     const layers = Array.from({ length: count }, () => new Float64Array(bins));
-    const bySite = Uint8Array.from(siteNode, layerOf);
+    const bySite = new Uint8Array(siteNode.map(layerOf));
     for (let cell = 0; cell < site.length; cell++) {
       const layer = layers[bySite[site[cell]]];
       for (let bin = first[cell]; bin < first[cell] + span[cell]; bin++) layer[bin] += weight[cell];
