@@ -223,7 +223,7 @@ static void drop_trait(char *name)
 	if (name[0] != '<' || !method)
 		return;
 	memmove(name, name + 1, as - name - 1);
-	memmove(as - 1, method + 1, strlen(method));
+	memmove(as - 1, method + 1, strlen(method + 1) + 1);
 }
 
 void readable_append_name(struct buffer *buffer, const char *name, size_t columns)
