@@ -10,6 +10,7 @@ SUBMAKE := --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
 INCLUDES := -iquote . -iquote user
+# The other builds for this architecture share it.
 BPF_OBJECT := $(BUILD)/bpf/ebprof.bpf.o
 LANGUAGE_FLAGS = -std=gnu17 -D_GNU_SOURCE -pthread $(INCLUDES) -DBPF_OBJECT_PATH='"$(BPF_OBJECT).gz"'
 HARDENING ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection

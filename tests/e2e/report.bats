@@ -203,3 +203,11 @@ refuses() {
 	folds_to run.json.gz <run.folded
 	folds_to run.pb.gz <run.folded
 }
+
+@test "a .md file is Markdown, unless -f names another format" {
+	echo 'main;work 5' >small.folded
+	"$EBPROF" report small.folded -o page.md
+	assert_matches "$(<page.md)" '\| .*work'
+	"$EBPROF" report small.folded -f folded -o page.md
+	cmp small.folded page.md
+}

@@ -20,7 +20,7 @@ NO_UNWIND_TABLES := -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-
 
 # Optimised for size, and with packed relocations where the linker has them, to stay under 5 MB.
 static:
-	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static CFLAGS='-Os -flto=auto -DEBPROF_STATIC $(NO_UNWIND_TABLES)' \
+	@$(MAKE) $(SUBMAKE) $(JOBS) BUILD=$(BUILD)/static BPF_OBJECT=$(BPF_OBJECT) CFLAGS='-Os -flto=auto -DEBPROF_STATIC $(NO_UNWIND_TABLES)' \
 		LINK_MODE='-static-pie -s $(LEFT_OUT:%=-Wl,--wrap=%) $(PACK_RELOCATIONS)' LIBS='$(STATIC_LIBS)' all
 	@cp $(BUILD)/static/ebprof $(BUILD)/ebprof-static
 

@@ -9,7 +9,7 @@ TEST_LIBRARIES := $(EXTRA_TEST_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libtestsupport
 
 SANITIZE := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_THREADS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=thread
-INSTRUMENTED = $(SUBMAKE) $(JOBS) CC=$(CLANG) HARDENING=
+INSTRUMENTED = $(SUBMAKE) $(JOBS) BPF_OBJECT=$(BPF_OBJECT) CC=$(CLANG) HARDENING=
 
 $(BUILD)/libtestsupport.a: $(TEST_SUPPORT) | $(BUILD)/.packages-found
 	$(call quietly,AR)rm -f $@ && $(AR) rcs $@ $^

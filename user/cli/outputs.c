@@ -86,12 +86,23 @@ static void place_summary_json(struct outputs *outputs)
 		last->format = outputs->format;
 }
 
+/* Scripts give -f to write text to a .md file, so there the flag comes first. */
+static const struct format *format_by_extension(const struct outputs *outputs, const char *path)
+{
+	const struct format *format = format_of_path(path);
+
+	return format == format_named("markdown") && outputs->format &&
+			       outputs->format != format_named("summary-json")
+		       ? NULL
+		       : format;
+}
+
 struct error *outputs_check(struct outputs *outputs)
 {
 	VEC_EACH(request, &outputs->requests) {
 		TRY(output_check(request->path));
 		if (!request->format)
-			request->format = format_of_path(request->path);
+			request->format = format_by_extension(outputs, request->path);
 		if (!request->format)
 			request->format = outputs->format;
 		if (!request->format && output_is_stream(request->path))
