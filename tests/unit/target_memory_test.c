@@ -140,12 +140,28 @@ static void a_stuck_read_ends_its_batch_and_leaves_no_old_page(void **state)
 	sem_wait(&fake->has_returned);
 }
 
+static void a_range_of_any_size_can_expire(void **state)
+{
+	static const size_t sizes[] = { 2, PAGE, SIZE_MAX / 2, SIZE_MAX };
+	struct fake *fake = *state;
+
+	assert_int_equal(target_memory_number(&fake->memory, PAGE, 1), 0);
+	fake->version = 1;
+	target_memory_expire(&fake->memory, 0, 0);
+	assert_int_equal(target_memory_number(&fake->memory, PAGE, 1), 0);
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++, fake->version++) {
+		target_memory_expire(&fake->memory, PAGE - 1, sizes[i]);
+		assert_int_equal(target_memory_number(&fake->memory, PAGE, 1), fake->version);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(a_read_is_whole_or_all_zeros, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_page_serves_only_samples_from_before_it_was_read, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_range_of_any_size_can_expire, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_slow_process_is_left_alone_for_a_while, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_stuck_read_ends_its_batch_and_leaves_no_old_page, set_up,
 						tear_down),

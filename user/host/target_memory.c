@@ -125,9 +125,13 @@ void target_memory_string(struct target_memory *memory, uint64_t runtime_addr, c
 
 void target_memory_expire(struct target_memory *memory, uint64_t runtime_addr, size_t size)
 {
-	for (uint64_t number = runtime_addr / PAGE_BYTES;
-	     memory->pages && number <= (runtime_addr + size - 1) / PAGE_BYTES; number++)
-		memory->pages->slots[hash_word(number) % CACHED_PAGES].number = 0;
+	/* The size may come from the target. */
+	if (memory->pages && size >= sizeof(memory->pages->bytes)) {
+		memset(memory->pages->slots, 0, sizeof(memory->pages->slots));
+		return;
+	}
+	for (size_t at = 0; memory->pages && at < runtime_addr % PAGE_BYTES + size; at += PAGE_BYTES)
+		memory->pages->slots[hash_word((runtime_addr + at) / PAGE_BYTES) % CACHED_PAGES].number = 0;
 }
 
 void target_memory_free(struct target_memory *memory)
