@@ -55,10 +55,11 @@ static bool is_format(const struct output_request *request, const char *name)
 
 static struct error *check_outputs(struct outputs *outputs)
 {
-	if (!outputs->format)
-		outputs->format = format_named("summary");
 	if (!outputs->requests.len)
 		VEC_PUSH(&outputs->requests, (struct output_request){ .path = "-" });
+	VEC_EACH(request, &outputs->requests)
+		if (!outputs->format && !format_of_path(request->path))
+			request->format = format_named("summary");
 	TRY(outputs_check(outputs));
 	VEC_EACH(request, &outputs->requests) {
 		/* A diff is no profile, so here .json can only mean one thing. */
