@@ -64,8 +64,9 @@ $(BUILD)/user/capture/bpf/image.o: $(BPF_OBJECT).gz
 $(BPF_OBJECT).gz: $(BPF_OBJECT)
 	@gzip -9n <$< >$@
 
-$(BUILD)/ebprof: $(OBJECTS)
-	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+# The BPF object takes longest to compile, so it starts first.
+$(BUILD)/ebprof: $(BPF_OBJECT) $(OBJECTS)
+	$(call quietly,LINK)$(CC) $(ALL_LDFLAGS) $(OBJECTS) $(LIBS) -o $@
 
 $(BUILD)/libebprof.a: $(filter-out %/main.o,$(OBJECTS))
 	$(call quietly,AR)rm -f $@ && $(AR) rcs $@ $^

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The main job, on every kernel and architecture: whole, named stacks from programs without frame pointers.
-# kernels: 5.10 6.12 arm64-16k
-# more kernels in test-all: 6.1 arm64 arm64-5.10
+# kernels: 5.10 arm64-16k
+# more kernels in test-all: 6.1 6.12 arm64 arm64-5.10
 # vm: --steady
 
 load ../lib/helpers

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A machine that changes under a running recording.
-# kernels: 6.1
-# more kernels in test-all: 6.12
+# bats file_tags=test-all
+# kernels: 6.1 6.12
 # vm: --module loop
 
 load ../lib/helpers
