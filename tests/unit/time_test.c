@@ -82,7 +82,7 @@ static void test_a_burst_is_found_even_if_the_load_stays_flat(void **state)
 	assert_line(text, "^From 2026-03-01 14:03:00 UTC, CPU use: .* up to 1.0[0-9] cores$");
 	assert_line(
 		text,
-		"^=> 3 bursts of up to (4[0-9]|50)0 ms in keys and next, 10.0 s apart, the longest at 14:03:04.2[0-9]: see --time 4.2[0-9],4.7[0-9]$");
+		"^=> 3 bursts of up to (4[0-9]|50)0 ms in next under keys, 10.0 s apart, the longest at 14:03:04.2[0-9]: see --time 4.2[0-9],4.7[0-9]$");
 }
 
 static void test_a_spike_and_a_stall_are_found(void **state)
@@ -91,7 +91,8 @@ static void test_a_spike_and_a_stall_are_found(void **state)
 	AUTO_FREE char *stall = write_recording(busy_with_a_pause, 30, "summary");
 
 	(void)state;
-	assert_line(spike, "^=> a burst of 1.0[0-9] s in del and release, at 14:03:1[12]");
+	assert_line(spike, "^=> a burst of 1.0[0-9] s in release under del, at 14:03:1[12]");
+	assert_null(strstr(spike, "blocked"));
 	assert_line(stall, "^=> a stall of 600 ms, at 14:03:07.00: .*--wall");
 }
 

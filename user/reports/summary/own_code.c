@@ -81,7 +81,7 @@ void summary_own_code(struct summary *summary, size_t rows)
 		struct profile_total total = profile_weight_at(profile, i);
 		stack_id own = summary->own_frames[total.key.stack];
 
-		if (total.key.state != STATE_RUNNING || !own)
+		if (total.key.state != STATE_RUNNING || !own || summary_link(summary, own).is_unnamed)
 			continue;
 		tally_add(&functions, own_frame(summary, total.key.stack)->function, total.weight);
 		in_libraries += own == total.key.stack ? 0 : total.weight;

@@ -88,10 +88,10 @@ static void append_burst_cause(struct buffer *text, const struct summary *summar
 	if (!outer.name)
 		return;
 	buffer_puts(text, " in ");
-	readable_append_name(text, outer.name, 40);
+	readable_append_name(text, inner.name, 40);
 	if (strcmp(inner.name, outer.name) != 0) {
-		buffer_puts(text, " and ");
-		readable_append_name(text, inner.name, 40);
+		buffer_puts(text, " under ");
+		readable_append_name(text, outer.name, 40);
 	}
 }
 

@@ -117,7 +117,7 @@ static bool queue_verdict(struct summary *summary, double seconds, double cpu_se
 }
 
 /* The stats still count the samples that a filter has dropped, or that were lost. They cannot be cut. */
-static void cpu_verdicts(struct summary *summary, bool is_starved)
+static void cpu_verdicts(struct summary *summary, bool is_starved, bool has_episodes)
 {
 	const struct profile_stats *stats = &summary->profile->stats;
 	const struct view *view = summary->view;
@@ -134,7 +134,7 @@ static void cpu_verdicts(struct summary *summary, bool is_starved)
 	is_starved = is_starved || queue_verdict(summary, seconds, samples * summary->seconds_per_weight);
 	if (cores >= BLOCKED_CORES)
 		saturation_verdict(summary);
-	else if (!is_starved)
+	else if (!is_starved && !has_episodes)
 		VERDICT(summary,
 			"mostly blocked: try --wall, which tells sleep from I/O and waiting for a CPU");
 }
@@ -143,13 +143,14 @@ void summary_verdicts(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
 	bool is_starved = container_verdicts(summary);
+	size_t before = summary->verdicts.len;
 
 	summary_time_verdicts(summary);
 	if (summary->waiting + summary->never_woke > 0)
 		summary_wait_verdicts(summary);
 	else if (profile->unit == UNIT_SAMPLES && profile_measures_cpu(profile) &&
 		 summary->seconds >= MIN_JUDGED_SECONDS)
-		cpu_verdicts(summary, is_starved);
+		cpu_verdicts(summary, is_starved, summary->verdicts.len > before);
 	summary_activity_verdicts(summary);
 
 	if (summary->running + summary->waiting + summary->never_woke == 0)
