@@ -168,7 +168,10 @@ check_gil() {
 	record_convoy
 	assert_share out.folded ';\[waiting for the GIL\];\[held by the hoarder №1 of the pool\];\[holder in hoard\];' \
 		75 100 ";serve$J.*\\[sleeping\\]"
-	refute_stack out.folded "(usleep|;wait$J|\\.wait$J).*waiting for the GIL|;serve$J.*held by server"
+	refute_stack out.folded "(usleep|nanosleep|sem_[a-z]*wait|PyThread_acquire_lock_timed;).*waiting for the GIL"
+	refute_stack out.folded ";serve$J.*held by server"
+	# The main thread may really wait for the GIL a few times, while it is still starting the others.
+	assert_share threads.folded 'waiting for the GIL' 0 25 '^MainThread;'
 	assert_matches "$(tr -s ' \n' ' ' <summary.txt)" \
 		"for Python's GIL; thread the hoarder №1 of the pool held it for [0-9]+% of that, most of all in hoard "
 	assert_matches "$(<summary.txt)" 'serve > \[waiting for the GIL\]'

@@ -318,7 +318,7 @@ static void test_any_name_is_clean_and_fits_the_screen(void **state)
 		AUTO_FREE char *text = sketch_write(profile, "summary", width);
 
 		assert_line(text, "save > flush");
-		assert_line(text, "\\(write x.*\\)$");
+		assert_line(text, "\\((write )?x.*\\)$");
 		assert_null(strpbrk(text, "\033\377"));
 		for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
 			assert_true(readable_width(line) <= width);

@@ -194,20 +194,17 @@ static size_t write_chain(struct summary *summary, const struct wait_row *row, c
 
 	size_t columns = readable_width(buffer_text(&whole));
 	bool fits = whole.len == brief.len || indent + MIN_CHAIN_COLUMNS + columns <= summary->width;
-
-	if (!fits && max_lines > 1) {
-		summary_chain(summary, links, count, indent, 1);
-		buffer_printf(summary->text, "%*s%s\n", (int)MIN(indent + 1, summary->width - columns), "",
-			      buffer_text(&whole));
-		return 2;
-	}
-
 	const char *suffix = buffer_text(fits ? &whole : &brief);
 
 	summary_chain(summary, links, count, indent + readable_width(suffix), 1);
 	buffer_truncate(summary->text, summary->text->len - 1);
 	buffer_printf(summary->text, "%s\n", suffix);
-	return 1;
+	if (fits || max_lines < 2)
+		return 1;
+	buffer_printf(summary->text, "%*s(", (int)MIN(indent + 2, summary->width - columns), "");
+	append_files(summary->text, summary->profile, row);
+	buffer_puts(summary->text, ")\n");
+	return 2;
 }
 
 size_t wait_row_write_place(struct summary *summary, const struct wait_row *row, size_t indent,
