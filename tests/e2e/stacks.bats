@@ -231,7 +231,12 @@ setup_file() {
 	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/stacks" plain 1
 	# The fault on the loader's entry point, and none deeper, has a single frame.
 	assert_stack out.folded '^[^;]+$'
-	refute_stack out.folded '^\[incomplete\](;[^;]+)?$'
+	if on_perf_backend; then
+		# A fault on a new page of the stack leaves perf nothing to copy. No other cause is allowed.
+		assert_equal "$(account '.incomplete | add - .copy_too_short')" 0
+	else
+		refute_stack out.folded '^\[incomplete\](;[^;]+)?$'
+	fi
 }
 
 @test "300 processes of 5 ms are whole, and none is dropped" {
