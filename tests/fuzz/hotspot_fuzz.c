@@ -14,26 +14,7 @@ enum {
 	THREADS_AT = 704
 };
 
-struct fuzzed_host {
-	struct host host;
-	const uint8_t *bytes;
-	size_t size;
-};
-
-static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
-			 void *bytes, size_t size)
-{
-	const struct fuzzed_host *input = (const struct fuzzed_host *)host;
-	size_t start = runtime_addr % (input->size + 4096);
-
-	if (start >= input->size)
-		return 0;
-	memset(bytes, 0, size);
-	memcpy(bytes, input->bytes + start, MIN(size, input->size - start));
-	return size;
-}
-
-static void read_tables(const struct fuzzed_host *input, struct target_memory *memory)
+static void read_tables(const struct repeating_host *input, struct target_memory *memory)
 {
 	struct object *library = NULL;
 	struct runtime_file file = { 0 };
@@ -129,7 +110,9 @@ static void step_and_name(struct target_memory *memory)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input }, bytes, size };
+	struct repeating_host input = { { .clock_ns = stopped_clock, .read_memory = read_repeated },
+					bytes,
+					size };
 	struct target_memory memory = { .host = &input.host };
 
 	read_tables(&input, &memory);

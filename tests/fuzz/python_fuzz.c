@@ -13,25 +13,6 @@
 
 extern const struct runtime python_runtime;
 
-struct fuzzed_host {
-	struct host host;
-	const uint8_t *bytes;
-	size_t size;
-};
-
-static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
-			 void *bytes, size_t size)
-{
-	const struct fuzzed_host *input = (const struct fuzzed_host *)host;
-	size_t start = runtime_addr % (input->size + 4096);
-
-	if (start >= input->size)
-		return 0;
-	memset(bytes, 0, size);
-	memcpy(bytes, input->bytes + start, MIN(size, input->size - start));
-	return size;
-}
-
 static void check_and_free_text(char *text)
 {
 	uint32_t point;
@@ -159,7 +140,9 @@ static struct python_facts facts_for(const struct python_layout *layout, uint64_
 /* The input starts with the version, and what the native walk has seen. */
 static void read_as_memory(const struct python_layout *layout, const uint8_t *bytes, size_t size)
 {
-	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input }, bytes, size };
+	struct repeating_host input = { { .clock_ns = stopped_clock, .read_memory = read_repeated },
+					bytes,
+					size };
 	struct target_memory memory = { .host = &input.host };
 	struct python_facts facts = facts_for(layout, 0);
 	struct runtime_file file = { .facts = &facts };
@@ -183,9 +166,9 @@ static void read_as_memory(const struct python_layout *layout, const uint8_t *by
 static void read_as_damage(const struct python_layout *layout, const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE struct python_process *process = NEW(struct python_process);
-	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input },
-				     process->bytes,
-				     sizeof(process->bytes) };
+	struct repeating_host input = { { .clock_ns = stopped_clock, .read_memory = read_repeated },
+					process->bytes,
+					sizeof(process->bytes) };
 	struct target_memory memory = { .host = &input.host };
 
 	process->layout = layout;

@@ -23,25 +23,6 @@ enum input_word {
 
 extern const struct runtime ruby_runtime;
 
-struct fuzzed_host {
-	struct host host;
-	const uint8_t *bytes;
-	size_t size;
-};
-
-static size_t read_input(const struct host *host, uint32_t tid __attribute__((unused)), uint64_t runtime_addr,
-			 void *bytes, size_t size)
-{
-	const struct fuzzed_host *input = (const struct fuzzed_host *)host;
-	size_t start = runtime_addr % (input->size + 4096);
-
-	if (start >= input->size)
-		return 0;
-	memset(bytes, 0, size);
-	memcpy(bytes, input->bytes + start, MIN(size, input->size - start));
-	return size;
-}
-
 static void read_file(const uint8_t *bytes, size_t size)
 {
 	struct object *object = NULL;
@@ -118,7 +99,9 @@ static void read_process(const uint8_t *bytes, size_t size)
 	memcpy(words, bytes, sizeof(words));
 
 	const unsigned int *version = versions[words[VERSION] % ARRAY_LEN(versions)];
-	struct fuzzed_host input = { { .clock_ns = stopped_clock, .read_memory = read_input }, bytes, size };
+	struct repeating_host input = { { .clock_ns = stopped_clock, .read_memory = read_repeated },
+					bytes,
+					size };
 	struct target_memory memory = { .host = &input.host };
 	struct ruby_file facts = {
 		.layout = *ruby_version_layout(version[0], version[1]),

@@ -3,6 +3,26 @@
 
 #include "runtimes/runtime.h"
 
+/* The input is the target's memory, repeated, with an unreadable page after each copy. */
+struct repeating_host {
+	struct host host;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static inline size_t read_repeated(const struct host *host, uint32_t tid __attribute__((unused)),
+				   uint64_t runtime_addr, void *bytes, size_t size)
+{
+	const struct repeating_host *input = (const struct repeating_host *)host;
+	size_t start = runtime_addr % (input->size + 4096);
+
+	if (start >= input->size)
+		return 0;
+	memset(bytes, 0, size);
+	memcpy(bytes, input->bytes + start, MIN(size, input->size - start));
+	return size;
+}
+
 static inline uint64_t stopped_clock(const struct host *host __attribute__((unused)),
 				     clockid_t clock __attribute__((unused)))
 {
