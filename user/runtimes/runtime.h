@@ -14,6 +14,7 @@
 
 struct runtime;
 struct runtime_host;
+struct task_reader;
 
 /* A file that holds a runtime. Zero for any other file. */
 struct runtime_file {
@@ -147,6 +148,8 @@ struct runtime {
 			      struct target_memory *memory);
 	/* Optional. */
 	enum native_role (*role_of)(const char *function_name);
+	/* Optional, for --async. */
+	const struct task_reader *tasks;
 
 	/* For ADDS_HEAP_FRAMES: the function of walk.h, which userspace runs for a sleeping thread. */
 	__u64 (*add_frames)(struct runtime_host *host);
