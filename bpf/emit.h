@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/attachments.h"
+#include "bpf/claims.h"
 #include "bpf/copy.h"
 #include "bpf/runtimes.h"
 #include "bpf/task.h"
@@ -100,6 +101,11 @@ static __always_inline __u64 record_size(const struct scratch *scratch)
 	return sizeof(scratch->record) + frames * sizeof(__u64);
 }
 
+static __always_inline bool is_filling(void *ring)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4;
+}
+
 /* Userspace drains on a timer. It is woken early only for a filling ring, or for an urgent record. */
 WALK_FUNCTION(emit_record, scratch)
 {
@@ -109,7 +115,7 @@ WALK_FUNCTION(emit_record, scratch)
 	if (!shared || !ring)
 		return false;
 
-	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4;
+	bool wake = is_filling(ring);
 
 	if (record_is_urgent(&scratch->record) && shared->wake_on_copy) {
 		shared->wake_on_copy = 0;
@@ -117,4 +123,22 @@ WALK_FUNCTION(emit_record, scratch)
 	}
 	return !bpf_ringbuf_output(ring, &scratch->record, record_size(scratch),
 				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* Needs no scratch slot. The record names slot 0, which sends no attachments. */
+static __always_inline void emit_free(__u32 pid, __u64 address)
+{
+	void *ring = own_ring();
+	struct sample_record *record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : NULL;
+
+	if (!record) {
+		count(COUNT_RING_FULL);
+		return;
+	}
+	__builtin_memset(record, 0, sizeof(*record));
+	record->type = RECORD_FREE;
+	record->time_ns = bpf_ktime_get_ns();
+	record->pid = record->tid = pid;
+	record->allocation.address = address;
+	bpf_ringbuf_submit(record, is_filling(ring) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

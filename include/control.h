@@ -10,6 +10,7 @@
 #define SMALLEST_PAGE 4096
 #define KERNEL_READ_BYTES 256
 #define WAIT_SLOTS 8192
+#define MAX_CLAIMED_SLOTS 16
 
 enum filter_kind {
 	FILTER_NONE,
@@ -42,6 +43,7 @@ struct bpf_config {
 	__u32 ring_cpu_bits; /* 2 to this power of CPUs share a ring */
 	__u32 ring_bytes;
 	__u32 slots_per_cpu;
+	__u32 claimed_slots; /* the last so many of them are for claim_scratch() */
 	__u8 filter;
 	__u8 in_pid_namespace;
 	__u8 follow_children;
@@ -98,6 +100,7 @@ struct bpf_control {
 enum counter {
 	COUNT_RING_FULL,
 	COUNT_THREADS_FULL,
+	COUNT_MISSED_AT_PROBE, /* no scratch slot was free, or an allocation could not be followed */
 	COUNTER_COUNT,
 };
 

@@ -16,6 +16,8 @@ enum record_type {
 	RECORD_WAIT_END,   /* no stack */
 	RECORD_WAITS_SKIPPED,
 	RECORD_WAITS_UNSENT,
+	RECORD_ALLOCATION, /* with the stack that asked for the memory */
+	RECORD_FREE,       /* of a sampled allocation; it has only the time, the pid and the address */
 };
 
 /* Why a walk ended. */
@@ -100,6 +102,14 @@ struct unsent_waits {
 	__u32 us[WAIT_STATES];
 };
 
+struct allocation_facts {
+	__u64 address;
+	__u64 size;
+	__u64 mean_bytes; /* it was sampled with the probability size / mean_bytes, or 1 if that is more */
+	__u32 cause;
+	__u32 unused;
+};
+
 /* Pids are those of the profiler's namespace. Times are on CLOCK_MONOTONIC. */
 struct sample_record {
 	__u8 type;
@@ -128,6 +138,7 @@ struct sample_record {
 		struct wait_facts wait;
 		struct skipped_waits skipped;
 		struct unsent_waits unsent;
+		struct allocation_facts allocation;
 	};
 	/*
 	 * The frames follow, 8 bytes each, leaf first: the kernel's, then the user's. A user frame is an

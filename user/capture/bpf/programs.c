@@ -15,6 +15,8 @@ enum {
 	SHARED_RING_CPU_BITS = 4,
 	FEW_CPUS = 4,
 	SCRATCH_CPU_STEP = 16,
+	MIN_CLAIMED_SLOTS = 3,
+	CLAIMED_SLOTS_IN_ALL = 64,
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
 	MIN_RING_BYTES = 512 << 10,
@@ -134,6 +136,14 @@ static uint32_t slots_for(const struct programs *programs, const struct cpu_set 
 	return 1 + MIN(rounded, programs->cpu_limit) * programs->slots_per_cpu;
 }
 
+/* Each thread that is preempted during a walk holds one. The fewer CPUs there are, the more threads share
+ * each. */
+static uint32_t claimed_slots_per_cpu(const struct program_settings *settings)
+{
+	return MAX(MIN(CLAIMED_SLOTS_IN_ALL / cpus_count(&settings->online_cpus), MAX_CLAIMED_SLOTS),
+		   MIN_CLAIMED_SLOTS);
+}
+
 static struct error *configure(void *context, struct bpf_object *object)
 {
 	struct programs *programs = context;
@@ -142,7 +152,8 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bool has_bits = config.filter == FILTER_PIDS || config.filter == FILTER_TIDS;
 
 	choose_rings(programs, &config);
-	config.slots_per_cpu = programs->slots_per_cpu = settings->waits ? 2 : 1;
+	config.claimed_slots = settings->claims_slots ? claimed_slots_per_cpu(settings) : 0;
+	config.slots_per_cpu = programs->slots_per_cpu = (settings->waits ? 2 : 1) + config.claimed_slots;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
 	config.address_bits = memory_address_bits();
 	TRY(create_inner_maps(programs));

@@ -15,6 +15,7 @@ struct program_settings {
 	bool samples;
 	bool needs_own_rings; /* no two CPUs may share the lock of a ring */
 	bool waits;
+	bool claims_slots;  /* some program calls claim_scratch() */
 	uint32_t runtimes;  /* bit N: load the code of runtime kind N */
 	bool logs_work;     /* as in struct load_request */
 	struct buffer *log; /* gets what libbpf and the verifier say; or NULL */

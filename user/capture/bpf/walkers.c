@@ -23,9 +23,12 @@ static bool is_hooked(const struct bpf_object *object, const struct hook *hook)
 
 static void choose_like(struct bpf_object *object, const struct bpf_object *with_hooks)
 {
-	for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
+	for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++) {
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hook->walker),
 					  is_hooked(with_hooks, hook));
+		bpf_map__set_autocreate(bpf_object__find_map_by_name(object, hook->array),
+					is_hooked(with_hooks, hook));
+	}
 }
 
 void walkers_choose(struct bpf_object *object)
@@ -88,11 +91,14 @@ static struct error *reuse_maps(void *context, struct bpf_object *object)
 	choose_like(object, walkers->first);
 	bpf_object__for_each_map(map, object)
 	{
+		const struct bpf_map *first =
+			bpf_object__find_map_by_name(walkers->first, bpf_map__name(map));
 		int code;
 
-		if (map != scratches_of(object))
-			code = bpf_map__reuse_fd(
-				map, bpf_object__find_map_fd_by_name(walkers->first, bpf_map__name(map)));
+		if (!bpf_map__autocreate(first))
+			code = bpf_map__set_autocreate(map, false);
+		else if (map != scratches_of(object))
+			code = bpf_map__reuse_fd(map, bpf_map__fd(first));
 		else if (reload->slots == walkers->slots)
 			code = bpf_map__reuse_fd(map, walkers->scratches_fd);
 		else
