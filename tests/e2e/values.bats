@@ -69,6 +69,13 @@ run_go_profiler() {
 		$((48 << 20)) 0.1 "the bytes that churn allocated"
 	assert_near "$(folded_total heap.folded 'main.keep$')" $((16 << 20)) 0.1 "the live bytes of keep"
 	assert_between "$(folded_total heap.folded main.churn)" 0 16384 "the live bytes of churn"
+
+	"$EBPROF" report heap.pprof --value alloc_space -o allocated.folded -o allocated.pprof
+	assert_near "$(folded_total allocated.folded 'main.churn$')" $((48 << 20)) 0.1 "the bytes that --value shows"
+	assert_equal "$(pprof_table allocated.pprof)" "$(pprof_table heap.pprof -sample_index=alloc_space)"
+	assert_matches "$("$EBPROF" diff heap.pprof heap.json.gz --value alloc_space)" 'main.churn.*Figures are MB of alloc_space'
+	run -2 "$EBPROF" report heap.pprof --value space
+	assert_matches "$output" "no value 'space'.*it has inuse_space, alloc_objects, alloc_space, inuse_objects"
 }
 
 @test "Go's labels survive a filter and a merge" {

@@ -100,6 +100,7 @@ static void add_threads(struct maker *maker)
 		0,
 		true,
 		below(maker, 2),
+		{ 7, 8, 9, 10, 11, 12, 13, 14, true },
 	};
 
 	profile_container(profile, container);

@@ -47,7 +47,7 @@ static struct error *load(struct annotate *annotate, const struct arguments *arg
 	};
 
 	TRY(report_inputs_load(&inputs, &whole));
-	TRY(view_check_time(&annotate->view, whole));
+	TRY(view_check(&annotate->view, whole));
 	*part = view_filter(whole, &annotate->view);
 	outputs_warn_of_losses(whole, *part, &annotate->view);
 	return NULL;

@@ -80,8 +80,8 @@ static struct error *load_run(const char *path, const struct view *view, struct 
 	CLEANUP(profile_free_indirect) struct profile *whole = NULL;
 
 	TRY(format_load(path, &whole));
-	TRY(error_wrap(view_check_time(view, whole), "%s", path));
-	if (!profile_weight_count(whole))
+	TRY(error_wrap(view_check(view, whole), "%s", path));
+	if (!profile_weight_count(whole) && !view->value)
 		message_warning("%s has no samples", path);
 	if (whole->stats.lost > whole->stats.samples / 100)
 		message_warning("%s lost %s samples, so its costs are too low", path,

@@ -31,7 +31,8 @@ static struct error *convert(struct view *view, const struct arguments *argument
 		return error_hint(error_usage("view takes one profile"),
 				  "merge them first: ebprof report PROFILE... -o merged.json.gz");
 	TRY(format_load(arguments->operands.len ? arguments->operands.items[0] : "ebprof.json.gz", &whole));
-	if (!profile_weight_count(whole))
+	TRY(view_check(view, whole));
+	if (!profile_weight_count(whole) && !view->value)
 		message_warning("the profile has no samples");
 	view->keep_dispatch = true;
 	if (view_has_filters(view, whole)) {

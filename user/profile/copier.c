@@ -93,6 +93,18 @@ stack_id copier_stack(struct copier *copier, stack_id id)
 	return copy;
 }
 
+/* The later reading says what is in use. */
+static void add_memory(struct container_memory *sum, const struct container_memory *part)
+{
+	struct container_memory both = part->read_unix_ns > sum->read_unix_ns ? *part : *sum;
+
+	both.oom_kills = sum->oom_kills + part->oom_kills;
+	both.pressure_ns = sum->pressure_ns + part->pressure_ns;
+	both.io_pressure_ns = sum->io_pressure_ns + part->io_pressure_ns;
+	both.has_pressure = sum->has_pressure || part->has_pressure;
+	*sum = both;
+}
+
 /* If `into` already has the container, that is from another window, so the figures are added. */
 static void add_figures(struct profile_container *sum, const struct profile_container *part)
 {
@@ -105,6 +117,7 @@ static void add_figures(struct profile_container *sum, const struct profile_cont
 	sum->measured_ns += part->measured_ns;
 	sum->has_cpu_figures |= part->has_cpu_figures;
 	sum->has_pressure |= part->has_pressure;
+	add_memory(&sum->memory, &part->memory);
 }
 
 container_id copier_container(struct copier *copier, container_id id)
@@ -127,7 +140,7 @@ container_id copier_container(struct copier *copier, container_id id)
 	return copier->containers[id] - 1;
 }
 
-static process_id copy_process(struct copier *copier, process_id id)
+process_id copier_process(struct copier *copier, process_id id)
 {
 	if (!copier->processes[id]) {
 		struct profile_process process = copier->from->processes.items[id];
@@ -147,7 +160,7 @@ static thread_id copy_thread(struct copier *copier, thread_id id)
 	if (!copier->threads[id]) {
 		struct profile_thread thread = copier->from->threads.items[id];
 
-		thread.process = copy_process(copier, thread.process);
+		thread.process = copier_process(copier, thread.process);
 		thread.name = copier_string(copier, thread.name);
 		copier->threads[id] = profile_thread(copier->into, thread) + 1;
 	}
@@ -226,6 +239,16 @@ void copier_add_sample(struct copier *copier, size_t index, struct profile_sampl
 	profile_add_sample_with(copier->into, sample, labels, gather_values(copier, index, values));
 }
 
+struct profile_total copier_entry(struct copier *copier, size_t index, double *values)
+{
+	struct profile_total entry = profile_weight_at(copier->from, index);
+
+	entry.key = copy_key(copier, entry.key);
+	entry.labels = copy_labels(copier, entry.labels);
+	gather_values(copier, index, values);
+	return entry;
+}
+
 void copier_add_total(struct copier *copier, size_t index, struct profile_total total)
 {
 	double values[MAX_EXTRA_VALUES];
@@ -251,6 +274,7 @@ void copier_facts(struct copier *copier)
 	into->target = copier_string(copier, from->target);
 	into->system = copier_string(copier, from->system);
 	into->arch = copier_string(copier, from->arch);
+	into->memory = from->memory;
 	into->stats = from->stats;
 	into->stats.hint = copier_string(copier, from->stats.hint);
 }

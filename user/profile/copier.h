@@ -29,6 +29,7 @@ string_id copier_string(struct copier *copier, string_id string);
 function_id copier_function(struct copier *copier, function_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
 container_id copier_container(struct copier *copier, container_id id);
+process_id copier_process(struct copier *copier, process_id id);
 
 /* Makes `stack` of `into` the copy of `source`, from now on. */
 static inline void copier_map_stack(struct copier *copier, stack_id source, stack_id stack)
@@ -47,6 +48,9 @@ size_t copier_find_value(struct copier *copier, const struct extra_value *wanted
  * have changed its time or weight. */
 void copier_add_sample(struct copier *copier, size_t index, struct profile_sample sample);
 void copier_add_total(struct copier *copier, size_t index, struct profile_total total);
+
+/* Entry `index` and its extra values in the terms of `into`, for the caller to change and add. */
+struct profile_total copier_entry(struct copier *copier, size_t index, double *values);
 
 /* Copies what describes the profile as a whole: its unit, window, target and stats. */
 void copier_facts(struct copier *copier);

@@ -1,6 +1,7 @@
 #include "profile/measure.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define CPU_TIME "CPU time"
 #define WALL_TIME "wall time"
@@ -55,6 +56,8 @@ const char *profile_measure_name(const struct profile *profile)
 {
 	const char *event = profile_text(profile, profile->event);
 
+	if (profile->unit == UNIT_EVENTS && profile->memory.kind == MEMORY_RESIDENT)
+		return text_starts_with(event, "inuse_") ? "resident memory" : "touched memory";
 	if (profile->unit == UNIT_EVENTS)
 		return profile_unit_name(profile);
 	if (profile->lacks_states)

@@ -2,6 +2,7 @@
 #include "profile/merge.h"
 
 #include "profile/copier.h"
+#include "profile/values.h"
 
 static void scale_weights(struct profile *profile, double factor)
 {
@@ -48,6 +49,8 @@ static void merge_facts(struct copier *copier)
 	into->target = common_text(copier, into->target, from->target, "several targets");
 	into->system = common_text(copier, into->system, from->system, "several systems");
 	into->arch = common_text(copier, into->arch, from->arch, "mixed");
+	into->memory.kind = into->memory.kind ?: from->memory.kind;
+	into->memory.sample_bytes = MAX(into->memory.sample_bytes, from->memory.sample_bytes);
 	into->stats.samples += from->stats.samples;
 	into->stats.lost += from->stats.lost;
 	into->stats.incomplete += from->stats.incomplete;
@@ -65,16 +68,27 @@ static bool is_blank(const struct profile *profile)
 	return !profile_entry_count(profile) && !profile->event && !profile->duration_ns;
 }
 
-static void note_input(struct merger *merger, const struct profile *input, string_id target)
+/* `copier` is NULL for the sum itself. */
+static struct merge_input describe_input(struct merger *merger, const struct profile *input,
+					 struct copier *copier)
 {
 	struct merge_input noted = { input->start_unix_ns, input->duration_ns,
-				     .end_sample = merger->sum->samples.len,
-				     .end_spell = merger->sum->spells.len, .target = target };
+				     .target =
+					     copier ? copier_string(copier, input->target) : input->target };
 	string_id host = input->processes.len ? input->processes.items[0].host : 0;
 
 	VEC_EACH(process, &input->processes)
 		host = process->host == host ? host : 0;
 	noted.host = profile_string(merger->sum, profile_text(input, host));
+	if (profile_has_live_values(input))
+		merger_place_live(merger, &noted, copier);
+	return noted;
+}
+
+static void note_input(struct merger *merger, const struct profile *input, struct merge_input noted)
+{
+	noted.end_sample = merger->sum->samples.len;
+	noted.end_spell = merger->sum->spells.len;
 	VEC_EACH(range, &input->recorded)
 		VEC_PUSH(&noted.recorded, *range);
 	if (!noted.recorded.len)
@@ -110,7 +124,7 @@ void merger_init(struct merger *merger, struct profile *sum)
 		return;
 	merger->measure = profile_measure_name(sum);
 	note_members(merger, sum, NULL);
-	note_input(merger, sum, sum->target);
+	note_input(merger, sum, describe_input(merger, sum, NULL));
 }
 
 /* The sum of a value that some input lacks would be incomplete. */
@@ -143,7 +157,8 @@ static struct error *check_alike(struct merger *merger, const struct profile *fr
 	const struct profile *sum = merger->sum;
 	const char *own = profile_measure_name(from), *common = measure_common_name(merger->measure, own);
 
-	if (sum->unit != from->unit || (sum->unit == UNIT_EVENTS && !common))
+	if (sum->unit != from->unit ||
+	    (sum->unit == UNIT_EVENTS && strcmp(profile_unit_name(sum), profile_unit_name(from)) != 0))
 		return error_hint(error_new("cannot add %.200s to %.200s", profile_unit_name(from),
 					    profile_unit_name(sum)),
 				  "only profiles of one unit can be merged; report them one by one");
@@ -153,6 +168,29 @@ static struct error *check_alike(struct merger *merger, const struct profile *fr
 	merger->has_unclear_kind |= strcmp(own, merger->measure) != 0;
 	merger->measure = common;
 	return NULL;
+}
+
+static void copy_entries(struct copier *copier, double factor, bool is_outdated)
+{
+	const struct profile *from = copier->from;
+	size_t timed = is_outdated ? 0 : from->samples.len;
+
+	for (size_t i = 0; i < timed; i++) {
+		struct profile_sample sample = from->samples.items[i];
+
+		sample.weight *= factor;
+		copier_add_sample(copier, i, sample);
+	}
+	for (size_t i = timed; i < profile_entry_count(from); i++) {
+		double values[MAX_EXTRA_VALUES];
+		struct profile_total total = copier_entry(copier, i, values);
+
+		total.weight *= factor;
+		total.longest *= factor;
+		if (is_outdated)
+			profile_clear_live(copier->into, &total, values);
+		profile_add_total_with(copier->into, total, values);
+	}
 }
 
 struct error *merger_add(struct merger *merger, const struct profile *from)
@@ -177,30 +215,23 @@ struct error *merger_add(struct merger *merger, const struct profile *from)
 	double factor = align_rates(sum, from);
 
 	merge_facts(&copier);
-	for (size_t i = 0; i < from->samples.len; i++) {
-		struct profile_sample sample = from->samples.items[i];
 
-		sample.weight *= factor;
-		copier_add_sample(&copier, i, sample);
-	}
-	for (size_t i = from->samples.len; i < profile_entry_count(from); i++) {
-		struct profile_total total = profile_weight_at(from, i);
+	struct merge_input noted = describe_input(merger, from, &copier);
 
-		total.weight *= factor;
-		total.longest *= factor;
-		copier_add_total(&copier, i, total);
-	}
+	copy_entries(&copier, factor, noted.is_outdated);
 	VEC_EACH(spell, &from->spells)
 		profile_add_spell(sum, *spell);
 	note_members(merger, from, &copier);
-	note_input(merger, from, copier_string(&copier, from->target));
+	note_input(merger, from, noted);
 	return NULL;
 }
 
 void merger_free(struct merger *merger)
 {
-	VEC_EACH(input, &merger->inputs)
+	VEC_EACH(input, &merger->inputs) {
 		VEC_FREE(&input->recorded);
+		VEC_FREE(&input->processes);
+	}
 	VEC_FREE(&merger->inputs);
 	VEC_FREE(&merger->processes);
 	VEC_FREE(&merger->containers);

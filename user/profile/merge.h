@@ -13,6 +13,11 @@ struct merge_input {
 	size_t end_spell;
 	string_id host; /* 0 if unknown, or if there are several */
 	string_id target;
+
+	/* Only of an input with live values; see merge_live.c. */
+	struct profile_memory memory;
+	VEC(process_id) processes; /* in the sum */
+	bool is_outdated;
 };
 
 /* A process or container of the sum that an input has. */
@@ -33,6 +38,8 @@ struct merger {
 	/* For the caller to warn of. */
 	INTERNED(string_id) dropped_values; /* the types of the extra values that some input lacks */
 	uint64_t repeated_ns;               /* time in which several inputs recorded one process */
+	size_t outdated_inputs;             /* whose live values a later input has replaced */
+	size_t unplaced_inputs;             /* with live values that may be of the same process as others */
 	bool has_input_without_duration;
 	bool has_unclear_kind; /* some input could be wall time or off-CPU time */
 };
@@ -43,7 +50,7 @@ void merger_init(struct merger *merger, struct profile *sum);
 /*
  * Keeps hosts and processes apart. A profile that measures something else is refused. Samples taken at
  * different rates are weighed by time: the sum counts in the shorter period. The sum keeps the extra values
- * that all inputs have.
+ * that all inputs have. Of several windows of one target, only the last gives its live values.
  */
 struct error *merger_add(struct merger *merger, const struct profile *from);
 
@@ -51,5 +58,11 @@ struct error *merger_add(struct merger *merger, const struct profile *from);
 void merger_finish(struct merger *merger);
 void merger_free(struct merger *merger);
 
-/* All of the above, for one profile. */
+/* Parts of the above, in merge_live.c. `input` is not yet among the merger's; `copier` is NULL for the sum.
+ */
+struct copier;
+void merger_place_live(struct merger *merger, struct merge_input *input, struct copier *copier);
+void merger_finish_live(struct merger *merger);
+
+/* A whole merge, of one profile. */
 struct error *profile_merge(struct profile *into, const struct profile *from);

@@ -178,6 +178,7 @@ void merger_finish(struct merger *merger)
 	align_inputs(merger);
 	find_recorded_time(merger);
 	measure_containers(merger);
+	merger_finish_live(merger);
 	merger->sum->stats.measured_ns =
 		merger->cut_ns ? profile_recorded_ns(merger->sum) + merger->cut_ns : 0;
 }

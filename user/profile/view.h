@@ -38,7 +38,8 @@ typedef VEC(struct pattern) pattern_list;
 /* Zero is the default view. */
 struct view {
 	/* Filters. */
-	number_list pids; /* empty for all */
+	const char *value; /* the type of the value that becomes the weight; or NULL */
+	number_list pids;  /* empty for all */
 	number_list tids;
 	const char *container; /* a name, a pod, or the start of an id */
 	pattern_list focus;
@@ -73,8 +74,8 @@ struct error *view_set_group_by(struct view *view, const char *keys);
 bool view_groups_by(const struct view *view, enum group_key key); /* by an explicit key */
 void view_free(struct view *view);
 
-/* An error if the view has a time range that cannot be applied to the profile. */
-struct error *view_check_time(const struct view *view, const struct profile *profile);
+/* An error if the view has a time range or a value that cannot be applied to the profile. */
+struct error *view_check(const struct view *view, const struct profile *profile);
 
 /* A shallow copy, in which `from_ns` and `to_ns` stand for the clock times too. */
 struct view view_with_offsets(const struct view *view, const struct profile *profile);
@@ -91,7 +92,7 @@ bool view_has_filters(const struct view *view, const struct profile *profile);
 /*
  * A new profile, which holds only what its samples use. Hiding frames never changes a total, so a stack may
  * become empty. A time range drops the samples that have no times, cuts waits to fit, and becomes the new
- * profile's window.
+ * profile's window. A value that the profile lacks is ignored.
  */
 NEVER_NULL struct profile *view_filter(const struct profile *profile, const struct view *view);
 

@@ -3,6 +3,7 @@
 #include "base/hashmap.h"
 #include "profile/copier.h"
 #include "profile/measure.h"
+#include "profile/values.h"
 #include "profile/view.h"
 
 #define NS_PER_DAY (86400 * NS_PER_SECOND)
@@ -28,10 +29,16 @@ static bool hides_as_dispatch(const struct view *view, const struct profile_func
 	return (function->flags & FUNCTION_DISPATCH) && !view->keep_dispatch;
 }
 
+static bool changes_value(const struct view *view, const struct profile *profile)
+{
+	return view->value && !profile_weighs(profile, view->value) &&
+	       profile_find_value(profile, view->value) < profile->extra_values.len;
+}
+
 bool view_has_filters(const struct view *view, const struct profile *profile)
 {
 	if (view_narrows_target(view) || view->focus.len || view->only.len || view->ignore.len ||
-	    view->hide.len || view->collapse)
+	    view->hide.len || view->collapse || changes_value(view, profile))
 		return true;
 	VEC_EACH(frame, &profile->frames)
 		if (view->no_inline && frame->inline_depth)
@@ -42,8 +49,13 @@ bool view_has_filters(const struct view *view, const struct profile *profile)
 	return false;
 }
 
-struct error *view_check_time(const struct view *view, const struct profile *profile)
+struct error *view_check(const struct view *view, const struct profile *profile)
 {
+	if (view->value)
+		TRY(profile_check_value(profile, view->value));
+	if (view->has_time && changes_value(view, profile))
+		return error_hint(error_usage("--time cannot be used with --value %.200s", view->value),
+				  "a profile has sample times only for its default value");
 	if (view->has_time && !profile->samples.len && profile->totals.len)
 		return error_hint(error_new("--time needs sample times, and this profile has none"),
 				  "folded stacks, pprof and collapsed profiles do not store sample times");
@@ -253,7 +265,7 @@ static void cut_window(struct profile *profile, const struct view *view)
 			profile->containers.items[id].measured_ns ?: whole_ns;
 }
 
-struct profile *view_filter(const struct profile *profile, const struct view *view)
+static struct profile *filter_samples(const struct profile *profile, const struct view *view)
 {
 	const struct view with_offsets = view_with_offsets(view, profile);
 	AUTO_FREE uint8_t *matches_on_path = xcalloc(profile->stacks.len, 1);
@@ -276,4 +288,13 @@ struct profile *view_filter(const struct profile *profile, const struct view *vi
 	if (view->has_time)
 		cut_window(filtered, &with_offsets);
 	return filtered;
+}
+
+struct profile *view_filter(const struct profile *profile, const struct view *view)
+{
+	CLEANUP(profile_free_indirect) struct profile *weighed = NULL;
+
+	if (changes_value(view, profile))
+		error_free(profile_weigh_by(profile, profile_find_value(profile, view->value), &weighed));
+	return filter_samples(weighed ?: profile, view);
 }

@@ -1,6 +1,8 @@
 /* Lists real changes first, largest first, and then enough of the rest to show what stayed as it was. */
 #include "reports/diff_report.h"
 
+#include "profile/values.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -34,6 +36,16 @@ static int by_rank(const void *left, const void *right)
 		       ?: COMPARE(b->rank, a->rank) ?: strcmp(a->name, b->name);
 }
 
+static void choose_byte_unit(struct diff_report *report, double largest)
+{
+	static const char *const units[] = { "bytes", "KB", "MB" };
+	size_t unit = 0;
+
+	for (; unit + 1 < ARRAY_LEN(units) && largest * report->scale >= 10 * 1024; unit++)
+		report->scale /= 1024;
+	report->unit = units[unit];
+}
+
 static void choose_unit(struct diff_report *report)
 {
 	static const char *const units[] = { "s", "ms", "us", "ns" };
@@ -46,6 +58,8 @@ static void choose_unit(struct diff_report *report)
 	for (; seconds > 0 && unit < last && largest * report->scale < 100; unit++)
 		report->scale *= 1000;
 	report->unit = seconds > 0 ? units[unit] : profile_unit_name(diff->paths);
+	if (profile_weighs_bytes(diff->paths))
+		choose_byte_unit(report, largest);
 	report->decimals = largest * report->scale < 100 || strcmp(report->unit, "s") == 0;
 	if (diff->per_operation && largest > 0 && largest * report->scale < 10)
 		report->decimals = (int)fmin(2 - floor(log10(largest * report->scale)), 12);
@@ -59,7 +73,7 @@ static const char *verdict_of(const struct diff_report *report, const struct cha
 		return change_is_real(change) ? "moved" : "within noise";
 	if (change->low > 0)
 		return counts_events ? "more" : "slower";
-	return counts_events ? "fewer" : "faster";
+	return profile_weighs_bytes(report->diff->paths) ? "less" : counts_events ? "fewer" : "faster";
 }
 
 static struct figure relative_change(const struct change *change)
@@ -104,9 +118,11 @@ char *diff_report_note(const struct diff_report *report)
 {
 	const struct profile_diff *diff = report->diff;
 	const char *per = diff->per_operation ? " per operation" : diff->per_second ? " per second" : "";
+	AUTO_FREE char *type = profile_weight_type(diff->paths);
+	AUTO_FREE char *of = xasprintf(" of %.60s", type);
 
 	return xasprintf(
-		"Figures are %s%s. %s", report->unit, per,
+		"Figures are %s%s%s. %s", report->unit, profile_weighs_bytes(diff->paths) ? of : "", per,
 		diff->runs[0] + diff->runs[1] > 2
 			? "They are means, and the intervals include the spread between runs."
 			: "The spread between runs is assumed: to measure it, use --repeat, then --vs.");

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/values.h"
 
 #define MIN_COLUMNS_FOR_BOTH_ENDS 14
 #define MIN_GAPLESS_SHARE 0.99
@@ -40,6 +41,21 @@ struct figure readable_time(double seconds)
 	int decimals = seconds == 0 || fabs(seconds) >= 99.95 ? 0 : fabs(seconds) >= 9.995 ? 1 : 2;
 
 	snprintf(figure.text, sizeof(figure.text), "%.*f %s", decimals, seconds, units[unit]);
+	return figure;
+}
+
+struct figure readable_bytes(double bytes)
+{
+	static const char *const units[] = { "B", "KB", "MB", "GB", "TB" };
+	struct figure figure;
+	size_t unit = 0;
+
+	for (; fabs(bytes) >= 999.5 && unit + 1 < ARRAY_LEN(units); unit++)
+		bytes /= 1024;
+
+	int decimals = !unit || fabs(bytes) >= 99.95 ? 0 : fabs(bytes) >= 9.995 ? 1 : 2;
+
+	snprintf(figure.text, sizeof(figure.text), "%.*f %s", decimals, bytes, units[unit]);
 	return figure;
 }
 
@@ -88,6 +104,8 @@ struct figure readable_weight(const struct profile *profile, double weight)
 {
 	double seconds = readable_seconds_per_weight(profile);
 
+	if (profile_weighs_bytes(profile))
+		return readable_bytes(weight);
 	return seconds > 0 ? readable_time(weight * seconds) : readable_count(weight);
 }
 

@@ -11,6 +11,7 @@ struct figure {
 
 struct figure readable_count(double count);              /* "12,345" */
 struct figure readable_time(double seconds);             /* "4.50 s", "75.0 ms" */
+struct figure readable_bytes(double bytes);              /* "1.50 MB", in powers of 1024 */
 struct figure readable_share(double part, double whole); /* "12.3%" */
 
 /* In this host's time zone. */
@@ -20,7 +21,7 @@ struct figure readable_clock(uint64_t unix_ns); /* "14:03:10.25" */
 /* The seconds that a weight of 1 stands for, or 0 if the profile's weights are not times. */
 double readable_seconds_per_weight(const struct profile *profile);
 
-/* A weight as a time where that is known, else as a count. */
+/* A weight as a time or a size where that is known, else as a count. */
 struct figure readable_weight(const struct profile *profile, double weight);
 
 /* The recorded time: "10.0 s", or with gaps "20.0 s recorded over 610 s". */

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/values.h"
 #include "reports/readable.h"
 
 #define HEADER_ROWS 2
@@ -99,12 +100,16 @@ static double seconds_of(const struct profile *profile)
 	return (double)profile_recorded_ns(profile) / NS_PER_SECOND;
 }
 
-/* Cores in use, threads in a wait, or events a second. */
+/* Cores in use, threads in a wait, events a second, or live memory. */
 static struct figure rate_of(const struct profile *profile, double weight)
 {
 	double seconds = MAX(seconds_of(profile), 1e-3), per_weight = readable_seconds_per_weight(profile);
 	struct figure figure;
 
+	if (profile_weight_is_live(profile))
+		return readable_weight(profile, weight);
+	if (profile_weighs_bytes(profile))
+		return readable_bytes(weight / seconds);
 	snprintf(figure.text, sizeof(figure.text), "%.*f", per_weight > 0 ? 2 : 0,
 		 weight * (per_weight > 0 ? per_weight : 1) / seconds);
 	return figure;
@@ -112,6 +117,8 @@ static struct figure rate_of(const struct profile *profile, double weight)
 
 static const char *rate_title(const struct profile *profile)
 {
+	if (profile_weight_is_live(profile))
+		return "In use";
 	return profile->unit == UNIT_SAMPLES ? "Cores" : profile->unit == UNIT_EVENTS ? "Per sec" : "Threads";
 }
 

@@ -55,24 +55,6 @@ bool pprof_recognise(const char *head, size_t len)
 	return fields && small_bytes;
 }
 
-static double ns_per_unit(const char *unit)
-{
-	static const struct {
-		const char *names[2];
-		double ns;
-	} units[] = {
-		{ { "nanoseconds", "ns" }, 1 },
-		{ { "microseconds", "us" }, NS_PER_US },
-		{ { "milliseconds", "ms" }, NS_PER_MS },
-		{ { "seconds", "s" }, NS_PER_SECOND },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(units); i++)
-		if (!strcmp(unit, units[i].names[0]) || !strcmp(unit, units[i].names[1]))
-			return units[i].ns;
-	return 0;
-}
-
 struct value_type {
 	const char *name;
 	const char *unit;
@@ -120,6 +102,16 @@ static bool counts_samples(struct value_type type)
 	       (!*type.unit || !strcmp(type.unit, "count") || !strcmp(type.unit, "samples"));
 }
 
+static void read_memory_period(struct profile *profile, struct value_type type, uint64_t period)
+{
+	if (strcmp(type.unit, "bytes") != 0 || period > INT64_MAX)
+		return;
+	if (!strcmp(type.name, PPROF_RESIDENT_PERIOD))
+		profile->memory.kind = MEMORY_RESIDENT;
+	if (profile->memory.kind || !strcmp(type.name, PPROF_HEAP_PERIOD))
+		profile->memory.sample_bytes = period;
+}
+
 static struct weighing read_facts(struct pprof_reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -133,8 +125,8 @@ static struct weighing read_facts(struct pprof_reader *reader)
 	struct value_type period_type = pprof_next(reader, &rest, PPROF_PERIOD_TYPE, &bytes)
 						? read_type(reader, bytes)
 						: (struct value_type){ "", "" };
-	double period_ns = ns_per_unit(period_type.unit) * (double)record.field[PPROF_PERIOD];
-	double value_ns = ns_per_unit(type.unit);
+	double period_ns = value_ns_per_unit(period_type.unit) * (double)record.field[PPROF_PERIOD];
+	double value_ns = value_ns_per_unit(type.unit);
 
 	profile->period_ns = period_ns > 1 && period_ns < 0x1p62 ? (uint64_t)period_ns : 0;
 	profile->start_unix_ns = record.field[PPROF_TIME_NS] <= INT64_MAX ? record.field[PPROF_TIME_NS] : 0;
@@ -151,6 +143,7 @@ static struct weighing read_facts(struct pprof_reader *reader)
 	} else if (!counts_samples(type)) {
 		AUTO_FREE char *event = value_event_name(*type.name ? type.name : "value", type.unit);
 
+		read_memory_period(profile, period_type, record.field[PPROF_PERIOD]);
 		profile->unit = UNIT_EVENTS;
 		profile->event = profile_string(profile, event);
 	} else if (profile->period_ns && *period_type.name && !event_is_cpu_time(period_type.name)) {

@@ -66,3 +66,7 @@ enum pprof_function_field {
 	FUNCTION_FILE,
 	FUNCTION_START_LINE,
 };
+
+/* The period types of memory: Go's for a heap, and ebprof's own for --rss. */
+#define PPROF_HEAP_PERIOD "space"
+#define PPROF_RESIDENT_PERIOD "rss"

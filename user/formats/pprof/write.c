@@ -30,6 +30,9 @@ struct ranged_mapping {
 	uint32_t id; /* in the file. The ids up to the number of modules are for unknown ranges */
 };
 
+#define COUNT_COLUMN MAX_EXTRA_VALUES
+#define WEIGHT_COLUMN (MAX_EXTRA_VALUES + 1)
+
 struct pprof_writer {
 	const struct profile *profile;
 	struct output *out;
@@ -40,7 +43,7 @@ struct pprof_writer {
 	bool *uses_function;
 	uint64_t *module_ends; /* past the highest address that has no range; 0 if there is none */
 	INTERNED(struct ranged_mapping) ranged_mappings;
-	VEC(size_t) extras; /* the positions of the extra values that are written */
+	VEC(size_t) columns; /* a sample's values: positions of extra values, or the two above */
 	struct buffer message, part, text;
 	double carried[2 + MAX_EXTRA_VALUES]; /* each value's rounding error so far, so that the sums stay
 						 exact */
@@ -78,57 +81,83 @@ static void write_type(struct pprof_writer *writer, unsigned int field, const ch
 	emit(writer, field);
 }
 
-/* Without a known sampling rate there is no CPU time to write, only the count. */
-static bool has_second_value(const struct profile *profile)
+static void add_column(struct pprof_writer *writer, size_t column, const char *name, const char *unit)
 {
-	return profile->unit != UNIT_SAMPLES || profile->period_ns;
+	write_type(writer, PPROF_SAMPLE_TYPE, name, unit);
+	VEC_PUSH(&writer->columns, column);
 }
 
-/* They follow the two usual values, whose positions scripts rely on. `name` and `unit` are the weight's. */
-static void write_extra_types(struct pprof_writer *writer, const char *name, const char *unit)
+static void add_extra_column(struct pprof_writer *writer, size_t column)
+{
+	const struct profile *profile = writer->profile;
+	const struct extra_value *value = &profile->extra_values.items[column];
+
+	add_column(writer, column, profile_text(profile, value->type), profile_text(profile, value->unit));
+}
+
+/* ebprof's own profiles of memory have Go's values, in Go's order. False if this is no such profile. */
+static bool add_memory_columns(struct pprof_writer *writer, const char *name, const char *unit)
+{
+	static const char *const order[] = { VALUE_ALLOC_OBJECTS, VALUE_ALLOC_SPACE, VALUE_INUSE_OBJECTS,
+					     VALUE_INUSE_SPACE };
+	const struct profile *profile = writer->profile;
+	size_t extras = profile->extra_values.len, columns[ARRAY_LEN(order)], found = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(order); i++) {
+		size_t column =
+			!strcmp(order[i], name) ? WEIGHT_COLUMN : profile_find_value(profile, order[i]);
+
+		if (column != extras)
+			columns[found++] = column;
+	}
+	if (!profile->memory.kind || found != extras + 1)
+		return false;
+	for (size_t i = 0; i < found; i++) {
+		if (columns[i] == WEIGHT_COLUMN)
+			add_column(writer, WEIGHT_COLUMN, name, unit);
+		else
+			add_extra_column(writer, columns[i]);
+	}
+	return true;
+}
+
+/* Scripts rely on the positions of the first two. Without a known sampling rate there is only the count. */
+static void add_usual_columns(struct pprof_writer *writer, const char *name, const char *unit)
 {
 	const struct profile *profile = writer->profile;
 
+	add_column(writer, COUNT_COLUMN, "samples", "count");
+	if (profile->unit != UNIT_SAMPLES || profile->period_ns)
+		add_column(writer, WEIGHT_COLUMN, name, unit);
 	for (size_t i = 0; i < profile->extra_values.len; i++) {
-		const char *extra_name = profile_text(profile, profile->extra_values.items[i].type);
-		const char *extra_unit = profile_text(profile, profile->extra_values.items[i].unit);
+		const struct extra_value *value = &profile->extra_values.items[i];
 
-		if (!strcmp(extra_name, name) && !strcmp(extra_unit, unit))
-			continue;
-		write_type(writer, PPROF_SAMPLE_TYPE, extra_name, extra_unit);
-		VEC_PUSH(&writer->extras, i);
+		if (strcmp(profile_text(profile, value->type), name) != 0 ||
+		    strcmp(profile_text(profile, value->unit), unit) != 0)
+			add_extra_column(writer, i);
 	}
-	if (writer->extras.len)
-		protobuf_put_number(&writer->out->pending, PPROF_DEFAULT_SAMPLE_TYPE,
-				    string_index(writer, name));
 }
 
 static void write_types(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	const char *event = profile->event ? profile_text(profile, profile->event) : "time";
-	bool is_cpu = profile->unit == UNIT_SAMPLES && !profile->lacks_states;
-	AUTO_FREE char *name = xstrdup(is_cpu                         ? "cpu"
-				       : profile->unit == UNIT_EVENTS ? profile_unit_name(profile)
-								      : event);
-	char *separator = profile->unit == UNIT_EVENTS ? strstr(name, VALUE_UNIT_SEPARATOR) : NULL;
-	const char *unit = profile->unit == UNIT_EVENTS ? "count" : "nanoseconds";
+	AUTO_FREE char *name = profile_weight_type(profile);
+	const char *unit = profile_weight_unit(profile);
+	uint64_t period = profile->unit == UNIT_EVENTS ? profile->memory.sample_bytes : profile->period_ns;
 
-	if (separator) {
-		*separator = '\0';
-		unit = separator + strlen(VALUE_UNIT_SEPARATOR);
-	}
-	write_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
-	if (has_second_value(profile)) {
-		write_type(writer, PPROF_SAMPLE_TYPE, name, unit);
-		write_extra_types(writer, name, unit);
+	if (!add_memory_columns(writer, name, unit))
+		add_usual_columns(writer, name, unit);
+	if (profile->extra_values.len)
+		protobuf_put_number(&writer->out->pending, PPROF_DEFAULT_SAMPLE_TYPE,
+				    string_index(writer, name));
+	if (profile->unit == UNIT_EVENTS && period)
+		write_type(writer, PPROF_PERIOD_TYPE,
+			   profile->memory.kind == MEMORY_RESIDENT ? PPROF_RESIDENT_PERIOD
+								   : PPROF_HEAP_PERIOD,
+			   "bytes");
+	else
 		write_type(writer, PPROF_PERIOD_TYPE, name, unit);
-	} else {
-		write_extra_types(writer, "samples", "count");
-		write_type(writer, PPROF_PERIOD_TYPE, "samples", "count");
-	}
-	protobuf_put_number(&writer->out->pending, PPROF_PERIOD,
-			    profile->unit != UNIT_EVENTS && profile->period_ns ? profile->period_ns : 1);
+	protobuf_put_number(&writer->out->pending, PPROF_PERIOD, period ?: 1);
 	protobuf_put_number(&writer->out->pending, PPROF_TIME_NS, profile->start_unix_ns);
 	protobuf_put_number(&writer->out->pending, PPROF_DURATION_NS, profile_recorded_ns(profile));
 }
@@ -237,11 +266,15 @@ static void write_sample(struct pprof_writer *writer, const struct profile *sums
 	}
 	if (writer->part.len)
 		protobuf_put_message(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-	put_value(writer, 0, profile->unit == UNIT_SAMPLES ? total.weight : (double)total.count);
-	if (has_second_value(profile))
-		put_value(writer, 1, total.weight * (double)MAX(profile_ns_per_weight(profile), 1));
-	for (size_t i = 0; i < writer->extras.len; i++)
-		put_value(writer, 2 + i, profile_value_at(sums, index, i));
+	VEC_EACH(column, &writer->columns) {
+		double count = profile->unit == UNIT_SAMPLES ? total.weight : (double)total.count;
+		double weight = total.weight * (double)MAX(profile_ns_per_weight(profile), 1);
+
+		put_value(writer, *column,
+			  *column == COUNT_COLUMN    ? count
+			  : *column == WEIGHT_COLUMN ? weight
+						     : profile_value_at(sums, index, *column));
+	}
 	protobuf_put_message(&writer->message, SAMPLE_VALUES, &writer->part);
 	put_sample_labels(writer, total.labels);
 	put_task_labels(writer, total.key);
@@ -253,14 +286,14 @@ static void write_samples(struct pprof_writer *writer, bool keeps_cpu)
 {
 	CLEANUP(profile_free_indirect) struct profile *sums = profile_new();
 
-	for (size_t i = 0; i < writer->extras.len; i++)
+	for (size_t i = 0; i < writer->profile->extra_values.len; i++)
 		profile_add_extra_value(sums, 0, 0);
 	for (size_t i = 0; i < profile_entry_count(writer->profile); i++) {
 		struct profile_total entry = profile_weight_at(writer->profile, i);
 		double values[MAX_EXTRA_VALUES];
 
-		for (size_t column = 0; column < writer->extras.len; column++)
-			values[column] = profile_value_at(writer->profile, i, writer->extras.items[column]);
+		for (size_t column = 0; column < sums->extra_values.len; column++)
+			values[column] = profile_value_at(writer->profile, i, column);
 		entry.key.flags = 0;
 		entry.labels = wait_file_of(writer->profile, entry.labels) ? 0 : entry.labels;
 		entry.key.cpu = keeps_cpu ? entry.key.cpu : NO_CPU;
@@ -408,7 +441,7 @@ struct error *pprof_write(const struct profile *profile, const struct write_opti
 	interner_free(&writer.strings);
 	INTERNED_FREE(&writer.locations);
 	INTERNED_FREE(&writer.ranged_mappings);
-	VEC_FREE(&writer.extras);
+	VEC_FREE(&writer.columns);
 	buffer_free(&writer.message);
 	buffer_free(&writer.part);
 	buffer_free(&writer.text);

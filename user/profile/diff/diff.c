@@ -8,6 +8,7 @@
 #include "profile/diff/match.h"
 #include "profile/diff/moves.h"
 #include "profile/measure.h"
+#include "profile/values.h"
 #include "profile/waits.h"
 
 /* The chance of any false alarm in one diff, for each of: the whole, self costs, costs with callees. Within
@@ -116,6 +117,7 @@ static struct error *choose_unit(struct profile *paths, const struct diff_input 
 		all_times &= profile_ns_per_weight(run) > 0;
 	}
 	paths->unit = all_times ? UNIT_MICROSECONDS : first->unit;
+	paths->memory.kind = first->memory.kind;
 	paths->event = profile_string(paths, profile_text(first, first->event));
 	return NULL;
 }
@@ -162,6 +164,11 @@ static struct entry *sorted_entries(const struct profile *profile)
 		entries[i].total = profile_weight_at(profile, i);
 		entries[i].time_ns =
 			i < profile->samples.len ? profile->samples.items[i].time_ns : UINT64_MAX;
+		/* Memory is sampled at random, not periodically, so samples in a row are independent too. */
+		if (profile->memory.sample_bytes) {
+			entries[i].total.longest = profile_sample_step(profile, i);
+			entries[i].time_ns = UINT64_MAX;
+		}
 	}
 	qsort(entries, count, sizeof(*entries), by_thread_and_time);
 

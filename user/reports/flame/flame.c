@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "profile/classify/state_frames.h"
+#include "profile/values.h"
 #include "reports/readable.h"
 
 uint32_t flame_colour(enum code_kind kind, const char *name)
@@ -63,4 +64,6 @@ void flame_append_title(struct buffer *title, const struct profile *profile)
 		buffer_printf(title, ", %s", readable_duration(profile).text);
 	if ((profile->unit == UNIT_MICROSECONDS || profile->lacks_states) && profile->event)
 		buffer_printf(title, ", %.40s", profile_text(profile, profile->event));
+	if (profile_weighs_bytes(profile))
+		buffer_printf(title, ", %.40s", profile_measure_name(profile));
 }

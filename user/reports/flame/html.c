@@ -1,5 +1,6 @@
 /* The page: the profile as JSON, and the scripts that show it. page_model.js describes the JSON. */
 #include "io/json_write.h"
+#include "profile/values.h"
 #include "reports/flame/embed.h"
 #include "reports/flame/flame.h"
 #include "reports/flame/page_samples.h"
@@ -166,6 +167,7 @@ static void write_settings(struct output *out, const struct flame *flame)
 	output_printf(out, ",\"secondsPerWeight\":%g,\"leastShare\":%g,\"inverted\":%s,\"grouped\":%s",
 		      readable_seconds_per_weight(names), view->has_min_percent ? view->min_percent / 100 : 0,
 		      view->invert ? "true" : "false", view->has_group_by ? "true" : "false");
+	output_printf(out, ",\"weighsBytes\":%s", profile_weighs_bytes(names) ? "true" : "false");
 	output_printf(out, ",\"waitColour\":%d,\"wakerColour\":%d", FLAME_WAIT_COLOUR, FLAME_WAKER_COLOUR);
 	JSON_WRITE_ARRAY(out, "kinds", kind, KIND_COUNT,
 			 output_printf(out, "[\"%s\",%u]", readable_kind(kind), flame_colour(kind, "")));

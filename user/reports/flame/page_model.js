@@ -21,6 +21,7 @@
  * @typedef {object} Data
  * @property {string} title
  * @property {string} unit
+ * @property {boolean} weighsBytes
  * @property {number} secondsPerWeight
  * @property {number} leastShare
  * @property {boolean} inverted

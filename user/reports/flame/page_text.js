@@ -23,11 +23,23 @@ function timeText(seconds) {
   return seconds ? `${(seconds * 1000).toPrecision(3)} ms` : "0 ms";
 }
 
-/** A time where that is known, else a bare count. @param {number} weight */
-const brief = (weight) => (data.secondsPerWeight ? timeText(weight * data.secondsPerWeight) : countFormat.format(weight));
+/** @param {number} bytes */
+function sizeText(bytes) {
+  const units = ["B", "KB", "MB", "GB", "TB"];
+  let unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.length; unit++) bytes /= 1024;
+  return `${unit ? Number(bytes.toPrecision(3)) : Math.round(bytes)} ${units[unit]}`;
+}
+
+/** A time or a size where that is known, else a bare count. @param {number} weight */
+function brief(weight) {
+  if (data.weighsBytes) return sizeText(weight);
+  return data.secondsPerWeight ? timeText(weight * data.secondsPerWeight) : countFormat.format(weight);
+}
 
 /** @param {number} weight */
 function amount(weight) {
+  if (data.weighsBytes) return brief(weight);
   const counted = `${countFormat.format(weight)} ${data.unit}`;
   if (!data.secondsPerWeight) return counted;
   return data.unit === "samples" && !data.change ? `${counted}, ${brief(weight)}` : brief(weight);

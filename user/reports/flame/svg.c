@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "profile/classify/state_frames.h"
+#include "profile/values.h"
 #include "reports/call_tree.h"
 #include "reports/flame/embed.h"
 #include "reports/flame/flame.h"
@@ -141,8 +142,12 @@ static void write_tooltip(struct drawing *drawing, const struct box *box)
 		output_puts(out, "</title>");
 		return;
 	}
-	output_printf(out, " (%s ", readable_count(box->weight).text);
-	flame_write_markup(out, drawing->unit, strlen(drawing->unit));
+	if (profile_weighs_bytes(names)) {
+		output_printf(out, " (%s", readable_bytes(box->weight).text);
+	} else {
+		output_printf(out, " (%s ", readable_count(box->weight).text);
+		flame_write_markup(out, drawing->unit, strlen(drawing->unit));
+	}
 	output_printf(out, ", %.2f%%)</title>",
 		      100 * box->weight / drawing->flame->shaped->nodes.items[0].total);
 }
