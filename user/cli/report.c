@@ -57,7 +57,6 @@ static struct error *apply_time_range(struct report *report, struct profile **pr
 
 	if (!report->view.has_time)
 		return NULL;
-	TRY(view_check_time(&report->view, *profile));
 	if ((offsets.from_clock.is_given || offsets.to_clock.is_given) &&
 	    (range.from_ns >= (*profile)->duration_ns || !range.to_ns))
 		return error_hint(
@@ -91,7 +90,8 @@ static struct error *prepare(struct report *report, const struct arguments *argu
 	}
 	TRY(outputs_check(outputs));
 	TRY(load(report, arguments, profile));
-	if (!profile_weight_count(*profile))
+	TRY(view_check(&report->view, *profile));
+	if (!profile_weight_count(*profile) && !report->view.value)
 		message_warning("the profile has no samples");
 	return apply_time_range(report, profile);
 }

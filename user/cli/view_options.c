@@ -106,6 +106,8 @@ static const struct option_spec view_specs[] = {
 	{ "time", 0, "FROM,TO",
 	  "keep only this time range, in seconds from the start or as clock times; FROM or TO may be empty",
 	  .parse = parse_time_range },
+	{ "value", 0, "NAME", "show this one of a profile's values, such as alloc_space or inuse_objects",
+	  option_text, FIELD(value) },
 	{ "invert", 0, NULL, "reverse the stacks: each function, then its callers", option_flag,
 	  FIELD(invert) },
 	{ "lines", 0, NULL, "split functions by source line", option_flag, FIELD(lines) },

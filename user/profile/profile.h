@@ -110,6 +110,21 @@ struct profile_stack {
 	frame_id frame;
 };
 
+/* "Used" is what the kernel cannot simply drop, so it leaves out the page cache. */
+struct container_memory {
+	uint64_t read_unix_ns; /* 0 if there are no figures */
+	uint64_t used_bytes;
+	uint64_t limit_bytes;       /* its own or an ancestor's; 0 for none */
+	uint64_t free_bytes;        /* below that limit, which others may share */
+	uint64_t growth_per_minute; /* in bytes, in the last minute; 0 unless it grew throughout */
+
+	/* These cover the same time as the CPU figures. */
+	uint64_t oom_kills;
+	uint64_t pressure_ns; /* time in which some task waited for memory */
+	uint64_t io_pressure_ns;
+	bool has_pressure;
+};
+
 struct profile_container {
 	string_id name;
 	string_id id;
@@ -126,6 +141,7 @@ struct profile_container {
 	uint64_t measured_ns; /* the time that these figures cover; 0 for the profile's recorded time */
 	bool has_cpu_figures;
 	bool has_pressure;
+	struct container_memory memory;
 };
 
 /* One process under one name: an exec or a rename gives another entry with the same pid and start. */
@@ -218,6 +234,31 @@ struct profile_stats {
 	uint64_t measured_ns; /* the time that these figures cover; 0 for the profile's recorded time */
 };
 
+/* Saved profiles hold these numbers. */
+enum memory_kind {
+	MEMORY_NONE,     /* not memory, or another tool's profile of it */
+	MEMORY_RESIDENT, /* pages, by the stack that first touched them */
+	MEMORY_HEAP,     /* the blocks of malloc */
+};
+
+/* Of a profile of memory. Its values are described in values.h. */
+struct profile_memory {
+	uint32_t kind;         /* enum memory_kind */
+	uint64_t sample_bytes; /* the mean distance between samples; 0 if unknown */
+
+	/* The rest is about the moment that the live values describe. */
+	uint64_t gathered_ns; /* from the start of the recording, which may lie in an earlier window */
+	bool is_at_exit;      /* a process was about to exit; otherwise it is the end of the window */
+	bool was_killed;      /* by SIGKILL */
+
+	/* The kernel's own count of resident bytes: when the recording began, and at that moment. */
+	bool has_kernel_figures;
+	uint64_t kernel_before;
+	uint64_t kernel_after;
+	uint64_t kernel_age_ns; /* how long before the moment it was last read */
+	uint64_t file_growth;   /* of mapped files, which neither those figures nor the samples include */
+};
+
 /* Since the profile's start. */
 struct time_range {
 	uint64_t start_ns;
@@ -251,6 +292,7 @@ struct profile {
 	string_id system;  /* "Linux 6.1.0 x86_64" */
 	string_id arch;
 	struct profile_stats stats;
+	struct profile_memory memory;
 	VEC(struct queue_spell) spells; /* most of stats.queued_ns, so that filters can cut it */
 	size_t max_samples; /* the timeline's length: later samples go to `totals`. SIZE_MAX at first. */
 

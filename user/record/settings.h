@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/cpus.h"
 #include "host/events.h"
+#include "profile/profile.h"
 #include "record/backend.h"
 #include "symbols/symbolizer.h"
 
@@ -34,6 +35,7 @@ struct record_settings {
 	enum backend_kind backend;
 	enum record_mode mode;
 	bool wakers;
+	enum memory_kind memory; /* record this in place of time or events */
 	struct event_spec event; /* no name: cpu-clock */
 	uint64_t frequency;
 	uint64_t period; /* in place of the frequency */

@@ -19,6 +19,16 @@ const struct saved_field saved_profile_fields[] = {
 	{ "queuedNs", SAVED_U64, offsetof(struct profile, stats.queued_ns) },
 	{ "hint", SAVED_TEXT, offsetof(struct profile, stats.hint) },
 	{ "measuredNs", SAVED_U64, offsetof(struct profile, stats.measured_ns) },
+	{ "memoryKind", SAVED_U32, offsetof(struct profile, memory.kind) },
+	{ "sampleBytes", SAVED_U64, offsetof(struct profile, memory.sample_bytes) },
+	{ "gatheredNs", SAVED_U64, offsetof(struct profile, memory.gathered_ns) },
+	{ "isAtExit", SAVED_BOOL, offsetof(struct profile, memory.is_at_exit) },
+	{ "wasKilled", SAVED_BOOL, offsetof(struct profile, memory.was_killed) },
+	{ "hasKernelFigures", SAVED_BOOL, offsetof(struct profile, memory.has_kernel_figures) },
+	{ "kernelBytesBefore", SAVED_U64, offsetof(struct profile, memory.kernel_before) },
+	{ "kernelBytesAfter", SAVED_U64, offsetof(struct profile, memory.kernel_after) },
+	{ "kernelAgeNs", SAVED_U64, offsetof(struct profile, memory.kernel_age_ns) },
+	{ "fileGrowthBytes", SAVED_U64, offsetof(struct profile, memory.file_growth) },
 	{ 0 },
 };
 
@@ -38,6 +48,15 @@ const struct saved_field saved_container_fields[] = {
 	{ "measuredNs", SAVED_U64, offsetof(struct profile_container, measured_ns) },
 	{ "hasCpuFigures", SAVED_BOOL, offsetof(struct profile_container, has_cpu_figures) },
 	{ "hasPressure", SAVED_BOOL, offsetof(struct profile_container, has_pressure) },
+	{ "memoryReadUnixNs", SAVED_U64, offsetof(struct profile_container, memory.read_unix_ns) },
+	{ "memoryUsedBytes", SAVED_U64, offsetof(struct profile_container, memory.used_bytes) },
+	{ "memoryLimitBytes", SAVED_U64, offsetof(struct profile_container, memory.limit_bytes) },
+	{ "memoryFreeBytes", SAVED_U64, offsetof(struct profile_container, memory.free_bytes) },
+	{ "memoryGrowthPerMinute", SAVED_U64, offsetof(struct profile_container, memory.growth_per_minute) },
+	{ "oomKills", SAVED_U64, offsetof(struct profile_container, memory.oom_kills) },
+	{ "memoryPressureNs", SAVED_U64, offsetof(struct profile_container, memory.pressure_ns) },
+	{ "ioPressureNs", SAVED_U64, offsetof(struct profile_container, memory.io_pressure_ns) },
+	{ "hasMemoryPressure", SAVED_BOOL, offsetof(struct profile_container, memory.has_pressure) },
 	{ 0 },
 };
 

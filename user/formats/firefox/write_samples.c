@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "formats/firefox/write.h"
 #include "profile/measure.h"
+#include "profile/values.h"
 
 #define NS_DECIMALS 6 /* of a time in milliseconds */
 
@@ -185,7 +186,9 @@ void firefox_write_samples(const struct profile *profile, const struct firefox_t
 	struct needs needs = find_needs(profile, track);
 
 	output_printf(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", len,
-		      profile->unit == UNIT_MICROSECONDS ? "tracing-ms" : "samples");
+		      profile->unit == UNIT_MICROSECONDS ? "tracing-ms"
+		      : profile_weighs_bytes(profile)    ? "bytes"
+							 : "samples");
 	JSON_WRITE_ARRAY(out, "stack", i, len, {
 		if (row[i].entry.key.stack)
 			output_integer(out, stack_rows[row[i].entry.key.stack]);
