@@ -10,6 +10,7 @@
 #include "include/runtime.h"
 #include "memory/budget.h"
 #include "object/object.h"
+#include "runtimes/interleave.h"
 #include "unwind/embedded.h"
 
 struct runtime;
@@ -52,6 +53,7 @@ struct runtime_instance {
 	struct runtime_description description; /* the runtime fills in `facts` */
 	void *state;                            /* the runtime's own */
 	struct memory_budget *budget;           /* to ask before anything large is read */
+	bool has_only_copies;                   /* there is no BPF, so every stack is a copy */
 
 	/* For a runtime that finds rules. Until it is ready, a walk stops at the code that it claims. */
 	bool is_ready;
@@ -94,6 +96,7 @@ struct runtime_call {
 };
 
 typedef VEC(struct runtime_call) runtime_call_list;
+typedef VEC(struct runtime_entry) runtime_entry_list;
 
 /* The parts of a runtime's own native code. */
 enum native_role {
@@ -153,6 +156,12 @@ struct runtime {
 
 	/* For ADDS_HEAP_FRAMES: the function of walk.h, which userspace runs for a sleeping thread. */
 	__u64 (*add_frames)(struct runtime_host *host);
+	/*
+	 * Optional, for a walk that can only list candidates. Rewrites all the entries that it gave for one
+	 * sample, before they are placed and named. False if frames are missing.
+	 */
+	bool (*sift_frames)(const struct runtime_instance *instance, runtime_entry_list *entries,
+			    struct native_stack native, struct target_memory *memory);
 
 	/* For FINDS_RULES: the function of walk.h, which userspace runs to finish a walk. */
 	__u64 (*find_rule)(struct runtime_host *host);

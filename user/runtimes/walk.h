@@ -121,20 +121,10 @@ RUNTIME_INLINE bool runtime_add_marker(runtime_host *host, enum runtime_entry_ty
 	return runtime_commit(host);
 }
 
-/* Names the frame whose rule is wanted. Code that is new wakes userspace, to read its name while it exists.
- */
-RUNTIME_INLINE void runtime_add_stepped_at(runtime_host *host, __u8 code_kind, __u64 id, __u32 check,
-					   __u32 position)
+/* Code that is new wakes userspace, to read its name while it exists. `key` is a hash, and includes
+ * runtime.process_key. */
+RUNTIME_INLINE void runtime_report_code(runtime_host *host, __u64 key)
 {
-	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED);
-
-	entry->id = id;
-	entry->check = check;
-	entry->code_kind = code_kind;
-	entry->position = position;
-	entry->native_frame = host->runtime.native_frame;
-
-	__u64 key = runtime_code_key(host->runtime.process_key, entry);
 	/* Two places for each key, or two functions of one stack could push each other out in every sample.
 	 */
 	__u32 *reported = &host->runtime.reported_codes[key % (REPORTED_CODES / 2) * 2];
@@ -145,6 +135,20 @@ RUNTIME_INLINE void runtime_add_stepped_at(runtime_host *host, __u8 code_kind, _
 		reported[0] = mark;
 		host->runtime.has_new_code = true;
 	}
+}
+
+/* Names the frame whose rule is wanted. */
+RUNTIME_INLINE void runtime_add_stepped_at(runtime_host *host, __u8 code_kind, __u64 id, __u32 check,
+					   __u32 position)
+{
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED);
+
+	entry->id = id;
+	entry->check = check;
+	entry->code_kind = code_kind;
+	entry->position = position;
+	entry->native_frame = host->runtime.native_frame;
+	runtime_report_code(host, runtime_code_key(host->runtime.process_key, entry));
 	runtime_commit(host);
 }
 

@@ -17,6 +17,7 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, const struct mod
 		.file = found,
 		.bias = file->bias,
 		.budget = modules->plan->memory,
+		.has_only_copies = plan_copies_stacks(modules->plan),
 		.description = { .kind = found->kind, .code_start = file->start, .code_end = file->end },
 	};
 

@@ -167,8 +167,14 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 	}
 	VEC_EACH(index, &heap->stepped_loops)
 		merge->own->native.items[*index].is_loop = true;
+
+	bool is_whole =
+		!file->runtime->sift_frames || file->runtime->sift_frames(&attached->instance, &heap->entries,
+									  native, &merge->frames->target);
+
 	return interleave(heap->entries.items, has_stack_pointers ? heap->entries.len : 0, native,
-			  &heap->groups);
+			  &heap->groups) &&
+	       is_whole;
 }
 
 /* Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.

@@ -10,7 +10,7 @@ struct runtime_frames {
 	struct runtime_codes codes;
 	VEC(struct native_frame) native;
 	struct heap_frames {
-		VEC(struct runtime_entry) entries;
+		runtime_entry_list entries;
 		group_list groups;
 		size_t next_group;
 		VEC(uint32_t) stepped_loops; /* the native frames that have an ENTRY_STEPPED_LOOP */
