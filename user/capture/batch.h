@@ -68,6 +68,7 @@ struct batch {
 	struct target_reading *target; /* at the horizon; or NULL. The drain thread adds it */
 
 	bool are_events_applied; /* ahead of its samples; see drain_look_ahead() */
+	bool is_round;           /* --async reads tasks now */
 	bool ends_window;
 	bool is_last;
 };

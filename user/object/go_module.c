@@ -53,6 +53,16 @@ enum go_format go_find_pclntab(struct object *object, struct object_section *pcl
 	return GO_FORMAT_UNKNOWN;
 }
 
+bool go_pclntab_is_loaded(struct object *object, const struct object_section *pclntab)
+{
+	struct object_section section;
+
+	return (object_section(object, ".gopclntab", &section) ||
+		object_section(object, ".data.rel.ro.gopclntab", &section) ||
+		object_section(object, ".data.rel.ro", &section)) &&
+	       section.bytes + section.size == pclntab->bytes + pclntab->size;
+}
+
 static struct cursor open_relocations(struct object *object)
 {
 	struct object_section section;

@@ -13,6 +13,9 @@ enum go_format {
 /* Sets `*pclntab` to the bytes from the table's header to the end of its section. */
 enum go_format go_find_pclntab(struct object *object, struct object_section *pclntab);
 
+/* Whether the bytes that go_find_pclntab() gave are still where they were. */
+bool go_pclntab_is_loaded(struct object *object, const struct object_section *pclntab);
+
 /* The address of the runtime's record of the module whose table is at `pclntab_elf_addr`, or 0. */
 uint64_t go_find_module(struct object *object, uint64_t pclntab_elf_addr, uint64_t names_elf_addr);
 

@@ -19,6 +19,7 @@
 
 struct go_table {
 	struct object *object;
+	struct object_section pclntab;
 	enum go_format format;
 	uint8_t instruction_unit;
 	size_t function_count;
@@ -213,6 +214,20 @@ static size_t function_number_at(const struct go_table *table, uint64_t elf_addr
 	return BINARY_SEARCH(next, 1, table->function_count, function_start(table, next) <= elf_addr) - 1;
 }
 
+bool go_table_function_at(const struct go_table *table, uint64_t elf_addr, struct go_function *function)
+{
+	return go_table_function(table, function_number_at(table, elf_addr), function) &&
+	       elf_addr >= function->start && elf_addr < function->end;
+}
+
+bool go_table_function_named(const struct go_table *table, const char *name, struct go_function *function)
+{
+	for (size_t number = 0; number < table->function_count; number++)
+		if (go_table_function(table, number, function) && !strcmp(function->name, name))
+			return true;
+	return false;
+}
+
 size_t go_table_frames(const struct go_table *table, uint64_t elf_addr, struct go_frame *frames, size_t max,
 		       struct go_function *outermost)
 {
@@ -284,6 +299,7 @@ static bool read_header(struct go_table *table, const struct object_section *pcl
 	struct cursor whole = cursor_over(pclntab->bytes, pclntab->size);
 	struct cursor header = from(whole, 6);
 
+	table->pclntab = *pclntab;
 	table->instruction_unit = cursor_u8(&header);
 	cursor_u8(&header);
 	table->function_count = cursor_u64(&header);
@@ -318,6 +334,11 @@ struct go_table *go_table_open(struct object *object)
 			find_funcdata(&table, module);
 	}
 	return xmemdup(&table, sizeof(table));
+}
+
+bool go_table_is_current(const struct go_table *table)
+{
+	return go_pclntab_is_loaded(table->object, &table->pclntab);
 }
 
 void go_table_free(struct go_table *table)

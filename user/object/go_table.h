@@ -13,6 +13,9 @@ struct go_table;
 struct go_table *go_table_open(struct object *object);
 void go_table_free(struct go_table *table);
 
+/* False once the object has freed the table's section, after which the table must not be used. */
+bool go_table_is_current(const struct go_table *table);
+
 struct go_function {
 	uint64_t start;
 	uint64_t end; /* where the next one starts */
@@ -27,6 +30,10 @@ size_t go_table_function_count(const struct go_table *table);
 
 /* False if the record is damaged, or is that of foreign code which the Go linker placed. */
 bool go_table_function(const struct go_table *table, size_t number, struct go_function *function);
+
+/* The function that holds `elf_addr`, or that has this name. False if there is none. */
+bool go_table_function_at(const struct go_table *table, uint64_t elf_addr, struct go_function *function);
+bool go_table_function_named(const struct go_table *table, const char *name, struct go_function *function);
 
 /* A value that changes along a function's code: it is `value` from `start` up to `end`. */
 struct go_steps {

@@ -31,7 +31,7 @@ static uint32_t by_executable(const struct host *host, uint32_t pid)
 	runtime_recognise(object, "", &file);
 	free(file.facts);
 	object_free(object);
-	return file.runtime ? 1U << file.kind : 0;
+	return file.runtime && !file.needs_no_walk ? 1U << file.kind : 0;
 }
 
 uint32_t likely_runtimes(const struct plan *plan)

@@ -23,7 +23,8 @@ static void follow(struct queue_meter *meter, struct metered_thread thread)
 
 void queue_meter_start(struct queue_meter *meter, const struct plan *plan)
 {
-	if (plan_has_waits(plan) || (plan->filter != FILTER_PIDS && plan->filter != FILTER_TIDS))
+	if (plan->settings->mode != MODE_ON_CPU ||
+	    (plan->filter != FILTER_PIDS && plan->filter != FILTER_TIDS))
 		return;
 
 	number_list tids = target_threads(plan, MAX_THREADS);

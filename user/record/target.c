@@ -101,7 +101,8 @@ static bool tasks_cpu_time(const struct plan *plan, uint64_t *ns)
 
 bool target_cpu_time(const struct plan *plan, uint64_t *ns)
 {
-	if (!plan_samples(plan) || !plan->period_ns || plan->event.exclude_user || plan->event.exclude_kernel)
+	if (!plan_samples(plan) || !plan->period_ns || plan->event.exclude_user ||
+	    plan->event.exclude_kernel || plan->settings->reads_tasks)
 		return false;
 	if (plan->filter == FILTER_NONE)
 		return !plan->facts.in_pid_namespace && !plan->settings->keeps_idle &&

@@ -8,7 +8,7 @@
 #include "profile/classify/task_reasons.h"
 #include "runtimes/runtime.h"
 
-#define MAX_TASK_FRAMES 512
+#define MAX_TASK_FRAMES MAX_USER_FRAMES
 
 enum task_result {
 	TASK_READ,
@@ -30,6 +30,14 @@ struct async_task {
 	VEC(uint64_t) addresses;
 	bool is_incomplete;  /* outer frames are missing */
 	const char *creator; /* the function that started it, or NULL. Valid until the reader's next call */
+
+	/*
+	 * Optional, for a running task whose inner frames cannot be read: the runtime addresses of the
+	 * function that it began with. Its time then goes to the CPU samples that have this function just
+	 * inside their root.
+	 */
+	uint64_t entry_start;
+	uint64_t entry_end;
 };
 
 /* What a reader found when it looked for the tasks of a process. */
@@ -46,10 +54,20 @@ struct task_list {
  * These functions run inside target_memory_batch(), so the instance's state must be in order at each read.
  */
 struct task_reader {
-	/* Begins a round, about 20 times a second. Rounds get rarer as they get more costly. */
+	/* Optional. Called before each list(), outside that batch, so it alone may read the runtime's file.
+	 */
+	void (*open)(struct runtime_instance *instance);
+
+	/* Begins a round, about 50 times a second. Rounds get rarer as they get more costly. */
 	struct task_list (*list)(struct runtime_instance *instance, struct runtime_host *host);
 
 	/* Reads the task in one slot of the last list(). Only some slots are read in each round. */
 	enum task_result (*read)(struct runtime_instance *instance, struct runtime_host *host, size_t slot,
 				 struct async_task *task);
+
+	/*
+	 * Optional, if tasks keep their slots. A number that is cheap to get, and mostly equal for tasks that
+	 * wait at the same place. Tasks with a rare number are read more often, and weighed less.
+	 */
+	uint64_t (*sketch)(struct runtime_instance *instance, struct runtime_host *host, size_t slot);
 };

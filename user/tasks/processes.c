@@ -220,6 +220,14 @@ struct process *processes_of_record(struct processes *processes, const struct sa
 	return process;
 }
 
+struct process *processes_of_pid(struct processes *processes, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = latest_or_new(processes, pid);
+
+	known_mappings_check(process, &processes->gaps, time_ns, 0, false);
+	return process;
+}
+
 bool processes_confirm(struct processes *processes, const struct process *process)
 {
 	processes->is_looking_ahead = true;

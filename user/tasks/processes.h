@@ -38,6 +38,9 @@ void processes_lose_events(struct processes *processes, uint64_t start_ns, uint6
 NEVER_NULL struct process *processes_of_record(struct processes *processes,
 					       const struct sample_record *record);
 
+/* The latest process with this pid, of which no sample or event need have told. Valid as long. */
+NEVER_NULL struct process *processes_of_pid(struct processes *processes, uint32_t pid, uint64_t time_ns);
+
 /* The program that forked it, or NULL. */
 struct process *processes_parent(const struct processes *processes, const struct process *process);
 

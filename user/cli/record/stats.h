@@ -10,7 +10,7 @@ void progress_clear(void);
 
 /* Any warnings, then the closing line. */
 /* With `follows_summary`, it leaves out what the summary has just shown. */
-void stats_print(const struct stats *stats, enum record_mode mode, bool follows_summary);
+void stats_print(const struct stats *stats, const struct record_settings *settings, bool follows_summary);
 
 /* `pushed` is NULL without --push. */
 struct error *stats_save(const struct stats *stats, const struct push_counts *pushed, const char *path);

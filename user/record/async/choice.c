@@ -1,0 +1,92 @@
+#include "record/async/choice.h"
+
+#include "base/hash.h"
+#include "base/search.h"
+
+#define SKETCH_VALUES (UINT16_MAX + 1)
+#define MAX_SURVEYED_SLOTS (2U << 20)
+#define MIN_SLOTS_PER_READ 8
+#define MAX_RARE_SLOTS 2048
+#define SLOTS_PER_RARE_SLOT 8
+
+double choice_random(uint64_t *state)
+{
+	return (double)(hash_word(++*state) >> 11) * 0x1p-53;
+}
+
+/* One position in each of `reads` equal parts. */
+static size_t draw_in_part(size_t part, size_t reads, size_t count, uint64_t *random)
+{
+	double position = ((double)part + choice_random(random)) * (double)count / (double)reads;
+
+	return reads == count ? part : MIN((size_t)position, count - 1);
+}
+
+static size_t count_rare_below(const struct choice *choice, size_t slot)
+{
+	return BINARY_SEARCH(at, 0, choice->rare.len, choice->rare.items[at] < slot);
+}
+
+void choice_draw(const struct choice *choice, size_t slots, size_t reads, uint64_t *random,
+		 chosen_slots *chosen)
+{
+	size_t rare = slots > reads ? count_rare_below(choice, slots) : 0;
+	size_t rare_reads = MIN(rare, reads / 2), common = slots - rare;
+	size_t common_reads = MIN(common, reads - rare_reads);
+
+	chosen->len = 0;
+	for (size_t i = 0; i < rare_reads; i++)
+		VEC_PUSH(chosen,
+			 (struct chosen_slot){ choice->rare.items[draw_in_part(i, rare_reads, rare, random)],
+					       (double)rare / (double)rare_reads });
+	for (size_t i = 0; i < common_reads; i++) {
+		size_t position = draw_in_part(i, common_reads, common, random);
+		size_t skipped = BINARY_SEARCH(at, 0, rare, choice->rare.items[at] - at <= position);
+
+		VEC_PUSH(chosen,
+			 (struct chosen_slot){ position + skipped, (double)common / (double)common_reads });
+	}
+}
+
+bool choice_wants_survey(size_t slots, size_t reads)
+{
+	return slots / MIN_SLOTS_PER_READ > reads && slots <= MAX_SURVEYED_SLOTS;
+}
+
+/* The rarest sketches count as rare, for as long as all their slots together are few. */
+static void find_rare(struct choice *choice)
+{
+	AUTO_FREE uint32_t *counts = xcalloc(SKETCH_VALUES, sizeof(*counts));
+	AUTO_FREE uint32_t *slots_by_count = xcalloc(MAX_RARE_SLOTS + 1, sizeof(*slots_by_count));
+	size_t room = MIN(choice->sketches.len / SLOTS_PER_RARE_SLOT, MAX_RARE_SLOTS);
+	uint32_t max_count = 0;
+
+	VEC_EACH(sketch, &choice->sketches)
+		counts[*sketch]++;
+	VEC_EACH(sketch, &choice->sketches)
+		if (counts[*sketch] <= MAX_RARE_SLOTS)
+			slots_by_count[counts[*sketch]]++;
+	while (max_count < MAX_RARE_SLOTS && slots_by_count[max_count + 1] <= room)
+		room -= slots_by_count[++max_count];
+	choice->rare.len = 0;
+	for (size_t slot = 0; slot < choice->sketches.len; slot++)
+		if (counts[choice->sketches.items[slot]] <= max_count)
+			VEC_PUSH(&choice->rare, slot);
+}
+
+bool choice_add_sketch(struct choice *choice, size_t slots, uint64_t sketch)
+{
+	VEC_PUSH(&choice->sketches, hash_word(sketch));
+	if (choice->sketches.len < slots)
+		return true;
+	find_rare(choice);
+	choice->sketches.len = 0;
+	choice->has_surveyed = true;
+	return false;
+}
+
+void choice_free(struct choice *choice)
+{
+	VEC_FREE(&choice->sketches);
+	VEC_FREE(&choice->rare);
+}

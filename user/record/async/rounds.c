@@ -1,0 +1,156 @@
+#include "record/async/rounds.h"
+
+#include "record/async/pause.h"
+
+#define SLICE_NS (250 * NS_PER_MS)
+/* Reading and naming get one part in this many of a core. */
+#define TIME_PER_CREDIT 40
+#define MAX_CREDIT_NS ((int64_t)(25 * NS_PER_MS))
+#define MIN_READS 16
+#define MAX_READS 1024
+#define FIRST_READ_CPU_NS (10 * NS_PER_US)
+/* Of a round's time. The first survey gets more, because rare tasks are mostly missed until it ends. */
+#define SURVEY_SHARE 0.2
+#define FIRST_SURVEY_SHARE 2.0
+
+static const struct plan *plan_of(const struct rounds *rounds)
+{
+	return rounds->search.stacks->frames.modules->plan;
+}
+
+void rounds_begin(struct rounds *rounds, struct stacks *stacks, uint64_t start_ns)
+{
+	*rounds = (struct rounds){ .search = { .stacks = stacks, .since_ns = start_ns },
+				   .random = hash_word(start_ns),
+				   .credit_ns = MAX_CREDIT_NS,
+				   .credited_ns = start_ns };
+}
+
+void rounds_take_sample(struct rounds *rounds, struct process *process, const struct sample *sample)
+{
+	struct stacks *stacks = rounds->search.stacks;
+	const struct stats before = stacks->window->stats;
+	/* This also gives BPF the tables, without which it would go on copying stacks. */
+	node_id stack = stacks_add(stacks, process, sample, NULL);
+	struct followed *followed = search_check(&rounds->search, process, sample->record->time_ns);
+
+	stacks->window->stats = before;
+	/* A task in a system call does not count as running. */
+	if (followed && !sample->record->kernel_frames)
+		slices_note_cpu_sample(&followed->slices, stack, sample->record->time_ns);
+}
+
+/* Each process that has tasks gets the same part of a round's time. */
+static uint64_t share_of_round_ns(const struct rounds *rounds)
+{
+	size_t count = 0;
+
+	VEC_EACH(followed, &rounds->search.followed)
+		count += (*followed)->has_tasks;
+	return MEAN_PAUSE_NS / TIME_PER_CREDIT / MAX(count, 1);
+}
+
+static void plan_reading(struct rounds *rounds, struct followed *followed, uint64_t share_ns)
+{
+	struct reading *reading = &rounds->reading;
+	size_t affordable = share_ns * 2 / 3 / (followed->read_cpu_ns ?: FIRST_READ_CPU_NS);
+	double survey_share = followed->choice.has_surveyed ? SURVEY_SHARE : FIRST_SURVEY_SHARE;
+
+	reading->record = &followed->record;
+	reading->memory = &rounds->search.stacks->frames.target;
+	reading->choice = &followed->choice;
+	reading->random = &rounds->random;
+	reading->max_reads = MIN(MAX(affordable, MIN_READS), MAX_READS);
+	reading->survey_ns = (uint64_t)((double)share_ns * survey_share);
+}
+
+static void note_reading(struct rounds *rounds, struct followed *followed)
+{
+	const struct reading *reading = &rounds->reading;
+
+	rounds->credit_ns -= (int64_t)reading->cpu_ns;
+	followed->has_tasks = reading->list.slots;
+	if (reading->found_count)
+		followed->read_cpu_ns = (7 * (followed->read_cpu_ns ?: FIRST_READ_CPU_NS) +
+					 reading->read_cpu_ns / reading->found_count) /
+					8;
+	if (reading->list.problem)
+		rounds->search.stacks->window->stats.tasks.problem = reading->list.problem;
+}
+
+/* False once the process has gone. */
+static bool read_process(struct rounds *rounds, struct followed *followed, uint64_t now_ns, uint64_t share_ns)
+{
+	struct stacks *stacks = rounds->search.stacks;
+	struct reading *reading = &rounds->reading;
+	struct process *process = search_process_of(&rounds->search, followed, now_ns, &reading->instance);
+
+	if (!process)
+		return false;
+	followed->record.time_ns = now_ns;
+	plan_reading(rounds, followed, share_ns);
+	target_memory_select(reading->memory, process->pid, process->pid, host_now_ns(plan_of(rounds)->host));
+	frames_prepare_interpreters(&stacks->frames, process);
+	if (!reading_run(reading)) {
+		stacks->window->stats.tasks.dropped++;
+		reading->found_count = 0;
+	}
+	note_reading(rounds, followed);
+	/* The memory must have been that of this program. */
+	if (reading->found_count &&
+	    (!processes_confirm(stacks->frames.modules->processes, process) || process->ended_ns))
+		return false;
+	slices_charge(&followed->slices, stacks, process, reading,
+		      plan_of(rounds)->settings->mode == MODE_WALL);
+	return true;
+}
+
+static void end_slice(struct rounds *rounds, struct followed *followed)
+{
+	slices_end_slice(&followed->slices, rounds->search.stacks, &followed->record, followed->command_line);
+}
+
+static void take_turn(struct rounds *rounds, const struct batch *batch, uint64_t share_ns)
+{
+	const struct host *host = plan_of(rounds)->host;
+	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
+	size_t index = rounds->next % rounds->search.followed.len;
+	struct followed *followed = rounds->search.followed.items[index];
+	bool lives = read_process(rounds, followed, batch->horizon_ns, share_ns);
+
+	if (!lives || batch->ends_window || batch->horizon_ns >= followed->slices.slice_start_ns + SLICE_NS)
+		end_slice(rounds, followed);
+	if (batch->ends_window)
+		followed->slices.cpu_samples.len = 0;
+	if (!lives)
+		search_forget(&rounds->search, index);
+	rounds->next = index + lives;
+	rounds->credit_ns -= (int64_t)(host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns);
+}
+
+void rounds_end_batch(struct rounds *rounds, const struct batch *batch)
+{
+	if (!batch->is_round && !batch->ends_window)
+		return;
+
+	int64_t earned_ns = (int64_t)((batch->horizon_ns - rounds->credited_ns) / TIME_PER_CREDIT);
+
+	rounds->credit_ns = MIN(rounds->credit_ns + earned_ns, MAX_CREDIT_NS);
+	rounds->credited_ns = batch->horizon_ns;
+	search_step(&rounds->search, batch->horizon_ns);
+
+	/* The end of a window cannot wait for credit, but then its reads are as few as can be. */
+	uint64_t share_ns = rounds->credit_ns > 0 ? share_of_round_ns(rounds) : 0;
+
+	if (batch->ends_window)
+		rounds->next = 0;
+	for (size_t turns = rounds->search.followed.len;
+	     turns && (rounds->credit_ns > 0 || batch->ends_window); turns--)
+		take_turn(rounds, batch, share_ns);
+}
+
+void rounds_free(struct rounds *rounds)
+{
+	search_free(&rounds->search);
+	reading_free(&rounds->reading);
+}

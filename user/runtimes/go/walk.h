@@ -1,0 +1,2 @@
+/* Go's frames are native, so it has no walk. */
+#pragma once
