@@ -72,6 +72,7 @@ struct host {
 	bool (*task_status)(const struct host *host, uint32_t tid, struct task_status *status);
 	/* Appends /proc/TID/`name`: "maps" or "cmdline". False if it is unreadable or empty. */
 	bool (*read_task_file)(const struct host *host, uint32_t tid, const char *name, struct buffer *text);
+	void (*add_processes)(const struct host *host, number_list *pids); /* all of them; for --async */
 	void (*add_threads)(const struct host *host, uint32_t pid, number_list *tids);
 	/* Appends the descendants of the processes in `pids` that are not in it yet. */
 	void (*add_descendants)(const struct host *host, number_list *pids);

@@ -64,6 +64,11 @@ static bool read_task_file(ANY_HOST, uint32_t tid, const char *name, struct buff
 	return procfs_read(tid, name, text);
 }
 
+static void add_processes(ANY_HOST, number_list *pids)
+{
+	procfs_add_processes(pids);
+}
+
 static void add_threads(ANY_HOST, uint32_t pid, number_list *tids)
 {
 	procfs_add_threads(pid, tids);
@@ -158,6 +163,7 @@ const struct host live_host = {
 	.task_exists = task_exists,
 	.task_status = task_status,
 	.read_task_file = read_task_file,
+	.add_processes = add_processes,
 	.add_threads = add_threads,
 	.add_descendants = add_descendants,
 	.read_memory = read_memory,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "record/async/pause.h"
 #include "record/target.h"
 
 /*
@@ -156,9 +157,10 @@ static void *run(void *context)
 	const struct record_settings *settings = drain->plan->settings;
 	uint64_t end_ns = settings->duration_ns ? drain->start_ns + settings->duration_ns : UINT64_MAX;
 	uint64_t cut_ns = settings->window_ns ? drain->start_ns + settings->window_ns : UINT64_MAX;
+	uint64_t tasks_ns = settings->reads_tasks ? drain->start_ns : UINT64_MAX;
 
 	for (bool is_busy = false; !drain->wants_stop;) {
-		wait_for_round(drain, is_busy, MIN(cut_ns, end_ns));
+		wait_for_round(drain, is_busy, MIN(MIN(cut_ns, tasks_ns), end_ns));
 
 		bool wants_cut = atomic_exchange(&drain->wants_cut, false);
 		uint64_t now_ns = host_now_ns(drain->plan->host);
@@ -170,6 +172,9 @@ static void *run(void *context)
 		struct batch *batch = collect(drain, now_ns);
 
 		batch->ends_window = wants_cut || (now_ns >= cut_ns && may_end_window(drain));
+		batch->is_round = now_ns >= tasks_ns;
+		if (batch->is_round)
+			tasks_ns = now_ns + rounds_pause_ns(now_ns);
 		drain->windows_out += batch->ends_window;
 		add_reading_if_due(drain, batch);
 		while (cut_ns <= now_ns)

@@ -45,12 +45,18 @@ static void offer_losses(struct best_hint *best)
 
 	if (stats->lost_to_full_thread_table)
 		offer(best, 3, "narrow the target", "there were too many threads to follow all their waits");
+	else if (share >= NOTABLE_LOSS && stats->tasks.dropped > lost / 2)
+		offer(best, 4 * share, NULL,
+		      "%.0f%% of the tasks that were chosen kept changing or could not be read, so their time is missing",
+		      100 * share);
 	else if (share >= NOTABLE_LOSS && stats->lost_waits > lost / 2)
 		offer(best, 4 * share, "narrow the target, or give ebprof more CPU",
 		      "%.0f%% of the records of waits were lost because ebprof fell behind", 100 * share);
 	else if (share >= NOTABLE_LOSS)
 		offer(best, 4 * share, "lower -F, or give ebprof more CPU",
 		      "%.0f%% of samples were lost because ebprof fell behind", 100 * share);
+	if (stats->tasks.problem)
+		offer(best, 3, NULL, "%s", stats->tasks.problem);
 	if (stats->throttles)
 		offer(best, NOTABLE_UNNAMED, "lower -F, or raise kernel.perf_event_max_sample_rate",
 		      "the kernel held back some sampling interrupts");

@@ -45,6 +45,8 @@ static struct error *choose_rate(struct plan *plan)
 		TRY(event_parse(&plan->event, "cpu-clock"));
 	plan->period = settings->period;
 	plan->frequency = plan->period ? 0 : settings->frequency ?: DEFAULT_FREQUENCY;
+	if (settings->reads_tasks && settings->mode == MODE_OFF_CPU && !plan->period)
+		plan->frequency = 1; /* no running task is shown */
 	if (plan->frequency > max_rate && plan_samples(plan)) {
 		plan_warn(plan, error_hint(error_new("sampling at %" PRIu64 " Hz in place of %" PRIu64,
 						     max_rate, plan->frequency),

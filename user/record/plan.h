@@ -37,9 +37,10 @@ void plan_warn(struct plan *plan, struct error *warning);
 
 struct capture_settings plan_capture_settings(const struct plan *plan);
 
+/* For tasks, the events that sample also tell of new processes and their mappings. */
 static inline bool plan_samples(const struct plan *plan)
 {
-	return plan->settings->mode != MODE_OFF_CPU;
+	return plan->settings->mode != MODE_OFF_CPU || plan->settings->reads_tasks;
 }
 
 /* Whether every stack comes as a copy, so that the kernel needs no tables and no mapping lists. */
@@ -48,7 +49,8 @@ static inline bool plan_copies_stacks(const struct plan *plan)
 	return plan->backend.kind == BACKEND_PERF;
 }
 
+/* Whether the waits of threads are recorded. */
 static inline bool plan_has_waits(const struct plan *plan)
 {
-	return plan->settings->mode != MODE_ON_CPU;
+	return plan->settings->mode != MODE_ON_CPU && !plan->settings->reads_tasks;
 }

@@ -34,6 +34,7 @@ struct record_settings {
 	struct cpu_set cpus; /* empty: all */
 	enum backend_kind backend;
 	enum record_mode mode;
+	bool reads_tasks; /* the mode applies to goroutines and async tasks, in place of threads */
 	bool wakers;
 	enum memory_kind memory; /* record this in place of time or events */
 	struct event_spec event; /* no name: cpu-clock */

@@ -8,7 +8,8 @@
 
 uint64_t stats_lost(const struct stats *stats)
 {
-	return stats->lost_to_full_ring + stats->lost_to_full_thread_table + stats->lost_to_backlog;
+	return stats->lost_to_full_ring + stats->lost_to_full_thread_table + stats->lost_to_backlog +
+	       stats->tasks.dropped;
 }
 
 uint64_t stats_incomplete(const struct stats *stats)
@@ -41,6 +42,11 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->lost_waits += window->lost_waits;
 	for (size_t stop = 0; stop < STOP_COUNT; stop++)
 		sum->stops[stop] += window->stops[stop];
+	sum->tasks.rounds += window->tasks.rounds;
+	sum->tasks.read += window->tasks.read;
+	sum->tasks.changed += window->tasks.changed;
+	sum->tasks.dropped += window->tasks.dropped;
+	sum->tasks.problem = window->tasks.problem ?: sum->tasks.problem;
 	sum->finished_in_user += window->finished_in_user;
 	sum->settled_samples += window->settled_samples;
 	sum->settled_finished_in_user += window->settled_finished_in_user;

@@ -7,6 +7,16 @@
 #include "record/backend.h"
 #include "record/findings.h"
 
+/* Of --async. */
+struct task_stats {
+	uint64_t rounds; /* summed over processes */
+	uint64_t read;
+	uint64_t changed; /* reads that were thrown away because the task changed meanwhile; most are repeated
+			   */
+	uint64_t dropped; /* tasks that were given up. They count as lost */
+	const char *problem; /* from a reader; or NULL */
+};
+
 struct stats {
 	struct backend_choice backend;
 	uint64_t duration_ns;
@@ -16,6 +26,7 @@ struct stats {
 	uint64_t lost_to_backlog;
 	uint64_t lost_waits;        /* as in struct batch */
 	uint64_t stops[STOP_COUNT]; /* the samples, by why their walk ended */
+	struct task_stats tasks;
 	uint64_t finished_in_user;
 	uint64_t settled_samples; /* these two leave out the recording's first second */
 	uint64_t settled_finished_in_user;

@@ -29,7 +29,8 @@ struct runtime_file {
 	/* It may point into `facts`, and serves even if the version cannot be read. A rule in it that has
 	 * `runtime` set goes to the runtime's walk, which may name the frame. */
 	struct embedded_code embedded;
-	bool is_extension; /* it only belongs to the runtime: `runtime` is NULL, and `embedded` serves */
+	bool is_extension;  /* it only belongs to the runtime: `runtime` is NULL, and `embedded` serves */
+	bool needs_no_walk; /* walk.h would find nothing in its processes, so BPF need not load it */
 
 	/* For a runtime with heap frames. */
 	uint64_t loop_elf_addr; /* the native function that runs bytecode */
@@ -126,6 +127,7 @@ struct runtime {
 	 * Names the code of an entry, once for each identity. `sent` is what the walk sent with
 	 * runtime_send_code(), if anything. `memory` is read some time after the sample, so what is
 	 * read there counts only if the identity still matches afterwards. False if the code cannot be named.
+	 * NULL for a runtime whose frames are all native.
 	 */
 	bool (*describe)(const struct runtime_instance *instance, const struct runtime_entry *entry,
 			 struct cursor sent, struct target_memory *memory, struct runtime_code *code);

@@ -101,6 +101,9 @@ static const struct option_spec sampling_specs[] = {
 	  .is_common = true },
 	{ "wall", 0, NULL, "record both running time and waiting time", option_flag, FIELD(wall),
 	  .is_common = true },
+	{ "async", 0, NULL,
+	  "with --wall or --off-cpu: record the time of goroutines and asyncio tasks, not of threads",
+	  option_flag, FIELD(settings.reads_tasks), .is_common = true },
 	{ "wakers", 0, NULL, "for each wait, also record the stack that ended it", option_flag,
 	  FIELD(settings.wakers), .is_common = true },
 	{ "user-only", 'U', NULL, "record only user frames; kernel time goes to the calling function",
@@ -178,6 +181,21 @@ static struct error *take_default_backend(struct recording_options *options)
 	return error_wrap(parse_backend(options, name), "EBPROF_BACKEND");
 }
 
+/* Tasks are read from a process's memory, so they have no waker, kernel frames, thread or CPU. */
+static struct error *check_async(const struct record_settings *settings)
+{
+	const char *other = settings->wakers              ? "--wakers"
+			    : settings->kernel_only       ? "-K"
+			    : settings->target.tids.len   ? "-t"
+			    : cpus_count(&settings->cpus) ? "-C"
+							  : NULL;
+
+	if (!settings->reads_tasks || !other)
+		return NULL;
+	return conflict("--async", other,
+			"a waiting task is on no thread and no CPU, so leave out one of the two");
+}
+
 struct error *recording_check(struct recording_options *options)
 {
 	struct record_settings *settings = &options->settings;
@@ -191,6 +209,8 @@ struct error *recording_check(struct recording_options *options)
 		return conflict("-F", "-c", "give either a frequency or a period");
 	if (options->off_cpu && options->wall)
 		return conflict("--off-cpu", "--wall", "--wall already includes off-CPU time");
+	TRY(check_async(settings));
+	options->wall |= settings->reads_tasks && !options->off_cpu;
 	if (options->wall)
 		settings->mode = MODE_WALL;
 	else if (options->off_cpu || settings->wakers)

@@ -279,7 +279,7 @@ static int close_stats(struct record *record, const struct push_counts *pushed)
 	if (record->stats_path)
 		status = message_error(
 			stats_save(&record->stats, record->push.url ? pushed : NULL, record->stats_path));
-	stats_print(&record->stats, record->recording.settings.mode,
+	stats_print(&record->stats, &record->recording.settings,
 		    record->files.has_shown_summary && record->files.windows == 1 &&
 			    !record->files.is_series && isatty(STDERR_FILENO));
 	return status;

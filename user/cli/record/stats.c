@@ -43,7 +43,15 @@ static void warn_of_shedding(const struct memory_stats *memory)
 		message_warning("%s; %s", buffer_text(&text), MEMORY_LIMIT_FIX);
 }
 
-void stats_print(const struct stats *stats, enum record_mode mode, bool follows_summary)
+static const char *why_no_samples(const struct record_settings *settings)
+{
+	if (settings->reads_tasks)
+		return "no goroutine or asyncio task was found; to see where threads wait, leave out --async";
+	return settings->mode == MODE_ON_CPU ? "the target hardly ran; to see where it waits, add --wall"
+					     : "the target never waited";
+}
+
+void stats_print(const struct stats *stats, const struct record_settings *settings, bool follows_summary)
 {
 	struct profile_stats figures = { .samples = stats->samples,
 					 .lost = stats_lost(stats),
@@ -55,10 +63,7 @@ void stats_print(const struct stats *stats, enum record_mode mode, bool follows_
 
 	if (!stats->samples && !stats_lost(stats) && !stats->unsampled_kernel_ns &&
 	    !stats->unsampled_other_ns)
-		message_warning("no samples: %s",
-				mode == MODE_ON_CPU
-					? "the target hardly ran; to see where it waits, add --wall"
-					: "the target never waited");
+		message_warning("no samples: %s", why_no_samples(settings));
 	if (stats->unsampled_other_ns)
 		message_warning(
 			"%.2f s of the target's CPU time is shown as [not sampled], because perf events miss setuid programs and each thread's last period; raise -F, or use the BPF backend",
@@ -139,8 +144,14 @@ struct error *stats_save(const struct stats *stats, const struct push_counts *pu
 	write_count(&out, "lost", stats_lost(stats));
 	output_printf(&out,
 		      "  \"lost_by_cause\": { \"ring_full\": %" PRIu64 ", \"backlog\": %" PRIu64
-		      ", \"too_many_threads\": %" PRIu64 " },\n",
-		      stats->lost_to_full_ring, stats->lost_to_backlog, stats->lost_to_full_thread_table);
+		      ", \"too_many_threads\": %" PRIu64 ", \"task_unreadable\": %" PRIu64 " },\n",
+		      stats->lost_to_full_ring, stats->lost_to_backlog, stats->lost_to_full_thread_table,
+		      stats->tasks.dropped);
+	if (stats->tasks.rounds)
+		output_printf(&out,
+			      "  \"tasks\": { \"rounds\": %" PRIu64 ", \"read\": %" PRIu64
+			      ", \"changed_while_read\": %" PRIu64 " },\n",
+			      stats->tasks.rounds, stats->tasks.read, stats->tasks.changed);
 	write_stacks(&out, stats);
 	write_count(&out, "throttles", stats->throttles);
 	write_count(&out, "event_losses", stats->event_losses);

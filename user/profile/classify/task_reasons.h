@@ -26,6 +26,7 @@ enum task_reason {
 	REASON_TASKS,       /* for other tasks to end */
 	REASON_SYSTEM_CALL, /* or a call of foreign code, in which the task keeps a thread */
 	REASON_COLLECTOR,
+	REASON_THREAD, /* for work that it has handed to a thread */
 	REASON_COUNT,
 };
 
@@ -43,6 +44,7 @@ static inline const char *task_reason_frame(enum task_reason reason)
 		[REASON_TASKS] = "[other tasks]",
 		[REASON_SYSTEM_CALL] = "[system call]",
 		[REASON_COLLECTOR] = "[garbage collector]",
+		[REASON_THREAD] = "[thread pool]",
 	};
 
 	return names[reason];

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "profile/classify/task_reasons.h"
 #include "record/hint.h"
 #include "record/symbolize/frames.h"
 #include "record/symbolize/hidden_inlines.h"
@@ -160,14 +161,17 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 {
 	const char *event = plan->event.name;
 
-	if (plan_has_waits(plan)) {
+	if (plan->settings->reads_tasks) {
+		profile->unit = UNIT_MICROSECONDS;
+		event = plan->settings->mode == MODE_WALL ? TASK_WALL_EVENT : TASK_OFF_CPU_EVENT;
+	} else if (plan_has_waits(plan)) {
 		profile->unit = UNIT_MICROSECONDS;
 		event = plan_samples(plan) ? "wall" : "off-cpu";
 	} else {
 		profile->unit = plan->period_ns ? UNIT_SAMPLES : UNIT_EVENTS;
 	}
 	profile->event = profile_string(profile, event);
-	profile->period_ns = plan_samples(plan) ? plan->period_ns : 0;
+	profile->period_ns = plan_samples(plan) && !plan->settings->reads_tasks ? plan->period_ns : 0;
 	profile->duration_ns = stats->duration_ns;
 	profile->target = profile_string(profile, plan->description);
 	profile->system = profile_string(profile, plan->facts.kernel.system);

@@ -8,8 +8,15 @@
 static void announce_runtimes(struct frames *frames, struct process *process)
 {
 	VEC_EACH(attached, &process_extras(process)->runtimes.all)
-		frames->capture->load_runtime(frames->capture, attached->instance.file->kind);
+		if (!attached->instance.file->needs_no_walk)
+			frames->capture->load_runtime(frames->capture, attached->instance.file->kind);
 	mapping_lists_want(frames->lists, process);
+}
+
+void frames_search_runtimes(struct frames *frames, struct process *process)
+{
+	if (process_runtimes_search(&process_extras(process)->runtimes, frames->modules, process))
+		announce_runtimes(frames, process);
 }
 
 static struct place jit_place(struct frames *frames, struct process *process,
@@ -24,8 +31,7 @@ static struct place jit_place(struct frames *frames, struct process *process,
 		jit_module_start(extras->jit, frames->modules->plan, frames->modules->processes, process,
 				 record->time_ns);
 	}
-	if (process_runtimes_search(&extras->runtimes, frames->modules, process))
-		announce_runtimes(frames, process);
+	frames_search_runtimes(frames, process);
 	return (struct place){ extras->jit, .addr = runtime_addr,
 			       .time_slot = jit_module_time_slot(extras->jit, record) };
 }
@@ -39,8 +45,7 @@ static void prepare_runtime(struct frames *frames, struct process *process, stru
 		mapping_lists_want(frames->lists, process);
 }
 
-/* An interpreter may never generate code, so it cannot wait for a frame in any. */
-static void prepare_interpreters(struct frames *frames, struct process *process)
+void frames_prepare_interpreters(struct frames *frames, struct process *process)
 {
 	struct process_extras *extras = process->owner_data;
 
@@ -348,7 +353,7 @@ void frames_resolve(struct frames *frames, struct process *process, const struct
 	if (frames->stop == STOP_NO_TABLE && frames->places.len)
 		frames->stop = asleep ? finish_asleep(frames, process, sample, asleep)
 				      : finish_copy(frames, process, sample);
-	prepare_interpreters(frames, process);
+	frames_prepare_interpreters(frames, process);
 	if (frames->stop == STOP_COPY_ENDED && (record->flags & RECORD_COPY_CUT))
 		frames->stop = STOP_NO_TABLE;
 	if ((frames->stop == STOP_UNREADABLE || frames->stop == STOP_COPY_ENDED) &&

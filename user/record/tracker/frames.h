@@ -47,4 +47,10 @@ bool frames_locate(struct frames *frames, struct process *process, const struct 
 void frames_resolve(struct frames *frames, struct process *process, const struct sample *sample,
 		    const struct unwind_state *asleep);
 
+/* Attaches the runtimes that the process's files hold, though no sample may have run in them. */
+void frames_search_runtimes(struct frames *frames, struct process *process);
+
+/* An interpreter may never generate code, so it cannot wait for a frame in any. Select `target` first. */
+void frames_prepare_interpreters(struct frames *frames, struct process *process);
+
 void frames_free(struct frames *frames);

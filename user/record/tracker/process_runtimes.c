@@ -66,6 +66,14 @@ bool process_runtimes_search(struct process_runtimes *runtimes, struct module_ca
 	return note_shared_code(runtimes, process) || has_found;
 }
 
+bool process_runtimes_have_frames(const struct process_runtimes *runtimes)
+{
+	VEC_EACH(attached, &runtimes->all)
+		if (attached->instance.file->runtime->describe)
+			return true;
+	return false;
+}
+
 struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,
 						uint64_t end)
 {

@@ -26,6 +26,9 @@ bool process_runtimes_attach(struct process_runtimes *runtimes, const struct mod
 bool process_runtimes_search(struct process_runtimes *runtimes, struct module_cache *modules,
 			     struct process *process);
 
+/* Whether any of them has frames of its own, so that a stack's addresses do not say all. */
+bool process_runtimes_have_frames(const struct process_runtimes *runtimes);
+
 /* The runtime that claims generated code in this range; or NULL. */
 struct attached_runtime *process_runtimes_owner(const struct process_runtimes *runtimes, uint64_t start,
 						uint64_t end);

@@ -322,7 +322,7 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 
 	if (stop_is_complete(frames->stop) && runs_unreadable_interpreter(frames))
 		frames->stop = STOP_HEAP_FRAMES;
-	if (!extras || !extras->runtimes.all.len || !frames->places.len ||
+	if (!extras || !process_runtimes_have_frames(&extras->runtimes) || !frames->places.len ||
 	    sample->record->stop == STOP_FRAME_POINTERS)
 		return;
 

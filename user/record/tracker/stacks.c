@@ -70,7 +70,7 @@ static bool is_repeatable(const struct process *process, const struct sample_rec
 {
 	const struct process_extras *extras = process->owner_data;
 
-	return record->stop == STOP_ROOT && !(extras && extras->runtimes.all.len) &&
+	return record->stop == STOP_ROOT && !(extras && process_runtimes_have_frames(&extras->runtimes)) &&
 	       process->space.last_death_ns <= MIN(record->time_ns, record->list_time_ns);
 }
 

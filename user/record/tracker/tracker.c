@@ -128,6 +128,7 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 		window_new(tracker->plan->host, 1, start_ns, tracker->plan->settings->max_samples);
 	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
 	tracker->processes.exits_checked_ns = start_ns;
+	rounds_begin(&tracker->rounds, &tracker->stacks, start_ns);
 	if (plan_has_waits(tracker->plan))
 		waits_scan_if_due(&tracker->waits);
 }
@@ -153,6 +154,12 @@ static void take_sample(struct tracker *tracker, const struct sample *sample)
 	}
 
 	struct process *process = stacks_process(stacks, sample);
+
+	if (tracker->plan->settings->reads_tasks) {
+		rounds_take_sample(&tracker->rounds, process, sample);
+		return;
+	}
+
 	struct profile_sample added = {
 		.key.thread = stacks_thread(stacks, record, process->command_line),
 		.key.stack = stacks_add(stacks, process, sample, NULL),
@@ -236,6 +243,8 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	count_losses(tracker, batch);
 	unsampled_note(&tracker->unsampled, tracker->plan, batch, tracker->stacks.window);
 	waits_end_batch(&tracker->waits, batch);
+	if (tracker->plan->settings->reads_tasks)
+		rounds_end_batch(&tracker->rounds, batch);
 	if (batch->is_last)
 		return false;
 	mapping_lists_publish(&tracker->lists, batch->horizon_ns);
@@ -290,6 +299,7 @@ void tracker_free(struct tracker *tracker)
 		return;
 	window_free(tracker->stacks.window);
 	waits_free(&tracker->waits);
+	rounds_free(&tracker->rounds);
 	processes_free(&tracker->processes);
 	mapping_lists_free(&tracker->lists);
 	module_cache_free(&tracker->modules);

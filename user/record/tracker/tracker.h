@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/async/rounds.h"
 #include "record/drain.h"
 #include "record/offcpu/waits.h"
 #include "record/plan.h"
@@ -18,6 +19,7 @@ struct tracker {
 	struct mapping_lists lists;
 	struct stacks stacks;
 	struct waits waits;
+	struct rounds rounds;
 	struct unsampled unsampled;
 	VEC(struct sample) ordered;
 	size_t prepared_locations; /* how many of the window's the symbol thread has been given */
