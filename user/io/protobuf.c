@@ -1,6 +1,8 @@
 /* Encodes and decodes fields. */
 #include "io/protobuf.h"
 
+#include <endian.h>
+
 enum wire_type {
 	WIRE_VARINT = 0,
 	WIRE_64_BITS = 1,
@@ -23,10 +25,22 @@ void protobuf_put_varint(struct buffer *message, uint64_t value)
 
 void protobuf_put_number(struct buffer *message, unsigned int field, uint64_t value)
 {
-	if (!value)
-		return;
+	if (value)
+		protobuf_put_chosen_number(message, field, value);
+}
+
+void protobuf_put_chosen_number(struct buffer *message, unsigned int field, uint64_t value)
+{
 	protobuf_put_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
 	protobuf_put_varint(message, value);
+}
+
+void protobuf_put_fixed64(struct buffer *message, unsigned int field, uint64_t value)
+{
+	uint64_t bytes = htole64(value);
+
+	protobuf_put_varint(message, field << WIRE_TYPE_BITS | WIRE_64_BITS);
+	buffer_append(message, &bytes, sizeof(bytes));
 }
 
 void protobuf_put_bytes(struct buffer *message, unsigned int field, const void *bytes, size_t size)

@@ -1,4 +1,4 @@
-/* As much of the protocol buffer wire format as pprof needs. */
+/* As much of the protocol buffer wire format as pprof and OTLP need. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,6 +8,10 @@ void protobuf_put_varint(struct buffer *message, uint64_t value);
 
 /* Writes nothing for 0, because readers treat an absent number as 0. */
 void protobuf_put_number(struct buffer *message, unsigned int field, uint64_t value);
+
+/* Writes 0 too, as a member of a oneof needs. */
+void protobuf_put_chosen_number(struct buffer *message, unsigned int field, uint64_t value);
+void protobuf_put_fixed64(struct buffer *message, unsigned int field, uint64_t value);
 void protobuf_put_bytes(struct buffer *message, unsigned int field, const void *bytes, size_t size);
 
 /* Moves `inner` into a field of `message`, leaving it empty for the next. */
