@@ -12,6 +12,8 @@ typedef struct runtime_host {
 
 	struct target_memory *memory;
 	struct stack_memory *stack;
+	const struct walked_frame *frames; /* of a sleeping thread */
+	size_t frame_count;
 	struct buffer attachments; /* what BPF would have sent with the record */
 } runtime_host;
 
@@ -34,6 +36,13 @@ static inline bool host_read(runtime_host *host, void *to, __u64 size, __u64 add
 static inline bool host_read_stack(runtime_host *host, __u64 address, __u64 *word)
 {
 	return stack_memory_read(host->stack, address, word);
+}
+
+static inline bool host_native_frame(runtime_host *host, __u64 index, struct walked_frame *frame)
+{
+	if (index < host->frame_count)
+		*frame = host->frames[index];
+	return index < host->frame_count;
 }
 
 static inline bool host_send(runtime_host *host, enum attachment_kind kind, __u64 address, __u64 size)
