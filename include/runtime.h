@@ -70,6 +70,11 @@ struct runtime_entry {
 /* A walk that sends the text of a function does so again after about a second, in case the text was lost. */
 #define CODE_RESEND_BITS 30
 
+struct walked_frame {
+	__u64 runtime_addr; /* as unwind_lookup_addr() */
+	__u64 stack_pointer;
+};
+
 /* What the native walk has seen, for a walk over heap frames. */
 struct native_walk {
 	__u64 leaf_sp;
@@ -78,8 +83,8 @@ struct native_walk {
 
 	/*
 	 * The innermost frame in the code that a description watches, or in generated code that its runtime
-	 * claims, with its callee-saved registers. Only BPF finds it, and only for the first runtime of a
-	 * process that watches any code: `watched_kind` is that enum runtime_kind plus one, or else 0.
+	 * claims, with its callee-saved registers. It is found only for the first runtime of a process that
+	 * watches any code: `watched_kind` is that enum runtime_kind plus one, or else 0.
 	 */
 	__u64 watched_kind;
 	struct unwind_state watched;

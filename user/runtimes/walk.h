@@ -8,6 +8,7 @@
  *   OPAQUE(variable)           keeps the compiler from removing a bound that the verifier needs
  *   host_read()                reads the target's memory; on failure it writes zeros
  *   host_read_stack()          reads a word of the stack as it was at the sample
+ *   host_native_frame()        a frame that the native walk has passed, for NAME_add_frames; 0 is the leaf
  *   HOST_READS_LATE            whether host_read() may see a later moment than that
  *   host_send(), host_copy()   send `attachment_bytes`; copy a number of bytes that is not constant
  */

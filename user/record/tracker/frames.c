@@ -185,6 +185,11 @@ static enum walk_stop finish(struct frames *frames, struct process *process, con
 
 		const struct runtime_instance *owner =
 			rule.runtime ? runtime_of_rule(process, &rule) : owner_of(frames, process, place);
+
+		if (frames->stack.live && process->owner_data)
+			runtime_walker_pass(&frames->walker, &process_extras(process)->runtimes, owner,
+					    &state);
+
 		enum walk_stop stop = owner ? runtime_walker_find_rule(&frames->walker, owner, &state,
 								       frames->places.len - 1, &rule)
 					    : STOP_NOT_YET;

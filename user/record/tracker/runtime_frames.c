@@ -88,10 +88,11 @@ static void take_run(const struct merge *merge, const struct runtime_entry *entr
 		return;
 	}
 	VEC_APPEND(&merge->own->heaps[runtime].entries, entries, count);
-	/* A function's text comes only with this sample, even if its frame finds no place in it. */
-	for (size_t i = 0; merge->own->codes.sent.len && i < count; i++)
-		if (entries[i].type == ENTRY_HEAP)
-			code_of(merge, runtime, &entries[i]);
+	/* A function's text comes only with this sample, even if its frame finds no place in it. Callers come
+	 * first, because in Lua they hold the names of their callees. */
+	for (size_t i = count; merge->own->codes.sent.len && i; i--)
+		if (entries[i - 1].type == ENTRY_HEAP)
+			code_of(merge, runtime, &entries[i - 1]);
 }
 
 static void take_entries(const struct merge *merge, struct cursor attachments)

@@ -9,7 +9,30 @@
 void runtime_walker_begin(struct runtime_walker *walker, const struct sample_record *record,
 			  struct target_memory *target, struct stack_memory *stack)
 {
-	*walker = (struct runtime_walker){ record, target, stack, .host = walker->host };
+	*walker = (struct runtime_walker){ record, target, stack, .frames = walker->frames,
+					   .host = walker->host };
+	walker->frames.len = 0;
+}
+
+void runtime_walker_pass(struct runtime_walker *walker, const struct process_runtimes *runtimes,
+			 const struct runtime_instance *owner, const struct unwind_state *state)
+{
+	struct walked_frame frame = { unwind_lookup_addr(state), finish_stack_pointer(state) };
+
+	VEC_PUSH(&walker->frames, frame);
+	VEC_EACH(attached, &runtimes->all) {
+		const struct runtime_description *description = &attached->instance.description;
+		uint64_t offset = frame.runtime_addr - description->code_start - description->watched_offset;
+
+		if (!description->watched_size)
+			continue;
+		if (!walker->native.watched_kind &&
+		    (offset < description->watched_size || owner == &attached->instance)) {
+			walker->native.watched_kind = description->kind + 1;
+			walker->native.watched = *state;
+		}
+		break;
+	}
 }
 
 static runtime_host *host_for(struct runtime_walker *walker, const struct runtime_instance *instance)
@@ -28,6 +51,8 @@ static runtime_host *host_for(struct runtime_walker *walker, const struct runtim
 	}
 	host->runtime.description = instance->description;
 	host->runtime.native = walker->native;
+	host->frames = walker->frames.items;
+	host->frame_count = walker->frames.len;
 	return host;
 }
 
@@ -88,4 +113,5 @@ void runtime_walker_free(struct runtime_walker *walker)
 	if (walker->host)
 		buffer_free(&walker->host->attachments);
 	free(walker->host);
+	VEC_FREE(&walker->frames);
 }

@@ -9,14 +9,19 @@ struct runtime_walker {
 	const struct sample_record *record;
 	struct target_memory *target;
 	struct stack_memory *stack;
-	struct native_walk native; /* of a sleeping thread; whoever walks its stack fills it in */
-	bool has_walked;           /* for this record */
+	struct native_walk native;       /* of a sleeping thread; whoever walks its stack fills it in */
+	VEC(struct walked_frame) frames; /* that stack */
+	bool has_walked;                 /* for this record */
 	struct runtime_host *host;
 };
 
 /* Call for each sample. */
 void runtime_walker_begin(struct runtime_walker *walker, const struct sample_record *record,
 			  struct target_memory *target, struct stack_memory *stack);
+
+/* Call for each frame of a sleeping thread, from the leaf. `owner` claims the frame's code, or is NULL. */
+void runtime_walker_pass(struct runtime_walker *walker, const struct process_runtimes *runtimes,
+			 const struct runtime_instance *owner, const struct unwind_state *state);
 
 /* Sets `*rule` for user frame number `native_frame`, which is at `state` in the instance's generated code.
  * For embedded code, `*rule` starts as the file's rule. */
