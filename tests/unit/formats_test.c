@@ -266,7 +266,7 @@ static void broken_input_is_refused_with_its_place_and_cause(void **state)
 		{ "{\"meta\":{\"preprocessedProfileVersion\":\"66\",\"version\":24},\"threads\":[]}",
 		  "missing or not a number" },
 		{ V66, "cut short" },
-		{ "{\"meta\":{\"preprocessedProfileVersion\":71}}", "version 71, and ebprof reads 48 to 70" },
+		{ "{\"meta\":{\"preprocessedProfileVersion\":78}}", "version 78, and ebprof reads 48 to 77" },
 		{ "{\"meta\":{\"preprocessedProfileVersion\":66,\"ebprof\":{\"version\":2}}}",
 		  "later ebprof" },
 		{ TABLES("[1]") "\"threads\":[]}", "stackTable.prefixOffset\\[0\\] is out of range" },

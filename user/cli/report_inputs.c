@@ -36,8 +36,8 @@ static struct error *choose_default_input(const char *usage, const char **path)
 /* A recording can write each window in several formats, so only the best one that the folder has is read. */
 static struct error *list_folder(const char *folder, input_files *files)
 {
-	static const char *const endings[] = { ".json.gz", ".json",      ".pb.gz",  ".pprof",
-					       ".pb",      ".folded.gz", ".folded", ".collapsed" };
+	static const char *const endings[] = { ".json.gz",   ".json",   ".pb.gz",     ".pprof",     ".pb",
+					       ".folded.gz", ".folded", ".collapsed", ".cpuprofile" };
 	struct dirent **entries;
 	int count = scandir(folder, &entries, NULL, versionsort);
 	size_t known = files->len, most = 0;
@@ -72,7 +72,7 @@ static struct error *list_folder(const char *folder, input_files *files)
 			folder);
 	if (files->len == known)
 		return error_hint(error_new("the folder %s has no profiles", folder),
-				  "their names must end in .json.gz, .json, .pb.gz or .folded");
+				  "their names must end in .json.gz, .json, .pb.gz, .folded or .cpuprofile");
 	return NULL;
 }
 
@@ -122,13 +122,23 @@ static void note_window(const struct report_inputs *inputs, const struct profile
 	windows_add(inputs->windows, part, path);
 }
 
+struct error *report_inputs_read(const char *path, size_t max_samples, struct profile **profile)
+{
+	CLEANUP(buffer_free) struct buffer warnings = { 0 };
+
+	TRY(format_load(path, max_samples, profile, &warnings));
+	for (char *rest = warnings.data; rest && *rest;)
+		message_warning("%s", strsep(&rest, "\n"));
+	return NULL;
+}
+
 static struct error *add_input(const struct report_inputs *inputs, const struct input_file *file,
 			       struct profile **sum, struct merger *merger, struct naming_result *naming)
 {
 	CLEANUP(profile_free_indirect) struct profile *profile = NULL;
 
 	struct error *error =
-		format_load_limited(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile);
+		report_inputs_read(file->path, inputs->windows ? SIZE_MAX : inputs->max_samples, &profile);
 
 	if (error && file->was_listed) {
 		message_nonfatal(error_wrap(error, "left out"));
@@ -196,7 +206,7 @@ static struct error *load_all(const struct report_inputs *inputs, struct profile
 
 	TRY(list_files(inputs, &files));
 	if (files.len == 1) {
-		TRY(format_load_limited(files.items->path, inputs->max_samples, sum));
+		TRY(report_inputs_read(files.items->path, inputs->max_samples, sum));
 		if (inputs->debug_files)
 			saved_profile_name(sum, inputs->debug_files, naming);
 		return NULL;

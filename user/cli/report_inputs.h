@@ -17,5 +17,8 @@ struct report_inputs {
 	struct saved_files *debug_files; /* if not NULL, they name the frames that a recording could not */
 };
 
+/* Reads one file, and warns of what was left out of it. Keeps the times of at most `max_samples` samples. */
+struct error *report_inputs_read(const char *path, size_t max_samples, struct profile **profile);
+
 /* Prints warnings. The caller frees `*sum`, also after an error. */
 struct error *report_inputs_load(const struct report_inputs *inputs, struct profile **sum);

@@ -12,15 +12,13 @@
 #include "reports/timeline.h"
 #include "reports/tree.h"
 
-/* Readers are asked in this order whether a file is theirs, so the one that accepts the most comes last. */
 static const struct format formats[] = {
 	{
 		.name = "firefox",
 		.extensions = { ".json" },
 		.description = "for the Firefox Profiler; keeps everything, so it is also the saved profile",
 		.write = firefox_write,
-		.recognise = firefox_recognise,
-		.read = firefox_read,
+		.is_readable = true,
 		.sample_times = TIMES_KEPT,
 	},
 	{
@@ -28,8 +26,7 @@ static const struct format formats[] = {
 		.extensions = { ".pb", ".pprof" },
 		.description = "for go tool pprof and compatible tools; always gzipped",
 		.write = pprof_write,
-		.recognise = pprof_recognise,
-		.read = pprof_read,
+		.is_readable = true,
 		.is_binary = true,
 	},
 	{
@@ -37,8 +34,7 @@ static const struct format formats[] = {
 		.extensions = { ".folded", ".collapsed" },
 		.description = "folded stacks: root;...;leaf COUNT",
 		.write = folded_write,
-		.recognise = folded_recognise,
-		.read = folded_read,
+		.is_readable = true,
 	},
 	{
 		.name = "svg",

@@ -4,8 +4,6 @@
 #include "io/output.h"
 #include "profile/write_options.h"
 
-struct input;
-
 enum sample_times {
 	TIMES_UNUSED,
 	TIMES_SHOWN, /* if the profile has them, and they are not too many */
@@ -18,13 +16,9 @@ struct format {
 	const char *description;
 	struct error *(*write)(const struct profile *profile, const struct write_options *options,
 			       struct output *out);
-
-	/* Both NULL for a format that is only written. `head` is the start of the content, after gunzip. */
-	bool (*recognise)(const char *head, size_t len);
-	struct error *(*read)(struct input *in, struct profile *empty);
-
 	enum sample_times sample_times;
-	bool is_binary; /* always gzipped, and never written to a terminal */
+	bool is_readable; /* format_load() reads it back */
+	bool is_binary;   /* always gzipped, and never written to a terminal */
 };
 
 /* Entry `index` of the table, or NULL past its end. */
@@ -38,9 +32,11 @@ const struct format *format_of_path(const char *path);
 struct error *format_save(const struct format *format, const struct profile *profile,
 			  const struct write_options *options, const char *path);
 
-/* Reads a file ("-": standard input) in any readable format, gzipped or not, told apart by content. */
-struct error *format_load(const char *path, struct profile **profile);
+/*
+ * Reads a file ("-": standard input) in any readable format, gzipped or not, told apart by content. Keeps the
+ * times of at most `max_samples` samples. Appends a line to `warnings` for each kind of thing that it left
+ * out.
+ */
+struct error *format_load(const char *path, size_t max_samples, struct profile **profile,
+			  struct buffer *warnings);
 struct error *format_load_memory(const void *bytes, size_t size, struct profile **profile);
-
-/* Keeps the times of at most `max_samples` samples. With 0, memory does not grow with their number. */
-struct error *format_load_limited(const char *path, size_t max_samples, struct profile **profile);

@@ -1,73 +1,80 @@
 /* Finds a file's reader by its content. */
+#include "formats/firefox/firefox.h"
 #include "formats/folded/folded.h"
 #include "formats/format.h"
-#include "io/input.h"
+#include "formats/imported/imported.h"
+#include "formats/other_files.h"
+#include "formats/pprof/pprof.h"
 
-/* An error that names a kind of file that is often given by mistake, or NULL. */
-static struct error *name_other_content(const struct buffer *head)
+typedef struct error *profile_reader(struct input *in, struct profile *empty);
+
+/* Members may come in any order, so the kinds of JSON are told apart after the whole document is read. */
+static struct error *read_json(struct input *in, struct profile *profile)
 {
-	static const struct {
-		const char *magic;
-		const char *what;
-		const char *fix;
-	} others[] = {
-		{ "PERFILE2", "a perf.data file", "fold it first: perf script | stackcollapse-perf.pl" },
-		{ "\177ELF", "a program", "to profile it: ebprof -- PROGRAM" },
-		{ "\x28\xb5\x2f\xfd", "compressed with zstd", "pipe it in: zstdcat FILE | ebprof report -" },
-		{ "\3757zXZ", "compressed with xz", "pipe it in: xzcat FILE | ebprof report -" },
-		{ "BZh91AY", "compressed with bzip2", "pipe it in: bzcat FILE | ebprof report -" },
-		{ "PK\3\4", "a zip archive", "unpack it first" },
-		{ "<?xml", "XML or SVG",
-		  "a drawing cannot be read back; use the profile that it was made from" },
-		{ "<!DOCTYPE", "a web page",
-		  "a drawing cannot be read back; use the profile that it was made from" },
+	static const char *const unused_keys[] = {
+		"markers",           "counters",      "threadCPUDelta",   "eventDelay",
+		"responsiveness",    "pages",         "profilerOverhead", "profilingLog",
+		"nativeAllocations", "jsAllocations", "jsTracer",         "nativeSymbols",
+		"nativeSymbol",      "content",       "positionTicks",    NULL,
 	};
+	CLEANUP(json_document_free) struct json_document document;
 
-	for (size_t i = 0; i < ARRAY_LEN(others); i++)
-		if (text_starts_with(buffer_text(head), others[i].magic))
-			return error_hint(
-				error_new("it is %s, not a profile that ebprof reads", others[i].what), "%s",
-				others[i].fix);
+	input_consume(in, input_bom_len(in->text.data, in->text.len));
+	TRY(json_read(in, unused_keys, &document));
+	if (speedscope_recognise(document.root))
+		return speedscope_read(in, document.root, profile);
+	if (cpuprofile_recognise(document.root))
+		return cpuprofile_read(in, document.root, profile);
+	if (firefox_recognise(document.root))
+		return firefox_read(in, document.root, profile);
+	return other_json_error(document.root);
+}
+
+/* They are asked in this order, so the one that accepts the most comes last. `head` is the start, after
+ * gunzip. */
+static const struct {
+	bool (*recognise)(const char *head, size_t len);
+	profile_reader *read;
+} readers[] = {
+	{ json_starts_object, read_json },     { pprof_recognise, pprof_read },
+	{ bpftrace_recognise, bpftrace_read }, /* it can print frames as perf does */
+	{ bcc_recognise, bcc_read },           { perf_script_recognise, perf_script_read },
+	{ folded_recognise, folded_read },
+};
+
+static profile_reader *recognise(const struct buffer *head)
+{
+	for (size_t i = 0; i < ARRAY_LEN(readers); i++)
+		if (readers[i].recognise(buffer_text(head), head->len))
+			return readers[i].read;
 	return NULL;
 }
 
-static const struct format *recognise(const struct buffer *head)
-{
-	const struct format *format;
-
-	for (size_t i = 0; (format = format_at(i)); i++)
-		if (format->recognise && format->recognise(buffer_text(head), head->len))
-			break;
-	return format;
-}
-
-static struct error *read_as(const struct format *format, struct input *in, size_t max_samples,
-			     struct profile **loaded)
+static struct error *read_with(profile_reader *read, struct input *in, size_t max_samples,
+			       struct profile **loaded)
 {
 	CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
 
-	if (!format)
-		return error_hint(
-			error_new("it is not a profile, or is damaged"),
-			"ebprof reads Firefox Profiler JSON, folded stacks and pprof, gzipped or not");
+	if (!read)
+		return unknown_file_error();
 	profile->max_samples = max_samples;
-	TRY(format->read(in, profile));
+	TRY(read(in, profile));
 	*loaded = TAKE(profile);
 	return NULL;
 }
 
 static struct error *read_any(struct input *in, size_t max_samples, struct profile **loaded)
 {
-	struct error *other = name_other_content(&in->text);
+	struct error *other = other_file_error(&in->text);
 	const char *head = buffer_text(&in->text);
-	size_t blank_at;
-	bool starts_as_folded = folded_ends_in_number(head, strcspn(head, "\r\n"), &blank_at);
+	size_t first_len = strcspn(head, "\r\n"), blank_at;
+	bool starts_as_folded =
+		folded_ends_in_number(head, first_len, &blank_at) && memchr(head, ';', first_len);
 	/*
 	 * Folded stacks can start with any magic number, so the magic number is used only to explain a
 	 * failure.
 	 */
-	struct error *error =
-		read_as(other ? format_named("folded") : recognise(&in->text), in, max_samples, loaded);
+	struct error *error = read_with(other ? folded_read : recognise(&in->text), in, max_samples, loaded);
 
 	if (error && other) {
 		if (starts_as_folded) {
@@ -91,17 +98,14 @@ static struct error *locate(const struct input *in, struct error *error)
 	return error_wrap(error, "%s", in->name);
 }
 
-struct error *format_load_limited(const char *path, size_t max_samples, struct profile **profile)
+struct error *format_load(const char *path, size_t max_samples, struct profile **profile,
+			  struct buffer *warnings)
 {
 	CLEANUP(input_close) struct input in;
 	struct error *error = input_open(&in, path);
 
+	in.warnings = warnings;
 	return locate(&in, error ? error : read_any(&in, max_samples, profile));
-}
-
-struct error *format_load(const char *path, struct profile **profile)
-{
-	return format_load_limited(path, SIZE_MAX, profile);
 }
 
 struct error *format_load_memory(const void *bytes, size_t size, struct profile **profile)

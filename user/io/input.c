@@ -200,6 +200,19 @@ void input_close(struct input *in)
 	buffer_free(&in->wide);
 }
 
+void input_warn(struct input *in, const char *format, ...)
+{
+	va_list args;
+
+	if (!in->warnings)
+		return;
+	buffer_printf(in->warnings, "%s: ", in->name);
+	va_start(args, format);
+	buffer_vprintf(in->warnings, format, args);
+	va_end(args);
+	buffer_putc(in->warnings, '\n');
+}
+
 size_t input_bom_len(const char *text, size_t len)
 {
 	return len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;

@@ -17,8 +17,9 @@ struct input {
 	struct buffer text; /* read, but not yet consumed */
 	bool has_ended;     /* `text` is all that is left */
 	uint64_t total;
-	uint64_t stored;    /* the bytes of the file that `total` came from */
-	size_t failed_line; /* set by a reader whose error is about one line */
+	uint64_t stored;         /* the bytes of the file that `total` came from */
+	size_t failed_line;      /* set by a reader whose error is about one line */
+	struct buffer *warnings; /* where input_warn() appends its lines, or NULL */
 
 	int fd; /* -1 for memory */
 	const uint8_t *raw;
@@ -41,6 +42,9 @@ struct error *input_fill(struct input *in);
 /* Removes the first `size` bytes of `text`. */
 void input_consume(struct input *in, size_t size);
 void input_close(struct input *in);
+
+/* Tells the user of something that a reader left out. */
+PRINTF_LIKE(2, 3) void input_warn(struct input *in, const char *format, ...);
 
 /* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
 size_t input_bom_len(const char *text, size_t len);

@@ -282,6 +282,19 @@ static struct error *build(struct builder *builder, struct input *in)
 			 scanner.problem);
 }
 
+bool json_starts_object(const char *head, size_t len)
+{
+	static const char blanks[] = " \t\r\n";
+	const char *at = head + input_bom_len(head, len);
+
+	at += strspn(at, blanks);
+	if (*at != '{')
+		return false;
+	/* PHP's folded stacks start with {main}. */
+	at += 1 + strspn(at + 1, blanks);
+	return *at == '"' || *at == '}' || !*at;
+}
+
 struct error *json_read(struct input *in, const char *const *skipped_keys, struct json_document *document)
 {
 	struct builder builder = { .document = document, .skipped_keys = skipped_keys };

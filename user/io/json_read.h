@@ -50,6 +50,9 @@ struct json_document {
 	VEC(struct json *) arrays;
 };
 
+/* Whether a text that starts with `head` seems to be a JSON object. */
+bool json_starts_object(const char *head, size_t len);
+
 /* `skipped_keys` ends with NULL. Free the document whatever the result. */
 struct error *json_read(struct input *in, const char *const *skipped_keys, struct json_document *document);
 void json_document_free(struct json_document *document);

@@ -8,20 +8,12 @@
 #include "formats/firefox/firefox.h"
 
 #define OLDEST_VERSION 48
-#define NEWEST_VERSION 70
+#define NEWEST_VERSION 77
 #define NEAR_START_MS 1000
 
-bool firefox_recognise(const char *head, size_t len)
+bool firefox_recognise(const struct json *root)
 {
-	static const char blanks[] = " \t\r\n";
-	const char *at = head + input_bom_len(head, len);
-
-	at += strspn(at, blanks);
-	if (*at != '{')
-		return false;
-	/* PHP's folded stacks start with {main}. */
-	at += 1 + strspn(at + 1, blanks);
-	return *at == '"' || *at == '}' || !*at;
+	return json_member(root, "meta");
 }
 
 static struct error *check_version(const struct firefox_reader *reader)
@@ -35,10 +27,8 @@ static struct error *check_version(const struct firefox_reader *reader)
 			"it is a raw Gecko profile; ebprof reads the processed format, versions %d to %d",
 			OLDEST_VERSION, NEWEST_VERSION);
 	if (!version.is_known)
-		return error_hint(
-			error_new(
-				"it is JSON, but not a Firefox profile: meta.preprocessedProfileVersion is missing or not a number"),
-			"ebprof reads Firefox Profiler JSON, folded stacks and pprof");
+		return error_new(
+			"it is JSON, but not a Firefox profile: meta.preprocessedProfileVersion is missing or not a number");
 	if (version.whole < OLDEST_VERSION || version.whole > NEWEST_VERSION)
 		return error_hint(error_new("its format has version %.15g, and ebprof reads %d to %d",
 					    version.real, OLDEST_VERSION, NEWEST_VERSION),
@@ -348,20 +338,9 @@ static struct error *read_document(struct firefox_reader *reader)
 		       : error_new("its list of threads has an item that is not a thread");
 }
 
-struct error *firefox_read(struct input *in, struct profile *profile)
+struct error *firefox_read(struct input *in, const struct json *root, struct profile *profile)
 {
-	static const char *const skipped_keys[] = {
-		"markers",  "counters",         "threadCPUDelta", "eventDelay",        "responsiveness",
-		"pages",    "profilerOverhead", "profilingLog",   "nativeAllocations", "jsAllocations",
-		"jsTracer", "nativeSymbols",    "nativeSymbol",   "content",           NULL,
-	};
-	CLEANUP(json_document_free) struct json_document document;
-	struct firefox_reader reader = { .profile = profile, .in = in };
-
-	input_consume(in, input_bom_len(in->text.data, in->text.len));
-	TRY(json_read(in, skipped_keys, &document));
-	reader.root = document.root;
-
+	struct firefox_reader reader = { .profile = profile, .in = in, .root = root };
 	struct error *error = read_document(&reader);
 
 	VEC_FREE(&reader.modules);

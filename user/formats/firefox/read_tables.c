@@ -129,6 +129,45 @@ static struct error *read_sources(struct firefox_reader *reader, const struct js
 	return NULL;
 }
 
+/*
+ * Since versions 71 and 75, frameTable and funcTable have a column of flags instead of nulls. A cell whose
+ * flag is not set holds any number.
+ */
+enum frame_row_flag {
+	FRAME_IS_INLINED = 1,
+	FRAME_HAS_ADDRESS = 2, /* and a lib */
+	FRAME_HAS_CATEGORY = 4,
+	FRAME_HAS_LINE = 16,
+};
+
+enum func_row_flag {
+	FUNC_IS_SCRIPT = 1,
+	FUNC_HAS_SOURCE = 8,
+	FUNC_HAS_LINE = 16,
+};
+
+/* In a table without that column, all cells count, and the lowest flag has a column of its own. */
+static uint64_t next_row_flags(struct column *flags)
+{
+	return flags->is_present ? json_next(&flags->cells).whole : ~1ULL;
+}
+
+static struct json_number next_if(struct cursor *cells, bool counts)
+{
+	struct json_number cell = json_next(cells);
+
+	return counts ? cell : (struct json_number){ 0 };
+}
+
+static struct error *next_id_if(struct column *column, bool counts, const row_ids *ids, uint32_t *id)
+{
+	if (counts)
+		return column_next_id(column, ids, id);
+	json_next(&column->cells);
+	column->row++;
+	return NULL;
+}
+
 /* A row of funcTable. The kind comes from frameTable, and since version 70 the module does too. */
 struct function_row {
 	struct profile_function function;
@@ -167,21 +206,25 @@ static struct error *read_functions(struct firefox_reader *reader, const struct 
 	struct column files = column_optional(table, "fileName"), sources = column_optional(table, "source");
 	struct column scripts = column_optional(table, "isJS"), flags = column_optional(table, "ebprofFlags");
 	struct column languages = column_optional(table, "ebprofLanguage");
-	struct column start_lines = column_optional(table, "lineNumber");
+	struct column start_lines = column_optional(table, "lineNumber"),
+		      row_flags = column_optional(table, "flags");
 	size_t len;
 
 	TRY(column_required(table, "name", &names, &len));
 	TRY(firefox_charge(reader, len * ROW_BYTES(struct profile_function)));
 	VEC_RESERVE(&tables->functions, len);
 	for (size_t i = 0; i < len; i++) {
+		uint64_t has = next_row_flags(&row_flags);
 		struct function_row row = { .function.flags = json_next(&flags.cells).whole,
-					    .function.start_line = json_next(&start_lines.cells).whole,
-					    .is_script = json_next(&scripts.cells).whole };
+					    .function.start_line =
+						    next_if(&start_lines.cells, has & FUNC_HAS_LINE).whole,
+					    .is_script =
+						    json_next(&scripts.cells).whole || has & FUNC_IS_SCRIPT };
 
 		TRY(next_string(reader, &names, false, &row.function.name));
 		TRY(next_string(reader, &files, true, &row.function.file));
 		TRY(next_string(reader, &languages, true, &row.function.language));
-		TRY(column_next_id(&sources, &reader->sources, &row.function.file));
+		TRY(next_id_if(&sources, has & FUNC_HAS_SOURCE, &reader->sources, &row.function.file));
 		if (tables->resources.len)
 			TRY(column_next_id(&resources, &tables->resources, &row.function.module));
 		VEC_PUSH(&tables->functions, row);
@@ -218,7 +261,8 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 	struct cursor addresses = json_cells(json_member(table, "address"));
 	struct cursor lines = json_cells(json_member(table, "line"));
 	struct cursor depths = json_cells(json_member(table, "inlineDepth"));
-	struct column mappings = column_optional(table, "ebprofMapping");
+	struct column mappings = column_optional(table, "ebprofMapping"),
+		      row_flags = column_optional(table, "flags");
 	struct extent_columns extents = { .offsets = json_cells(json_member(table, "ebprofSymbolOffset")),
 					  .sizes = json_cells(json_member(table, "ebprofSymbolSize")) };
 	size_t len;
@@ -227,10 +271,13 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 	TRY(firefox_charge(reader, len * ROW_BYTES(struct profile_frame)));
 	VEC_RESERVE(&tables->frames, len);
 	for (size_t i = 0; i < len; i++) {
-		struct json_number address = json_next(&addresses), category = json_next(&categories);
+		uint64_t has = next_row_flags(&row_flags);
+		struct json_number address = next_if(&addresses, has & FRAME_HAS_ADDRESS);
+		struct json_number category = next_if(&categories, has & FRAME_HAS_CATEGORY);
 		struct profile_frame frame = { .address = address.is_whole ? address.whole : NO_ADDRESS,
-					       .line = json_next(&lines).whole,
-					       .inline_depth = json_next(&depths).whole };
+					       .line = next_if(&lines, has & FRAME_HAS_LINE).whole,
+					       .inline_depth =
+						       json_next(&depths).whole ?: has & FRAME_IS_INLINED };
 		uint32_t row;
 
 		TRY(column_next_row(&functions, tables->functions.len, false, &row));
@@ -240,7 +287,7 @@ static struct error *read_frames(struct firefox_reader *reader, const struct jso
 
 		struct profile_function function = tables->functions.items[row].function;
 
-		TRY(column_next_id(&libs, &reader->modules, &function.module));
+		TRY(next_id_if(&libs, has & FRAME_HAS_ADDRESS, &reader->modules, &function.module));
 		if (category.is_whole && category.whole < reader->kinds.len)
 			function.kind = reader->kinds.items[category.whole];
 		if (function.kind == KIND_NATIVE && tables->functions.items[row].is_script)
@@ -262,8 +309,19 @@ static struct error *next_parent(struct column *prefixes, bool are_offsets, uint
 	return NULL;
 }
 
+/* A flag says only that a frame is inlined. How deeply follows from its caller. */
+static frame_id with_inline_depth(struct profile *profile, stack_id caller, frame_id id)
+{
+	struct profile_frame frame = profile->frames.items[id];
+
+	if (!frame.inline_depth || !caller)
+		return id;
+	frame.inline_depth = profile->frames.items[profile->stacks.items[caller].frame].inline_depth + 1;
+	return profile_frame(profile, frame);
+}
+
 static struct error *read_stacks(struct firefox_reader *reader, const struct json *table,
-				 const row_ids *frames)
+				 const row_ids *frames, bool has_frame_flags)
 {
 	bool are_offsets = json_member(table, "prefixOffset");
 	struct column frame_rows, prefixes;
@@ -285,9 +343,13 @@ static struct error *read_stacks(struct firefox_reader *reader, const struct jso
 		TRY(next_parent(&prefixes, are_offsets, &parent));
 		depths[row] = parent == NO_ROW ? 1 : depths[parent] + 1;
 		TRY(input_check_depth(depths[row]));
-		reader->stacks.items[row] =
-			profile_stack(reader->profile, parent == NO_ROW ? 0 : reader->stacks.items[parent],
-				      frames->items[frame]);
+
+		stack_id caller = parent == NO_ROW ? 0 : reader->stacks.items[parent];
+		frame_id id = has_frame_flags
+				      ? with_inline_depth(reader->profile, caller, frames->items[frame])
+				      : frames->items[frame];
+
+		reader->stacks.items[row] = profile_stack(reader->profile, caller, id);
 	}
 	return NULL;
 }
@@ -309,5 +371,6 @@ struct error *firefox_read_tables(struct firefox_reader *reader, const struct js
 	TRY(read_resources(reader, json_member(holder, "resourceTable"), &tables.resources));
 	TRY(read_functions(reader, functions, &tables));
 	TRY(read_frames(reader, frames, &tables));
-	return read_stacks(reader, json_member(holder, "stackTable"), &tables.frames);
+	return read_stacks(reader, json_member(holder, "stackTable"), &tables.frames,
+			   json_member(frames, "flags"));
 }

@@ -15,6 +15,3 @@ bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at);
 
 /* A line that starts with # is a comment, unless it starts as Lisp prints a function: #<, #', #( or #:. */
 bool folded_is_comment(const char *line);
-
-/* The length without the blanks at the end, which the reader drops. */
-size_t folded_trimmed_len(const char *text, size_t len);

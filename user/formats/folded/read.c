@@ -1,11 +1,8 @@
 /* Reads folded stacks as tools and editors save them. An ambiguous line is refused, with its number. */
-#include <ctype.h>
-
 #include "formats/folded/folded.h"
 #include "formats/frame_marks.h"
-#include "io/input.h"
+#include "io/input_lines.h"
 
-#define MAX_LINE_BYTES (16 << 20)
 #define MAX_QUOTED 40
 #define DIGITS "0123456789"
 
@@ -23,13 +20,13 @@ struct step {
 };
 
 struct folded_reader {
+	const struct input *in;
 	struct profile *profile;
 	thread_id thread;
 	struct interner texts;
 	VEC(struct known_frame) frames;
 	struct buffer previous;
 	VEC(struct step) steps;
-	size_t line;
 	size_t stack_lines;
 	size_t two_count_lines;
 	size_t first_stack_line;
@@ -121,21 +118,6 @@ static struct error *parse_count(const char *text, double *count)
 	return NULL;
 }
 
-/* The length of the blank that `text` ends in, or 0. Text copied from a web page has no-break spaces. */
-static size_t trailing_blank(const char *text, size_t len)
-{
-	if (len && (isspace((unsigned char)text[len - 1]) || text[len - 1] == '\x1a'))
-		return 1;
-	return len >= 2 && !memcmp(text + len - 2, "\xc2\xa0", 2) ? 2 : 0;
-}
-
-size_t folded_trimmed_len(const char *text, size_t len)
-{
-	for (size_t blank; (blank = trailing_blank(text, len));)
-		len -= blank;
-	return len;
-}
-
 static void add_weight(struct folded_reader *reader, const struct step *leaf, double weight)
 {
 	struct profile_total total = {
@@ -154,29 +136,23 @@ static void add_weight(struct folded_reader *reader, const struct step *leaf, do
 		profile_add_total(reader->profile, total);
 }
 
-/* The byte after the line may be overwritten. */
-static struct error *read_line(struct folded_reader *reader, char *line, size_t len)
+static struct error *read_line(void *context, char *line, size_t len)
 {
-	if (memchr(line, '\0', len))
-		return error_new("it holds a NUL byte, so it is not folded stacks");
-	len = folded_trimmed_len(line, len);
-	line[len] = '\0';
-
-	/* Files joined with cat have a byte order mark at each start. */
-	char *text = line + input_bom_len(line, len), *count = line + len;
+	struct folded_reader *reader = context;
+	char *text = line, *count = line + len;
 	size_t indent = strspn(text, " \t"), blank_at;
 	struct step leaf;
 	double weight;
 
 	if (!text[indent] || folded_is_comment(text + indent))
 		return NULL;
-	while (count > text && count[-1] != ';' && !trailing_blank(text, count - text))
+	while (count > text && count[-1] != ';' && !input_trailing_blank(text, count - text))
 		count--;
 	TRY(parse_count(count, &weight));
 	if (count == text)
 		return error_new("there is a count but no stack");
 	text += indent;
-	len = folded_trimmed_len(text, count - text);
+	len = input_trimmed_len(text, count - text);
 	if (folded_ends_in_number(text, len, &blank_at)) {
 		if (count[0] == '0' && strspn(count, DIGITS) == 3)
 			return bad_count(text + blank_at + 1, "seems to have grouped digits",
@@ -184,43 +160,15 @@ static struct error *read_line(struct folded_reader *reader, char *line, size_t 
 		reader->two_count_lines++;
 	}
 	if (!reader->stack_lines++)
-		reader->first_stack_line = reader->line;
+		reader->first_stack_line = reader->in->failed_line;
 	TRY(read_stack(reader, text, len, &leaf));
 	add_weight(reader, &leaf, weight);
-	return NULL;
-}
-
-/* Reads the lines of `in` that are known to be whole, and consumes them. They end in LF, CRLF or CR. */
-static struct error *read_whole_lines(struct folded_reader *reader, struct input *in)
-{
-	char *at = in->text.data, *end = at + in->text.len;
-
-	while (at < end) {
-		char *stop = at + strcspn(at, "\r\n");
-
-		if (!in->has_ended && end - stop < 2 && end - at <= MAX_LINE_BYTES)
-			break;
-
-		char *next = MIN(stop + 1 + (stop[0] == '\r' && stop[1] == '\n'), end);
-
-		in->failed_line = ++reader->line;
-		if (stop - at >= MAX_LINE_BYTES)
-			return error_new("the line is longer than the limit of %d MiB", MAX_LINE_BYTES >> 20);
-		TRY(read_line(reader, at, stop - at + (stop < end && !*stop)));
-		at = next;
-	}
-	in->failed_line = 0;
-	input_consume(in, at - in->text.data);
-	return NULL;
+	return input_check_growth(reader->in, profile_table_bytes(reader->profile));
 }
 
 static struct error *read_lines(struct folded_reader *reader, struct input *in)
 {
-	while (in->text.len || !in->has_ended) {
-		TRY(read_whole_lines(reader, in));
-		TRY(input_check_growth(in, profile_table_bytes(reader->profile)));
-		TRY(input_fill(in));
-	}
+	TRY(input_read_lines(in, read_line, reader));
 	if (!reader->stack_lines || reader->two_count_lines < reader->stack_lines)
 		return NULL;
 	in->failed_line = reader->first_stack_line;
@@ -233,7 +181,9 @@ static struct error *read_lines(struct folded_reader *reader, struct input *in)
 struct error *folded_read(struct input *in, struct profile *profile)
 {
 	struct profile_thread nobody = { .process = profile_process(profile, (struct profile_process){ 0 }) };
-	struct folded_reader reader = { .profile = profile, .thread = profile_thread(profile, nobody) };
+	struct folded_reader reader = { .in = in,
+					.profile = profile,
+					.thread = profile_thread(profile, nobody) };
 	struct error *error = read_lines(&reader, in);
 
 	interner_free(&reader.texts);

@@ -2,10 +2,11 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "formats/firefox/firefox.h"
 #include "formats/folded/folded.h"
 #include "formats/frame_marks.h"
-#include "io/input.h"
+#include "formats/whole_counts.h"
+#include "io/input_lines.h"
+#include "io/json_read.h"
 #include "profile/branches.h"
 #include "profile/measure.h"
 
@@ -17,7 +18,7 @@ struct folder {
 	VEC(uint32_t) path;
 	struct buffer line;
 	bool rounds;
-	double thousandths; /* the weight so far, to round counts without a drift in their sum */
+	double carried;
 };
 
 static uint32_t add_text(struct folder *folder, const struct profile *names, frame_id id)
@@ -78,17 +79,13 @@ bool folded_ends_in_number(const char *text, size_t len, size_t *blank_at)
 }
 
 /*
- * Times are rounded to whole counts, which every reader accepts. Other fractions are kept, without the
- * rounding errors of floating-point sums.
+ * Times are rounded to whole counts, which every reader accepts, unless many are below 1. Other fractions are
+ * kept, without the rounding errors of floating-point sums.
  */
 static double printed_count(struct folder *folder, double weight)
 {
-	if (folder->rounds) {
-		double before = round(folder->thousandths / 1000);
-
-		folder->thousandths += round(weight * 1000);
-		return round(folder->thousandths / 1000) - before;
-	}
+	if (folder->rounds)
+		return round_to_count(weight, &folder->carried);
 	if (weight == floor(weight) || weight < 1e-9)
 		return weight;
 
@@ -104,7 +101,7 @@ static size_t escape_start(struct buffer *pending, const char *stack)
 	size_t lead = input_bom_len(stack, strnlen(stack, 3));
 
 	lead += strspn(stack + lead, " \t");
-	if (!folded_is_comment(stack + lead) && !firefox_recognise(stack + lead, 1))
+	if (!folded_is_comment(stack + lead) && !json_starts_object(stack + lead, 1))
 		return 0;
 	buffer_printf(pending, "%.*s\\x%02x", (int)lead, stack, stack[lead]);
 	return lead + 1;
@@ -117,15 +114,13 @@ static void write_line(struct folder *folder, double weight)
 	double count = printed_count(folder, weight);
 	size_t blank_at;
 
-	if (count <= 0)
-		return;
 	stack += escape_start(pending, stack);
 	buffer_puts(pending, stack);
 
 	size_t len = strlen(stack);
 	char *copy = pending->data + pending->len - len;
 
-	if (folded_ends_in_number(copy, folded_trimmed_len(copy, len), &blank_at))
+	if (folded_ends_in_number(copy, input_trimmed_len(copy, len), &blank_at))
 		copy[blank_at] = '_';
 	output_putc(folder->out, ' ');
 	output_real(folder->out, count);
@@ -161,22 +156,30 @@ static bool have_same_path(const struct branch_order *order, const struct branch
 static void write_lines(struct folder *folder, const struct branches *branches, bool invert)
 {
 	CLEANUP(branch_order_free) struct branch_order order;
-	double weight = 0;
+	const struct branch *items = branches->list.items;
+	size_t count = branches->list.len;
+	AUTO_FREE double *weights =
+		xcalloc(count, sizeof(*weights)); /* of a line, at its last branch; else 0 */
+	struct rounding_cost cost = { 0 };
 
 	branch_order_build(&order, branches, invert);
-	for (size_t i = 0; i < branches->list.len && !folder->out->failure; i++) {
-		const struct branch *branch = &branches->list.items[order.sorted[i]];
-
-		weight += branch->weight;
-		if (weight == 0 ||
-		    (i + 1 < branches->list.len &&
-		     have_same_path(&order, branch, &branches->list.items[order.sorted[i + 1]])))
+	for (size_t i = 0; i < count; i++) {
+		weights[i] += items[order.sorted[i]].weight;
+		if (i + 1 < count &&
+		    have_same_path(&order, &items[order.sorted[i]], &items[order.sorted[i + 1]])) {
+			weights[i + 1] = weights[i];
+			weights[i] = 0;
+		}
+		rounding_cost_add(&cost, weights[i]);
+	}
+	folder->rounds &= rounding_cost_is_small(&cost);
+	for (size_t i = 0; i < count && !folder->out->failure; i++) {
+		if (weights[i] <= 0)
 			continue;
 		buffer_truncate(&folder->line, 0);
-		append_stack(folder, branches->names, branch->leading, false);
-		append_stack(folder, branches->names, branch->stack, invert);
-		write_line(folder, weight);
-		weight = 0;
+		append_stack(folder, branches->names, items[order.sorted[i]].leading, false);
+		append_stack(folder, branches->names, items[order.sorted[i]].stack, invert);
+		write_line(folder, weights[i]);
 	}
 }
 
