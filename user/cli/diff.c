@@ -7,6 +7,7 @@
 
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/report_inputs.h"
 #include "cli/view_options.h"
 #include "profile/diff/diff.h"
 #include "reports/call_tree.h"
@@ -79,7 +80,7 @@ static struct error *load_run(const char *path, const struct view *view, struct 
 {
 	CLEANUP(profile_free_indirect) struct profile *whole = NULL;
 
-	TRY(format_load(path, &whole));
+	TRY(report_inputs_read(path, SIZE_MAX, &whole));
 	TRY(error_wrap(view_check(view, whole), "%s", path));
 	if (!profile_weight_count(whole) && !view->value)
 		message_warning("%s has no samples", path);

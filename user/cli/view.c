@@ -11,6 +11,7 @@
 
 #include "cli/messages.h"
 #include "cli/outputs.h"
+#include "cli/report_inputs.h"
 #include "cli/view_options.h"
 #include "io/http_server.h"
 
@@ -30,7 +31,8 @@ static struct error *convert(struct view *view, const struct arguments *argument
 	if (arguments->operands.len > 1)
 		return error_hint(error_usage("view takes one profile"),
 				  "merge them first: ebprof report PROFILE... -o merged.json.gz");
-	TRY(format_load(arguments->operands.len ? arguments->operands.items[0] : "ebprof.json.gz", &whole));
+	TRY(report_inputs_read(arguments->operands.len ? arguments->operands.items[0] : SAVED_PROFILE,
+			       SIZE_MAX, &whole));
 	TRY(view_check(view, whole));
 	if (!profile_weight_count(whole) && !view->value)
 		message_warning("the profile has no samples");

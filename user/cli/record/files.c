@@ -219,7 +219,7 @@ bool record_files_write(struct record_files *files, const struct profile *profil
 				files->last_path = xstrdup(places[i].path);
 			note_written(history, &places[i], files->windows);
 			drop_oldest_window(history, files->keep);
-			can_be_read_back |= format->read != NULL;
+			can_be_read_back |= format->is_readable;
 		} else {
 			history->is_abandoned = has_hung_up(history->descriptor);
 			all_written = false;

@@ -132,6 +132,10 @@ static struct weighing read_facts(struct pprof_reader *reader)
 	profile->start_unix_ns = record.field[PPROF_TIME_NS] <= INT64_MAX ? record.field[PPROF_TIME_NS] : 0;
 	profile->duration_ns =
 		record.field[PPROF_DURATION_NS] <= INT64_MAX ? record.field[PPROF_DURATION_NS] : 0;
+	if (!strcmp(type.unit, PPROF_MILLIONTHS)) {
+		type.unit = "count";
+		weighing.divisor = PPROF_MILLION;
+	}
 	if (value_ns > 0) {
 		bool is_sampled = profile->period_ns && !strcmp(type.name, "cpu");
 

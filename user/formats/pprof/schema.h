@@ -67,6 +67,10 @@ enum pprof_function_field {
 	FUNCTION_START_LINE,
 };
 
+/* ebprof's own unit for counts that have fractions, which pprof's values cannot hold. */
+#define PPROF_MILLIONTHS "millionths"
+#define PPROF_MILLION 1e6
+
 /* The period types of memory: Go's for a heap, and ebprof's own for --rss. */
 #define PPROF_HEAP_PERIOD "space"
 #define PPROF_RESIDENT_PERIOD "rss"

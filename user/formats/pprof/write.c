@@ -5,6 +5,7 @@
 #include "formats/frame_marks.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pprof/schema.h"
+#include "formats/whole_counts.h"
 #include "io/protobuf.h"
 #include "profile/measure.h"
 #include "profile/values.h"
@@ -45,6 +46,7 @@ struct pprof_writer {
 	INTERNED(struct ranged_mapping) ranged_mappings;
 	VEC(size_t) columns; /* a sample's values: positions of extra values, or the two above */
 	struct buffer message, part, text;
+	double weight_scale;                  /* from a weight to its value in the file */
 	double carried[2 + MAX_EXTRA_VALUES]; /* each value's rounding error so far, so that the sums stay
 						 exact */
 };
@@ -126,9 +128,9 @@ static void add_usual_columns(struct pprof_writer *writer, const char *name, con
 {
 	const struct profile *profile = writer->profile;
 
-	add_column(writer, COUNT_COLUMN, "samples", "count");
 	if (profile->unit != UNIT_SAMPLES || profile->period_ns)
-		add_column(writer, WEIGHT_COLUMN, name, unit);
+		add_column(writer, COUNT_COLUMN, "samples", "count");
+	add_column(writer, WEIGHT_COLUMN, name, unit);
 	for (size_t i = 0; i < profile->extra_values.len; i++) {
 		const struct extra_value *value = &profile->extra_values.items[i];
 
@@ -138,11 +140,27 @@ static void add_usual_columns(struct pprof_writer *writer, const char *name, con
 	}
 }
 
+/* Sets the scale of the weights too. */
+static const char *choose_weight_unit(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const char *unit = profile_weight_unit(profile);
+	struct rounding_cost cost = { 0 };
+
+	writer->weight_scale = (double)MAX(profile_ns_per_weight(profile), 1);
+	for (size_t i = 0; !strcmp(unit, "count") && i < profile_weight_count(profile); i++)
+		rounding_cost_add(&cost, profile_weight_at(profile, i).weight);
+	if (rounding_cost_is_small(&cost))
+		return unit;
+	writer->weight_scale = PPROF_MILLION;
+	return PPROF_MILLIONTHS;
+}
+
 static void write_types(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	AUTO_FREE char *name = profile_weight_type(profile);
-	const char *unit = profile_weight_unit(profile);
+	const char *unit = choose_weight_unit(writer);
 	uint64_t period = profile->unit == UNIT_EVENTS ? profile->memory.sample_bytes : profile->period_ns;
 
 	if (!add_memory_columns(writer, name, unit))
@@ -248,10 +266,8 @@ static void put_task_labels(struct pprof_writer *writer, struct sample_key key)
 
 static void put_value(struct pprof_writer *writer, size_t column, double value)
 {
-	double *carried = &writer->carried[column];
-	double whole = MAX(MIN(round(value + *carried), 0x1p62), value < 0 ? -0x1p62 : 0);
+	double whole = fmax(fmin(round_to_count(value, &writer->carried[column]), 0x1p62), -0x1p62);
 
-	*carried = fmod(*carried + (value - whole), 1);
 	protobuf_put_varint(&writer->part, (uint64_t)(int64_t)whole);
 }
 
@@ -268,7 +284,7 @@ static void write_sample(struct pprof_writer *writer, const struct profile *sums
 		protobuf_put_message(&writer->message, SAMPLE_LOCATIONS, &writer->part);
 	VEC_EACH(column, &writer->columns) {
 		double count = profile->unit == UNIT_SAMPLES ? total.weight : (double)total.count;
-		double weight = total.weight * (double)MAX(profile_ns_per_weight(profile), 1);
+		double weight = total.weight * writer->weight_scale;
 
 		put_value(writer, *column,
 			  *column == COUNT_COLUMN    ? count
