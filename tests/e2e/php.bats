@@ -5,6 +5,7 @@
 load ../lib/helpers
 load ../lib/recording
 load ../lib/roots
+load ../lib/languages
 load ../lib/php
 
 setup_file() {
@@ -16,12 +17,6 @@ check_layout() {
 	table=$(tr -d ' \t\n' <"$ROOT/user/runtimes/php/versions.c")
 	layout=$("$ROOT/tools/php-layout" "$1")
 	[[ -n $layout && $table == *"${layout//[[:space:]]/}"* ]] || fail "the table has no such row:" "$layout"
-}
-
-split_figures() {
-	local name
-	for name in sixty thirty ten; do printf '%.1f ' "$(folded_share out.folded ";$name;")"; done
-	printf 'and %.2f%% whole' "$(account '100 * .complete / .samples')"
 }
 
 check_modes() {

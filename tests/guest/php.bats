@@ -8,6 +8,7 @@
 load ../lib/helpers
 load ../lib/recording
 load ../lib/roots
+load ../lib/languages
 load ../lib/php
 
 # check_release RELEASE VERSION

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the suites about PHP share. Load it after helpers, recording and roots.
+# What the suites about PHP share. Load it after helpers, recording, roots and languages.
 
 # The command, the root that it runs in if any, and the name or path of its opcache.
 PHP=(php -n)
@@ -26,13 +26,9 @@ start_php() {
 	assert_equal "$(<ready)" "$kind"
 }
 
-# Writes php.folded, with only PHP's own frames. Neither file keeps the marks of kinds or the workload's namespace.
 split_off_php_frames() {
 	sed -i 's/Shop\\//g' out.folded
-	awk '{ count = $NF; sub(/ [0-9]+$/, ""); stack = ""
-		for (i = split($0, frames, ";"); i; i--) if (sub(/_\[j\]$/, "", frames[i])) stack = ";" frames[i] stack
-		print "php" stack, count }' out.folded >php.folded
-	sed -i 's/_\[j\]//g' out.folded
+	split_off_language_frames
 }
 
 # record_php HZ MILLISECONDS [ARG...]: of CPU time.
@@ -50,12 +46,6 @@ assert_whole_php() {
 	grep -v "$cut" out.folded >ruled.folded
 	assert_share ruled.folded '\[incomplete\]' 0 "${1:-1}" ';calls.php'
 	assert_count "$(folded_share out.folded ';calls.php')" 60 100 "the share with PHP frames"
-}
-
-# assert_callers FUNCTION PATTERN: every stack through the function has exactly these PHP frames before it.
-assert_callers() {
-	assert_count_at_least "$(folded_total php.folded ";$1(;|\$)")" 1 "the samples in $1"
-	assert_share php.folded "^php;$2;$1(;|\$)" 100 100 ";$1(;|\$)"
 }
 
 check_split() {
@@ -114,24 +104,13 @@ check_churn() {
 	assert_whole_php 3
 	assert_callers count_up '(calls.php;churn;delegate|\[php\](;delegate)?)'
 	assert_callers ticks '(calls.php;churn(;first_step;Generator::current|;second_step;Generator::next)?|\[php\])'
-	assert_share php.folded ';calls.php' 90 100 ';(ticks|count_up)'
+	assert_share language.folded ';calls.php' 90 100 ';(ticks|count_up)'
 	assert_callers small 'calls.php;churn(;array_map)?'
 	assert_callers throw_and_catch 'calls.php;churn(;array_map)?;small'
-	refute_stack php.folded 'churn.*churn|count_up;|switches.*(churn|small)'
+	refute_stack language.folded 'churn.*churn|count_up;|switches.*(churn|small)'
 	((${PHP_HAS_FIBERS:-1})) || return 0
 	assert_callers switches '(calls.php;churn;Fiber::(start|resume)|\[php\])'
 	refute_stack out.folded ';__libc_start_main;.*;switches'
-}
-
-# PHP's frames in the hottest stack through the leaf, as "FUNCTION LINE".
-frames_through() {
-	"$EBPROF" report out.json --lines -o lines.folded
-	grep -F ";$1_[j]" lines.folded | awk '{ print $NF, $0 }' | sort -rn | head -n 1 | sed 's/ [0-9]*$//' | tr ';' '\n' |
-		sed -nE 's/^(.*) \(calls.php:([0-9]+)\)_\[j\]$/\1 \2/p; s/_\[j\]$/ 0/p'
-}
-
-is_asleep() {
-	[[ -s expected && $(cut -d' ' -f3 "/proc/$PID/stat") == S ]]
 }
 
 check_backtrace() {
@@ -139,11 +118,11 @@ check_backtrace() {
 	wait_until test -s expected
 	record_php 499 500
 	assert_at_least "$(wc -l <expected)" 1005 "the depth"
-	diff expected <(frames_through md5)
+	diff expected <(frames_through md5 calls.php)
 
 	start_php "$1" asleep
 	wait_until is_asleep
 	record -p "$PID" --wall -d 0.2 -o out.json
 	assert_share out.folded '^[^;]*;(_start;)?__libc_start_main;.*;time_nanosleep[^;]*;.*;\[sleeping\]$' 100 100
-	diff expected <(frames_through time_nanosleep)
+	diff expected <(frames_through time_nanosleep calls.php)
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
 
 /* A linker keeps chains to a few symbols. */
 #define MAX_CHAIN 256
@@ -71,23 +72,69 @@ bool exports_find(struct object *object, const char *name, struct elf_symbol *sy
 	return false;
 }
 
-uint64_t exports_slot_of(struct object *object, const struct elf_symbol *variable)
+struct elf_symbol exports_lookup(struct object *object, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return exports_find(object, name, &symbol) ? symbol : (struct elf_symbol){ 0 };
+}
+
+static struct cursor relocations_of(struct object *object)
 {
 	struct object_section table;
 
-	if (!variable->elf_addr || !object_section(object, ".rela.dyn", &table))
+	return object_section(object, ".rela.dyn", &table) ? cursor_over(table.bytes, table.size)
+							   : cursor_over(NULL, 0);
+}
+
+static bool next_relocation(struct cursor *relocations, Elf64_Rela *relocation)
+{
+	if (cursor_left(relocations) < sizeof(*relocation))
+		return false;
+	memcpy(relocation, cursor_take(relocations, sizeof(*relocation)), sizeof(*relocation));
+	return true;
+}
+
+/* The ELF address of the relocation's symbol, or 0. */
+static uint64_t symbol_value(struct object *object, const Elf64_Rela *relocation)
+{
+	Elf64_Sym entry;
+
+	return elf_symbols_entry(object, ".dynsym", ELF64_R_SYM(relocation->r_info), &entry) ? entry.st_value
+											     : 0;
+}
+
+size_t exports_read_pointers(struct object *object, const char *name, uint64_t *pointers, size_t limit)
+{
+	struct elf_symbol array = exports_lookup(object, name);
+	/* Without a relocation, or with a packed one, a pointer is in its place. */
+	size_t size =
+		object_read(object, array.elf_addr, pointers, MIN(array.size, limit * sizeof(*pointers)));
+	size_t count = size / sizeof(*pointers);
+	Elf64_Rela relocation;
+
+	for (struct cursor relocations = relocations_of(object);
+	     next_relocation(&relocations, &relocation);) {
+		uint64_t index = (relocation.r_offset - array.elf_addr) / sizeof(*pointers);
+
+		if (index < count)
+			pointers[index] = symbol_value(object, &relocation) + relocation.r_addend;
+	}
+	return count;
+}
+
+uint64_t exports_slot_of(struct object *object, const struct elf_symbol *variable)
+{
+	Elf64_Rela relocation;
+
+	if (!variable->elf_addr)
 		return 0;
-	for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.size; at += sizeof(Elf64_Rela)) {
-		Elf64_Rela relocation;
-		Elf64_Sym entry;
-
-		memcpy(&relocation, table.bytes + at, sizeof(relocation));
-
+	for (struct cursor relocations = relocations_of(object);
+	     next_relocation(&relocations, &relocation);) {
 		uint32_t type = ELF64_R_TYPE(relocation.r_info);
 
 		if ((type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT) &&
-		    elf_symbols_entry(object, ".dynsym", ELF64_R_SYM(relocation.r_info), &entry) &&
-		    entry.st_value == variable->elf_addr)
+		    symbol_value(object, &relocation) == variable->elf_addr)
 			return relocation.r_offset;
 	}
 	return 0;

@@ -4,23 +4,6 @@
 
 #define MAX_LOOP_BYTES (1U << 20)
 
-static bool is_in_function(struct unwinder *unwinder, uint64_t start, uint64_t elf_addr)
-{
-	uint64_t found;
-
-	return unwinder_function_start(unwinder, elf_addr, &found) && found == start;
-}
-
-static uint64_t function_size(struct unwinder *unwinder, uint64_t start)
-{
-	uint64_t last = 0;
-
-	for (uint64_t step = MAX_LOOP_BYTES / 2; step; step /= 2)
-		if (is_in_function(unwinder, start, start + last + step))
-			last += step;
-	return last + 1;
-}
-
 /* A tail call leads to code that has no frame yet. Only a part of the same function has one. */
 static bool continues_a_frame(const struct machine *machine, struct unwinder *unwinder, uint64_t elf_addr)
 {
@@ -48,7 +31,7 @@ void cold_part_find(struct object *object, struct unwinder *unwinder, struct run
 		if (instruction.has_target && instruction.flow != FLOW_CALL &&
 		    !runtime_file_is_loop(file, target) && continues_a_frame(machine, unwinder, target) &&
 		    unwinder_function_start(unwinder, target, &file->cold_elf_addr)) {
-			file->cold_size = function_size(unwinder, file->cold_elf_addr);
+			file->cold_size = unwinder_function_size(unwinder, file->cold_elf_addr);
 			return;
 		}
 	}

@@ -37,6 +37,8 @@ struct runtime_file {
 	uint64_t loop_size;     /* set these for a version that cannot be read too */
 	uint64_t cold_elf_addr; /* the part of it that the compiler has moved away, if that is known */
 	uint64_t cold_size;
+	uint64_t relay_elf_addr; /* a function that calls the loop again, to go on with the same frames */
+	uint64_t relay_size;
 	/* A bit for each instruction that calls a native function; or NULL. */
 	const uint64_t *calling_operations;
 };

@@ -14,6 +14,7 @@
 	X(v8, FINDS_RULES)                        \
 	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)    \
+	X(perl, ADDS_HEAP_FRAMES)                 \
 	X(go, 0)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,

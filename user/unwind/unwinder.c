@@ -261,6 +261,17 @@ bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint6
 	return is_found;
 }
 
+uint64_t unwinder_function_size(struct unwinder *unwinder, uint64_t start)
+{
+	uint64_t last = 0;
+	uint64_t found;
+
+	for (uint64_t step = 1U << 19; step; step /= 2)
+		if (unwinder_function_start(unwinder, start + last + step, &found) && found == start)
+			last += step;
+	return last + 1;
+}
+
 /* Writes no row after `end`. */
 static bool write_code_span(struct unwinder *unwinder, struct address_range range, uint64_t end,
 			    uint64_t *code_left, struct table_writer *writer)

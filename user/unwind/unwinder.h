@@ -33,6 +33,9 @@ bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_r
 /* Where the function that holds `elf_addr` begins, if the file shows that. */
 bool unwinder_function_start(struct unwinder *unwinder, uint64_t elf_addr, uint64_t *start);
 
+/* The size of the function that begins at `start`, up to a megabyte. */
+uint64_t unwinder_function_size(struct unwinder *unwinder, uint64_t start);
+
 /*
  * Replaces the content of `table` with the block that unwind_rule.h describes, whose answers are those of
  * unwinder_rule, or UNWIND_DEFERRED where there is too much undescribed code. A file with no rules gets a

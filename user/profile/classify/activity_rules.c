@@ -103,6 +103,10 @@ const struct activity_rule activity_rules[] = {
 	  ANY_OF("zend_jit_compile_*", "zend_jit_op_array*", "zend_jit_script*", "zend_real_jit_func*"),
 	  warming_up },
 
+	/* Perl runs each `use` in a block of this name. */
+	{ ACTIVITY_IMPORTS, SCOPE_ALL, CODE_LANGUAGE, NULL, ANY_OF("*::BEGIN"), importing },
+	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_LANGUAGE, NULL, ANY_OF("CORE::require"), importing },
+
 	/* A runtime has called the program back. */
 	{ ACTIVITY_APPLICATION, SCOPE_CALLEES, .code = CODE_LANGUAGE },
 

@@ -165,6 +165,9 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 		merge->own->native.items[i].is_loop =
 			place->module == attached->module && runtime_file_is_loop(file, place->addr);
 		merge->own->native.items[i].elf_addr = place->module == attached->module ? place->addr : 0;
+		if (i && place->module == attached->module &&
+		    place->addr - file->relay_elf_addr < file->relay_size)
+			merge->own->native.items[i - 1].is_loop = false;
 	}
 	VEC_EACH(index, &heap->stepped_loops)
 		merge->own->native.items[*index].is_loop = true;

@@ -63,14 +63,6 @@ static void refuse(struct runtime_file *found, const struct build *build)
 	found->fix = SUPPORTED;
 }
 
-/* An empty symbol if there is none. */
-static struct elf_symbol exported(struct object *object, const char *name)
-{
-	struct elf_symbol symbol;
-
-	return exports_find(object, name, &symbol) ? symbol : (struct elf_symbol){ 0 };
-}
-
 /* Most of the loop has one rule. Elsewhere it returns, or has saved more registers for a moment. */
 static struct unwind_rule usual_rule(struct unwinder *unwinder, const struct runtime_file *found)
 {
@@ -94,22 +86,22 @@ static struct unwind_rule usual_rule(struct unwinder *unwinder, const struct run
 static bool find_globals(struct object *object, struct php_file *file)
 {
 	struct php_facts *facts = &file->facts;
-	struct elf_symbol globals =
-		exported(object, facts->is_thread_safe ? "executor_globals_offset" : "executor_globals");
+	struct elf_symbol globals = exports_lookup(object, facts->is_thread_safe ? "executor_globals_offset"
+										 : "executor_globals");
 
 	facts->globals_addr = globals.elf_addr;
 	facts->globals_slot_addr = exports_slot_of(object, &globals);
 	return globals.elf_addr &&
 	       (!facts->is_thread_safe ||
-		tls_find(object, exported(object, "zend_is_executing").elf_addr, &file->thread_block));
+		tls_find(object, exports_lookup(object, "zend_is_executing").elf_addr, &file->thread_block));
 }
 
 bool php_recognise(struct object *object, const char *file_name __attribute__((unused)),
 		   struct runtime_file *found)
 {
-	struct elf_symbol loop = exported(object, "execute_ex");
+	struct elf_symbol loop = exports_lookup(object, "execute_ex");
 
-	if (!loop.size || !exported(object, "zend_call_function").size)
+	if (!loop.size || !exports_lookup(object, "zend_call_function").size)
 		return false;
 
 	struct build build = find_build(object);
@@ -131,8 +123,8 @@ bool php_recognise(struct object *object, const char *file_name __attribute__((u
 		return true;
 	}
 	facts->layout = version->layout;
-	facts->frameless_functions_addr = exported(object, "zend_flf_functions").elf_addr;
-	facts->frameless_handlers_addr = exported(object, "zend_flf_handlers").elf_addr;
+	facts->frameless_functions_addr = exports_lookup(object, "zend_flf_functions").elf_addr;
+	facts->frameless_handlers_addr = exports_lookup(object, "zend_flf_handlers").elf_addr;
 	if (!facts->frameless_functions_addr)
 		facts->layout.frameless_opcodes = 0;
 	found->facts = xmemdup(&file, sizeof(file));
