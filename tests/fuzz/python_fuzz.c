@@ -125,7 +125,7 @@ static char *walk(const struct python_facts *facts, struct target_memory *memory
 /* Few inputs have a module called "threading", so these also start from an address of the input's choice. */
 static void read_objects(const struct python_layout *layout, struct target_memory *memory)
 {
-	struct python_reader reader = { layout, memory, 256 };
+	struct python_reader reader = { layout, memory, 256, NULL };
 	uint64_t object = target_memory_word(memory, 40);
 
 	check_and_free_text(python_string(&reader, python_attribute(&reader, object, "ab")));

@@ -8,9 +8,9 @@
 
 struct python_process {
 	const struct python_layout *layout;
-	uint8_t bytes[20480];
+	uint8_t bytes[32768];
 	size_t used;
-	size_t starts[64]; /* of its objects */
+	size_t starts[128]; /* of its objects */
 	size_t start_count;
 	uint64_t runtime;
 	uint64_t trampoline;
@@ -44,21 +44,34 @@ static inline uint64_t process_string(struct python_process *process, const char
 	return string;
 }
 
+/* A dict has room for two. */
+static inline void process_add_item(struct python_process *process, uint64_t dict, uint64_t hash,
+				    const char *key, uint64_t value)
+{
+	const struct python_layout *layout = process->layout;
+	uint64_t keys;
+
+	memcpy(&keys, process->bytes + dict + layout->dict_keys, sizeof(keys));
+
+	uint64_t entry =
+		keys + layout->keys_indices + 8 + 24ULL * process->bytes[keys + layout->keys_count]++;
+
+	process_put(process, entry, hash);
+	process_put(process, entry + 8, process_string(process, key));
+	process_put(process, entry + 16, value);
+}
+
 /* With one item. */
 static inline uint64_t process_dict(struct python_process *process, uint64_t hash, const char *key,
 				    uint64_t value)
 {
 	const struct python_layout *layout = process->layout;
 	uint64_t dict = process_allocate(process, 64);
-	uint64_t keys = process_allocate(process, 80);
-	uint64_t entry = keys + layout->keys_indices + 8;
+	uint64_t keys = process_allocate(process, 96);
 
 	process_put(process, dict + layout->dict_keys, keys);
 	process->bytes[keys + layout->keys_size] = layout->keys_kind ? 3 : 8;
-	process_put(process, keys + layout->keys_count, 1);
-	process_put(process, entry, hash);
-	process_put(process, entry + 8, process_string(process, key));
-	process_put(process, entry + 16, value);
+	process_add_item(process, dict, hash, key, value);
 	return dict;
 }
 

@@ -98,6 +98,8 @@ enum python_code_kind {
 	PYTHON_GIL_WAIT,
 	PYTHON_GIL_HOLDER,
 	PYTHON_GIL_HOLDER_FUNCTION,
+	PYTHON_AWAITED_TASK, /* this and the next are labels in a chain of awaits */
+	PYTHON_UNKNOWN_AWAITABLE,
 };
 
 #define PYTHON_BLOCK_WORDS 32

@@ -17,7 +17,12 @@ struct entries {
 
 static uint64_t word_at(struct python_reader *reader, uint64_t address)
 {
-	return target_memory_word(reader->memory, address);
+	return witness_number(reader->witness, reader->memory, address, WORD);
+}
+
+static uint64_t length_of(struct python_reader *reader, uint64_t string)
+{
+	return target_memory_word(reader->memory, string + reader->layout->string_length);
 }
 
 static bool read_text(struct python_reader *reader, uint64_t string, struct runtime_text *text)
@@ -29,7 +34,7 @@ static bool read_text(struct python_reader *reader, uint64_t string, struct runt
 		string + (state & PYTHON_STRING_ASCII ? layout->string_ascii_data : layout->string_wide_data);
 
 	text->width = state & PYTHON_STRING_WIDTH;
-	text->size = MIN(word_at(reader, string + layout->string_length) * text->width, RUNTIME_TEXT_SIZE);
+	text->size = MIN(length_of(reader, string) * text->width, RUNTIME_TEXT_SIZE);
 	return (state & PYTHON_STRING_COMPACT) && text->size &&
 	       target_memory_read(reader->memory, data, text->words, text->size);
 }
@@ -41,13 +46,12 @@ char *python_string(struct python_reader *reader, uint64_t string)
 	return string && read_text(reader, string, &text) ? runtime_text_decode(&text) : NULL;
 }
 
-static bool string_equals(struct python_reader *reader, uint64_t string, const char *wanted)
+bool python_string_equals(struct python_reader *reader, uint64_t string, const char *wanted)
 {
 	struct runtime_text text;
 
-	return string && word_at(reader, string + reader->layout->string_length) == strlen(wanted) &&
-	       read_text(reader, string, &text) && text.size == strlen(wanted) &&
-	       !memcmp(text.words, wanted, text.size);
+	return string && length_of(reader, string) == strlen(wanted) && read_text(reader, string, &text) &&
+	       text.size == strlen(wanted) && !memcmp(text.words, wanted, text.size);
 }
 
 static struct entries entries_of(struct python_reader *reader, uint64_t keys)
@@ -79,7 +83,7 @@ static uint64_t find_item(struct python_reader *reader, uint64_t keys, uint64_t 
 	for (uint64_t i = 0; i < entries.count; i++) {
 		uint64_t end = entries.first + (i + 1) * entries.size;
 
-		if (string_equals(reader, word_at(reader, end - 2 * WORD), key))
+		if (python_string_equals(reader, word_at(reader, end - 2 * WORD), key))
 			return word_at(reader, values ? values + reader->layout->values_items + i * WORD
 						      : end - WORD);
 	}

@@ -4,10 +4,22 @@
 #include <string.h>
 
 #include "profile/classify/gil_labels.h"
+#include "profile/classify/task_roles.h"
+#include "runtimes/python/asyncio.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/recognise.h"
 #include "runtimes/python/thread_names.h"
 #include "runtimes/python/walk.h"
+
+struct python_state {
+	struct python_thread_names thread_names;
+	struct asyncio *asyncio; /* NULL without --async */
+};
+
+static struct python_state *state_of(const struct runtime_instance *instance)
+{
+	return instance->state;
+}
 
 static const struct python_facts *facts_of(const struct runtime_instance *instance)
 {
@@ -20,12 +32,13 @@ static void attach(struct runtime_instance *instance)
 
 	facts.runtime_addr += instance->bias;
 	memcpy(instance->description.facts, &facts, sizeof(facts));
-	instance->state = NEW(struct python_thread_names);
+	instance->state = NEW(struct python_state);
 }
 
 static void detach(struct runtime_instance *instance)
 {
-	python_thread_names_free(instance->state);
+	python_thread_names_free(&state_of(instance)->thread_names);
+	asyncio_free(state_of(instance)->asyncio);
 	free(instance->state);
 }
 
@@ -64,7 +77,8 @@ static bool keeps_frame_pointer(const struct runtime_instance *instance,
 static char *pthread_name(const struct runtime_instance *instance, uint64_t thread_pointer,
 			  struct target_memory *memory)
 {
-	return python_thread_name(instance->state, facts_of(instance), memory, thread_pointer);
+	return python_thread_name(&state_of(instance)->thread_names, facts_of(instance), memory,
+				  thread_pointer);
 }
 
 static bool describe_label(char *name, struct runtime_code *code)
@@ -85,6 +99,10 @@ static bool describe(const struct runtime_instance *instance, const struct runti
 	}
 	if (entry->code_kind == PYTHON_GIL_WAIT)
 		return describe_label(xstrdup(GIL_WAIT_LABEL), code);
+	if (entry->code_kind == PYTHON_AWAITED_TASK)
+		return describe_label(xstrdup(AWAITED_TASK_LABEL), code);
+	if (entry->code_kind == PYTHON_UNKNOWN_AWAITABLE)
+		return describe_label(xstrdup(UNKNOWN_AWAITABLE_LABEL), code);
 	if (!python_take_attachment(attachment, &sent))
 		return false;
 	if (entry->code_kind == PYTHON_FUNCTION)
@@ -156,6 +174,23 @@ static enum native_role role_of(const char *name)
 	return matches_any(name, dispatch, ARRAY_LEN(dispatch)) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
+static struct task_list list_tasks(struct runtime_instance *instance, runtime_host *host)
+{
+	struct python_state *state = state_of(instance);
+
+	if (!state->asyncio)
+		state->asyncio = asyncio_new(facts_of(instance));
+	return asyncio_list(state->asyncio, host);
+}
+
+static enum task_result read_task(struct runtime_instance *instance, runtime_host *host, size_t slot,
+				  struct async_task *task)
+{
+	return asyncio_read(state_of(instance)->asyncio, host, slot, task);
+}
+
+static const struct task_reader task_reader = { .list = list_tasks, .read = read_task };
+
 const struct runtime python_runtime = {
 	.language = "python",
 	.unknown_frame = "[python]",
@@ -167,6 +202,7 @@ const struct runtime python_runtime = {
 	.line_at = python_line_at,
 	.pthread_name = pthread_name,
 	.role_of = role_of,
+	.tasks = &task_reader,
 	.add_frames = python_add_frames,
 	.find_rule = python_find_rule,
 	.prepare = prepare,

@@ -34,7 +34,7 @@ static uint64_t table_of(struct python_thread_names *names, struct python_reader
 char *python_thread_name(struct python_thread_names *names, const struct python_facts *facts,
 			 struct target_memory *memory, uint64_t thread_pointer)
 {
-	struct python_reader reader = { &facts->layout, memory, MAX_DICT_ENTRIES };
+	struct python_reader reader = { &facts->layout, memory, MAX_DICT_ENTRIES, NULL };
 	uint64_t interpreter =
 		target_memory_word(memory, facts->runtime_addr + facts->layout.runtime_interpreters);
 	char *found = NULL;

@@ -53,7 +53,11 @@ static const struct python_version versions[] = {
 	  .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 872,
 	  .dict_keys = 32, .dict_values = 40, .module_dict = 16, .keys_size = 9, .keys_kind = 10,
 	  .keys_count = 24, .keys_indices = 32, .values_items = 0, .before_dict = 24,
-	  .before_values = 32 }, .calling_operations = { 0x1c00000, 0x820200000003f30f,
+	  .before_values = 32 }, .awaits = { .generator_state = 75, .generator_frame = 80,
+	  .frame_locals = 72, .frame_top = 64, .type_name = 24, .type_base = 256, .function_name = 40,
+	  .function_closure = 72, .method_self = 24, .builtin_self = 24, .cell_value = 16,
+	  .tuple_items = 24, .list_items = 24, .set_mask = 32, .set_table = 40, .weak_object = 16,
+	  .module_state = 32 }, .calling_operations = { 0x1c00000, 0x820200000003f30f,
 	  0x8400000e000, 0 }, .inline_calls = { 0x1800000, 0x2, 0x8000, 0 } },
 
 	{ .layout = { .minor = 12, .runtime_interpreters = 40, .runtime_trampolines = 1960,
@@ -67,7 +71,11 @@ static const struct python_version versions[] = {
 	  .string_state = 32, .string_width_bit = 2, .string_ascii_data = 40, .string_wide_data = 56,
 	  .type_flags = 168, .type_basic_size = 32, .type_dict_offset = 288, .type_shared_keys = 880,
 	  .dict_keys = 32, .dict_values = 40, .module_dict = 16, .keys_size = 9, .keys_kind = 10,
-	  .keys_count = 24, .keys_indices = 32, .values_items = 0, .before_dict = 24 },
+	  .keys_count = 24, .keys_indices = 32, .values_items = 0, .before_dict = 24 }, .awaits = {
+	  .generator_state = 67, .generator_frame = 72, .frame_locals = 72, .frame_top = 64,
+	  .type_name = 24, .type_base = 256, .function_name = 40, .function_closure = 72,
+	  .method_self = 24, .builtin_self = 24, .cell_value = 16, .tuple_items = 24,
+	  .list_items = 24, .set_mask = 32, .set_table = 40, .weak_object = 16, .module_state = 32 },
 	  .calling_operations = { 0x101ffc431800000, 0, 0x80000004000, 0x12000000000000 },
 	  .inline_calls = { 0x11800000, 0, 0, 0 } },
 
@@ -82,7 +90,11 @@ static const struct python_version versions[] = {
 	  .string_ascii_data = 40, .string_wide_data = 56, .type_flags = 168, .type_basic_size = 32,
 	  .type_dict_offset = 288, .type_shared_keys = 880, .dict_keys = 32, .dict_values = 40,
 	  .module_dict = 16, .keys_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
-	  .values_items = 8, .before_dict = 24, .values_valid = 3 }, .stated_at = {
+	  .values_items = 8, .before_dict = 24, .values_valid = 3 }, .awaits = {
+	  .generator_state = 67, .generator_frame = 72, .frame_locals = 72, .frame_top = 64,
+	  .type_name = 24, .type_base = 256, .function_name = 40, .function_closure = 72,
+	  .method_self = 24, .builtin_self = 24, .cell_value = 16, .tuple_items = 24, .list_items = 24,
+	  .set_mask = 32, .set_table = 40, .weak_object = 16, .module_state = 32 }, .stated_at = {
 	  .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
 	  .interpreter_modules = 88, .interpreter_gil = 112, .thread_next = 168,
 	  .thread_id = 192, .thread_frame = 184, .frame_previous = 232, .frame_code = 240,
@@ -103,7 +115,11 @@ static const struct python_version versions[] = {
 	  .string_ascii_data = 56, .string_wide_data = 72, .type_flags = 184, .type_basic_size = 48,
 	  .type_dict_offset = 304, .type_shared_keys = 896, .dict_keys = 48, .dict_values = 56,
 	  .module_dict = 32, .keys_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
-	  .values_items = 8, .before_dict = 8, .values_valid = 3 }, .stated_at = {
+	  .values_items = 8, .before_dict = 8, .values_valid = 3 }, .awaits = { .generator_state = 83,
+	  .generator_frame = 88, .frame_locals = 72, .frame_top = 64, .type_name = 40,
+	  .type_base = 272, .function_name = 56, .function_closure = 88, .method_self = 40,
+	  .builtin_self = 40, .cell_value = 32, .tuple_items = 40, .list_items = 40,
+	  .set_mask = 48, .set_table = 56, .weak_object = 32, .module_state = 48 }, .stated_at = {
 	  .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
 	  .interpreter_modules = 88, .interpreter_gil = 112, .thread_next = 168,
 	  .thread_id = 192, .thread_frame = 184, .frame_previous = 232, .frame_code = 240,
@@ -125,7 +141,11 @@ static const struct python_version versions[] = {
 	  .string_ascii_data = 40, .string_wide_data = 56, .type_flags = 168, .type_basic_size = 32,
 	  .type_dict_offset = 288, .type_shared_keys = 880, .dict_keys = 32, .dict_values = 40,
 	  .module_dict = 16, .keys_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32,
-	  .values_items = 8, .before_dict = 24, .values_valid = 3 }, .stated_at = {
+	  .values_items = 8, .before_dict = 24, .values_valid = 3 }, .awaits = {
+	  .generator_state = 67, .generator_frame = 72, .frame_locals = 80, .frame_top = 64,
+	  .type_name = 24, .type_base = 256, .function_name = 40, .function_closure = 72,
+	  .method_self = 24, .builtin_self = 24, .cell_value = 16, .tuple_items = 32, .list_items = 24,
+	  .set_mask = 32, .set_table = 40, .weak_object = 16, .module_state = 32 }, .stated_at = {
 	  .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
 	  .interpreter_modules = 96, .interpreter_gil = 120, .thread_next = 192, .thread_id = 216,
 	  .thread_frame = 208, .frame_previous = 256, .frame_code = 264, .frame_instruction = 272,
@@ -147,16 +167,20 @@ static const struct python_version versions[] = {
 	  .string_wide_data = 72, .type_flags = 184, .type_basic_size = 48, .type_dict_offset = 304,
 	  .type_shared_keys = 896, .dict_keys = 48, .dict_values = 56, .module_dict = 32,
 	  .keys_size = 9, .keys_kind = 10, .keys_count = 24, .keys_indices = 32, .values_items = 8,
-	  .before_dict = 8, .values_valid = 3 }, .stated_at = { .runtime_interpreters = 40,
-	  .interpreter_next = 64, .interpreter_threads = 72, .interpreter_modules = 96,
-	  .interpreter_gil = 120, .thread_next = 192, .thread_id = 216, .thread_frame = 208,
-	  .frame_previous = 256, .frame_code = 264, .frame_instruction = 272, .frame_owner = 288,
-	  .code_name = 336, .code_file = 320, .code_lines = 344, .code_first_line = 352,
-	  .code_bytecode = 384, .object_size = 600, .bytes_data = 608, .string_length = 632,
-	  .string_state = 624, .string_ascii_data = 640, .frame_copy = 304, .code_copies = 392
-	  }, .free_threaded_at = 16, .is_free_threaded = true, .calling_operations = {
-	  0x90000000000010, 0, 0x3fffff8000, 0x1c00000000000000 }, .inline_calls = { 0, 0,
-	  0x602838000, 0 } },
+	  .before_dict = 8, .values_valid = 3 }, .awaits = { .generator_state = 83,
+	  .generator_frame = 88, .frame_locals = 80, .frame_top = 64, .type_name = 40,
+	  .type_base = 272, .function_name = 56, .function_closure = 88, .method_self = 40,
+	  .builtin_self = 40, .cell_value = 32, .tuple_items = 48, .list_items = 40,
+	  .set_mask = 48, .set_table = 56, .weak_object = 32, .module_state = 48 }, .stated_at = {
+	  .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
+	  .interpreter_modules = 96, .interpreter_gil = 120, .thread_next = 192,
+	  .thread_id = 216, .thread_frame = 208, .frame_previous = 256, .frame_code = 264,
+	  .frame_instruction = 272, .frame_owner = 288, .code_name = 336, .code_file = 320,
+	  .code_lines = 344, .code_first_line = 352, .code_bytecode = 384, .object_size = 600,
+	  .bytes_data = 608, .string_length = 632, .string_state = 624, .string_ascii_data = 640,
+	  .frame_copy = 304, .code_copies = 392 }, .free_threaded_at = 16, .is_free_threaded = true,
+	  .calling_operations = { 0x90000000000010, 0, 0x3fffff8000, 0x1c00000000000000 },
+	  .inline_calls = { 0, 0, 0x602838000, 0 } },
 };
 /* clang-format on */
 
