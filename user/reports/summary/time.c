@@ -17,9 +17,15 @@
 #define SCORE_TOLERANCE 0.05
 #define REGULAR_SHARE 0.2 /* by which the spacing of regular episodes may differ */
 
-void summary_time(struct summary *summary)
+const char *summary_bar(double share)
 {
 	static const char *const bars[] = { "_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+
+	return share >= 0 && share <= 1 ? bars[(size_t)ceil(8 * share)] : "?";
+}
+
+void summary_time(struct summary *summary)
+{
 	const struct profile *profile = summary->profile;
 	CLEANUP(load_free) struct load load = { 0 };
 	CLEANUP(buffer_free) struct buffer line = { 0 };
@@ -34,9 +40,7 @@ void summary_time(struct summary *summary)
 	if (load.bin_count >= MIN_BARS && peak > 0) {
 		buffer_puts(&line, line.len ? ", CPU use: " : "CPU use: ");
 		for (size_t bin = 0; bin < load.bin_count; bin++)
-			buffer_puts(&line, load.cores[bin] < 0
-						   ? "?"
-						   : bars[(size_t)ceil(8 * (load.cores[bin] / peak))]);
+			buffer_puts(&line, summary_bar(load.cores[bin] / peak));
 		buffer_printf(&line, " up to %.2f cores", peak);
 	}
 	summary_paragraph(summary, 2, "%s", buffer_text(&line));

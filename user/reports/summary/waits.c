@@ -28,6 +28,8 @@ enum wait_kind summary_wait_kind(const struct summary *summary, const struct pro
 {
 	if (total->key.state == STATE_RUNNING)
 		return WAIT_NONE;
+	if (summary->tasks)
+		return WAIT_OTHER;
 
 	struct wait_reason reason = summary->wait_reasons[total->key.stack];
 	bool sleeps = total->key.state == STATE_SLEEPING;

@@ -1,0 +1,203 @@
+/* The verdicts on tasks: a queue for a lock, a slow peer, a blocked event loop, and a leak. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "profile/time/task_counts.h"
+#include "reports/summary/async.h"
+#include "reports/summary/tally.h"
+
+#define MIN_JUDGED_SECONDS 0.5
+#define MIN_QUEUED_TASKS 1.0
+#define QUEUED_SHARE 0.25 /* of the time with work */
+#define MIN_PEER_TASKS 2.0
+#define PEER_SHARE 0.5
+/* A service that is merely busy also waits for its peers, but not for much longer than it computes. */
+#define PEER_PER_RUNNING 30
+#define PEER_PER_RUNNABLE 10
+#define BLOCKED_LOOP_SHARE 0.5
+
+/* A task that only sleeps between its jobs has no work meanwhile. */
+static bool has_work(const struct task_place *place)
+{
+	if (place->doing.role == TASK_ROLE_OTHER)
+		return place->doing.serves || place->state != STATE_SLEEPING;
+	return place->doing.role != TASK_ROLE_IDLE;
+}
+
+static double time_with_work(const struct summary *summary)
+{
+	double weight = 0;
+
+	VEC_EACH(place, &summary->tasks->places)
+		weight += has_work(place) ? place->weight : 0;
+	return weight;
+}
+
+static string_id name_of(const struct summary *summary, stack_id stack)
+{
+	return stack ? profile_leaf(summary->profile, stack)->name : 0;
+}
+
+/* The function of the program's own that called a site, if there is one. */
+static stack_id caller_of(const struct summary *summary, stack_id site)
+{
+	return site ? summary->own_frames[summary->profile->stacks.items[site].parent] : 0;
+}
+
+static void append_site(struct buffer *text, const struct summary *summary, string_id site, string_id caller)
+{
+	readable_append_name(text, site ? profile_text(summary->profile, site) : "[unknown]", 50);
+	if (!caller || caller == site)
+		return;
+	buffer_puts(text, " under ");
+	readable_append_name(text, profile_text(summary->profile, caller), 50);
+}
+
+/* Returns the time of a role. `where` gets its heaviest site, and that site's main caller if it has one. */
+static double weigh_role(struct buffer *where, const struct summary *summary, enum task_role role)
+{
+	CLEANUP(tally_free) struct tally sites = { 0 }, callers = { 0 };
+
+	VEC_EACH(place, &summary->tasks->places)
+		if (place->doing.role == role)
+			tally_add(&sites, name_of(summary, place->site), place->weight);
+	tally_sort(&sites);
+	if (!sites.len)
+		return 0;
+	VEC_EACH(place, &summary->tasks->places)
+		if (place->doing.role == role && name_of(summary, place->site) == sites.items->key)
+			tally_add(&callers, name_of(summary, caller_of(summary, place->site)), place->weight);
+	tally_sort(&callers);
+	buffer_puts(where, sites.items->weight < 0.9 * sites.total ? ", most of all in " : " in ");
+	append_site(where, summary, sites.items->key,
+		    callers.items->weight > callers.total / 2 ? callers.items->key : 0);
+	return sites.total;
+}
+
+static void queue_verdict(struct summary *summary, double with_work)
+{
+	CLEANUP(buffer_free) struct buffer where = { 0 };
+	double queued = weigh_role(&where, summary, TASK_ROLE_QUEUED);
+
+	if (task_summary_count(summary, queued) >= MIN_QUEUED_TASKS && queued >= QUEUED_SHARE * with_work)
+		VERDICT(summary,
+			"a lock queue: on average %s tasks wait for a lock or a pool%s, which is %.0f%% of the time with work; see what its holders wait for",
+			task_summary_figure(summary, queued).text, buffer_text(&where),
+			100 * queued / with_work);
+}
+
+static void peer_verdict(struct summary *summary, double with_work)
+{
+	CLEANUP(buffer_free) struct buffer where = { 0 };
+	double waited = weigh_role(&where, summary, TASK_ROLE_PEER);
+
+	if (task_summary_count(summary, waited) >= MIN_PEER_TASKS && waited >= PEER_SHARE * with_work &&
+	    waited >= PEER_PER_RUNNING * summary->running &&
+	    waited >= PEER_PER_RUNNABLE * summary->by_state[STATE_RUNNABLE])
+		VERDICT(summary,
+			"a slow peer: on average %s tasks wait for an answer from the network%s, which is %.0f%% of the time with work",
+			task_summary_figure(summary, waited).text, buffer_text(&where),
+			100 * waited / with_work);
+}
+
+/* An interpreter's loop runs one task at a time. */
+static void loop_verdict(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	CLEANUP(tally_free) struct tally sites = { 0 };
+	CLEANUP(buffer_free) struct buffer where = { 0 };
+
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total total = profile_weight_at(profile, i);
+		stack_id site = summary->own_frames[total.key.stack];
+
+		if (total.key.state == STATE_RUNNING && site &&
+		    profile_leaf(profile, site)->kind == KIND_INTERPRETED)
+			tally_add(&sites,
+				  pack_pair(profile->threads.items[total.key.thread].process,
+					    name_of(summary, site)),
+				  total.weight);
+	}
+	tally_sort(&sites);
+
+	double share = sites.len ? task_summary_count(summary, sites.items->weight) : 0;
+
+	if (share < BLOCKED_LOOP_SHARE)
+		return;
+	append_site(&where, summary, (string_id)sites.items->key, 0);
+	VERDICT(summary,
+		"%s holds its event loop %.0f%% of the time, and no other task runs meanwhile: --wall without --async shows why",
+		buffer_text(&where), MIN(100 * share, 100));
+}
+
+struct site_counts {
+	uint64_t key; /* its name and its reason */
+	struct task_counts counts;
+};
+
+static double growth_of(const struct task_counts *counts, const struct task_bins *bins)
+{
+	return counts->by_bin[bins->count - 1] - counts->by_bin[0];
+}
+
+static void say_growth(struct summary *summary, const struct task_counts *counts,
+		       const struct task_bins *bins, const char *where)
+{
+	double seconds = (double)(bins->count - 1) * bins->bin_ns / NS_PER_SECOND;
+	double rate = growth_of(counts, bins) / seconds;
+
+	VERDICT(summary,
+		"a leak or a backlog: the number of tasks%s keeps growing, from %s to %s, by %.*f a second",
+		where, readable_count(counts->by_bin[0]).text,
+		readable_count(counts->by_bin[bins->count - 1]).text, rate < 10, rate);
+}
+
+/* Where only some tasks were read, the whole count is more exact than that of a site. */
+static void growth_verdict(struct summary *summary)
+{
+	struct task_bins bins = task_bins_of(summary->profile);
+	INTERNED(struct site_counts) sites = { 0 };
+	struct task_counts all = { 0 };
+	const struct site_counts *worst = NULL;
+	CLEANUP(buffer_free) struct buffer where = { 0 };
+
+	if (!bins.count)
+		return;
+	VEC_EACH(sample, &summary->profile->samples) {
+		stack_id stack = sample->key.stack;
+		struct site_counts new = { .key = pack_pair(name_of(summary, summary->tasks->sites[stack]),
+							    summary->tasks->doings[stack].reason) };
+
+		task_counts_add(&all, &bins, sample);
+
+		uint32_t id = INTERN_BY_PREFIX(&sites, &new, sizeof(new.key));
+
+		task_counts_add(&sites.items[id].counts, &bins, sample);
+	}
+	VEC_EACH(site, &sites)
+		if (task_counts_keep_growing(&site->counts, &bins) &&
+		    (!worst || growth_of(&site->counts, &bins) > growth_of(&worst->counts, &bins)))
+			worst = site;
+	if (worst) {
+		buffer_puts(&where, " in ");
+		append_site(&where, summary, worst->key >> 32, 0);
+	}
+	if (worst || task_counts_keep_growing(&all, &bins))
+		say_growth(summary, worst ? &worst->counts : &all, &bins, buffer_text(&where));
+	INTERNED_FREE(&sites);
+}
+
+void task_summary_verdicts(struct summary *summary)
+{
+	double with_work = time_with_work(summary);
+
+	if (!summary->tasks->places.len)
+		VERDICT(summary, "no tasks were found");
+	if (summary->seconds < MIN_JUDGED_SECONDS)
+		return;
+	loop_verdict(summary);
+	queue_verdict(summary, with_work);
+	peer_verdict(summary, with_work);
+	growth_verdict(summary);
+}
