@@ -7,8 +7,9 @@
 static uint64_t rank_of(const struct finding *finding)
 {
 	static const uint64_t factors[] = {
-		[FINDING_STOPS] = 2000,      [FINDING_HIDDEN_INLINES] = 200, [FINDING_UNNAMED] = 100,
-		[FINDING_HIDDEN_CODE] = 500, [FINDING_MISSING_DETAIL] = 1,
+		[FINDING_STOPS] = 2000,        [FINDING_HIDDEN_INLINES] = 200, [FINDING_UNNAMED] = 100,
+		[FINDING_HIDDEN_CODE] = 500,   [FINDING_MISSING_DETAIL] = 1,   [FINDING_HIDDEN_TASKS] = 2000,
+		[FINDING_UNSEEN_TASKS] = 2000,
 	};
 
 	return finding->count * factors[finding->kind];

@@ -7,8 +7,10 @@
 #define NOTABLE_UNNAMED 0.05 /* a smaller share of frames without names gets no hint */
 
 enum finding_kind {
-	FINDING_STOPS, /* these two count samples */
+	FINDING_STOPS, /* the first four count samples */
 	FINDING_HIDDEN_INLINES,
+	FINDING_HIDDEN_TASKS, /* --async would show them */
+	FINDING_UNSEEN_TASKS,
 	FINDING_UNNAMED,     /* the rest count frames */
 	FINDING_HIDDEN_CODE, /* the user's own functions are missing, though they are few of the frames */
 	FINDING_MISSING_DETAIL,

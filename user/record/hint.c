@@ -9,6 +9,8 @@
 
 /* Above that of the incomplete stacks which hidden code causes, and below that of a failure of ebprof's. */
 #define HIDDEN_CODE_URGENCY 2.5
+/* Above that of any missing names: the threads of such a program say little, named or not. */
+#define HIDDEN_TASKS_URGENCY 1.01
 
 struct best_hint {
 	struct stats *stats;
@@ -107,6 +109,10 @@ static void offer_finding(struct best_hint *best, const struct finding *finding)
 		offer(best, HIDDEN_CODE_URGENCY, NULL, "%s", finding->text);
 	if (finding->kind == FINDING_HIDDEN_INLINES && of_samples >= NOTABLE_MODULE)
 		offer(best, of_samples / 2, NULL, "%s", finding->text);
+	if (finding->kind == FINDING_HIDDEN_TASKS && of_samples >= NOTABLE_MODULE)
+		offer(best, HIDDEN_TASKS_URGENCY, NULL, "%s", finding->text);
+	if (finding->kind == FINDING_UNSEEN_TASKS && of_samples >= NOTABLE_MODULE)
+		offer(best, NOTABLE_MODULE, NULL, "%s", finding->text);
 	if (finding->kind == FINDING_MISSING_DETAIL && of_frames >= NOTABLE_MODULE)
 		offer(best, of_frames / 100, NULL, "%s", finding->text);
 }

@@ -19,7 +19,8 @@ enum task_reason {
 	REASON_OTHER,
 	REASON_LOCK, /* a mutex or a semaphore */
 	REASON_CONDITION,
-	REASON_CHANNEL, /* or a queue */
+	REASON_CHANNEL,
+	REASON_QUEUE,
 	REASON_SELECT,
 	REASON_NETWORK, /* or any other descriptor that the runtime polls */
 	REASON_TIMER,
@@ -38,6 +39,7 @@ static inline const char *task_reason_frame(enum task_reason reason)
 		[REASON_LOCK] = "[lock]",
 		[REASON_CONDITION] = "[condition]",
 		[REASON_CHANNEL] = "[channel]",
+		[REASON_QUEUE] = "[queue]",
 		[REASON_SELECT] = "[select]",
 		[REASON_NETWORK] = "[network]",
 		[REASON_TIMER] = "[sleep]",

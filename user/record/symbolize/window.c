@@ -6,6 +6,7 @@
 #include "record/hint.h"
 #include "record/symbolize/frames.h"
 #include "record/symbolize/hidden_inlines.h"
+#include "record/symbolize/hidden_tasks.h"
 #include "record/symbolize/module_findings.h"
 
 #define SMALL_TREE_BYTES (1u << 20)
@@ -211,6 +212,8 @@ void symbolize_window(struct window *window, const struct plan *plan, struct ker
 	module_findings_note(window, shares, kernel);
 	if (plan->settings->symbols.wants_lines && !(window->stats.memory.shed >> MEMORY_INLINES & 1))
 		hidden_inlines_note(window->profile, &window->stats.findings);
+	if (plan_has_waits(plan))
+		hidden_tasks_note(window->profile, plan, &window->stats.findings);
 	hint_choose(&window->stats);
 	describe(window->profile, plan, &window->stats);
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "io/json_write.h"
+#include "reports/summary/async.h"
 #include "reports/summary/parts.h"
 #include "reports/summary/summary.h"
 
@@ -74,6 +75,8 @@ struct error *summary_write_json(const struct profile *profile, const struct wri
 	write_stats(profile, out);
 	JSON_WRITE_ARRAY(out, "functions", i, costs.len,
 			 write_function(profile, &costs.items[i], scale, out));
+	if (summary.tasks)
+		task_summary_json(&summary, out);
 	output_puts(out, "}\n");
 	VEC_FREE(&costs);
 	return NULL;

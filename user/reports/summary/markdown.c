@@ -1,6 +1,7 @@
 /* The summary for a pull request: its verdicts and hottest functions, and the whole screen folded away. */
 #include "reports/markdown.h"
 
+#include "reports/summary/async.h"
 #include "reports/summary/parts.h"
 #include "reports/summary/summary.h"
 
@@ -57,7 +58,7 @@ struct error *summary_write_markdown(const struct profile *profile, const struct
 	markdown_append_name(text, profile_text(profile, profile->target));
 	buffer_putc(text, '\n');
 	append_verdicts(&summary, text);
-	append_functions(&summary, text);
+	(summary.tasks ? task_summary_markdown : append_functions)(&summary, text);
 	summary_append_screen(&summary, &(struct write_options){ options->view, .width = WIDTH }, &screen);
 	buffer_puts(text, "\n<details><summary>The whole summary</summary>\n\n");
 	markdown_append_block(text, buffer_text(&screen));

@@ -35,6 +35,7 @@ struct summary {
 	stack_id *own_frames;             /* see own_code_nearest() */
 	struct wait_parts *wait_parts;    /* by stack_id */
 	struct wait_reason *wait_reasons; /* by stack_id */
+	struct task_summary *tasks;       /* NULL unless the profile is of goroutines or async tasks */
 };
 
 PRINTF_LIKE(2, 3) void summary_add_verdict(struct summary *summary, const char *format, ...);
@@ -70,6 +71,9 @@ enum wait_kind {
 };
 
 enum wait_kind summary_wait_kind(const struct summary *summary, const struct profile_total *total);
+
+/* One character of a chart, for a share from 0 to 1. */
+const char *summary_bar(double share);
 
 void summary_time(struct summary *summary);
 void summary_time_verdicts(struct summary *summary);

@@ -7,6 +7,7 @@
 #include "base/hashmap.h"
 #include "profile/values.h"
 #include "reports/stats_line.h"
+#include "reports/summary/async.h"
 #include "reports/summary/parts.h"
 
 #define DEFAULT_WIDTH 100
@@ -102,6 +103,7 @@ static void classify(struct summary *summary)
 	system_calls_find(&summary->calls, profile);
 	summary->owners = own_code_owners(profile, summary->view);
 	summary->own_frames = own_code_nearest(profile, summary->owners);
+	summary->tasks = task_summary_new(summary);
 	for (size_t i = 0; i < profile_weight_count(profile) && !has_waits; i++)
 		has_waits = profile_weight_at(profile, i).key.state != STATE_RUNNING;
 	if (!has_waits)
@@ -120,6 +122,7 @@ void summary_free(struct summary *summary)
 	free(summary->own_frames);
 	free(summary->wait_parts);
 	free(summary->wait_reasons);
+	task_summary_free(summary->tasks);
 }
 
 static void add_up(struct summary *summary)
@@ -165,7 +168,10 @@ static void write_title(struct summary *summary)
 	if (summary->threads)
 		buffer_printf(&facts, "%s thread%s, ", readable_count((double)summary->threads).text,
 			      summary->threads == 1 ? "" : "s");
-	if (summary->running == 0 && summary->waiting + summary->never_woke > 0)
+	if (summary->tasks)
+		buffer_printf(&facts, summary->seconds > 0 ? "%s tasks on average" : "%s in tasks",
+			      task_summary_figure(summary, summary->running + summary->waiting).text);
+	else if (summary->running == 0 && summary->waiting + summary->never_woke > 0)
 		buffer_printf(&facts, "%s off the CPU",
 			      readable_weight(profile, summary->waiting + summary->never_woke).text);
 	else if (summary->seconds_per_weight == 0)
@@ -286,12 +292,16 @@ static void write_verdicts(struct summary *summary)
 		summary_paragraph(summary, 3, "=> %s", *verdict);
 }
 
-void summary_append_screen(struct summary *summary, const struct write_options *options, struct buffer *text)
+static void write_tasks(struct summary *summary)
 {
-	summary->text = text;
-	summary->width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
-	summary->colour = options->colour;
-	write_title(summary);
+	task_summary_head(summary);
+	write_verdicts(summary);
+	summary_containers(summary, 6);
+	task_summary_tables(summary, rows_left(summary, 8, 0, SCREEN_ROWS));
+}
+
+static void write_threads(struct summary *summary)
+{
 	summary_time(summary);
 	write_breakdowns(summary);
 	summary_activities(summary);
@@ -303,6 +313,15 @@ void summary_append_screen(struct summary *summary, const struct write_options *
 	summary_own_code(summary, summary->waiting > 0 ? 0 : 3);
 	summary_paths(summary, rows_left(summary, 13, summary->waiting > 0 ? 4 : 8, 16));
 	summary_functions(summary, rows_left(summary, 5, summary->waiting > 0 ? 3 : 5, 10));
+}
+
+void summary_append_screen(struct summary *summary, const struct write_options *options, struct buffer *text)
+{
+	summary->text = text;
+	summary->width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
+	summary->colour = options->colour;
+	write_title(summary);
+	(summary->tasks ? write_tasks : write_threads)(summary);
 	write_stats(summary, options->next_command);
 }
 

@@ -1,5 +1,6 @@
 /* The conclusions that a profile's figures allow, in words. */
 #include "base/clock.h"
+#include "reports/summary/async.h"
 #include "reports/summary/parts.h"
 
 #define MAX_CONTAINER_VERDICTS 3
@@ -145,6 +146,10 @@ void summary_verdicts(struct summary *summary)
 	bool is_starved = container_verdicts(summary);
 	size_t before = summary->verdicts.len;
 
+	if (summary->tasks) {
+		task_summary_verdicts(summary);
+		return;
+	}
 	summary_time_verdicts(summary);
 	if (summary->waiting + summary->never_woke > 0)
 		summary_wait_verdicts(summary);
