@@ -47,6 +47,8 @@ SAME(OP_TYPE, offsetof(OP, op_targ) + sizeof(PADOFFSET));
 SAME(COP_LINE, offsetof(COP, cop_line));
 SAME(SV_FLAGS, offsetof(SV, sv_flags));
 SAME(SV_VALUE, offsetof(SV, sv_u));
+SAME(SV_FLAGS, offsetof(struct perl_head, flags));
+SAME(SV_VALUE, offsetof(struct perl_head, value));
 SAME(SVT_PVGV, (int)SVt_PVGV);
 SAME(SVT_PVHV, (int)SVt_PVHV);
 SAME(SVT_PVCV, (int)SVt_PVCV);

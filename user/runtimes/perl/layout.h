@@ -117,6 +117,14 @@ struct perl_code {
 	__u64 anonymous_line; /* the first line of a sub that has no name; or 0 */
 };
 
+/* The head of any value: a scalar, a glob, a hash or a sub. A freed one has the type 255. */
+struct perl_head {
+	__u64 body;
+	__u32 references;
+	__u32 flags; /* the type is in the low byte */
+	__u64 value;
+};
+
 #define PERL_PIECE_SIZE 128
 
 struct perl_walk {
@@ -135,6 +143,7 @@ struct perl_walk {
 	__u64 cv_id;
 	__u64 cv_file_hash;
 	__u64 context[PERL_CONTEXT_SIZE / 8];
+	struct perl_head head;
 	__u64 body[PERL_CV_FLAGS / 8 + 1];
 	__u64 piece[PERL_PIECE_SIZE / 8];
 };

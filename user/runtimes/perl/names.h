@@ -16,17 +16,12 @@ RUNTIME_INLINE struct perl_walk *perl_state(runtime_host *host)
 	return RUNTIME_STATE(host, struct perl_walk);
 }
 
-/* The head of any value: a scalar, a glob, a hash or a sub. A freed one has the type 255. */
-struct perl_head {
-	__u64 body;
-	__u32 references;
-	__u32 flags; /* the type is in the low byte */
-	__u64 value;
-};
-
-_Static_assert(__builtin_offsetof(struct perl_head, flags) == PERL_SV_FLAGS &&
-		       __builtin_offsetof(struct perl_head, value) == PERL_SV_VALUE,
-	       "as in Perl");
+/* Reads a value's head into the walk's `head`, and returns its type. */
+RUNTIME_INLINE __u8 perl_read_head(runtime_host *host, __u64 value)
+{
+	host_read(host, &perl_state(host)->head, sizeof(struct perl_head), value);
+	return perl_state(host)->head.flags;
+}
 
 RUNTIME_INLINE __u64 perl_piece_size(__u64 address)
 {
@@ -95,18 +90,17 @@ RUNTIME_INLINE __u64 perl_path_of(runtime_host *host, __u64 cop)
 }
 
 /* The key that names a package, or 0. */
-WALK_FUNCTION(perl_package_name, host, stash)
+RUNTIME_INLINE __u64 perl_package_name(runtime_host *host, __u64 stash)
 {
-	struct perl_head head = { 0 };
-	__u64 aux[4] = { 0 };
+	const struct perl_head *head = &perl_state(host)->head;
+	__u64 *aux = perl_state(host)->piece;
 
-	host_read(host, &head, sizeof(head), stash);
-	if ((__u8)head.flags != PERL_SVT_PVHV || !(head.flags & PERL_SVF_OOK))
+	if (perl_read_head(host, stash) != PERL_SVT_PVHV || !(head->flags & PERL_SVF_OOK))
 		return 0;
-	host_read(host, aux, sizeof(aux),
+	host_read(host, aux, PERL_AUX_NAME_COUNT + 4,
 		  perl_facts(host)->has_aux_in_body
-			  ? head.body + PERL_HV_AUX
-			  : head.value + (runtime_word(host, head.body + PERL_HV_MAX) + 1) * 8);
+			  ? head->body + PERL_HV_AUX
+			  : head->value + (runtime_word(host, head->body + PERL_HV_MAX) + 1) * 8);
 	/* A package with aliases has an array of names, which its own begins. */
 	return aux[PERL_AUX_NAME_COUNT / 8] >> 32 ? runtime_word(host, aux[0]) : aux[0];
 }
@@ -139,13 +133,10 @@ RUNTIME_INLINE __u64 perl_read_sub_name(runtime_host *host)
 	__u64 stash = flags & PERL_CVF_LEXICAL ? 0 : body[PERL_CV_STASH / 8];
 
 	if (!(flags & PERL_CVF_NAMED)) {
-		struct perl_head glob = { 0 };
-
-		host_read(host, &glob, sizeof(glob), name);
-		if ((__u8)glob.flags != PERL_SVT_PVGV)
+		if (perl_read_head(host, name) != PERL_SVT_PVGV)
 			return 0;
-		name = runtime_word(host, glob.body + PERL_GV_NAME);
-		stash = runtime_word(host, glob.body + PERL_GV_STASH);
+		name = runtime_word(host, perl_state(host)->head.body + PERL_GV_NAME);
+		stash = runtime_word(host, perl_state(host)->head.body + PERL_GV_STASH);
 	}
 
 	__u64 hash = perl_read_key(host, PERL_TEXT_NAME, name);
@@ -156,16 +147,17 @@ RUNTIME_INLINE __u64 perl_read_sub_name(runtime_host *host)
 }
 
 /* Returns the identity of a sub or a format, or 0. */
-WALK_FUNCTION(perl_identify_sub, host, cv)
+RUNTIME_INLINE __u64 perl_identify_sub(runtime_host *host, __u64 cv)
 {
 	struct perl_walk *walk = perl_state(host);
-	struct perl_head head = { 0 };
 
 	if (cv == walk->cv)
 		return walk->cv_id;
-	host_read(host, &head, sizeof(head), cv);
-	if (((__u8)head.flags != PERL_SVT_PVCV && (__u8)head.flags != PERL_SVT_PVFM) ||
-	    !host_read(host, walk->body, sizeof(walk->body), head.body))
+
+	__u8 type = perl_read_head(host, cv);
+
+	if ((type != PERL_SVT_PVCV && type != PERL_SVT_PVFM) ||
+	    !host_read(host, walk->body, sizeof(walk->body), walk->head.body))
 		return 0;
 
 	__u64 hash = perl_read_sub_name(host);
@@ -184,7 +176,7 @@ WALK_FUNCTION(perl_identify_sub, host, cv)
 }
 
 /* The same for the top level of the current statement's file. `name` is a scalar, or 0 for the program. */
-WALK_FUNCTION(perl_identify_file, host, name)
+RUNTIME_INLINE __u64 perl_identify_file(runtime_host *host, __u64 name)
 {
 	__u64 hash = perl_read_path(host, PERL_TEXT_NAME, runtime_word(host, name + PERL_SV_VALUE));
 
