@@ -63,6 +63,23 @@ static __always_inline __u64 second_argument(const struct entry_registers *entry
 	return entry->saved.x[1];
 }
 
+/* The next three are for a probe at the first instruction of a function, or at a return instruction. */
+static __always_inline __u64 call_argument(const struct saved_registers *saved, int index)
+{
+	return saved->x[index];
+}
+
+static __always_inline __u64 call_result(const struct saved_registers *saved)
+{
+	return saved->x[0];
+}
+
+static __always_inline __u64 return_address(const struct saved_registers *saved,
+					    bool is_in_kernel __attribute__((unused)))
+{
+	return saved->x[30];
+}
+
 /* Of a task that is not on a CPU. */
 static __always_inline __u64 kernel_stack_pointer(const struct task_struct *task)
 {

@@ -48,6 +48,28 @@ static __always_inline __u64 second_argument(const struct entry_registers *entry
 	return entry->saved.si;
 }
 
+/* The next three are for a probe at the first instruction of a function, or at a return instruction. */
+static __always_inline __u64 call_argument(const struct saved_registers *saved, int index)
+{
+	return index == 0 ? saved->di : index == 1 ? saved->si : saved->dx;
+}
+
+static __always_inline __u64 call_result(const struct saved_registers *saved)
+{
+	return saved->ax;
+}
+
+static __always_inline __u64 return_address(const struct saved_registers *saved, bool is_in_kernel)
+{
+	__u64 address;
+
+	if (is_in_kernel)
+		bpf_probe_read_kernel(&address, sizeof(address), (const void *)saved->sp);
+	else
+		bpf_probe_read_user(&address, sizeof(address), (const void *)saved->sp);
+	return address;
+}
+
 /* Of a task that is not on a CPU. */
 static __always_inline __u64 kernel_stack_pointer(const struct task_struct *task)
 {

@@ -1,6 +1,7 @@
 /* The BPF object: the sampling program and what keeps its target set. Userspace loads only what a run uses.
  */
 #include "bpf/emit.h"
+#include "bpf/probes.h"
 #include "bpf/wait_scan.h"
 
 #define MIN_KERNEL_STACK (16 * 1024)
@@ -91,6 +92,8 @@ int on_fork(__u64 *arguments)
 		return 0;
 	if (config.filter == FILTER_PIDS)
 		reset_target_bits(child_pid, config.follow_children && has_target_bit(parent_pid));
+	if (config.probe >= PROBE_UPROBE)
+		announce_fork(child);
 
 	const struct process_binding *binding =
 		current_binding(parent_pid, parent->group_leader->start_time, parent->self_exec_id);

@@ -16,8 +16,8 @@ static __always_inline bool read_kernel_word(void *context __attribute__((unused
 #include "include/page_tables.h"
 
 /*
- * Reads on to the end of a page. Interrupts are off, so no page table can be freed meanwhile. The page itself
- * can be moved and used again, which shows in its entry.
+ * Reads on to the end of a page. The page can be moved and used again meanwhile, which shows in its entry. A
+ * page table is freed only with the memory that it maps, and never while interrupts are off.
  */
 static __always_inline bool read_page_directly(struct scratch *scratch)
 {

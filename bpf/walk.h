@@ -7,6 +7,16 @@
 
 #include "include/unwind_step.h"
 
+/* An allocation is seen at the allocator's return instruction, and its stack begins with the caller. */
+static __always_inline void return_to_caller(struct scratch *scratch)
+{
+	struct unwind_state *state = &scratch->state;
+
+	state->pc = CODE_ADDRESS(state, return_address(&scratch->entry.saved, false));
+	state->registers[REGISTER_SP] += CALL_PUSHES_BYTES;
+	state->interrupted = 0;
+}
+
 WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 {
 	struct unwind_state *state = &scratch->state;
@@ -25,6 +35,8 @@ WALK_FUNCTION(start_walk, scratch, restores_all_registers)
 	state->signature_bits = 64 - config.address_bits;
 	scratch->record.user_frames = 0;
 	scratch->record.stop = STOP_TOO_DEEP;
+	if (config.probe == PROBE_HEAP)
+		return_to_caller(scratch);
 	native_walk_begin(&scratch->runtime.native, state);
 	return 0;
 }

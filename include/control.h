@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "include/probes.h"
+
 #define MAX_TARGET_CGROUPS 16
 #define MAX_SYMBOL_SIZE 256
 #define MAX_PID (4 * 1024 * 1024)
@@ -55,6 +57,7 @@ struct bpf_config {
 	__u8 has_task_helpers;  /* bpf_get_current_task_btf and bpf_task_pt_regs */
 	__u8 reads_page_tables; /* where a read of user memory has failed */
 	__u8 address_bits;      /* of a user address */
+	__u8 probe;             /* enum probe_kind */
 };
 
 /* How this kernel's page tables are read; see include/page_tables.h. */
@@ -94,13 +97,18 @@ struct bpf_control {
 	__u64 pagefault_disabled_offset; /* in a task; from the same program */
 	struct page_table_layout page_tables;
 	__u8 kernel_bytes[KERNEL_READ_BYTES]; /* from the `read_kernel_memory` program */
-	__u64 cpus[MAX_CPU_COUNT / 64];       /* whose waits are wanted */
+	__u64 cpus[MAX_CPU_COUNT / 64];       /* whose waits and probes are wanted */
+	struct probe_control probes;
 };
 
 enum counter {
 	COUNT_RING_FULL,
 	COUNT_THREADS_FULL,
 	COUNT_MISSED_AT_PROBE, /* no scratch slot was free, or an allocation could not be followed */
+	COUNT_EMULATED_HITS,   /* these four are for the cost of --heap */
+	COUNT_STEPPED_HITS,
+	COUNT_ALLOCATIONS,
+	COUNT_ALLOCATION_STACKS,
 	COUNTER_COUNT,
 };
 

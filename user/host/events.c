@@ -177,9 +177,10 @@ static struct error *unknown_event(const char *text, const char *name)
 	}
 	if (*miss.event.name)
 		return error_hint(error, "did you mean %s?", miss.event.name);
-	return error_hint(error,
-			  "try cpu-clock, page-faults, major-faults, context-switches, cpu-migrations, "
-			  "cycles, cache-misses, LLC-load-misses, or a raw code such as r01c2");
+	return error_hint(
+		error,
+		"try cpu-clock, page-faults, major-faults, context-switches, cpu-migrations, "
+		"cycles, cache-misses, LLC-load-misses, a raw code such as r01c2, a tracepoint such as block:block_rq_issue, or uprobe:FILE:FUNCTION");
 }
 
 static struct error *apply_modifiers(struct event_spec *event, const char *modifiers)
@@ -200,17 +201,86 @@ static struct error *apply_modifiers(struct event_spec *event, const char *modif
 	return NULL;
 }
 
+static const struct probe_form {
+	const char *prefix;
+	const char *form;
+	const char *example;
+} probe_forms[] = {
+	[PROBE_TRACEPOINT] = { "", "SUBSYSTEM:NAME", "block:block_rq_issue" },
+	[PROBE_KPROBE] = { "kprobe:", "FUNCTION", "vfs_read" },
+	[PROBE_UPROBE] = { "uprobe:", "FILE:FUNCTION", "libc:getaddrinfo" },
+	[PROBE_USDT] = { "usdt:", "FILE:PROVIDER:NAME", "python3:python:gc__start" },
+};
+
+static char *take_field(const char **text)
+{
+	const char *start = *text, *end = strchrnul(start, ':');
+
+	*text = end + !!*end;
+	return xstrndup(start, end - start);
+}
+
+struct probe_name probe_name_of(const struct event_spec *event)
+{
+	const char *rest = event->name + strlen(probe_forms[event->probe].prefix);
+	struct probe_name name = { 0 };
+
+	if (event->probe != PROBE_KPROBE)
+		name.place = take_field(&rest);
+	if (event->probe == PROBE_USDT)
+		name.provider = take_field(&rest);
+	name.name = xstrdup(rest);
+	return name;
+}
+
+void probe_name_free(struct probe_name *name)
+{
+	free(name->place);
+	free(name->provider);
+	free(name->name);
+}
+
+static struct error *parse_probe(struct event_spec *event, enum probe_kind kind, const char *text)
+{
+	const struct probe_form *form = &probe_forms[kind];
+
+	if (strlen(text) >= sizeof(event->name))
+		return error_usage("the event's name is longer than %zu bytes", sizeof(event->name) - 1);
+	*event = (struct event_spec){ .type = PERF_TYPE_MAX, .probe = kind };
+	snprintf(event->name, sizeof(event->name), "%s", text);
+
+	CLEANUP(probe_name_free) struct probe_name name = probe_name_of(event);
+	/* Only the name of a C++ or Rust function may have colons. */
+	bool is_plain = kind == PROBE_UPROBE || !strpbrk(name.name, ":/");
+
+	if (*name.name && is_plain && (!name.place || *name.place) && (!name.provider || *name.provider) &&
+	    (kind != PROBE_TRACEPOINT || !strpbrk(text, "/.")))
+		return NULL;
+	return error_hint(error_usage("'%s' does not have the form %s%s", text, form->prefix, form->form),
+			  "for example: -e %s%s", form->prefix, form->example);
+}
+
 struct error *event_parse(struct event_spec *event, const char *text)
 {
 	const char *colon = strchrnul(text, ':');
 	AUTO_FREE char *name = xstrndup(text, colon - text);
 
 	*event = (struct event_spec){ 0 };
+	if (text_starts_with(text, "uretprobe:") || text_starts_with(text, "kretprobe:"))
+		return error_hint(error_usage("ebprof sets no return probes"),
+				  "the stack is the same at the entry: -e %cprobe%s", *text, colon);
+	/* The name of a template may have commas. */
+	if (text_starts_with(text, probe_forms[PROBE_UPROBE].prefix))
+		return parse_probe(event, PROBE_UPROBE, text);
 	if (strchr(text, ','))
 		return error_hint(error_usage("'%s' names several events", text),
 				  "record one event at a time");
+	for (enum probe_kind kind = PROBE_KPROBE; kind <= PROBE_USDT; kind++)
+		if (text_starts_with(text, probe_forms[kind].prefix))
+			return parse_probe(event, kind, text);
 	if (!parse_named(event, name) && !parse_cache(event, name) && !parse_raw(event, name))
-		return unknown_event(text, name);
+		return colon[strspn(colon, ":ukp")] ? parse_probe(event, PROBE_TRACEPOINT, text)
+						    : unknown_event(text, name);
 	event->needs_pmu = event->type != PERF_TYPE_SOFTWARE;
 	event->is_clock = !event->needs_pmu && (event->config == PERF_COUNT_SW_CPU_CLOCK ||
 						event->config == PERF_COUNT_SW_TASK_CLOCK);

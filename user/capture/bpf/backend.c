@@ -18,6 +18,7 @@ struct backend {
 	struct programs *programs;
 	struct rings *rings;
 	struct perf_events *events;
+	struct probes *probes; /* or NULL */
 	int epoll_fd;
 	int wake_fd;
 	bool has_waits;
@@ -45,6 +46,7 @@ static struct bpf_config configure(const struct capture_settings *settings)
 		.user_stacks = settings->user_stacks,
 		.frame_pointers_only = settings->frame_pointers_only,
 		.wakers = settings->wakers,
+		.probe = settings->event.probe,
 		.reads_page_tables = memory_has_inaccessible_pages(),
 	};
 
@@ -61,7 +63,8 @@ static struct error *load_programs(struct backend *backend, const struct capture
 		.config = configure(settings),
 		.cpu_limit = settings->cpu_limit,
 		.max_ring_bytes = settings->max_ring_bytes,
-		.samples = settings->samples,
+		.samples = settings->samples && !settings->event.probe,
+		.claims_slots = settings->event.probe,
 		.online_cpus = *online,
 		/* An NMI cannot wait for a ring's lock. Under PREEMPT_RT that lock sleeps on older kernels,
 		 * which an interrupt must not do. */
@@ -111,6 +114,11 @@ static struct error *backend_open(struct capture *capture, const struct capture_
 	};
 
 	TRY(perf_events_open(&perf, &backend->events));
+	if (settings->event.probe) {
+		struct probe_object object = programs_probe_object(backend->programs);
+
+		backend->probes = probes_new(settings, &object);
+	}
 	return programs_follow_forks(backend->programs);
 }
 
@@ -128,13 +136,14 @@ static struct error *backend_start(struct capture *capture)
 	programs_control(backend->programs)->wake_on_copy = 1;
 	perf_events_enable(backend->events);
 	backend->next_hotplug_check_ns = monotonic_ns() + HOTPLUG_INTERVAL_NS;
-	return NULL;
+	return backend->probes ? probes_start(backend->probes) : NULL;
 }
 
 static void backend_close(struct capture *capture)
 {
 	struct backend *backend = backend_of(capture);
 
+	probes_close(backend->probes);
 	perf_events_close(backend->events);
 	rings_close(backend->rings);
 	close_indirect(&backend->epoll_fd);
@@ -165,6 +174,15 @@ static bool prepare_for_new_cpus(struct backend *backend)
 	return programs_cover_cpus(backend->programs, &online);
 }
 
+static void backend_drain_events(struct capture *capture, struct batch *batch)
+{
+	struct backend *backend = backend_of(capture);
+
+	perf_events_drain(backend->events, batch);
+	if (backend->probes)
+		probes_follow(backend->probes, batch);
+}
+
 static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 				   enum backpressure backpressure)
 {
@@ -172,7 +190,7 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	struct batch *batch = rings_drain(backend->rings, horizon_ns, backpressure);
 
 	batch->runtimes_refused = programs_refused_runtimes(backend->programs);
-	perf_events_drain(backend->events, batch);
+	backend_drain_events(capture, batch);
 	if (horizon_ns >= backend->next_hotplug_check_ns && prepare_for_new_cpus(backend)) {
 		perf_events_follow_hotplug(backend->events, batch);
 		backend->next_hotplug_check_ns = horizon_ns + HOTPLUG_INTERVAL_NS;
@@ -180,16 +198,13 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	return batch;
 }
 
-static void backend_drain_events(struct capture *capture, struct batch *batch)
-{
-	perf_events_drain(backend_of(capture)->events, batch);
-}
-
 static void backend_stop_samples(struct capture *capture)
 {
 	struct backend *backend = backend_of(capture);
 
 	perf_events_stop_sampling(backend->events);
+	if (backend->probes)
+		probes_stop(backend->probes);
 	wait_channel_stop(programs_wait_channel(backend->programs));
 	backend->next_hotplug_check_ns = UINT64_MAX;
 }
@@ -232,6 +247,13 @@ static const char *backend_describe_kernel_address(struct capture *capture, uint
 	return programs_describe_address(backend_of(capture)->programs, runtime_addr);
 }
 
+static char *backend_take_notice(struct capture *capture)
+{
+	struct probes *probes = backend_of(capture)->probes;
+
+	return probes ? probes_take_notice(probes) : NULL;
+}
+
 static void backend_wake(struct capture *capture)
 {
 	eventfd_write(backend_of(capture)->wake_fd, 1);
@@ -269,6 +291,7 @@ struct capture *capture_bpf_new(void)
 		.stop_waits = backend_stop_waits,
 		.describe_kernel_address = backend_describe_kernel_address,
 		.wake = backend_wake,
+		.take_notice = backend_take_notice,
 		.add_chunk = backend_add_chunk,
 		.memory_bytes = backend_memory_bytes,
 	};

@@ -19,6 +19,8 @@ enum {
 	CLAIMED_SLOTS_IN_ALL = 64,
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
+	PROBE_RING_FACTOR = 4,
+	HEAP_THREADS = 8192,
 	MIN_RING_BYTES = 512 << 10,
 	BOUND_PROCESSES = 8192,
 	WAITING_THREADS = 32768,
@@ -116,6 +118,9 @@ static void choose_rings(struct programs *programs, struct bpf_config *config)
 	/* A ring is mapped twice over, and all of it is resident from the start. */
 	if (!settings->needs_own_rings && !settings->waits && online_count <= FEW_CPUS)
 		config->ring_bytes /= 2;
+	/* Probes fire in bursts, and each stack is a copy until its tables are loaded. */
+	if (config->probe && !settings->needs_own_rings)
+		config->ring_bytes = SHARED_RING_BYTES * PROBE_RING_FACTOR;
 
 	uint64_t ring_count =
 		(online_count >> config->ring_cpu_bits) + !!(online_count % (1U << config->ring_cpu_bits));
@@ -142,6 +147,38 @@ static uint32_t claimed_slots_per_cpu(const struct program_settings *settings)
 {
 	return MAX(MIN(CLAIMED_SLOTS_IN_ALL / cpus_count(&settings->online_cpus), MAX_CLAIMED_SLOTS),
 		   MIN_CLAIMED_SLOTS);
+}
+
+static const char *const role_programs[ROLE_COUNT] = {
+	[ROLE_EVENT] = "on_probe",
+	[ROLE_MALLOC] = "on_malloc",
+	[ROLE_CALLOC] = "on_calloc",
+	[ROLE_MEMALIGN] = "on_memalign",
+	[ROLE_POSIX_MEMALIGN] = "on_posix_memalign",
+	[ROLE_REALLOC] = "on_realloc",
+	[ROLE_REALLOCARRAY] = "on_reallocarray",
+	[ROLE_FREE] = "on_free",
+};
+
+static void choose_probes(struct programs *programs, enum probe_kind kind)
+{
+	bool is_heap = kind == PROBE_HEAP;
+	bool uses_multi_links = kind >= PROBE_UPROBE && attach_has_multi_links();
+
+	bpf_program__set_autoload(program_named(programs, "on_tracepoint"), kind == PROBE_TRACEPOINT);
+	for (enum probe_role role = 0; role < ROLE_COUNT; role++) {
+		struct bpf_program *program = program_named(programs, role_programs[role]);
+
+		bpf_program__set_autoload(program, role == ROLE_EVENT ? kind >= PROBE_KPROBE : is_heap);
+		if (uses_multi_links)
+			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+	}
+	bpf_map__set_autocreate(map_named(programs, "heap_calls"), is_heap);
+	bpf_map__set_autocreate(map_named(programs, "live_blocks"), is_heap);
+	if (!is_heap)
+		return;
+	size_map(programs, "heap_calls", HEAP_THREADS + 128 * cpus_count(&programs->settings->online_cpus));
+	size_map(programs, "live_blocks", MAX_LIVE_BLOCKS);
 }
 
 static struct error *configure(void *context, struct bpf_object *object)
@@ -177,6 +214,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
+	choose_probes(programs, config.probe);
 	walkers_choose(object);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
@@ -340,6 +378,30 @@ struct error *programs_follow_scheduler(struct programs *programs)
 int programs_sampler_fd(const struct programs *programs)
 {
 	return programs->sampler_fd;
+}
+
+static uint64_t read_counter(const void *programs, enum counter counter)
+{
+	return programs_counter(programs, counter);
+}
+
+struct probe_object programs_probe_object(struct programs *programs)
+{
+	const struct bpf_program *tracepoint = program_named(programs, "on_tracepoint");
+	struct probe_object object = {
+		.programs.are_for_multi_links = bpf_program__expected_attach_type(program_named(
+							programs, "on_probe")) == ATTACH_UPROBE_MULTI,
+		.live_blocks_fd = bpf_map__fd(map_named(programs, "live_blocks")),
+		.control = &programs->control->probes,
+		.counter = read_counter,
+		.context = programs,
+	};
+
+	for (enum probe_role role = 0; role < ROLE_COUNT; role++)
+		object.programs.fds[role] = bpf_program__fd(program_named(programs, role_programs[role]));
+	if (bpf_program__autoload(tracepoint))
+		object.programs.fds[ROLE_EVENT] = bpf_program__fd(tracepoint);
+	return object;
 }
 
 bool programs_add_target(struct programs *programs, uint32_t id)

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "capture/bpf/wait_channel.h"
+#include "capture/probes/probes.h"
 #include "host/cpus.h"
 #include "include/control.h"
 
@@ -41,6 +42,9 @@ void programs_detach(struct programs *programs);
 
 /* For a perf event to run; -1 if samples are not wanted. */
 int programs_sampler_fd(const struct programs *programs);
+
+/* Only if the settings had a probe. */
+struct probe_object programs_probe_object(struct programs *programs);
 
 /* Adds a pid or a tid to the target set. False if it was there already. */
 bool programs_add_target(struct programs *programs, uint32_t id);

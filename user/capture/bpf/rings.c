@@ -107,5 +107,6 @@ struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum backpre
 
 	batch->lost_to_full_ring += newly_counted(rings, COUNT_RING_FULL);
 	batch->lost_to_full_thread_table = newly_counted(rings, COUNT_THREADS_FULL);
+	batch->lost_at_probes = newly_counted(rings, COUNT_MISSED_AT_PROBE);
 	return batch;
 }

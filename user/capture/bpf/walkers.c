@@ -14,6 +14,8 @@ static const struct hook {
 	{ "on_switch", "take_switch", "take_switch_now" },
 	{ "on_waking", "take_waking", "take_waking_now" },
 	{ "on_wakeup", "take_wakeup", "take_wakeup_now" },
+	{ "on_probe", "take_probe", "take_probe_now" },
+	{ "on_tracepoint", "take_tracepoint", "take_tracepoint_now" },
 };
 
 static bool is_hooked(const struct bpf_object *object, const struct hook *hook)
@@ -24,8 +26,11 @@ static bool is_hooked(const struct bpf_object *object, const struct hook *hook)
 static void choose_like(struct bpf_object *object, const struct bpf_object *with_hooks)
 {
 	for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++) {
-		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hook->walker),
-					  is_hooked(with_hooks, hook));
+		const struct bpf_program *caller = bpf_object__find_program_by_name(with_hooks, hook->name);
+		struct bpf_program *walker = bpf_object__find_program_by_name(object, hook->walker);
+
+		bpf_program__set_autoload(walker, is_hooked(with_hooks, hook));
+		bpf_program__set_expected_attach_type(walker, bpf_program__expected_attach_type(caller));
 		bpf_map__set_autocreate(bpf_object__find_map_by_name(object, hook->array),
 					is_hooked(with_hooks, hook));
 	}

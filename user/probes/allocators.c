@@ -1,0 +1,121 @@
+/* Finds the functions of glibc's, musl's, jemalloc's, tcmalloc's and mimalloc's allocators. */
+#include "base/text.h"
+#include "object/elf_symbols.h"
+#include "probes/code.h"
+
+#define MAX_FUNCTIONS 256
+
+/* A file has an allocator if it defines both malloc and free with one of these in front. */
+static const char *const prefixes[] = { "je_", "_rjem_", "tc_", "mi_", "" };
+
+/* The busiest come first, because on old kernels the probes are removed slowly, and in this order. */
+static const struct {
+	const char *name;
+	enum probe_role role;
+} known_functions[] = {
+	{ "malloc", ROLE_MALLOC },
+	{ "free", ROLE_FREE },
+	{ "calloc", ROLE_CALLOC },
+	{ "realloc", ROLE_REALLOC },
+	{ "reallocarray", ROLE_REALLOCARRAY },
+	{ "posix_memalign", ROLE_POSIX_MEMALIGN },
+	{ "aligned_alloc", ROLE_MEMALIGN },
+	{ "memalign", ROLE_MEMALIGN },
+	{ "valloc", ROLE_MALLOC },
+	{ "pvalloc", ROLE_MALLOC },
+	{ "cfree", ROLE_FREE },
+	{ "free_sized", ROLE_FREE },
+	{ "free_aligned_sized", ROLE_FREE },
+	/* jemalloc */
+	{ "mallocx", ROLE_MALLOC },
+	{ "rallocx", ROLE_REALLOC },
+	{ "dallocx", ROLE_FREE },
+	{ "sdallocx", ROLE_FREE },
+	/* mimalloc */
+	{ "zalloc", ROLE_MALLOC },
+	{ "malloc_aligned", ROLE_MALLOC },
+	{ "zalloc_aligned", ROLE_MALLOC },
+	{ "realloc_aligned", ROLE_REALLOC },
+};
+
+struct allocator_function {
+	uint64_t elf_addr;
+	uint64_t size;
+	enum probe_role role;
+	size_t rank; /* in known_functions; past its end for an operator of C++ */
+	size_t prefix;
+};
+
+struct allocator_search {
+	VEC(struct allocator_function) found;
+	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each of malloc and free */
+};
+
+/*
+ * Every form of operator new takes the size first, and of delete the block. The placement forms allocate and
+ * free nothing.
+ */
+static enum probe_role role_of_operator(const char *name)
+{
+	static const char *const extra_arguments[] = { "", "RKSt9nothrow_t", "St11align_val_t",
+						       "St11align_val_tRKSt9nothrow_t" };
+	bool is_new = text_starts_with(name, "_Znwm") || text_starts_with(name, "_Znam");
+
+	if (!is_new && !text_starts_with(name, "_ZdlPv") && !text_starts_with(name, "_ZdaPv"))
+		return ROLE_COUNT;
+	name += is_new ? strlen("_Znwm") : strlen("_ZdlPv");
+	name += !is_new && *name == 'm';
+	for (size_t i = 0; i < ARRAY_LEN(extra_arguments); i++)
+		if (!strcmp(name, extra_arguments[i]))
+			return is_new ? ROLE_MALLOC : ROLE_FREE;
+	return ROLE_COUNT;
+}
+
+static bool recognise(const char *name, struct allocator_function *function)
+{
+	while (!text_starts_with(name, prefixes[function->prefix]))
+		function->prefix++;
+	name += strlen(prefixes[function->prefix]);
+	for (; function->rank < ARRAY_LEN(known_functions); function->rank++) {
+		function->role = known_functions[function->rank].role;
+		if (!strcmp(name, known_functions[function->rank].name))
+			return true;
+	}
+	function->role = role_of_operator(name);
+	return function->role != ROLE_COUNT;
+}
+
+static void consider(void *context, const struct elf_symbol *symbol)
+{
+	struct allocator_search *search = context;
+	struct allocator_function function = { .elf_addr = symbol->elf_addr, .size = symbol->size };
+
+	if (!symbol->is_function || search->found.len == MAX_FUNCTIONS || !recognise(symbol->name, &function))
+		return;
+	if (function.rank < 2)
+		search->roles[function.prefix] |= 1U << function.role;
+	VEC_PUSH(&search->found, function);
+}
+
+static int by_rank(const void *a, const void *b)
+{
+	return COMPARE(((const struct allocator_function *)a)->rank,
+		       ((const struct allocator_function *)b)->rank);
+}
+
+void sites_of_allocators(struct object *object, struct object *symbols, probe_sites *sites)
+{
+	struct allocator_search search = { 0 };
+
+	elf_symbols_each(symbols, consider, &search);
+	VEC_SORT(&search.found, by_rank);
+	VEC_EACH(function, &search.found) {
+		if (search.roles[function->prefix] != (1U << ROLE_MALLOC | 1U << ROLE_FREE))
+			continue;
+		code_add_site(object, code_cheapest_entry(object, function->elf_addr), function->role, 0,
+			      sites);
+		if (function->role != ROLE_FREE)
+			code_add_returns(object, function->elf_addr, function->size, sites);
+	}
+	VEC_FREE(&search.found);
+}

@@ -1,0 +1,199 @@
+#include "probes/code.h"
+
+#include "base/hashmap.h"
+#include "object/exports.h"
+#include "object/plt.h"
+#include "unwind/infer/instruction.h"
+
+#define MAX_INSTRUCTION_BYTES 16
+#define MAX_PROLOGUE_INSTRUCTIONS 8
+#define MAX_GROWTH_INSTRUCTIONS 64
+#define MAX_FOLLOWED_INSTRUCTIONS 50000
+
+struct decoded {
+	struct instruction instruction;
+	uint8_t bytes[MAX_INSTRUCTION_BYTES];
+	const struct machine *machine;
+};
+
+bool code_file_offset(struct object *object, uint64_t elf_addr, bool is_code, uint64_t *file_offset)
+{
+	const struct object_facts *facts = object_facts(object);
+
+	for (size_t i = 0; i < facts->segment_count; i++) {
+		const struct object_segment *segment = &facts->segments[i];
+
+		if (elf_addr - segment->elf_addr < segment->file_size &&
+		    (segment->is_executable || !is_code)) {
+			*file_offset = segment->file_offset + (elf_addr - segment->elf_addr);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool decode(struct object *object, uint64_t elf_addr, struct decoded *decoded)
+{
+	*decoded = (struct decoded){ .machine = machine_find(object_facts(object)->machine) };
+
+	size_t size = object_read(object, elf_addr, decoded->bytes, sizeof(decoded->bytes));
+
+	return decoded->machine &&
+	       instruction_decode(decoded->machine, decoded->bytes, size, &decoded->instruction);
+}
+
+static bool is_emulated(const struct decoded *decoded)
+{
+	const uint8_t *bytes = decoded->bytes;
+
+	if (decoded->instruction.has_target)
+		return true;
+	if (decoded->machine->is_arm64) /* the mask is that of adr and adrp */
+		return decoded->instruction.flow == FLOW_RETURN || (bytes[3] & 0x1f) == 0x10;
+	return bytes[0] == 0x90 || (bytes[bytes[0] == 0x41] & 0xf8) == 0x50; /* nop, and push of a register */
+}
+
+void code_add_site(struct object *object, uint64_t elf_addr, enum probe_role role, uint64_t semaphore_offset,
+		   probe_sites *sites)
+{
+	struct probe_site site = { .semaphore_offset = semaphore_offset, .role = role };
+	struct decoded decoded;
+
+	if (sites->len == MAX_PROBE_SITES || !code_file_offset(object, elf_addr, true, &site.file_offset))
+		return;
+	VEC_EACH(known, sites)
+		if (known->file_offset == site.file_offset &&
+		    (known->role == ROLE_EVENT) == (role == ROLE_EVENT))
+			return;
+	site.is_emulated = decode(object, elf_addr, &decoded) && is_emulated(&decoded);
+	VEC_PUSH(sites, site);
+}
+
+static bool keeps_arguments(const struct decoded *decoded)
+{
+	const struct instruction *instruction = &decoded->instruction;
+	const struct machine *machine = decoded->machine;
+	/* x0 to x2; or rdx, rsi and rdi. */
+	uint32_t needed =
+		(machine->is_arm64 ? 0x7 | 1U << machine->return_register : 0x32) | 1U << machine->sp;
+	uint32_t written = instruction->clobbered;
+
+	for (size_t i = 0; i < instruction->effect_count; i++)
+		if (instruction->effects[i].kind != EFFECT_STORE)
+			written |= 1U << instruction->effects[i].reg;
+	return instruction->flow <= FLOW_PADDING && !(written & needed);
+}
+
+uint64_t code_cheapest_entry(struct object *object, uint64_t entry_elf_addr)
+{
+	uint64_t at = entry_elf_addr;
+	struct decoded decoded;
+
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && decode(object, at, &decoded); i++) {
+		if (is_emulated(&decoded))
+			return at;
+		if (!keeps_arguments(&decoded))
+			break;
+		at += decoded.instruction.size;
+	}
+	return entry_elf_addr;
+}
+
+static bool leads_back(struct object *object, uint64_t at, uint64_t entry_elf_addr)
+{
+	struct decoded decoded;
+
+	for (int i = 0; i < MAX_GROWTH_INSTRUCTIONS && decode(object, at, &decoded); i++) {
+		if (decoded.instruction.flow > FLOW_PADDING && decoded.instruction.flow != FLOW_CALL)
+			return decoded.instruction.flow == FLOW_JUMP &&
+			       at + decoded.instruction.target == entry_elf_addr;
+		at += decoded.instruction.size;
+	}
+	return false;
+}
+
+uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr)
+{
+	uint64_t at = entry_elf_addr, after = entry_elf_addr;
+	struct decoded decoded;
+
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && decode(object, at, &decoded); i++) {
+		bool is_check = decoded.instruction.flow == FLOW_BRANCH &&
+				leads_back(object, at + decoded.instruction.target, entry_elf_addr);
+
+		if (!is_check && decoded.instruction.flow > FLOW_PADDING)
+			break;
+		at += decoded.instruction.size;
+		if (is_check)
+			after = at;
+	}
+	return after;
+}
+
+struct flow_search {
+	struct object *object;
+	uint64_t start; /* of the function */
+	uint64_t size;
+	struct hashmap seen;
+	VEC(uint64_t) pending;
+	struct plt plt;
+};
+
+/* A jump through the PLT may stay in the file. If it does not, it leads to a function with probes of its own.
+ */
+static void follow_linkage(struct flow_search *search, uint64_t elf_addr)
+{
+	struct plt_stub stub;
+	struct object_section strings;
+	struct elf_symbol callee;
+
+	if (plt_find(&search->plt, search->object, elf_addr, &stub) &&
+	    object_section(search->object, ".dynstr", &strings) && stub.name_offset < strings.size &&
+	    memchr(strings.bytes + stub.name_offset, 0, strings.size - stub.name_offset) &&
+	    exports_find(search->object, (const char *)strings.bytes + stub.name_offset, &callee))
+		VEC_PUSH(&search->pending, callee.elf_addr);
+}
+
+/* Whether a call at the end of a block is of a function that never returns: what follows may be no code. */
+static bool may_end_code(const struct flow_search *search, uint64_t next)
+{
+	struct decoded decoded;
+
+	return next == search->start + search->size || !decode(search->object, next, &decoded);
+}
+
+static void follow_block(struct flow_search *search, uint64_t at, probe_sites *sites)
+{
+	struct decoded decoded;
+	const struct instruction *instruction = &decoded.instruction;
+
+	while (search->seen.len < MAX_FOLLOWED_INSTRUCTIONS && !hashmap_get(&search->seen, at) &&
+	       decode(search->object, at, &decoded)) {
+		uint64_t next = at + instruction->size;
+
+		hashmap_put(&search->seen, at, 1);
+		if (instruction->flow == FLOW_RETURN)
+			code_add_site(search->object, at, ROLE_EVENT, 0, sites);
+		if (instruction->flow == FLOW_LINKAGE_JUMP)
+			follow_linkage(search, at);
+		if (instruction->has_target && instruction->flow != FLOW_CALL)
+			VEC_PUSH(&search->pending, at + instruction->target);
+		/* Within the function it goes on all the same, for the blocks that a jump table leads to. */
+		if ((flow_ends_block(instruction->flow) && next - search->start >= search->size) ||
+		    (instruction->flow == FLOW_CALL && may_end_code(search, next)))
+			return;
+		at = next;
+	}
+}
+
+void code_add_returns(struct object *object, uint64_t entry_elf_addr, uint64_t size, probe_sites *sites)
+{
+	struct flow_search search = { object, entry_elf_addr, .size = size };
+
+	VEC_PUSH(&search.pending, entry_elf_addr);
+	while (search.pending.len)
+		follow_block(&search, search.pending.items[--search.pending.len], sites);
+	hashmap_free(&search.seen);
+	VEC_FREE(&search.pending);
+	plt_free(&search.plt);
+}
