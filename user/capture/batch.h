@@ -59,11 +59,14 @@ struct batch {
 	uint64_t lost_to_full_ring;
 	uint64_t lost_to_full_thread_table;
 	uint64_t lost_to_backlog;
+	uint64_t lost_at_probes; /* see COUNT_MISSED_AT_PROBE */
 	uint64_t lost_waits; /* of those lost to a full ring or to backlog, how many were no CPU samples */
 	uint64_t lost_wait_ends; /* of those, how many leave a wait open */
 	uint64_t throttles;
 
 	uint32_t runtimes_refused; /* at any time so far: a bit for each whose code the kernel did not load */
+
+	uint64_t detached_ns; /* when --heap removed its probes for costing too much; or 0 */
 
 	struct target_reading *target; /* at the horizon; or NULL. The drain thread adds it */
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "capture/batch.h"
+#include "capture/probe_request.h"
 #include "host/cgroup/cgroup.h"
 #include "host/cpus.h"
 #include "host/events.h"
@@ -33,6 +34,7 @@ struct capture_settings {
 	uint64_t period;
 	bool waits;
 	bool wakers;
+	struct probe_request probes; /* if the event is a probe */
 
 	/* What each record holds. */
 	bool kernel_stacks;
@@ -102,6 +104,9 @@ struct capture {
 	/* Makes chunk `index` of table space and returns its CHUNK_SIZE bytes, or NULL. One call at a time.
 	 */
 	uint8_t *(*add_chunk)(struct capture *capture, uint32_t index);
+	/* The next thing that the probes have to tell the user, for the caller to free; or NULL. A backend
+	 * without probes lacks it. */
+	char *(*take_notice)(struct capture *capture);
 	/* The kernel memory in use. */
 	uint64_t (*memory_bytes)(struct capture *capture);
 };

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
+
 /* A problem that affects a smaller share than these gets no hint. */
 #define NOTABLE_LOSS 0.01
 #define NOTABLE_INCOMPLETE 0.02
@@ -45,7 +47,15 @@ static void offer_losses(struct best_hint *best)
 	uint64_t lost = stats_lost(stats);
 	double share = share_of(lost, stats->samples + lost);
 
-	if (stats->lost_to_full_thread_table)
+	if (stats->detached_after_ns)
+		offer(best, 4, "use --rss, or raise --max-overhead",
+		      "--heap cost too much, so the profile covers only the first %.1f s",
+		      (double)stats->detached_after_ns / NS_PER_SECOND);
+	if (stats->probe && share >= NOTABLE_LOSS)
+		offer(best, 4 * share, "raise -c", "%.0f%% of samples were lost because %s", 100 * share,
+		      stats->lost_at_probes > lost / 2 ? "their probes could not be followed"
+						       : "ebprof fell behind");
+	else if (stats->lost_to_full_thread_table)
 		offer(best, 3, "narrow the target", "there were too many threads to follow all their waits");
 	else if (share >= NOTABLE_LOSS && stats->tasks.dropped > lost / 2)
 		offer(best, 4 * share, NULL,

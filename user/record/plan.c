@@ -44,6 +44,10 @@ static struct error *choose_rate(struct plan *plan)
 	if (!plan->event.name[0])
 		TRY(event_parse(&plan->event, "cpu-clock"));
 	plan->period = settings->period;
+	if (plan->event.probe && !plan->period)
+		plan->period = plan->event.probe == PROBE_HEAP ? DEFAULT_HEAP_PERIOD : 1;
+	if (plan->event.probe && plan->period > MAX_PROBE_PERIOD)
+		return error_usage("-c: the period of a probe is at most %llu", MAX_PROBE_PERIOD);
 	plan->frequency = plan->period ? 0 : settings->frequency ?: DEFAULT_FREQUENCY;
 	if (settings->reads_tasks && settings->mode == MODE_OFF_CPU && !plan->period)
 		plan->frequency = 1; /* no running task is shown */
@@ -146,7 +150,12 @@ struct error *plan_make(struct plan *plan, const struct record_settings *setting
 	TRY(choose_rate(plan));
 	TRY(host->prepare(host, &plan->naming_warning));
 	plan->cgroups = host->open_cgroups(host);
-	return resolve_target(plan);
+	TRY(resolve_target(plan));
+	if (plan->event.probe == PROBE_HEAP && plan->filter == FILTER_NONE)
+		return error_hint(
+			error_usage("--heap needs a target, because it slows every allocation"),
+			"give -p PID, --container NAME or a COMMAND; for the whole system, use --rss");
+	return NULL;
 }
 
 struct capture_settings plan_capture_settings(const struct plan *plan)
@@ -169,6 +178,11 @@ struct capture_settings plan_capture_settings(const struct plan *plan)
 		.period = plan->period,
 		.waits = plan_has_waits(plan),
 		.wakers = settings->wakers,
+		.probes = { .host = plan->host,
+			    .command = settings->target.command_name,
+			    .debug_dirs = settings->symbols.debug_dirs,
+			    .debug_dir_count = settings->symbols.debug_dir_count,
+			    .max_overhead = settings->max_overhead ?: DEFAULT_MAX_OVERHEAD },
 		.kernel_stacks = !settings->user_only,
 		.user_stacks = !settings->kernel_only,
 		.frame_pointers_only = plan->frame_pointers_only,

@@ -54,8 +54,15 @@ static struct error *use_perf(struct plan *plan, const char *reason)
 	return NULL;
 }
 
-static const char *waits_option(const struct plan *plan)
+static bool only_bpf_can(const struct plan *plan)
 {
+	return plan_has_waits(plan) || plan->event.probe;
+}
+
+static const char *bpf_option(const struct plan *plan)
+{
+	if (plan->event.probe)
+		return plan->event.probe == PROBE_HEAP ? "--heap" : plan->event.name;
 	return plan->settings->mode == MODE_WALL ? "--wall"
 	       : plan->settings->wakers          ? "--wakers"
 						 : "--off-cpu";
@@ -64,13 +71,16 @@ static const char *waits_option(const struct plan *plan)
 static struct error *choose(struct plan *plan)
 {
 	enum backend_kind wanted = plan->settings->backend;
-	bool needs_bpf = wanted == BACKEND_BPF || plan_has_waits(plan);
+	bool needs_bpf = wanted == BACKEND_BPF || only_bpf_can(plan);
 	const char *reason = NULL;
 
 	plan->backend = (struct backend_choice){ wanted ?: BACKEND_BPF, .access = { true, true, true } };
+	if (wanted == BACKEND_PERF && plan->event.probe)
+		return error_hint(error_usage("--backend perf cannot record %s", bpf_option(plan)),
+				  "leave out one of the two; probes need BPF, and so root");
 	if (wanted == BACKEND_PERF && needs_bpf)
 		return error_hint(error_usage("--backend perf cannot record waits, which %s asks for",
-					      waits_option(plan)),
+					      bpf_option(plan)),
 				  "leave out one of the two; waits need BPF, and so root");
 	/* The caller has brought the capture. */
 	if (plan->settings->capture) {
@@ -85,7 +95,7 @@ static struct error *choose(struct plan *plan)
 
 	if (obstacle && needs_bpf)
 		return wanted == BACKEND_BPF ? obstacle
-					     : error_wrap(obstacle, "%s needs BPF", waits_option(plan));
+					     : error_wrap(obstacle, "%s needs BPF", bpf_option(plan));
 	error_free(obstacle);
 	if (reason)
 		return use_perf(plan, reason);
@@ -134,7 +144,7 @@ struct error *plan_choose_backend(struct plan *plan)
 struct error *plan_fall_back(struct plan *plan, struct error *refusal)
 {
 	if (plan->settings->backend || plan->settings->capture || plan->backend.kind != BACKEND_BPF ||
-	    plan_has_waits(plan))
+	    only_bpf_can(plan))
 		return refusal;
 
 	struct error *error = use_perf(plan, "the kernel refused BPF");

@@ -62,11 +62,18 @@ static struct error *start_background_threads(struct recorder *recorder)
 	return NULL;
 }
 
+static number_list list_targets(const void *plan, size_t max_count)
+{
+	return target_processes(plan, max_count);
+}
+
 static struct error *open_capture(struct recorder *recorder)
 {
 	const struct plan *plan = &recorder->plan;
 	struct capture_settings wanted = plan_capture_settings(plan);
 
+	wanted.probes.list_targets = list_targets;
+	wanted.probes.context = plan;
 	wanted.max_ring_bytes = memory_limit_ring_bytes(&recorder->memory);
 	if (!plan_copies_stacks(plan))
 		wanted.runtimes = likely_runtimes(plan);
@@ -128,6 +135,11 @@ struct error *recorder_take_warning(struct recorder *recorder)
 	return TAKE(recorder->plan.warnings.items[recorder->warnings_taken - 1]);
 }
 
+char *recorder_take_notice(struct recorder *recorder)
+{
+	return recorder->capture->take_notice ? recorder->capture->take_notice(recorder->capture) : NULL;
+}
+
 const struct backend_choice *recorder_backend(const struct recorder *recorder)
 {
 	return &recorder->plan.backend;
@@ -159,6 +171,19 @@ double recorder_take_peak_cores(struct recorder *recorder)
 	return (double)(peak ?: recorder->last_millicores) / 1000;
 }
 
+/* A command runs on, at full speed. */
+static void note_detached(struct recorder *recorder, const struct batch *batch)
+{
+	struct window *window = recorder->tracker.stacks.window;
+	struct time_range covered = { 0, MAX(batch->detached_ns, window->start_ns + 1) - window->start_ns };
+
+	window->stats.detached_after_ns = batch->detached_ns - recorder->drain.start_ns;
+	if (!window->profile->recorded.len)
+		VEC_PUSH(&window->profile->recorded, covered);
+	if (!recorder->settings.target.command_pid)
+		drain_stop(&recorder->drain);
+}
+
 static void take_batch(struct recorder *recorder, struct batch *batch)
 {
 	struct stats *stats = tracker_stats(&recorder->tracker);
@@ -171,6 +196,8 @@ static void take_batch(struct recorder *recorder, struct batch *batch)
 		recorder->target_has_gone = true;
 		drain_stop(&recorder->drain);
 	}
+	if (batch->detached_ns)
+		note_detached(recorder, batch);
 	recorder->samples += stats->samples - samples_before;
 	recorder->lost += stats_lost(stats) - lost_before;
 	gauge_cpu(recorder, stats->sampled_cpu_ns - cpu_before_ns, batch->horizon_ns);

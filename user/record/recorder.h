@@ -16,6 +16,9 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 /* Returns the next warning about this recording on this host, or NULL. The caller frees it. */
 struct error *recorder_take_warning(struct recorder *recorder);
 
+/* What the probes have to tell the user while they run, for the caller to free. NULL if there is no more. */
+char *recorder_take_notice(struct recorder *recorder);
+
 const struct backend_choice *recorder_backend(const struct recorder *recorder);
 
 const struct plan *recorder_plan(const struct recorder *recorder);

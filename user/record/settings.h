@@ -39,7 +39,8 @@ struct record_settings {
 	enum memory_kind memory; /* record this in place of time or events */
 	struct event_spec event; /* no name: cpu-clock */
 	uint64_t frequency;
-	uint64_t period; /* in place of the frequency */
+	uint64_t period;     /* in place of the frequency */
+	double max_overhead; /* of --heap: 0.2 is 20% */
 	bool user_only;
 	bool kernel_only;
 	bool keeps_idle;

@@ -9,7 +9,7 @@
 uint64_t stats_lost(const struct stats *stats)
 {
 	return stats->lost_to_full_ring + stats->lost_to_full_thread_table + stats->lost_to_backlog +
-	       stats->tasks.dropped;
+	       stats->lost_at_probes + stats->tasks.dropped;
 }
 
 uint64_t stats_incomplete(const struct stats *stats)
@@ -39,6 +39,9 @@ void stats_add(struct stats *sum, const struct stats *window)
 	sum->lost_to_full_ring += window->lost_to_full_ring;
 	sum->lost_to_full_thread_table += window->lost_to_full_thread_table;
 	sum->lost_to_backlog += window->lost_to_backlog;
+	sum->lost_at_probes += window->lost_at_probes;
+	sum->probe = window->probe;
+	sum->detached_after_ns = window->detached_after_ns;
 	sum->lost_waits += window->lost_waits;
 	for (size_t stop = 0; stop < STOP_COUNT; stop++)
 		sum->stops[stop] += window->stops[stop];

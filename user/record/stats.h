@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "include/probes.h"
 #include "include/records.h"
 #include "memory/stats.h"
 #include "record/backend.h"
@@ -24,6 +25,7 @@ struct stats {
 	uint64_t lost_to_full_ring;
 	uint64_t lost_to_full_thread_table;
 	uint64_t lost_to_backlog;
+	uint64_t lost_at_probes;
 	uint64_t lost_waits;        /* as in struct batch */
 	uint64_t stops[STOP_COUNT]; /* the samples, by why their walk ended */
 	struct task_stats tasks;
@@ -37,6 +39,8 @@ struct stats {
 	uint64_t tables_built;
 	uint64_t tables_refused;
 	uint32_t runtimes_refused; /* as in struct batch */
+	enum probe_kind probe;
+	uint64_t detached_after_ns; /* how long --heap kept within its budget; 0 if to the end */
 
 	/* The CPU time that the samples, lost ones too, stand for; and the kernel's figure, where there is
 	 * one. */

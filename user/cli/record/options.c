@@ -1,6 +1,7 @@
 #include "cli/record/options.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -16,6 +17,20 @@ static struct error *parse_cpus(void *field, const char *text)
 static struct error *parse_event(void *field, const char *text)
 {
 	return event_parse(field, text);
+}
+
+static struct error *parse_overhead(void *field, const char *text)
+{
+	AUTO_FREE char *number = xstrndup(text, strlen(text) - text_ends_with(text, "%"));
+	double percent = INFINITY;
+	struct error *error = strcmp(text, "none") != 0 ? text_parse_real(number, &percent) : NULL;
+	bool is_valid = !error && percent > 0;
+
+	error_free(error);
+	*(double *)field = percent / 100;
+	return is_valid ? NULL
+			: error_hint(error_usage("'%s' is not a slowdown", text),
+				     "give a percentage such as 50, or none");
 }
 
 static struct error *parse_backend(void *field, const char *text)
@@ -93,10 +108,12 @@ static const struct option_spec sampling_specs[] = {
 	{ "frequency", 'F', "HZ",
 	  "samples per second on each CPU (default: 99, or 999 when profiling a COMMAND)", parse_frequency,
 	  FIELD(settings.frequency), .is_common = true },
-	{ "event", 'e', "EVENT", "sample this perf event, such as page-faults (default: cpu-clock)",
+	{ "event", 'e', "EVENT",
+	  "sample this event: page-faults, a tracepoint such as block:block_rq_issue, uprobe:FILE:FUNCTION, usdt:FILE:PROVIDER:NAME, kprobe:FUNCTION (default: cpu-clock)",
 	  parse_event, FIELD(settings.event) },
-	{ "period", 'c', "PERIOD", "take one sample every PERIOD events, instead of -F", option_positive,
-	  FIELD(settings.period) },
+	{ "period", 'c', "PERIOD",
+	  "take one sample every PERIOD events, instead of -F (default: 1 for a probe, 4096 bytes for --heap)",
+	  option_positive, FIELD(settings.period) },
 	{ "off-cpu", 0, NULL, "record the time that threads spend waiting", option_flag, FIELD(off_cpu),
 	  .is_common = true },
 	{ "wall", 0, NULL, "record both running time and waiting time", option_flag, FIELD(wall),
@@ -106,6 +123,11 @@ static const struct option_spec sampling_specs[] = {
 	  option_flag, FIELD(settings.reads_tasks), .is_common = true },
 	{ "wakers", 0, NULL, "for each wait, also record the stack that ended it", option_flag,
 	  FIELD(settings.wakers), .is_common = true },
+	{ "heap", 0, NULL, "record what malloc and new allocate, and what is still live; slows each call",
+	  option_flag, FIELD(heap) },
+	{ "max-overhead", 0, "PERCENT",
+	  "end --heap when it slows the target by more than this, or never with 'none' (default: 20)",
+	  parse_overhead, FIELD(settings.max_overhead) },
 	{ "user-only", 'U', NULL, "record only user frames; kernel time goes to the calling function",
 	  option_flag, FIELD(settings.user_only) },
 	{ "kernel-only", 'K', NULL, "record only kernel frames", option_flag, FIELD(settings.kernel_only) },
@@ -196,6 +218,33 @@ static struct error *check_async(const struct record_settings *settings)
 			"a waiting task is on no thread and no CPU, so leave out one of the two");
 }
 
+static struct error *check_probes(struct recording_options *options)
+{
+	struct record_settings *settings = &options->settings;
+	const char *flag = options->heap ? "--heap" : settings->event.name;
+	const char *other = settings->event.name[0]       ? "-e"
+			    : settings->memory            ? "--rss"
+			    : settings->reads_tasks       ? "--async"
+			    : settings->mode == MODE_WALL ? "--wall"
+			    : settings->mode              ? "--off-cpu"
+							  : NULL;
+
+	if (settings->max_overhead && !options->heap)
+		return error_usage("--max-overhead needs --heap");
+	if (options->heap && other)
+		return conflict("--heap", other,
+				"a profile has one unit, so make a separate recording for each");
+	if (options->heap) {
+		settings->event = HEAP_EVENT;
+		settings->memory = MEMORY_HEAP;
+	}
+	if (settings->event.probe && settings->frequency)
+		return conflict(flag, "-F", "give a period with -c");
+	if (settings->event.probe >= PROBE_UPROBE && settings->kernel_only)
+		return conflict(flag, "-K", "a probe in a program has no kernel frames");
+	return NULL;
+}
+
 struct error *recording_check(struct recording_options *options)
 {
 	struct record_settings *settings = &options->settings;
@@ -218,6 +267,7 @@ struct error *recording_check(struct recording_options *options)
 	if (settings->mode != MODE_ON_CPU && settings->event.name[0] && !settings->event.is_clock)
 		return conflict("-e", options->wall ? "--wall" : "--off-cpu",
 				"a profile has one unit, so make a separate recording for each");
+	TRY(check_probes(options));
 	return take_default_backend(options);
 }
 

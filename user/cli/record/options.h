@@ -9,6 +9,7 @@ struct recording_options {
 	bool all;
 	bool off_cpu;
 	bool wall;
+	bool heap;
 	bool verbose;
 	bool has_backend;           /* --backend was given */
 	struct debug_options debug; /* for debug_file_options */

@@ -172,6 +172,15 @@ static int watch_readers(struct record *record, struct recorder *recorder)
 	return watched_fd;
 }
 
+static void show_notices(struct recorder *recorder, bool shows_progress)
+{
+	for (char *notice; (notice = recorder_take_notice(recorder)); free(notice)) {
+		if (shows_progress)
+			progress_clear();
+		message_note("%s", notice);
+	}
+}
+
 /* Handles signals and windows until the last window is written. `launch` is zeroed if there is no command. */
 static void follow(struct record *record, struct recorder *recorder, struct launch *launch)
 {
@@ -189,6 +198,7 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 	};
 	/* A progress line would mix with a command's own output. */
 	bool shows_progress = !record->command && isatty(STDERR_FILENO);
+	bool polls = shows_progress || record->recording.heap;
 	struct recorded_window window;
 
 	for (bool is_done = false; !is_done;) {
@@ -198,7 +208,8 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 			progress_show(&progress, record->recording.settings.duration_ns);
 		fds[OUTPUT].fd = watch_readers(record, recorder);
 		poll(fds, ARRAY_LEN(fds),
-		     episodes_timeout_ms(&record->episodes, shows_progress ? PROGRESS_INTERVAL_MS : -1));
+		     episodes_timeout_ms(&record->episodes, polls ? PROGRESS_INTERVAL_MS : -1));
+		show_notices(recorder, shows_progress);
 		signals_clear(&record->signals);
 		if (episodes_want_cut(&record->episodes, atomic_exchange(&record->signals.wants_cut, false)))
 			recorder_cut(recorder);
@@ -212,6 +223,7 @@ static void follow(struct record *record, struct recorder *recorder, struct laun
 		if (recorder_take(recorder, false, &window)) {
 			if (shows_progress)
 				progress_clear();
+			show_notices(recorder, false);
 			is_done = take_window(record, &window);
 		}
 	}

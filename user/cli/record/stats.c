@@ -45,6 +45,10 @@ static void warn_of_shedding(const struct memory_stats *memory)
 
 static const char *why_no_samples(const struct record_settings *settings)
 {
+	if (settings->event.probe)
+		return settings->event.probe == PROBE_HEAP
+			       ? "the target allocated little or nothing with malloc; try --rss"
+			       : "the target never reached the probe";
 	if (settings->reads_tasks)
 		return "no goroutine or asyncio task was found; to see where threads wait, leave out --async";
 	return settings->mode == MODE_ON_CPU ? "the target hardly ran; to see where it waits, add --wall"
@@ -144,9 +148,12 @@ struct error *stats_save(const struct stats *stats, const struct push_counts *pu
 	write_count(&out, "lost", stats_lost(stats));
 	output_printf(&out,
 		      "  \"lost_by_cause\": { \"ring_full\": %" PRIu64 ", \"backlog\": %" PRIu64
-		      ", \"too_many_threads\": %" PRIu64 ", \"task_unreadable\": %" PRIu64 " },\n",
+		      ", \"too_many_threads\": %" PRIu64 ", \"task_unreadable\": %" PRIu64
+		      ", \"at_probes\": %" PRIu64 " },\n",
 		      stats->lost_to_full_ring, stats->lost_to_backlog, stats->lost_to_full_thread_table,
-		      stats->tasks.dropped);
+		      stats->tasks.dropped, stats->lost_at_probes);
+	if (stats->detached_after_ns)
+		write_seconds(&out, "detached_after_seconds", stats->detached_after_ns);
 	if (stats->tasks.rounds)
 		output_printf(&out,
 			      "  \"tasks\": { \"rounds\": %" PRIu64 ", \"read\": %" PRIu64

@@ -143,8 +143,9 @@ static void add_jit_frame(struct origin *origin, struct place place)
 
 static bool is_tracing(const char *name)
 {
-	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
-						"bpf_get_stack" };
+	static const char *const prefixes[] = { "bpf_prog_",    "bpf_trace_run", "__bpf_trace_",
+						"__traceiter_", "bpf_get_stack", "perf_trace_",
+						"perf_syscall_" };
 
 	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
 		if (text_starts_with(name, prefixes[i]))

@@ -202,6 +202,7 @@ static void count_losses(struct tracker *tracker, const struct batch *batch)
 	stats->lost_to_full_ring += batch->lost_to_full_ring;
 	stats->lost_to_full_thread_table += batch->lost_to_full_thread_table;
 	stats->lost_to_backlog += batch->lost_to_backlog;
+	stats->lost_at_probes += batch->lost_at_probes;
 	stats->lost_waits += batch->lost_waits;
 	stats->runtimes_refused |= batch->runtimes_refused;
 	stats->sampled_cpu_ns += (batch->lost_to_full_ring + batch->lost_to_backlog - batch->lost_waits) *
@@ -282,6 +283,7 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
 	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
+	window->stats.probe = tracker->plan->event.probe;
 	window->stats.backend = tracker->plan->backend;
 	window->stats.period_ns = tracker->plan->period_ns;
 	window->stats.tables_built = tracker->stacks.frames.tables_requested;
