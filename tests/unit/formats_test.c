@@ -192,6 +192,7 @@ static void folded_names_and_counts_survive(void **state)
 		{ "job 2 ;;5\n", "job_2  5\n" },
 		{ "a_[j];b_[i];c_[k] 1\n", "a_[j];b_[i];c_[k] 1\n" },
 		{ "a\033[2J\xff 1\n", "a\\x1b[2J\\xff 1\n" },
+		{ "a_[0];b_[1] 1\na_[j];b_[j] 2\n", "a_[j];b_[j] 3\n" },
 		{ "php;\001 1\n", "php;\\x01 1\n" },
 		{ " 4\n", "[no frames] 4\n" },
 	};

@@ -189,11 +189,15 @@ static void bcc_stacks_are_read_with_their_unit(void **state)
 	};
 	AUTO_PROFILE samples = load(sampled, strlen(sampled));
 	AUTO_PROFILE waits = load(waited, strlen(waited));
+	AUTO_PROFILE bare_waits = load("    schedule\n" BCC_STACK, strlen("    schedule\n" BCC_STACK));
+	AUTO_PROFILE bare_samples = load(BCC_STACK, strlen(BCC_STACK));
 
 	(void)state;
 	assert_examples(examples, ARRAY_LEN(examples));
 	assert_int_equal(samples->period_ns, 20 * NS_PER_MS);
 	assert_int_equal(waits->unit, UNIT_MICROSECONDS);
+	assert_int_equal(bare_waits->unit, UNIT_MICROSECONDS);
+	assert_int_equal(bare_samples->unit, UNIT_SAMPLES);
 }
 
 #define NODE(id, name, rest) "{\"id\":" #id ",\"callFrame\":{\"functionName\":\"" name "\"}" rest "}"
@@ -261,6 +265,7 @@ static void broken_files_are_refused_with_the_cause(void **state)
 	ASSERT_REFUSED("{\"nodes\":[" NODE(1, "f", "") "," NODE(1, "g", "") "]}",
 		       "nodes\\[1\\] has no id of its own");
 	ASSERT_REFUSED("{" NODES, "cut short");
+	ASSERT_REFUSED("Wrote the profile\n{" NODES "}", "text before its JSON.* before line 2");
 	ASSERT_REFUSED(SPEEDSCOPE(SAMPLED("none", "[[2]]", "[1]")),
 		       "profiles\\[0\\]: samples\\[0\\]: .* not there");
 	ASSERT_REFUSED(SPEEDSCOPE(SAMPLED("none", "[[0],0]", "[1,1]")), "not a list of frames");

@@ -5,6 +5,10 @@
 
 #define SUFFIX_LEN 4
 
+/* async-profiler's. They are only read, and like _[j], so that a method is one function in all its tiers. */
+#define JAVA_INTERPRETED_SUFFIX "_[0]"
+#define JAVA_C1_SUFFIX "_[1]"
+
 const char *frame_marks_suffix(enum code_kind kind, bool is_inlined)
 {
 	if (kind == KIND_KERNEL)
@@ -45,7 +49,8 @@ bool frame_marks_parse(struct profile *profile, const char *name, size_t len,
 	function->kind = KIND_NATIVE;
 	if (has_suffix(name, len, frame_marks_suffix(KIND_KERNEL, false)))
 		function->kind = KIND_KERNEL;
-	else if (has_suffix(name, len, frame_marks_suffix(KIND_JIT, false)))
+	else if (has_suffix(name, len, frame_marks_suffix(KIND_JIT, false)) ||
+		 has_suffix(name, len, JAVA_INTERPRETED_SUFFIX) || has_suffix(name, len, JAVA_C1_SUFFIX))
 		function->kind = KIND_JIT;
 	if (is_inlined || function->kind != KIND_NATIVE)
 		len -= SUFFIX_LEN;

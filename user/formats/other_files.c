@@ -4,6 +4,7 @@
 
 #define READABLE \
 	"ebprof reads Firefox Profiler JSON, pprof, folded stacks, .cpuprofile, speedscope, and the text of perf script, bpftrace and bcc"
+#define MAX_LINES_BEFORE_JSON 10
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 
 /* Each is a name and a fix. */
@@ -22,7 +23,7 @@ static const struct {
 	{ MAGIC("PERFILE2"), "a perf.data file",
 	  "pipe it in as text: perf script -i FILE | ebprof report -" },
 	{ MAGIC("FLR\0"), "a Java Flight Recorder (JFR) file",
-	  "convert it with async-profiler's converter: jfrconv --cpu FILE out.collapsed" },
+	  "convert it with async-profiler's converter: jfrconv FILE out.collapsed" },
 	{ MAGIC("\xdc\xdfJSLB"), "the Firefox Profiler's binary form (JSLB)",
 	  "convert it with that project's tool: node profiler-edit.js -i FILE -o out.json; or give samply an output name that ends in .json.gz" },
 	{ MAGIC("# callgrind format"), CALLGRIND },
@@ -56,6 +57,25 @@ static struct error *refusal(const char *what, const char *fix)
 	return error_hint(error_new("it is %s, not a profile that ebprof reads", what), "%s", fix);
 }
 
+/* A message, a comment or a Markdown fence often comes before JSON that was redirected or pasted. */
+static struct error *text_before_json_error(const char *head)
+{
+	const char *line = head;
+
+	for (size_t number = 1; line && number <= MAX_LINES_BEFORE_JSON; number++) {
+		if (json_starts_object(line, strnlen(line, 3)))
+			return number == 1
+				       ? NULL
+				       : error_hint(
+						 error_new("it has other text before its JSON"),
+						 "remove the lines before line %zu, and any after the JSON",
+						 number);
+		line = strchr(line, '\n');
+		line = line ? line + 1 : NULL;
+	}
+	return NULL;
+}
+
 struct error *other_file_error(const struct buffer *head)
 {
 	size_t bom = input_bom_len(head->data, head->len);
@@ -64,7 +84,7 @@ struct error *other_file_error(const struct buffer *head)
 		if (head->len - bom >= others[i].len &&
 		    !memcmp(head->data + bom, others[i].magic, others[i].len))
 			return refusal(others[i].what, others[i].fix);
-	return NULL;
+	return text_before_json_error(buffer_text(head));
 }
 
 struct error *other_json_error(const struct json *root)

@@ -72,6 +72,8 @@ void input_peek_lines(const char *head, size_t len, line_reader *read, void *con
 	CLEANUP(input_close) struct input copy = { .fd = -1, .has_ended = len <= PEEK_BYTES };
 	size_t number = 0;
 
+	if (!len)
+		return;
 	buffer_append(&copy.text, head, MIN(len, PEEK_BYTES));
 	error_free(read_whole_lines(&copy, &number, read, context));
 }

@@ -15,17 +15,21 @@
 #include "io/input_lines.h"
 
 #define SAMPLING "Sampling at "
+#define NO_BANNER 0 /* the series of the stacks before the first banner */
+#define MIN_WAIT_SHARE 0.9
 
 struct bcc_reader {
 	struct import import;
 	size_t unfinished;
 	uint32_t series;
+	size_t wait_entries; /* before any banner, those that look like offcputime's */
 
 	printed_stack stack;
 	size_t kernel_frames;
 	uint32_t pid;
 	string_id comm;
 	bool has_task;
+	bool has_dash;
 	bool lacks_callers;
 };
 
@@ -50,6 +54,7 @@ static struct error *survey_line(void *context, char *line, size_t len)
 	struct survey *survey = context;
 	size_t indent = strspn(line, BLANKS);
 
+	survey->is_bcc |= is_banner(line);
 	/* A bare address from perf script may look like a count too. */
 	survey->is_bcc |=
 		indent && survey->is_after_indented && is_count(line + indent) && len < PERF_ADDRESS_COLUMNS;
@@ -105,13 +110,26 @@ static bool read_task(struct bcc_reader *reader, const char *text, char bracket)
 	reader->comm = interner_add_bytes(&reader->import.profile->strings, text,
 					  input_trimmed_len(text, open - text));
 	reader->has_task = true;
+	reader->has_dash = bracket == '(';
 	return true;
 }
 
 static void start_entry(struct bcc_reader *reader)
 {
 	reader->stack.len = reader->kernel_frames = reader->pid = reader->comm = 0;
-	reader->has_task = reader->lacks_callers = false;
+	reader->has_task = reader->has_dash = reader->lacks_callers = false;
+}
+
+static bool is_wait(const struct bcc_reader *reader)
+{
+	VEC_EACH(frame, &reader->stack) {
+		const char *name = profile_text(reader->import.profile, frame->function.name);
+
+		if (!strcmp(name, "__schedule") || !strcmp(name, "schedule") ||
+		    text_starts_with(name, "finish_task_switch"))
+			return reader->has_dash;
+	}
+	return false;
 }
 
 /* The id is a process's or a thread's, depending on the tool. */
@@ -129,6 +147,7 @@ static struct error *end_entry(struct bcc_reader *reader, const char *count)
 				? profile_stack(profile, 0, profile_label(profile, INCOMPLETE_FRAME_NAME))
 				: 0;
 
+	reader->wait_entries += reader->series == NO_BANNER && is_wait(reader);
 	printed_stack_find_kernel(&reader->stack, profile, 0);
 	sample.key.stack = printed_stack_take(&reader->stack, profile, root);
 	start_entry(reader);
@@ -189,6 +208,18 @@ static struct error *read_line(void *context, char *line, size_t len)
 	return read_frame(reader, text);
 }
 
+/* The offcputime of libbpf-tools prints no banner. Its stacks end in the scheduler, unless they were lost. */
+static void infer_waits(struct bcc_reader *reader)
+{
+	struct import_series *series = &reader->import.series.items[NO_BANNER];
+
+	if ((double)reader->wait_entries < MIN_WAIT_SHARE * (double)series->samples)
+		return;
+	series->name = profile_string(reader->import.profile, "off-cpu");
+	series->unit = UNIT_MICROSECONDS;
+	series->lacks_states = true;
+}
+
 static void bcc_reader_free(struct bcc_reader *reader)
 {
 	import_free(&reader->import);
@@ -199,12 +230,13 @@ struct error *bcc_read(struct input *in, struct profile *profile)
 {
 	CLEANUP(bcc_reader_free) struct bcc_reader reader = { .import = { .in = in, .profile = profile } };
 
-	reader.series = import_series(&reader.import, (struct import_series){ 0 });
+	import_series(&reader.import, (struct import_series){ 0 });
 	TRY(input_read_lines(in, read_line, &reader));
 	reader.unfinished += reader.stack.len || reader.has_task;
 	if (reader.unfinished)
 		input_warn(in, "stacks that are cut short have no count, and are left out: %zu",
 			   reader.unfinished);
+	infer_waits(&reader);
 	import_finish(&reader.import);
 	return NULL;
 }

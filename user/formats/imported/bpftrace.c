@@ -117,6 +117,7 @@ static struct error *read_keys(struct bpftrace_reader *reader, char *text)
 	char *end = NULL;
 
 	end_stack(reader);
+	TRY(input_check_depth(reader->kernel.len));
 	for (char *at = text; (at = strstr(at, KEYS_END)); at++)
 		end = at;
 	if (end)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "formats/imported/import.h"
 #include "formats/imported/imported.h"
 #include "profile/values.h"
@@ -27,6 +28,28 @@ bool speedscope_recognise(const struct json *root)
 	return json_member(root, "profiles") && json_member(json_member(root, "shared"), "frames");
 }
 
+/* The format does not say what kind of code a frame is. */
+static void guess_language(struct profile *profile, struct profile_function *function)
+{
+	static const struct {
+		const char *ending;
+		const char *language;
+		enum code_kind kind;
+	} scripts[] = {
+		{ ".py", "python", KIND_INTERPRETED },
+		{ ".rb", "ruby", KIND_INTERPRETED },
+		{ ".php", "php", KIND_INTERPRETED },
+		{ ".js", "javascript", KIND_JIT },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(scripts); i++) {
+		if (text_ends_with(profile_text(profile, function->file), scripts[i].ending)) {
+			function->kind = scripts[i].kind;
+			function->language = profile_string(profile, scripts[i].language);
+		}
+	}
+}
+
 static struct error *read_frames(struct speedscope_reader *reader, const struct json *array)
 {
 	struct profile *profile = reader->import.profile;
@@ -37,6 +60,9 @@ static struct error *read_frames(struct speedscope_reader *reader, const struct 
 			.name = profile_string(profile, name && *name ? name : "(anonymous)"),
 			.file = profile_string(profile, json_text(json_member(item, "file")))
 		};
+
+		guess_language(profile, &function);
+
 		struct profile_frame frame = { .address = NO_ADDRESS,
 					       .function = profile_function(profile, function),
 					       .line = json_number(json_member(item, "line")).whole };
