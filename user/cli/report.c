@@ -145,7 +145,8 @@ const struct command report_command = {
 	.name = "report",
 	.usage = "[OPTIONS] [PROFILE|FOLDER...]",
 	.summary = "read, merge, filter and convert saved profiles",
-	.description = "Reads Firefox Profiler JSON, folded stacks or pprof, gzipped or not. Several\n"
+	.description = "Reads Firefox Profiler JSON, folded stacks, pprof, .cpuprofile, speedscope's\n"
+		       "JSON, or the text of perf script, bpftrace or bcc, gzipped or not. Several\n"
 		       "profiles are merged, and - is standard input. With no PROFILE, it reads what is\n"
 		       "piped in, or else " SAVED_PROFILE ". Without -o or -f, it prints the summary.\n"
 		       "\n"
