@@ -82,6 +82,8 @@ static void perf_script_is_read_with_any_fields(void **state)
 		{ "     55d000001185 leaf\n     55d000001185 leaf\n", "leaf 2\n" },
 		{ "app 7 5.000001: 9 page-faults:     7f0000001000     55d000001185 leaf+0xc (/bin/app)\n",
 		  "app;leaf 9\n" },
+		{ "app 7 [000] 5.000001: wq:queue: work struct ffff888100000000 function flush\n",
+		  "app 1\n" },
 		{ "app 7 [000] 5.000001: raw_syscalls:sys_exit: NR 0 = 5\n", "app 1\n" },
 		{ "app 7 [000] 5.000001: sched:sched_switch: prev_comm=app ==> next_pid=0\n" LEAF "\n",
 		  "app;leaf 1\n" },

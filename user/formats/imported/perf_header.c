@@ -212,7 +212,9 @@ void perf_header_parse(const char *line, struct perf_header *header)
 	if (address == words.len && rest + 2 < words.len && starts_with_address(words.items[rest].text) &&
 	    text_ends_with(line, ")"))
 		address = rest;
-	if (address < words.len)
+	/* After other text, such as a tracepoint's, an address may be any pointer. Only a module makes it a
+	 * frame. */
+	if (address < words.len && (address <= rest + 1 || text_ends_with(line, ")")))
 		header->frame = words.items[address].text;
 	header->is_certain &= header->comm.len <= MAX_COMM_BYTES;
 }
