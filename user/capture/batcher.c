@@ -66,8 +66,9 @@ bool batcher_add(struct batcher *batcher, const void *bytes, size_t size)
 	const struct sample_record *record = bytes;
 	struct buffer *attachments = attachments_for(batcher, record->slot, record->time_ns);
 
-	/* Records of waits depend on each other, so only the backend may hold them back. */
-	if (batcher->backpressure == BACKPRESSURE_DROP_ALL && record->type == RECORD_SAMPLE)
+	/* Records of waits depend on each other, and a lost free would pass for a leak. */
+	if (batcher->backpressure == BACKPRESSURE_DROP_ALL &&
+	    (record->type == RECORD_SAMPLE || record->type == RECORD_ALLOCATION))
 		batcher->current->lost_to_backlog++;
 	else
 		add_sample(batcher, record, size, attachments);

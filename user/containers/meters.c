@@ -1,6 +1,7 @@
 /* Keeps a meter for each container, through restarts and exits. */
 #include "containers/meters.h"
 
+#include "base/clock.h"
 #include "host/cgroup/tree.h"
 
 #define READINGS_PER_POLL 8
@@ -15,6 +16,8 @@ static void take_full_reading(const struct container_meters *meters, struct mete
 {
 	cgroup_meter_find_limits(&container->meter, meters->cgroups, container->path);
 	cgroup_meter_read(&container->meter, meters->cgroups, container->path);
+	cgroup_memory_read(&container->memory, meters->cgroups, container->path,
+			   container->meter.counts_from_birth);
 }
 
 static struct metered_container *find(const struct container_meters *meters, const char *path)
@@ -41,6 +44,7 @@ static bool follow_restart(const struct container_meters *meters, struct metered
 	}
 	container->cgroup_id = id;
 	cgroup_meter_note_rebirth(&container->meter, container->path);
+	cgroup_memory_note_rebirth(&container->memory);
 	take_full_reading(meters, container);
 	return true;
 }
@@ -84,8 +88,11 @@ void container_meters_poll(struct container_meters *meters)
 			continue;
 		container->has_run = is_alive(container);
 		readings++;
-		if (container->has_run)
-			cgroup_meter_read(&container->meter, meters->cgroups, container->path);
+		if (!container->has_run)
+			continue;
+		cgroup_meter_read(&container->meter, meters->cgroups, container->path);
+		cgroup_memory_poll(&container->memory, meters->cgroups, container->path,
+				   container->meter.counts_from_birth);
 	}
 }
 
@@ -97,13 +104,34 @@ void container_meters_read_all(struct container_meters *meters)
 	}
 }
 
-static struct container_figures figures_of(const struct cgroup_meter *meter)
+static struct container_memory memory_of(const struct cgroup_memory_meter *meter)
 {
+	uint64_t taken = meter->used_bytes + meter->others_bytes;
+
+	if (!meter->read_ns)
+		return (struct container_memory){ 0 };
+	return (struct container_memory){
+		.read_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - meter->read_ns),
+		.used_bytes = meter->used_bytes,
+		.limit_bytes = meter->limit_bytes,
+		.free_bytes = meter->limit_bytes - MIN(taken, meter->limit_bytes),
+		.growth_per_minute = memory_steady_growth(meter->history, meter->history_len),
+		.oom_kills = meter->oom_kills.gained,
+		.pressure_ns = meter->pressure_ns.gained,
+		.io_pressure_ns = meter->io_pressure_ns.gained,
+		.has_pressure = meter->pressure_ns.has_last,
+	};
+}
+
+static struct container_figures figures_of(const struct metered_container *container)
+{
+	const struct cgroup_meter *meter = &container->meter;
 	const struct cgroup_limit *limit = cgroup_meter_limit(meter);
 	struct container_figures figures = { .usage_ns = meter->usage_ns.gained,
 					     .pressure_ns = meter->pressure_ns.gained,
 					     .has_cpu_figures = meter->usage_ns.has_last || limit,
-					     .has_pressure = meter->pressure_ns.has_last };
+					     .has_pressure = meter->pressure_ns.has_last,
+					     .memory = memory_of(&container->memory) };
 
 	if (limit) {
 		figures.quota_millicores = limit->quota_millicores;
@@ -121,7 +149,7 @@ void container_meters_report(struct container_meters *meters, struct container_w
 		const struct container_identity *identity = &container->identity;
 		struct container_report report = { identity->name,          identity->id,
 						   identity->runtime,       identity->pod,
-						   identity->pod_namespace, figures_of(&container->meter) };
+						   identity->pod_namespace, figures_of(container) };
 
 		if (container->is_referenced || container->is_listed)
 			container->report =
@@ -158,6 +186,7 @@ void container_meters_start_window(struct container_meters *meters)
 		container->has_run = container->is_referenced = container->is_listed = false;
 		container->report = NULL;
 		cgroup_meter_start_window(&container->meter);
+		cgroup_memory_start_window(&container->memory);
 		meters->containers.items[kept++] = container;
 	}
 	meters->containers.len = kept;

@@ -1,9 +1,9 @@
-/* The containers whose CPU figures are being followed. Part of the container registry. */
+/* The containers whose figures are being followed. Part of the container registry. */
 #pragma once
 
 #include "containers/path.h"
 #include "containers/window.h"
-#include "host/cgroup/cpu.h"
+#include "host/cgroup/memory.h"
 
 struct metered_container {
 	struct container_identity identity;
@@ -11,6 +11,7 @@ struct metered_container {
 	const struct cgroup_hierarchy *hierarchy;
 	uint64_t cgroup_id;
 	struct cgroup_meter meter;
+	struct cgroup_memory_meter memory;
 	bool is_replaced; /* another container has its path now */
 	bool is_target;
 	bool has_run; /* sampled in this window, and not known to have gone */

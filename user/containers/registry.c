@@ -110,6 +110,17 @@ static struct metered_container *find_limiter(struct container_registry *registr
 	return NULL;
 }
 
+static struct metered_container *find_memory_limiter(struct container_registry *registry,
+						     struct cgroup_location location)
+{
+	AUTO_FREE char *level = location.path ? xstrdup(location.path) : NULL;
+
+	for (; level && strcmp(level, "/") != 0; cgroup_path_up(level))
+		if (cgroup_memory_limit(registry->cgroups, level))
+			return plain_cgroup(registry, location.hierarchy, level);
+	return NULL;
+}
+
 static struct metered_container *find_target(const struct container_registry *registry, const char *path)
 {
 	VEC_EACH(container, &registry->meters.containers) {
@@ -148,6 +159,8 @@ static void resolve(struct container_registry *registry, struct site *site)
 	if (target && (!container || (container->identity.kind == CONTAINER_UNIT &&
 				      cgroup_path_within(target->path, container->path))))
 		site->container = target;
+	if (!site->container)
+		site->container = find_memory_limiter(registry, telling);
 }
 
 static void resolve_and_schedule(struct container_registry *registry, struct site *site)
@@ -244,6 +257,7 @@ static void take_baselines(struct container_registry *registry)
 	VEC_EACH(container, &registry->meters.containers) {
 		cgroup_meter_read(&(*container)->meter, registry->cgroups, (*container)->path);
 		cgroup_meter_start_window(&(*container)->meter);
+		cgroup_memory_start_window(&(*container)->memory);
 	}
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/alloc.h"
+#include "profile/profile.h"
 
 /* Stands for one pair of cgroup ids. Never reused; 0 is "unknown". */
 typedef uint32_t placement_id;
@@ -19,6 +19,7 @@ struct container_figures {
 	uint64_t pressure_ns;
 	bool has_cpu_figures;
 	bool has_pressure;
+	struct container_memory memory;
 };
 
 /* Also a systemd unit, or a plain cgroup that is the target or has a quota. No string is NULL. */

@@ -9,6 +9,10 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* Ends the stack of a page that the kernel has moved. The page is taken to be live, but is no longer
+ * followed. */
+#define MOVED_FRAME_NAME "[moved by the kernel]"
+
 #define VALUE_ALLOC_OBJECTS "alloc_objects"
 #define VALUE_ALLOC_SPACE "alloc_space"
 #define VALUE_INUSE_OBJECTS "inuse_objects"

@@ -158,6 +158,7 @@ struct cgroups *cgroups_open(void)
 	cgroups->v2 = cgroups_hierarchy(cgroups, CGROUP_V2);
 	cgroups->v1_cpu = with_controller(cgroups, "cpu");
 	cgroups->v1_cpuacct = with_controller(cgroups, "cpuacct");
+	cgroups->v1_memory = with_controller(cgroups, "memory");
 	return cgroups;
 }
 

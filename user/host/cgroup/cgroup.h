@@ -14,6 +14,7 @@ struct cgroups {
 	const struct cgroup_hierarchy *v2;     /* each of these may be NULL */
 	const struct cgroup_hierarchy *v1_cpu; /* samples carry their id in this one, beside their v2 id */
 	const struct cgroup_hierarchy *v1_cpuacct;
+	const struct cgroup_hierarchy *v1_memory;
 };
 
 NEVER_NULL struct cgroups *cgroups_open(void);

@@ -55,7 +55,7 @@ bool cgroup_cpu_usage(const struct cgroups *cgroups, const struct cgroup_hierarc
 	return read_v1_usage(cgroups, path, ns) && (*ns || hierarchy == cgroups->v1_cpuacct);
 }
 
-static void count(struct cgroup_counter *counter, uint64_t value, bool from_birth)
+void cgroup_count(struct cgroup_counter *counter, uint64_t value, bool from_birth)
 {
 	if (counter->has_last || from_birth)
 		counter->gained += value - MIN(value, counter->last);
@@ -98,25 +98,31 @@ static void read_limit(struct cgroup_limit *limit, const struct cgroups *cgroups
 	uint64_t value;
 
 	if (kernel_file_number(stat, "nr_periods", &value))
-		count(&limit->periods, value, from_birth);
+		cgroup_count(&limit->periods, value, from_birth);
 	if (kernel_file_number(stat, "nr_throttled", &value))
-		count(&limit->throttled_periods, value, from_birth);
+		cgroup_count(&limit->throttled_periods, value, from_birth);
 	if (kernel_file_number(stat, "throttled_usec", &value))
-		count(&limit->throttled_ns, value * NS_PER_US, from_birth);
+		cgroup_count(&limit->throttled_ns, value * NS_PER_US, from_birth);
 	else if (kernel_file_number(stat, "throttled_time", &value))
-		count(&limit->throttled_ns, value, from_birth);
+		cgroup_count(&limit->throttled_ns, value, from_birth);
+}
+
+void cgroup_count_pressure(struct cgroup_counter *ns, const struct cgroups *cgroups, const char *path,
+			   const char *file, bool from_birth)
+{
+	AUTO_FREE char *pressure = cgroup_read(cgroups->v2, path, file);
+	const char *some = kernel_file_value(pressure, "some");
+	const char *total = some ? strstr(some, "total=") : NULL;
+
+	if (total)
+		cgroup_count(ns, strtoull(total + strlen("total="), NULL, 10) * NS_PER_US, from_birth);
 }
 
 void cgroup_meter_read(struct cgroup_meter *meter, const struct cgroups *cgroups, const char *path)
 {
-	AUTO_FREE char *pressure = cgroup_read(cgroups->v2, path, "cpu.pressure");
-	const char *some = kernel_file_value(pressure, "some");
-	const char *total = some ? strstr(some, "total=") : NULL;
 	uint64_t ns = 0;
 
-	if (total)
-		count(&meter->pressure_ns, strtoull(total + strlen("total="), NULL, 10) * NS_PER_US,
-		      meter->counts_from_birth);
+	cgroup_count_pressure(&meter->pressure_ns, cgroups, path, "cpu.pressure", meter->counts_from_birth);
 
 	/* The directory may be in v2 with its tasks elsewhere, and then it counts nothing. */
 	bool has_usage = read_v2_usage(cgroups, path, &ns);
@@ -124,7 +130,7 @@ void cgroup_meter_read(struct cgroup_meter *meter, const struct cgroups *cgroups
 	if (ns == 0 && read_v1_usage(cgroups, path, &ns))
 		has_usage = true;
 	if (has_usage && ns >= meter->usage_ns.last)
-		count(&meter->usage_ns, ns, meter->counts_from_birth);
+		cgroup_count(&meter->usage_ns, ns, meter->counts_from_birth);
 
 	for (size_t i = 0; i < meter->limit_count; i++) {
 		bool is_own = meter->limits[i].path_len == strlen(path);

@@ -15,6 +15,13 @@ struct cgroup_counter {
 	bool has_last;
 };
 
+/* Takes a reading. The first is only a baseline, unless the counter is `from_birth`. */
+void cgroup_count(struct cgroup_counter *counter, uint64_t value, bool from_birth);
+
+/* The same for the time in which some task waited, from a file such as cpu.pressure, if that is there. */
+void cgroup_count_pressure(struct cgroup_counter *ns, const struct cgroups *cgroups, const char *path,
+			   const char *file, bool from_birth);
+
 /* The quota of the cgroup or of one of its ancestors. */
 struct cgroup_limit {
 	size_t path_len; /* that one's path is this much of the meter's */
