@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline, noipa))
+#define KEPT __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
 #define MB (1UL << 20)
 #define LARGE (32 * MB)

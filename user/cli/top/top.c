@@ -198,6 +198,7 @@ static struct error *plan(struct top_settings *settings, struct top *top)
 	record->keeps_cpus = view_groups_by(&settings->view, GROUP_CPU);
 	top->state.query.shape = settings->view;
 	TRY(recording_check(&settings->recording));
+	TRY(recording_check_value(&settings->recording, settings->view.value));
 	return top_screen_check();
 }
 
