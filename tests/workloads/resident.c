@@ -6,7 +6,9 @@
  *   resident grow KB STEPS    `grow` keeps KB every 10 ms, beside a large mapping that comes and goes
  *   resident cache FILE MB    writes the file again and again
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
