@@ -281,6 +281,9 @@ static struct profile *filter_samples(const struct profile *profile, const struc
 	copier.skips_stack = skips_stack;
 	copier_facts(&copier);
 	copier_all_values(&copier);
+	/* The kernel's figures are of the whole target. */
+	if (view_narrows_target(view) || view->focus.len || view->only.len || view->ignore.len)
+		filtered->memory.has_kernel_figures = false;
 	if (view->collapse)
 		filtered->max_samples = 0;
 	copy_weights(&filter, &copier);

@@ -148,7 +148,9 @@ static const char *choose_weight_unit(struct pprof_writer *writer)
 	struct rounding_cost cost = { 0 };
 
 	writer->weight_scale = (double)MAX(profile_ns_per_weight(profile), 1);
-	for (size_t i = 0; !strcmp(unit, "count") && i < profile_weight_count(profile); i++)
+	/* Readers of heap profiles expect Go's units, and sampled objects are estimates anyway. */
+	for (size_t i = 0;
+	     !profile->memory.kind && !strcmp(unit, "count") && i < profile_weight_count(profile); i++)
 		rounding_cost_add(&cost, profile_weight_at(profile, i).weight);
 	if (rounding_cost_is_small(&cost))
 		return unit;

@@ -225,9 +225,15 @@ void allocations_take(struct allocations *allocations, const struct sample *samp
 		release(allocations, key_of(allocations, record), record->allocation.cause, record->time_ns);
 }
 
-void allocations_end_batch(struct allocations *allocations, uint64_t horizon_ns)
+void allocations_end_batch(struct allocations *allocations, const struct batch *batch)
 {
-	end_processes_until(allocations, horizon_ns);
+	if (batch->detached_ns) {
+		allocations->detached_ns = batch->detached_ns;
+		end_processes_until(allocations, batch->detached_ns);
+		allocations->endings.len = 0;
+		forget_exit(&allocations->exit);
+	}
+	end_processes_until(allocations, batch->horizon_ns);
 	if (follows_pages(allocations))
 		resident_meter_poll(&allocations->meter);
 }
@@ -346,7 +352,7 @@ void allocations_end_window(struct allocations *allocations, uint64_t end_ns, st
 	}
 	for (size_t i = 0; is_at_exit && i < exit->freed.len; i++)
 		add_to_window(allocations, exit->freed.items[i], true);
-	describe(allocations, is_at_exit ? exit->time_ns : end_ns, is_at_exit);
+	describe(allocations, is_at_exit ? exit->time_ns : allocations->detached_ns ?: end_ns, is_at_exit);
 	if (!next)
 		return;
 	if (!has_ended && end_ns > exit->time_ns + LONGEST_EXIT_NS)

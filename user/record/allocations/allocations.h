@@ -39,6 +39,7 @@ struct allocations {
 	const struct plan *plan;
 	struct stacks *stacks;
 	uint64_t start_ns;
+	uint64_t detached_ns; /* no records come after this, so what is live stays as it was; or 0 */
 	uint64_t mean_bytes;
 	struct hashmap blocks;
 	uint64_t moved_count;
@@ -60,7 +61,7 @@ void allocations_begin_window(const struct allocations *allocations, struct wind
 void allocations_take(struct allocations *allocations, const struct sample *sample);
 void allocations_note_event(struct allocations *allocations, const struct task_event *event);
 
-void allocations_end_batch(struct allocations *allocations, uint64_t horizon_ns);
+void allocations_end_batch(struct allocations *allocations, const struct batch *batch);
 
 /* Fills the current window, and carries the live stacks over to `next`, if there is one. */
 void allocations_end_window(struct allocations *allocations, uint64_t end_ns, struct window *next);

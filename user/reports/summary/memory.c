@@ -1,0 +1,412 @@
+/* Who holds the memory, since when, and whether the kernel agrees. */
+#include "reports/summary/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "profile/values.h"
+#include "reports/summary/tally.h"
+
+#define PARTS 4 /* of the recording: steady growth has some of its bytes in each */
+#define MIN_PART_SHARE 0.05
+#define MIN_STEADY_SAMPLES 8
+#define MIN_JUDGED_NS NS_PER_SECOND
+#define MIN_ROW_SHARE 0.005
+#define NOTABLE_SHARE 0.2
+#define MIN_DIFFERENCE_BYTES (4 << 20)
+#define MAX_READING_AGE_SHARE 0.2
+#define FIGURE_COLUMNS 44
+
+/* A function with its caller, which tells apart the users of a helper. */
+struct site {
+	function_id function;
+	function_id caller_plus_one;
+
+	double bytes;
+	double allocated;
+	double timed_samples;
+	double by_part[PARTS];
+	uint64_t first_ns;
+	uint64_t last_ns;
+	double untimed;
+	uint32_t line;
+	double line_lead;
+};
+
+struct sites {
+	INTERNED(struct site) all; /* sorted once it is complete, the largest first */
+	struct time_range span;    /* in which the samples that have times were taken */
+};
+
+static void sites_free(struct sites *sites)
+{
+	INTERNED_FREE(&sites->all);
+}
+
+bool summary_is_of_memory(const struct profile *profile)
+{
+	return profile_weighs_bytes(profile) &&
+	       (profile_weighs(profile, VALUE_INUSE_SPACE) || profile_weighs(profile, VALUE_ALLOC_SPACE));
+}
+
+static bool is_resident(const struct summary *summary)
+{
+	return summary->profile->memory.kind == MEMORY_RESIDENT;
+}
+
+/* The first to touch a page need not be the one that keeps it, so --rss never says more than this. */
+static const char *verb_of(const struct summary *summary)
+{
+	return is_resident(summary) ? "first touched" : "allocated";
+}
+
+static double seconds_of(uint64_t ns)
+{
+	return (double)ns / NS_PER_SECOND;
+}
+
+static bool only_allocates(const struct summary *summary, stack_id stack)
+{
+	wildcards wrappers = ANY_OF("*[mc]alloc*", "*realloc*", "operator new*");
+	struct chain_link link = summary_link(summary, stack);
+
+	return link.is_unnamed || link.owner == OWNER_NONE || wildcards_match(wrappers, link.name);
+}
+
+/* For each stack, its innermost frame that is more than an allocator, among those nearest to the user. */
+static stack_id *find_telling_frames(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	stack_id *telling = xcalloc(profile->stacks.len, sizeof(*telling));
+
+	for (stack_id id = 1; id < profile->stacks.len; id++) {
+		stack_id outer = telling[profile->stacks.items[id].parent];
+		bool is_outer_nearer = outer && !summary_is_startup(profile, profile_leaf(profile, outer)) &&
+				       summary_link(summary, outer).owner > summary_link(summary, id).owner;
+
+		telling[id] = is_outer_nearer || only_allocates(summary, id) ? outer : id;
+	}
+	return telling;
+}
+
+static const struct profile_frame *frame_of(const struct profile *profile, stack_id stack)
+{
+	return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
+/* The samples of earlier windows have no times. */
+static struct time_range find_span(const struct profile *profile)
+{
+	struct time_range span = { 0, MIN(profile->memory.gathered_ns, profile->duration_ns) };
+
+	if (profile->totals.len) {
+		span.start_ns = span.end_ns;
+		VEC_EACH(sample, &profile->samples)
+			span.start_ns = MIN(span.start_ns, sample->time_ns);
+	}
+	return span;
+}
+
+static void add_time(struct site *site, struct time_range span, const struct profile_sample *sample)
+{
+	double at =
+		((double)sample->time_ns - (double)span.start_ns) / (double)(span.end_ns - span.start_ns + 1);
+
+	site->first_ns = site->timed_samples > 0 ? MIN(site->first_ns, sample->time_ns) : sample->time_ns;
+	site->last_ns = MAX(site->last_ns, sample->time_ns);
+	site->timed_samples += sample->count;
+	site->by_part[(size_t)fmin(fmax(at * PARTS, 0), PARTS - 1)] += sample->weight;
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->function, b->function);
+}
+
+static struct sites find_sites(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	AUTO_FREE stack_id *telling = find_telling_frames(summary);
+	size_t allocated = profile_find_value(profile, VALUE_ALLOC_SPACE);
+	struct sites sites = { .span = find_span(profile) };
+
+	for (size_t i = 0; i < profile_entry_count(profile); i++) {
+		struct profile_total entry = profile_weight_at(profile, i);
+		stack_id stack = telling[entry.key.stack] ?: entry.key.stack;
+
+		if (!stack)
+			continue;
+
+		stack_id caller = telling[profile->stacks.items[stack].parent];
+		struct site key = { .function = frame_of(profile, stack)->function };
+
+		if (caller && !summary_is_startup(profile, profile_leaf(profile, caller)))
+			key.caller_plus_one = frame_of(profile, caller)->function + 1;
+
+		uint32_t id = INTERN_BY_PREFIX(&sites.all, &key, offsetof(struct site, bytes));
+		struct site *site = &sites.all.items[id];
+
+		site->bytes += entry.weight;
+		site->allocated +=
+			allocated < profile->extra_values.len ? profile_value_at(profile, i, allocated) : 0;
+		if (i < profile->samples.len)
+			add_time(site, sites.span, &profile->samples.items[i]);
+		else
+			site->untimed += entry.weight;
+		/* A majority vote, which needs no table of lines. */
+		site->line_lead +=
+			site->line == frame_of(profile, stack)->line ? entry.weight : -entry.weight;
+		if (site->line_lead < 0) {
+			site->line = frame_of(profile, stack)->line;
+			site->line_lead = -site->line_lead;
+		}
+	}
+	VEC_SORT(&sites.all, by_bytes);
+	return sites;
+}
+
+static bool is_steady(const struct sites *sites, const struct site *site)
+{
+	for (size_t part = 0; part < PARTS; part++)
+		if (site->by_part[part] <= MIN_PART_SHARE * (site->bytes - site->untimed))
+			return false;
+	return site->timed_samples >= MIN_STEADY_SAMPLES &&
+	       sites->span.end_ns - sites->span.start_ns >= MIN_JUDGED_NS;
+}
+
+/* All of it is from the last part of the recording, and the site has freed more than it holds. */
+static bool is_short_lived(const struct site *site)
+{
+	return site->by_part[PARTS - 1] >= (1 - MIN_PART_SHARE) * site->bytes &&
+	       site->allocated >= 2 * site->bytes;
+}
+
+static void append_site(struct buffer *text, const struct profile *profile, const struct site *site,
+			size_t columns)
+{
+	const struct profile_function *function = &profile->functions.items[site->function];
+	CLEANUP(buffer_free) struct buffer rest = { 0 };
+
+	if (function->file && site->line) {
+		buffer_puts(&rest, " (");
+		readable_append_name(&rest, basename(profile_text(profile, function->file)), columns / 4);
+		buffer_printf(&rest, ":%u)", site->line);
+	}
+
+	size_t start = text->len, left = columns - MIN(readable_width(buffer_text(&rest)), columns);
+
+	readable_append_name(text, profile_text(profile, function->name), left);
+	left -= MIN(readable_width(buffer_text(text) + start), left);
+	buffer_puts(text, buffer_text(&rest));
+	if (!site->caller_plus_one || left < strlen(", from main"))
+		return;
+	buffer_puts(text, ", from ");
+	readable_append_name(text,
+			     profile_text(profile, profile->functions.items[site->caller_plus_one - 1].name),
+			     left - strlen(", from "));
+}
+
+static struct figure describe_when(const struct sites *sites, const struct site *site)
+{
+	struct figure when = { "-" };
+
+	if (is_steady(sites, site))
+		return (struct figure){ "steadily" };
+	if (site->untimed > 0)
+		return sites->span.start_ns < sites->span.end_ns ? (struct figure){ "earlier" } : when;
+	if (site->last_ns - site->first_ns < NS_PER_SECOND / 10)
+		snprintf(when.text, sizeof(when.text), "at %.1f s", seconds_of(site->first_ns));
+	else
+		snprintf(when.text, sizeof(when.text), "%.*f-%.*f s", site->first_ns < 10 * NS_PER_SECOND,
+			 seconds_of(site->first_ns), site->last_ns < 10 * NS_PER_SECOND,
+			 seconds_of(site->last_ns));
+	return when;
+}
+
+void summary_memory_sites(struct summary *summary, size_t rows)
+{
+	CLEANUP(sites_free) struct sites sites = find_sites(summary);
+	bool is_live = profile_weight_is_live(summary->profile);
+	const char *who = is_resident(summary) ? "First touched by" : "Allocated by";
+
+	for (size_t i = 0; i < MIN(rows, sites.all.len); i++) {
+		const struct site *site = &sites.all.items[i];
+
+		if (site->bytes <= MIN_ROW_SHARE * summary->running)
+			break;
+		if (!i && is_live)
+			summary_heading(summary, " Share %9s %9s  %-14s %s",
+					is_resident(summary) ? "Resident" : "Live", "Freed", "When", who);
+		else if (!i)
+			summary_heading(summary, " Share %9s  %s", "Bytes", who);
+		buffer_printf(summary->text, "%6s %9s ", readable_share(site->bytes, summary->running).text,
+			      readable_bytes(site->bytes).text);
+		/* A later window's live bytes are also of earlier windows, but its allocated bytes are not.
+		 */
+		if (is_live)
+			buffer_printf(summary->text, "%9s  %-14s",
+				      summary->profile->memory.gathered_ns >
+							      summary->profile->duration_ns + MIN_JUDGED_NS ||
+						      site->allocated < site->bytes
+					      ? "-"
+					      : readable_bytes(site->allocated - site->bytes).text,
+				      describe_when(&sites, site).text);
+		buffer_putc(summary->text, ' ');
+		append_site(summary->text, summary->profile, site, summary->width - FIGURE_COLUMNS);
+		buffer_putc(summary->text, '\n');
+	}
+}
+
+void summary_append_memory_total(const struct summary *summary, struct buffer *text)
+{
+	const struct profile_memory *memory = &summary->profile->memory;
+
+	buffer_printf(text, "%s ", readable_bytes(summary->running).text);
+	if (!profile_weight_is_live(summary->profile))
+		buffer_puts(text, is_resident(summary) ? "became resident, with what was freed again"
+						       : "allocated, with what was freed again");
+	else if (memory->is_at_exit)
+		buffer_printf(text, "%s just before %s",
+			      is_resident(summary) ? "of new resident memory" : "live",
+			      memory->was_killed ? "a process was killed" : "the exit");
+	else
+		buffer_puts(text, is_resident(summary) ? "became resident and still is"
+						       : "allocated and still live");
+	if (profile_weight_is_live(summary->profile) &&
+	    memory->gathered_ns > summary->profile->duration_ns + MIN_JUDGED_NS)
+		buffer_printf(text, " (in %s of recording)",
+			      readable_time(seconds_of(memory->gathered_ns)).text);
+}
+
+/* A reading from long before an exit says nothing of the moment that the samples show. */
+static bool has_kernel_figures(const struct profile *profile)
+{
+	const struct profile_memory *memory = &profile->memory;
+
+	return memory->has_kernel_figures && profile_weight_is_live(profile) &&
+	       (double)memory->kernel_age_ns <= MAX_READING_AGE_SHARE * (double)memory->gathered_ns;
+}
+
+static double kernel_growth(const struct profile *profile)
+{
+	return (double)profile->memory.kernel_after - (double)profile->memory.kernel_before;
+}
+
+/* Two standard deviations. */
+static double sampling_error(const struct summary *summary)
+{
+	double step = (double)summary->profile->memory.sample_bytes;
+
+	return 2 * sqrt(fmax(summary->running, step) * step);
+}
+
+void summary_kernel_memory(struct summary *summary)
+{
+	const struct profile_memory *memory = &summary->profile->memory;
+	double growth = kernel_growth(summary->profile), excess = summary->running - growth;
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (!has_kernel_figures(summary->profile))
+		return;
+	buffer_printf(&text, "Kernel's figure: %s by %s, to %s", growth < 0 ? "shrank" : "grew",
+		      readable_bytes(fabs(growth)).text, readable_bytes((double)memory->kernel_after).text);
+	if (memory->kernel_age_ns >= 10 * NS_PER_MS)
+		buffer_printf(&text, " (%s earlier)", readable_time(seconds_of(memory->kernel_age_ns)).text);
+	buffer_printf(&text, "; the samples show %s %s (noise: %s)", readable_bytes(fabs(excess)).text,
+		      excess < 0 ? "less" : "more", readable_bytes(sampling_error(summary)).text);
+	summary_paragraph(summary, 2, "%s", buffer_text(&text));
+	if ((double)memory->file_growth >= fmax(NOTABLE_SHARE * summary->running, MIN_DIFFERENCE_BYTES))
+		summary_paragraph(summary, 2,
+				  "Not counted: %s more of mapped files, which the kernel can drop",
+				  readable_bytes((double)memory->file_growth).text);
+}
+
+/* What the samples show beyond the kernel's figure, or 0 if that is little or could be chance. */
+static double notable_excess(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	double growth = fmax(kernel_growth(profile), 0), excess = summary->running - growth;
+
+	if (!has_kernel_figures(profile) || profile->memory.is_at_exit ||
+	    fabs(excess) < fmax(fmax(2 * sampling_error(summary), MIN_DIFFERENCE_BYTES),
+				NOTABLE_SHARE * fmax(summary->running, growth)))
+		return 0;
+	return excess;
+}
+
+/* The same function may grow under several callers. */
+static void growth_verdict(struct summary *summary, const struct sites *sites, bool only_replaces)
+{
+	CLEANUP(tally_free) struct tally functions = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	double lasting = 0;
+	struct site largest = { 0 };
+
+	VEC_EACH(site, &sites->all) {
+		lasting += is_short_lived(site) ? 0 : site->bytes - site->untimed;
+		if (is_steady(sites, site))
+			tally_add(&functions, site->function, site->bytes - site->untimed);
+	}
+	if (!functions.len || functions.total < NOTABLE_SHARE / 2 * lasting)
+		return;
+	tally_sort(&functions);
+	VEC_EACH(site, &sites->all)
+		if (largest.bytes == 0 && site->function == functions.items->key && is_steady(sites, site))
+			largest = *site;
+	if (largest.bytes < functions.items->weight / 2)
+		largest.caller_plus_one = 0;
+	append_site(&name, summary->profile, &largest, 120);
+	VERDICT(summary, "steady %s of %s a minute, %.0f%% of it %s by %s",
+		only_replaces ? "turnover" : "growth",
+		readable_bytes(60 * functions.total / seconds_of(sites->span.end_ns - sites->span.start_ns))
+			.text,
+		100 * functions.items->weight / functions.total, verb_of(summary), buffer_text(&name));
+}
+
+static void site_verdicts(struct summary *summary, bool only_replaces)
+{
+	CLEANUP(sites_free) struct sites sites = find_sites(summary);
+	const struct site *largest = sites.all.items;
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+
+	growth_verdict(summary, &sites, only_replaces);
+	if (!sites.all.len || largest->bytes <= NOTABLE_SHARE * summary->running ||
+	    is_steady(&sites, largest))
+		return;
+	append_site(&name, summary->profile, largest, 120);
+	if (is_short_lived(largest))
+		VERDICT(summary, "%s comes and goes, and is no growth: %s by %s",
+			readable_bytes(largest->bytes).text, verb_of(summary), buffer_text(&name));
+	else
+		VERDICT(summary, "the largest part, %s, was %s by %s", readable_bytes(largest->bytes).text,
+			verb_of(summary), buffer_text(&name));
+}
+
+void summary_memory_verdicts(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	double excess = notable_excess(summary);
+
+	if (!profile_entry_count(profile))
+		VERDICT(summary, "there are no samples");
+	if (!profile_weight_is_live(profile))
+		return;
+	site_verdicts(summary, excess > (1 - NOTABLE_SHARE) * summary->running);
+	if (excess > 0)
+		VERDICT(summary,
+			"%s of this is no growth of the target: it replaces older memory that was freed, or lies in tmpfs files",
+			readable_bytes(excess).text);
+	if (excess < 0)
+		VERDICT(summary,
+			"%s of the kernel's figure has no stack: it may be memory that processes share, or that the kernel has moved",
+			readable_bytes(-excess).text);
+	if (profile->memory.kind && profile->stats.lost && !profile->memory.is_at_exit)
+		VERDICT(summary,
+			"%s records were lost, so some memory is missing or was freed unseen; raise -c",
+			readable_count((double)profile->stats.lost).text);
+	if (summary->running == 0 && profile_entry_count(profile))
+		VERDICT(summary, "all that was sampled has been freed again; --value alloc_space shows it");
+}
