@@ -2,6 +2,7 @@
  */
 #include "bpf/emit.h"
 #include "bpf/probes.h"
+#include "bpf/resident.h"
 #include "bpf/wait_scan.h"
 
 #define MIN_KERNEL_STACK (16 * 1024)

@@ -126,19 +126,21 @@ WALK_FUNCTION(emit_record, scratch)
 }
 
 /* Needs no scratch slot. The record names slot 0, which sends no attachments. */
-static __always_inline void emit_free(__u32 pid, __u64 address)
+static __always_inline bool emit_free(__u32 pid, __u64 address, enum free_cause cause)
 {
 	void *ring = own_ring();
 	struct sample_record *record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : NULL;
 
 	if (!record) {
 		count(COUNT_RING_FULL);
-		return;
+		return false;
 	}
 	__builtin_memset(record, 0, sizeof(*record));
 	record->type = RECORD_FREE;
 	record->time_ns = bpf_ktime_get_ns();
 	record->pid = record->tid = pid;
 	record->allocation.address = address;
+	record->allocation.cause = cause;
 	bpf_ringbuf_submit(record, is_filling(ring) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return true;
 }

@@ -95,7 +95,7 @@ VERIFIED_ALONE int forget_block(__u64 address)
 		return 0;
 	if (!bpf_map_delete_elem(&live_blocks, &block))
 		atomic_add(&shared->probes.live_blocks, -1);
-	emit_free(block.pid, address);
+	emit_free(block.pid, address, FREE_ORDINARY);
 	return 0;
 }
 

@@ -45,7 +45,9 @@ struct bpf_config {
 	__u32 ring_cpu_bits; /* 2 to this power of CPUs share a ring */
 	__u32 ring_bytes;
 	__u32 slots_per_cpu;
-	__u32 claimed_slots; /* the last so many of them are for claim_scratch() */
+	__u32 claimed_slots;        /* the last so many of them are for claim_scratch() */
+	__u32 resident_group_bytes; /* --rss samples one page in so many bytes; or 0 */
+	__u8 resident_group_bits;
 	__u8 filter;
 	__u8 in_pid_namespace;
 	__u8 follow_children;

@@ -102,11 +102,20 @@ struct unsent_waits {
 	__u32 us[WAIT_STATES];
 };
 
+/* Why a page was freed. A block of a heap has no cause. */
+enum free_cause {
+	FREE_ORDINARY,
+	FREE_AT_EXIT,
+	FREE_AT_KILL,    /* an exit by SIGKILL */
+	FREE_MOVED,      /* its contents live on in another page */
+	FREE_PAGE_CACHE, /* not freed, but found to be no process's own */
+};
+
 struct allocation_facts {
 	__u64 address;
 	__u64 size;
 	__u64 mean_bytes; /* it was sampled with the probability size / mean_bytes, or 1 if that is more */
-	__u32 cause;
+	__u32 cause;      /* enum free_cause */
 	__u32 unused;
 };
 

@@ -34,7 +34,8 @@ struct capture_settings {
 	uint64_t period;
 	bool waits;
 	bool wakers;
-	struct probe_request probes; /* if the event is a probe */
+	struct probe_request probes;    /* if the event is a probe */
+	uint32_t resident_sample_bytes; /* follow one page in so many bytes, a power of two; or 0 */
 
 	/* What each record holds. */
 	bool kernel_stacks;

@@ -1,6 +1,7 @@
 #include "record/plan.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "containers/target.h"
@@ -35,6 +36,18 @@ static struct error *choose_cpus(struct plan *plan)
 	return NULL;
 }
 
+static struct error *choose_page_rate(struct plan *plan)
+{
+	uint64_t page_size = sysconf(_SC_PAGESIZE);
+
+	plan->period = plan->settings->period ?: DEFAULT_RESIDENT_SAMPLE_BYTES;
+	if (plan->period < page_size || plan->period > INT32_MAX || (plan->period & (plan->period - 1)))
+		return error_hint(
+			error_usage("--rss cannot sample one page in %" PRIu64 " bytes", plan->period),
+			"give -c a power of two from %" PRIu64 " to 1073741824", page_size);
+	return NULL;
+}
+
 static struct error *choose_rate(struct plan *plan)
 {
 	const struct record_settings *settings = plan->settings;
@@ -43,6 +56,8 @@ static struct error *choose_rate(struct plan *plan)
 	plan->event = settings->event;
 	if (!plan->event.name[0])
 		TRY(event_parse(&plan->event, "cpu-clock"));
+	if (settings->memory == MEMORY_RESIDENT)
+		return choose_page_rate(plan);
 	plan->period = settings->period;
 	if (plan->event.probe && !plan->period)
 		plan->period = plan->event.probe == PROBE_HEAP ? DEFAULT_HEAP_PERIOD : 1;
@@ -183,6 +198,7 @@ struct capture_settings plan_capture_settings(const struct plan *plan)
 			    .debug_dirs = settings->symbols.debug_dirs,
 			    .debug_dir_count = settings->symbols.debug_dir_count,
 			    .max_overhead = settings->max_overhead ?: DEFAULT_MAX_OVERHEAD },
+		.resident_sample_bytes = settings->memory == MEMORY_RESIDENT ? plan->period : 0,
 		.kernel_stacks = !settings->user_only,
 		.user_stacks = !settings->kernel_only,
 		.frame_pointers_only = plan->frame_pointers_only,

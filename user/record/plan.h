@@ -40,7 +40,8 @@ struct capture_settings plan_capture_settings(const struct plan *plan);
 /* For tasks, the events that sample also tell of new processes and their mappings. */
 static inline bool plan_samples(const struct plan *plan)
 {
-	return plan->settings->mode != MODE_OFF_CPU || plan->settings->reads_tasks;
+	return !plan->settings->memory &&
+	       (plan->settings->mode != MODE_OFF_CPU || plan->settings->reads_tasks);
 }
 
 /* Whether every stack comes as a copy, so that the kernel needs no tables and no mapping lists. */

@@ -56,13 +56,15 @@ static struct error *use_perf(struct plan *plan, const char *reason)
 
 static bool only_bpf_can(const struct plan *plan)
 {
-	return plan_has_waits(plan) || plan->event.probe;
+	return plan_has_waits(plan) || plan->event.probe || plan->settings->memory;
 }
 
 static const char *bpf_option(const struct plan *plan)
 {
+	if (plan->settings->memory)
+		return plan->settings->memory == MEMORY_HEAP ? "--heap" : "--rss";
 	if (plan->event.probe)
-		return plan->event.probe == PROBE_HEAP ? "--heap" : plan->event.name;
+		return plan->event.name;
 	return plan->settings->mode == MODE_WALL ? "--wall"
 	       : plan->settings->wakers          ? "--wakers"
 						 : "--off-cpu";
@@ -75,7 +77,7 @@ static struct error *choose(struct plan *plan)
 	const char *reason = NULL;
 
 	plan->backend = (struct backend_choice){ wanted ?: BACKEND_BPF, .access = { true, true, true } };
-	if (wanted == BACKEND_PERF && plan->event.probe)
+	if (wanted == BACKEND_PERF && (plan->event.probe || plan->settings->memory))
 		return error_hint(error_usage("--backend perf cannot record %s", bpf_option(plan)),
 				  "leave out one of the two; probes need BPF, and so root");
 	if (wanted == BACKEND_PERF && needs_bpf)

@@ -61,6 +61,7 @@ struct record_settings {
 };
 
 #define DEFAULT_FREQUENCY 99
+#define DEFAULT_RESIDENT_SAMPLE_BYTES (128 << 10)
 #define DEFAULT_TABLE_BUDGET (256ULL << 20)
 #define DEFAULT_MAX_BACKLOG_BYTES (96ULL << 20)
 #define MIN_MAX_MEMORY (8ULL << 20)

@@ -53,7 +53,7 @@ void window_free(struct window *window)
 uint64_t window_cost(const struct window *window)
 {
 	return window->nodes.len * WINDOW_NODE_BYTES + window->locations.len * WINDOW_LOCATION_BYTES +
-	       profile_weight_count(window->profile) * WINDOW_ENTRY_BYTES +
+	       profile_entry_count(window->profile) * WINDOW_ENTRY_BYTES +
 	       window->threads.len * WINDOW_THREAD_BYTES;
 }
 
@@ -340,6 +340,24 @@ void window_add_sample_with(struct window *window, struct profile_sample sample,
 	sample.time_ns = MAX(sample.time_ns, window->start_ns) - window->start_ns;
 	profile_add_sample_with(profile, sample, labels, NULL);
 	charge(window, (int64_t)(profile_weight_count(profile) - known) * WINDOW_ENTRY_BYTES);
+}
+
+void window_add_values(struct window *window, struct profile_sample sample, const double *values)
+{
+	struct profile *profile = window->profile;
+	size_t known = profile_entry_count(profile);
+	struct profile_total total = { sample.key, 0, sample.weight > 0, sample.weight, sample.weight };
+	bool is_timed = total.count && (sample.time_ns >= window->start_ns || window->serial == 1);
+
+	if (is_overdrawn(window) && !INTERNED_HAS(total.count ? &profile->totals : &profile->weightless,
+						  &total, offsetof(struct profile_total, count)))
+		total.key.stack = sample.key.stack = truncate_after(window, 0);
+	sample.time_ns = MAX(sample.time_ns, window->start_ns) - window->start_ns;
+	if (is_timed)
+		profile_add_sample_with(profile, sample, 0, values);
+	else
+		profile_add_total_with(profile, total, values);
+	charge(window, (int64_t)(profile_entry_count(profile) - known) * WINDOW_ENTRY_BYTES);
 }
 
 void window_add_sample(struct window *window, struct profile_sample sample)

@@ -143,3 +143,6 @@ thread_id window_add_thread(struct window *window, const struct sample_record *r
 /* Adds a sample whose time is still on CLOCK_MONOTONIC. */
 void window_add_sample(struct window *window, struct profile_sample sample);
 void window_add_sample_with(struct window *window, struct profile_sample sample, label_id labels);
+
+/* The same with extra values. A sample of an earlier window, or one without a weight, gets no time. */
+void window_add_values(struct window *window, struct profile_sample sample, const double *values);

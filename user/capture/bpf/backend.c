@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/bpf/resident.h"
 #include "capture/bpf/rings.h"
 #include "capture/perf/events.h"
 #include "host/kernel.h"
@@ -22,6 +23,8 @@ struct backend {
 	int epoll_fd;
 	int wake_fd;
 	bool has_waits;
+	bool follows_pages;
+	struct resident_hooks page_hooks;
 	uint64_t next_hotplug_check_ns;
 };
 
@@ -38,6 +41,7 @@ static struct bpf_config configure(const struct capture_settings *settings)
 		.named_v1_hierarchy = settings->named_v1_hierarchy,
 		.command_pid = settings->command_pid,
 		.own_pid = getpid(),
+		.resident_group_bytes = settings->resident_sample_bytes,
 		.filter = settings->filter,
 		.in_pid_namespace = settings->in_pid_namespace,
 		.follow_children = settings->follows_children,
@@ -64,7 +68,7 @@ static struct error *load_programs(struct backend *backend, const struct capture
 		.cpu_limit = settings->cpu_limit,
 		.max_ring_bytes = settings->max_ring_bytes,
 		.samples = settings->samples && !settings->event.probe,
-		.claims_slots = settings->event.probe,
+		.claims_slots = settings->event.probe || settings->resident_sample_bytes,
 		.online_cpus = *online,
 		/* An NMI cannot wait for a ring's lock. Under PREEMPT_RT that lock sleeps on older kernels,
 		 * which an interrupt must not do. */
@@ -95,6 +99,7 @@ static struct error *backend_open(struct capture *capture, const struct capture_
 	struct cpu_set online;
 
 	backend->has_waits = settings->waits;
+	backend->follows_pages = settings->resident_sample_bytes;
 	TRY(cpus_online(&online));
 	TRY(load_programs(backend, settings, &online));
 	backend->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -133,6 +138,8 @@ static struct error *backend_start(struct capture *capture)
 
 	if (backend->has_waits)
 		TRY(programs_follow_scheduler(backend->programs));
+	if (backend->follows_pages)
+		TRY(programs_follow_pages(backend->programs, &backend->page_hooks));
 	programs_control(backend->programs)->wake_on_copy = 1;
 	perf_events_enable(backend->events);
 	backend->next_hotplug_check_ns = monotonic_ns() + HOTPLUG_INTERVAL_NS;
@@ -144,6 +151,7 @@ static void backend_close(struct capture *capture)
 	struct backend *backend = backend_of(capture);
 
 	probes_close(backend->probes);
+	resident_detach(&backend->page_hooks);
 	perf_events_close(backend->events);
 	rings_close(backend->rings);
 	close_indirect(&backend->epoll_fd);
@@ -205,6 +213,7 @@ static void backend_stop_samples(struct capture *capture)
 	perf_events_stop_sampling(backend->events);
 	if (backend->probes)
 		probes_stop(backend->probes);
+	resident_detach(&backend->page_hooks);
 	wait_channel_stop(programs_wait_channel(backend->programs));
 	backend->next_hotplug_check_ns = UINT64_MAX;
 }

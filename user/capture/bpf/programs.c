@@ -9,6 +9,7 @@
 
 #include "base/vec.h"
 #include "capture/bpf/page_table_layout.h"
+#include "capture/bpf/resident.h"
 #include "capture/bpf/walkers.h"
 
 enum {
@@ -215,6 +216,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
 	choose_probes(programs, config.probe);
+	programs->bytes += resident_configure(object, &config, settings->max_ring_bytes);
 	walkers_choose(object);
 
 	int code = bpf_map__set_initial_value(map_named(programs, ".rodata.config"), &config, sizeof(config));
@@ -373,6 +375,11 @@ struct error *programs_follow_scheduler(struct programs *programs)
 		TRY(attach_tracepoint(programs, "on_waking"));
 	TRY(attach_tracepoint(programs, "on_wakeup"));
 	return attach_tracepoint(programs, "on_switch");
+}
+
+struct error *programs_follow_pages(struct programs *programs, struct resident_hooks *hooks)
+{
+	return resident_attach(hooks, programs->object);
 }
 
 int programs_sampler_fd(const struct programs *programs)

@@ -38,6 +38,8 @@ struct error *programs_follow_forks(struct programs *programs);
 
 /* From here on waits are recorded. */
 struct error *programs_follow_scheduler(struct programs *programs);
+struct resident_hooks;
+struct error *programs_follow_pages(struct programs *programs, struct resident_hooks *hooks);
 void programs_detach(struct programs *programs);
 
 /* For a perf event to run; -1 if samples are not wanted. */

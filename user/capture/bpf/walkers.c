@@ -16,6 +16,7 @@ static const struct hook {
 	{ "on_wakeup", "take_wakeup", "take_wakeup_now" },
 	{ "on_probe", "take_probe", "take_probe_now" },
 	{ "on_tracepoint", "take_tracepoint", "take_tracepoint_now" },
+	{ "on_page_alloc", "take_page", "take_page_now" },
 };
 
 static bool is_hooked(const struct bpf_object *object, const struct hook *hook)

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "cli/messages.h"
 #include "cli/record/process_names.h"
+#include "profile/values.h"
+
 #define FIELD(name) .offset = offsetof(struct recording_options, name)
 
 static struct error *parse_cpus(void *field, const char *text)
@@ -123,6 +125,8 @@ static const struct option_spec sampling_specs[] = {
 	  option_flag, FIELD(settings.reads_tasks), .is_common = true },
 	{ "wakers", 0, NULL, "for each wait, also record the stack that ended it", option_flag,
 	  FIELD(settings.wakers), .is_common = true },
+	{ "rss", 0, NULL, "record the memory that becomes resident and stays so, by who first touched it",
+	  option_flag, FIELD(rss), .is_common = true },
 	{ "heap", 0, NULL, "record what malloc and new allocate, and what is still live; slows each call",
 	  option_flag, FIELD(heap) },
 	{ "max-overhead", 0, "PERCENT",
@@ -218,6 +222,26 @@ static struct error *check_async(const struct record_settings *settings)
 			"a waiting task is on no thread and no CPU, so leave out one of the two");
 }
 
+static struct error *check_rss(struct recording_options *options)
+{
+	struct record_settings *settings = &options->settings;
+	const char *other = settings->reads_tasks           ? "--async"
+			    : options->wall                 ? "--wall"
+			    : settings->mode != MODE_ON_CPU ? "--off-cpu"
+			    : settings->event.name[0]       ? "-e"
+							    : NULL;
+
+	if (other)
+		return conflict("--rss", other,
+				"a profile has one unit, so make a separate recording for each");
+	if (settings->frequency)
+		return conflict("--rss", "-F", "-c BYTES sets the distance between its samples");
+	if (settings->kernel_only)
+		return conflict("--rss", "-K", "it records only user frames");
+	settings->memory = MEMORY_RESIDENT;
+	return NULL;
+}
+
 static struct error *check_probes(struct recording_options *options)
 {
 	struct record_settings *settings = &options->settings;
@@ -267,8 +291,23 @@ struct error *recording_check(struct recording_options *options)
 	if (settings->mode != MODE_ON_CPU && settings->event.name[0] && !settings->event.is_clock)
 		return conflict("-e", options->wall ? "--wall" : "--off-cpu",
 				"a profile has one unit, so make a separate recording for each");
+	if (options->rss)
+		TRY(check_rss(options));
 	TRY(check_probes(options));
 	return take_default_backend(options);
+}
+
+struct error *recording_check_value(const struct recording_options *options, const char *value)
+{
+	enum memory_kind memory = options->settings.memory;
+
+	if (!value || (memory && (!strcmp(value, VALUE_INUSE_SPACE) || !strcmp(value, VALUE_ALLOC_SPACE))) ||
+	    (memory == MEMORY_HEAP &&
+	     (!strcmp(value, VALUE_INUSE_OBJECTS) || !strcmp(value, VALUE_ALLOC_OBJECTS))))
+		return NULL;
+	return error_hint(
+		error_usage("--value: the recording will have no value '%.200s'", value),
+		"--rss has inuse_space and alloc_space; --heap also has inuse_objects and alloc_objects");
 }
 
 struct error *recording_open(struct recording_options *options, struct recorder **recorder)

@@ -10,6 +10,7 @@ struct recording_options {
 	bool off_cpu;
 	bool wall;
 	bool heap;
+	bool rss;
 	bool verbose;
 	bool has_backend;           /* --backend was given */
 	struct debug_options debug; /* for debug_file_options */
@@ -25,6 +26,9 @@ bool recording_has_target(const struct recording_options *options);
 
 /* Rejects options that cannot be used together. Call it before anything is launched. */
 struct error *recording_check(struct recording_options *options);
+
+/* After that, for --value. `value` may be NULL. */
+struct error *recording_check_value(const struct recording_options *options, const char *value);
 
 /* Opens the recorder, and prints its warnings and, under -v, the verifier's log. Set the settings'
  * duration_ns, window_ns, max_samples, and symbols.wants_inlined and .wants_lines first. */

@@ -101,6 +101,7 @@ static struct error *prepare(struct record *record)
 
 	record->inherited = launch_inherit();
 	TRY(recording_check(&record->recording));
+	TRY(recording_check_value(&record->recording, record->view.value));
 	TRY(check_series(record));
 	record->command_is_target = record->command && !recording_has_target(&record->recording);
 	if (record->command_is_target && !settings->frequency && !settings->period)

@@ -49,6 +49,8 @@ static const char *why_no_samples(const struct record_settings *settings)
 		return settings->event.probe == PROBE_HEAP
 			       ? "the target allocated little or nothing with malloc; try --rss"
 			       : "the target never reached the probe";
+	if (settings->memory)
+		return "the target took hardly any new memory";
 	if (settings->reads_tasks)
 		return "no goroutine or asyncio task was found; to see where threads wait, leave out --async";
 	return settings->mode == MODE_ON_CPU ? "the target hardly ran; to see where it waits, add --wall"

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "profile/classify/task_reasons.h"
+#include "profile/values.h"
 #include "record/hint.h"
 #include "record/symbolize/frames.h"
 #include "record/symbolize/hidden_inlines.h"
@@ -117,6 +118,7 @@ static container_id add_container(struct profile *profile, const struct containe
 		.pressure_ns = figures->pressure_ns,
 		.has_cpu_figures = figures->has_cpu_figures,
 		.has_pressure = figures->has_pressure,
+		.memory = figures->memory,
 	};
 
 	return profile_container(profile, container);
@@ -165,6 +167,9 @@ static void describe(struct profile *profile, const struct plan *plan, const str
 	if (plan->settings->reads_tasks) {
 		profile->unit = UNIT_MICROSECONDS;
 		event = plan->settings->mode == MODE_WALL ? TASK_WALL_EVENT : TASK_OFF_CPU_EVENT;
+	} else if (plan->settings->memory) {
+		profile->unit = UNIT_EVENTS;
+		event = VALUE_INUSE_SPACE VALUE_UNIT_SEPARATOR "bytes";
 	} else if (plan_has_waits(plan)) {
 		profile->unit = UNIT_MICROSECONDS;
 		event = plan_samples(plan) ? "wall" : "off-cpu";

@@ -72,8 +72,11 @@ static void apply_events(void *context, struct batch *batch)
 	if (batch->are_events_applied)
 		return;
 	batch->are_events_applied = true;
-	VEC_EACH(event, &batch->events)
+	VEC_EACH(event, &batch->events) {
 		apply(tracker, event);
+		if (tracker->plan->settings->memory)
+			allocations_note_event(&tracker->allocations, event);
+	}
 	tracker->processes.horizon_ns = MAX(tracker->processes.horizon_ns, batch->horizon_ns);
 	tracker_stats(tracker)->throttles += batch->throttles;
 }
@@ -118,8 +121,11 @@ void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *t
 			.reads_command_lines = plan->settings->kernel_only,
 		},
 		.waits = { .capture = capture, .host = plan->host, .time = { .stacks = &tracker->stacks, .keeps_cpus = keeps_cpus(plan) } },
+		.allocations = { .plan = plan, .stacks = &tracker->stacks },
 	};
 	watch_containers(plan, tracker->stacks.containers);
+	if (plan->settings->memory)
+		allocations_start(&tracker->allocations);
 }
 
 void tracker_begin(struct tracker *tracker, uint64_t start_ns)
@@ -129,6 +135,8 @@ void tracker_begin(struct tracker *tracker, uint64_t start_ns)
 	tracker->stacks.settled_ns = start_ns + NS_PER_SECOND;
 	tracker->processes.exits_checked_ns = start_ns;
 	rounds_begin(&tracker->rounds, &tracker->stacks, start_ns);
+	if (tracker->plan->settings->memory)
+		allocations_begin_window(&tracker->allocations, tracker->stacks.window);
 	if (plan_has_waits(tracker->plan))
 		waits_scan_if_due(&tracker->waits);
 }
@@ -148,6 +156,10 @@ static void take_sample(struct tracker *tracker, const struct sample *sample)
 	const struct sample_record *record = sample->record;
 	struct stacks *stacks = &tracker->stacks;
 
+	if (tracker->plan->settings->memory) {
+		allocations_take(&tracker->allocations, sample);
+		return;
+	}
 	if (record->type != RECORD_SAMPLE) {
 		waits_take(&tracker->waits, sample);
 		return;
@@ -188,8 +200,8 @@ static void take_samples(struct tracker *tracker, const struct batch *batch)
 	tracker->ordered.len = 0;
 	while (batch_next(&records, &sample))
 		VEC_PUSH(&tracker->ordered, sample);
-	/* A wait may begin on one CPU and end on another. */
-	if (plan_has_waits(tracker->plan))
+	/* A wait or an allocation may begin on one CPU and end on another. */
+	if (plan_has_waits(tracker->plan) || tracker->plan->settings->memory)
 		VEC_SORT(&tracker->ordered, by_time);
 	VEC_EACH(next, &tracker->ordered)
 		take_sample(tracker, next);
@@ -231,7 +243,7 @@ static bool was_just_sampled(const struct tracker *tracker, uint64_t now_ns)
 
 	const struct sample_record *last = VEC_LAST(&tracker->ordered).record;
 
-	return last->time_ns + JUST_SAMPLED_NS > now_ns &&
+	return last->type != RECORD_FREE && last->time_ns + JUST_SAMPLED_NS > now_ns &&
 	       (plan->filter == FILTER_TIDS ? last->tid : last->pid) == plan->ids.items[0];
 }
 
@@ -246,6 +258,8 @@ bool tracker_take(struct tracker *tracker, struct batch *batch)
 	waits_end_batch(&tracker->waits, batch);
 	if (tracker->plan->settings->reads_tasks)
 		rounds_end_batch(&tracker->rounds, batch);
+	if (tracker->plan->settings->memory)
+		allocations_end_batch(&tracker->allocations, batch);
 	if (batch->is_last)
 		return false;
 	mapping_lists_publish(&tracker->lists, batch->horizon_ns);
@@ -274,6 +288,8 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 
 	unsampled_end_window(&tracker->unsampled, tracker->plan, &tracker->stacks);
 	waits_end_window(&tracker->waits, end_ns, next);
+	if (tracker->plan->settings->memory)
+		allocations_end_window(&tracker->allocations, end_ns, next);
 	/* The last window waits for its downloads, and no mount should stay busy meanwhile. */
 	if (is_last && tracker->plan->settings->symbols.debuginfod) {
 		prepare_names(tracker);
@@ -283,7 +299,8 @@ void tracker_end_window(struct tracker *tracker, uint64_t end_ns, bool is_last)
 	window->is_last = is_last;
 	window->containers = container_registry_end_window(tracker->stacks.containers);
 	window->stats.duration_ns = MAX(end_ns, window->start_ns) - window->start_ns;
-	window->stats.probe = tracker->plan->event.probe;
+	window->stats.probe = tracker->plan->settings->memory == MEMORY_RESIDENT ? PROBE_TRACEPOINT
+										 : tracker->plan->event.probe;
 	window->stats.backend = tracker->plan->backend;
 	window->stats.period_ns = tracker->plan->period_ns;
 	window->stats.tables_built = tracker->stacks.frames.tables_requested;
@@ -302,6 +319,7 @@ void tracker_free(struct tracker *tracker)
 	window_free(tracker->stacks.window);
 	waits_free(&tracker->waits);
 	rounds_free(&tracker->rounds);
+	allocations_free(&tracker->allocations);
 	processes_free(&tracker->processes);
 	mapping_lists_free(&tracker->lists);
 	module_cache_free(&tracker->modules);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/allocations/allocations.h"
 #include "record/async/rounds.h"
 #include "record/drain.h"
 #include "record/offcpu/waits.h"
@@ -20,6 +21,7 @@ struct tracker {
 	struct stacks stacks;
 	struct waits waits;
 	struct rounds rounds;
+	struct allocations allocations;
 	struct unsampled unsampled;
 	VEC(struct sample) ordered;
 	size_t prepared_locations; /* how many of the window's the symbol thread has been given */

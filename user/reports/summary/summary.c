@@ -8,6 +8,7 @@
 #include "profile/values.h"
 #include "reports/stats_line.h"
 #include "reports/summary/async.h"
+#include "reports/summary/memory.h"
 #include "reports/summary/parts.h"
 
 #define DEFAULT_WIDTH 100
@@ -55,9 +56,9 @@ const char *summary_weight_title(const struct summary *summary)
 	if (summary->profile->unit != UNIT_EVENTS)
 		return "Samples";
 
-	const char *unit = strstr(profile_unit_name(summary->profile), VALUE_UNIT_SEPARATOR);
+	const char *unit = profile_weight_unit(summary->profile);
 
-	return !unit ? "Events" : !strcmp(unit, VALUE_UNIT_SEPARATOR "bytes") ? "Bytes" : "Value";
+	return !strcmp(unit, "count") ? "Events" : !strcmp(unit, "bytes") ? "Bytes" : "Value";
 }
 
 static enum code_kind kind_of_self_time(const struct profile *profile, stack_id stack)
@@ -171,6 +172,8 @@ static void write_title(struct summary *summary)
 	if (summary->tasks)
 		buffer_printf(&facts, summary->seconds > 0 ? "%s tasks on average" : "%s in tasks",
 			      task_summary_figure(summary, summary->running + summary->waiting).text);
+	else if (summary_is_of_memory(profile))
+		summary_append_memory_total(summary, &facts);
 	else if (summary->running == 0 && summary->waiting + summary->never_woke > 0)
 		buffer_printf(&facts, "%s off the CPU",
 			      readable_weight(profile, summary->waiting + summary->never_woke).text);
@@ -297,7 +300,19 @@ static void write_tasks(struct summary *summary)
 	task_summary_head(summary);
 	write_verdicts(summary);
 	summary_containers(summary, 6);
+	summary_container_memory(summary, 3);
 	task_summary_tables(summary, rows_left(summary, 8, 0, SCREEN_ROWS));
+}
+
+static void write_memory(struct summary *summary)
+{
+	summary_time(summary);
+	summary_kernel_memory(summary);
+	write_verdicts(summary);
+	summary_container_memory(summary, 6);
+	summary_programs(summary, 5);
+	summary_memory_sites(summary, 8);
+	summary_paths(summary, rows_left(summary, 5, 8, 16));
 }
 
 static void write_threads(struct summary *summary)
@@ -307,6 +322,7 @@ static void write_threads(struct summary *summary)
 	summary_activities(summary);
 	write_verdicts(summary);
 	summary_containers(summary, 6);
+	summary_container_memory(summary, 3);
 	summary_programs(summary, summary->waiting > 0 ? 3 : 5);
 	summary_waits(summary, rows_left(summary, summary->running > 0 ? 16 : 8, 10, 18));
 	summary_never_woke(summary, summary->waiting > 0 ? 3 : 10);
@@ -321,7 +337,9 @@ void summary_append_screen(struct summary *summary, const struct write_options *
 	summary->width = options->width ? MIN(MAX(options->width, MIN_WIDTH), MAX_WIDTH) : DEFAULT_WIDTH;
 	summary->colour = options->colour;
 	write_title(summary);
-	(summary->tasks ? write_tasks : write_threads)(summary);
+	(summary->tasks                           ? write_tasks
+	 : summary_is_of_memory(summary->profile) ? write_memory
+						  : write_threads)(summary);
 	write_stats(summary, options->next_command);
 }
 

@@ -1,6 +1,7 @@
 /* The conclusions that a profile's figures allow, in words. */
 #include "base/clock.h"
 #include "reports/summary/async.h"
+#include "reports/summary/memory.h"
 #include "reports/summary/parts.h"
 
 #define MAX_CONTAINER_VERDICTS 3
@@ -143,6 +144,13 @@ static void cpu_verdicts(struct summary *summary, bool is_starved, bool has_epis
 void summary_verdicts(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
+
+	summary_container_memory_verdicts(summary);
+	if (summary_is_of_memory(profile)) {
+		summary_memory_verdicts(summary);
+		return;
+	}
+
 	bool is_starved = container_verdicts(summary);
 	size_t before = summary->verdicts.len;
 
