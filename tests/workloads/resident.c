@@ -2,9 +2,10 @@
  * Takes memory in known amounts.
  *
  *   resident ways MB [stay]   each function of `ways` keeps MB, and `passing` frees four times as much;
- *                             with "stay", it prints "ready", and works at SIGUSR1 until it prints "done"
- *   resident grow KB STEPS    `grow` keeps KB every 10 ms, beside a large mapping that comes and goes
- *   resident cache FILE MB    writes the file again and again
+ *                             with "stay", it prints "ready", and works at SIGUSR1, prints "done", and exits
+ * at the next resident grow KB STEPS    `grow` keeps KB every 10 ms, beside a large mapping that comes and
+ * goes resident steady KB STEPS  the same without that mapping resident cache FILE MB    writes the file
+ * again and again
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -129,7 +130,7 @@ static void ways(size_t size)
 
 KEPT static void grow(size_t size)
 {
-	sink = touch(map(size, MAP_PRIVATE, MADV_NOHUGEPAGE), size);
+	touch(map(size, MAP_PRIVATE, MADV_NOHUGEPAGE), size);
 }
 
 KEPT static char *come_and_go(char *last)
@@ -157,7 +158,7 @@ static void stay_for_ways(size_t size)
 	sigwaitinfo(&start, NULL);
 	ways(size);
 	say("done");
-	pause();
+	sigwaitinfo(&start, NULL);
 }
 
 int main(int argc, char **argv)
@@ -168,10 +169,10 @@ int main(int argc, char **argv)
 		ways(strtoul(argv[2], NULL, 10) * MB);
 	} else if (argc == 4 && !strcmp(argv[1], "ways")) {
 		stay_for_ways(strtoul(argv[2], NULL, 10) * MB);
-	} else if (argc == 4 && !strcmp(argv[1], "grow")) {
+	} else if (argc == 4 && (!strcmp(argv[1], "grow") || !strcmp(argv[1], "steady"))) {
 		for (size_t step = 0; step < strtoul(argv[3], NULL, 10); step++) {
 			grow(strtoul(argv[2], NULL, 10) << 10);
-			if (step % 10 == 0)
+			if (step % 10 == 0 && !strcmp(argv[1], "grow"))
 				large = come_and_go(large);
 			usleep(10000);
 		}

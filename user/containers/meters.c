@@ -84,13 +84,15 @@ void container_meters_poll(struct container_meters *meters)
 		struct metered_container *container =
 			meters->containers.items[meters->next_to_poll++ % meters->containers.len];
 
-		if (!container->has_run)
+		if (!container->has_run && !container->is_watched)
 			continue;
-		container->has_run = is_alive(container);
 		readings++;
-		if (!container->has_run)
+		if (!is_alive(container)) {
+			container->has_run = container->is_watched = false;
 			continue;
-		cgroup_meter_read(&container->meter, meters->cgroups, container->path);
+		}
+		if (container->has_run)
+			cgroup_meter_read(&container->meter, meters->cgroups, container->path);
 		cgroup_memory_poll(&container->memory, meters->cgroups, container->path,
 				   container->meter.counts_from_birth);
 	}

@@ -14,7 +14,8 @@ struct metered_container {
 	struct cgroup_memory_meter memory;
 	bool is_replaced; /* another container has its path now */
 	bool is_target;
-	bool has_run; /* sampled in this window, and not known to have gone */
+	bool is_watched; /* it is or holds the target, whose memory may grow without a sample of CPU time */
+	bool has_run;    /* sampled in this window, and not known to have gone */
 
 	/* For the window that is being closed. */
 	bool is_referenced;

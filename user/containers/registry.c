@@ -277,7 +277,10 @@ void container_registry_watch_target(struct container_registry *registry, const 
 		if (!path)
 			continue;
 		watch_below(registry, path);
-		plain_cgroup(registry, hierarchy, path)->is_target = true;
+
+		struct metered_container *container = plain_cgroup(registry, hierarchy, path);
+
+		container->is_target = container->is_watched = true;
 	}
 	take_baselines(registry);
 }
@@ -289,6 +292,8 @@ void container_registry_watch_process(struct container_registry *registry, pid_t
 			     .v1 = { cgroups->v1_cpu, cgroup_path_of_process(cgroups->v1_cpu, pid) } };
 
 	resolve(registry, &site);
+	if (site.container)
+		site.container->is_watched = true;
 	site_free_paths(&site);
 }
 

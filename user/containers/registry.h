@@ -1,5 +1,5 @@
 /*
- * Where samples ran: from their cgroup ids to a path and a container, and each container's CPU figures for a
+ * Where samples ran: from their cgroup ids to a path and a container, and each container's figures for a
  * window. For one thread at a time. It keeps no file of any container open.
  */
 #pragma once

@@ -106,26 +106,32 @@ static void remember(struct cgroup_memory_meter *meter, struct memory_point poin
 	meter->history[meter->history_len++] = point;
 }
 
-static void take_reading(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
+static void count_kills(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
+			bool from_birth)
+{
+	AUTO_FREE char *events = cgroup_read(memory_hierarchy(cgroups), path,
+					     cgroups->v1_memory ? "memory.oom_control" : "memory.events");
+	uint64_t kills;
+
+	if (kernel_file_number(events, "oom_kill", &kills))
+		cgroup_count(&meter->oom_kills, kills, from_birth);
+}
+
+static bool take_reading(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
 			 bool from_birth)
 {
 	struct cgroup_memory_use use;
-	uint64_t kills;
 
 	meter->polled_ns = monotonic_ns();
 	if (!cgroup_memory_use(cgroups, path, &use))
-		return;
-
-	AUTO_FREE char *events = cgroup_read(memory_hierarchy(cgroups), path,
-					     cgroups->v1_memory ? "memory.oom_control" : "memory.events");
-
+		return false;
 	meter->read_ns = meter->polled_ns;
 	meter->used_bytes = use.anonymous + use.kernel;
 	remember(meter, (struct memory_point){ meter->read_ns, meter->used_bytes });
-	if (kernel_file_number(events, "oom_kill", &kills))
-		cgroup_count(&meter->oom_kills, kills, from_birth);
+	count_kills(meter, cgroups, path, from_birth);
 	cgroup_count_pressure(&meter->pressure_ns, cgroups, path, "memory.pressure", from_birth);
 	cgroup_count_pressure(&meter->io_pressure_ns, cgroups, path, "io.pressure", from_birth);
+	return true;
 }
 
 static void find_limit(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path)
@@ -151,8 +157,7 @@ static void find_limit(struct cgroup_memory_meter *meter, const struct cgroups *
 void cgroup_memory_read(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
 			bool from_birth)
 {
-	take_reading(meter, cgroups, path, from_birth);
-	if (meter->read_ns == meter->polled_ns)
+	if (take_reading(meter, cgroups, path, from_birth))
 		find_limit(meter, cgroups, path);
 }
 
@@ -161,6 +166,8 @@ void cgroup_memory_poll(struct cgroup_memory_meter *meter, const struct cgroups 
 {
 	if (monotonic_ns() >= meter->polled_ns + POLL_INTERVAL_NS)
 		take_reading(meter, cgroups, path, from_birth);
+	else if (meter->read_ns)
+		count_kills(meter, cgroups, path, from_birth);
 }
 
 void cgroup_memory_start_window(struct cgroup_memory_meter *meter)

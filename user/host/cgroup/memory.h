@@ -44,7 +44,8 @@ struct cgroup_memory_meter {
 void cgroup_memory_read(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
 			bool from_birth);
 
-/* Reads all but the limits, if the last reading is old enough. */
+/* Reads the OOM kills, because the cgroup may be removed soon after one. Reads the rest but the limits only
+ * if the last reading is old enough. */
 void cgroup_memory_poll(struct cgroup_memory_meter *meter, const struct cgroups *cgroups, const char *path,
 			bool from_birth);
 

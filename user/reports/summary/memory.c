@@ -8,7 +8,8 @@
 #include "profile/values.h"
 #include "reports/summary/tally.h"
 
-#define PARTS 4 /* of the recording: steady growth has some of its bytes in each */
+#define PARTS 4          /* of the time: steady growth has some of its bytes in each */
+#define RECENT_SHARE 0.3 /* of the recording */
 #define MIN_PART_SHARE 0.05
 #define MIN_STEADY_SAMPLES 8
 #define MIN_JUDGED_NS NS_PER_SECOND
@@ -108,15 +109,55 @@ static struct time_range find_span(const struct profile *profile)
 	return span;
 }
 
-static void add_time(struct site *site, struct time_range span, const struct profile_sample *sample)
+static void add_time(struct site *site, const struct profile_sample *sample)
 {
-	double at =
-		((double)sample->time_ns - (double)span.start_ns) / (double)(span.end_ns - span.start_ns + 1);
-
 	site->first_ns = site->timed_samples > 0 ? MIN(site->first_ns, sample->time_ns) : sample->time_ns;
 	site->last_ns = MAX(site->last_ns, sample->time_ns);
 	site->timed_samples += sample->count;
-	site->by_part[(size_t)fmin(fmax(at * PARTS, 0), PARTS - 1)] += sample->weight;
+}
+
+/* From a site's first sample on: growth need not begin with the recording. */
+static uint64_t length_of(const struct sites *sites, const struct site *site)
+{
+	return sites->span.end_ns - MIN(site->first_ns, sites->span.end_ns);
+}
+
+static void add_to_part(const struct sites *sites, struct site *site, const struct profile_sample *sample)
+{
+	double at = (double)(sample->time_ns - site->first_ns) / ((double)length_of(sites, site) + 1);
+
+	site->by_part[(size_t)fmin(at * PARTS, PARTS - 1)] += sample->weight;
+}
+
+/* A majority vote, which needs no table of lines. */
+static void vote_for_line(struct site *site, uint32_t line, double weight)
+{
+	site->line_lead += site->line == line ? weight : -weight;
+	if (site->line_lead < 0) {
+		site->line = line;
+		site->line_lead = -site->line_lead;
+	}
+}
+
+/* NULL for the empty stack. */
+static struct site *site_of(const struct profile *profile, struct sites *sites, const stack_id *telling,
+			    stack_id stack)
+{
+	if (!stack)
+		return NULL;
+	stack = telling[stack] ?: stack;
+
+	struct site key = { .function = frame_of(profile, stack)->function };
+	stack_id caller = telling[profile->stacks.items[stack].parent];
+
+	if (caller && !summary_is_startup(profile, profile_leaf(profile, caller)) &&
+	    profile_leaf(profile, caller)->kind == profile_leaf(profile, stack)->kind &&
+	    profile_leaf(profile, caller)->name != profile_leaf(profile, stack)->name)
+		key.caller_plus_one = frame_of(profile, caller)->function + 1;
+
+	uint32_t id = INTERN_BY_PREFIX(&sites->all, &key, offsetof(struct site, bytes));
+
+	return &sites->all.items[id];
 }
 
 static int by_bytes(const void *left, const void *right)
@@ -135,37 +176,31 @@ static struct sites find_sites(const struct summary *summary)
 
 	for (size_t i = 0; i < profile_entry_count(profile); i++) {
 		struct profile_total entry = profile_weight_at(profile, i);
-		stack_id stack = telling[entry.key.stack] ?: entry.key.stack;
+		stack_id stack = entry.key.stack;
+		struct site *site = site_of(profile, &sites, telling, stack);
 
-		if (!stack)
+		if (!site)
 			continue;
-
-		stack_id caller = telling[profile->stacks.items[stack].parent];
-		struct site key = { .function = frame_of(profile, stack)->function };
-
-		if (caller && !summary_is_startup(profile, profile_leaf(profile, caller)))
-			key.caller_plus_one = frame_of(profile, caller)->function + 1;
-
-		uint32_t id = INTERN_BY_PREFIX(&sites.all, &key, offsetof(struct site, bytes));
-		struct site *site = &sites.all.items[id];
-
 		site->bytes += entry.weight;
-		site->allocated +=
-			allocated < profile->extra_values.len ? profile_value_at(profile, i, allocated) : 0;
+		if (allocated < profile->extra_values.len)
+			site->allocated += profile_value_at(profile, i, allocated);
 		if (i < profile->samples.len)
-			add_time(site, sites.span, &profile->samples.items[i]);
+			add_time(site, &profile->samples.items[i]);
 		else
 			site->untimed += entry.weight;
-		/* A majority vote, which needs no table of lines. */
-		site->line_lead +=
-			site->line == frame_of(profile, stack)->line ? entry.weight : -entry.weight;
-		if (site->line_lead < 0) {
-			site->line = frame_of(profile, stack)->line;
-			site->line_lead = -site->line_lead;
-		}
+		vote_for_line(site, frame_of(profile, telling[stack] ?: stack)->line, entry.weight);
 	}
+	VEC_EACH(sample, &profile->samples)
+		if (sample->key.stack)
+			add_to_part(&sites, site_of(profile, &sites, telling, sample->key.stack), sample);
 	VEC_SORT(&sites.all, by_bytes);
 	return sites;
+}
+
+static bool is_recent(const struct sites *sites, const struct site *site)
+{
+	return (double)length_of(sites, site) <
+	       RECENT_SHARE * (double)(sites->span.end_ns - sites->span.start_ns);
 }
 
 static bool is_steady(const struct sites *sites, const struct site *site)
@@ -173,15 +208,22 @@ static bool is_steady(const struct sites *sites, const struct site *site)
 	for (size_t part = 0; part < PARTS; part++)
 		if (site->by_part[part] <= MIN_PART_SHARE * (site->bytes - site->untimed))
 			return false;
-	return site->timed_samples >= MIN_STEADY_SAMPLES &&
-	       sites->span.end_ns - sites->span.start_ns >= MIN_JUDGED_NS;
+	return site->timed_samples >= MIN_STEADY_SAMPLES && length_of(sites, site) >= MIN_JUDGED_NS &&
+	       !is_recent(sites, site);
 }
 
-/* All of it is from the last part of the recording, and the site has freed more than it holds. */
-static bool is_short_lived(const struct site *site)
+/* Nearly all of it is from the end of the recording, and the site has freed more than it holds. */
+static bool is_short_lived(const struct sites *sites, const struct site *site)
 {
-	return site->by_part[PARTS - 1] >= (1 - MIN_PART_SHARE) * site->bytes &&
-	       site->allocated >= 2 * site->bytes;
+	double recent = is_recent(sites, site) ? site->bytes - site->untimed : site->by_part[PARTS - 1];
+
+	return recent >= (1 - MIN_PART_SHARE) * site->bytes && site->allocated >= 2 * site->bytes;
+}
+
+/* In bytes a minute. */
+static double rate_of(const struct sites *sites, const struct site *site)
+{
+	return 60 * (site->bytes - site->untimed) / seconds_of(length_of(sites, site));
 }
 
 static void append_site(struct buffer *text, const struct profile *profile, const struct site *site,
@@ -324,12 +366,14 @@ void summary_kernel_memory(struct summary *summary)
 				  readable_bytes((double)memory->file_growth).text);
 }
 
-/* What the samples show beyond the kernel's figure, or 0 if that is little or could be chance. */
-static double notable_excess(const struct summary *summary)
+/* What the samples show beyond the kernel's figure, or 0 if that is little or could be chance. Memory that
+ * comes and goes may have been there at the start too. */
+static double notable_excess(const struct summary *summary, double short_lived)
 {
 	const struct profile *profile = summary->profile;
 	double growth = fmax(kernel_growth(profile), 0), excess = summary->running - growth;
 
+	excess -= fmin(fmax(excess, 0), short_lived);
 	if (!has_kernel_figures(profile) || profile->memory.is_at_exit ||
 	    fabs(excess) < fmax(fmax(2 * sampling_error(summary), MIN_DIFFERENCE_BYTES),
 				NOTABLE_SHARE * fmax(summary->running, growth)))
@@ -342,42 +386,39 @@ static void growth_verdict(struct summary *summary, const struct sites *sites, b
 {
 	CLEANUP(tally_free) struct tally functions = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
-	double lasting = 0;
+	double lasting = 0, steady = 0;
 	struct site largest = { 0 };
 
 	VEC_EACH(site, &sites->all) {
-		lasting += is_short_lived(site) ? 0 : site->bytes - site->untimed;
+		lasting += is_short_lived(sites, site) ? 0 : site->bytes - site->untimed;
+		steady += is_steady(sites, site) ? site->bytes - site->untimed : 0;
 		if (is_steady(sites, site))
-			tally_add(&functions, site->function, site->bytes - site->untimed);
+			tally_add(&functions, site->function, rate_of(sites, site));
 	}
-	if (!functions.len || functions.total < NOTABLE_SHARE / 2 * lasting)
+	if (!functions.len || steady < NOTABLE_SHARE / 2 * lasting)
 		return;
 	tally_sort(&functions);
 	VEC_EACH(site, &sites->all)
 		if (largest.bytes == 0 && site->function == functions.items->key && is_steady(sites, site))
 			largest = *site;
-	if (largest.bytes < functions.items->weight / 2)
+	if (rate_of(sites, &largest) < functions.items->weight / 2)
 		largest.caller_plus_one = 0;
 	append_site(&name, summary->profile, &largest, 120);
 	VERDICT(summary, "steady %s of %s a minute, %.0f%% of it %s by %s",
-		only_replaces ? "turnover" : "growth",
-		readable_bytes(60 * functions.total / seconds_of(sites->span.end_ns - sites->span.start_ns))
-			.text,
+		only_replaces ? "turnover" : "growth", readable_bytes(functions.total).text,
 		100 * functions.items->weight / functions.total, verb_of(summary), buffer_text(&name));
 }
 
-static void site_verdicts(struct summary *summary, bool only_replaces)
+static void largest_site_verdict(struct summary *summary, const struct sites *sites)
 {
-	CLEANUP(sites_free) struct sites sites = find_sites(summary);
-	const struct site *largest = sites.all.items;
+	const struct site *largest = sites->all.items;
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 
-	growth_verdict(summary, &sites, only_replaces);
-	if (!sites.all.len || largest->bytes <= NOTABLE_SHARE * summary->running ||
-	    is_steady(&sites, largest))
+	if (!sites->all.len || largest->bytes <= NOTABLE_SHARE * summary->running ||
+	    is_steady(sites, largest))
 		return;
 	append_site(&name, summary->profile, largest, 120);
-	if (is_short_lived(largest))
+	if (is_short_lived(sites, largest))
 		VERDICT(summary, "%s comes and goes, and is no growth: %s by %s",
 			readable_bytes(largest->bytes).text, verb_of(summary), buffer_text(&name));
 	else
@@ -388,13 +429,22 @@ static void site_verdicts(struct summary *summary, bool only_replaces)
 void summary_memory_verdicts(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	double excess = notable_excess(summary);
 
 	if (!profile_entry_count(profile))
 		VERDICT(summary, "there are no samples");
 	if (!profile_weight_is_live(profile))
 		return;
-	site_verdicts(summary, excess > (1 - NOTABLE_SHARE) * summary->running);
+
+	CLEANUP(sites_free) struct sites sites = find_sites(summary);
+	double short_lived = 0;
+
+	VEC_EACH(site, &sites.all)
+		short_lived += is_short_lived(&sites, site) ? site->bytes : 0;
+
+	double excess = notable_excess(summary, short_lived);
+
+	growth_verdict(summary, &sites, excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived));
+	largest_site_verdict(summary, &sites);
 	if (excess > 0)
 		VERDICT(summary,
 			"%s of this is no growth of the target: it replaces older memory that was freed, or lies in tmpfs files",
@@ -403,7 +453,9 @@ void summary_memory_verdicts(struct summary *summary)
 		VERDICT(summary,
 			"%s of the kernel's figure has no stack: it may be memory that processes share, or that the kernel has moved",
 			readable_bytes(-excess).text);
-	if (profile->memory.kind && profile->stats.lost && !profile->memory.is_at_exit)
+	if (!profile->memory.is_at_exit &&
+	    (double)profile->stats.lost * (double)profile->memory.sample_bytes >
+		    MIN_PART_SHARE * summary->running)
 		VERDICT(summary,
 			"%s records were lost, so some memory is missing or was freed unseen; raise -c",
 			readable_count((double)profile->stats.lost).text);

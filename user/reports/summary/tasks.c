@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
-#include "reports/summary/parts.h"
+#include "reports/summary/memory.h"
 
 /* A container, or all processes of one name. */
 struct group {
@@ -70,12 +70,18 @@ static void add_up(const struct profile *profile, bool by_container, group_table
 	INTERNED_FREE(&functions);
 }
 
+/* The innermost function of a stack of memory is mostly an allocator or memset. */
+static bool has_hottest(const struct summary *summary)
+{
+	return summary->running > 0 && !summary_is_of_memory(summary->profile);
+}
+
 /* Ends a row that has taken `used` columns. */
 static void write_hottest(struct summary *summary, const struct group *group, size_t used)
 {
 	struct buffer *text = summary->text;
 
-	if (group->hottest_weight > 0) {
+	if (group->hottest_weight > 0 && has_hottest(summary)) {
 		buffer_puts(text, "  ");
 		readable_append_name(text, profile_text(summary->profile, group->hottest),
 				     summary->width - used - strlen("   (100%)"));
@@ -184,8 +190,10 @@ void summary_programs(struct summary *summary, size_t rows)
 	VEC_SORT(&groups, by_rank);
 	size_t shown = groups.len > rows ? rows - 1 : groups.len;
 
-	/* Folded stacks have no process names. */
-	if (groups.len == 1 && !groups.items[0].key)
+	/* Folded stacks have no process names, and the title has all that a row says of one process's memory.
+	 */
+	if (groups.len == 1 && (!groups.items[0].key ||
+				(summary_is_of_memory(summary->profile) && groups.items[0].processes == 1)))
 		shown = groups.len = 0;
 	for (size_t i = 0; i < groups.len; i++) {
 		const struct group *group = &groups.items[i];
@@ -202,13 +210,13 @@ void summary_programs(struct summary *summary, size_t rows)
 	if (shown)
 		summary_heading(summary, "%-*s %9s  Share Processes%s", (int)name_columns, "Program",
 				summary->running > 0 ? summary_weight_title(summary) : "Waiting",
-				summary->running > 0 ? "  Hottest function" : "");
+				has_hottest(summary) ? "  Hottest function" : "");
 	for (size_t i = 0; i < shown; i++) {
 		string_id name = groups.items[i].key;
 
 		write_program(summary, &groups.items[i],
 			      name ? profile_text(summary->profile, name) : "[unknown]", name_columns);
-		if (!i && summary->waiting == 0)
+		if (!i && summary->waiting == 0 && has_hottest(summary))
 			summary_commands(summary, name);
 	}
 	if (shown < groups.len) {
