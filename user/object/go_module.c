@@ -63,6 +63,35 @@ bool go_pclntab_is_loaded(struct object *object, const struct object_section *pc
 	       section.bytes + section.size == pclntab->bytes + pclntab->size;
 }
 
+bool go_lacks_function(struct object *object, const char *name)
+{
+	enum {
+		NAMES_FIELD = 4, /* of the header, since Go 1.18. The next says where the names end */
+		PIECE_BYTES = 64 << 10,
+		MAX_NAMES_BYTES = 64 << 20,
+	};
+	const struct section_header *table =
+		object_section_header(object, ".gopclntab")
+			?: object_section_header(object, ".data.rel.ro.gopclntab");
+	AUTO_FREE char *piece = xmalloc(PIECE_BYTES);
+	size_t name_size = strlen(name) + 1;
+	uint64_t range[2];
+
+	if (!table ||
+	    object_read(object, table->elf_addr + NAMES_FIELD * WORD, range, sizeof(range)) !=
+		    sizeof(range) ||
+	    range[1] - range[0] > MAX_NAMES_BYTES || range[1] > table->size)
+		return false;
+	for (uint64_t at = range[0]; at < range[1]; at += PIECE_BYTES - name_size) {
+		size_t size = MIN(range[1] - at, PIECE_BYTES);
+
+		if (object_read(object, table->elf_addr + at, piece, size) != size ||
+		    memmem(piece, size, name, name_size))
+			return false;
+	}
+	return true;
+}
+
 static struct cursor open_relocations(struct object *object)
 {
 	struct object_section section;

@@ -16,6 +16,10 @@ enum go_format go_find_pclntab(struct object *object, struct object_section *pcl
 /* Whether the bytes that go_find_pclntab() gave are still where they were. */
 bool go_pclntab_is_loaded(struct object *object, const struct object_section *pclntab);
 
+/* Whether it is certain that no function's name ends in `name`, a short text. It keeps no section in memory.
+ */
+bool go_lacks_function(struct object *object, const char *name);
+
 /* The address of the runtime's record of the module whose table is at `pclntab_elf_addr`, or 0. */
 uint64_t go_find_module(struct object *object, uint64_t pclntab_elf_addr, uint64_t names_elf_addr);
 

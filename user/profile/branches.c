@@ -1,10 +1,13 @@
 /* Turns a profile into branches: leading frames, and stacks with one frame for each function. */
 #include "profile/branches.h"
 
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "profile/classify/activity.h"
 #include "profile/classify/system_calls.h"
 #include "profile/copier.h"
+#include "profile/wait_files.h"
 
 struct shaper {
 	const struct profile *profile;
@@ -29,6 +32,7 @@ struct leading {
 	uint8_t is_kernel;
 	uint32_t activity;
 	uint32_t system_call;
+	label_id labels;
 	stack_id node;
 };
 
@@ -83,6 +87,25 @@ static void append_label(struct buffer *label, const struct shaper *shaper, cons
 		buffer_printf(label, "[%s]", activity_name(leading->activity));
 }
 
+/* "route=/cart". An empty `wanted` stands for every key that is the program's own: "route=/cart, user=7". */
+static void append_sample_labels(struct buffer *text, const struct profile *profile, label_id id,
+				 const char *wanted)
+{
+	for (; id; id = profile->labels.items[id].rest) {
+		const struct sample_label *label = &profile->labels.items[id];
+		const char *key = profile_text(profile, label->key);
+
+		if (*wanted ? strcmp(key, wanted) != 0 : text_starts_with(key, WAIT_LABEL_PREFIX))
+			continue;
+		buffer_printf(text, "%s%s=%s", text->len ? ", " : "", key,
+			      profile_text(profile, label->text));
+		if (!label->text)
+			buffer_printf(text, "%" PRId64, label->number);
+	}
+	if (!text->len)
+		buffer_printf(text, "[no %s]", *wanted ? wanted : "label");
+}
+
 static stack_id place_leading(struct shaper *shaper, const struct leading *leading)
 {
 	const struct view *view = shaper->view;
@@ -92,7 +115,11 @@ static stack_id place_leading(struct shaper *shaper, const struct leading *leadi
 
 	for (size_t i = 0; i < (view->has_group_by ? view->key_count : 1); i++) {
 		buffer_truncate(&label, 0);
-		append_label(&label, shaper, leading, view->has_group_by ? view->keys[i] : GROUP_PROCESS);
+		if (view->has_group_by && view->keys[i] == GROUP_LABEL)
+			append_sample_labels(&label, shaper->profile, leading->labels, view->label_keys[i]);
+		else
+			append_label(&label, shaper, leading,
+				     view->has_group_by ? view->keys[i] : GROUP_PROCESS);
 		if (label.len)
 			node = profile_stack(names, node, profile_label(names, label.data));
 	}
@@ -144,6 +171,7 @@ static void gather_branches(struct shaper *shaper)
 {
 	const struct profile *profile = shaper->profile;
 	bool by_cpu = view_groups_by(shaper->view, GROUP_CPU);
+	bool by_label = view_groups_by(shaper->view, GROUP_LABEL);
 	AUTO_FREE struct leaves *leaves =
 		view_groups_by(shaper->view, GROUP_MODULE) ? find_leaves(profile) : NULL;
 	INTERNED(struct leading) known = { 0 };
@@ -157,6 +185,7 @@ static void gather_branches(struct shaper *shaper)
 			.cpu = by_cpu ? entry.key.cpu : NO_CPU,
 			.state = entry.key.state,
 			.is_kernel = leaf && leaf->kind == KIND_KERNEL,
+			.labels = by_label ? entry.labels : 0,
 		};
 
 		if (shaper->activities.stacks)

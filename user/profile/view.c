@@ -38,6 +38,20 @@ bool view_matches(const pattern_list *list, const char *name)
 	return false;
 }
 
+static struct error *push_key(struct view *view, enum group_key key, const char *label_key, const char *name)
+{
+	for (size_t i = 0; i < view->key_count; i++)
+		if (view->keys[i] == key && !strcmp(view->label_keys[i], label_key))
+			return error_usage("the key '%s' is given twice", name);
+	if (view->key_count == GROUP_KEY_COUNT)
+		return error_usage("at most %d keys are allowed", GROUP_KEY_COUNT);
+	if (strlen(label_key) >= MAX_LABEL_KEY_BYTES)
+		return error_usage("a label's key may have at most %d bytes", MAX_LABEL_KEY_BYTES - 1);
+	memcpy(view->label_keys[view->key_count], label_key, strlen(label_key) + 1);
+	view->keys[view->key_count++] = key;
+	return NULL;
+}
+
 static struct error *add_key(struct view *view, const char *name)
 {
 	static const char *const names[GROUP_KEY_COUNT] = {
@@ -47,20 +61,18 @@ static struct error *add_key(struct view *view, const char *name)
 		[GROUP_THREAD] = "thread",   [GROUP_TID] = "tid",
 		[GROUP_CPU] = "cpu",         [GROUP_STATE] = "state",
 		[GROUP_MODULE] = "module",   [GROUP_ACTIVITY] = "activity",
+		[GROUP_LABEL] = "label",
 	};
 	CLEANUP(buffer_free) struct buffer known = { 0 };
 
 	for (enum group_key key = 0; key < GROUP_KEY_COUNT; key++) {
 		buffer_printf(&known, "%s%s", key ? "," : "", names[key]);
-		if (strcmp(name, names[key]) != 0)
-			continue;
-		for (size_t i = 0; i < view->key_count; i++)
-			if (view->keys[i] == key)
-				return error_usage("the key '%s' is given twice", name);
-		view->keys[view->key_count++] = key;
-		return NULL;
+		if (!strcmp(name, names[key]))
+			return push_key(view, key, "", name);
 	}
-	return error_hint(error_usage("unknown key '%s'", name), "use any of %s, or none by itself",
+	if (text_starts_with(name, "label:") && name[strlen("label:")])
+		return push_key(view, GROUP_LABEL, name + strlen("label:"), name);
+	return error_hint(error_usage("unknown key '%s'", name), "use any of %s,label:KEY, or none by itself",
 			  buffer_text(&known));
 }
 

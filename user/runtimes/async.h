@@ -54,6 +54,8 @@ struct task_list {
  * These functions run inside target_memory_batch(), so the instance's state must be in order at each read.
  */
 struct task_reader {
+	bool gives_entries; /* it sets `entry_start` and `entry_end` of running tasks */
+
 	/* Optional. Called before each list(), outside that batch, so it alone may read the runtime's file.
 	 */
 	void (*open)(struct runtime_instance *instance);

@@ -198,7 +198,7 @@ struct error *trigger_watch_open(struct trigger_watch *watch, const struct trigg
 		has_quota |= cgroup->meter.limit_count > 0;
 		has_pressure |= cgroup->meter.pressure_ns.has_last;
 	}
-	if (triggers->is_set[TRIGGER_CPU] && !(plan_samples(plan) && plan->period_ns))
+	if (triggers->is_set[TRIGGER_CPU] && !(plan->settings->mode != MODE_OFF_CPU && plan->period_ns))
 		return error_hint(error_usage("--trigger cpu needs samples of CPU time"),
 				  "leave out -e, and use --wall instead of --off-cpu");
 	if (triggers->is_set[TRIGGER_RSS] && plan->filter == FILTER_NONE)

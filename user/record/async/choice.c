@@ -3,21 +3,21 @@
 #include "base/hash.h"
 #include "base/search.h"
 
+#define GOLDEN_FRACTION 0x9e3779b97f4a7c15ULL
 #define SKETCH_VALUES (UINT16_MAX + 1)
 #define MAX_SURVEYED_SLOTS (2U << 20)
 #define MIN_SLOTS_PER_READ 8
 #define MAX_RARE_SLOTS 2048
 #define SLOTS_PER_RARE_SLOT 8
 
-double choice_random(uint64_t *state)
+/*
+ * One position in each of `reads` equal parts. In each part it starts at random, and moves on by the golden
+ * ratio in each round, which covers the part more evenly than new random numbers would.
+ */
+static size_t draw_in_part(const struct choice *choice, size_t part, size_t reads, size_t count)
 {
-	return (double)(hash_word(++*state) >> 11) * 0x1p-53;
-}
-
-/* One position in each of `reads` equal parts. */
-static size_t draw_in_part(size_t part, size_t reads, size_t count, uint64_t *random)
-{
-	double position = ((double)part + choice_random(random)) * (double)count / (double)reads;
+	uint64_t fraction = hash_word(choice->seed + part) + choice->rounds * GOLDEN_FRACTION;
+	double position = ((double)part + (double)fraction * 0x1p-64) * (double)count / (double)reads;
 
 	return reads == count ? part : MIN((size_t)position, count - 1);
 }
@@ -27,20 +27,20 @@ static size_t count_rare_below(const struct choice *choice, size_t slot)
 	return BINARY_SEARCH(at, 0, choice->rare.len, choice->rare.items[at] < slot);
 }
 
-void choice_draw(const struct choice *choice, size_t slots, size_t reads, uint64_t *random,
-		 chosen_slots *chosen)
+void choice_draw(struct choice *choice, size_t slots, size_t reads, chosen_slots *chosen)
 {
 	size_t rare = slots > reads ? count_rare_below(choice, slots) : 0;
 	size_t rare_reads = MIN(rare, reads / 2), common = slots - rare;
 	size_t common_reads = MIN(common, reads - rare_reads);
 
 	chosen->len = 0;
+	choice->rounds++;
 	for (size_t i = 0; i < rare_reads; i++)
 		VEC_PUSH(chosen,
-			 (struct chosen_slot){ choice->rare.items[draw_in_part(i, rare_reads, rare, random)],
+			 (struct chosen_slot){ choice->rare.items[draw_in_part(choice, i, rare_reads, rare)],
 					       (double)rare / (double)rare_reads });
 	for (size_t i = 0; i < common_reads; i++) {
-		size_t position = draw_in_part(i, common_reads, common, random);
+		size_t position = draw_in_part(choice, i, common_reads, common);
 		size_t skipped = BINARY_SEARCH(at, 0, rare, choice->rare.items[at] - at <= position);
 
 		VEC_PUSH(chosen,

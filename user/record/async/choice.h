@@ -16,20 +16,18 @@ struct chosen_slot {
 
 typedef VEC(struct chosen_slot) chosen_slots;
 
-/* Zero is ready. */
+/* Set `seed` at random; the rest starts as zero. */
 struct choice {
+	uint64_t seed;
+	uint64_t rounds;
 	VEC(uint16_t) sketches; /* of the survey in progress, by slot */
 	VEC(uint32_t) rare;     /* the slots that the last survey found rare, in order */
 	bool has_surveyed;
 };
 
-/* Evenly from 0 to just below 1. `*state` is any number at first. */
-double choice_random(uint64_t *state);
-
 /* Replaces `*chosen` by at most `reads` of the slots: all of them, if that is enough. `reads` is 2 or more.
  */
-void choice_draw(const struct choice *choice, size_t slots, size_t reads, uint64_t *random,
-		 chosen_slots *chosen);
+void choice_draw(struct choice *choice, size_t slots, size_t reads, chosen_slots *chosen);
 
 /* Whether a survey is worth its cost. */
 bool choice_wants_survey(size_t slots, size_t reads);

@@ -70,8 +70,7 @@ static void read_round(void *context)
 	uint64_t start_ns = own_cpu_ns(reading);
 
 	reading->list = reading->instance->file->runtime->tasks->list(reading->instance, reading->host);
-	choice_draw(reading->choice, reading->list.slots, reading->max_reads, reading->random,
-		    &reading->chosen);
+	choice_draw(reading->choice, reading->list.slots, reading->max_reads, &reading->chosen);
 	if (reading->found.len < reading->chosen.len)
 		VEC_RESIZE(&reading->found, reading->chosen.len);
 

@@ -20,7 +20,6 @@ struct reading {
 	const struct sample_record *record; /* stands for the process, at the round's moment */
 	struct target_memory *memory;
 	struct choice *choice;
-	uint64_t *random;
 	size_t max_reads;
 	uint64_t survey_ns; /* the CPU time that a survey may take */
 

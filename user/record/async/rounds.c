@@ -21,7 +21,6 @@ static const struct plan *plan_of(const struct rounds *rounds)
 void rounds_begin(struct rounds *rounds, struct stacks *stacks, uint64_t start_ns)
 {
 	*rounds = (struct rounds){ .search = { .stacks = stacks, .since_ns = start_ns },
-				   .random = hash_word(start_ns),
 				   .credit_ns = MAX_CREDIT_NS,
 				   .credited_ns = start_ns };
 }
@@ -29,15 +28,25 @@ void rounds_begin(struct rounds *rounds, struct stacks *stacks, uint64_t start_n
 void rounds_take_sample(struct rounds *rounds, struct process *process, const struct sample *sample)
 {
 	struct stacks *stacks = rounds->search.stacks;
-	const struct stats before = stacks->window->stats;
-	/* This also gives BPF the tables, without which it would go on copying stacks. */
-	node_id stack = stacks_add(stacks, process, sample, NULL);
+	struct stats *stats = &stacks->window->stats;
 	struct followed *followed = search_check(&rounds->search, process, sample->record->time_ns);
 
-	stacks->window->stats = before;
+	stats->sampled_cpu_ns += plan_of(rounds)->period_ns;
 	/* A task in a system call does not count as running. */
-	if (followed && !sample->record->kernel_frames)
-		slices_note_cpu_sample(&followed->slices, stack, sample->record->time_ns);
+	if (!followed || !followed->needs_cpu_samples || sample->record->kernel_frames) {
+		/* This finds runtimes, and gives BPF the tables without which it would go on copying stacks.
+		 */
+		frames_resolve(&stacks->frames, process, sample, NULL);
+		return;
+	}
+
+	const struct stats before = *stats;
+	struct cpu_sample taken = { stacks_add(stacks, process, sample, NULL),
+				    program_labels_add(&stacks->labels, stacks->window, sample->attachments),
+				    sample->record->time_ns };
+
+	*stats = before;
+	slices_note_cpu_sample(&followed->slices, taken);
 }
 
 /* Each process that has tasks gets the same part of a round's time. */
@@ -59,7 +68,6 @@ static void plan_reading(struct rounds *rounds, struct followed *followed, uint6
 	reading->record = &followed->record;
 	reading->memory = &rounds->search.stacks->frames.target;
 	reading->choice = &followed->choice;
-	reading->random = &rounds->random;
 	reading->max_reads = MIN(MAX(affordable, MIN_READS), MAX_READS);
 	reading->survey_ns = (uint64_t)((double)share_ns * survey_share);
 }

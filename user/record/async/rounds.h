@@ -10,7 +10,6 @@
 struct rounds {
 	struct search search;
 	struct reading reading;
-	uint64_t random;
 	int64_t credit_ns; /* the CPU time that may be spent; no process is read while it is negative */
 	uint64_t credited_ns;
 	size_t next; /* of the followed processes */

@@ -47,7 +47,8 @@ static void describe(const struct plan *plan, const struct process *process, str
 	memcpy(record->process_name, status.name, TASK_NAME_SIZE - 1);
 }
 
-static void follow(struct search *search, struct process *process, unsigned int kind, uint64_t now_ns)
+static void follow(struct search *search, struct process *process, const struct runtime_file *file,
+		   uint64_t now_ns)
 {
 	const struct plan *plan = search->stacks->frames.modules->plan;
 	CLEANUP(buffer_free) struct buffer arguments = { 0 };
@@ -59,7 +60,10 @@ static void follow(struct search *search, struct process *process, unsigned int 
 		process_set_command_line(process, arguments.data, arguments.len);
 	describe(plan, process, &followed->record);
 	followed->serial = process->serial;
-	followed->kind = kind;
+	followed->kind = file->kind;
+	followed->needs_cpu_samples =
+		file->runtime->tasks->gives_entries && plan->settings->mode == MODE_WALL;
+	followed->choice.seed = hash_word(now_ns + process->pid);
 	followed->command_line = process->command_line ? xstrdup(process->command_line) : NULL;
 	followed->slices.slice_start_ns = followed->slices.charged_ns = MIN(since_ns, now_ns);
 	VEC_PUSH(&search->followed, followed);
@@ -78,7 +82,7 @@ struct followed *search_check(struct search *search, struct process *process, ui
 	known = NULL;
 	VEC_EACH(attached, &extras->runtimes.all) {
 		if (attached->instance.file->runtime->tasks) {
-			follow(search, process, attached->instance.file->kind, now_ns);
+			follow(search, process, attached->instance.file, now_ns);
 			known = VEC_LAST(&search->followed);
 		}
 	}

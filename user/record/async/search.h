@@ -12,7 +12,8 @@ struct followed {
 	struct choice choice;
 	struct slices slices;
 	uint64_t read_cpu_ns; /* the recent cost of reading one task */
-	bool has_tasks;       /* in its last round */
+	bool needs_cpu_samples;
+	bool has_tasks; /* in its last round */
 };
 
 /* Set `stacks` and `since_ns`; the rest starts as zero. */

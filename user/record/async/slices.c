@@ -67,11 +67,14 @@ static struct slice_entry entry_of(struct stacks *stacks, struct process *proces
 {
 	const struct async_task *task = &found->task;
 	const place_list *places = &stacks->frames.places;
+	struct cursor attachments = cursor_over(found->attachments.data, found->attachments.len);
 	struct slice_entry entry = { .state = task->state };
 	enum walk_stop stop = add_addresses(stacks, process, reading, task);
 
 	stacks->window->stats.samples++;
 	stacks->window->stats.stops[stop]++;
+	cursor_take(&attachments, found->given_up_bytes);
+	entry.labels = program_labels_add(&stacks->labels, stacks->window, attachments);
 	if (found->creator_label)
 		entry.stack = entry.creator = stacks_add_label(stacks, 0, found->creator_label);
 	if (stop != STOP_ROOT)
@@ -114,14 +117,14 @@ void slices_charge(struct slices *slices, struct stacks *stacks, struct process 
 	}
 }
 
-void slices_note_cpu_sample(struct slices *slices, node_id stack, uint64_t time_ns)
+void slices_note_cpu_sample(struct slices *slices, struct cpu_sample sample)
 {
 	if (slices->cpu_samples.len == 2 * (size_t)RECENT_CPU_SAMPLES) {
 		slices->cpu_samples.len = RECENT_CPU_SAMPLES;
 		memcpy(slices->cpu_samples.items, slices->cpu_samples.items + RECENT_CPU_SAMPLES,
 		       RECENT_CPU_SAMPLES * sizeof(*slices->cpu_samples.items));
 	}
-	VEC_PUSH(&slices->cpu_samples, (struct cpu_sample){ stack, time_ns });
+	VEC_PUSH(&slices->cpu_samples, sample);
 }
 
 /* Whether the frame just inside the stack's root is in the function that the task began with. */
@@ -155,19 +158,15 @@ static node_id copy_under(struct window *window, node_id root, node_id stack)
 
 /* A sample stands for as many tasks as it takes to fit its weight into the slice. */
 static void add_sample(const struct slices *slices, struct window *window, struct sample_key key,
-		       double weight)
+		       label_id labels, double weight)
 {
 	double slice_us = (double)(slices->charged_ns - slices->slice_start_ns) / NS_PER_US;
+	struct profile_sample sample = { key, .time_ns = slices->slice_start_ns, .weight = round(weight) };
 
-	weight = round(weight);
-	if (weight > 0)
-		window_add_sample(window,
-				  (struct profile_sample){
-					  .key = key,
-					  .count = (uint32_t)MIN(ceil((weight - 1) / slice_us), UINT32_MAX),
-					  .time_ns = slices->slice_start_ns,
-					  .weight = weight,
-				  });
+	if (sample.weight < 1)
+		return;
+	sample.count = (uint32_t)MIN(ceil((sample.weight - 1) / slice_us), UINT32_MAX);
+	window_add_sample_with(window, sample, labels);
 }
 
 /* Shares a running task's time among the slice's CPU samples of such tasks, or gives it to the latest one. */
@@ -175,23 +174,23 @@ static void add_entry(const struct slices *slices, struct window *window, thread
 		      const struct slice_entry *entry)
 {
 	struct sample_key key = { thread, entry->stack, NO_CPU, entry->state, 0 };
-	VEC(node_id) stacks = { 0 };
+	VEC(struct cpu_sample) matching = { 0 };
 
 	for (size_t i = slices->cpu_samples.len; entry->entry_end && i > 0; i--) {
 		const struct cpu_sample *sample = &slices->cpu_samples.items[i - 1];
 
-		if (stacks.len && sample->time_ns < slices->slice_start_ns)
+		if (matching.len && sample->time_ns < slices->slice_start_ns)
 			break;
 		if (is_sample_of(window, sample->stack, entry))
-			VEC_PUSH(&stacks, sample->stack);
+			VEC_PUSH(&matching, *sample);
 	}
-	if (!stacks.len)
-		add_sample(slices, window, key, entry->weight);
-	VEC_EACH(stack, &stacks) {
-		key.stack = copy_under(window, entry->creator, *stack);
-		add_sample(slices, window, key, entry->weight / (double)stacks.len);
+	if (!matching.len)
+		add_sample(slices, window, key, entry->labels, entry->weight);
+	VEC_EACH(sample, &matching) {
+		key.stack = copy_under(window, entry->creator, sample->stack);
+		add_sample(slices, window, key, sample->labels, entry->weight / (double)matching.len);
 	}
-	VEC_FREE(&stacks);
+	VEC_FREE(&matching);
 }
 
 void slices_end_slice(struct slices *slices, struct stacks *stacks, const struct sample_record *record,

@@ -4,11 +4,11 @@
  */
 #include "runtimes/go/goroutines.h"
 
-#include "runtimes/walk.h"
+#include "runtimes/go/process.h"
+#include "runtimes/go/walk.h"
 
 #define WORD sizeof(uint64_t)
 #define ARM64_INJECTED_CALL_BYTES 16
-#define MAX_SEARCHES 100 /* a program that has just started has no goroutine yet */
 
 /* The values of g.atomicstatus, which keep their meaning in every release. */
 enum status {
@@ -23,7 +23,7 @@ enum status {
 };
 
 struct goroutine {
-	struct goroutines *all;
+	struct go_process *process;
 	uint64_t bias;
 	struct target_memory *memory;
 	uint64_t address;
@@ -47,17 +47,18 @@ static uint64_t field(const struct goroutine *goroutine, uint32_t offset)
 
 static enum status status_of(const struct goroutine *goroutine)
 {
-	return (uint32_t)field(goroutine, goroutine->all->layout.status) & ~STATUS_SCANNED;
+	return (uint32_t)field(goroutine, goroutine->process->layout.status) & ~STATUS_SCANNED;
 }
 
 static const struct go_site *site_at(const struct goroutine *goroutine, uint64_t runtime_addr)
 {
-	return go_site_at(&goroutine->all->sites, goroutine->all->table, runtime_addr - goroutine->bias);
+	return go_site_at(&goroutine->process->sites, goroutine->process->table,
+			  runtime_addr - goroutine->bias);
 }
 
 static struct frame first_frame(const struct goroutine *goroutine)
 {
-	const struct goroutine_layout *layout = &goroutine->all->layout;
+	const struct goroutine_layout *layout = &goroutine->process->layout;
 
 	if (field(goroutine, layout->system_call_sp))
 		return (struct frame){ .pc = field(goroutine, layout->system_call_pc),
@@ -94,7 +95,7 @@ struct walk {
 /* Appends the frames. False if the goroutine's record and its stack do not fit together. */
 static bool walk_stack(const struct goroutine *goroutine, struct async_task *task, struct walk *walk)
 {
-	const struct goroutine_layout *layout = &goroutine->all->layout;
+	const struct goroutine_layout *layout = &goroutine->process->layout;
 	uint64_t low = field(goroutine, layout->stack_low), high = field(goroutine, layout->stack_high);
 
 	*walk = (struct walk){ 0 };
@@ -121,7 +122,7 @@ static bool walk_stack(const struct goroutine *goroutine, struct async_task *tas
 static bool has_same_record(const struct goroutine *goroutine)
 {
 	uint8_t now[MAX_GOROUTINE_BYTES];
-	size_t size = goroutine->all->layout.size;
+	size_t size = goroutine->process->layout.size;
 
 	target_memory_expire(goroutine->memory, goroutine->address, size);
 	return target_memory_read(goroutine->memory, goroutine->address, now, size) &&
@@ -151,7 +152,7 @@ static bool read_stack(const struct goroutine *goroutine, struct async_task *tas
 /* The record may have passed to a new goroutine while it was copied. */
 static bool has_same_start(const struct goroutine *goroutine)
 {
-	const struct goroutine_layout *layout = &goroutine->all->layout;
+	const struct goroutine_layout *layout = &goroutine->process->layout;
 
 	target_memory_expire(goroutine->memory, goroutine->address, layout->size);
 	return target_memory_word(goroutine->memory, goroutine->address + layout->start_pc) ==
@@ -170,9 +171,9 @@ static enum task_result read_running(const struct goroutine *goroutine, const st
 		return TASK_CHANGED;
 	task->state = STATE_RUNNING;
 	task->is_incomplete = !entry;
-	VEC_PUSH(&task->addresses, field(goroutine, goroutine->all->layout.start_pc));
-	if (entry && goroutine->all->root_elf_addr) {
-		VEC_PUSH(&task->addresses, goroutine->all->root_elf_addr + goroutine->bias);
+	VEC_PUSH(&task->addresses, field(goroutine, goroutine->process->layout.start_pc));
+	if (entry && goroutine->process->root_elf_addr) {
+		VEC_PUSH(&task->addresses, goroutine->process->root_elf_addr + goroutine->bias);
 		task->entry_start = entry->start + goroutine->bias;
 		task->entry_end = entry->end + goroutine->bias;
 	}
@@ -183,13 +184,13 @@ static enum task_result read_running(const struct goroutine *goroutine, const st
 static bool load(struct goroutine *goroutine, struct runtime_instance *instance, runtime_host *host,
 		 size_t slot)
 {
-	struct goroutines *all = instance->state;
+	struct go_process *process = instance->state;
 
-	goroutine->all = all;
+	goroutine->process = process;
 	goroutine->bias = instance->bias;
 	goroutine->memory = host->memory;
-	goroutine->address = target_memory_word(host->memory, all->items + slot * WORD);
-	return target_memory_read(host->memory, goroutine->address, goroutine->bytes, all->layout.size);
+	goroutine->address = target_memory_word(host->memory, process->items + slot * WORD);
+	return target_memory_read(host->memory, goroutine->address, goroutine->bytes, process->layout.size);
 }
 
 static enum task_result read_goroutine(struct runtime_instance *instance, runtime_host *host, size_t slot,
@@ -200,7 +201,7 @@ static enum task_result read_goroutine(struct runtime_instance *instance, runtim
 	if (!load(&goroutine, instance, host, slot))
 		return TASK_UNREADABLE;
 
-	const struct goroutine_layout *layout = &goroutine.all->layout;
+	const struct goroutine_layout *layout = &goroutine.process->layout;
 	enum status status = status_of(&goroutine);
 	bool is_running = status == STATUS_RUNNING || status == STATUS_GROWING;
 	bool is_runnable = status == STATUS_RUNNABLE || status == STATUS_PREEMPTED;
@@ -211,12 +212,15 @@ static enum task_result read_goroutine(struct runtime_instance *instance, runtim
 		return TASK_ABSENT;
 	if (field(&goroutine, layout->self) != goroutine.address)
 		return TASK_CHANGED;
-	go_sites_trim(&goroutine.all->sites);
+	go_sites_trim(&goroutine.process->sites);
 
 	const struct go_site *entry = site_at(&goroutine, field(&goroutine, layout->start_pc));
 	const struct go_site *creator = site_at(&goroutine, field(&goroutine, layout->creator_pc) - 1);
 
 	task->creator = creator && !creator->is_runtime ? creator->name : NULL;
+	go_send_labels(host, RUNTIME_FACTS(host, struct go_facts)->has_labels
+				     ? field(&goroutine, layout->labels)
+				     : 0);
 	if (is_running)
 		return read_running(&goroutine, entry, task);
 	if (!read_stack(&goroutine, task, &has_own_code))
@@ -236,7 +240,7 @@ static uint64_t sketch_goroutine(struct runtime_instance *instance, runtime_host
 	if (!load(&goroutine, instance, host, slot))
 		return 0;
 
-	const struct goroutine_layout *layout = &goroutine.all->layout;
+	const struct goroutine_layout *layout = &goroutine.process->layout;
 	uint64_t depth = field(&goroutine, layout->stack_high) - first_frame(&goroutine).sp;
 
 	if (status_of(&goroutine) != STATUS_WAITING)
@@ -244,66 +248,24 @@ static uint64_t sketch_goroutine(struct runtime_instance *instance, runtime_host
 	return runtime_mix(field(&goroutine, layout->start_pc), depth);
 }
 
-static void open_table(struct runtime_instance *instance)
-{
-	const struct go_file *file = instance->file->facts;
-	struct go_function root;
-
-	if (!instance->state)
-		instance->state = NEW(struct goroutines);
-
-	struct goroutines *all = instance->state;
-
-	if (all->failed_searches >= MAX_SEARCHES || (all->table && go_table_is_current(all->table)))
-		return;
-	go_table_free(all->table);
-	all->table = go_table_open(file->object);
-	if (all->table && go_table_function_named(all->table, "runtime.goexit", &root))
-		all->root_elf_addr = root.start;
-}
-
 static struct task_list list_goroutines(struct runtime_instance *instance, runtime_host *host)
 {
-	struct goroutines *all = instance->state;
-	const struct go_image image = { all->table, instance->bias, host->memory };
+	struct go_process *process = instance->state;
 	struct go_slice list;
 
-	if (all->table && !all->list_addr && all->failed_searches < MAX_SEARCHES) {
-		all->has_layout = all->has_layout || go_find_layout(&image, &all->layout);
-		all->list_addr = all->has_layout ? go_find_goroutines(&image, &all->layout) : 0;
-		all->failed_searches += !all->list_addr;
-	}
-	if (!all->table)
-		return (struct task_list){
-			.problem =
-				"a Go program's table of functions could not be read, so its goroutines are missing"
-		};
-	if (!all->list_addr)
-		return (struct task_list){
-			.problem =
-				all->failed_searches < MAX_SEARCHES / 10
-					? NULL
-					: "the goroutines of a Go program were not found; --async needs Go 1.19 or later, and the right to read its memory"
-		};
-	if (!target_memory_read(host->memory, all->list_addr, &list, sizeof(list)) ||
+	if (!go_process_find_goroutines(instance, host->memory))
+		return (struct task_list){ .problem = go_process_problem(process) };
+	if (!target_memory_read(host->memory, process->list_addr, &list, sizeof(list)) ||
 	    list.len > MAX_GOROUTINES)
 		return (struct task_list){ 0 };
-	all->items = list.items;
+	process->items = list.items;
 	return (struct task_list){ .slots = list.len };
 }
 
 const struct task_reader goroutine_reader = {
-	.open = open_table,
+	.gives_entries = true,
+	.open = go_process_open,
 	.list = list_goroutines,
 	.read = read_goroutine,
 	.sketch = sketch_goroutine,
 };
-
-void goroutines_free(struct goroutines *goroutines)
-{
-	if (!goroutines)
-		return;
-	go_table_free(goroutines->table);
-	go_sites_free(&goroutines->sites);
-	free(goroutines);
-}

@@ -6,6 +6,7 @@
 #define MAX_FIELDS 256
 #define KIND_MASK 31
 #define KIND_STRUCT 25
+#define POINTED_TYPE 48 /* in the record of a pointer's type */
 
 typedef VEC(uint64_t) address_list;
 
@@ -54,23 +55,32 @@ static void add_arm64_references(const uint8_t *code, size_t size, uint64_t star
 	}
 }
 
+/* Reads the start of a function into MAX_CODE_BYTES. Returns how much that is, or 0. */
+static size_t read_code(const struct go_image *image, const char *name, uint8_t *code, uint64_t *runtime_addr)
+{
+	struct go_function function;
+
+	if (!go_table_function_named(image->table, name, &function))
+		return 0;
+
+	size_t size = MIN(function.end - function.start, MAX_CODE_BYTES);
+
+	*runtime_addr = function.start + image->bias;
+	return target_memory_read(image->memory, *runtime_addr, code, size) ? size : 0;
+}
+
 /* The runtime addresses that the function's code may refer to. The caller frees them. */
 static address_list references_of(const struct go_image *image, const char *name)
 {
 	address_list found = { 0 };
-	struct go_function function;
 	uint8_t code[MAX_CODE_BYTES];
+	uint64_t start = 0;
+	size_t size = read_code(image, name, code, &start);
 
-	if (!go_table_function_named(image->table, name, &function))
-		return found;
-
-	size_t size = MIN(function.end - function.start, sizeof(code));
-
-	target_memory_read(image->memory, function.start + image->bias, code, size);
 	if (GO_IS_ARM64)
-		add_arm64_references(code, size, function.start + image->bias, &found);
+		add_arm64_references(code, size, start, &found);
 	else
-		add_x86_64_references(code, size, function.start + image->bias, &found);
+		add_x86_64_references(code, size, start, &found);
 	return found;
 }
 
@@ -93,6 +103,17 @@ static bool find_field(struct target_memory *memory, uint64_t type, const char *
 	return false;
 }
 
+static uint32_t find_current(struct target_memory *memory, uint64_t type)
+{
+	struct field pointer, current;
+
+	return find_field(memory, type, "m", &pointer) &&
+			       find_field(memory, target_memory_word(memory, pointer.type + POINTED_TYPE),
+					  "curg", &current)
+		       ? current.offset
+		       : 0;
+}
+
 static bool read_layout(struct target_memory *memory, uint64_t type, struct goroutine_layout *layout)
 {
 	const struct {
@@ -112,6 +133,8 @@ static bool read_layout(struct target_memory *memory, uint64_t type, struct goro
 		{ "atomicstatus", NULL, &layout->status },
 		{ "gopc", NULL, &layout->creator_pc },
 		{ "startpc", NULL, &layout->start_pc },
+		{ "labels", NULL, &layout->labels },
+		{ "m", NULL, &layout->machine },
 	};
 	uint64_t size = target_memory_word(memory, type);
 
@@ -128,6 +151,7 @@ static bool read_layout(struct target_memory *memory, uint64_t type, struct goro
 		*wanted[i].offset = field.offset + inner.offset;
 		layout->size = MAX(layout->size, *wanted[i].offset + sizeof(uint64_t));
 	}
+	layout->current = find_current(memory, type);
 	/* Before Go 1.19 the offsets were doubled. */
 	return layout->stack_low == 0 && layout->stack_high == sizeof(uint64_t);
 }
@@ -167,4 +191,39 @@ uint64_t go_find_goroutines(const struct go_image *image, const struct goroutine
 			found = references.items[i];
 	VEC_FREE(&references);
 	return found;
+}
+
+/*
+ * The function's first load through %fs has the offset in itself, or in a register that the instruction
+ * before has loaded: with a constant in a position-independent program, and from memory in a library.
+ */
+bool go_find_thread_offset(const struct go_image *image, uint64_t *offset)
+{
+	enum {
+		FS = 0x64,
+		MOVE = 0x8b,
+		MOVE_CONSTANT = 0xc7,
+		LOAD_BYTES = 7,
+	};
+	uint8_t code[MAX_CODE_BYTES];
+	uint64_t start = 0;
+	size_t size = read_code(image, "runtime.morestack", code, &start);
+	int32_t number;
+
+	for (size_t at = 0; at + 5 + sizeof(number) <= size; at++) {
+		if (code[at] != FS || (code[at + 1] & 0xf8) != 0x48 || code[at + 2] != MOVE)
+			continue;
+
+		bool is_absolute = (code[at + 3] & 0xc7) == 0x04 && code[at + 4] == 0x25;
+
+		if (!is_absolute && at < LOAD_BYTES)
+			return false;
+		memcpy(&number, is_absolute ? code + at + 5 : code + at - sizeof(number), sizeof(number));
+		*offset = (int64_t)number;
+		if (is_absolute || code[at - LOAD_BYTES + 1] == MOVE_CONSTANT)
+			return true;
+		return code[at - LOAD_BYTES + 1] == MOVE &&
+		       target_memory_read(image->memory, start + at + number, offset, sizeof(*offset));
+	}
+	return false;
 }

@@ -31,6 +31,9 @@ struct goroutine_layout {
 	uint32_t status;
 	uint32_t creator_pc;
 	uint32_t start_pc;
+	uint32_t labels;
+	uint32_t machine;
+	uint32_t current; /* in runtime.m, the goroutine that a thread runs; 0 if unknown */
 };
 
 struct go_image {
@@ -43,6 +46,9 @@ bool go_find_layout(const struct go_image *image, struct goroutine_layout *layou
 
 /* The runtime address of the slice runtime.allgs. 0 also if the program has no goroutine yet. */
 uint64_t go_find_goroutines(const struct go_image *image, const struct goroutine_layout *layout);
+
+/* On x86-64, the distance from the thread pointer to the word that holds the current goroutine. */
+bool go_find_thread_offset(const struct go_image *image, uint64_t *offset);
 
 struct go_slice {
 	uint64_t items;
