@@ -173,6 +173,7 @@ enum attachment_kind {
 	ATTACHMENT_UPROBES,        /* a struct uprobes */
 	ATTACHMENT_FRAME_CHAIN,    /* return addresses, from the frame record at `address` on */
 	ATTACHMENT_WAIT_FILE,      /* a struct wait_file */
+	ATTACHMENT_LABELS,         /* see runtimes/labels.h */
 };
 
 #define MAX_ATTACHMENT_BYTES 4096

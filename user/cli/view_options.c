@@ -91,7 +91,7 @@ static void release(void *view)
 
 static const struct option_spec view_specs[] = {
 	{ "group-by", 0, "KEYS",
-	  "start each stack with these, separated by commas: host, container, cgroup, process (the default), cmdline, pid, thread, tid, cpu, state, module, activity; or none",
+	  "start each stack with these, separated by commas: host, container, cgroup, process (the default), cmdline, pid, thread, tid, cpu, state, module, activity, label (all of Go's pprof labels), label:KEY; or none",
 	  .parse = parse_group_by },
 	{ "focus", 0, "REGEX", "show only matching functions and what they call", parse_pattern, FIELD(focus),
 	  .is_common = true },

@@ -2,6 +2,7 @@
 #include "formats/frame_marks.h"
 
 #include "base/text.h"
+#include "profile/classify/task_reasons.h"
 
 #define SUFFIX_LEN 4
 
@@ -33,7 +34,7 @@ static bool is_label(const char *name)
 {
 	return !strcmp(name, INCOMPLETE_FRAME_NAME) || !strcmp(name, KERNEL_TOTAL_FRAME_NAME) ||
 	       !strcmp(name, OTHER_TOTAL_FRAME_NAME) || text_starts_with(name, "[woken by ") ||
-	       frame_marks_state(name) != STATE_COUNT;
+	       frame_marks_state(name) != STATE_COUNT || task_is_label(name);
 }
 
 static bool has_suffix(const char *name, size_t len, const char *suffix)

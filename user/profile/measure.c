@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/classify/task_reasons.h"
 
 #define CPU_TIME "CPU time"
 #define WALL_TIME "wall time"
 #define OFF_CPU_TIME "off-CPU time"
 #define WALL_OR_OFF_CPU_TIME "wall or off-CPU time"
+#define OF_TASKS " of tasks"
 
 uint64_t profile_ns_per_weight(const struct profile *profile)
 {
@@ -52,6 +54,13 @@ static bool has_running_time(const struct profile *profile)
 	return false;
 }
 
+static const char *measure_of_tasks(const struct profile *profile, const char *event)
+{
+	if (!strcmp(event, TASK_UNNAMED_EVENT) && !has_running_time(profile))
+		return WALL_OR_OFF_CPU_TIME OF_TASKS;
+	return !strcmp(event, TASK_OFF_CPU_EVENT) ? OFF_CPU_TIME OF_TASKS : WALL_TIME OF_TASKS;
+}
+
 const char *profile_measure_name(const struct profile *profile)
 {
 	const char *event = profile_text(profile, profile->event);
@@ -60,6 +69,8 @@ const char *profile_measure_name(const struct profile *profile)
 		return text_starts_with(event, "inuse_") ? "resident memory" : "touched memory";
 	if (profile->unit == UNIT_EVENTS)
 		return profile_unit_name(profile);
+	if (profile_measures_tasks(profile))
+		return measure_of_tasks(profile, event);
 	if (profile->lacks_states)
 		return !strcmp(event, "wall")       ? WALL_TIME " (without thread states)"
 		       : has_unnamed_event(profile) ? "elapsed time"
@@ -73,6 +84,8 @@ const char *profile_measure_name(const struct profile *profile)
 
 static bool could_be(const char *name, const char *other)
 {
+	if (!strcmp(name, WALL_OR_OFF_CPU_TIME OF_TASKS))
+		return !strcmp(other, WALL_TIME OF_TASKS) || !strcmp(other, OFF_CPU_TIME OF_TASKS);
 	return !strcmp(name, WALL_OR_OFF_CPU_TIME) &&
 	       (!strcmp(other, WALL_TIME) || !strcmp(other, OFF_CPU_TIME));
 }

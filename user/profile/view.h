@@ -21,8 +21,11 @@ enum group_key {
 	GROUP_STATE,
 	GROUP_MODULE,
 	GROUP_ACTIVITY,
+	GROUP_LABEL,
 	GROUP_KEY_COUNT,
 };
+
+#define MAX_LABEL_KEY_BYTES 80
 
 /* A name matches if any pattern is found in it, as an extended regular expression or as plain text. */
 struct pattern {
@@ -59,6 +62,8 @@ struct view {
 	bool has_group_by; /* if not, the one key is GROUP_PROCESS */
 	size_t key_count;
 	enum group_key keys[GROUP_KEY_COUNT];
+	char label_keys[GROUP_KEY_COUNT]
+		       [MAX_LABEL_KEY_BYTES]; /* beside each GROUP_LABEL; "" for all labels */
 	bool invert;
 	bool lines;
 	bool has_min_percent; /* if not, each writer has its own default */

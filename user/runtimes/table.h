@@ -15,7 +15,7 @@
 	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)    \
 	X(perl, ADDS_HEAP_FRAMES)                 \
-	X(go, 0)
+	X(go, ADDS_HEAP_FRAMES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,
 

@@ -2,6 +2,7 @@
 #include "formats/folded/folded.h"
 #include "formats/frame_marks.h"
 #include "io/input_lines.h"
+#include "profile/classify/task_reasons.h"
 
 #define MAX_QUOTED 40
 #define DIGITS "0123456789"
@@ -118,6 +119,16 @@ static struct error *parse_count(const char *text, double *count)
 	return NULL;
 }
 
+/* A task that waits has its reason just before its state. */
+static bool is_of_task(const struct profile *profile, const struct step *leaf)
+{
+	stack_id parent = profile->stacks.items[leaf->stack].parent;
+
+	return leaf->state == STATE_SLEEPING && parent &&
+	       task_reason_of_frame(profile_text(profile, profile_leaf(profile, parent)->name)) !=
+		       REASON_COUNT;
+}
+
 static void add_weight(struct folded_reader *reader, const struct step *leaf, double weight)
 {
 	struct profile_total total = {
@@ -132,6 +143,8 @@ static void add_weight(struct folded_reader *reader, const struct step *leaf, do
 	/* Only profiles of waits have state frames, and they count in microseconds. */
 	if (leaf->state != STATE_RUNNING)
 		reader->profile->unit = UNIT_MICROSECONDS;
+	if (is_of_task(reader->profile, leaf))
+		reader->profile->event = profile_string(reader->profile, TASK_UNNAMED_EVENT);
 	if (weight > 0)
 		profile_add_total(reader->profile, total);
 }

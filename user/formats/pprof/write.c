@@ -7,6 +7,7 @@
 #include "formats/pprof/schema.h"
 #include "formats/whole_counts.h"
 #include "io/protobuf.h"
+#include "profile/classify/task_reasons.h"
 #include "profile/measure.h"
 #include "profile/values.h"
 #include "profile/wait_files.h"
@@ -262,7 +263,8 @@ static void put_task_labels(struct pprof_writer *writer, struct sample_key key)
 		put_id_label(writer, "tid", thread->tid);
 	if (key.cpu != NO_CPU)
 		put_id_label(writer, "cpu", key.cpu);
-	if (profile->unit == UNIT_MICROSECONDS && profile_measures_cpu(profile))
+	if (profile->unit == UNIT_MICROSECONDS &&
+	    (profile_measures_cpu(profile) || profile_measures_tasks(profile)))
 		put_label(writer, "state", thread_state_name(key.state));
 }
 

@@ -1,6 +1,6 @@
 /*
  * How the time of goroutines and async tasks appears in a profile. Such a profile holds no time of threads.
- * Its unit is microseconds, summed over tasks, and its event is one of the two below. A stack is
+ * Its unit is microseconds, summed over tasks, and its event is one of those below. A stack is
  *
  *   [started by FUNCTION], if that is known; the task's frames; the reason; the state frame
  *
@@ -13,6 +13,7 @@
 
 #define TASK_WALL_EVENT "async-wall"
 #define TASK_OFF_CPU_EVENT "async-off-cpu" /* without the tasks that are running */
+#define TASK_UNNAMED_EVENT "async"         /* either of those: folded stacks do not say */
 #define TASK_CREATOR_PREFIX "[started by "
 
 enum task_reason {
@@ -62,9 +63,17 @@ static inline enum task_reason task_reason_of_frame(const char *name)
 	return reason;
 }
 
+/* Whether this is the name of a frame that only the stack of a task has. */
+static inline bool task_is_label(const char *name)
+{
+	return name[0] == '[' && (task_reason_of_frame(name) != REASON_COUNT ||
+				  !strncmp(name, TASK_CREATOR_PREFIX, strlen(TASK_CREATOR_PREFIX)));
+}
+
 static inline bool profile_measures_tasks(const struct profile *profile)
 {
 	const char *event = profile_text(profile, profile->event);
 
-	return !strcmp(event, TASK_WALL_EVENT) || !strcmp(event, TASK_OFF_CPU_EVENT);
+	return !strcmp(event, TASK_WALL_EVENT) || !strcmp(event, TASK_OFF_CPU_EVENT) ||
+	       !strcmp(event, TASK_UNNAMED_EVENT);
 }

@@ -52,7 +52,8 @@ void frames_prepare_interpreters(struct frames *frames, struct process *process)
 	if (!extras)
 		return;
 	VEC_EACH(attached, &extras->runtimes.all)
-		if (attached->instance.file->runtime->add_frames)
+		if (attached->instance.file->runtime->add_frames ||
+		    !attached->instance.file->runtime->find_rule)
 			prepare_runtime(frames, process, &attached->instance);
 }
 

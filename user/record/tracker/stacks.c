@@ -213,5 +213,6 @@ void stacks_free(struct stacks *stacks)
 {
 	frames_free(&stacks->frames);
 	runtime_frames_free(&stacks->runtime_frames);
+	program_labels_free(&stacks->labels);
 	free(stacks->recent_chains);
 }

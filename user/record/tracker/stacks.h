@@ -1,6 +1,7 @@
 /* From a sample to its thread and its stack in the current window. */
 #pragma once
 
+#include "record/labels/program_labels.h"
 #include "record/tracker/runtime_frames.h"
 #include "record/window.h"
 
@@ -24,6 +25,7 @@ struct stacks {
 	bool reads_command_lines; /* BPF sends none */
 
 	struct runtime_frames runtime_frames;
+	struct program_labels labels;
 	struct recent_chain *recent_chains;
 };
 

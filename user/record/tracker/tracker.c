@@ -180,7 +180,8 @@ static void take_sample(struct tracker *tracker, const struct sample *sample)
 		.weight = weight_of(tracker->plan, record),
 	};
 
-	window_add_sample(stacks->window, added);
+	window_add_sample_with(stacks->window, added,
+			       program_labels_add(&stacks->labels, stacks->window, sample->attachments));
 	stacks->window->stats.sampled_cpu_ns += tracker->plan->period_ns;
 }
 
