@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "formats/format.h"
 #include "profile/merge.h"
+#include "profile/values.h"
 #include "reports/readable.h"
 #include "symbols/saved/naming.h"
 
@@ -179,6 +180,12 @@ static void warn_of_merge(const struct merger *merger)
 	if (merger->repeated_ns > profile_recorded_ns(sum) / MIN_OVERLAP_DIVISOR)
 		message_warning("some inputs recorded the same process at the same time, so %s count twice",
 				readable_time((double)merger->repeated_ns / NS_PER_SECOND).text);
+	if (merger->outdated_inputs && profile_weight_is_live(sum))
+		message_note(
+			"memory in use cannot be added up over time, so it is that of each target's last profile");
+	if (merger->unplaced_inputs > 1 && profile_has_live_values(sum))
+		message_warning(
+			"the inputs do not name their processes; if two are of the same one, its memory counts twice");
 	if (merger->has_input_without_duration && sum->duration_ns)
 		message_warning("some inputs do not state their duration, so the sum has no rates");
 	if (merger->has_unclear_kind)
