@@ -19,7 +19,7 @@ static const struct owner_rules platform = {
 			  "php-*", "libphp*", "opcache.so", "dotnet", "libcoreclr.so", "libclr*", "libhost*",
 			  "libSystem.*", "perl", "perl5*", "libperl*"),
 	.paths = ANY_OF("/usr/include/*", "*/include/c++/*", "/rustc/*", "library/*/src/*",
-			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*",
+			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*", "(eval)",
 			"*/perl/5.*", "*/perl-base/*", "*/core_perl/*", "*/lib/perl5/5.*", "*runtime/*.s",
 			"*internal/bytealg/*"),
 	.native_names = ANY_OF(
