@@ -13,6 +13,7 @@ struct window {
 	const char *host;
 	uint32_t pid;
 	size_t live;
+	bool was_killed;
 };
 
 static struct profile *heap_window(struct window window)
@@ -31,7 +32,8 @@ static struct profile *heap_window(struct window window)
 	profile->event = profile_string(profile, "inuse_space in bytes");
 	profile->target = profile_string(profile, "container web");
 	profile->start_unix_ns = (1700000000 + window.start_seconds) * NS_PER_SECOND;
-	profile->memory = (struct profile_memory){ MEMORY_HEAP, STEP, .kernel_after = window.live };
+	profile->memory = (struct profile_memory){ MEMORY_HEAP, STEP, .was_killed = window.was_killed,
+						   .kernel_after = window.live };
 	profile_add_extra_value(profile, profile_string(profile, "alloc_space"),
 				profile_string(profile, "bytes"));
 	profile_add_extra_value(profile, profile_string(profile, "inuse_objects"),
@@ -60,7 +62,7 @@ static uint64_t total_of(const struct profile *profile, const char *value)
 
 static void choosing_a_value_keeps_the_others(void **state)
 {
-	AUTO_PROFILE profile = heap_window((struct window){ 0, "a", 1, 3 });
+	AUTO_PROFILE profile = heap_window((struct window){ 0, "a", 1, .live = 3 });
 	AUTO_PROFILE allocated = valued(profile, "alloc_space");
 	struct error *error = view_check(&(struct view){ .value = "cpu" }, profile);
 
@@ -94,10 +96,15 @@ static void assert_merges_to(const struct window *windows, size_t count, const c
 static void only_a_targets_last_window_is_live(void **state)
 {
 	/* The process of the first has gone by the last. */
-	struct window series[] = { { 0, "a", 1, 5 }, { 10, "a", 2, 7 }, { 20, "a", 2, 3 } };
+	struct window series[] = { { 0, "a", 1, .live = 5 },
+				   { 10, "a", 2, .live = 7 },
+				   { 20, "a", 2, .live = 3 } };
 	struct window shuffled[] = { series[1], series[2], series[0] };
-	struct window two_hosts[] = { series[1], { 10, "b", 2, 20 }, series[2], { 20, "b", 2, 40 } };
-	struct window side_by_side[] = { { 0, "a", 1, 5 }, { 1, "a", 2, 7 } };
+	struct window two_hosts[] = {
+		series[1], { 10, "b", 2, .live = 20 }, series[2], { 20, "b", 2, .live = 40 }
+	};
+	struct window side_by_side[] = { { 0, "a", 1, .live = 5 }, { 1, "a", 2, .live = 7 } };
+	struct window killed[] = { series[0], { 10, "a", 1, 9, true }, series[2] };
 	struct window repeated[] = { series[0], series[0] };
 
 	(void)state;
@@ -106,13 +113,14 @@ static void only_a_targets_last_window_is_live(void **state)
 	assert_merges_to(shuffled, 3, "inuse_space", 3);
 	assert_merges_to(two_hosts, 4, "inuse_space", 43);
 	assert_merges_to(side_by_side, 2, "inuse_space", 12);
+	assert_merges_to(killed, 3, "inuse_space", 9);
 	assert_merges_to(repeated, 2, "inuse_space", 5);
 }
 
 static void resident_memory_is_not_added_to_a_heap(void **state)
 {
-	AUTO_PROFILE heap = heap_window((struct window){ 0, "a", 1, 3 });
-	AUTO_PROFILE resident = heap_window((struct window){ 0, "b", 1, 3 });
+	AUTO_PROFILE heap = heap_window((struct window){ 0, "a", 1, .live = 3 });
+	AUTO_PROFILE resident = heap_window((struct window){ 0, "b", 1, .live = 3 });
 
 	(void)state;
 	resident->memory.kind = MEMORY_RESIDENT;
@@ -125,8 +133,8 @@ static void resident_memory_is_not_added_to_a_heap(void **state)
 
 static bool differs(size_t before_live, size_t after_live, const char *value)
 {
-	AUTO_PROFILE before_all = heap_window((struct window){ 0, "a", 1, before_live });
-	AUTO_PROFILE after_all = heap_window((struct window){ 0, "a", 1, after_live });
+	AUTO_PROFILE before_all = heap_window((struct window){ 0, "a", 1, .live = before_live });
+	AUTO_PROFILE after_all = heap_window((struct window){ 0, "a", 1, .live = after_live });
 	AUTO_PROFILE before = valued(before_all, value);
 	AUTO_PROFILE after = valued(after_all, value);
 	CLEANUP(profile_diff_free) struct profile_diff diff = { 0 };

@@ -17,6 +17,7 @@ struct merge_input {
 	/* Only of an input with live values; see merge_live.c. */
 	struct profile_memory memory;
 	VEC(process_id) processes; /* in the sum */
+	double weight;
 	bool is_outdated;
 };
 

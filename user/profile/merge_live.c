@@ -22,6 +22,15 @@ static bool follows(const struct merge_input *later, const struct merge_input *e
 	       later->start_unix_ns > moment_in(earlier, 2);
 }
 
+/* As in a recording, a process that was killed with more than is left later is what to look at. */
+static bool replaces(const struct merge_input *input, const struct merge_input *other)
+{
+	bool is_later = moment_in(input, 1) >= moment_in(other, 1);
+	const struct merge_input *earlier = is_later ? other : input, *later = is_later ? input : other;
+
+	return is_later != (earlier->memory.was_killed && earlier->weight > later->weight);
+}
+
 static bool has_any(const struct merge_input *input, const struct hashmap *processes)
 {
 	VEC_EACH(id, &input->processes)
@@ -54,6 +63,7 @@ void merger_place_live(struct merger *merger, struct merge_input *input, struct 
 	CLEANUP(hashmap_free) struct hashmap known = { 0 };
 
 	input->memory = from->memory;
+	input->weight = profile_weight_is_live(from) ? profile_total_weight(from) : 0;
 	for (process_id id = 0; id < from->processes.len; id++) {
 		VEC_PUSH(&input->processes, copier ? copier_process(copier, id) : id);
 		if (from->processes.items[id].pid)
@@ -65,10 +75,10 @@ void merger_place_live(struct merger *merger, struct merge_input *input, struct 
 		    !(follows(input, other) || follows(other, input) || has_any(other, &known)))
 			continue;
 		merger->outdated_inputs++;
-		if (moment_in(input, 1) < moment_in(other, 1))
-			input->is_outdated = true;
-		else
+		if (replaces(input, other))
 			outdate(merger, other);
+		else
+			input->is_outdated = true;
 	}
 }
 

@@ -69,13 +69,15 @@ static double seconds_of(uint64_t ns)
 
 static bool only_allocates(const struct summary *summary, stack_id stack)
 {
-	wildcards wrappers = ANY_OF("*[mc]alloc*", "*realloc*", "operator new*");
+	wildcards wrappers =
+		ANY_OF("*[mc]alloc*", "*realloc*", "operator new*", "*memcpy*", "*memmove*", "*memset*");
 	struct chain_link link = summary_link(summary, stack);
 
 	return link.is_unnamed || link.owner == OWNER_NONE || wildcards_match(wrappers, link.name);
 }
 
-/* For each stack, its innermost frame that is more than an allocator, among those nearest to the user. */
+/* For each stack, its innermost frame that is more than an allocator or a copy, among those nearest to the
+ * user. */
 static stack_id *find_telling_frames(const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -232,7 +234,9 @@ static void append_site(struct buffer *text, const struct profile *profile, cons
 	const struct profile_function *function = &profile->functions.items[site->function];
 	CLEANUP(buffer_free) struct buffer rest = { 0 };
 
-	if (function->file && site->line) {
+	/* The name of a JavaScript function holds its file already. */
+	if (function->file && site->line &&
+	    !strstr(profile_text(profile, function->name), basename(profile_text(profile, function->file)))) {
 		buffer_puts(&rest, " (");
 		readable_append_name(&rest, basename(profile_text(profile, function->file)), columns / 4);
 		buffer_printf(&rest, ":%u)", site->line);
@@ -381,8 +385,8 @@ static double notable_excess(const struct summary *summary, double short_lived)
 	return excess;
 }
 
-/* The same function may grow under several callers. */
-static void growth_verdict(struct summary *summary, const struct sites *sites, bool only_replaces)
+/* Returns whether there was one. The same function may grow under several callers. */
+static bool growth_verdict(struct summary *summary, const struct sites *sites, bool only_replaces)
 {
 	CLEANUP(tally_free) struct tally functions = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
@@ -396,7 +400,7 @@ static void growth_verdict(struct summary *summary, const struct sites *sites, b
 			tally_add(&functions, site->function, rate_of(sites, site));
 	}
 	if (!functions.len || steady < NOTABLE_SHARE / 2 * lasting)
-		return;
+		return false;
 	tally_sort(&functions);
 	VEC_EACH(site, &sites->all)
 		if (largest.bytes == 0 && site->function == functions.items->key && is_steady(sites, site))
@@ -407,6 +411,31 @@ static void growth_verdict(struct summary *summary, const struct sites *sites, b
 	VERDICT(summary, "steady %s of %s a minute, %.0f%% of it %s by %s",
 		only_replaces ? "turnover" : "growth", readable_bytes(functions.total).text,
 		100 * functions.items->weight / functions.total, verb_of(summary), buffer_text(&name));
+	return true;
+}
+
+static double collectors_share(const struct summary *summary)
+{
+	double bytes = 0;
+
+	for (size_t i = 0; i < profile_weight_count(summary->profile); i++) {
+		struct profile_total entry = profile_weight_at(summary->profile, i);
+
+		if (activities_rule(&summary->activities, entry.key)->activity == ACTIVITY_GC)
+			bytes += entry.weight;
+	}
+	return bytes / summary->running;
+}
+
+/* Beside a small leak, a large buffer that is freed again is the first to reach nearly every new page. */
+static void first_touch_verdict(struct summary *summary)
+{
+	if (collectors_share(summary) >= 0.5)
+		VERDICT(summary,
+			"a garbage collector moved most of this; a heap dump of the runtime shows what holds it");
+	else
+		VERDICT(summary,
+			"an allocator may since have given these pages to other code; --heap shows who holds malloc's blocks");
 }
 
 static void largest_site_verdict(struct summary *summary, const struct sites *sites)
@@ -442,9 +471,12 @@ void summary_memory_verdicts(struct summary *summary)
 		short_lived += is_short_lived(&sites, site) ? site->bytes : 0;
 
 	double excess = notable_excess(summary, short_lived);
+	bool has_growth = growth_verdict(summary, &sites,
+					 excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived));
 
-	growth_verdict(summary, &sites, excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived));
 	largest_site_verdict(summary, &sites);
+	if (has_growth && is_resident(summary))
+		first_touch_verdict(summary);
 	if (excess > 0)
 		VERDICT(summary,
 			"%s of this is no growth of the target: it replaces older memory that was freed, or lies in tmpfs files",
