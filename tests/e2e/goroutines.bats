@@ -174,3 +174,34 @@ check_version() {
 @test "Go 1.26: the same" {
 	check_version 26
 }
+
+# start_service MODE [URL]: sets PID and URL.
+start_service() {
+	[[ -x $BIN/service ]] || compile_workload service.go -ldflags '-s -w'
+	start_background "$BIN/service" "$@"
+	wait_until test -s "$1.address"
+	URL=$(<"$1.address")
+}
+
+# Leaves the summary of the last service, under load, in $output.
+summarise_service() {
+	local service=$PID
+	start_background "$BIN/service" load "$URL" 20 600
+	run -0 "$EBPROF" --wall --async -p "$service" -d 3 -f summary -o -
+	show "$output"
+}
+
+# bats test_tags=test-all
+@test "net/http: the first screen names the handler that queues for a lock" {
+	start_service lock
+	summarise_service
+	assert_matches "$output" '=> a lock queue[^=]*main.reserveStock'
+}
+
+# bats test_tags=test-all
+@test "net/http: the first screen names the handler that waits for a slow downstream" {
+	start_service slow
+	start_service downstream "$URL"
+	summarise_service
+	assert_matches "$output" '=> a slow peer[^=]*main.fetchPrices'
+}

@@ -188,9 +188,9 @@ static bool read_inlined_call(const struct go_table *table, const struct record 
 	call->start_line = table->format == GO_FORMAT_1_20 ? words[name_at + 2] : 0;
 	/*
 	 * Names follow one another, so an offset into the middle of a name shows that these bytes are not an
-	 * inline tree.
+	 * inline tree. The first name may be that of an inlined function too, but mere zeros are no call.
 	 */
-	return *call->name && words[name_at] && !call->name[-1];
+	return *call->name && (words[name_at] ? !call->name[-1] : call->start_line != 0);
 }
 
 static struct go_frame frame_at(const struct go_table *table, const struct go_function *function,

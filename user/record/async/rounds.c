@@ -4,7 +4,7 @@
 
 #define SLICE_NS (250 * NS_PER_MS)
 /* Reading and naming get one part in this many of a core. */
-#define TIME_PER_CREDIT 40
+#define TIME_PER_CREDIT 50
 #define MAX_CREDIT_NS ((int64_t)(25 * NS_PER_MS))
 #define MIN_READS 16
 #define MAX_READS 1024
