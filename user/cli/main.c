@@ -9,6 +9,11 @@
 #include "io/output.h"
 #include "object/file_proxy.h"
 
+/* The Makefile defines it for this file alone, so that a new commit compiles nothing else again. */
+#ifndef EBPROF_COMMIT
+#define EBPROF_COMMIT "unknown"
+#endif
+
 /* Otherwise the first file that is opened would get a closed stream's descriptor, and that stream's text. */
 static void fill_closed_streams(void)
 {
@@ -96,6 +101,15 @@ static int run(const struct command *command, char **words)
 	return status;
 }
 
+/* The commit goes to standard error, because scripts take all of the output for the version. */
+static int print_version(void)
+{
+	int status = message_error(print("ebprof " EBPROF_VERSION "\n"));
+
+	message_note("built from commit " EBPROF_COMMIT);
+	return status;
+}
+
 int main(int argc, char **argv)
 {
 	const char *first = argc > 1 ? argv[1] : "-";
@@ -106,7 +120,7 @@ int main(int argc, char **argv)
 		return file_proxy_main(argc, argv);
 	fill_closed_streams();
 	if (!strcmp(first, "--version") || !strcmp(first, "-V") || !strcmp(first, "version"))
-		return message_error(print("ebprof " EBPROF_VERSION "\n"));
+		return print_version();
 	if (is_help)
 		name = argc > 2 ? argv[2] : DEFAULT_COMMAND;
 
