@@ -1,29 +1,32 @@
 #!/usr/bin/env bats
-# --push, against a mock of Pyroscope on loopback.
+# --push and --otlp, against mocks of Pyroscope and of a collector on loopback.
+# shellcheck disable=SC2030,SC2031 # each case sets its own variables
 
 load ../lib/helpers
+load ../lib/push
 
 setup_file() {
 	compile_workload split
+	compile_workload tangle
 }
 
 setup() {
 	require_root
 	require_command python3
 	enter_test_directory
-	export no_proxy=127.0.0.1
+	forget_push_variables
 }
 
-# start_mock [--tls PEM] [STATUS|hang]...: sets SERVER.
 start_mock() {
-	mkdir got
-	start_background python3 "$ROOT/tests/lib/mock_pyroscope.py" got "$@"
-	wait_until test -s got/port
-	SERVER=127.0.0.1:$(<got/port)
+	start_server pyroscope got "$@"
 }
 
-push_briefly() {
-	"$EBPROF" -o /dev/null "$@" -- "$BIN/split" 50
+# Sets BOTH to the flags for a Pyroscope, which fills got/, and a collector, which fills otlp/.
+start_both() {
+	start_server collector otlp
+	BOTH=(--otlp "http://$SERVER")
+	start_mock "$@"
+	BOTH+=(--push "http://$SERVER")
 }
 
 @test "after a 503 and a hang, every window arrives once, and go tool pprof reads each" {
@@ -61,6 +64,10 @@ push_briefly() {
 		got/accepted.jsonl
 }
 
+@test "a server is found by name or through a proxy, and its certificate must have that name or address" {
+	check_http_client
+}
+
 @test "a password comes from the environment, and the command does not inherit it" {
 	start_mock
 	EBPROF_PUSH_PASSWORD=s3cret "$EBPROF" -o /dev/null --push "http://$SERVER/" --push-user me \
@@ -87,19 +94,112 @@ push_briefly() {
 	assert_matches "$output" 'not NAME=VALUE'
 	run -2 push_briefly --label a=b
 	assert_matches "$output" 'need --push'
+	run -2 push_briefly --push "http://$SERVER" --every 1h
+	assert_matches "$output" 'more than an hour ago.*at most 55m'
+	run -2 push_briefly --push "http://$SERVER" -d 2h
+	assert_matches "$output" 'more than an hour ago'
+	run -2 push_briefly --otlp "http://$SERVER" --push-tenant team
+	assert_matches "$output" 'need --push URL.*OTEL_EXPORTER_OTLP_HEADERS'
+	run -2 push_briefly --otlp env
+	assert_matches "$output" 'needs OTEL_EXPORTER_OTLP_ENDPOINT'
+	OTEL_EXPORTER_OTLP_PROTOCOL=grpc run -2 push_briefly --otlp "http://$SERVER"
+	assert_matches "$output" 'is grpc, but ebprof speaks only http/protobuf'
+	for headers in s3cret 'a=s3cret%0D%0AHost: x' 'a b=s3cret'; do
+		OTEL_EXPORTER_OTLP_HEADERS=$headers run -2 push_briefly --otlp "http://$SERVER"
+		assert_matches "$output" OTEL_EXPORTER_OTLP_HEADERS
+		refute_matches "$output" s3cret
+	done
 	run -1 push_briefly --push "http://$SERVER" --push-token-file absent
 	assert_matches "$output" 'cannot read the file given to --push-token-file'
 }
 
-@test "if a push is the only output, what the server did not take is saved" {
+@test "if a push is the only output, what the server did not take is saved, and the run fails" {
 	mkdir spare
 	start_mock 401
-	TMPDIR=$PWD/spare run -0 "$EBPROF" --push "http://$SERVER" --stats stats.json -- "$BIN/split" 100
-	assert_matches "$output" "dropped 1.*saved the profile in $PWD/spare/ebprof-.{6}.json.gz"
+	TMPDIR=$PWD/spare run -1 "$EBPROF" --push "http://$SERVER" --stats stats.json -- "$BIN/split" 100
+	assert_matches "$output" "dropped 1.*saved the profile in $PWD/spare/ebprof-.{6}.json.gz.*no window could be pushed"
 	"$EBPROF" report spare/* -o out.folded
 	assert_equal "$(folded_total out.folded)" "$(jq .samples stats.json)"
 	rm spare/*
 	TMPDIR=$PWD/spare run -0 "$EBPROF" --push "http://$SERVER" -- "$BIN/split" 100
 	assert_matches "$output" 'pushed 1 window, dropped 0'
 	assert_equal "$(ls -A spare)" ''
+}
+
+# check_large_window MILLISECONDS BYTES: the mock has Pyroscope's rate limit, and its delay.
+check_large_window() {
+	start_both --delay 0.5
+	run -0 "$EBPROF" -U -F 1999 -o saved.folded "${BOTH[@]}" -- "$BIN/tangle" 900 "$1"
+	assert_matches "$output" 'pushed 1 window, dropped 0'
+	assert_pushed_bytes got "$2"
+	assert_pushed_bytes otlp "$2"
+	assert_same_stacks 1 got/samples.folded saved.folded
+	read_otlp otlp
+	assert_same_stacks 1 otlp/samples.folded saved.folded
+}
+
+@test "a window above Pyroscope's burst arrives whole, in small requests, at both servers" {
+	check_large_window 1500 $((2 << 20))
+}
+
+# bats test_tags=test-all
+@test "so does a window of 10 MB, and the window after it" {
+	check_large_window 6000 10000000
+	run -0 push_briefly --push "http://$SERVER"
+	assert_matches "$output" 'pushed 1 window, dropped 0'
+}
+
+@test "short windows do not wait for each other's answers, and their waits arrive with their states" {
+	start_both --delay 0.5
+	mkdir windows
+	# One request at a time would need over a minute for these windows.
+	# shellcheck disable=SC2016
+	run -0 "$EBPROF" --wall --every 10ms -o 'windows/%n.folded' "${BOTH[@]}" \
+		-- sh -c '"$0" 100; sleep 0.6' "$BIN/split"
+	assert_matches "$output" 'pushed [0-9]+ windows, dropped 0'
+	assert_same_stacks 1000 got/wall.folded windows/*
+	assert_stack got/wall.folded '__name__=wall,.*service_name=sleep,state=sleeping;.*nanosleep'
+	read_otlp otlp
+	assert_same_stacks 1000 otlp/wall.folded windows/*
+	assert_stack otlp/wall.folded 'thread.name=split,thread.state=running;.*;main;'
+	jq -se 'all(.type == "wall/nanoseconds" and .period_type == .type)' otlp/profiles.jsonl
+}
+
+@test "a request that always fails holds up no other" {
+	start_mock --refuse '500:"value":"split"'
+	# shellcheck disable=SC2016
+	run -0 "$EBPROF" -U -o saved.folded --push "http://$SERVER" -- sh -c '"$0" 30; "$1" 1100 30' "$BIN/split" "$BIN/tangle"
+	assert_matches "$output" 'answered 500: refused as asked.*pushed 0 windows, dropped 1'
+	assert_equal "$(folded_total got/samples.folded)" "$(grep -v '^split' saved.folded | folded_total /dev/stdin)"
+	# The mock cuts the leaf off a stack of more than 1,000 frames.
+	assert_stack got/samples.folded ';_start;.*;main;.*;\[frames omitted\];.*;burn'
+}
+
+@test "OTLP has the conventional attributes, and follows the OTEL_ variables" {
+	make_certificate server DNS:localhost
+	make_certificate client DNS:client.test
+	start_server collector otlp --tls server.pem --client-ca ca.pem 503
+	export OTEL_EXPORTER_OTLP_ENDPOINT=https://localhost:$PORT/ OTEL_EXPORTER_OTLP_CERTIFICATE=ca.pem \
+		OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE=client.crt OTEL_EXPORTER_OTLP_CLIENT_KEY=client.key \
+		OTEL_EXPORTER_OTLP_HEADERS=Unused=1 OTEL_EXPORTER_OTLP_PROFILES_HEADERS='Authorization=Bearer%20s3cret, X-Team = a=b' \
+		OTEL_EXPORTER_OTLP_COMPRESSION=none OTEL_RESOURCE_ATTRIBUTES='zone=eu%2C1,env=lost,service.name=lost' \
+		OTEL_SERVICE_NAME=shop
+	run -0 push_briefly --otlp env --label env=test
+	assert_matches "$output" 'cannot push by OTLP: the server answered 503.*pushed 1 window, dropped 0'
+	jq -e '.headers | .Authorization == "Bearer s3cret" and .["X-Team"] == "a=b" and
+		.Unused == null and .["Content-Encoding"] == null' otlp/accepted.jsonl
+	read_otlp otlp
+	jq -se --arg host "$(uname -n)" --arg path "$BIN/split" \
+		--arg id "$(readelf -n "$BIN/split" | grep -oP 'Build ID: \K.*')" '
+		.[] | select(.resource["process.executable.name"] == "split") |
+		.type == "samples/count" and .period_type == "cpu/nanoseconds" and .period == 1001001 and
+		(now - .time | . > 0 and . < 600) and .duration > 0 and
+		(.resource | .["service.name"] == "shop" and .zone == "eu,1" and .env == "test" and
+			.["host.name"] == $host and .["process.pid"] > 0) and
+		.frames.main == {path: $path, "process.executable.build_id.gnu": $id, "profile.frame.type": "native"}
+		' otlp/profiles.jsonl
+	assert_stack otlp/samples.folded 'thread.id=[0-9]+,thread.name=split'
+	OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT=https://localhost:$PORT/v1development/profiles \
+		run -0 push_briefly --otlp env --label note=reject-me
+	assert_matches "$output" 'the server rejected profiles: no room.*pushed 0 windows, dropped 1'
 }

@@ -1,19 +1,21 @@
-/* Sends requests to a Pyroscope server from a thread of its own, so that no server can stall the caller. */
+/* The queue of requests for all servers. Threads of its own send them, so no server can stall the caller. */
 #pragma once
 
-#include "export/curl.h"
+#include "export/request.h"
+#include "export/server.h"
 
+#define MAX_PUSH_SERVERS 2
+
+/* Zero takes the default. */
 struct push_config {
-	struct poster_config server; /* `url` is the server's base URL; the pusher sets the callback */
-
-	/* Zero takes the default. */
 	size_t queue_bytes;        /* past this the oldest windows are dropped: 16 MiB */
-	uint64_t timeout_ns;       /* of one attempt: 10 s */
 	uint64_t first_backoff_ns; /* 0.5 s; it doubles up to 64 times that */
-	uint64_t finish_ns;        /* for the last attempts, together: 6 s */
+	uint64_t drain_ns;  /* connections are added to empty the queue in this time, or by the next window: 4
+			       s */
+	uint64_t finish_ns; /* how long finishing goes on without progress: 6 s */
 };
 
-/* Windows. */
+/* Windows. One is sent once every server has accepted all of it. */
 struct push_counts {
 	uint64_t sent;
 	uint64_t dropped;
@@ -22,20 +24,25 @@ struct push_counts {
 
 struct pusher;
 
-/* Loads libcurl, checks the configuration and starts the thread. Contacts no server. */
-struct error *push_start(const struct push_config *config, struct pusher **started);
+/* Takes the servers whatever the result, and leaves them zeroed. Contacts none. */
+struct error *push_start(const struct push_config *config, struct push_server *servers, size_t count,
+			 struct pusher **started);
 
-/* Queues a window's request, taking its bytes. Never waits for the network. */
-void push_submit(struct pusher *pusher, struct buffer *body);
+/* Queues a window: a list of requests for each server. Takes them, and never waits for the network. */
+void push_submit(struct pusher *pusher, push_requests *requests);
 
 /* Lowers `queue_bytes`, from the next window on. */
 void push_limit_queue(struct pusher *pusher, size_t bytes);
 
-/* Whether the server has accepted the latest window, or there has been none. */
+/* Whether nothing waits to be sent, and nothing was dropped since the latest window was queued. */
 bool push_is_up_to_date(struct pusher *pusher);
 
-/* Returns the latest failure once, or NULL. A failure that repeats the previous one is not returned. */
+/* Returns a server's latest failure once, or NULL. A failure that repeats the previous one is not returned.
+ */
 struct error *push_take_problem(struct pusher *pusher);
 
-/* Makes the last attempts at what is queued, and frees the pusher. Returns as push_take_problem() does. */
-struct error *push_finish(struct pusher *pusher, struct push_counts *counts);
+/* Sends what is queued, for as long as that makes progress. Only problems can be taken afterwards. */
+struct push_counts push_finish(struct pusher *pusher);
+
+/* Call push_finish() first. */
+void push_free(struct pusher *pusher);

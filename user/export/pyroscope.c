@@ -1,317 +1,374 @@
 /*
- * Pyroscope makes a series for each combination of labels, including those of samples, and refuses a whole
- * request if one profile exceeds its limits. So pids, threads and sample labels are left out, and a large
- * series is split into several profiles.
+ * Pyroscope makes a series for each combination of labels, including those of samples, so pids and threads
+ * are left out. It stores the good profiles of a request even if it refuses the request, so each request has
+ * one profile: a repeat then stores nothing twice.
  */
 #include "export/pyroscope.h"
 
 #include <ctype.h>
-#include <sys/random.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "formats/pprof/pprof.h"
+#include "base/text.h"
+#include "export/dictionary.h"
+#include "export/http/encoding.h"
+#include "formats/pprof/schema.h"
 #include "io/json_write.h"
-#include "profile/copier.h"
-#include "profile/merge.h"
+#include "io/protobuf.h"
+#include "profile/measure.h"
+
+#define PUSH_PATH "/push.v1.PusherService/Push"
 
 /* Pyroscope's default limits. */
 #define MAX_STACKS 16000
-#define MAX_PROFILE_BYTES (4 << 20) /* before gzip */
-#define MAX_NAME_BYTES 1024
-#define MAX_VALUE_BYTES 2048
-#define MAX_USER_LABELS 20 /* of its 30 for a series */
+#define MAX_DEPTH 1000
+#define MAX_LABELS 30 /* of a series, with those of its samples */
 
-#define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
+#define RENAMED_PREFIX "label_"
 
-struct error *push_labels_add(push_labels *labels, const char *text)
+static bool read_answer(const struct http_response *response, struct buffer *reason)
 {
-	size_t len = strspn(text, LABEL_CHARACTERS);
-
-	if (!len || len > MAX_NAME_BYTES || text[len] != '=' || !text[len + 1] ||
-	    isdigit((unsigned char)*text) || text_starts_with(text, "__"))
-		return error_hint(error_usage("'%s' is not NAME=VALUE", text),
-				  "a name is letters, digits and _, and starts with neither a digit nor __");
-	if (strlen(text + len + 1) > MAX_VALUE_BYTES || labels->len == MAX_USER_LABELS)
-		return error_usage("at most %d labels are allowed, with values of at most %d bytes",
-				   MAX_USER_LABELS, MAX_VALUE_BYTES);
-	VEC_EACH(label, labels)
-		if (strlen(label->name) == len && text_starts_with(text, label->name))
-			return error_usage("the label %s is given twice", label->name);
-	VEC_PUSH(labels, (struct push_label){ xstrndup(text, len), xstrdup(text + len + 1) });
-	return NULL;
+	buffer_puts(reason, buffer_text(&response->body));
+	return false;
 }
 
-void push_labels_free(push_labels *labels)
-{
-	VEC_EACH(label, labels) {
-		free(label->name);
-		free(label->value);
-	}
-	VEC_FREE(labels);
-}
-
-/* The texts are those of `request.sums`. */
-struct series {
-	string_id service;
-	string_id host;
-	container_id container;
+static const struct push_protocol protocol = {
+	.failure = "cannot push",
+	.retries_any_5xx = true,
+	.url_hint = "base URL, such as http://pyroscope:4040",
+	.credentials_hint = "check the token, or the user and password, and the tenant",
+	.authority_hint = "give --push-ca FILE",
+	.read_answer = read_answer,
 };
 
-struct request {
-	const struct profile *profile;
+static char *basic_authorization(const char *user, const char *password)
+{
+	AUTO_FREE char *pair = xasprintf("%s:%s", user, password);
+	struct buffer header = { 0 };
+
+	buffer_puts(&header, "Authorization: Basic ");
+	base64_append(&header, pair, strlen(pair));
+	return buffer_take(&header);
+}
+
+struct error *pyroscope_open(const struct pyroscope_settings *settings, struct push_server *server)
+{
+	const char *secret = settings->token ? settings->token : settings->password;
+	http_headers *headers = &server->endpoint.headers;
+
+	*server = (struct push_server){ .protocol = &protocol, .endpoint.authorities = settings->ca_file };
+	if (secret)
+		VEC_PUSH(&server->secrets, xstrdup(secret));
+	VEC_PUSH(headers, xstrdup("Content-Type: application/json"));
+	if (settings->token)
+		VEC_PUSH(headers, xasprintf("Authorization: Bearer %s", settings->token));
+	if (settings->user)
+		VEC_PUSH(headers, basic_authorization(settings->user, settings->password));
+	if (settings->tenant)
+		VEC_PUSH(headers, xasprintf("X-Scope-OrgID: %s", settings->tenant));
+
+	struct error *error =
+		push_make_url(&protocol, "--push", settings->url, PUSH_PATH, &server->endpoint.url);
+
+	return strchr(settings->url, '@')
+		       ? error_hint(error,
+				    "give --push-user, and --push-password-file or EBPROF_PUSH_PASSWORD")
+		       : error;
+}
+
+/* A row's group is its series, and its source is the name of its program, or 0. */
+struct encoder {
+	const struct export_window *window;
 	const push_labels *labels;
-	struct output *out;
-	char *type; /* of the samples, without the "-" that Pyroscope refuses */
-	INTERNED(struct series) series;
-
-	/* Its totals have the stacks of `profile`. Each thread stands for a program; its tid is its series.
-	 */
-	struct profile *sums;
-	unsigned int parts; /* of the series at hand */
+	struct interner series;   /* the labels of each, as JSON */
+	VEC(size_t) label_counts; /* by series */
+	VEC(size_t) columns;      /* those that are sent */
+	struct dictionary dictionary;
+	struct buffer pprof, message, part;
+	bool has_left_out_labels;
 };
 
-static const char *user_label(const struct request *request, const char *name)
+static const char *profile_type(const struct export_window *window)
 {
-	VEC_EACH(label, request->labels)
-		if (!strcmp(label->name, name))
-			return label->value;
-	return NULL;
+	const struct profile *profile = window->profile;
+
+	if (profile->memory.kind == MEMORY_HEAP)
+		return "memory";
+	return profile->unit == UNIT_SAMPLES ? "process_cpu" : window->period_type.name;
 }
 
-/*
- * A service is a container (all its replicas together) or a program. Kernel threads are named without their
- * numbers.
- */
-static string_id name_service(struct request *request, const struct profile_process *process)
+static void label_series(const struct encoder *encoder, const struct profile_process *process,
+			 push_labels *labels)
 {
-	const struct profile *profile = request->profile;
+	const struct profile *profile = encoder->window->profile;
 	const struct profile_container *container = &profile->containers.items[process->container];
-	const char *chosen = user_label(request, "service_name"),
-		   *name = profile_text(profile, process->name);
-	CLEANUP(buffer_free) struct buffer service = { 0 };
+	AUTO_FREE char *service = export_service_name(profile, process);
+	AUTO_FREE char *id = export_container_id(profile, process->container);
 
-	if (chosen)
-		buffer_puts(&service, chosen);
-	else if (container->pod_namespace && container->name)
-		buffer_printf(&service, "%s/%s", profile_text(profile, container->pod_namespace),
-			      basename(profile_text(profile, container->name)));
-	else if (process->container)
-		view_append_container_name(&service, profile, process->container);
-	else
-		buffer_append(&service, name, process->cmdline ? strlen(name) : strcspn(name, "/"));
-	return profile_string(request->sums, service.len ? service.data : "unknown");
+	push_labels_set(labels, "__name__", profile_type(encoder->window));
+	/* Otherwise Pyroscope takes allocations for totals since the start, and subtracts the last window's.
+	 */
+	if (profile->memory.kind)
+		push_labels_set(labels, "__delta__", "false");
+	push_labels_set(labels, "service_name", service);
+	push_labels_set(labels, "host", profile_text(profile, process->host));
+	push_labels_set(labels, "container", profile_text(profile, container->name ?: container->id));
+	push_labels_set(labels, "pod", profile_text(profile, container->pod));
+	push_labels_set(labels, "namespace", profile_text(profile, container->pod_namespace));
+	VEC_EACH(label, encoder->labels)
+		push_labels_set(labels, label->name, label->value);
+	/* It comes last, so that no --label can put two containers in one series. */
+	push_labels_set(labels, "container_id", id);
 }
 
-static thread_id add_program(struct request *request, const struct profile_process *process)
+/* Processes whose labels come out equal are added up: as two profiles, one would be dropped as a duplicate.
+ */
+static struct export_origin find_origin(struct encoder *encoder, const struct profile_process *process)
 {
-	struct profile *sums = request->sums;
-	struct series series = { name_service(request, process),
-				 profile_string(sums, profile_text(request->profile, process->host)),
-				 process->container };
-	struct profile_thread program = { .tid = INTERN(&request->series, &series) };
+	CLEANUP(push_labels_free) push_labels labels = { 0 };
+	CLEANUP(buffer_free) struct buffer json = { 0 };
+	struct output out;
 
-	if (process->container || user_label(request, "service_name"))
-		program.name = profile_string(sums, profile_text(request->profile, process->name));
-	return profile_thread(sums, program);
+	label_series(encoder, process, &labels);
+	output_open_memory(&out, &json, false);
+	VEC_EACH(label, &labels) {
+		AUTO_FREE char *value = label_text_from(label->value, MAX_LABEL_VALUE_BYTES);
+
+		output_printf(&out, "%s{\"name\":\"%s\"", label == labels.items ? "" : ",", label->name);
+		json_write_text_member(&out, "value", value);
+		output_putc(&out, '}');
+	}
+	error_free(output_commit(&out));
+
+	uint32_t series = interner_add(&encoder->series, json.data);
+	bool has_programs = process->container || push_labels_find(encoder->labels, "service_name");
+
+	if (series == encoder->label_counts.len)
+		VEC_PUSH(&encoder->label_counts, labels.len);
+	return (struct export_origin){ series, has_programs ? process->name : 0 };
 }
 
-static int compare_series(const void *left, const void *right, void *context)
+static void add_up(struct encoder *encoder, struct export_rows *rows)
 {
-	const struct profile_thread *programs = context;
-	const struct profile_total *a = left, *b = right;
-
-	return COMPARE(pack_pair(programs[a->key.thread].tid, a->key.stack),
-		       pack_pair(programs[b->key.thread].tid, b->key.stack));
-}
-
-static void add_up(struct request *request)
-{
-	const struct profile *profile = request->profile;
-	AUTO_FREE thread_id *programs = xcalloc(profile->processes.len, sizeof(*programs));
+	const struct profile *profile = encoder->window->profile;
+	AUTO_FREE struct export_origin *by_process = xcalloc(profile->processes.len, sizeof(*by_process));
+	AUTO_FREE struct export_origin *by_thread = xcalloc(profile->threads.len, sizeof(*by_thread));
 
 	for (process_id id = 0; id < profile->processes.len; id++)
-		programs[id] = add_program(request, &profile->processes.items[id]);
-	for (size_t i = 0; i < profile_weight_count(profile); i++) {
-		struct profile_total entry = profile_weight_at(profile, i);
-
-		entry.key = (struct sample_key){ programs[profile->threads.items[entry.key.thread].process],
-						 entry.key.stack, NO_CPU, entry.key.state, 0 };
-		entry.labels = 0;
-		profile_add_total(request->sums, entry);
-	}
-	if (request->sums->totals.len)
-		qsort_r(request->sums->totals.items, request->sums->totals.len, sizeof(struct profile_total),
-			compare_series, request->sums->threads.items);
+		by_process[id] = find_origin(encoder, &profile->processes.items[id]);
+	for (thread_id id = 0; id < profile->threads.len; id++)
+		by_thread[id] = by_process[profile->threads.items[id].process];
+	export_rows_add_up(rows, encoder->window, by_thread);
 }
 
-static struct error *encode_part(const struct request *request, const struct profile_total *totals,
-				 size_t count, struct buffer *bytes)
+/* A label of the program's own is renamed if its name is taken or not allowed. */
+static char *name_sample_label(const struct encoder *encoder, const char *key)
 {
-	CLEANUP(profile_free_indirect) struct profile *part = profile_new();
-	CLEANUP(copier_free) struct copier copier;
-	CLEANUP(output_abandon) struct output out;
-	struct view view = { 0 };
+	static const char *const own[] = { "service_name", "host",      "container", "container_id",
+					   "pod",          "namespace", "process",   "state" };
+	AUTO_FREE char *name = label_name_from(key);
+	bool is_taken = !*name || isdigit((unsigned char)*name) || text_starts_with(name, "__") ||
+			push_labels_find(encoder->labels, name);
 
-	copier_init(&copier, part, request->profile);
-	copier_facts(&copier);
-	part->event = profile_string(part, request->type);
-	/*
-	 * Pyroscope drops a profile as a duplicate if another of its series starts in the same millisecond.
-	 */
-	part->start_unix_ns += request->parts * NS_PER_MS;
-	for (size_t i = 0; i < count; i++) {
-		struct profile_total total = totals[i];
-		const char *name =
-			profile_text(request->sums, request->sums->threads.items[total.key.thread].name);
-		struct profile_process process = { .name = profile_string(part, name) };
-
-		total.key.thread = profile_thread(
-			part, (struct profile_thread){ .process = profile_process(part, process) });
-		total.key.stack = copier_stack(&copier, total.key.stack);
-		profile_add_total(part, total);
-	}
-	output_open_memory(&out, bytes, false);
-	TRY(pprof_write(part, &(struct write_options){ .view = &view }, &out));
-	return output_commit(&out);
+	for (size_t i = 0; i < ARRAY_LEN(own); i++)
+		is_taken |= !strcmp(name, own[i]);
+	return xasprintf("%s%.*s", is_taken ? RENAMED_PREFIX : "",
+			 (int)(MAX_LABEL_NAME_BYTES - strlen(RENAMED_PREFIX)), name);
 }
 
-static void write_base64(struct output *out, const struct buffer *bytes)
+/* The names of the labels that the sample at hand has so far. */
+struct sample_names {
+	uint32_t names[MAX_LABELS];
+	size_t len, room;
+};
+
+static void put_label(struct encoder *encoder, struct sample_names *sample, const char *name,
+		      const char *text)
 {
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	if (!*text || push_labels_find(encoder->labels, name))
+		return;
 
-	for (size_t at = 0; at < bytes->len; at += 3) {
-		size_t len = MIN(bytes->len - at, 3);
-		uint32_t bits = 0;
-		char group[] = "====";
+	AUTO_FREE char *value = label_text_from(text, MAX_LABEL_VALUE_BYTES);
+	uint32_t key = dictionary_text(&encoder->dictionary, name);
+	bool has_room = sample->len < sample->room;
 
-		for (size_t i = 0; i < len; i++)
-			bits |= (uint32_t)(uint8_t)bytes->data[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i <= len; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 63];
-		output_puts(out, group);
-	}
+	for (size_t i = 0; i < sample->len; i++)
+		has_room &= sample->names[i] != key;
+	encoder->has_left_out_labels |= !has_room;
+	if (!has_room)
+		return;
+	sample->names[sample->len++] = key;
+	protobuf_put_number(&encoder->part, LABEL_KEY, key);
+	protobuf_put_number(&encoder->part, LABEL_TEXT, dictionary_text(&encoder->dictionary, value));
+	protobuf_put_message(&encoder->message, SAMPLE_LABEL, &encoder->part);
 }
 
-static void write_uuid(struct output *out)
+/* Pyroscope ignores a label that is a number. */
+static void put_labels(struct encoder *encoder, const struct export_row *row)
 {
-	uint64_t words[2];
+	const struct profile *profile = encoder->window->profile;
+	struct sample_names sample = { .room = MAX_LABELS - encoder->label_counts.items[row->origin.group] };
 
-	if (getrandom(words, sizeof(words), GRND_NONBLOCK) != sizeof(words)) {
-		words[0] = hash_word(monotonic_ns());
-		words[1] = hash_word(clock_ns(CLOCK_REALTIME));
+	put_label(encoder, &sample, "process", profile_text(profile, row->origin.source));
+	if (encoder->window->has_states)
+		put_label(encoder, &sample, "state", thread_state_name(row->state));
+	for (label_id id = row->labels; id; id = export_next_label(profile, profile->labels.items[id].rest)) {
+		const struct sample_label *label = &profile->labels.items[id];
+		AUTO_FREE char *name = name_sample_label(encoder, profile_text(profile, label->key));
+
+		put_label(encoder, &sample, name, profile_text(profile, label->text));
 	}
-	output_printf(out, "%08x-%04x-4%03x-%04x-%012llx", (uint32_t)(words[0] >> 32),
-		      (uint16_t)(words[0] >> 16), (uint32_t)words[0] & 0xfff,
-		      0x8000 | (uint32_t)(words[1] >> 50), words[1] & 0xffffffffffffULL);
 }
 
-static struct error *write_part(struct request *request, const struct buffer *plain)
+static void emit(struct encoder *encoder, unsigned int field)
+{
+	protobuf_put_message(&encoder->pprof, field, &encoder->message);
+}
+
+static void write_sample(struct encoder *encoder, const struct export_row *row, const int64_t *values)
+{
+	dictionary_put_stack(&encoder->dictionary, row->stack, &encoder->part);
+	protobuf_put_message(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+	VEC_EACH(column, &encoder->columns)
+		protobuf_put_varint(&encoder->part, values[*column]);
+	protobuf_put_message(&encoder->message, SAMPLE_VALUES, &encoder->part);
+	put_labels(encoder, row);
+	emit(encoder, PPROF_SAMPLE);
+}
+
+static void write_type(struct encoder *encoder, unsigned int field, struct export_type type)
+{
+	protobuf_put_number(&encoder->message, VALUE_TYPE_NAME,
+			    dictionary_text(&encoder->dictionary, type.name));
+	protobuf_put_number(&encoder->message, VALUE_TYPE_UNIT,
+			    dictionary_text(&encoder->dictionary, type.unit));
+	emit(encoder, field);
+}
+
+static void write_header(struct encoder *encoder, unsigned int part)
+{
+	const struct export_window *window = encoder->window;
+
+	VEC_EACH(column, &encoder->columns)
+		write_type(encoder, PPROF_SAMPLE_TYPE, window->columns.items[*column]);
+	write_type(encoder, PPROF_PERIOD_TYPE, window->period_type);
+	protobuf_put_number(&encoder->pprof, PPROF_PERIOD, window->period);
+	protobuf_put_number(&encoder->pprof, PPROF_TIME_NS, export_part_time(window, part));
+	protobuf_put_number(&encoder->pprof, PPROF_DURATION_NS, profile_recorded_ns(window->profile));
+}
+
+static void write_mapping(struct encoder *encoder, size_t id, const struct dictionary_mapping *mapping)
+{
+	struct buffer *message = &encoder->message;
+
+	protobuf_put_number(message, MAPPING_ID, id);
+	protobuf_put_number(message, MAPPING_START, mapping->range.start);
+	protobuf_put_number(message, MAPPING_LIMIT, mapping->range.end);
+	protobuf_put_number(message, MAPPING_FILE_OFFSET, mapping->range.file_offset);
+	protobuf_put_number(message, MAPPING_PATH, mapping->path);
+	protobuf_put_number(message, MAPPING_BUILD_ID, mapping->build_id);
+	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED_FRAMES; field++)
+		protobuf_put_number(message, field, true);
+	emit(encoder, PPROF_MAPPING);
+}
+
+/* Code outside any module gets a nameless mapping, so that the server does not try to symbolize it. */
+static void write_tables(struct encoder *encoder)
+{
+	const struct dictionary *dictionary = &encoder->dictionary;
+	struct buffer *message = &encoder->message;
+	size_t nameless = dictionary->mappings.len + 1;
+
+	VEC_EACH(mapping, &dictionary->mappings)
+		write_mapping(encoder, mapping - dictionary->mappings.items + 1, mapping);
+	write_mapping(encoder, nameless, &(struct dictionary_mapping){ 0 });
+	VEC_EACH(location, &dictionary->locations) {
+		protobuf_put_number(message, LOCATION_ID, location - dictionary->locations.items + 1);
+		protobuf_put_number(message, LOCATION_MAPPING, location->mapping ?: nameless);
+		protobuf_put_number(message, LOCATION_ADDRESS, location->address);
+		dictionary_put_lines(dictionary, location, LOCATION_LINE, message);
+		emit(encoder, PPROF_LOCATION);
+	}
+	VEC_EACH(function, &dictionary->functions) {
+		protobuf_put_number(message, FUNCTION_ID, function - dictionary->functions.items + 1);
+		protobuf_put_number(message, FUNCTION_NAME, function->name);
+		protobuf_put_number(message, FUNCTION_SYSTEM_NAME, function->marked_name);
+		protobuf_put_number(message, FUNCTION_FILE, function->file);
+		protobuf_put_number(message, FUNCTION_START_LINE, function->start_line);
+		emit(encoder, PPROF_FUNCTION);
+	}
+	dictionary_put_strings(dictionary, PPROF_STRING, &encoder->pprof);
+}
+
+static void add_request(struct encoder *encoder, uint32_t series, push_requests *requests)
 {
 	CLEANUP(buffer_free) struct buffer packed = { 0 };
-	struct output gzip;
+	CLEANUP(buffer_free) struct buffer json = { 0 };
+	uint8_t id[REQUEST_ID_BYTES];
 
-	output_open_memory(&gzip, &packed, true);
-	output_write(&gzip, plain->data, plain->len);
-	TRY(output_commit(&gzip));
-	output_printf(request->out, "%s{\"ID\":\"", request->parts++ ? "," : "");
-	write_uuid(request->out);
-	output_puts(request->out, "\",\"rawProfile\":\"");
-	write_base64(request->out, &packed);
-	output_puts(request->out, "\"}");
-	return NULL;
+	request_make_id(id);
+	request_append_gzip(&packed, &encoder->pprof);
+	buffer_printf(&json, "{\"series\":[{\"labels\":[%s],\"samples\":[{\"ID\":\"",
+		      interner_text(&encoder->series, series));
+	for (size_t i = 0; i < sizeof(id); i++)
+		buffer_printf(&json, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", id[i]);
+	buffer_puts(&json, "\",\"rawProfile\":\"");
+	base64_append(&json, packed.data, packed.len);
+	buffer_puts(&json, "\"}]}]}");
+	push_requests_add(requests, &json, encoder->pprof.len);
 }
 
-static struct error *write_parts(struct request *request, const struct profile_total *totals, size_t count)
+/* Fills a profile with the rows from `first` on. Returns the next row. */
+static size_t write_profile(struct encoder *encoder, const struct export_rows *rows, size_t first,
+			    unsigned int part)
 {
-	for (size_t max = MAX_STACKS; count;) {
-		CLEANUP(buffer_free) struct buffer plain = { 0 };
-		size_t taken = MIN(count, max);
+	const struct export_row *items = rows->rows.items;
+	size_t at = first;
 
-		TRY(encode_part(request, totals, taken, &plain));
-		if (plain.len > MAX_PROFILE_BYTES && taken > 1) {
-			max = taken / 2;
-			continue;
-		}
-		TRY(write_part(request, &plain));
-		totals += taken;
-		count -= taken;
+	buffer_truncate(&encoder->pprof, 0);
+	dictionary_clear(&encoder->dictionary);
+	write_header(encoder, part);
+	for (; at < rows->rows.len && items[at].origin.group == items[first].origin.group &&
+	       at - first < MAX_STACKS && encoder->pprof.len + encoder->dictionary.bytes < FULL_REQUEST_BYTES;
+	     at++)
+		write_sample(encoder, &items[at], rows->values.items + items[at].first_value);
+	write_tables(encoder);
+	return at;
+}
+
+static void choose_columns(struct encoder *encoder)
+{
+	const struct export_window *window = encoder->window;
+	/* Without a sampling rate the weight is the count. Memory has counts of its own. */
+	bool has_count = !window->profile->memory.kind &&
+			 strcmp(window->columns.items[COLUMN_WEIGHT].name, "samples") != 0;
+
+	for (size_t column = has_count ? COLUMN_COUNT : COLUMN_WEIGHT; column < window->columns.len; column++)
+		VEC_PUSH(&encoder->columns, column);
+}
+
+bool pyroscope_encode(const struct export_window *window, const push_labels *labels, push_requests *requests)
+{
+	struct encoder encoder = { .window = window, .labels = labels };
+	CLEANUP(export_rows_free) struct export_rows rows;
+	unsigned int part = 0;
+
+	dictionary_init(&encoder.dictionary, window);
+	encoder.dictionary.max_depth = MAX_DEPTH;
+	encoder.dictionary.marks_kinds = true;
+	choose_columns(&encoder);
+	add_up(&encoder, &rows);
+	for (size_t at = 0; at < rows.rows.len;) {
+		uint32_t series = rows.rows.items[at].origin.group;
+
+		part = at && rows.rows.items[at - 1].origin.group == series ? part + 1 : 0;
+		at = write_profile(&encoder, &rows, at, part);
+		add_request(&encoder, series, requests);
 	}
-	return NULL;
-}
-
-static void write_label(struct output *out, const char *name, const char *value)
-{
-	AUTO_FREE char *clean = text_clean(value);
-	size_t len = strnlen(clean, MAX_VALUE_BYTES);
-
-	while ((clean[len] & 0xc0) == 0x80)
-		len--;
-	clean[len] = '\0';
-	output_printf(out, ",{\"name\":\"%s\"", name);
-	json_write_text_member(out, "value", clean);
-	output_putc(out, '}');
-}
-
-static void write_labels(const struct request *request, const struct series *series)
-{
-	const struct profile *profile = request->profile;
-	const struct profile_container *container = &profile->containers.items[series->container];
-	const char *const own[][2] = {
-		{ "service_name", profile_text(request->sums, series->service) },
-		{ "host", profile_text(request->sums, series->host) },
-		{ "container", profile_text(profile, container->name ? container->name : container->id) },
-		{ "pod", profile_text(profile, container->pod) },
-		{ "namespace", profile_text(profile, container->pod_namespace) },
-	};
-
-	output_printf(request->out, "{\"name\":\"__name__\",\"value\":\"%s\"}",
-		      profile->unit == UNIT_SAMPLES ? "process_cpu" : request->type);
-	for (size_t i = 0; i < ARRAY_LEN(own); i++)
-		if (*own[i][1] && !user_label(request, own[i][0]))
-			write_label(request->out, own[i][0], own[i][1]);
-	VEC_EACH(label, request->labels)
-		write_label(request->out, label->name, label->value);
-}
-
-static struct error *write_series(struct request *request)
-{
-	const struct profile_total *totals = request->sums->totals.items;
-	const struct profile_thread *programs = request->sums->threads.items;
-	size_t len = request->sums->totals.len;
-
-	output_puts(request->out, "{\"series\":[");
-	for (size_t first = 0, end = 0; first < len; first = end) {
-		uint32_t series = programs[totals[first].key.thread].tid;
-
-		while (end < len && programs[totals[end].key.thread].tid == series)
-			end++;
-		output_printf(request->out, "%s{\"labels\":[", first ? "," : "");
-		write_labels(request, &request->series.items[series]);
-		output_puts(request->out, "],\"samples\":[");
-		request->parts = 0;
-		TRY(write_parts(request, totals + first, end - first));
-		output_puts(request->out, "]}");
-	}
-	output_puts(request->out, "]}");
-	return NULL;
-}
-
-struct error *pprof_push_write(const struct profile *profile, const push_labels *labels, struct output *out)
-{
-	CLEANUP(profile_free_indirect) struct profile *sums = profile_new();
-	AUTO_FREE char *type =
-		xstrdup(profile->event ? profile_text(profile, profile->event) : profile_unit_name(profile));
-	struct request request = {
-		.profile = profile, .labels = labels, .out = out, .type = type, .sums = sums
-	};
-
-	for (char *at = type; *(at += strspn(at, LABEL_CHARACTERS));)
-		*at = '_';
-	add_up(&request);
-
-	struct error *error = write_series(&request);
-
-	INTERNED_FREE(&request.series);
-	return error;
+	interner_free(&encoder.series);
+	VEC_FREE(&encoder.label_counts);
+	VEC_FREE(&encoder.columns);
+	dictionary_free(&encoder.dictionary);
+	buffer_free(&encoder.pprof);
+	buffer_free(&encoder.message);
+	buffer_free(&encoder.part);
+	return !encoder.has_left_out_labels;
 }

@@ -1,19 +1,30 @@
-/* The body of a request to Pyroscope's push API: JSON, with a series of gzipped pprof for each service. */
+/* Pyroscope's push API: JSON, with gzipped pprof inside. */
 #pragma once
 
-#include "io/output.h"
-#include "profile/write_options.h"
+#include "base/clock.h"
+#include "export/labels.h"
+#include "export/request.h"
+#include "export/server.h"
+#include "export/window.h"
 
-struct push_label {
-	char *name;
-	char *value;
+/* Pyroscope refuses a profile that began over an hour ago. The rest of the hour is for retries. */
+#define PYROSCOPE_MAX_WINDOW_NS (NS_PER_SECOND * 60 * 55)
+
+/* All strings except `url` may be NULL. Only `ca_file` is needed after pyroscope_open(). */
+struct pyroscope_settings {
+	const char *url;   /* the server's base URL */
+	const char *token; /* a bearer token */
+	const char *user;  /* for basic authentication */
+	const char *password;
+	const char *tenant;
+	const char *ca_file;
 };
 
-typedef VEC(struct push_label) push_labels;
+/* Contacts no server. Free `server` whatever the result. */
+struct error *pyroscope_open(const struct pyroscope_settings *settings, struct push_server *server);
 
-/* Adds "NAME=VALUE". Refuses a label that Pyroscope would refuse. */
-struct error *push_labels_add(push_labels *labels, const char *text);
-void push_labels_free(push_labels *labels);
-
-/* `labels` are added to every series, and replace ebprof's own labels of the same name. */
-struct error *pprof_push_write(const struct profile *profile, const push_labels *labels, struct output *out);
+/*
+ * `labels` are added to every series, and replace ebprof's own labels of the same name. Returns false if some
+ * labels of samples were left out, because a series would have had too many.
+ */
+bool pyroscope_encode(const struct export_window *window, const push_labels *labels, push_requests *requests);

@@ -12,18 +12,10 @@
 #define PASSWORD_VARIABLE "EBPROF_PUSH_PASSWORD"
 #define MAX_SECRET_BYTES 16384
 
-static bool fits_header(const char *text, size_t len)
-{
-	for (size_t i = 0; i < len; i++)
-		if (iscntrl((unsigned char)text[i]))
-			return false;
-	return true;
-}
-
 static struct error *parse_header_value(void *field, const char *text)
 {
-	return fits_header(text, strlen(text)) ? option_text(field, text)
-					       : error_usage("the value contains a control character");
+	return fits_http_header(text, strlen(text)) ? option_text(field, text)
+						    : error_usage("the value contains a control character");
 }
 
 static struct error *parse_label(void *labels, const char *text)
@@ -34,11 +26,13 @@ static struct error *parse_label(void *labels, const char *text)
 static void release(void *settings)
 {
 	struct push_settings *push = settings;
-	struct push_counts counts;
 
-	if (push->pusher)
-		error_free(push_finish(TAKE(push->pusher), &counts));
+	if (push->pusher) {
+		push_finish(push->pusher);
+		push_free(TAKE(push->pusher));
+	}
 	push_labels_free(&push->labels);
+	push_labels_free(&push->otlp.attributes);
 }
 
 #define FIELD(name) .offset = offsetof(struct push_settings, name)
@@ -46,6 +40,10 @@ static void release(void *settings)
 static const struct option_spec specs[] = {
 	{ "push", 0, "URL", "send each window to the Pyroscope server at this base URL", option_text,
 	  FIELD(url) },
+	{ "otlp", 0, "URL",
+	  "send each window to the OpenTelemetry collector at this base URL; " OTLP_URL_FROM_ENVIRONMENT
+	  " stands for $OTEL_EXPORTER_OTLP_ENDPOINT",
+	  option_text, FIELD(otlp_url) },
 	{ "label", 0, "NAME=VALUE", "add this label to every series (can be repeated)", parse_label,
 	  FIELD(labels) },
 	{ "push-token-file", 0, "FILE", "read a bearer token from this file (default: $" TOKEN_VARIABLE ")",
@@ -76,7 +74,7 @@ static struct error *take_secret(const char *path, const char *flag, const char 
 		return error_errno(code, "cannot read the file given to %s", flag);
 	while (secret->len && isspace((unsigned char)secret->data[secret->len - 1]))
 		buffer_truncate(secret, secret->len - 1);
-	if ((path && !secret->len) || !fits_header(secret->data, secret->len))
+	if ((path && !secret->len) || !fits_http_header(secret->data, secret->len))
 		return error_new("%s%s must contain exactly one line of text",
 				 path ? "the file given to " : "", path ? flag : variable);
 	return NULL;
@@ -95,41 +93,87 @@ static struct error *check_settings(const struct push_settings *push, bool has_t
 	return NULL;
 }
 
-struct error *pushing_start(struct push_settings *push)
+struct error *pushing_check_window(const struct push_settings *push, uint64_t window_ns, uint64_t duration_ns)
+{
+	uint64_t longest_ns =
+		window_ns && duration_ns ? MIN(window_ns, duration_ns) : MAX(window_ns, duration_ns);
+
+	if (!push->url || longest_ns <= PYROSCOPE_MAX_WINDOW_NS)
+		return NULL;
+	return error_hint(error_usage("--push: Pyroscope refuses a window that began more than an hour ago"),
+			  "give --every with at most 55m, such as --every 15s");
+}
+
+static struct error *open_pyroscope(const struct push_settings *push, struct push_server *server)
 {
 	CLEANUP(buffer_free) struct buffer token = { 0 };
 	CLEANUP(buffer_free) struct buffer password = { 0 };
 
-	if (!push->url) {
-		bool has_others = push->labels.len || push->token_file || push->user || push->password_file ||
-				  push->tenant || push->ca_file;
-
-		return has_others ? error_usage("--label and the --push-... options need --push URL") : NULL;
-	}
 	TRY(take_secret(push->token_file, "--push-token-file", TOKEN_VARIABLE, &token));
 	TRY(take_secret(push->password_file, "--push-password-file", PASSWORD_VARIABLE, &password));
 	TRY(check_settings(push, token.len, password.len));
-
-	struct push_config config = { .server = { .url = push->url,
-						  .token = token.len ? token.data : NULL,
-						  .user = push->user,
-						  .password = password.data,
-						  .tenant = push->tenant,
-						  .ca_file = push->ca_file } };
-
-	return push_start(&config, &push->pusher);
+	return pyroscope_open(&(struct pyroscope_settings){ .url = push->url,
+							    .token = token.len ? token.data : NULL,
+							    .user = push->user,
+							    .password = password.len ? password.data : NULL,
+							    .tenant = push->tenant,
+							    .ca_file = push->ca_file },
+			      server);
 }
 
-static struct error *queue_window(struct push_settings *push, const struct profile *profile)
+/* Credentials belong to one server, so that the other never sees them. */
+static struct error *check_unused(const struct push_settings *push)
 {
-	CLEANUP(buffer_free) struct buffer body = { 0 };
-	CLEANUP(output_abandon) struct output out;
+	bool has_credentials =
+		push->token_file || push->user || push->password_file || push->tenant || push->ca_file;
 
-	output_open_memory(&out, &body, false);
-	TRY(pprof_push_write(profile, &push->labels, &out));
-	TRY(output_commit(&out));
-	push_submit(push->pusher, &body);
+	if (push->otlp_url && !push->url && has_credentials)
+		return error_hint(
+			error_usage("the --push-... options need --push URL"),
+			"for --otlp, set OTEL_EXPORTER_OTLP_HEADERS or OTEL_EXPORTER_OTLP_CERTIFICATE");
+	if (!pushing_is_wanted(push) && (has_credentials || push->labels.len))
+		return error_usage("--label and the --push-... options need --push URL");
 	return NULL;
+}
+
+/* Pyroscope is the first server, here and in queue_window(). */
+struct error *pushing_start(struct push_settings *push)
+{
+	struct push_server servers[MAX_PUSH_SERVERS] = { 0 };
+	struct error *error = check_unused(push);
+	size_t count = 0;
+
+	if (!error && push->url)
+		error = open_pyroscope(push, &servers[count++]);
+	if (!error && push->otlp_url)
+		error = otlp_open(push->otlp_url, &push->labels, &push->otlp, &servers[count++]);
+	if (!error && count)
+		error = push_start(&(struct push_config){ 0 }, servers, count, &push->pusher);
+	for (size_t i = 0; i < count; i++)
+		push_server_free(&servers[i]);
+	return error;
+}
+
+static void queue_window(struct push_settings *push, const struct profile *profile)
+{
+	push_requests requests[MAX_PUSH_SERVERS] = { 0 }, *next = requests;
+	CLEANUP(export_window_free) struct export_window window;
+
+	export_window_init(&window, profile);
+	if (push->url && !pyroscope_encode(&window, &push->labels, next++) && !push->has_left_out_labels) {
+		message_warning(
+			"some of the program's labels are not pushed: Pyroscope allows 30 distinct names in all");
+		push->has_left_out_labels = true;
+	}
+	if (push->otlp_url)
+		otlp_encode(&window, &push->otlp, next);
+	push_submit(push->pusher, requests);
+}
+
+static void print_problems(struct pusher *pusher)
+{
+	for (struct error *problem; (problem = push_take_problem(pusher));)
+		message_nonfatal(problem);
 }
 
 void pushing_submit(struct push_settings *push, const struct profile *profile, const struct view *view)
@@ -140,20 +184,19 @@ void pushing_submit(struct push_settings *push, const struct profile *profile, c
 	CLEANUP(profile_free_indirect)
 	struct profile *filtered = view_has_filters(view, profile) ? view_filter(profile, view) : NULL;
 
-	profile = filtered ? filtered : profile;
-	/* Pyroscope refuses a request with no profile in it. */
-	if (profile_weight_count(profile))
-		message_nonfatal(queue_window(push, profile));
-	message_nonfatal(push_take_problem(push->pusher));
+	queue_window(push, filtered ? filtered : profile);
+	print_problems(push->pusher);
 }
 
 struct push_counts pushing_finish(struct push_settings *push)
 {
-	struct push_counts counts = { 0 };
-
 	if (!push->pusher)
-		return counts;
-	message_nonfatal(push_finish(TAKE(push->pusher), &counts));
+		return (struct push_counts){ 0 };
+
+	struct push_counts counts = push_finish(push->pusher);
+
+	print_problems(push->pusher);
+	push_free(TAKE(push->pusher));
 	message_note("pushed %" PRIu64 " window%s, dropped %" PRIu64, counts.sent,
 		     counts.sent == 1 ? "" : "s", counts.dropped);
 	return counts;
