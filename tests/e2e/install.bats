@@ -1,8 +1,11 @@
 #!/usr/bin/env bats
 # What a user installs: make install, the .deb, the static binary, the man page and the completions.
+# shellcheck disable=SC2030,SC2031 # each case sets its own variables
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/container_helpers
+load ../lib/push
 
 in_checkout() {
 	make -s -C "$ROOT" BUILD="${BUILD:-build}" "$@"
@@ -13,6 +16,10 @@ setup_file() {
 	export TREE=$BATS_FILE_TMPDIR/tree
 	export SHARE=$TREE/opt/x/share
 	in_checkout install DESTDIR="$TREE" PREFIX=/opt/x
+}
+
+teardown() {
+	stop_host
 }
 
 commands() {
@@ -72,16 +79,86 @@ assert_main_job() {
 	assert_stack out.folded 'split[.]c:[0-9]+'
 }
 
-@test "the static binary says that it cannot push or use debuginfod, and asks for no library" {
+@test "the static binary says that it cannot use debuginfod, and asks for no library" {
 	require_root
 	in_checkout static
 	static=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
-	run -1 "$static" --push http://127.0.0.1:1 -- true
-	assert_matches "$output" 'the static binary cannot push'
-	refute_matches "$output" 'install'
 	DEBUGINFOD_URLS=http://127.0.0.1:1 run -1 "$static" --debuginfod -- true
 	assert_matches "$output" 'the static binary cannot use debuginfod'
 	refute_matches "$output" 'install'
+}
+
+@test "the static binary pushes over HTTP and HTTPS, by host name and through a proxy, and verifies certificates" {
+	require_root
+	forget_push_variables
+	in_checkout static
+	EBPROF=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static")
+	check_http_client
+	all_proxy=socks5://me:s3cret@proxy.test run -1 push_briefly --push "http://$SERVER"
+	assert_matches "$output" 'all_proxy is not of the form http://HOST:PORT'
+	refute_matches "$output" s3cret
+	run -1 push_briefly --push "https://$SERVER" --push-ca resolv.conf
+	assert_matches "$output" 'cannot read PEM certificates from resolv.conf'
+}
+
+# bats test_tags=test-all
+@test "the static binary passes the other tests of pushing" {
+	require_root
+	in_checkout static
+	EBPROF=$(cd "$ROOT" && realpath "${BUILD:-build}/ebprof-static") bats "$ROOT/tests/e2e/push.bats" 3>&-
+}
+
+@test "the Containerfile's image needs no base, and pushes over HTTPS with its own authorities" {
+	require_root
+	require_command podman runc
+	forget_push_variables
+	compile_workload --as split-static split -static
+	make_certificate server DNS:pyroscope.test
+	in_checkout image IMAGE="$PWD/image" AUTHORITIES="/usr/share/ca-certificates/mozilla/*.crt $PWD/ca.pem"
+	# A static glibc must not try to load these modules.
+	echo 'hosts: mymachines resolve [!UNAVAIL=return] myhostname' >nsswitch.conf
+	start_host
+	start_server pyroscope got --tls server.pem
+	host_podman build -q --pull-never -f "$ROOT/tools/deploy/Containerfile" -t ebprof image
+	run -0 host_podman run --rm --privileged --read-only --network host --cgroups disabled --pull never \
+		--ulimit nofile=1024:1024 --ulimit nproc=1024:1024 --add-host pyroscope.test:127.0.0.1 \
+		-v "$BIN/split-static:/split:ro" -v "$PWD/nsswitch.conf:/etc/nsswitch.conf:ro" \
+		ebprof --push "https://pyroscope.test:$PORT" -- /split 100
+	assert_matches "$output" 'pushed 1 window, dropped 0'
+	assert_stack got/samples.folded ';_start;.*;main;'
+}
+
+@test "--version names the commit beside its output, and a new commit compiles one file" {
+	mkdir build
+	(cd "$ROOT" && cp -a "${BUILD:-build}"/{user,bpf,.packages-found} "$OLDPWD/build")
+	run -0 make -C "$ROOT" BUILD="$PWD/build" COMMIT=0123abc
+	assert_equal "$(grep -E '^  (CC|BPF) ' <<<"$output")" "  CC $PWD/build/user/cli/main.o"
+	run -0 --separate-stderr build/ebprof --version
+	assert_matches "$output" '^ebprof [0-9.]+$'
+	# shellcheck disable=SC2154 # run sets it
+	assert_equal "$stderr" 'ebprof: built from commit 0123abc'
+	run -0 make -C "$ROOT" BUILD="$PWD/build" COMMIT=0123abc
+	refute_matches "$output" LINK
+}
+
+# bats test_tags=test-all
+@test "make dist has both static binaries, the .deb, a spec that builds, and their checksums" {
+	require_command rpmbuild qemu-system-aarch64
+	in_checkout dist
+	read -r _ version _ < <("$EBPROF" --version)
+	dist=$(cd "$ROOT" && realpath "${BUILD:-build}/dist")
+	assert_equal "$(cd "$dist" && LC_ALL=C sha256sum -c SHA256SUMS | LC_ALL=C sort | xargs)" \
+		"$(printf '%s: OK\n' "ebprof-$version"{-aarch64,-x86_64,.tar.gz} ebprof.spec "ebprof_${version}_amd64.deb" | xargs)"
+	assert_between "$(stat -c %s "$dist/ebprof-$version-aarch64")" 1 5000000 "the size for arm64"
+	assert_main_job "$dist/ebprof-$version-x86_64"
+	run -0 "$ROOT/tools/vm" -k arm64 --bare --ebprof "$dist/ebprof-$version-aarch64" --workload 'split -static' -- \
+		ebprof -U -o - -- /workloads/split 500
+	assert_matches "$output" ';main;'
+	# Debian's package database is not rpm's, so the spec's requirements cannot be checked here.
+	rpmbuild --quiet --nodeps -bb --define "_topdir $PWD/rpm" --define "_sourcedir $dist" --dbpath "$PWD/rpm/db" "$dist/ebprof.spec"
+	rpm2cpio rpm/RPMS/x86_64/ebprof-"$version"-1.x86_64.rpm | cpio -id --quiet
+	assert_equal "$(usr/bin/ebprof --version 2>&1)" "$("$dist/ebprof-$version-x86_64" --version 2>&1)"
+	assert_main_job usr/bin/ebprof
 }
 
 @test "the BPF program of a newer clang passes the verifier, in all its parts" {

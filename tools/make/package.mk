@@ -14,7 +14,10 @@ demo:
 	$(BUILD)/ebprof --as-root -- $(BUILD)/demo/mixed 2000 1000
 
 # user/static/*.c say why.
-LEFT_OUT := dlopen ZSTD_createCCtx ZSTD_freeCCtx ZSTD_compressStream2
+LEFT_OUT := dlopen ZSTD_createCCtx ZSTD_freeCCtx ZSTD_compressStream2 \
+	_pcre2_jit_free_8 _pcre2_jit_check_exec_8 pcre2_jit_match_8 \
+	mbedtls_ssl_handshake_server_step $(addprefix mbedtls_test_,ca_crt ca_crt_len cli_crt cli_crt_len)
+STATIC_LIBS += -lhttp_parser -lmbedtls -lmbedx509 -lmbedcrypto
 # Nothing in ebprof unwinds its own stack.
 NO_UNWIND_TABLES := -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-eh-frame-hdr
 
@@ -73,6 +76,37 @@ deb:
 		ZSH_COMPLETIONS=zsh/vendor-completions
 	@tools/build-deb $(BUILD)/deb
 
+# What tools/deploy/Containerfile copies. The authorities are Mozilla's, without any that this machine has added.
+IMAGE := $(BUILD)/image
+AUTHORITIES ?= /usr/share/ca-certificates/mozilla/*.crt
+
+image: static
+	@rm -rf $(IMAGE)
+	@install -D -m 755 $(BUILD)/ebprof-static $(IMAGE)/usr/bin/ebprof
+	@install -d -m 755 $(IMAGE)/etc/ssl/certs
+	@install -d -m 1777 $(IMAGE)/tmp
+	@awk 1 $(AUTHORITIES) >$(IMAGE)/etc/ssl/certs/ca-certificates.crt
+	@chmod 644 $(IMAGE)/etc/ssl/certs/ca-certificates.crt
+
+DIST := $(BUILD)/dist
+DIST_SOURCES := Makefile LICENSE README.md bpf docs include tests tools user
+
+# One after the other, because the builds share the BPF object.
+dist:
+	@[ $(ARCH) = x86_64 ] || { echo "make dist cross-builds for arm64, so it must run on x86-64" >&2; exit 1; }
+	@for target in deb static arm64-static; do $(MAKE) $(SUBMAKE) $$target || exit; done
+	@rm -rf $(DIST) && mkdir $(DIST)
+	@cp $(BUILD)/ebprof-static $(DIST)/ebprof-$(VERSION)-x86_64
+	@cp $(BUILD)/arm64/ebprof-static $(DIST)/ebprof-$(VERSION)-aarch64
+	@cp $(BUILD)/ebprof_$(VERSION)_amd64.deb $(DIST)
+	@tar -czf $(DIST)/ebprof-$(VERSION).tar.gz --transform 's|^|ebprof-$(VERSION)/|S' --sort=name \
+		--owner=0 --group=0 --exclude=node_modules --exclude=__pycache__ $(DIST_SOURCES)
+	@sed -e 's/@VERSION@/$(VERSION)/' -e "s/@COMMIT@/$$(cat $(BUILD)/commit)/" \
+		-e "s/@BUILD_REQUIRES@/$$(awk '$$1 == "build" { print $$3 }' tools/packages.txt | xargs)/" \
+		tools/deploy/ebprof.spec.in >$(DIST)/ebprof.spec
+	@cd $(DIST) && sha256sum ebprof* >SHA256SUMS
+	@ls -1 $(DIST)/*
+
 -include $(DESCRIBE_OBJECTS:.o=.d)
 
-.PHONY: demo static arm64 arm64-static manual install uninstall deb
+.PHONY: demo static arm64 arm64-static manual install uninstall deb image dist
