@@ -84,7 +84,7 @@ static struct error *check_series(struct record *record)
 		return error_hint(error_usage("--trigger cannot be used with --every or --repeat"),
 				  "it writes a profile for each episode");
 	TRY(episodes_prepare(&record->episodes, &settings->window_ns));
-	if (record->push.url && !settings->window_ns && !record->files.outputs.requests.len)
+	if (pushing_is_wanted(&record->push) && !settings->window_ns && !record->files.outputs.requests.len)
 		settings->window_ns = PUSH_WINDOW_NS;
 	if (settings->window_ns && settings->window_ns < MIN_WINDOW_NS)
 		return error_hint(error_usage("--every: the window is too short"), "the minimum is 10ms");
@@ -92,7 +92,7 @@ static struct error *check_series(struct record *record)
 		return error_hint(error_usage("--repeat needs a duration or a command"),
 				  "add -d TIME, or -- COMMAND");
 	record->files.is_series = settings->window_ns || record->repeat > 1;
-	return NULL;
+	return pushing_check_window(&record->push, settings->window_ns, settings->duration_ns);
 }
 
 static struct error *prepare(struct record *record)
@@ -106,7 +106,7 @@ static struct error *prepare(struct record *record)
 	record->command_is_target = record->command && !recording_has_target(&record->recording);
 	if (record->command_is_target && !settings->frequency && !settings->period)
 		settings->frequency = COMMAND_FREQUENCY;
-	TRY(record_files_prepare(&record->files, record->command, !record->push.url));
+	TRY(record_files_prepare(&record->files, record->command, !pushing_is_wanted(&record->push)));
 	if (record->stats_path)
 		TRY(output_check(record->stats_path));
 	fit_to_outputs(record);
@@ -163,7 +163,8 @@ static int watch_readers(struct record *record, struct recorder *recorder)
 	bool ends_by_itself = record->command || record->recording.settings.duration_ns;
 	int watched_fd = -1;
 
-	if (record->has_no_reader || record->push.url || (ends_by_itself && !record->files.is_series))
+	if (record->has_no_reader || pushing_is_wanted(&record->push) ||
+	    (ends_by_itself && !record->files.is_series))
 		return -1;
 	record->has_no_reader = record_files_have_no_reader(&record->files, &watched_fd);
 	if (record->has_no_reader) {
@@ -290,8 +291,9 @@ static int close_stats(struct record *record, const struct push_counts *pushed)
 
 	stats_measure_self(&record->stats);
 	if (record->stats_path)
-		status = message_error(
-			stats_save(&record->stats, record->push.url ? pushed : NULL, record->stats_path));
+		status = message_error(stats_save(&record->stats,
+						  pushing_is_wanted(&record->push) ? pushed : NULL,
+						  record->stats_path));
 	stats_print(&record->stats, &record->recording.settings,
 		    record->files.has_shown_summary && record->files.windows == 1 &&
 			    !record->files.is_series && isatty(STDERR_FILENO));
@@ -315,6 +317,8 @@ static int run(void *settings, const struct arguments *arguments)
 	if (!pushed.is_up_to_date)
 		unsaved_save(&record->unsaved);
 	unsaved_clear(&record->unsaved);
+	if (pushed.dropped && !pushed.sent && !record->files.outputs.requests.len)
+		status = message_error(error_new("no window could be pushed"));
 	if (record->has_sampled && close_stats(record, &pushed) != STATUS_OK)
 		status = STATUS_FAILED;
 	signals_close(&record->signals);
