@@ -183,19 +183,19 @@ start_service() {
 	URL=$(<"$1.address")
 }
 
-# Leaves the summary of the last service, under load, in $output.
+# Leaves the summary of the last service, under load, in summary.txt.
 summarise_service() {
 	local service=$PID
 	start_background "$BIN/service" load "$URL" 20 600
-	run -0 "$EBPROF" --wall --async -p "$service" -d 3 -f summary -o -
-	show "$output"
+	"$EBPROF" --wall --async -p "$service" -d 3 -o summary.txt 2>record.log
+	show "$(<summary.txt)"
 }
 
 # bats test_tags=test-all
 @test "net/http: the first screen names the handler that queues for a lock" {
 	start_service lock
 	summarise_service
-	assert_matches "$output" '=> a lock queue[^=]*main.reserveStock'
+	assert_matches "$(<summary.txt)" '=> a lock queue[^=]*main.reserveStock'
 }
 
 # bats test_tags=test-all
@@ -203,5 +203,5 @@ summarise_service() {
 	start_service slow
 	start_service downstream "$URL"
 	summarise_service
-	assert_matches "$output" '=> a slow peer[^=]*main.fetchPrices'
+	assert_matches "$(<summary.txt)" '=> a slow peer[^=]*main.fetchPrices'
 }
