@@ -183,15 +183,16 @@ static bool leads_to_awaited(struct search *search, uint64_t future, uint64_t aw
 				awaiter, nesting + 1);
 }
 
-bool asyncio_awaits_task(struct asyncio *asyncio, uint64_t task, uint64_t frame)
+bool asyncio_awaits_through_future(struct asyncio *asyncio, uint64_t task, uint64_t future)
+{
+	return leads_to_awaited(&(struct search){ asyncio, MAX_LINKS }, future, task, 0);
+}
+
+/* The first argument of wait_for(), of wait() and of a TaskGroup's methods is a future, a set, or the group.
+ */
+bool asyncio_awaits_through_frame(struct asyncio *asyncio, uint64_t task, uint64_t frame)
 {
 	struct search search = { asyncio, MAX_LINKS };
-
-	if (leads_to_awaited(&search, asyncio_word(asyncio, task + asyncio->tasks.waiter), task, 0))
-		return true;
-
-	/* It may be in wait_for(), wait() or a TaskGroup, whose first argument is a future, a set or the
-	 * group. */
 	uint64_t argument = asyncio_word(asyncio, frame + asyncio->awaits->frame_locals) & ~REFERENCE_TAGS;
 	enum object_kind kind = asyncio_kind(asyncio, argument);
 

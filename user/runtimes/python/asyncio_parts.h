@@ -101,8 +101,10 @@ void asyncio_note_ended(struct asyncio *asyncio, size_t slot);
 /* The task that waits for this one to end, be it through gather() or the like; or 0. */
 uint64_t asyncio_awaiter(struct asyncio *asyncio, uint64_t task);
 
-/* Whether `task` is the awaiter of some task. `frame` is its innermost. */
-bool asyncio_awaits_task(struct asyncio *asyncio, uint64_t task, uint64_t frame);
+/* Whether `task` is the awaiter of some task, judged by the future that it waits for or by its innermost
+ * frame. */
+bool asyncio_awaits_through_future(struct asyncio *asyncio, uint64_t task, uint64_t future);
+bool asyncio_awaits_through_frame(struct asyncio *asyncio, uint64_t task, uint64_t frame);
 
 /* What a future says of a wait for it: that it stands for tasks, or for a call in another thread. */
 enum task_reason asyncio_future_reason(struct asyncio *asyncio, uint64_t future);

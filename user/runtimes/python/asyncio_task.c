@@ -76,7 +76,7 @@ static struct awaiters find_awaiters(struct asyncio *asyncio, uint64_t task)
 	return found;
 }
 
-static bool add_awaiters(struct asyncio *asyncio, struct awaiters *awaiters)
+static bool add_awaiters(struct asyncio *asyncio, const struct awaiters *awaiters)
 {
 	for (size_t i = awaiters->count; i-- > 0;) {
 		if (asyncio_add_suspended(asyncio, awaiters->tasks[i]) != CHAIN_SUSPENDED)
@@ -97,38 +97,49 @@ static bool cut_frames(struct asyncio *asyncio)
 	return excess;
 }
 
+/* Reports the frames, and fills in all but the state of a suspended task. False if they are broken. */
+static bool read_frames(struct asyncio *asyncio, uint64_t address, const struct awaiters *awaiters,
+			struct async_task *task)
+{
+	if (!add_awaiters(asyncio, awaiters))
+		return false;
+
+	enum chain_result chain = asyncio_add_suspended(asyncio, address);
+
+	if (chain == CHAIN_BROKEN)
+		return false;
+	if (chain == CHAIN_RUNNING) {
+		asyncio_add_running(asyncio, address);
+		task->state = STATE_RUNNING;
+	}
+	task->is_incomplete = cut_frames(asyncio) || awaiters->is_cut;
+	return asyncio_report_frames(asyncio, &task->reason);
+}
+
+/* A task that only awaits others is absent: they have its frames, so its time would count their waits again.
+ */
 static enum task_result read_pending(struct asyncio *asyncio, uint64_t address, struct async_task *task)
 {
 	struct awaiters awaiters = find_awaiters(asyncio, address);
-
-	if (!add_awaiters(asyncio, &awaiters))
-		return TASK_UNREADABLE;
-
-	enum chain_result chain = asyncio_add_suspended(asyncio, address);
 	uint64_t future = asyncio_word(asyncio, address + asyncio->tasks.waiter);
+	bool is_pending = asyncio_is_pending(asyncio, future);
+	enum task_reason stated = is_pending ? asyncio_future_reason(asyncio, future) : REASON_OTHER;
 
-	if (chain == CHAIN_BROKEN)
-		return TASK_UNREADABLE;
-	if (chain == CHAIN_RUNNING)
-		asyncio_add_running(asyncio, address);
-	task->is_incomplete = cut_frames(asyncio) || awaiters.is_cut;
-	if (!asyncio_report_frames(asyncio, &task->reason))
-		return TASK_UNREADABLE;
-	task->state = chain == CHAIN_RUNNING ? STATE_RUNNING : STATE_RUNNABLE;
-
+	if (stated == REASON_TASKS && !awaiters.is_deadlocked &&
+	    asyncio_awaits_through_future(asyncio, address, future))
+		return TASK_ABSENT;
 	/* Some libraries have futures of their own, which cannot be asked whether they are done. */
-	if (chain == CHAIN_RUNNING || !future ||
-	    (asyncio_kind(asyncio, future) != OBJECT_OTHER && !asyncio_is_pending(asyncio, future)))
-		return TASK_READ;
-	task->state = STATE_SLEEPING;
-	if (task->reason == REASON_OTHER)
-		task->reason = asyncio_future_reason(asyncio, future);
-
-	/* The tasks that it awaits have its frames, so its own time would count the same wait again. */
-	return task->reason == REASON_TASKS && !awaiters.is_deadlocked &&
-			       asyncio_awaits_task(asyncio, address, VEC_LAST(&asyncio->frames).runtime_addr)
-		       ? TASK_ABSENT
-		       : TASK_READ;
+	task->state = is_pending || (future && asyncio_kind(asyncio, future) == OBJECT_OTHER)
+			      ? STATE_SLEEPING
+			      : STATE_RUNNABLE;
+	if (!read_frames(asyncio, address, &awaiters, task))
+		return TASK_UNREADABLE;
+	if (stated != REASON_OTHER)
+		task->reason = stated;
+	else if (is_pending && task->reason == REASON_TASKS && !awaiters.is_deadlocked &&
+		 asyncio_awaits_through_frame(asyncio, address, VEC_LAST(&asyncio->frames).runtime_addr))
+		return TASK_ABSENT;
+	return TASK_READ;
 }
 
 /* The pure Python class of tasks, which nest_asyncio installs, has no fields in fixed places. */
