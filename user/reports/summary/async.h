@@ -9,7 +9,7 @@
 struct task_place {
 	uint64_t path; /* a hash of those names */
 	string_id program;
-	uint8_t state; /* enum thread_state */
+	uint32_t state; /* enum thread_state. The key, which ends with `doing`, must have no padding */
 	struct task_doing doing;
 
 	stack_id stack; /* the first of them */

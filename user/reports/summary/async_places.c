@@ -1,4 +1,5 @@
 /* Adds the time of tasks up by place. */
+#include <math.h>
 #include <stdio.h>
 
 #include "base/hash.h"
@@ -18,8 +19,9 @@ static uint64_t extend(uint64_t path, string_id name)
 
 /* A site is the innermost frame of those nearest to the user. Without any of the program's or a library's,
  * the outermost says most, such as net/http.(*conn).serve. */
-static struct route *find_routes(const struct summary *summary, stack_id *sites)
+static struct route *find_routes(const struct summary *summary, struct task_summary *tasks)
 {
+	stack_id *sites = tasks->sites;
 	const struct profile *profile = summary->profile;
 	struct route *routes = xcalloc(profile->stacks.len, sizeof(*routes));
 
@@ -31,7 +33,8 @@ static struct route *find_routes(const struct summary *summary, stack_id *sites)
 
 		*route = routes[parent];
 		sites[id] = sites[parent];
-		if (owner == OWNER_NONE || summary_is_startup(profile, function))
+		if ((tasks->doings[id].is_plumbing && owner != OWNER_PROGRAM) ||
+		    summary_is_startup(profile, function))
 			continue;
 		if (owner == OWNER_PROGRAM)
 			route->path = route->own_path = extend(route->own_path, function->name);
@@ -64,7 +67,7 @@ struct task_summary *task_summary_new(const struct summary *summary)
 	tasks->doings = task_roles_find(profile, summary->owners);
 	tasks->sites = xcalloc(profile->stacks.len, sizeof(*tasks->sites));
 
-	AUTO_FREE struct route *routes = find_routes(summary, tasks->sites);
+	AUTO_FREE struct route *routes = find_routes(summary, tasks);
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
@@ -110,7 +113,7 @@ struct figure task_summary_figure(const struct summary *summary, double weight)
 	if (summary->seconds <= 0)
 		return readable_weight(summary->profile, weight);
 	if (count >= 99.95)
-		return readable_count(count);
+		return readable_count(round(count));
 	snprintf(figure.text, sizeof(figure.text), "%.*f", count < 0.095 ? 2 : 1, count);
 	return figure;
 }
@@ -124,7 +127,8 @@ struct figure task_place_state(const struct task_place *place)
 		return figure;
 	}
 
-	const char *frame = task_reason_frame(place->doing.reason);
+	const char *frame = place->doing.reason == REASON_COLLECTOR ? "[collector]"
+								    : task_reason_frame(place->doing.reason);
 
 	snprintf(figure.text, sizeof(figure.text), "%.*s", (int)strlen(frame) - 2, frame + 1);
 	return figure;

@@ -17,6 +17,12 @@ static bool is_idle(const struct task_place *place)
 	return place->doing.role == TASK_ROLE_IDLE;
 }
 
+/* It would be shown as 0.00. */
+static bool is_negligible(const struct summary *summary, double weight)
+{
+	return summary->seconds > 0 && task_summary_count(summary, weight) < 0.005;
+}
+
 static double idle_weight(const struct summary *summary)
 {
 	double weight = 0;
@@ -49,7 +55,7 @@ static void write_timeline(struct summary *summary)
 		buffer_puts(&line, line.len ? ", tasks: " : "Tasks: ");
 		for (size_t bin = 0; bin < bins.count; bin++)
 			buffer_puts(&line, summary_bar(counts.by_bin[bin] / peak));
-		buffer_printf(&line, " up to %s", readable_count(peak).text);
+		buffer_printf(&line, " up to %s", readable_count(round(peak)).text);
 	}
 	summary_paragraph(summary, 2, "%s", buffer_text(&line));
 }
@@ -68,7 +74,7 @@ void task_summary_head(struct summary *summary)
 
 	write_timeline(summary);
 	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (parts[i].weight >= 1)
+		if (parts[i].weight >= 1 && !is_negligible(summary, parts[i].weight))
 			buffer_printf(&line, ", %s %s", task_summary_figure(summary, parts[i].weight).text,
 				      parts[i].name);
 	if (line.len)
@@ -82,7 +88,7 @@ static stack_id last_shared(const struct summary *summary, const struct task_pla
 	stack_id own = summary->own_frames[place->stack], last = own;
 
 	for (stack_id at = place->stack; at != own; at = profile->stacks.items[at].parent) {
-		if (summary_link(summary, at).owner == OWNER_NONE)
+		if (summary->tasks->doings[at].is_plumbing)
 			continue;
 		if (!own)
 			return at;
@@ -102,7 +108,8 @@ static size_t find_links(const struct summary *summary, const struct task_place 
 	for (stack_id at = last; at && first > 1; at = profile->stacks.items[at].parent) {
 		struct chain_link link = summary_link(summary, at);
 
-		if (link.owner == OWNER_NONE || summary_is_startup(profile, profile_leaf(profile, at)) ||
+		if ((summary->tasks->doings[at].is_plumbing && at != place->site) ||
+		    summary_is_startup(profile, profile_leaf(profile, at)) ||
 		    (summary->own_frames[place->stack] && at != last && link.owner != OWNER_PROGRAM))
 			continue;
 		link.is_key = at == place->site;
@@ -132,14 +139,14 @@ static void write_table(struct summary *summary, bool of_idle, size_t rows)
 		count += is_idle(place) == of_idle;
 	if (!count)
 		return;
-	summary_heading(summary, of_idle ? "    Idle         Waits for    Where"
-					 : "   Tasks  Share  Waits for    Where");
+	summary_heading(summary, of_idle ? "    Idle         State        Where"
+					 : "   Tasks  Share  State        Where");
 	VEC_EACH(place, &summary->tasks->places) {
 		struct chain_link links[MAX_LINKS];
 
 		if (is_idle(place) != of_idle)
 			continue;
-		if (count > rows && shown == rows - 1) {
+		if ((count > rows && shown == rows - 1) || (shown && is_negligible(summary, place->weight))) {
 			rest += place->weight;
 			continue;
 		}
@@ -148,10 +155,10 @@ static void write_table(struct summary *summary, bool of_idle, size_t rows)
 			      !of_idle && shown < TWO_LINE_ROWS ? 2 : 1);
 		shown++;
 	}
-	if (shown == count)
+	if (shown == count || is_negligible(summary, rest))
 		return;
 	write_cells(summary, rest, whole, "");
-	buffer_printf(summary->text, "in %zu other places\n", count - shown);
+	buffer_printf(summary->text, "in %zu other place%s\n", count - shown, count - shown == 1 ? "" : "s");
 }
 
 void task_summary_tables(struct summary *summary, size_t rows)
@@ -170,7 +177,7 @@ void task_summary_markdown(const struct summary *summary, struct buffer *text)
 		if (is_idle(place) || shown == MARKDOWN_ROWS)
 			continue;
 		if (!shown++)
-			buffer_puts(text, "\n| Where | Tasks | Share | Waits for |\n|---|--:|--:|---|\n");
+			buffer_puts(text, "\n| Where | Tasks | Share | State |\n|---|--:|--:|---|\n");
 		buffer_puts(text, "| ");
 		markdown_append_name(text,
 				     place->site ? summary_link(summary, place->site).name : "[unknown]");
@@ -188,7 +195,7 @@ static void write_json_place(const struct summary *summary, const struct task_pl
 	output_puts(out, "\n{\"program\":");
 	json_write_string(out, profile_text(summary->profile, place->program));
 	JSON_WRITE_ARRAY(out, "functions", i, count - first, json_write_string(out, links[first + i].name));
-	json_write_text_member(out, "waits_for", task_place_state(place).text);
+	json_write_text_member(out, "state", task_place_state(place).text);
 	output_printf(out, ",\"idle\":%s", is_idle(place) ? "true" : "false");
 	json_write_real_member(out, "tasks",
 			       summary->seconds > 0 ? task_summary_count(summary, place->weight) : NAN);

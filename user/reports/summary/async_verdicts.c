@@ -12,9 +12,6 @@
 #define QUEUED_SHARE 0.25 /* of the time with work */
 #define MIN_PEER_TASKS 2.0
 #define PEER_SHARE 0.5
-/* A service that is merely busy also waits for its peers, but not for much longer than it computes. */
-#define PEER_PER_RUNNING 30
-#define PEER_PER_RUNNABLE 10
 #define BLOCKED_LOOP_SHARE 0.5
 
 /* A task that only sleeps between its jobs has no work meanwhile. */
@@ -42,7 +39,9 @@ static string_id name_of(const struct summary *summary, stack_id stack)
 /* The function of the program's own that called a site, if there is one. */
 static stack_id caller_of(const struct summary *summary, stack_id site)
 {
-	return site ? summary->own_frames[summary->profile->stacks.items[site].parent] : 0;
+	stack_id caller = site ? summary->own_frames[summary->profile->stacks.items[site].parent] : 0;
+
+	return summary->tasks->doings[caller].is_plumbing ? 0 : caller;
 }
 
 static void append_site(struct buffer *text, const struct summary *summary, string_id site, string_id caller)
@@ -87,47 +86,69 @@ static void queue_verdict(struct summary *summary, double with_work)
 			100 * queued / with_work);
 }
 
+/*
+ * A healthy service waits for its peers too, and a profile does not say how long one wait takes. But a
+ * request computes for about 0.1 ms, or 0.5 ms in an interpreter, so these ratios amount to waits of 10 ms
+ * and more. Time spent runnable shows a service that is itself too busy to take its answers.
+ */
+static bool outweighs_computing(const struct summary *summary, double waited)
+{
+	bool is_interpreted = false;
+
+	VEC_EACH(function, &summary->profile->functions)
+		is_interpreted |= function->kind == KIND_INTERPRETED;
+	return waited >= (is_interpreted ? 30 : 100) * summary->running &&
+	       waited >= (is_interpreted ? 3 : 50) * summary->by_state[STATE_RUNNABLE];
+}
+
 static void peer_verdict(struct summary *summary, double with_work)
 {
 	CLEANUP(buffer_free) struct buffer where = { 0 };
 	double waited = weigh_role(&where, summary, TASK_ROLE_PEER);
 
 	if (task_summary_count(summary, waited) >= MIN_PEER_TASKS && waited >= PEER_SHARE * with_work &&
-	    waited >= PEER_PER_RUNNING * summary->running &&
-	    waited >= PEER_PER_RUNNABLE * summary->by_state[STATE_RUNNABLE])
+	    outweighs_computing(summary, waited))
 		VERDICT(summary,
 			"a slow peer: on average %s tasks wait for an answer from the network%s, which is %.0f%% of the time with work",
 			task_summary_figure(summary, waited).text, buffer_text(&where),
 			100 * waited / with_work);
 }
 
-/* An interpreter's loop runs one task at a time. */
+/*
+ * An interpreter's loop runs one task at a time. A busy loop is at many places in libraries; one that is held
+ * is in one function of the program's, or stands still in one call.
+ */
 static void loop_verdict(struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	CLEANUP(tally_free) struct tally sites = { 0 };
+	CLEANUP(tally_free) struct tally stacks = { 0 };
 	CLEANUP(buffer_free) struct buffer where = { 0 };
+	AUTO_FREE stack_id *first_of = xcalloc(profile->functions.len + 1, sizeof(*first_of));
 
 	for (size_t i = 0; i < profile_weight_count(profile); i++) {
 		struct profile_total total = profile_weight_at(profile, i);
-		stack_id site = summary->own_frames[total.key.stack];
+		stack_id stack = total.key.stack, site = summary->own_frames[stack];
 
-		if (total.key.state == STATE_RUNNING && site &&
-		    profile_leaf(profile, site)->kind == KIND_INTERPRETED)
-			tally_add(&sites,
-				  pack_pair(profile->threads.items[total.key.thread].process,
-					    name_of(summary, site)),
-				  total.weight);
+		if (total.key.state != STATE_RUNNING || !site ||
+		    profile_leaf(profile, site)->kind != KIND_INTERPRETED)
+			continue;
+
+		stack_id *first = &first_of[profile_leaf(profile, site) - profile->functions.items];
+
+		if (stack == site)
+			stack = *first = *first ?: site;
+		tally_add(&stacks, pack_pair(profile->threads.items[total.key.thread].process, stack),
+			  total.weight);
 	}
-	tally_sort(&sites);
+	tally_sort(&stacks);
 
-	double share = sites.len ? task_summary_count(summary, sites.items->weight) : 0;
+	double share = stacks.len ? task_summary_count(summary, stacks.items->weight) : 0;
 
 	if (share < BLOCKED_LOOP_SHARE)
 		return;
-	append_site(&where, summary, (string_id)sites.items->key, 0);
+	append_site(&where, summary, name_of(summary, summary->own_frames[(stack_id)stacks.items->key]), 0);
 	VERDICT(summary,
-		"%s holds its event loop %.0f%% of the time, and no other task runs meanwhile: --wall without --async shows why",
+		"a blocked event loop: %s holds it %.0f%% of the time, and its other tasks cannot run; --wall without --async shows why",
 		buffer_text(&where), MIN(100 * share, 100));
 }
 
@@ -149,8 +170,8 @@ static void say_growth(struct summary *summary, const struct task_counts *counts
 
 	VERDICT(summary,
 		"a leak or a backlog: the number of tasks%s keeps growing, from %s to %s, by %.*f a second",
-		where, readable_count(counts->by_bin[0]).text,
-		readable_count(counts->by_bin[bins->count - 1]).text, rate < 10, rate);
+		where, readable_count(round(counts->by_bin[0])).text,
+		readable_count(round(counts->by_bin[bins->count - 1])).text, rate < 10, rate);
 }
 
 /* Where only some tasks were read, the whole count is more exact than that of a site. */

@@ -1,0 +1,176 @@
+#!/usr/bin/env bats
+# --async on asyncio's tasks, and the first screen of real services.
+
+load ../lib/helpers
+load ../lib/recording
+load ../lib/asyncio
+
+setup_file() {
+	require_root
+	require_command /usr/bin/python3
+}
+
+require_module() {
+	"$PYTHON" -c "import $1" || skip "python3-$1 is not installed"
+}
+
+@test "each wait has Python's own frames and its reason, under the task that awaits it; every output shows them" {
+	check_places
+	"$EBPROF" report out.json.gz -o out.html -o out.svg -o out.pb.gz -o out.md
+	grep -q at_semaphore out.html
+	grep -q at_semaphore out.svg
+	grep -q '^| Where | Tasks |' out.md
+	assert_matches "$(zcat out.pb.gz | tr -cd '[:print:]')" at_semaphore
+	run -0 "$EBPROF" report -f summary-json out.json.gz
+	assert_equal "$(jq -c '.places[] | select(.functions[0] == "at_queue") | [.state, .idle]' <<<"$output")" '["queue",true]'
+
+	record --wall -p "$PID" -d 0.3
+	refute_stack out.folded at_lock
+	assert_matches "$(account .hint)" "where asyncio tasks wait, run: ebprof --wall --async -p $PID\$"
+}
+
+@test "no stack joins the wrong tasks while tasks and code come and go" {
+	check_churn 200
+}
+
+@test "a task that blocks its loop is named" {
+	check_blocked_loop
+}
+
+# bats test_tags=test-all
+@test "waits of 60/30/10" {
+	check_split split
+}
+
+# bats test_tags=test-all
+@test "a subset of 50,000 tasks gives their shares and their number" {
+	check_split crowd
+	assert_count_near "$(average_tasks ^)" 50000 10
+}
+
+# bats test_tags=test-all
+@test "a leak gets a verdict, and each window of --every has its own tasks" {
+	start_awaits leak
+	record --wall --async -p "$PID" -d 8 -o leak.json.gz
+	run -0 "$EBPROF" report leak.json.gz
+	assert_matches "$output" '=> a leak or a backlog: the number of tasks in leaked keeps growing'
+	"$EBPROF" --wall --async -p "$PID" -d 3 --every 1 -o 'window-%n.json.gz' 2>record.log
+	run -0 "$EBPROF" diff leak.json.gz window-2.json.gz --per-second
+	assert_matches "$output" leaked
+}
+
+# bats test_tags=test-all
+@test "uvloop" {
+	require_module uvloop
+	check_places uvloop
+	record --wall -p "$PID" -d 0.3
+	assert_matches "$(account .hint)" "ebprof --wall --async"
+}
+
+# serve_shop PATH CLIENTS PAUSE: records the service under that load, and sets `output` to its summary in one line.
+serve_shop() {
+	local shop=("$PYTHON" "$WORKLOADS/aiohttp_shop.py") server
+	require_module aiohttp
+	stop_background
+	start_background "${shop[@]}" downstream >downstream.port
+	wait_until test -s downstream.port
+	start_background "${SERVICE[@]:-${shop[@]}}" serve "$(<downstream.port)" >shop.port
+	server=$PID
+	wait_until test -s shop.port
+	start_background "${shop[@]}" load "$(<shop.port)" "$@" >ready 2>load.log
+	wait_until test -s ready
+	PID=$server
+	record_tasks 1500
+	output=$("$EBPROF" report out.json.gz | tr -s ' \n' ' ')
+}
+
+# bats test_tags=test-all
+@test "aiohttp: a contended lock" {
+	serve_shop checkout 30 0
+	assert_matches "$output" '=> a lock queue: [^=]* in reserve_stock under checkout,'
+	assert_matches "$output" 'Idle State Where [0-9.]+ queue worker > Queue.get'
+	refute_matches "$output" '=> a (slow peer|leak)'
+	# The task of a connection awaits that of its request, so it does not count as well.
+	assert_count "$(average_tasks 'RequestHandler')" 22 38
+}
+
+# bats test_tags=test-all
+@test "aiohttp: a slow downstream" {
+	serve_shop quote 30 0
+	assert_matches "$output" '=> a slow peer: [^=]* in fetch_price under quote,'
+	refute_matches "$output" '=> a (lock|leak)'
+}
+
+# bats test_tags=test-all
+@test "aiohttp: a healthy service gets no verdict" {
+	serve_shop healthy 10 0.2
+	assert_stack out.folded 'RequestHandler.start;\[network\]'
+	refute_matches "$output" '=>'
+}
+
+use_go_service() {
+	require_command go
+	GOCACHE=$BATS_FILE_TMPDIR/go go build -ldflags='-s -w' -o http_shop "$WORKLOADS/http_shop.go"
+	SERVICE=(./http_shop)
+}
+
+# bats test_tags=test-all
+@test "net/http: a contended lock, a slow downstream, and a leak" {
+	use_go_service
+	serve_shop checkout 30 0
+	assert_matches "$output" '=> a lock queue: [^=]* in main.reserveStock under main.checkout,'
+	refute_matches "$output" '=> a (slow peer|leak)'
+	serve_shop quote 30 0
+	assert_matches "$output" '=> a slow peer: [^=]* in main.fetchPrice under main.quote,'
+	refute_matches "$output" '=> a (lock|leak)'
+	serve_shop notify 5 0.1
+	"$EBPROF" --wall --async -p "$PID" -d 6 -o leak.json.gz 2>record.log
+	assert_matches "$("$EBPROF" report leak.json.gz)" '=> a leak or a backlog: the number of tasks in main.sendReceipt'
+}
+
+check_version() {
+	PYTHON=$(conda_package "$1")/bin/python3
+	strip -o python3 "$(realpath "$PYTHON")"
+	export PYTHONHOME=${PYTHON%/bin/*}
+	PYTHON=./python3
+	check_places
+	check_churn 600
+	check_blocked_loop
+}
+
+# bats test_tags=test-all
+@test "3.12" {
+	check_version python=3.12
+}
+
+# bats test_tags=test-all
+@test "3.13" {
+	check_version python=3.13
+}
+
+# bats test_tags=test-all
+@test "3.13, free-threaded" {
+	check_version python-freethreading=3.13
+}
+
+# bats test_tags=test-all
+@test "3.14, also with 50,000 tasks in its lists" {
+	check_version python=3.14
+	check_split crowd
+	assert_count_near "$(average_tasks ^)" 50000 10
+}
+
+# bats test_tags=test-all
+@test "3.14, free-threaded" {
+	check_version python-freethreading=3.14
+}
+
+# bats test_tags=test-all
+@test "3.10 is refused with the reason" {
+	PYTHON=$(conda_package python=3.10)/bin/python3
+	start_awaits leak
+	record --wall --async -p "$PID" -d 0.5
+	assert_matches "$(account .hint)" 'needs CPython 3.11 or later'
+	record --wall -p "$PID" -d 0.5
+	assert_matches "$(<record.log)" 'before 3.11 cannot be seen|have no name'
+}
