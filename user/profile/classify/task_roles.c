@@ -12,6 +12,7 @@ enum mark {
 	TAKES_CONNECTION = 4,
 	LISTENS = 8,
 	SENDS = 16,
+	PLUMBING = 32,
 };
 
 static const struct {
@@ -37,6 +38,8 @@ static const struct {
 			  "*websocket.(?Conn).*Reader", "google.golang.org/grpc.(?serverStream).RecvMsg",
 			  "os/signal.*", "Server.serve_forever", "*.sock_accept", "*WebSocket*.receive",
 			  "Connection.recv", "WebSocketCommonProtocol.recv") },
+	{ PLUMBING, ANY_OF("*.__aenter__", "*.__await__", "*.gowrap[0-9]*", "runtime.gopark*",
+			   "runtime.netpollblock", "internal/*") },
 	{ SENDS, ANY_OF("runtime.chansend*", "Queue.put", "MemoryObjectSendStream.send") },
 };
 
@@ -101,15 +104,18 @@ struct task_doing *task_roles_find(const struct profile *profile, const uint8_t 
 		function_id function = profile_leaf(profile, id) - profile->functions.items;
 		const char *name = profile_text(profile, profile->functions.items[function].name);
 		struct step step = steps[profile->stacks.items[id].parent];
+		bool is_plumbing = owners[function] == OWNER_NONE || (marks[function] & PLUMBING);
 
 		step.marks |= marks[function];
-		step.own_depth += owners[function] == OWNER_PROGRAM && step.own_depth < UINT8_MAX;
+		step.own_depth +=
+			owners[function] == OWNER_PROGRAM && !is_plumbing && step.own_depth < UINT8_MAX;
 		if (owners[function] == OWNER_NONE && step.reason == REASON_COUNT)
 			step.reason = task_reason_of_frame(name);
 		if (owners[function] == OWNER_NONE && !strcmp(name, AWAITED_TASK_LABEL))
 			step = (struct step){ step.marks & (SERVES | CALLS_PEER), .reason = REASON_COUNT };
 		steps[id] = step;
-		doings[id] = (struct task_doing){ step.reason, role_of(step), step.marks & SERVES };
+		doings[id] =
+			(struct task_doing){ step.reason, role_of(step), step.marks & SERVES, is_plumbing };
 	}
 	return doings;
 }

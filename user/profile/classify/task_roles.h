@@ -14,9 +14,10 @@ enum task_role {
 };
 
 struct task_doing {
-	uint8_t reason; /* enum task_reason; REASON_COUNT unless it sleeps */
-	uint8_t role;   /* enum task_role */
-	bool serves;    /* it is handling a request of a server that the rules know */
+	uint8_t reason;   /* enum task_reason; REASON_COUNT unless it sleeps */
+	uint8_t role;     /* enum task_role */
+	bool serves;      /* it is handling a request of a server that the rules know */
+	bool is_plumbing; /* its leaf is a label, or only starts a task or passes a wait on */
 };
 
 /* By stack_id, for the caller to free. `owners` is from own_code_owners(). */

@@ -6,11 +6,12 @@ static const struct scheduler {
 	const char *tasks;
 	bool can_be_read;
 	wildcards names;
-	const char *file; /* a pattern for the source file of those functions; or NULL */
+	const char *file; /* a pattern for their source file, or else their module; or NULL */
 } schedulers[] = {
 	{ "goroutines", true, ANY_OF("runtime.find[Rr]unnable", "runtime.sysmon"), NULL },
 	{ "asyncio tasks", true, ANY_OF("BaseEventLoop.run_forever", "Runner.run"), "*/asyncio/*" },
-	{ "asyncio tasks of Python before 3.11", false, ANY_OF("run_forever", "run"), "*/asyncio/*" },
+	{ "asyncio tasks", true, ANY_OF("*"), "*/uvloop/*" },
+	{ "asyncio tasks of Python before 3.11", false, ANY_OF("run_forever"), "*/asyncio/*" },
 	{ "tokio's tasks", false, ANY_OF("tokio::runtime::*"), NULL },
 	{ "Node's promises and callbacks", false, ANY_OF("node::SpinEventLoop*"), NULL },
 	{ "parked virtual threads", false,
@@ -20,10 +21,12 @@ static const struct scheduler {
 /* Its position in `schedulers`, plus one; or 0. */
 static uint8_t scheduler_of(const struct profile *profile, const struct profile_function *function)
 {
+	const char *file =
+		profile_text(profile, function->file ?: profile->modules.items[function->module].path);
+
 	for (size_t i = 0; i < ARRAY_LEN(schedulers); i++)
 		if (wildcards_match(schedulers[i].names, profile_text(profile, function->name)) &&
-		    (!schedulers[i].file ||
-		     !fnmatch(schedulers[i].file, profile_text(profile, function->file), 0)))
+		    (!schedulers[i].file || !fnmatch(schedulers[i].file, file, 0)))
 			return i + 1;
 	return 0;
 }
@@ -55,8 +58,7 @@ static void note(struct findings *findings, const struct plan *plan, const struc
 				    target->pids.len == 1 ? (uint32_t)target->pids.items[0] : pid);
 
 	if (scheduler->can_be_read)
-		findings_note(findings, FINDING_HIDDEN_TASKS, samples, NULL,
-			      "these are the waits of threads; to see where %s wait, run: %s",
+		findings_note(findings, FINDING_HIDDEN_TASKS, samples, NULL, "to see where %s wait, run: %s",
 			      scheduler->tasks, command);
 	else
 		findings_note(findings, FINDING_UNSEEN_TASKS, samples, NULL,
