@@ -72,37 +72,40 @@ int describe_address(const __u64 *arguments)
 	       bpf_snprintf(shared->symbol, sizeof(shared->symbol), format, &address, sizeof(address)) > 0;
 }
 
-/* Userspace hears of a child too late, so here it inherits its place in the target set and its mapping list.
+/*
+ * Userspace hears of a child too late, so here it inherits its place in the target set and its mapping list.
+ * The arguments have no types, because libbpf would read all of the kernel's again to find them.
  */
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *arguments)
+SEC("raw_tp/sched_process_fork")
+int on_fork(const __u64 *arguments)
 {
-	const struct task_struct *parent = (const struct task_struct *)arguments[0];
+	const struct task_struct *parent = current_task();
 	const struct task_struct *child = (const struct task_struct *)arguments[1];
+	__u32 child_pid = untyped_visible_tid(child);
 
 	/* A bit is cleared when its number is reused, not when its task exits. */
 	if (config.filter == FILTER_TIDS)
-		reset_target_bits(visible_tid(child), false);
-	if (child->pid != child->tgid)
+		reset_target_bits(child_pid, false);
+	if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
 		return 0;
 
 	__u32 parent_pid = visible_pid(parent);
-	__u32 child_pid = visible_pid(child);
 
 	if (!child_pid)
 		return 0;
 	if (config.filter == FILTER_PIDS)
 		reset_target_bits(child_pid, config.follow_children && has_target_bit(parent_pid));
-	if (config.probe >= PROBE_UPROBE)
-		announce_fork(child);
+	if (config.probe >= PROBE_UPROBE &&
+	    (config.filter == FILTER_PIDS ? has_target_bit(child_pid) : is_target(parent)))
+		announce_fork();
 
-	const struct process_binding *binding =
-		current_binding(parent_pid, parent->group_leader->start_time, parent->self_exec_id);
+	const struct process_binding *binding = current_binding(
+		parent_pid, BPF_CORE_READ(parent, group_leader, start_time), TASK_READ(parent, self_exec_id));
 
 	if (binding) {
 		struct process_binding inherited = *binding;
 
-		inherited.start_ns = child->start_time;
+		inherited.start_ns = BPF_CORE_READ(child, start_time);
 		bpf_map_update_elem(&bindings, &child_pid, &inherited, BPF_ANY);
 	}
 	return 0;

@@ -104,13 +104,13 @@ int take_tracepoint(void *context)
 }
 
 /* A uprobe belongs to one process, so userspace must hear of a new one at once. The record says nothing. */
-static __always_inline void announce_fork(const struct task_struct *child)
+static __always_inline void announce_fork(void)
 {
 	struct attachment_record nothing = { .type = RECORD_ATTACHMENT, .kind = ATTACHMENT_STACK };
 	struct bpf_control *shared = control_if_probing();
 	void *ring = own_ring();
 
-	if (!shared || !ring || !is_target(child))
+	if (!shared || !ring)
 		return;
 	atomic_add(&shared->probes.forks, 1);
 	bpf_ringbuf_output(ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);

@@ -45,6 +45,17 @@ static __always_inline __u32 visible_tid(const struct task_struct *task)
 	return level ? pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), level) : 0;
 }
 
+/* The same for a pointer whose type the verifier does not know. */
+static __always_inline __u32 untyped_visible_tid(const struct task_struct *task)
+{
+	if (!config.in_pid_namespace)
+		return BPF_CORE_READ(task, pid);
+
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	return pid_in_namespace((__u64)pid, BPF_CORE_READ(pid, level));
+}
+
 static __always_inline __u32 visible_pid(const struct task_struct *task)
 {
 	return config.in_pid_namespace ? visible_tid(TASK_READ(task, group_leader))

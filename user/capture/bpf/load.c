@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "capture/bpf/image.h"
+#include "capture/bpf/kernel_types.h"
 #include "host/kernel.h"
 #include "runtimes/table.h"
 
@@ -101,7 +103,9 @@ static void leave_out_runtimes(char *image, uint32_t runtimes)
 static struct error *open_and_load(const struct load_request *request, struct bpf_object **object)
 {
 	CLEANUP(buffer_free) struct buffer image = { 0 };
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", request->types_fd);
 	const struct bpf_object_open_opts options = {
+		.btf_custom_path = types_path,
 		.sz = sizeof(options),
 		.object_name = "ebprof",
 		.kernel_log_level = request->logs_work ? VERIFIER_STATISTICS : 0,
@@ -115,9 +119,11 @@ static struct error *open_and_load(const struct load_request *request, struct bp
 		return error_errno(errno, "cannot read the built-in BPF program");
 	TRY(request->configure(request->context, *object));
 
-	int code = bpf_object__load(*object);
+	bool has_types = lseek(request->types_fd, 0, SEEK_END) > 0;
+	int code = has_types ? 0 : kernel_types_write(bpf_object__btf(*object), request->types_fd);
 
-	return code ? load_refusal(-code, "the BPF program") : NULL;
+	code = code ?: -bpf_object__load(*object);
+	return code ? load_refusal(code, "the BPF program") : NULL;
 }
 
 struct error *load_object(const struct load_request *request, struct bpf_object **object)

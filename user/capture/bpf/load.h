@@ -10,6 +10,7 @@ struct load_request {
 	uint32_t runtimes;  /* bit N: keep the code of runtime kind N */
 	struct buffer *log; /* gets what libbpf and the verifier say; or NULL */
 	bool logs_work;     /* the log also gets the verifier's figures for each program that it accepts */
+	int types_fd; /* a file in memory. The first load leaves the kernel's types there for later ones */
 
 	/* Called once the object is open: chooses the programs, and sets up the maps. */
 	struct error *(*configure)(void *context, struct bpf_object *object);

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,6 +44,7 @@ struct programs {
 	uint32_t ring_bytes;
 	VEC(int) link_fds;
 	VEC(struct shared_memory) mapped;
+	int types_fd;
 	int first_ring_fd;
 	int first_chunk_fd;
 	int scan_fd;
@@ -295,18 +297,20 @@ static void find_page_tables(struct programs *programs)
 struct error *programs_load(const struct program_settings *settings, struct programs **programs)
 {
 	struct programs *loaded = NEW(struct programs);
-	struct load_request request = { settings->runtimes, settings->log, settings->logs_work, configure,
-					loaded };
+	struct load_request request = { settings->runtimes,  settings->log,
+					settings->logs_work, memfd_create("ebprof-types", MFD_CLOEXEC),
+					configure,           loaded };
 	/* Without a walk in BPF no runtime is ever called, so none counts as missing. */
 	bool walks = settings->config.user_stacks && !settings->config.frame_pointers_only;
 
 	*loaded = (struct programs){ .settings = settings,
 				     .cpu_limit = settings->cpu_limit,
+				     .types_fd = request.types_fd,
 				     .first_ring_fd = -1,
 				     .first_chunk_fd = -1,
 				     .scan_fd = -1 };
 
-	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, walks ? settings->runtimes : ~0U);
+	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, loaded->types_fd, walks ? settings->runtimes : ~0U);
 
 	loaded->settings = NULL;
 	if (!error && settings->config.reads_page_tables)
@@ -346,13 +350,18 @@ void programs_free(struct programs *programs)
 		munmap(shared->bytes, shared->size);
 	VEC_FREE(&programs->mapped);
 	close_indirect(&programs->first_ring_fd);
+	close_indirect(&programs->types_fd);
 	bpf_object__close(programs->object);
 	free(programs);
 }
 
 static struct error *attach_tracepoint(struct programs *programs, const char *name)
 {
-	int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(program_named(programs, name)));
+	const struct bpf_program *program = program_named(programs, name);
+	bool is_typed =
+		bpf_program__type(program) == BPF_PROG_TYPE_TRACING; /* it was loaded for its tracepoint */
+	int fd = bpf_raw_tracepoint_open(is_typed ? NULL : basename(bpf_program__section_name(program)),
+					 bpf_program__fd(program));
 
 	if (fd < 0)
 		return load_refusal(-fd, "a hook on the scheduler");

@@ -62,12 +62,14 @@ static const struct bpf_map *scratches_of(const struct bpf_object *object)
 	return bpf_object__find_map_by_name(object, "scratches");
 }
 
-struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, uint32_t runtimes)
+struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, int types_fd,
+			   uint32_t runtimes)
 {
 	uint32_t slots = bpf_map__max_entries(scratches_of(first));
 
 	*walkers = (struct walkers){
 		.first = first,
+		.types_fd = types_fd,
 		.loaded = runtimes,
 		.wanted = runtimes,
 		.scratches_fd = fcntl(bpf_map__fd(scratches_of(first)), F_DUPFD_CLOEXEC, 0),
@@ -119,6 +121,7 @@ static bool load_again(struct reload *reload)
 {
 	struct walkers *walkers = reload->walkers;
 	struct load_request request = { .runtimes = reload->runtimes,
+					.types_fd = walkers->types_fd,
 					.configure = reuse_maps,
 					.context = reload };
 	struct bpf_object *object = NULL;

@@ -14,7 +14,8 @@
 /* Zero is closed. */
 struct walkers {
 	const struct bpf_object *first; /* has the maps */
-	uint32_t loaded;                /* sets of runtimes. This one is the loader thread's */
+	int types_fd;
+	uint32_t loaded; /* sets of runtimes. This one is the loader thread's */
 	_Atomic uint32_t wanted;
 	_Atomic uint32_t refused;
 	int scratches_fd; /* these two are the loader thread's */
@@ -30,8 +31,9 @@ struct walkers {
 /* Loads the walker of each hook that `object` is set to load. */
 void walkers_choose(struct bpf_object *object);
 
-/* `first` was loaded with these runtimes, and must outlive the walkers. */
-struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, uint32_t runtimes);
+/* `first` was loaded with these types and runtimes. It and the types must outlive the walkers. */
+struct error *walkers_open(struct walkers *walkers, const struct bpf_object *first, int types_fd,
+			   uint32_t runtimes);
 
 /* Returns at once. A load takes tens of milliseconds, on a thread of its own. For one thread. */
 void walkers_add_runtime(struct walkers *walkers, unsigned int kind);
