@@ -12,7 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline, used))
+#include "burn.h"
+
 #define BLOCKS 100
 #define FREED 60
 #define SIZE 1000
@@ -28,7 +29,7 @@ static void free_some(void)
 }
 
 #define WITH(name, expression)                   \
-	NOINLINE static void with_##name(void)   \
+	FRAME void with_##name(void)             \
 	{                                        \
 		for (int i = 0; i < BLOCKS; i++) \
 			blocks[i] = expression;  \
@@ -43,13 +44,13 @@ WITH(aligned_alloc, aligned_alloc(8, SIZE))
 WITH(posix_memalign, posix_memalign((void **)&blocks[i], 256, SIZE) ? NULL : blocks[i])
 WITH(growth, realloc(blocks[i], SIZE))
 
-NOINLINE static void before_growth(void)
+FRAME void before_growth(void)
 {
 	for (int i = 0; i < BLOCKS; i++)
 		blocks[i] = malloc(10);
 }
 
-NOINLINE static void failing(void)
+FRAME void failing(void)
 {
 	void *block = (void *)blocks;
 
@@ -82,19 +83,19 @@ static void call_each(void)
 	free_some();
 }
 
-NOINLINE static void use_buffer(void)
+FRAME void use_buffer(void)
 {
 	blocks[0] = malloc(64 << 10);
 	memset(blocks[0], 1, 64 << 10);
 	free(blocks[0]);
 }
 
-NOINLINE static void leak(void)
+FRAME void leak(void)
 {
 	blocks[1] = malloc(1 << 10);
 }
 
-NOINLINE static void churn(void)
+FRAME void churn(void)
 {
 	for (int i = 0; i < 1000; i++) {
 		blocks[0] = malloc(100);

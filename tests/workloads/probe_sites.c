@@ -12,15 +12,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "burn.h"
+
 #define THREADS 8
-#define NOINLINE __attribute__((noinline, used))
 
 __attribute__((section(".probes"))) volatile unsigned short shop_order_semaphore;
 
 static long calls;
 static volatile long sink;
 
-NOINLINE static void take_order(void)
+FRAME void take_order(void)
 {
 	if (shop_order_semaphore)
 		STAP_PROBE(shop, order);
@@ -28,14 +29,14 @@ NOINLINE static void take_order(void)
 	sink++;
 }
 
-NOINLINE static void *often(void *unused)
+FRAME void *often(void *unused)
 {
 	for (long i = 0; i < calls * 3 / 4; i++)
 		take_order();
 	return unused;
 }
 
-NOINLINE static void *seldom(void *unused)
+FRAME void *seldom(void *unused)
 {
 	for (long i = 0; i < calls / 4; i++)
 		take_order();

@@ -32,41 +32,54 @@ struct fde_head {
 	uint32_t size;
 };
 
-struct range {
-	uint64_t start;
-	uint64_t end;
-};
-
 struct comparison {
-	struct object *object;
-	uint64_t index_elf_addr;
-	const struct index_entry *index;
-	uint32_t index_count;
+	const struct function_bounds *bounds;
 	uint64_t stride;
 	uint64_t functions;
 	unsigned int compared;
 	unsigned int conflicts;
 };
 
-/* The last range that starts at or below `elf_addr`. Empty if there is none, or it has an unusual encoding.
- */
-static struct range range_before(const struct comparison *comparison, uint64_t elf_addr)
+struct function_bounds function_bounds_read(struct object *object)
 {
-	uint64_t base = comparison->index_elf_addr;
-	size_t after =
-		BINARY_SEARCH(at, 0, comparison->index_count, base + comparison->index[at].start <= elf_addr);
-	struct index_entry entry = after ? comparison->index[after - 1] : (struct index_entry){ 0 };
+	const struct section_header *index = object_section_header(object, ".eh_frame_hdr");
+	struct function_bounds bounds = { .object = object };
+	struct index_head head;
+
+	if (!index || object_read(object, index->elf_addr, &head, sizeof(head)) != sizeof(head) ||
+	    memcmp(head.encodings, usual_encodings, sizeof(usual_encodings)) != 0 || head.count > MAX_INDEXED)
+		return bounds;
+
+	size_t size = head.count * sizeof(struct index_entry);
+
+	bounds.index_elf_addr = index->elf_addr;
+	bounds.index = xmalloc(size + 1);
+	if (object_read(object, index->elf_addr + sizeof(head), bounds.index, size) == size)
+		bounds.index_count = head.count;
+	return bounds;
+}
+
+void function_bounds_free(struct function_bounds *bounds)
+{
+	free(bounds->index);
+}
+
+struct code_range function_bounds_before(const struct function_bounds *bounds, uint64_t elf_addr)
+{
+	uint64_t base = bounds->index_elf_addr;
+	size_t after = BINARY_SEARCH(at, 0, bounds->index_count, base + bounds->index[at].start <= elf_addr);
+	struct index_entry entry = after ? bounds->index[after - 1] : (struct index_entry){ 0 };
 	uint64_t start = base + entry.start;
 	struct fde_head fde;
 
-	if (!after || object_read(comparison->object, base + entry.fde, &fde, sizeof(fde)) != sizeof(fde) ||
+	if (!after || object_read(bounds->object, base + entry.fde, &fde, sizeof(fde)) != sizeof(fde) ||
 	    base + entry.fde + offsetof(struct fde_head, start) + fde.start != start)
-		return (struct range){ 0 };
-	return (struct range){ start, start + fde.size };
+		return (struct code_range){ 0 };
+	return (struct code_range){ start, start + fde.size };
 }
 
 /* Either range may well hold the other: assembly has second entry points, and functions with several FDEs. */
-static bool straddles(struct range first, struct range second)
+static bool straddles(struct code_range first, struct code_range second)
 {
 	return first.start < second.start && second.start < first.end && first.end < second.end;
 }
@@ -74,32 +87,23 @@ static bool straddles(struct range first, struct range second)
 static void compare(void *context, const Elf64_Sym *entry)
 {
 	struct comparison *comparison = context;
-	struct range symbol = { entry->st_value, entry->st_value + entry->st_size };
+	struct code_range symbol = { entry->st_value, entry->st_value + entry->st_size };
 
 	if (ELF64_ST_TYPE(entry->st_info) != STT_FUNC || !entry->st_size || entry->st_shndx == SHN_UNDEF ||
 	    comparison->functions++ % comparison->stride || comparison->compared == MAX_COMPARED)
 		return;
 	comparison->compared++;
-	comparison->conflicts += straddles(range_before(comparison, symbol.start), symbol) ||
-				 straddles(symbol, range_before(comparison, symbol.end - 1));
+	comparison->conflicts +=
+		straddles(function_bounds_before(comparison->bounds, symbol.start), symbol) ||
+		straddles(symbol, function_bounds_before(comparison->bounds, symbol.end - 1));
 }
 
 bool function_bounds_conflict(struct object *object, struct object *debug)
 {
-	const struct section_header *index = object_section_header(object, ".eh_frame_hdr");
-	struct index_head head;
+	CLEANUP(function_bounds_free) struct function_bounds bounds = function_bounds_read(object);
+	struct comparison comparison = { &bounds, .stride = bounds.index_count / MAX_COMPARED + 1 };
 
-	if (!index || object_read(object, index->elf_addr, &head, sizeof(head)) != sizeof(head) ||
-	    memcmp(head.encodings, usual_encodings, sizeof(usual_encodings)) != 0 || head.count > MAX_INDEXED)
-		return false;
-
-	size_t size = head.count * sizeof(struct index_entry);
-	AUTO_FREE struct index_entry *entries = xmalloc(size + 1);
-	struct comparison comparison = { object, index->elf_addr, entries, head.count,
-					 .stride = head.count / MAX_COMPARED + 1 };
-
-	if (object_read(object, index->elf_addr + sizeof(head), entries, size) != size)
-		return false;
-	elf_symbols_each_entry(debug, ".symtab", compare, &comparison);
+	if (bounds.index_count)
+		elf_symbols_each_entry(debug, ".symtab", compare, &comparison);
 	return comparison.conflicts > comparison.compared / TOLERATED_SHARE;
 }

@@ -39,8 +39,7 @@ static const struct {
 };
 
 struct allocator_function {
-	uint64_t elf_addr;
-	uint64_t size;
+	struct code_range range;
 	enum probe_role role;
 	size_t rank; /* in known_functions; past its end for an operator of C++ */
 	size_t prefix;
@@ -88,7 +87,8 @@ static bool recognise(const char *name, struct allocator_function *function)
 static void consider(void *context, const struct elf_symbol *symbol)
 {
 	struct allocator_search *search = context;
-	struct allocator_function function = { .elf_addr = symbol->elf_addr, .size = symbol->size };
+	struct allocator_function function = { .range = { symbol->elf_addr,
+							  symbol->elf_addr + symbol->size } };
 
 	if (!symbol->is_function || search->found.len == MAX_FUNCTIONS || !recognise(symbol->name, &function))
 		return;
@@ -108,14 +108,19 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 	struct allocator_search search = { 0 };
 
 	elf_symbols_each(symbols, consider, &search);
+	if (!search.found.len)
+		return;
+
+	CLEANUP(return_search_free) struct return_search returns = { .bounds = function_bounds_read(object) };
+
 	VEC_SORT(&search.found, by_rank);
 	VEC_EACH(function, &search.found) {
 		if (search.roles[function->prefix] != (1U << ROLE_MALLOC | 1U << ROLE_FREE))
 			continue;
-		code_add_site(object, code_cheapest_entry(object, function->elf_addr), function->role, 0,
+		code_add_site(object, code_cheapest_entry(object, function->range.start), function->role, 0,
 			      sites);
 		if (function->role != ROLE_FREE)
-			code_add_returns(object, function->elf_addr, function->size, sites);
+			code_add_returns(&returns, function->range, sites);
 	}
 	VEC_FREE(&search.found);
 }

@@ -1,14 +1,12 @@
 #include "probes/code.h"
 
-#include "base/hashmap.h"
 #include "object/exports.h"
-#include "object/plt.h"
 #include "unwind/infer/instruction.h"
 
 #define MAX_INSTRUCTION_BYTES 16
 #define MAX_PROLOGUE_INSTRUCTIONS 8
 #define MAX_GROWTH_INSTRUCTIONS 64
-#define MAX_FOLLOWED_INSTRUCTIONS 50000
+#define MAX_FOLLOWED_INSTRUCTIONS 200000
 
 struct decoded {
 	struct instruction instruction;
@@ -130,70 +128,91 @@ uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr)
 	return after;
 }
 
-struct flow_search {
-	struct object *object;
-	uint64_t start; /* of the function */
-	uint64_t size;
-	struct hashmap seen;
-	VEC(uint64_t) pending;
-	struct plt plt;
-};
-
 /* A jump through the PLT may stay in the file. If it does not, it leads to a function with probes of its own.
  */
-static void follow_linkage(struct flow_search *search, uint64_t elf_addr)
+static void follow_linkage(struct return_search *search, uint64_t elf_addr)
 {
 	struct plt_stub stub;
 	struct object_section strings;
 	struct elf_symbol callee;
 
-	if (plt_find(&search->plt, search->object, elf_addr, &stub) &&
-	    object_section(search->object, ".dynstr", &strings) && stub.name_offset < strings.size &&
+	if (plt_find(&search->plt, search->bounds.object, elf_addr, &stub) &&
+	    object_section(search->bounds.object, ".dynstr", &strings) && stub.name_offset < strings.size &&
 	    memchr(strings.bytes + stub.name_offset, 0, strings.size - stub.name_offset) &&
-	    exports_find(search->object, (const char *)strings.bytes + stub.name_offset, &callee))
+	    exports_find(search->bounds.object, (const char *)strings.bytes + stub.name_offset, &callee))
 		VEC_PUSH(&search->pending, callee.elf_addr);
 }
 
-/* Whether a call at the end of a block is of a function that never returns: what follows may be no code. */
-static bool may_end_code(const struct flow_search *search, uint64_t next)
+/* The function around an address, by its symbol or by .eh_frame. Empty if neither tells. */
+static struct code_range range_around(const struct return_search *search, struct code_range function,
+				      uint64_t at)
 {
-	struct decoded decoded;
+	struct code_range range = at >= function.start && at < function.end
+					  ? function
+					  : function_bounds_before(&search->bounds, at);
 
-	return next == search->start + search->size || !decode(search->object, next, &decoded);
+	return at < range.end ? range : (struct code_range){ 0 };
 }
 
-static void follow_block(struct flow_search *search, uint64_t at, probe_sites *sites)
+/* Any block of the function may be the target of a jump table. */
+static void follow_all_blocks(struct return_search *search, struct code_range range)
 {
 	struct decoded decoded;
-	const struct instruction *instruction = &decoded.instruction;
 
-	while (search->seen.len < MAX_FOLLOWED_INSTRUCTIONS && !hashmap_get(&search->seen, at) &&
-	       decode(search->object, at, &decoded)) {
-		uint64_t next = at + instruction->size;
-
-		hashmap_put(&search->seen, at, 1);
-		if (instruction->flow == FLOW_RETURN)
-			code_add_site(search->object, at, ROLE_EVENT, 0, sites);
-		if (instruction->flow == FLOW_LINKAGE_JUMP)
-			follow_linkage(search, at);
-		if (instruction->has_target && instruction->flow != FLOW_CALL)
-			VEC_PUSH(&search->pending, at + instruction->target);
-		/* Within the function it goes on all the same, for the blocks that a jump table leads to. */
-		if ((flow_ends_block(instruction->flow) && next - search->start >= search->size) ||
-		    (instruction->flow == FLOW_CALL && may_end_code(search, next)))
-			return;
-		at = next;
+	for (uint64_t at = range.start; at < range.end &&
+					search->decoded_count++ < MAX_FOLLOWED_INSTRUCTIONS &&
+					decode(search->bounds.object, at, &decoded);) {
+		at += decoded.instruction.size;
+		if (flow_ends_block(decoded.instruction.flow) && at < range.end)
+			VEC_PUSH(&search->pending, at);
 	}
 }
 
-void code_add_returns(struct object *object, uint64_t entry_elf_addr, uint64_t size, probe_sites *sites)
+static void follow_block(struct return_search *search, struct code_range range, uint64_t at,
+			 probe_sites *sites)
 {
-	struct flow_search search = { object, entry_elf_addr, .size = size };
+	struct object *object = search->bounds.object;
+	struct decoded decoded;
+	const struct instruction *instruction = &decoded.instruction;
 
-	VEC_PUSH(&search.pending, entry_elf_addr);
-	while (search.pending.len)
-		follow_block(&search, search.pending.items[--search.pending.len], sites);
-	hashmap_free(&search.seen);
-	VEC_FREE(&search.pending);
-	plt_free(&search.plt);
+	for (bool follows_call = false;
+	     !hashmap_get(&search->seen, at) && search->decoded_count++ < MAX_FOLLOWED_INSTRUCTIONS &&
+	     decode(object, at, &decoded);
+	     follows_call = instruction->flow == FLOW_CALL) {
+		/* A call may never return, and what follows it is then no part of the function. */
+		if (!range.end && follows_call &&
+		    (instruction->flow == FLOW_PADDING || (!decoded.machine->is_arm64 && !decoded.bytes[0])))
+			return;
+		hashmap_put(&search->seen, at, 1);
+		if (instruction->flow == FLOW_RETURN)
+			code_add_site(object, at, ROLE_EVENT, 0, sites);
+		else if (instruction->flow == FLOW_LINKAGE_JUMP)
+			follow_linkage(search, at);
+		else if (instruction->flow == FLOW_INDIRECT_JUMP)
+			follow_all_blocks(search, range);
+		else if (instruction->has_target && instruction->flow != FLOW_CALL)
+			VEC_PUSH(&search->pending, at + instruction->target);
+		at += instruction->size;
+		if (flow_ends_block(instruction->flow) || (range.end && at >= range.end))
+			return;
+	}
+}
+
+void code_add_returns(struct return_search *search, struct code_range function, probe_sites *sites)
+{
+	VEC_PUSH(&search->pending, function.start);
+	while (search->pending.len) {
+		uint64_t at = search->pending.items[--search->pending.len];
+
+		if (!hashmap_get(&search->seen, at))
+			follow_block(search, range_around(search, function, at), at, sites);
+	}
+}
+
+void return_search_free(struct return_search *search)
+{
+	function_bounds_free(&search->bounds);
+	hashmap_free(&search->seen);
+	VEC_FREE(&search->pending);
+	plt_free(&search->plt);
 }

@@ -1,6 +1,9 @@
 /* Reading machine code, to choose the instructions that get a uprobe. */
 #pragma once
 
+#include "base/hashmap.h"
+#include "object/function_bounds.h"
+#include "object/plt.h"
 #include "probes/sites.h"
 
 /* False unless the address is in the file's code, or in its data if `is_code` is false. */
@@ -20,5 +23,15 @@ uint64_t code_cheapest_entry(struct object *object, uint64_t entry_elf_addr);
  */
 uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr);
 
+/* For one file. Set `bounds`; the rest starts as zero. */
+struct return_search {
+	struct function_bounds bounds;
+	struct plt plt;
+	struct hashmap seen;
+	VEC(uint64_t) pending;
+	size_t decoded_count;
+};
+
 /* Adds the return instructions of a function, and of the functions that it ends by jumping to. */
-void code_add_returns(struct object *object, uint64_t entry_elf_addr, uint64_t size, probe_sites *sites);
+void code_add_returns(struct return_search *search, struct code_range function, probe_sites *sites);
+void return_search_free(struct return_search *search);
