@@ -1,0 +1,44 @@
+#!/usr/bin/env bats
+# Probes and --heap on other kernels. Before Linux 6.10 each uprobe is a perf event.
+# kernels: 5.10 6.1 6.12 6.1-rt arm64-5.10 arm64
+# bats file_tags=test-all
+
+load ../lib/helpers
+load ../lib/recording
+load ../lib/probes
+
+setup_file() {
+	require_guest
+	compile_workload probe_sites
+	compile_workload heap_calls
+}
+
+@test "a kprobe counts exactly, and its stack has the function's caller" {
+	check_kprobe
+}
+
+@test "an unknown kernel function lists close ones" {
+	run -1 "$EBPROF" -e kprobe:vfs_raed -- true
+	assert_matches "$output" 'no function vfs_raed.*close names: vfs_read'
+}
+
+@test "a tracepoint counts exactly" {
+	record -e syscalls:sys_enter_getpgid -- "$BIN/probe_sites" 200
+	assert_orders 200 ';_*getpgid(;[^;]+_\[k\])+'
+	refute_stack out.folded 'bpf_|perf_'
+}
+
+@test "a USDT probe counts exactly, in all threads" {
+	record -e usdt:probe_sites:shop:order -- "$BIN/probe_sites" 160 threads
+	assert_total ';often;take_order$' 120
+	assert_total ';seldom;take_order$' 40
+}
+
+@test "with -a, a uprobe counts in new processes from their first call" {
+	record -a -e "uprobe:$BIN/probe_sites:take_order" -- "$BIN/probe_sites" 200 fork
+	assert_orders 200 ''
+}
+
+@test "--heap counts each function exactly" {
+	check_each_function "$BIN/heap_calls"
+}
