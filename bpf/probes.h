@@ -115,3 +115,22 @@ static __always_inline void announce_fork(void)
 	atomic_add(&shared->probes.forks, 1);
 	bpf_ringbuf_output(ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
+
+/* A probe may fire only once, so userspace gets to know its targets beforehand. */
+SEC("iter/task")
+int list_targets(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct seq_file *output = context->meta->seq;
+	struct scratch *scratch = scratch_at(0, 0);
+
+	if (!task || !scratch || (task->pid != task->tgid && config.filter != FILTER_TIDS) ||
+	    !is_target(task))
+		return 0;
+	describe_task(scratch, task, RECORD_TARGET, bpf_ktime_get_ns());
+	scratch->record.user_frames = 1;
+	scratch->frames[0] = 0;
+	if (scratch->record.start_stack)
+		bpf_seq_write(output, &scratch->record, sizeof(scratch->record) + sizeof(__u64));
+	return 0;
+}

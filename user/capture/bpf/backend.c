@@ -143,7 +143,11 @@ static struct error *backend_start(struct capture *capture)
 	programs_control(backend->programs)->wake_on_copy = 1;
 	perf_events_enable(backend->events);
 	backend->next_hotplug_check_ns = monotonic_ns() + HOTPLUG_INTERVAL_NS;
-	return backend->probes ? probes_start(backend->probes) : NULL;
+	if (backend->probes)
+		TRY(probes_start(backend->probes));
+	if (rings_list_targets(backend->rings))
+		capture->wake(capture);
+	return NULL;
 }
 
 static void backend_close(struct capture *capture)

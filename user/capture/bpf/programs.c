@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/vec.h"
+#include "capture/batch.h"
 #include "capture/bpf/page_table_layout.h"
 #include "capture/bpf/resident.h"
 #include "capture/bpf/walkers.h"
@@ -22,6 +23,7 @@ enum {
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
 	PROBE_RING_FACTOR = 4,
+	MAX_LISTED_TARGETS = 32,
 	HEAP_THREADS = 8192,
 	MIN_RING_BYTES = 512 << 10,
 	BOUND_PROCESSES = 8192,
@@ -217,6 +219,9 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "on_waking"), config.wakers);
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
+	bpf_program__set_autoload(program_named(programs, "list_targets"),
+				  settings->claims_slots && config.filter != FILTER_NONE &&
+					  !config.command_pid);
 	choose_probes(programs, config.probe);
 	programs->bytes += resident_configure(object, &config, settings->max_ring_bytes);
 	walkers_choose(object);
@@ -491,12 +496,32 @@ void programs_bind(struct programs *programs, uint32_t pid, const struct process
 	bpf_map_update_elem(programs->bindings_fd, &pid, binding, BPF_ANY);
 }
 
-void programs_scan_sleepers(struct programs *programs, struct buffer *found)
+static void run_iterator(int link_fd, struct buffer *found)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(programs->scan_fd);
+	AUTO_CLOSE int fd = bpf_iter_create(link_fd);
 
 	while (fd >= 0 && buffer_read_fd(found, fd, SIZE_MAX - 1) == EAGAIN)
 		continue;
+}
+
+void programs_scan_sleepers(struct programs *programs, struct buffer *found)
+{
+	run_iterator(programs->scan_fd, found);
+}
+
+void programs_list_targets(struct programs *programs, struct buffer *found)
+{
+	const struct bpf_program *lister = program_named(programs, "list_targets");
+
+	if (!bpf_program__autoload(lister))
+		return;
+
+	AUTO_CLOSE int link_fd = bpf_link_create(bpf_program__fd(lister), 0, BPF_TRACE_ITER, NULL);
+
+	run_iterator(link_fd, found);
+	if (found->len)
+		buffer_truncate(found, MIN(found->len, MAX_LISTED_TARGETS * (sizeof(struct sample_record) +
+									     sizeof(uint64_t))));
 }
 
 const char *programs_describe_address(void *programs, uint64_t runtime_addr)

@@ -19,6 +19,7 @@ struct rings {
 	int epoll_fd;
 	VEC(struct ring) by_index;
 	struct batcher batcher;
+	struct buffer targets; /* for the next batch */
 	uint64_t counted[COUNTER_COUNT];
 };
 
@@ -83,6 +84,7 @@ void rings_close(struct rings *rings)
 		close(ring->fd);
 	}
 	VEC_FREE(&rings->by_index);
+	buffer_free(&rings->targets);
 	batcher_free(&rings->batcher);
 	free(rings);
 }
@@ -95,9 +97,26 @@ static uint64_t newly_counted(struct rings *rings, enum counter counter)
 	return rings->counted[counter] - before;
 }
 
+bool rings_list_targets(struct rings *rings)
+{
+	programs_list_targets(rings->programs, &rings->targets);
+	return rings->targets.len;
+}
+
+static void add_targets(struct rings *rings)
+{
+	struct cursor records = cursor_over(rings->targets.data, rings->targets.len);
+
+	for (struct sample sample; sample_parse(&records, &sample);)
+		batcher_add(&rings->batcher, sample.record, sample_size(&sample));
+	buffer_free(&rings->targets);
+}
+
 struct batch *rings_drain(struct rings *rings, uint64_t horizon_ns, enum backpressure backpressure)
 {
 	batcher_begin(&rings->batcher, horizon_ns, backpressure);
+	if (rings->targets.len)
+		add_targets(rings);
 	VEC_EACH(ring, &rings->by_index)
 		if (ring->reader)
 			ring_buffer__consume(ring->reader);

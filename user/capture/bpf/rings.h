@@ -8,6 +8,9 @@ struct rings;
 
 /* With no ring yet. `epoll_fd` becomes ready when BPF wakes its reader. */
 NEVER_NULL struct rings *rings_new(struct programs *programs, int epoll_fd);
+/* Has the next batch begin with a RECORD_TARGET for each target, if the programs list them. False if there is
+ * none. */
+bool rings_list_targets(struct rings *rings);
 void rings_close(struct rings *rings);
 
 /* Adds the rings that these CPUs lack. */
