@@ -21,9 +21,10 @@ CALLS=400
 	assert_orders $CALLS ';_*getpgid'
 }
 
-@test "a USDT probe behind a semaphore counts exactly" {
+@test "a USDT probe behind a semaphore counts exactly, though the process ends right after it" {
 	start_held "$BIN/probe_sites" $CALLS
 	start_probing -e usdt:probe_sites:shop:order -p "$PID"
+	await_priming
 	rm hold
 	finish_recording
 	assert_orders $CALLS ''
@@ -76,6 +77,7 @@ has_uprobe_links() {
 	touch hold-child
 	start_held "$BIN/probe_sites" $CALLS fork
 	start_probing -e uprobe:probe_sites:take_order -p "$PID"
+	await_priming
 	local before
 	before=$(find "/proc/$RECORDER/fd" -type l -exec readlink {} + | grep -cE 'perf_event|bpf.link')
 	rm hold
@@ -93,6 +95,7 @@ has_uprobe_links() {
 	start_held unshare -m sh -c 'mount -t tmpfs none inside && cp "$0" inside && exec inside/probe_sites $1' \
 		"$BIN/probe_sites" $CALLS
 	start_probing -e "uprobe:$PWD/inside/probe_sites:take_order" -p "$PID"
+	await_priming
 	rm hold
 	finish_recording
 	assert_orders $CALLS ''
@@ -105,13 +108,12 @@ has_uprobe_links() {
 		def ask():
 		    os.getpgid(0)
 
-		while not os.path.exists("stop"):
+		open("ready", "w").close()
+		while True:
 		    ask()
 		    time.sleep(0.002)
 	END
-	start_background /usr/bin/python3 script.py
-	wait_until grep -q libc "/proc/$PID/maps"
-	wait_until grep -qx python3 "/proc/$PID/comm"
+	start_held /usr/bin/python3 script.py
 	start_probing -e uprobe:libc:getpgid -p "$PID" --every 100ms -o window-%n.folded
 	wait_until eval "cat window-*.folded 2>/dev/null | grep -qE '^python3;_start;.*;<module>_\[j\];ask_\[j\];.*getpgid [0-9]+$'"
 	finish_recording TERM

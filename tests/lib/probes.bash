@@ -19,6 +19,11 @@ has_drain_thread() {
 	grep -qsx ebprof-drain "/proc/$RECORDER/task"/*/comm
 }
 
+# Waits until the recorder has looked at its target's files, which it does before any probe has fired.
+await_priming() {
+	wait_until eval "find /proc/$RECORDER/fd -lname '*/libc.so*' | grep -q ."
+}
+
 # breakpoints PID: how many bytes of the code that the process maps differ from those in its files.
 breakpoints() {
 	python3 - "$1" <<-'END'
