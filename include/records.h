@@ -18,7 +18,7 @@ enum record_type {
 	RECORD_WAITS_UNSENT,
 	RECORD_ALLOCATION, /* with the stack that asked for the memory */
 	RECORD_FREE,       /* of a sampled allocation; it has only the time, the pid and the address */
-	RECORD_TARGET,     /* no event: a process whose probes are about to be set. Its one user frame is 0 */
+	RECORD_TARGET,     /* no event: a process that has probes. Its one user frame is 0 */
 };
 
 /* Why a walk ended. */

@@ -13,6 +13,7 @@
 #include "host/memory_layout.h"
 
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
+#define FIRST_LISTING_PAUSE_NS (15 * NS_PER_MS)
 
 struct backend {
 	struct capture capture;
@@ -26,6 +27,8 @@ struct backend {
 	bool follows_pages;
 	struct resident_hooks page_hooks;
 	uint64_t next_hotplug_check_ns;
+	uint64_t next_listing_ns; /* these two are for probes */
+	uint64_t listing_pause_ns;
 };
 
 static struct backend *backend_of(struct capture *capture)
@@ -132,6 +135,16 @@ static bool backend_add_target(struct capture *capture, uint32_t id)
 	return programs_add_target(backend_of(capture)->programs, id);
 }
 
+/* A command takes a moment to start its runtime. The pauses grow, because a listing visits every task of the
+ * host. */
+static void list_targets(struct backend *backend)
+{
+	if (rings_list_targets(backend->rings))
+		backend->capture.wake(&backend->capture);
+	backend->next_listing_ns = monotonic_ns() + backend->listing_pause_ns;
+	backend->listing_pause_ns *= 2;
+}
+
 static struct error *backend_start(struct capture *capture)
 {
 	struct backend *backend = backend_of(capture);
@@ -143,10 +156,11 @@ static struct error *backend_start(struct capture *capture)
 	programs_control(backend->programs)->wake_on_copy = 1;
 	perf_events_enable(backend->events);
 	backend->next_hotplug_check_ns = monotonic_ns() + HOTPLUG_INTERVAL_NS;
-	if (backend->probes)
-		TRY(probes_start(backend->probes));
-	if (rings_list_targets(backend->rings))
-		capture->wake(capture);
+	if (!backend->probes)
+		return NULL;
+	TRY(probes_start(backend->probes));
+	backend->listing_pause_ns = FIRST_LISTING_PAUSE_NS;
+	list_targets(backend);
 	return NULL;
 }
 
@@ -203,6 +217,8 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 
 	batch->runtimes_refused = programs_refused_runtimes(backend->programs);
 	backend_drain_events(capture, batch);
+	if (backend->probes && horizon_ns >= backend->next_listing_ns)
+		list_targets(backend);
 	if (horizon_ns >= backend->next_hotplug_check_ns && prepare_for_new_cpus(backend)) {
 		perf_events_follow_hotplug(backend->events, batch);
 		backend->next_hotplug_check_ns = horizon_ns + HOTPLUG_INTERVAL_NS;

@@ -220,8 +220,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "list_targets"),
-				  settings->claims_slots && config.filter != FILTER_NONE &&
-					  !config.command_pid);
+				  config.probe && config.filter != FILTER_NONE);
 	choose_probes(programs, config.probe);
 	programs->bytes += resident_configure(object, &config, settings->max_ring_bytes);
 	walkers_choose(object);

@@ -73,7 +73,7 @@ void programs_bind(struct programs *programs, uint32_t pid, const struct process
 /* Appends, for each target in a wait that was not captured, a sample record and a struct unwind_state. */
 void programs_scan_sleepers(struct programs *programs, struct buffer *found);
 
-/* Appends a RECORD_TARGET for the first few target processes. Does nothing unless slots are claimed. */
+/* Appends a RECORD_TARGET for the first few target processes. Does nothing without a probe. */
 void programs_list_targets(struct programs *programs, struct buffer *found);
 
 /* The kernel's own words for a kernel address, or NULL; valid until the next call. For one thread. */
