@@ -20,6 +20,7 @@ struct heap_call {
 	__u64 result_at; /* posix_memalign's first argument; or 0 */
 	__u64 size;      /* 0 unless it is sampled */
 	__u64 mean_bytes;
+	__u64 result;
 };
 
 struct {
@@ -156,26 +157,25 @@ static __always_inline int enter_allocator(const struct saved_registers *saved, 
 	return 0;
 }
 
-/* At a return instruction. Returns whether it ends a call that was sampled. */
-static __always_inline bool leave_allocator(const struct saved_registers *saved)
+/* At the last instruction of a function. Returns whether it ends a call that was sampled. */
+static __always_inline bool leave_allocator(const struct saved_registers *saved, __u64 result)
 {
 	struct heap_call *call = begin_heap_hit(saved) ? own_heap_call() : NULL;
 
 	if (!call || call->sp != saved->sp)
 		return false;
 	call->sp = 0;
+	call->result = result;
 	return call->size;
 }
 
 /* After that: fills in the record, or returns false if the call has failed. */
-static __always_inline bool describe_allocation(struct scratch *scratch, const struct saved_registers *saved)
+static __always_inline bool describe_allocation(struct scratch *scratch)
 {
 	const struct heap_call *call = own_heap_call();
-	__u64 address = call_result(saved);
+	__u64 address = call ? call->result : 0;
 
-	if (!call)
-		return false;
-	if (call->result_at)
+	if (call && call->result_at)
 		address = (__u32)address ? 0 : user_word(scratch, call->result_at);
 	if (!address)
 		return false;

@@ -52,7 +52,15 @@ REPLACEABLE_PROGRAM(take_probe_now);
 SEC("kprobe")
 int on_probe(struct saved_registers *saved)
 {
-	if (config.probe != PROBE_HEAP || leave_allocator(saved))
+	if (config.probe != PROBE_HEAP || leave_allocator(saved, call_result(saved)))
+		bpf_tail_call(saved, &take_probe_now, 0);
+	return 0;
+}
+
+SEC("uprobe")
+int on_last_jump(struct saved_registers *saved)
+{
+	if (leave_allocator(saved, call_argument(saved, 0)))
 		bpf_tail_call(saved, &take_probe_now, 0);
 	return 0;
 }
@@ -65,7 +73,7 @@ int take_probe(struct saved_registers *saved)
 
 	if (!scratch)
 		return 0;
-	if (config.probe == PROBE_HEAP && !describe_allocation(scratch, saved)) {
+	if (config.probe == PROBE_HEAP && !describe_allocation(scratch)) {
 		release_scratch(scratch);
 		return 0;
 	}

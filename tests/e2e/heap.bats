@@ -48,7 +48,7 @@ setup_file() {
 @test "mimalloc, shared" {
 	compile_workload --as mimalloc heap_calls -Wl,--no-as-needed -lmimalloc
 	check_each_function "$BIN/mimalloc"
-	LD_PRELOAD=libmimalloc.so.2 check_new "$BIN/heap_new"
+	LD_PRELOAD=libmimalloc.so.2 check_new "$BIN/heap_new" plain
 }
 
 # bats test_tags=test-all

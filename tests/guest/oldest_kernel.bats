@@ -5,11 +5,13 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/probes
 
 setup_file() {
 	require_guest
 	compile_workload deep
 	compile_workload split
+	compile_workload probe_sites
 }
 
 # Rewrites out.folded, with each run of FRAME as "COUNT FRAME".
@@ -59,4 +61,8 @@ count_repeats() {
 	record -p "$PID" -F 199 -d 1.5
 	assert_stack out.folded "^split;$ENTRY;work;sixty;burn"
 	refute_stack out.folded '^deep;'
+}
+
+@test "a kprobe counts exactly, and its stack has the function's caller" {
+	check_kprobe
 }

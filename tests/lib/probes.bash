@@ -93,7 +93,7 @@ check_each_function() {
 check_new() {
 	local form
 	record_heap -- "$@" >output
-	assert_equal "$(<output)" $'caught\nsurvived'
+	assert_equal "$(<output)" survived
 	for form in new array nothrow aligned; do
 		assert_blocks ";main;shop::with_$form(;operator new[^;]*)*\$" 1024 100 40
 	done

@@ -89,7 +89,7 @@ void leave_new_early()
 	try {
 		fail_to_allocate();
 	} catch (const std::bad_alloc &) {
-		puts("caught");
+		blocks[0] = nullptr;
 	}
 	std::set_new_handler([] { longjmp(way_out, 1); });
 	if (!setjmp(way_out))
@@ -98,10 +98,12 @@ void leave_new_early()
 }
 } // namespace shop
 
-int main()
+// With an argument, new never fails. Debian's mimalloc aborts if it does.
+int main(int argc, char **)
 {
 	shop::forbid_return_probes();
-	shop::leave_new_early();
+	if (argc == 1)
+		shop::leave_new_early();
 	shop::with_new();
 	shop::with_array();
 	shop::with_nothrow();

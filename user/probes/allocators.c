@@ -47,6 +47,7 @@ struct allocator_function {
 
 struct allocator_search {
 	VEC(struct allocator_function) found;
+	struct return_search returns;
 	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each of malloc and free */
 };
 
@@ -90,6 +91,8 @@ static void consider(void *context, const struct elf_symbol *symbol)
 	struct allocator_function function = { .range = { symbol->elf_addr,
 							  symbol->elf_addr + symbol->size } };
 
+	if (code_returns_first_argument(symbol->name))
+		hashmap_put(&search->returns.copiers, symbol->elf_addr, true);
 	if (!symbol->is_function || search->found.len == MAX_FUNCTIONS || !recognise(symbol->name, &function))
 		return;
 	if (function.rank < 2)
@@ -108,11 +111,8 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 	struct allocator_search search = { 0 };
 
 	elf_symbols_each(symbols, consider, &search);
-	if (!search.found.len)
-		return;
-
-	CLEANUP(return_search_free) struct return_search returns = { .bounds = function_bounds_read(object) };
-
+	if (search.found.len)
+		search.returns.bounds = function_bounds_read(object);
 	VEC_SORT(&search.found, by_rank);
 	VEC_EACH(function, &search.found) {
 		if (search.roles[function->prefix] != (1U << ROLE_MALLOC | 1U << ROLE_FREE))
@@ -120,7 +120,8 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 		code_add_site(object, code_cheapest_entry(object, function->range.start), function->role, 0,
 			      sites);
 		if (function->role != ROLE_FREE)
-			code_add_returns(&returns, function->range, sites);
+			code_add_returns(&search.returns, function->range, sites);
 	}
+	return_search_free(&search.returns);
 	VEC_FREE(&search.found);
 }

@@ -61,7 +61,7 @@ void code_add_site(struct object *object, uint64_t elf_addr, enum probe_role rol
 		return;
 	VEC_EACH(known, sites)
 		if (known->file_offset == site.file_offset &&
-		    (known->role == ROLE_EVENT) == (role == ROLE_EVENT))
+		    (known->role < ROLE_MALLOC) == (role < ROLE_MALLOC))
 			return;
 	site.is_emulated = decode(object, elf_addr, &decoded) && is_emulated(&decoded);
 	VEC_PUSH(sites, site);
@@ -128,18 +128,41 @@ uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr)
 	return after;
 }
 
-/* A jump through the PLT may stay in the file. If it does not, it leads to a function with probes of its own.
- */
-static void follow_linkage(struct return_search *search, uint64_t elf_addr)
+bool code_returns_first_argument(const char *function)
 {
-	struct plt_stub stub;
-	struct object_section strings;
-	struct elf_symbol callee;
+	return !strcmp(function, "memset") || !strcmp(function, "memcpy") || !strcmp(function, "memmove");
+}
 
-	if (plt_find(&search->plt, search->bounds.object, elf_addr, &stub) &&
-	    object_section(search->bounds.object, ".dynstr", &strings) && stub.name_offset < strings.size &&
-	    memchr(strings.bytes + stub.name_offset, 0, strings.size - stub.name_offset) &&
-	    exports_find(search->bounds.object, (const char *)strings.bytes + stub.name_offset, &callee))
+/* NULL if it has none. */
+static const char *name_of_stub(struct object *object, const struct plt_stub *stub)
+{
+	struct object_section strings;
+
+	if (!stub->name_offset || !object_section(object, ".dynstr", &strings) ||
+	    stub->name_offset >= strings.size ||
+	    !memchr(strings.bytes + stub->name_offset, 0, strings.size - stub->name_offset))
+		return NULL;
+	return (const char *)strings.bytes + stub->name_offset;
+}
+
+/*
+ * A probe in memset would slow all its callers, so the jump there gets one. Nothing else that an allocator
+ * could end with is an IFUNC. A function of another file has probes of its own.
+ */
+static void follow_jump(struct return_search *search, uint64_t at, const struct instruction *jump,
+			probe_sites *sites)
+{
+	struct object *object = search->bounds.object;
+	struct elf_symbol callee = { .elf_addr = at + jump->target };
+	struct plt_stub stub;
+	bool is_stub = plt_find(&search->plt, object, callee.elf_addr, &stub);
+	const char *name = is_stub ? name_of_stub(object, &stub) : NULL;
+	bool copies = is_stub ? !name || code_returns_first_argument(name)
+			      : hashmap_get(&search->copiers, callee.elf_addr);
+
+	if (copies && jump->flow == FLOW_JUMP)
+		code_add_site(object, at, ROLE_LAST_JUMP, 0, sites);
+	else if (!is_stub || (!copies && exports_find(object, name, &callee)))
 		VEC_PUSH(&search->pending, callee.elf_addr);
 }
 
@@ -186,12 +209,10 @@ static void follow_block(struct return_search *search, struct code_range range, 
 		hashmap_put(&search->seen, at, 1);
 		if (instruction->flow == FLOW_RETURN)
 			code_add_site(object, at, ROLE_EVENT, 0, sites);
-		else if (instruction->flow == FLOW_LINKAGE_JUMP)
-			follow_linkage(search, at);
 		else if (instruction->flow == FLOW_INDIRECT_JUMP)
 			follow_all_blocks(search, range);
 		else if (instruction->has_target && instruction->flow != FLOW_CALL)
-			VEC_PUSH(&search->pending, at + instruction->target);
+			follow_jump(search, at, instruction, sites);
 		at += instruction->size;
 		if (flow_ends_block(instruction->flow) || (range.end && at >= range.end))
 			return;
@@ -212,6 +233,7 @@ void code_add_returns(struct return_search *search, struct code_range function, 
 void return_search_free(struct return_search *search)
 {
 	function_bounds_free(&search->bounds);
+	hashmap_free(&search->copiers);
 	hashmap_free(&search->seen);
 	VEC_FREE(&search->pending);
 	plt_free(&search->plt);

@@ -23,9 +23,13 @@ uint64_t code_cheapest_entry(struct object *object, uint64_t entry_elf_addr);
  */
 uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr);
 
-/* For one file. Set `bounds`; the rest starts as zero. */
+/* Whether it is memset or one of its kin. */
+bool code_returns_first_argument(const char *function);
+
+/* For one file. Set the first two fields; the rest starts as zero. */
 struct return_search {
 	struct function_bounds bounds;
+	struct hashmap copiers; /* the addresses of those functions */
 	struct plt plt;
 	struct hashmap seen;
 	VEC(uint64_t) pending;

@@ -155,13 +155,10 @@ static uint32_t claimed_slots_per_cpu(const struct program_settings *settings)
 }
 
 static const char *const role_programs[ROLE_COUNT] = {
-	[ROLE_EVENT] = "on_probe",
-	[ROLE_MALLOC] = "on_malloc",
-	[ROLE_CALLOC] = "on_calloc",
-	[ROLE_MEMALIGN] = "on_memalign",
-	[ROLE_POSIX_MEMALIGN] = "on_posix_memalign",
-	[ROLE_REALLOC] = "on_realloc",
-	[ROLE_REALLOCARRAY] = "on_reallocarray",
+	[ROLE_EVENT] = "on_probe",       [ROLE_LAST_JUMP] = "on_last_jump",
+	[ROLE_MALLOC] = "on_malloc",     [ROLE_CALLOC] = "on_calloc",
+	[ROLE_MEMALIGN] = "on_memalign", [ROLE_POSIX_MEMALIGN] = "on_posix_memalign",
+	[ROLE_REALLOC] = "on_realloc",   [ROLE_REALLOCARRAY] = "on_reallocarray",
 	[ROLE_FREE] = "on_free",
 };
 
