@@ -125,6 +125,7 @@ has_uprobe_links() {
 	assert_total ';shop::fail_to_allocate$' 3
 }
 
+# shellcheck disable=SC2030
 @test "a function of a stripped Go program counts once, though Go enters it again when the stack grows" {
 	require_command go
 	cat >main.go <<-'END'
@@ -148,6 +149,7 @@ has_uprobe_links() {
 }
 
 # refuses STATUS PATTERN ARG...
+# shellcheck disable=SC2031
 refuses() {
 	run "-$1" "$EBPROF" -o out.folded "${@:3}" -- "$BIN/probe_sites" 4
 	assert_matches "$output" "$2"
