@@ -95,7 +95,7 @@ int on_fork(const __u64 *arguments)
 		return 0;
 	if (config.filter == FILTER_PIDS)
 		reset_target_bits(child_pid, config.follow_children && has_target_bit(parent_pid));
-	if (config.probe >= PROBE_UPROBE &&
+	if (config.probe >= PROBE_UPROBE && config.filter != FILTER_TIDS &&
 	    (config.filter == FILTER_PIDS ? has_target_bit(child_pid) : is_target(parent)))
 		announce_fork();
 
