@@ -4,6 +4,7 @@
 #include "record/target.h"
 #include "record/tracker/jit_module.h"
 #include "record/tracker/module_retirement.h"
+#include "record/tracker/priming.h"
 
 #define CLEANUP_INTERVAL_NS (150 * NS_PER_MS)
 #define JUST_SAMPLED_NS (25 * NS_PER_MS)
@@ -156,6 +157,10 @@ static void take_sample(struct tracker *tracker, const struct sample *sample)
 	const struct sample_record *record = sample->record;
 	struct stacks *stacks = &tracker->stacks;
 
+	if (record->type == RECORD_TARGET) {
+		priming_take(stacks, sample);
+		return;
+	}
 	if (tracker->plan->settings->memory) {
 		allocations_take(&tracker->allocations, sample);
 		return;
