@@ -120,13 +120,12 @@ static const struct option_spec sampling_specs[] = {
 	  .is_common = true },
 	{ "wall", 0, NULL, "record both running time and waiting time", option_flag, FIELD(wall),
 	  .is_common = true },
-	{ "async", 0, NULL,
-	  "with --wall or --off-cpu: record the time of goroutines and asyncio tasks, not of threads",
-	  option_flag, FIELD(settings.reads_tasks), .is_common = true },
+	{ "async", 0, NULL, "record where goroutines and asyncio tasks wait", option_flag,
+	  FIELD(settings.reads_tasks), .is_common = true },
 	{ "wakers", 0, NULL, "for each wait, also record the stack that ended it", option_flag,
-	  FIELD(settings.wakers), .is_common = true },
-	{ "rss", 0, NULL, "record the memory that becomes resident and stays so, by who first touched it",
-	  option_flag, FIELD(rss), .is_common = true },
+	  FIELD(settings.wakers) },
+	{ "rss", 0, NULL, "record who first touched the memory that stays in use", option_flag, FIELD(rss),
+	  .is_common = true },
 	{ "heap", 0, NULL, "record what malloc and new allocate, and what is still live; slows each call",
 	  option_flag, FIELD(heap) },
 	{ "max-overhead", 0, "PERCENT",
@@ -162,14 +161,26 @@ const struct option_group target_options = { "Target", target_specs, release_tar
 const struct option_group sampling_options = { "Sampling", sampling_specs, NULL };
 const struct option_group symbol_options = { "Symbols", symbol_specs, NULL };
 
-/* Stores the flags of the first two targets that were given, and returns how many there are. */
+struct flag {
+	const char *name; /* NULL ends a list */
+	bool is_given;
+};
+
+/* Stores the names of the first two that were given, and returns how many it stored. */
+static size_t first_two_given(const struct flag *flags, const char *names[2])
+{
+	size_t count = 0;
+
+	for (; flags->name && count < 2; flags++)
+		if (flags->is_given)
+			names[count++] = flags->name;
+	return count;
+}
+
 static size_t given_targets(const struct recording_options *options, const char *flags[2])
 {
 	const struct record_target *target = &options->settings.target;
-	const struct {
-		const char *flag;
-		bool is_given;
-	} kinds[] = {
+	const struct flag kinds[] = {
 		{ "-a", options->all },
 		{ "-p", target->pids.len },
 		{ "-t", target->tids.len },
@@ -177,13 +188,10 @@ static size_t given_targets(const struct recording_options *options, const char 
 		{ "--cgroup-of", target->cgroup_of },
 		{ "--container", target->container },
 		{ "--pod", target->pod },
+		{ 0 },
 	};
-	size_t count = 0;
 
-	for (size_t i = 0; i < ARRAY_LEN(kinds) && count < 2; i++)
-		if (kinds[i].is_given)
-			flags[count++] = kinds[i].flag;
-	return count;
+	return first_two_given(kinds, flags);
 }
 
 bool recording_has_target(const struct recording_options *options)
@@ -207,65 +215,70 @@ static struct error *take_default_backend(struct recording_options *options)
 	return error_wrap(parse_backend(options, name), "EBPROF_BACKEND");
 }
 
-/* Tasks are read from a process's memory, so they have no waker, kernel frames, thread or CPU. */
-static struct error *check_async(const struct record_settings *settings)
+/* Each of these chooses what a profile measures. The clock is what --wall samples anyway. */
+static struct error *check_one_measure(const struct recording_options *options)
 {
-	const char *other = settings->wakers              ? "--wakers"
-			    : settings->kernel_only       ? "-K"
-			    : settings->target.tids.len   ? "-t"
-			    : cpus_count(&settings->cpus) ? "-C"
-							  : NULL;
+	const struct record_settings *settings = &options->settings;
+	const char *waits = options->wall           ? "--wall"
+			    : options->off_cpu      ? "--off-cpu"
+			    : settings->reads_tasks ? "--async"
+			    : settings->wakers      ? "--wakers"
+						    : NULL;
+	const struct flag measures[] = {
+		{ "--heap", options->heap },
+		{ "--rss", options->rss },
+		{ "-e", settings->event.name[0] && !(waits && settings->event.is_clock) },
+		{ waits, waits },
+		{ 0 },
+	};
+	const char *given[2];
 
-	if (!settings->reads_tasks || !other)
-		return NULL;
-	return conflict("--async", other,
-			"a waiting task is on no thread and no CPU, so leave out one of the two");
-}
-
-static struct error *check_rss(struct recording_options *options)
-{
-	struct record_settings *settings = &options->settings;
-	const char *other = settings->reads_tasks           ? "--async"
-			    : options->wall                 ? "--wall"
-			    : settings->mode != MODE_ON_CPU ? "--off-cpu"
-			    : settings->event.name[0]       ? "-e"
-							    : NULL;
-
-	if (other)
-		return conflict("--rss", other,
+	if (options->off_cpu && options->wall)
+		return conflict("--off-cpu", "--wall", "--wall already includes off-CPU time");
+	if (first_two_given(measures, given) > 1)
+		return conflict(given[0], given[1],
 				"a profile has one unit, so make a separate recording for each");
-	if (settings->frequency)
-		return conflict("--rss", "-F", "-c BYTES sets the distance between its samples");
-	if (settings->kernel_only)
-		return conflict("--rss", "-K", "it records only user frames");
-	settings->memory = MEMORY_RESIDENT;
 	return NULL;
 }
 
-static struct error *check_probes(struct recording_options *options)
+static void choose_measure(struct recording_options *options)
 {
 	struct record_settings *settings = &options->settings;
-	const char *flag = options->heap ? "--heap" : settings->event.name;
-	const char *other = settings->event.name[0]       ? "-e"
-			    : settings->memory            ? "--rss"
-			    : settings->reads_tasks       ? "--async"
-			    : settings->mode == MODE_WALL ? "--wall"
-			    : settings->mode              ? "--off-cpu"
-							  : NULL;
 
+	if (options->wall || (settings->reads_tasks && !options->off_cpu))
+		settings->mode = MODE_WALL;
+	else if (options->off_cpu || settings->wakers)
+		settings->mode = MODE_OFF_CPU;
+	settings->memory = options->heap ? MEMORY_HEAP : options->rss ? MEMORY_RESIDENT : MEMORY_NONE;
+	if (options->heap)
+		settings->event = HEAP_EVENT;
+}
+
+/* What the chosen measure has no use for. */
+static struct error *check_measure(const struct recording_options *options)
+{
+	const struct record_settings *settings = &options->settings;
+	const char *counted = options->rss ? "--rss" : options->heap ? "--heap" : settings->event.name;
+	const struct flag of_threads[] = {
+		{ "--wakers", settings->wakers },
+		{ "-K", settings->kernel_only },
+		{ "-t", settings->target.tids.len },
+		{ "-C", cpus_count(&settings->cpus) },
+		{ 0 },
+	};
+	const char *given[2];
+
+	if (settings->reads_tasks && first_two_given(of_threads, given))
+		return conflict("--async", given[0],
+				"a waiting task is on no thread and no CPU, so leave out one of the two");
 	if (settings->max_overhead && !options->heap)
 		return error_usage("--max-overhead needs --heap");
-	if (options->heap && other)
-		return conflict("--heap", other,
-				"a profile has one unit, so make a separate recording for each");
-	if (options->heap) {
-		settings->event = HEAP_EVENT;
-		settings->memory = MEMORY_HEAP;
-	}
-	if (settings->event.probe && settings->frequency)
-		return conflict(flag, "-F", "give a period with -c");
-	if (settings->event.probe >= PROBE_UPROBE && settings->kernel_only)
-		return conflict(flag, "-K", "a probe in a program has no kernel frames");
+	if (settings->frequency && (settings->memory || settings->event.probe))
+		return conflict(counted, "-F",
+				settings->memory ? "-c BYTES sets the distance between its samples"
+						 : "give a period with -c");
+	if (settings->kernel_only && (settings->memory || settings->event.probe >= PROBE_UPROBE))
+		return conflict(counted, "-K", "what it records has no kernel frames");
 	return NULL;
 }
 
@@ -280,20 +293,9 @@ struct error *recording_check(struct recording_options *options)
 		return conflict("-U", "-K", "leave both out to get user and kernel frames");
 	if (settings->frequency && settings->period)
 		return conflict("-F", "-c", "give either a frequency or a period");
-	if (options->off_cpu && options->wall)
-		return conflict("--off-cpu", "--wall", "--wall already includes off-CPU time");
-	TRY(check_async(settings));
-	options->wall |= settings->reads_tasks && !options->off_cpu;
-	if (options->wall)
-		settings->mode = MODE_WALL;
-	else if (options->off_cpu || settings->wakers)
-		settings->mode = MODE_OFF_CPU;
-	if (settings->mode != MODE_ON_CPU && settings->event.name[0] && !settings->event.is_clock)
-		return conflict("-e", options->wall ? "--wall" : "--off-cpu",
-				"a profile has one unit, so make a separate recording for each");
-	if (options->rss)
-		TRY(check_rss(options));
-	TRY(check_probes(options));
+	TRY(check_one_measure(options));
+	choose_measure(options);
+	TRY(check_measure(options));
 	return take_default_backend(options);
 }
 
