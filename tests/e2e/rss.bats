@@ -107,7 +107,7 @@ has_later_windows() {
 	make_memory_cgroup 2000
 	start_background in_memory_cgroup "$BIN/resident" steady 256 6000
 	wait_until grep -q . "$LIMITED/cgroup.procs"
-	record --cgroup "$LIMITED" -d 4 -o cpu.json
+	record --cgroup "$LIMITED" -d 10 -o cpu.json
 	assert_matches "$(summary cpu.json)" "growing [0-9.]+ [MG]B a minute; reaches its limit in [a-z0-9 ]+; next: sudo ebprof --cgroup /[^ ]*ebprof-test[^ ]* --rss"
 	assert_matches "$(summary cpu.json)" 'Memory +Limit Growth/min.* [0-9.]+ MB 1.95 GB [0-9.]+ [MG]B '
 }
@@ -145,4 +145,15 @@ is_file_larger() {
 		run -2 "$EBPROF" --rss $options -o out.folded -- true
 		assert_matches "$output" --rss
 	done
+}
+
+# bats test_tags=test-all
+@test "pages that compaction moves keep their stacks" {
+	[[ ${EBPROF_GUEST:-} ]] || skip "this case is for a guest"
+	[[ $(uname -r) != 5.10.* ]] || skip "this case is for Linux 5.13 and later"
+	start_ways
+	echo 1 >/proc/sys/vm/compact_memory
+	finish_recording INT
+	assert_stack out.folded ';\[moved by the kernel\]$'
+	assert_ways out.folded
 }

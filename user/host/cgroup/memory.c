@@ -12,7 +12,7 @@
 #define GROWTH_PARTS 4
 #define MIN_GROWTH_BYTES (1 << 20)
 #define MIN_GROWTH_NS NS_PER_SECOND
-#define MIN_PART_OF_GROWTH 0.1
+#define MIN_SHARE_OF_RATE 0.3
 
 static const struct cgroup_hierarchy *memory_hierarchy(const struct cgroups *cgroups)
 {
@@ -82,11 +82,14 @@ uint64_t memory_steady_growth(const struct memory_point *points, size_t count)
 	double rise = (double)lows[GROWTH_PARTS - 1].bytes - (double)lows[0].bytes;
 	uint64_t ns = lows[GROWTH_PARTS - 1].time_ns - lows[0].time_ns;
 
-	for (size_t part = 1; part < GROWTH_PARTS; part++)
-		if ((double)lows[part].bytes - (double)lows[part - 1].bytes < MIN_PART_OF_GROWTH * rise)
-			return 0;
 	if (rise < MIN_GROWTH_BYTES || ns < MIN_GROWTH_NS)
 		return 0;
+	/* Readings can be far apart on a busy host, so each step is judged by its own length. */
+	for (size_t part = 1; part < GROWTH_PARTS; part++)
+		if ((double)lows[part].bytes - (double)lows[part - 1].bytes <
+		    MIN_SHARE_OF_RATE * rise * (double)(lows[part].time_ns - lows[part - 1].time_ns) /
+			    (double)ns)
+			return 0;
 	return (uint64_t)(rise * 60 * NS_PER_SECOND / (double)ns);
 }
 

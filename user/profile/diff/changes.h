@@ -14,7 +14,7 @@ struct diff_input {
 	bool is_partial;          /* filters left out some code or time, so elapsed times are not compared */
 };
 
-/* The self cost of a wait belongs to the program's function that waits. */
+/* The self cost of a wait belongs to the program's function that waits, and that of memory to its holder. */
 struct function_change {
 	struct change self;
 	struct change total; /* with its callees */

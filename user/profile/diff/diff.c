@@ -7,6 +7,7 @@
 #include "profile/diff/elapsed.h"
 #include "profile/diff/match.h"
 #include "profile/diff/moves.h"
+#include "profile/holders.h"
 #include "profile/measure.h"
 #include "profile/values.h"
 #include "profile/waits.h"
@@ -293,6 +294,7 @@ static void tally_run(struct run_tallies *tallies, const struct profile *profile
 {
 	const struct profile *paths = tallies->paths;
 	AUTO_FREE struct wait_parts *waits = wait_parts_by_stack(profile);
+	AUTO_FREE stack_id *holders = profile->memory.kind ? memory_usual_holders(profile) : NULL;
 	size_t count = profile_weight_count(profile);
 
 	tallies->entries = sorted_entries(profile);
@@ -301,7 +303,10 @@ static void tally_run(struct run_tallies *tallies, const struct profile *profile
 	for (size_t i = 0; i < count; i++) {
 		stack_id stack = tallies->entries[i].total.key.stack;
 		bool ends_in_label = stack && profile_leaf(paths, matched[stack])->kind == KIND_LABEL;
-		stack_id own = matched[(ends_in_label ? waits[stack].site : 0) ?: stack];
+		stack_id own = matched[(holders         ? holders[stack]
+					: ends_in_label ? waits[stack].site
+							: 0)
+					       ?: stack];
 
 		move_to(tallies, matched[stack], i);
 		tallies->before.items[i + 1] = tallies->before.items[i];

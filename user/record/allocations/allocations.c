@@ -8,6 +8,7 @@
 
 /* No page has a key with this bit, because the key of a page is a shifted address. */
 #define MOVED_KEY (1ULL << 63)
+#define MAX_BLOCKS_WITH_MOVED 262144 /* nothing else bounds them in an endless recording */
 
 /* The extra values of a window. Pages have only the first. */
 enum {
@@ -116,8 +117,10 @@ static void note_move(struct allocations *allocations, uint64_t key)
 {
 	struct block *block = hashmap_get_pointer(&allocations->blocks, key);
 
-	if (!block)
+	if (!block || allocations->blocks.len > MAX_BLOCKS_WITH_MOVED) {
+		release(allocations, key, FREE_ORDINARY, 0);
 		return;
+	}
 	add_to_window(allocations, block, false);
 	block->stack = stacks_add_label(allocations->stacks, block->stack, MOVED_FRAME_NAME);
 	hashmap_remove(&allocations->blocks, key);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "profile/holders.h"
 #include "profile/values.h"
 #include "reports/summary/tally.h"
 
@@ -67,32 +68,6 @@ static double seconds_of(uint64_t ns)
 	return (double)ns / NS_PER_SECOND;
 }
 
-static bool only_allocates(const struct summary *summary, stack_id stack)
-{
-	wildcards wrappers =
-		ANY_OF("*[mc]alloc*", "*realloc*", "operator new*", "*memcpy*", "*memmove*", "*memset*");
-	struct chain_link link = summary_link(summary, stack);
-
-	return link.is_unnamed || link.owner == OWNER_NONE || wildcards_match(wrappers, link.name);
-}
-
-/* For each stack, its innermost frame that is more than an allocator or a copy, among those nearest to the
- * user. */
-static stack_id *find_telling_frames(const struct summary *summary)
-{
-	const struct profile *profile = summary->profile;
-	stack_id *telling = xcalloc(profile->stacks.len, sizeof(*telling));
-
-	for (stack_id id = 1; id < profile->stacks.len; id++) {
-		stack_id outer = telling[profile->stacks.items[id].parent];
-		bool is_outer_nearer = outer && !summary_is_startup(profile, profile_leaf(profile, outer)) &&
-				       summary_link(summary, outer).owner > summary_link(summary, id).owner;
-
-		telling[id] = is_outer_nearer || only_allocates(summary, id) ? outer : id;
-	}
-	return telling;
-}
-
 static const struct profile_frame *frame_of(const struct profile *profile, stack_id stack)
 {
 	return &profile->frames.items[profile->stacks.items[stack].frame];
@@ -142,15 +117,15 @@ static void vote_for_line(struct site *site, uint32_t line, double weight)
 }
 
 /* NULL for the empty stack. */
-static struct site *site_of(const struct profile *profile, struct sites *sites, const stack_id *telling,
+static struct site *site_of(const struct profile *profile, struct sites *sites, const stack_id *holders,
 			    stack_id stack)
 {
 	if (!stack)
 		return NULL;
-	stack = telling[stack] ?: stack;
+	stack = holders[stack] ?: stack;
 
 	struct site key = { .function = frame_of(profile, stack)->function };
-	stack_id caller = telling[profile->stacks.items[stack].parent];
+	stack_id caller = holders[profile->stacks.items[stack].parent];
 
 	if (caller && !summary_is_startup(profile, profile_leaf(profile, caller)) &&
 	    profile_leaf(profile, caller)->kind == profile_leaf(profile, stack)->kind &&
@@ -172,14 +147,14 @@ static int by_bytes(const void *left, const void *right)
 static struct sites find_sites(const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	AUTO_FREE stack_id *telling = find_telling_frames(summary);
+	AUTO_FREE stack_id *holders = memory_holders(profile, summary->owners);
 	size_t allocated = profile_find_value(profile, VALUE_ALLOC_SPACE);
 	struct sites sites = { .span = find_span(profile) };
 
 	for (size_t i = 0; i < profile_entry_count(profile); i++) {
 		struct profile_total entry = profile_weight_at(profile, i);
 		stack_id stack = entry.key.stack;
-		struct site *site = site_of(profile, &sites, telling, stack);
+		struct site *site = site_of(profile, &sites, holders, stack);
 
 		if (!site)
 			continue;
@@ -190,11 +165,11 @@ static struct sites find_sites(const struct summary *summary)
 			add_time(site, &profile->samples.items[i]);
 		else
 			site->untimed += entry.weight;
-		vote_for_line(site, frame_of(profile, telling[stack] ?: stack)->line, entry.weight);
+		vote_for_line(site, frame_of(profile, holders[stack] ?: stack)->line, entry.weight);
 	}
 	VEC_EACH(sample, &profile->samples)
 		if (sample->key.stack)
-			add_to_part(&sites, site_of(profile, &sites, telling, sample->key.stack), sample);
+			add_to_part(&sites, site_of(profile, &sites, holders, sample->key.stack), sample);
 	VEC_SORT(&sites.all, by_bytes);
 	return sites;
 }
@@ -438,6 +413,25 @@ static void first_touch_verdict(struct summary *summary)
 			"an allocator may since have given these pages to other code; --heap shows who holds malloc's blocks");
 }
 
+static void moved_verdict(struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	double bytes = 0;
+
+	for (size_t i = 0; i < profile_weight_count(profile); i++) {
+		struct profile_total entry = profile_weight_at(profile, i);
+
+		if (entry.key.stack &&
+		    !strcmp(profile_text(profile, profile_leaf(profile, entry.key.stack)->name),
+			    MOVED_FRAME_NAME))
+			bytes += entry.weight;
+	}
+	if (bytes > NOTABLE_SHARE * summary->running)
+		VERDICT(summary,
+			"the kernel moved %s of this to other pages, so it may have been freed unseen",
+			readable_bytes(bytes).text);
+}
+
 static void largest_site_verdict(struct summary *summary, const struct sites *sites)
 {
 	const struct site *largest = sites->all.items;
@@ -471,19 +465,20 @@ void summary_memory_verdicts(struct summary *summary)
 		short_lived += is_short_lived(&sites, site) ? site->bytes : 0;
 
 	double excess = notable_excess(summary, short_lived);
-	bool has_growth = growth_verdict(summary, &sites,
-					 excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived));
 
-	largest_site_verdict(summary, &sites);
-	if (has_growth && is_resident(summary))
+	if (growth_verdict(summary, &sites,
+			   excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived)) &&
+	    is_resident(summary))
 		first_touch_verdict(summary);
+	largest_site_verdict(summary, &sites);
+	moved_verdict(summary);
 	if (excess > 0)
 		VERDICT(summary,
 			"%s of this is no growth of the target: it replaces older memory that was freed, or lies in tmpfs files",
 			readable_bytes(excess).text);
 	if (excess < 0)
 		VERDICT(summary,
-			"%s of the kernel's figure has no stack: it may be memory that processes share, or that the kernel has moved",
+			"%s of the kernel's figure has no stack: it may be memory that processes share, or that others touched",
 			readable_bytes(-excess).text);
 	if (!profile->memory.is_at_exit &&
 	    (double)profile->stats.lost * (double)profile->memory.sample_bytes >
