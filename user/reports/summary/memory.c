@@ -410,7 +410,7 @@ static void first_touch_verdict(struct summary *summary)
 			"a garbage collector moved most of this; a heap dump of the runtime shows what holds it");
 	else
 		VERDICT(summary,
-			"an allocator may since have given these pages to other code; --heap shows who holds malloc's blocks");
+			"malloc may since have given these pages to other code; --heap shows who holds its blocks");
 }
 
 static void moved_verdict(struct summary *summary)
@@ -432,21 +432,21 @@ static void moved_verdict(struct summary *summary)
 			readable_bytes(bytes).text);
 }
 
-static void largest_site_verdict(struct summary *summary, const struct sites *sites)
+static void large_site_verdicts(struct summary *summary, const struct sites *sites)
 {
-	const struct site *largest = sites->all.items;
-	CLEANUP(buffer_free) struct buffer name = { 0 };
+	VEC_EACH(site, &sites->all) {
+		CLEANUP(buffer_free) struct buffer name = { 0 };
 
-	if (!sites->all.len || largest->bytes <= NOTABLE_SHARE * summary->running ||
-	    is_steady(sites, largest))
-		return;
-	append_site(&name, summary->profile, largest, 120);
-	if (is_short_lived(sites, largest))
-		VERDICT(summary, "%s comes and goes, and is no growth: %s by %s",
-			readable_bytes(largest->bytes).text, verb_of(summary), buffer_text(&name));
-	else
-		VERDICT(summary, "the largest part, %s, was %s by %s", readable_bytes(largest->bytes).text,
-			verb_of(summary), buffer_text(&name));
+		if (site->bytes <= NOTABLE_SHARE * summary->running)
+			break;
+		append_site(&name, summary->profile, site, 120);
+		if (is_short_lived(sites, site))
+			VERDICT(summary, "%s comes and goes, and is no growth: %s by %s",
+				readable_bytes(site->bytes).text, verb_of(summary), buffer_text(&name));
+		else if (site == sites->all.items && !is_steady(sites, site))
+			VERDICT(summary, "the largest part, %s, was %s by %s",
+				readable_bytes(site->bytes).text, verb_of(summary), buffer_text(&name));
+	}
 }
 
 void summary_memory_verdicts(struct summary *summary)
@@ -470,7 +470,7 @@ void summary_memory_verdicts(struct summary *summary)
 			   excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived)) &&
 	    is_resident(summary))
 		first_touch_verdict(summary);
-	largest_site_verdict(summary, &sites);
+	large_site_verdicts(summary, &sites);
 	moved_verdict(summary);
 	if (excess > 0)
 		VERDICT(summary,
