@@ -10,10 +10,13 @@
 #include "bpf/probes.h"
 
 #define PF_MEMALLOC 0x800
-#define GFP_MOVABLE 0x8   /* only the memory of processes and the page cache have it */
-#define GFP_RECLAIM 0xc00 /* the copy that NUMA balancing makes of a small page lacks it */
+#define GFP_MOVABLE 0x8 /* only the memory of processes and the page cache have it */
+#define GFP_RECLAIM                                                                            \
+	0xc00 /* NUMA balancing's copy of a small page lacks it, which tells before Linux 5.13 \
+	       */
 #define SIGNAL_KILL 9
 #define MAX_BLOCK_PAGES 8192
+#define LONGEST_MIGRATION_NS 2000000000ULL
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -44,6 +47,41 @@ struct {
 	__type(key, __u64);
 	__type(value, struct page_block);
 } resident_pages SEC(".maps");
+
+/* By thread: when it began to copy pages elsewhere, for compaction or NUMA balancing. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, __u64);
+} migrations SEC(".maps");
+
+SEC("raw_tp/mm_migrate_pages_start")
+int on_migration(void *context __attribute__((unused)))
+{
+	__u64 thread = bpf_get_current_pid_tgid(), now_ns = bpf_ktime_get_ns();
+
+	bpf_map_update_elem(&migrations, &thread, &now_ns, BPF_ANY);
+	return 0;
+}
+
+SEC("raw_tp/mm_migrate_pages")
+int on_migrated(void *context __attribute__((unused)))
+{
+	__u64 thread = bpf_get_current_pid_tgid();
+
+	bpf_map_delete_elem(&migrations, &thread);
+	return 0;
+}
+
+/* The limit on time is for a thread whose end of the migration was missed. */
+static __always_inline bool is_migrating(void)
+{
+	__u64 thread = bpf_get_current_pid_tgid();
+	const __u64 *began_ns = bpf_map_lookup_elem(&migrations, &thread);
+
+	return began_ns && bpf_ktime_get_ns() - *began_ns < LONGEST_MIGRATION_NS;
+}
 
 /* The kernel keeps its struct pages in one array. */
 static __always_inline __u64 page_number(__u64 page_address)
@@ -126,6 +164,8 @@ static __always_inline enum free_cause cause_of_free(void)
 	const struct task_struct *task = current_task();
 	__u32 flags = TASK_READ(task, flags);
 
+	if (is_migrating())
+		return FREE_MOVED;
 	if (flags & PF_KTHREAD)
 		return is_named(task, "khugepag") || is_named(task, "kcompact") ? FREE_MOVED
 		       : is_named(task, "oom_reap")                             ? FREE_AT_KILL
@@ -169,7 +209,7 @@ static __always_inline bool is_for_target(__u32 order, __u32 gfp)
 
 	return (gfp & GFP_MOVABLE) && (order || (gfp & GFP_RECLAIM)) &&
 	       !(TASK_READ(task, flags) & (PF_KTHREAD | PF_MEMALLOC)) && is_target(task) &&
-	       visible_pid(task) != config.own_pid && shared && is_wanted_cpu(shared);
+	       visible_pid(task) != config.own_pid && shared && is_wanted_cpu(shared) && !is_migrating();
 }
 
 REPLACEABLE_PROGRAM(take_page_now);

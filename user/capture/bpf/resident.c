@@ -11,10 +11,13 @@
 static const struct {
 	const char *program;
 	const char *tracepoint;
+	bool is_optional; /* it needs CONFIG_MIGRATION, and the second one Linux 5.13 */
 } all_hooks[RESIDENT_HOOKS] = {
-	{ "on_page_free", "mm_page_free" },
-	{ "on_page_cached", "mm_filemap_add_to_page_cache" },
-	{ "on_page_alloc", "mm_page_alloc" },
+	{ "on_migrated", "mm_migrate_pages", true },
+	{ "on_migration", "mm_migrate_pages_start", true },
+	{ "on_page_free", "mm_page_free", false },
+	{ "on_page_cached", "mm_filemap_add_to_page_cache", false },
+	{ "on_page_alloc", "mm_page_alloc", false },
 };
 
 uint64_t resident_configure(struct bpf_object *object, struct bpf_config *config, uint64_t max_bytes)
@@ -26,6 +29,7 @@ uint64_t resident_configure(struct bpf_object *object, struct bpf_config *config
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, all_hooks[i].program),
 					  is_wanted);
 	bpf_map__set_autocreate(pages, is_wanted);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "migrations"), is_wanted);
 	if (!is_wanted)
 		return 0;
 	config->resident_group_bits = __builtin_ctzll(config->resident_group_bytes / sysconf(_SC_PAGESIZE));
@@ -47,7 +51,7 @@ struct error *resident_attach(struct resident_hooks *hooks, const struct bpf_obj
 						 bpf_program__fd(bpf_object__find_program_by_name(
 							 object, all_hooks[hooks->count].program)));
 
-		if (fd < 0)
+		if (fd < 0 && !all_hooks[hooks->count].is_optional)
 			return error_hint(
 				error_errno(-fd, "--rss: cannot attach to the tracepoint %s", tracepoint),
 				"-e page-faults shows who touches new pages, also those that are freed again");
@@ -59,5 +63,5 @@ struct error *resident_attach(struct resident_hooks *hooks, const struct bpf_obj
 void resident_detach(struct resident_hooks *hooks)
 {
 	while (hooks->count)
-		close(hooks->fds[--hooks->count]);
+		close_indirect(&hooks->fds[--hooks->count]);
 }

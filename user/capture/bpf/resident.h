@@ -7,7 +7,7 @@
 struct bpf_object;
 
 enum {
-	RESIDENT_HOOKS = 3
+	RESIDENT_HOOKS = 5
 };
 
 struct resident_hooks {
