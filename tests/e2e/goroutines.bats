@@ -3,12 +3,17 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/container_helpers
 load ../lib/goroutines
 
 setup_file() {
 	require_root
 	require_command go
 	compile_workload goroutines.go -ldflags '-s -w'
+}
+
+teardown() {
+	stop_host
 }
 
 @test "a stripped program's goroutines have the frames of runtime.Stack, their reasons, and their true shares" {
@@ -66,15 +71,16 @@ setup_file() {
 	assert_count_at_least "$(folded_total late.folded main.idle)" "1 + 2 * $(folded_total early.folded main.idle)"
 }
 
-@test "-a finds a program that never runs" {
+@test "-a and a cgroup find a container's program that never runs" {
+	require_command runc
 	require_mount_namespace
-	# shellcheck disable=SC2016 # for the inner shell
-	unshare -pf --mount-proc sh -ec '
-		"$BIN/goroutines" crowd 10 &
-		until [ -e ready ]; do sleep 0.05; done
-		kill -STOP $!
-		"$EBPROF" -a --async -d 300ms -o out.folded --stats stats.json'
-	assert_count_near "$(mean_tasks '^goroutines;.*main.idle')" 10 30 "the idle goroutines"
+	start_host
+	start_container idle goroutines '.process.args = ["/app", "crowd", "10"] | .process.cwd = "/dev"'
+	on_host kill -STOP "$(container_pid idle)"
+	for target in -a "--cgroup-of=$(container_pid idle)"; do
+		on_host "$EBPROF" "$target" --async -d 300ms --group-by container,process -o out.folded --stats stats.json
+		assert_count_near "$(mean_tasks '^idle;app;.*main.idle')" 10 30 "the idle goroutines"
+	done
 }
 
 @test "--async says when it finds no task, and refuses what a task cannot have" {
