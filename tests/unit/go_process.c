@@ -175,7 +175,8 @@ static void refer(struct go_program *program, enum go_function_number function, 
 	uint64_t start = start_of(program, function);
 	uint32_t pages = address / PAGE_BYTES - start / PAGE_BYTES;
 	const uint64_t code[] = { 0x058d48 | (address - start - 7) << 24, /* lea */
-		0x9100000090000000 | (pages & 3) << 29 | pages >> 2 << 5 | address % PAGE_BYTES << 42 }; /* adrp, add */
+				  0x9100000090000000 | (pages & 3) << 29 | pages >> 2 << 5 |
+					  address % PAGE_BYTES << 42 }; /* adrp, add */
 
 	memcpy(at(program, start), &code[GO_IS_ARM64], WORD);
 }
