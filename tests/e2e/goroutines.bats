@@ -37,6 +37,7 @@ teardown() {
 		run -1 "$EBPROF" diff threads.json "$file"
 		assert_matches "$output" 'time of tasks'
 		run -0 "$EBPROF" diff out.json "$file"
+		assert_matches "$output" 'Figures are [a-z]+ of tasks'
 	done
 }
 
