@@ -1,6 +1,7 @@
 /* Lists real changes first, largest first, and then enough of the rest to show what stayed as it was. */
 #include "reports/diff_report.h"
 
+#include "profile/classify/task_reasons.h"
 #include "profile/values.h"
 
 #include <math.h>
@@ -122,7 +123,11 @@ char *diff_report_note(const struct diff_report *report)
 	AUTO_FREE char *of = xasprintf(" of %.60s", type);
 
 	return xasprintf(
-		"Figures are %s%s%s. %s", report->unit, profile_weighs_bytes(diff->paths) ? of : "", per,
+		"Figures are %s%s%s. %s", report->unit,
+		profile_weighs_bytes(diff->paths)     ? of
+		: profile_measures_tasks(diff->paths) ? " of tasks"
+						      : "",
+		per,
 		diff->runs[0] + diff->runs[1] > 2
 			? "They are means, and the intervals include the spread between runs."
 			: "The spread between runs is assumed: to measure it, use --repeat, then --vs.");

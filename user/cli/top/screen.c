@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/classify/task_reasons.h"
 #include "profile/values.h"
 #include "reports/readable.h"
 
@@ -119,6 +120,8 @@ static const char *rate_title(const struct profile *profile)
 {
 	if (profile_weight_is_live(profile))
 		return "In use";
+	if (profile_measures_tasks(profile))
+		return "Tasks";
 	return profile->unit == UNIT_SAMPLES ? "Cores" : profile->unit == UNIT_EVENTS ? "Per sec" : "Threads";
 }
 
