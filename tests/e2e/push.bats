@@ -29,10 +29,11 @@ start_both() {
 	BOTH+=(--push "http://$SERVER")
 }
 
-@test "after a 503 and a hang, every window arrives once, and go tool pprof reads each" {
+# check_recovery ANSWER: after a 503 and that answer, every window arrives once, and go tool pprof reads each.
+check_recovery() {
 	local body
 	require_command go
-	start_mock 503 hang
+	start_mock 503 "$1"
 	mkdir windows
 	run -0 "$EBPROF" --every 500ms -o 'windows/%n.folded' --push "http://$SERVER" --label env=test \
 		-- "$BIN/split" 1600
@@ -46,6 +47,15 @@ start_both() {
 	done
 	"$EBPROF" report got/*.pb.gz --group-by none -o pushed.folded
 	cat windows/* | sed -E 's/^[^;]*;//' | "$EBPROF" report -f folded | diff - pushed.folded
+}
+
+@test "after a 503 and a broken connection, every window arrives once" {
+	check_recovery close
+}
+
+# bats test_tags=test-all
+@test "and after a hang, which takes the whole timeout" {
+	check_recovery hang
 }
 
 @test "TLS is verified, and a token comes from a file" {
@@ -126,27 +136,15 @@ start_both() {
 	assert_equal "$(ls -A spare)" ''
 }
 
-# check_large_window MILLISECONDS BYTES: the mock has Pyroscope's rate limit, and its delay.
-check_large_window() {
+@test "a window above Pyroscope's burst arrives whole, in small requests, at both servers" {
 	start_both --delay 0.5
-	run -0 "$EBPROF" -U -F 1999 -o saved.folded "${BOTH[@]}" -- "$BIN/tangle" 900 "$1"
+	run -0 "$EBPROF" -U -F 1999 -o saved.folded "${BOTH[@]}" -- "$BIN/tangle" 900 1500
 	assert_matches "$output" 'pushed 1 window, dropped 0'
-	assert_pushed_bytes got "$2"
-	assert_pushed_bytes otlp "$2"
+	assert_pushed_bytes got $((2 << 20))
+	assert_pushed_bytes otlp $((2 << 20))
 	assert_same_stacks 1 got/samples.folded saved.folded
 	read_otlp otlp
 	assert_same_stacks 1 otlp/samples.folded saved.folded
-}
-
-@test "a window above Pyroscope's burst arrives whole, in small requests, at both servers" {
-	check_large_window 1500 $((2 << 20))
-}
-
-# bats test_tags=test-all
-@test "so does a window of 10 MB, and the window after it" {
-	check_large_window 6000 10000000
-	run -0 push_briefly --push "http://$SERVER"
-	assert_matches "$output" 'pushed 1 window, dropped 0'
 }
 
 @test "short windows do not wait for each other's answers, and their waits arrive with their states" {

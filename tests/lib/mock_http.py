@@ -2,8 +2,10 @@
 
 import argparse
 import http.server
+import os
 import pathlib
 import re
+import signal
 import ssl
 import threading
 import time
@@ -71,26 +73,36 @@ class Message(dict):
 def parse_arguments():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=pathlib.Path, help="gets the file `port` once the server listens")
+    parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--tls", metavar="PEM", help="the key and the certificate")
     parser.add_argument("--client-ca", metavar="PEM", help="require a client certificate that this has signed")
     parser.add_argument("--chunked", action="store_true", help="send an interim answer, and each body in chunks")
     parser.add_argument("--delay", type=float, default=0, help="seconds before each answer")
     parser.add_argument("--refuse", metavar="STATUS:TEXT", help="the answer to each request that holds the text")
-    parser.add_argument("script", nargs="*", help="the answers to the first requests: STATUS or hang")
+    parser.add_argument("script", nargs="*", help="the answers to the first requests: STATUS, hang or close")
     return parser.parse_intermixed_args()
 
 
 def serve(options, path, accept):
     """accept(body, headers) runs under a lock. It returns the body of a 200, or raises Refusal."""
     lock = threading.Lock()
+    unanswered = set()
+
+    def stop(*_):
+        """Like a real server, it first answers the requests that it has stored."""
+        while True:
+            with lock:
+                if not unanswered:
+                    os._exit(0)
+            time.sleep(0.01)
 
     def answer(request, body):
         scripted = options.script.pop(0) if options.script else "200"
         status, _, text = (options.refuse or "").partition(":")
         require(request.path == path, "404 page not found", 404)
         require(not text or text.encode() not in body, "refused as asked", int(status or 0))
-        if scripted == "hang":
-            return None
+        if scripted in ("hang", "close"):
+            raise Refusal(scripted, None)
         require(scripted == "200", "{}", int(scripted))
         return accept(body, request.headers)
 
@@ -98,16 +110,25 @@ def serve(options, path, accept):
         protocol_version = "HTTP/1.1"
 
         def do_POST(self):
+            try:
+                self.reply()
+            except ConnectionError:
+                self.close_connection = True
+            unanswered.discard(self)
+
+        def reply(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             try:
                 with lock:
+                    unanswered.add(self)
                     status, text = 200, answer(self, body)
             except Refusal as refusal:
                 status, text = refusal.args
             with lock, open(options.folder / "statuses", "a") as log:
-                print("hang" if text is None else status, file=log)
+                print(status, file=log)
             if text is None:
-                self.rfile.read()
+                self.rfile.read(status == "hang")
+                self.close_connection = True
                 return
             time.sleep(options.delay if status == 200 else 0)
             if options.chunked:
@@ -122,7 +143,8 @@ def serve(options, path, accept):
             pass
 
     http.server.ThreadingHTTPServer.request_queue_size = 128
-    listen(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler), options)
+    signal.signal(signal.SIGTERM, stop)
+    listen(http.server.ThreadingHTTPServer(("127.0.0.1", options.port), Handler), options)
 
 
 def listen(server, options):

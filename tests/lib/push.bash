@@ -20,7 +20,8 @@ enter_network() {
 
 # start_server pyroscope|collector|proxy FOLDER [ARGUMENT...]: starts that mock, and sets PORT and SERVER.
 start_server() {
-	mkdir "$2"
+	mkdir -p "$2"
+	rm -f "$2/port"
 	start_background "${IN_NETWORK[@]}" python3 "$ROOT/tests/lib/mock_$1.py" "${@:2}"
 	wait_until test -s "$2/port"
 	PORT=$(<"$2/port")

@@ -20,7 +20,7 @@
 #define MAX_AGE_NS (3600 * NS_PER_SECOND)
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_SECOND)
 #define MAX_FAILURES_AT_EXIT 3 /* in a row: the running attempt and two more */
-#define MAX_FINISH_FACTOR 4    /* with progress, finishing may take this many times `finish_ns` */
+#define MAX_FINISH_FACTOR 2    /* with progress, finishing may take this many times `finish_ns` */
 #define JOIN_GRACE_NS (2 * NS_PER_SECOND)
 #define NEVER UINT64_MAX
 
@@ -154,7 +154,7 @@ static uint64_t give_up_time(const struct lane *lane)
 	return MIN(MAX(start_ns, lane->progress_ns) + finish_ns, start_ns + MAX_FINISH_FACTOR * finish_ns);
 }
 
-/* While finishing, an attempt gets only part of the time, so that one hung connection does not use it all. */
+/* Finishing shortens no attempt but the last: a slow server would store a repeat twice. */
 static bool has_timed_out(void *context)
 {
 	struct sender *sender = context;
@@ -164,8 +164,7 @@ static bool has_timed_out(void *context)
 
 	pthread_mutex_lock(&pusher->lock);
 
-	bool is_late = now_ns > give_up_time(lane) ||
-		       (pusher->finish_start_ns && spent_ns > pusher->config.finish_ns / 2);
+	bool is_late = now_ns > give_up_time(lane);
 
 	pthread_mutex_unlock(&pusher->lock);
 	return is_late || spent_ns > (lane->server.timeout_ns ?: DEFAULT_TIMEOUT_NS);
@@ -343,7 +342,7 @@ struct error *push_start(const struct push_config *config, struct push_server *s
 	pusher->config = (struct push_config){ config->queue_bytes ?: 16 << 20,
 					       config->first_backoff_ns ?: 500 * NS_PER_MS,
 					       config->drain_ns ?: 4 * NS_PER_SECOND,
-					       config->finish_ns ?: 6 * NS_PER_SECOND };
+					       config->finish_ns ?: 12 * NS_PER_SECOND };
 	pusher->lane_count = count;
 	pthread_mutex_lock(&pusher->lock);
 	for (size_t i = 0; i < count; i++) {
@@ -397,7 +396,7 @@ static void check_lag(struct lane *lane, const struct window *newest)
 
 	if (lane->is_lagging || lane->problem || lane->backoff.failures || !lane->progress_ns ||
 	    !lane->jobs.len || oldest->backoff.failures ||
-	    newest->queued_ns - oldest->window->queued_ns < lane->pusher->config.finish_ns)
+	    newest->queued_ns - oldest->window->queued_ns < lane->pusher->config.finish_ns / 2)
 		return;
 	lane->is_lagging = true;
 	note_problem(lane, error_hint(error_new("windows are recorded faster than the server takes them"),

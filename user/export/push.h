@@ -12,7 +12,7 @@ struct push_config {
 	uint64_t first_backoff_ns; /* 0.5 s; it doubles up to 64 times that */
 	uint64_t drain_ns;  /* connections are added to empty the queue in this time, or by the next window: 4
 			       s */
-	uint64_t finish_ns; /* how long finishing goes on without progress: 6 s */
+	uint64_t finish_ns; /* how long finishing goes on without progress: 12 s */
 };
 
 /* Windows. One is sent once every server has accepted all of it. */
