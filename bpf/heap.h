@@ -21,6 +21,7 @@ struct heap_call {
 	__u64 size;      /* 0 unless it is sampled */
 	__u64 mean_bytes;
 	__u64 result;
+	__u64 ending_thread; /* its start time, if it is shutting the program down. A tid is used again */
 };
 
 struct {
@@ -78,6 +79,12 @@ static __always_inline struct heap_call *own_heap_call(void)
 	return element(&heap_calls, bpf_get_current_pid_tgid());
 }
 
+/* What a program frees only as it ends was held until then. Python, for one, would seem to hold nothing. */
+static __always_inline bool is_shutting_down(const struct heap_call *call)
+{
+	return call && call->ending_thread && call->ending_thread == TASK_READ(current_task(), start_time);
+}
+
 /* An exception or a longjmp can leave a call that never returns, so a nested call must also look like one. */
 static __always_inline bool is_nested(const struct heap_call *call, const struct saved_registers *saved)
 {
@@ -92,7 +99,7 @@ VERIFIED_ALONE int forget_block(__u64 address)
 	struct bpf_control *shared = element(&control, 0);
 	struct live_block block = { address, visible_pid(current_task()) };
 
-	if (!shared || !bpf_map_lookup_elem(&live_blocks, &block))
+	if (!shared || !bpf_map_lookup_elem(&live_blocks, &block) || is_shutting_down(own_heap_call()))
 		return 0;
 	if (!bpf_map_delete_elem(&live_blocks, &block))
 		atomic_add(&shared->probes.live_blocks, -1);
@@ -121,6 +128,11 @@ VERIFIED_ALONE int add_heap_call(void)
 	return !bpf_map_update_elem(&heap_calls, &kernel_tid, &none, BPF_ANY);
 }
 
+static __always_inline struct heap_call *own_or_new_heap_call(void)
+{
+	return own_heap_call() ?: add_heap_call() ? own_heap_call() : NULL;
+}
+
 static __always_inline int enter_allocator(const struct saved_registers *saved, __u64 old_block, __u64 size,
 					   __u64 result_at)
 {
@@ -133,12 +145,14 @@ static __always_inline int enter_allocator(const struct saved_registers *saved, 
 	if (!is_target(current_task()))
 		return 0;
 
-	struct heap_call *call = own_heap_call() ?: add_heap_call() ? own_heap_call() : NULL;
+	struct heap_call *call = own_or_new_heap_call();
 
 	if (!call) {
 		count(COUNT_MISSED_AT_PROBE);
 		return 0;
 	}
+	if (is_shutting_down(call))
+		return 0;
 	if (is_nested(call, saved)) {
 		call->nested_calls++;
 		return 0;
@@ -210,5 +224,15 @@ int on_free(const struct saved_registers *saved)
 {
 	if (begin_heap_hit(saved) && ARGUMENT(0))
 		forget_block(ARGUMENT(0));
+	return 0;
+}
+
+SEC("uprobe")
+int on_shutdown(void *context __attribute__((unused)))
+{
+	struct heap_call *call = own_or_new_heap_call();
+
+	if (call)
+		call->ending_thread = TASK_READ(current_task(), start_time);
 	return 0;
 }

@@ -24,6 +24,7 @@ enum probe_role {
 	ROLE_REALLOC,
 	ROLE_REALLOCARRAY,
 	ROLE_FREE,
+	ROLE_SHUTDOWN, /* the thread is about to free everything, because the program ends */
 	ROLE_COUNT,
 };
 

@@ -52,6 +52,33 @@ setup_file() {
 }
 
 # bats test_tags=test-all
+@test "the latest mimalloc" {
+	local prefix
+	prefix=$(conda_package mimalloc)
+	compile_workload --as latest heap_calls -Wl,--no-as-needed -L"$prefix/lib" -lmimalloc
+	LD_LIBRARY_PATH=$prefix/lib check_each_function "$BIN/latest"
+}
+
+# bats test_tags=test-all
+@test "the latest Redis, whose own jemalloc has more functions: a list is live, and deleted keys are not" {
+	local bin value
+	bin=$(conda_package redis-server)/bin
+	value=$(printf '%05000d' 0)
+	start_background "$bin/redis-server" --port 0 --unixsocket redis.sock --save '' >/dev/null
+	wait_until "$bin/redis-cli" -s redis.sock ping
+	start_probing --heap -c 1 --max-overhead none -o heap.json.gz -p "$PID"
+	for _ in {1..200}; do
+		printf '%s\n' "set key $value" 'del key' "rpush list $value"
+	done | "$bin/redis-cli" -s redis.sock >/dev/null
+	finish_recording TERM
+	split_values
+	assert_near "$(folded_total inuse_space.folded pushGenericCommand)" 1000000 5 "the list's bytes"
+	assert_between "$(folded_total inuse_space.folded .)" 1000000 1500000 "the live bytes"
+	assert_at_least "$(folded_total alloc_space.folded .)" 3000000 "the allocated bytes"
+	assert_equal "$(account .lost)" 0
+}
+
+# bats test_tags=test-all
 @test "jemalloc and tcmalloc, linked into the program" {
 	local library
 	for library in jemalloc_pic tcmalloc_minimal; do
@@ -109,6 +136,11 @@ setup_file() {
 	last=$(printf '%s\n' window-*.folded | sort -V | tail -n 1)
 	assert_at_least "$(folded_total "$last" ';leak_\[j\]')" 10000 "what the last window has of the leak"
 	refute_stack "$last" borrow
+}
+
+@test "what Python frees only as it shuts down counts as live" {
+	record_heap -- /usr/bin/python3 -S -c 'kept = bytes(30000000); len(bytes(50000000))'
+	assert_between "$(folded_total inuse_space.folded .)" 30000000 35000000 "the live bytes"
 }
 
 @test "over its budget it detaches, says what the profile covers, and leaves no breakpoint" {

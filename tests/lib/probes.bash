@@ -97,6 +97,7 @@ check_new() {
 	for form in new array nothrow aligned; do
 		assert_blocks ";main;shop::with_$form(;operator new[^;]*)*\$" 1024 100 40
 	done
+	assert_blocks ';shop::hold_until_exit(;operator new[^;]*)*$' 1024 1 1
 }
 
 # Only in a guest, because the build machines' kernels may have no kprobes.

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <memory>
 #include <new>
 #include <sys/prctl.h>
 #include <ucontext.h>
@@ -45,6 +46,13 @@ WITH(new, new order, delete (order *))
 WITH(array, new char[1024], delete[](char *))
 WITH(nothrow, new (std::nothrow) order, delete (order *))
 WITH(aligned, new aligned_order, delete (aligned_order *))
+
+NOINLINE void hold_until_exit()
+{
+	static std::unique_ptr<order> held(new order);
+
+	blocks[0] = held.get();
+}
 
 void forbid_return_probes()
 {
@@ -108,5 +116,6 @@ int main(int argc, char **)
 	shop::with_array();
 	shop::with_nothrow();
 	shop::with_aligned();
+	shop::hold_until_exit();
 	puts("survived");
 }

@@ -26,11 +26,17 @@ static const struct {
 	{ "cfree", ROLE_FREE },
 	{ "free_sized", ROLE_FREE },
 	{ "free_aligned_sized", ROLE_FREE },
+	{ "exit", ROLE_SHUTDOWN },
 	/* jemalloc */
 	{ "mallocx", ROLE_MALLOC },
 	{ "rallocx", ROLE_REALLOC },
 	{ "dallocx", ROLE_FREE },
 	{ "sdallocx", ROLE_FREE },
+	/* the copy of jemalloc in Redis 8 */
+	{ "malloc_with_usize", ROLE_MALLOC },
+	{ "calloc_with_usize", ROLE_CALLOC },
+	{ "realloc_with_usize", ROLE_REALLOC },
+	{ "free_with_usize", ROLE_FREE },
 	/* mimalloc */
 	{ "zalloc", ROLE_MALLOC },
 	{ "malloc_aligned", ROLE_MALLOC },
@@ -48,6 +54,7 @@ struct allocator_function {
 struct allocator_search {
 	VEC(struct allocator_function) found;
 	struct return_search returns;
+	uint64_t finalizer_elf_addr;         /* Python's */
 	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each of malloc and free */
 };
 
@@ -91,6 +98,8 @@ static void consider(void *context, const struct elf_symbol *symbol)
 	struct allocator_function function = { .range = { symbol->elf_addr,
 							  symbol->elf_addr + symbol->size } };
 
+	if (symbol->is_function && !strcmp(symbol->name, "Py_FinalizeEx"))
+		search->finalizer_elf_addr = symbol->elf_addr;
 	if (code_returns_first_argument(symbol->name))
 		hashmap_put(&search->returns.copiers, symbol->elf_addr, true);
 	if (!symbol->is_function || search->found.len == MAX_FUNCTIONS || !recognise(symbol->name, &function))
@@ -119,9 +128,11 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 			continue;
 		code_add_site(object, code_cheapest_entry(object, function->range.start), function->role, 0,
 			      sites);
-		if (function->role != ROLE_FREE)
+		if (function->role < ROLE_FREE)
 			code_add_returns(&search.returns, function->range, sites);
 	}
+	if (search.finalizer_elf_addr)
+		code_add_site(object, search.finalizer_elf_addr, ROLE_SHUTDOWN, 0, sites);
 	return_search_free(&search.returns);
 	VEC_FREE(&search.found);
 }

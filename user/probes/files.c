@@ -186,7 +186,7 @@ struct error *files_find_named(const struct file_owner *owner, const char *name,
 
 static bool may_have_allocator(const char *library, const char *name __attribute__((unused)))
 {
-	return strstr(library, "malloc") || has_name(library, "libc");
+	return strstr(library, "malloc") || has_name(library, "libc") || strstr(library, "libpython");
 }
 
 static bool is_script(int fd)

@@ -25,7 +25,7 @@ struct file_owner {
  */
 struct error *files_find_named(const struct file_owner *owner, const char *name, found_files *files);
 
-/* The files that the process runs code from. For a command, those of them that may have an allocator. */
+/* The files that the process runs code from. For a command, those of them that --heap may need. */
 void files_find_all(const struct file_owner *owner, found_files *files);
 
 void found_files_free(found_files *files);

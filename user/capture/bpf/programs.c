@@ -23,6 +23,7 @@ enum {
 	SHARED_RING_BYTES = 4 << 20,
 	OWN_RING_BYTES = 1 << 20,
 	PROBE_RING_FACTOR = 4,
+	MAX_CPUS_FOR_PROBE_RINGS = 64,
 	MAX_LISTED_TARGETS = 32,
 	HEAP_THREADS = 8192,
 	MIN_RING_BYTES = 512 << 10,
@@ -124,7 +125,7 @@ static void choose_rings(struct programs *programs, struct bpf_config *config)
 	if (!settings->needs_own_rings && !settings->waits && online_count <= FEW_CPUS)
 		config->ring_bytes /= 2;
 	/* Probes fire in bursts, and each stack is a copy until its tables are loaded. */
-	if (config->probe && !settings->needs_own_rings)
+	if (config->probe && !settings->needs_own_rings && online_count <= MAX_CPUS_FOR_PROBE_RINGS)
 		config->ring_bytes = SHARED_RING_BYTES * PROBE_RING_FACTOR;
 
 	uint64_t ring_count =
@@ -159,7 +160,7 @@ static const char *const role_programs[ROLE_COUNT] = {
 	[ROLE_MALLOC] = "on_malloc",     [ROLE_CALLOC] = "on_calloc",
 	[ROLE_MEMALIGN] = "on_memalign", [ROLE_POSIX_MEMALIGN] = "on_posix_memalign",
 	[ROLE_REALLOC] = "on_realloc",   [ROLE_REALLOCARRAY] = "on_reallocarray",
-	[ROLE_FREE] = "on_free",
+	[ROLE_FREE] = "on_free",         [ROLE_SHUTDOWN] = "on_shutdown",
 };
 
 static void choose_probes(struct programs *programs, enum probe_kind kind)
@@ -217,7 +218,7 @@ static struct error *configure(void *context, struct bpf_object *object)
 	bpf_program__set_autoload(program_named(programs, "scan_sleepers"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "find_wait"), settings->waits);
 	bpf_program__set_autoload(program_named(programs, "list_targets"),
-				  config.probe && config.filter != FILTER_NONE);
+				  config.probe && (config.filter != FILTER_NONE || config.in_pid_namespace));
 	choose_probes(programs, config.probe);
 	programs->bytes += resident_configure(object, &config, settings->max_ring_bytes);
 	walkers_choose(object);

@@ -17,6 +17,9 @@
 #define OWN_MACHINE EM_X86_64
 #endif
 
+#define NS_PER_SITE (10 * NS_PER_MS)
+#define MAX_BURST_NS (500 * NS_PER_SITE)
+
 struct probed_file {
 	struct stat status;
 	int fd; /* -1 if it has no sites */
@@ -264,6 +267,20 @@ static void note_late(struct uprobe_set *set, uint64_t since_ns)
 		MAX(set->gaps.max_delay_ns, host_now_ns(set->settings->probes.host) - since_ns);
 }
 
+/*
+ * To set or remove a uprobe, the kernel holds up all forks on the host, and locks each process that maps the
+ * file. So children get only so many a second. One that lives long enough is found later as a newcomer.
+ */
+static bool may_attach(struct uprobe_set *set, const struct probed_process *parent, uint64_t now_ns)
+{
+	set->busy_until_ns = MAX(set->busy_until_ns, now_ns);
+	if (set->busy_until_ns > now_ns + MAX_BURST_NS)
+		return false;
+	VEC_EACH(file, &parent->files)
+		set->busy_until_ns += (*file)->sites.len * NS_PER_SITE;
+	return true;
+}
+
 static void follow_fork(struct uprobe_set *set, const struct task_event *event)
 {
 	const struct capture_settings *settings = set->settings;
@@ -275,6 +292,8 @@ static void follow_fork(struct uprobe_set *set, const struct task_event *event)
 	/* It is an earlier process of the same number, or was listed before this event came. */
 	if (child)
 		drop_process(set, child);
+	if (!may_attach(set, uprobes_find(set, event->parent_pid), event->time_ns))
+		return;
 	child = add_process(set, event->pid);
 
 	const struct probed_process *parent = uprobes_find(set, event->parent_pid);
@@ -312,7 +331,8 @@ void uprobes_follow_mappings(struct uprobe_set *set)
 
 		if (process->mapped_ns)
 			error_free(search_process(set, process, NULL));
-		if (process->files.len > known)
+		if (process->files.len > known &&
+		    VEC_LAST(&process->files)->sites.items[0].role != ROLE_SHUTDOWN)
 			note_late(set, process->mapped_ns);
 		process->mapped_ns = 0;
 	}
@@ -336,6 +356,7 @@ void uprobes_find_newcomers(struct uprobe_set *set)
 
 	if (!uprobes_are_for_everyone(set->settings))
 		error_free(add_listed(set, NULL, &count));
+	set->gaps.followed_forks += count;
 	while (count--)
 		note_late(set, host_now_ns(set->settings->probes.host) - NEWCOMER_INTERVAL_NS);
 }

@@ -40,6 +40,7 @@ struct uprobe_set {
 	bool has_lost_process; /* for the user of the set to clear */
 
 	struct uprobe_gaps gaps;
+	uint64_t busy_until_ns; /* see may_attach() */
 };
 
 static inline bool uprobes_are_for_everyone(const struct capture_settings *settings)
@@ -50,7 +51,7 @@ static inline bool uprobes_are_for_everyone(const struct capture_settings *setti
 /* Fails unless at least one process has got its probes. */
 struct error *uprobes_attach(struct uprobe_set *set);
 
-/* A new child gets its parent's probes. */
+/* A new child gets its parent's probes, unless children come too fast. */
 void uprobes_note_event(struct uprobe_set *set, const struct task_event *event);
 
 /* Looks at the processes that have mapped code since the last call. */
