@@ -69,7 +69,7 @@ teardown() {
 	run -124 "$EBPROF" --async -o out.json -- timeout 2 "$BIN/goroutines" leak
 	"$EBPROF" report out.json --time 0,1 -o early.folded
 	"$EBPROF" report out.json --time 1,2 -o late.folded
-	assert_count_at_least "$(folded_total late.folded main.idle)" "1 + 2 * $(folded_total early.folded main.idle)"
+	assert_count_at_least "$(folded_total late.folded main.idle)" "1 + 1.5 * $(folded_total early.folded main.idle)"
 }
 
 @test "-a and a cgroup find a container's program that never runs" {

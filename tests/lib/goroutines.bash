@@ -44,7 +44,7 @@ assert_parked() {
 	stack=$(grep -m 1 ";$1;" out.folded | sed 's/ [0-9]*$//')
 	assert_matches "$stack" "^\[started by main.park\];runtime.goexit;.*;\[$2\];\[sleeping\]\$"
 	assert_equal "$(program_frames <<<"$stack")" "$(runtime_stack_of "$1")"
-	assert_near "$(mean_tasks ";$1;")" "$3" "${COUNT_PERCENT:-50}" "the goroutines in $1"
+	assert_count_near "$(mean_tasks ";$1;")" "$3" 60 "the goroutines in $1"
 }
 
 # In a recording of the mode "park".

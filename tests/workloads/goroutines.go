@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"math/rand"
 	"os"
 	"runtime"
 	"runtime/pprof"
@@ -22,14 +23,19 @@ var (
 	sink     uint64
 )
 
-//go:noinline
-func sixty() { time.Sleep(12 * time.Millisecond) }
+// Equal lengths would keep the goroutines in step, so that they would all tell the same as one.
+func about(milliseconds float64) time.Duration {
+	return time.Duration(milliseconds * 2 * rand.Float64() * float64(time.Millisecond))
+}
 
 //go:noinline
-func thirty() { time.Sleep(6 * time.Millisecond) }
+func sixty() { time.Sleep(about(12)) }
 
 //go:noinline
-func ten() { time.Sleep(2 * time.Millisecond) }
+func thirty() { time.Sleep(about(6)) }
+
+//go:noinline
+func ten() { time.Sleep(about(2)) }
 
 // A sleep lasts longer than asked, and more so on a busy machine. So each turn goes to the one that is furthest behind.
 func split() {
