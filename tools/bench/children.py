@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +18,10 @@ EBPROF = os.path.abspath(os.environ.get("EBPROF", BUILD / "ebprof"))
 # The benchmark is of BPF, so a fall back to perf events must be an error.
 os.environ.setdefault("EBPROF_BACKEND", "bpf")
 CPUS = sorted(os.sched_getaffinity(0))
+WORKLOADS = ROOT / "tools/bench/workloads"
+SYSTEM_PYTHON = shutil.which("python3", path="/usr/bin") or sys.executable
 TIMEOUT_SECONDS = 60
+MEGABYTE = 1 << 20
 
 Command = list[str]
 
@@ -97,10 +101,16 @@ class Child(contextlib.AbstractContextManager["Child"]):
         """Runs the workload for this long, and returns its figures."""
         assert self.process.stdin and self.process.stdout
         print(seconds, file=self.process.stdin, flush=True)
-        figures = [float(word) for word in self.process.stdout.readline().split()]
-        if not figures:
+        line = self.process.stdout.readline()
+        if not line:
             raise self.failure()
-        return figures
+        return [float(word) for word in line.split()]
+
+    def finish(self) -> None:
+        """Ends it as Ctrl-C would."""
+        self.process.send_signal(signal.SIGINT)
+        if self.process.wait(TIMEOUT_SECONDS):
+            raise self.failure()
 
     def descriptors(self, kind: str) -> list[int]:
         found = []

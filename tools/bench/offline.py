@@ -8,10 +8,8 @@ from pathlib import Path
 
 import flame_speed
 import read_memory
-from children import EBPROF, Skipped, cost_of, output_of, program, require
+from children import EBPROF, MEGABYTE, Skipped, cost_of, output_of, program, require
 from results import Figures, Result, against, spread
-
-MEGABYTE = 1 << 20
 
 
 def unwind_table(rounds: int) -> Iterator[Result]:

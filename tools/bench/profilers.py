@@ -10,8 +10,9 @@ from children import EBPROF, Child, Command
 
 OURS = "ebprof"
 FLOOR = "perf, no stacks"
+FRAMED = "perf -g"
 DWARF = "perf dwarf"
-PERF_STACKS: dict[str, Command] = {FLOOR: [], "perf -g": ["-g"], DWARF: ["--call-graph", "dwarf"]}
+PERF_STACKS: dict[str, Command] = {FLOOR: [], FRAMED: ["-g"], DWARF: ["--call-graph", "dwarf"]}
 PERF = ["perf", "--buildid-dir", "perf-cache"]
 
 
@@ -39,7 +40,7 @@ def samplers(target: Target, hertz: int) -> dict[str, Command]:
     return {
         **{name: perf_record(name, target, hertz, f"{i}.data") for i, name in enumerate(PERF_STACKS)},
         "bpftrace": bpftrace(f"profile:hz:{hertz}", target),
-        OURS: ebprof(target, hertz, "-o", "ours.json.gz"),
+        OURS: ebprof(target, hertz, "-o", "ours.json.gz", "--stats", "ours.stats"),
     }
 
 
@@ -49,10 +50,23 @@ def attached(command: Command, sign: str = "perf_event") -> Iterator[Child]:
     with Child(command) as child:
         child.wait_until(lambda: child.descriptors(sign))
         yield child
-        child.check()
+        if child.process.returncode is None:
+            child.check()
 
 
 def read_stats(path: str) -> dict[str, float]:
     """The plain numbers of an ebprof --stats file."""
     stats = json.loads(Path(path).read_text())
     return {key: value for key, value in stats.items() if isinstance(value, int | float)}
+
+
+def whole_share(stats: dict[str, float]) -> float:
+    """The percentage of all samples, lost ones too, that reach their root."""
+    return 100 * stats["complete"] / (stats["samples"] + stats["lost"])
+
+
+def program_facts(profiler: Child) -> Iterator[dict[str, str]]:
+    """What the kernel says of each of its BPF programs."""
+    for descriptor in profiler.descriptors("bpf-prog"):
+        lines = Path(f"/proc/{profiler.pid}/fdinfo/{descriptor}").read_text().splitlines()
+        yield dict(line.split(":\t", 1) for line in lines)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from children import EBPROF, Child, Command, Failed, output_of, program
+from children import EBPROF, MEGABYTE, Child, Command, Failed, output_of, program
 from profilers import Target, ebprof, read_stats
 from results import Figures, Result, against, number, spread, verdict, within
 from services import redis
 from slowdown import INTERPRETED
 
-MEGABYTE = 1 << 20
 REPLAY_CPUS = 256
 REPLAY_HERTZ = 999
 REPLAY_SECONDS = 3

@@ -1,12 +1,13 @@
-"""The two real jobs that the benchmark profiles: Redis under load, and a loop of compilations."""
+"""The real jobs that the benchmark profiles: Redis under load, a loop of compilations, and HotSpot's compiler."""
 
 import contextlib
 import socket
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from children import ROOT, Child, off_last_cpu, on_last_cpu, own_cgroup, require
+from children import ROOT, WORKLOADS, Child, off_last_cpu, on_last_cpu, own_cgroup, require
 from profilers import Target
 
 REQUESTS = "2000000000"
@@ -64,3 +65,13 @@ def clang_loop() -> Iterator[Target]:
         shell.check()
         yield Target(shell.pid, cgroup)
         shell.check()
+
+
+@contextlib.contextmanager
+def hotspot_compiler(jdk: Path) -> Iterator[Target]:
+    """-Xcomp compiles each method before it runs, so nearly all the time goes to the C++ code of libjvm.so."""
+    javac = [str(jdk / "bin/javac"), "-J-Xcomp", "-J-XX:-TieredCompilation", "-d", ".", str(WORKLOADS / "Gaps.java")]
+    with Child(on_last_cpu(javac)) as jvm:
+        time.sleep(0.5)
+        yield Target(jvm.pid)
+        jvm.check()

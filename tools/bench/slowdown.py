@@ -3,10 +3,9 @@
 import shutil
 import statistics
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 
-from children import EBPROF, ROOT, Child, Command, off_last_cpu, on_last_cpu, program, require
+from children import EBPROF, SYSTEM_PYTHON, WORKLOADS, Child, Command, off_last_cpu, on_last_cpu, program, require
 from profilers import OURS, Target, attached, bpftrace, ebprof, samplers
 from results import Figures, Result, interval, verdict
 from services import redis
@@ -14,8 +13,7 @@ from services import redis
 SLICE_SECONDS = 0.3
 WARMING_SECONDS = 0.3
 WIDEST_INTERVAL = 10  # points; a wider one could hide a real slowdown
-SYSTEM_PYTHON = shutil.which("python3", path="/usr/bin") or sys.executable
-INTERPRETED = [SYSTEM_PYTHON, str(ROOT / "tools/bench/workloads/interpreted.py")]
+INTERPRETED = [SYSTEM_PYTHON, str(WORKLOADS / "interpreted.py")]
 
 Speedometer = Callable[[float], float]  # runs the workload for so many seconds, and returns its work a second
 Profilers = dict[str, tuple[Command, str]]  # with the kind of descriptor that shows that it has started

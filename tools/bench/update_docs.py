@@ -11,8 +11,8 @@ from children import ROOT
 from results import table
 
 PAGE = ROOT / "docs/performance.md"
-# The 30 s jobs say the same as the 3 s ones, and the `tenfold` rows mean something only as a check.
-LEFT_OUT = re.compile(r", 3 s$|^(CPU|Peak RSS), [\d,]+ (s to|processes|threads|distinct stacks)")
+# The `tenfold` rows mean something only as a check.
+LEFT_OUT = re.compile(r"^(CPU|Peak RSS), [\d,]+ (s to|processes|threads|distinct stacks)")
 RANGE_OR_RATIO = re.compile(r" \([\d.,]+ to [\d.,]+\)|, [\d.,]+x")
 
 

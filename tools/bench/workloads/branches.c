@@ -1,9 +1,8 @@
-/* branches STACKS ROUNDS: in each round, spends 300 microseconds or more in each of that many distinct
- * stacks. */
+/* branches STACKS ROUNDS DEPTH: in each round, spends 300 microseconds or more in each of that many distinct
+ * stacks, which have two frames for each level of depth. */
 #include "tests/workloads/burn.h"
 
 enum {
-	DEPTH = 16,
 	EACH_US = 300
 };
 
@@ -35,9 +34,10 @@ FRAME void descend(long path, int depth)
 int main(int argc, char **argv)
 {
 	long stacks = number_argument(argc, argv, 1, 1000);
+	int depth = (int)number_argument(argc, argv, 3, 16);
 
 	for (long rounds = number_argument(argc, argv, 2, 1); rounds > 0; rounds--)
 		for (long path = 0; path < stacks; path++)
-			descend(path, DEPTH);
+			descend(path, depth);
 	return 0;
 }

@@ -1,22 +1,21 @@
 /*
- * gaps HZ: reads the cycle counter in a loop, 32 distinct functions below main, and so sees each interrupt as
- * a gap. For each slice it prints the median in microseconds of the gaps that recur at that rate, their
- * number, and its CPU seconds.
+ * gaps STACKS: reads the cycle counter in a loop, 32 functions below main, and so sees each interrupt as a
+ * gap. It goes through that many different stacks in turn. For each slice it prints the start and the length
+ * of every gap, in nanoseconds.
  */
-#include <stdbool.h>
-
 #include "slices.h"
 
 enum {
+	DEPTH = 32,
+	FUNCTIONS = 4096,
+	VISIT_NS = 150000,
 	SHORTEST_GAP_NS = 500,
-	LONGEST_GAP_NS = 150000, /* a longer one is another task's turn */
-	JITTER_NS = 6000,
 	MAX_GAPS = 100000,
 };
 
 static struct gap {
 	uint64_t start;
-	uint32_t length;
+	uint64_t length;
 } gaps[MAX_GAPS];
 static size_t gap_count;
 static double ticks_per_ns;
@@ -42,87 +41,75 @@ static void calibrate(void)
 	ticks_per_ns = (double)(ticks() - start) / (double)(now_ns() - start_ns);
 }
 
-FRAME void level_0(uint64_t length_ns)
+FRAME void watch(uint64_t path, int depth)
 {
 	/* Of a size that only the run knows, so that even this leaf sets a frame pointer up. */
-	volatile uint8_t local[length_ns % 2 + 1];
+	volatile uint8_t local[path % 2 + 1];
 	uint64_t shortest = (uint64_t)(SHORTEST_GAP_NS * ticks_per_ns);
-	uint64_t longest = (uint64_t)(LONGEST_GAP_NS * ticks_per_ns);
 	uint64_t before = ticks();
-	uint64_t end = before + (uint64_t)((double)length_ns * ticks_per_ns);
+	uint64_t end = before + (uint64_t)(VISIT_NS * ticks_per_ns);
 
-	local[0] = 0;
-	for (gap_count = local[0]; before < end && gap_count < MAX_GAPS;) {
+	local[0] = depth;
+	for (size_t count = gap_count + local[0]; before < end && count < MAX_GAPS;) {
 		uint64_t now = ticks();
 
-		if (now - before > shortest && now - before < longest)
-			gaps[gap_count++] = (struct gap){ before, now - before };
+		if (now - before > shortest) {
+			gaps[count] = (struct gap){ before, now - before };
+			gap_count = ++count;
+		}
 		before = now;
 	}
 }
 
-/* Frames of 32 to 256 bytes. */
-#define LEVEL(number, callee)                                \
-	FRAME void level_##number(uint64_t length_ns)        \
+typedef void level(uint64_t path, int depth);
+
+static level *const levels[FUNCTIONS];
+
+static inline void descend(uint64_t path, int depth)
+{
+	path = path * 0x5851f42d4c957f2dULL + 1;
+	(depth ? levels[(path >> 32) % FUNCTIONS] : watch)(path, depth);
+	KEEP_FRAME();
+}
+
+/* Frames of 32 to 256 bytes. The functions are numbered in octal. */
+#define DEFINE(number)                                       \
+	FRAME void level_##number(uint64_t path, int depth)  \
 	{                                                    \
 		volatile char local[16 + (number) % 8 * 32]; \
-		local[0] = 0;                                \
-		level_##callee(length_ns + local[0]);        \
-		KEEP_FRAME();                                \
+		local[0] = 1;                                \
+		descend(path, depth - local[0]);             \
 	}
+#define LIST(number) level_##number,
 
 /* clang-format off */
-LEVEL(1, 0) LEVEL(2, 1) LEVEL(3, 2) LEVEL(4, 3) LEVEL(5, 4) LEVEL(6, 5) LEVEL(7, 6) LEVEL(8, 7)
-LEVEL(9, 8) LEVEL(10, 9) LEVEL(11, 10) LEVEL(12, 11) LEVEL(13, 12) LEVEL(14, 13) LEVEL(15, 14) LEVEL(16, 15)
-LEVEL(17, 16) LEVEL(18, 17) LEVEL(19, 18) LEVEL(20, 19) LEVEL(21, 20) LEVEL(22, 21) LEVEL(23, 22) LEVEL(24, 23)
-LEVEL(25, 24) LEVEL(26, 25) LEVEL(27, 26) LEVEL(28, 27) LEVEL(29, 28) LEVEL(30, 29) LEVEL(31, 30)
+#define TIMES_8(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
+#define TIMES_64(f, n) TIMES_8(f, n##0) TIMES_8(f, n##1) TIMES_8(f, n##2) TIMES_8(f, n##3) \
+	TIMES_8(f, n##4) TIMES_8(f, n##5) TIMES_8(f, n##6) TIMES_8(f, n##7)
+#define TIMES_512(f, n) TIMES_64(f, n##0) TIMES_64(f, n##1) TIMES_64(f, n##2) TIMES_64(f, n##3) \
+	TIMES_64(f, n##4) TIMES_64(f, n##5) TIMES_64(f, n##6) TIMES_64(f, n##7)
+#define EACH_LEVEL(f) TIMES_512(f, 00) TIMES_512(f, 01) TIMES_512(f, 02) TIMES_512(f, 03) \
+	TIMES_512(f, 04) TIMES_512(f, 05) TIMES_512(f, 06) TIMES_512(f, 07)
 
-static int by_length(const void *a, const void *b)
-/* clang-format on */
-{
-	return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
-}
+EACH_LEVEL(DEFINE)
 
-/* Steps `index` up to the first gap that could start at `start`, and says whether it does. */
-static bool has_gap_at(size_t *index, uint64_t start)
-{
-	uint64_t jitter = (uint64_t)(JITTER_NS * ticks_per_ns);
-
-	while (*index < gap_count && gaps[*index].start < start - jitter)
-		++*index;
-	return *index < gap_count && gaps[*index].start <= start + jitter;
-}
-
-/* Only the sampler's gaps have another one a period before and after: ticks and the hypervisor's do not. */
-static size_t sampler_gaps(uint64_t period, uint32_t *lengths)
-{
-	size_t count = 0;
-
-	for (size_t i = 0, before = 0, after = 0; i < gap_count; i++)
-		if (has_gap_at(&before, gaps[i].start - period) && has_gap_at(&after, gaps[i].start + period))
-			lengths[count++] = gaps[i].length;
-	return count;
-}
+static level *const levels[FUNCTIONS] = { EACH_LEVEL(LIST) };
 
 int main(int argc, char **argv)
+/* clang-format on */
 {
-	static uint32_t lengths[MAX_GAPS];
-	double period_ns = (double)NS_PER_SECOND / (double)number_argument(argc, argv, 1, 1);
+	uint64_t stacks = number_argument(argc, argv, 1, 1), visits = 0;
 
 	calibrate();
-	for (uint64_t length_ns; (length_ns = next_slice_ns());) {
-		long start_us = thread_cpu_us();
+	for (uint64_t length_ns; (length_ns = next_slice_ns()); gap_count = 0) {
+		uint64_t start = ticks();
 
-		level_31(length_ns);
-
-		long spent_us = thread_cpu_us() - start_us;
-		size_t count = sampler_gaps((uint64_t)(period_ns * ticks_per_ns), lengths);
-
-		qsort(lengths, count, sizeof(*lengths), by_length);
-
-		uint32_t median = lengths[count / 2];
-
-		printf("%f %zu %f\n", median / ticks_per_ns / NS_PER_US, count, (double)spent_us / 1e6);
+		while ((double)(ticks() - start) < (double)length_ns * ticks_per_ns)
+			descend(visits++ % stacks, DEPTH - 1);
+		for (size_t i = 0; i < gap_count; i++)
+			printf("%.0f %.0f ", (double)(gaps[i].start - start) / ticks_per_ns,
+			       (double)gaps[i].length / ticks_per_ns);
+		puts("");
 	}
 	return 0;
 }
