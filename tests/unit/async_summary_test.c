@@ -180,6 +180,22 @@ static void test_a_gap_between_merged_windows_is_no_growth(void **state)
 	assert_true(says(profile, NO_VERDICT));
 }
 
+static void test_the_chart_is_level_beside_a_gap(void **state)
+{
+	AUTO_PROFILE profile = new_profile();
+
+	(void)state;
+	VEC_PUSH(&profile->recorded, (struct time_range){ 0, 21 * SLICE_NS });
+	VEC_PUSH(&profile->recorded, (struct time_range){ 23 * SLICE_NS, SLICES * SLICE_NS });
+	for (size_t i = 0; i < (size_t)SLICES * 100; i++)
+		if (i / 100 != 21 && i / 100 != 22)
+			add_slice(profile, "main.watch;" GO_RECEIVE, i / 100, 0.25);
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^Tasks: .* up to 25$");
+}
+
 static void test_without_tasks_or_a_duration_nothing_is_made_up(void **state)
 {
 	AUTO_PROFILE empty = new_profile();
@@ -205,6 +221,7 @@ int main(void)
 		cmocka_unit_test(test_a_busy_loop_is_not_a_blocked_one),
 		cmocka_unit_test(test_only_a_count_that_keeps_growing_is_a_leak),
 		cmocka_unit_test(test_a_gap_between_merged_windows_is_no_growth),
+		cmocka_unit_test(test_the_chart_is_level_beside_a_gap),
 		cmocka_unit_test(test_without_tasks_or_a_duration_nothing_is_made_up),
 	};
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define MIN_BIN_NS (300 * NS_PER_MS)
+#define USUAL_SLICE_NS (250.0 * NS_PER_MS)
 #define PARTS 6             /* each must have more tasks than the one before, */
 #define MIN_STEP_SHARE 0.25 /* by this much of the average step */
 #define MIN_GROWTH 10
@@ -44,15 +45,20 @@ struct task_bins task_bins_of(const struct profile *profile)
 	return bins;
 }
 
+/* A sample's count is rounded up, so its time lies anywhere in its slice, but only in time that was recorded.
+ */
 void task_counts_add(struct task_counts *counts, const struct task_bins *bins,
 		     const struct profile_sample *sample)
 {
-	double start_ns = (double)sample->time_ns;
-	double end_ns = start_ns + sample->weight * NS_PER_US / sample->count;
+	double start_ns = (double)sample->time_ns, task_ns = sample->weight * NS_PER_US;
+	double end_ns = start_ns + fmax(task_ns / sample->count, USUAL_SLICE_NS);
+	double recorded_ns = 0;
 
 	for (size_t bin = 0; bin < bins->count; bin++)
+		recorded_ns += overlap(bins, bin, start_ns, end_ns) * bins->recorded_ns[bin] / bins->bin_ns;
+	for (size_t bin = 0; recorded_ns > 0 && bin < bins->count; bin++)
 		counts->by_bin[bin] +=
-			sample->count * overlap(bins, bin, start_ns, end_ns) / bins->recorded_ns[bin];
+			task_ns / recorded_ns * overlap(bins, bin, start_ns, end_ns) / bins->bin_ns;
 }
 
 static bool never_falls(const struct task_counts *counts, const struct task_bins *bins)
