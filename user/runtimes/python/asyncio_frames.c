@@ -196,7 +196,9 @@ static const struct reason_rule *rule_of_code(struct asyncio *asyncio)
 	return hashmap_get(&asyncio->rules, id) == NO_RULE ? NULL : hashmap_get_pointer(&asyncio->rules, id);
 }
 
-/* Leaves the frame and its code in the walk's blocks. The code may have replaced other code on a cached page.
+/*
+ * Leaves the frame and its code in the walk's blocks. A frame that stands still keeps its code alive, but a
+ * cached page may show other code that had the address before.
  */
 static bool read_frame(struct asyncio *asyncio, const struct chain_frame *frame)
 {
@@ -206,10 +208,11 @@ static bool read_frame(struct asyncio *asyncio, const struct chain_frame *frame)
 
 	if (!frame->may_move)
 		asyncio_word(asyncio, frame->runtime_addr + layout->frame_instruction);
-	if (!python_read_frame(host, frame->runtime_addr))
-		return false;
-	asyncio_word(asyncio, asyncio_word(asyncio, code + layout->code_name) + layout->string_ascii_data);
-	return python_frame_code(host) == code && python_read_code(host, code);
+	target_memory_expire(host->memory, code, python_facts(host)->code_size);
+	target_memory_expire(host->memory, runtime_word(host, code + layout->code_name),
+			     layout->string_wide_data);
+	return python_read_frame(host, frame->runtime_addr) && python_frame_code(host) == code &&
+	       python_read_code(host, code);
 }
 
 static bool add_label(runtime_host *host, enum python_code_kind kind)
@@ -226,6 +229,7 @@ bool asyncio_report_frames(struct asyncio *asyncio, enum task_reason *reason)
 	runtime_host *host = asyncio->host;
 	bool wants_reason = true;
 
+	asyncio->is_in_join = false;
 	python_state(host)->code = PYTHON_NO_CODE;
 	python_state(host)->is_innermost = false;
 	for (size_t i = asyncio->frames.len; i-- > 0;) {
@@ -244,6 +248,7 @@ bool asyncio_report_frames(struct asyncio *asyncio, enum task_reason *reason)
 		const struct reason_rule *rule = wants_reason ? rule_of_code(asyncio) : NULL;
 
 		*reason = rule ? rule->reason : *reason;
+		asyncio->is_in_join |= rule && rule->reason == REASON_TASKS;
 		wants_reason = rule && rule->is_general;
 		if (!python_add_frame(host))
 			return false;

@@ -18,6 +18,7 @@
 
 #define TOO_OLD "ebprof cannot read the asyncio tasks of this Python; --async needs CPython 3.11 or later"
 #define UNKNOWN_BUILD "this Python's asyncio tasks have a layout that ebprof does not know; try --wall alone"
+#define PYTHON_TASKS "ebprof cannot read tasks of asyncio's pure Python class, which nest_asyncio installs"
 #define TOO_MANY "a process has over 500,000 asyncio tasks, and only so many are counted"
 
 /* The oldest, which is the last in the list. */
@@ -203,7 +204,9 @@ struct task_list asyncio_list(struct asyncio *asyncio, runtime_host *host)
 {
 	asyncio->host = host;
 	asyncio->round++;
-	hashmap_free(&asyncio->kinds);
+	/* A class may be freed, but that is rare. */
+	if (asyncio->round % WHOLE_WALK_ROUNDS == 0)
+		hashmap_free(&asyncio->kinds);
 	if (!asyncio->is_imported)
 		find_module(asyncio);
 	if (!asyncio->is_imported || asyncio->problem)
@@ -211,6 +214,8 @@ struct task_list asyncio_list(struct asyncio *asyncio, runtime_host *host)
 
 	size_t slots = asyncio->set ? list_set(asyncio) : list_linked(asyncio);
 
+	if (asyncio->has_python_tasks)
+		return (struct task_list){ slots, PYTHON_TASKS };
 	return (struct task_list){ slots, asyncio->listed.len == MAX_LISTED ? TOO_MANY : NULL };
 }
 

@@ -69,6 +69,7 @@ struct asyncio {
 	uint64_t interpreter;
 	uint64_t modules_seen; /* how many sys.modules had at the last search */
 	bool is_imported;
+	bool has_python_tasks;
 	const char *problem;
 
 	uint64_t set; /* until 3.13: the weak references to all tasks */
@@ -77,12 +78,13 @@ struct asyncio {
 	struct hashmap listed_at;       /* by address: its position, plus one */
 	uint64_t walks;
 
-	struct hashmap kinds; /* by the type's address, for one round */
+	struct hashmap kinds; /* by the type's address */
 	struct hashmap rules; /* by the code's id: what asyncio_rule() gave */
 
 	/* For the task that is being read. */
 	witness_list witness;
 	VEC(struct chain_frame) frames; /* outermost first */
+	bool is_in_join;                /* its last frames are those of wait(), a TaskGroup or the like */
 };
 
 /* These read the target, and note the word in the witness. */

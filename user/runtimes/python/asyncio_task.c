@@ -134,11 +134,11 @@ static enum task_result read_pending(struct asyncio *asyncio, uint64_t address, 
 			      : STATE_RUNNABLE;
 	if (!read_frames(asyncio, address, &awaiters, task))
 		return TASK_UNREADABLE;
-	if (stated != REASON_OTHER)
-		task->reason = stated;
-	else if (is_pending && task->reason == REASON_TASKS && !awaiters.is_deadlocked &&
-		 asyncio_awaits_through_frame(asyncio, address, VEC_LAST(&asyncio->frames).runtime_addr))
+	if (is_pending && asyncio->is_in_join && !awaiters.is_deadlocked &&
+	    asyncio_awaits_through_frame(asyncio, address, VEC_LAST(&asyncio->frames).runtime_addr))
 		return TASK_ABSENT;
+	if (task->reason == REASON_OTHER || stated == REASON_THREAD)
+		task->reason = stated;
 	return TASK_READ;
 }
 
@@ -156,14 +156,18 @@ enum task_result asyncio_read(struct asyncio *asyncio, runtime_host *host, size_
 	asyncio->frames.len = 0;
 
 	uint64_t address = asyncio_task_in(asyncio, slot);
+	enum object_kind kind = asyncio_kind(asyncio, address);
 	enum task_result result = TASK_ABSENT;
 
-	if (asyncio_kind(asyncio, address) == OBJECT_TASK && asyncio_is_pending(asyncio, address) &&
+	if (kind == OBJECT_TASK && asyncio_is_pending(asyncio, address) &&
 	    asyncio_word(asyncio, address + asyncio->tasks.coroutine))
 		result = read_pending(asyncio, address, task);
-	else if (asyncio_kind(asyncio, address) == OBJECT_OTHER && is_python_task(asyncio, address))
+	else if (kind == OBJECT_OTHER && is_python_task(asyncio, address))
 		result = TASK_UNREADABLE;
 	else
 		asyncio_note_ended(asyncio, slot);
-	return witness_holds(&asyncio->witness, host->memory, 0) ? result : TASK_CHANGED;
+	if (!witness_holds(&asyncio->witness, host->memory, 0))
+		return TASK_CHANGED;
+	asyncio->has_python_tasks |= result == TASK_UNREADABLE && kind == OBJECT_OTHER;
+	return result;
 }
