@@ -37,6 +37,14 @@ require_module() {
 	check_blocked_loop
 }
 
+@test "tasks that cannot be read are counted as lost, and the hint says why" {
+	start_awaits python_tasks
+	record --wall --async -p "$PID" -d 1
+	refute_stack out.folded announce
+	assert_at_least "$(account .lost)" 1
+	assert_matches "$(account .hint)" 'pure Python class'
+}
+
 # bats test_tags=test-all
 @test "waits of 60/30/10" {
 	check_split split

@@ -102,7 +102,7 @@ check_churn() {
 
 check_blocked_loop() {
 	start_awaits block
-	record_tasks 10
+	record_tasks 40
 	assert_stack out.folded '^block;\[task\];blocker;blocking_call$'
 	assert_stack out.folded '^block;\[task\];child;\[runnable\]$'
 	assert_matches "$("$EBPROF" report out.json.gz)" '=> a blocked event loop: blocking_call holds it'

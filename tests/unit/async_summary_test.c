@@ -104,6 +104,7 @@ static void test_a_healthy_service_gets_no_verdict(void **state)
 	add_tasks(profile, REQUEST "main.list;" GO_LOCK, 0.3);
 	add_tasks(profile, REQUEST "main.list;" GO_CALL, 8);
 	add_tasks(profile, REQUEST "main.chat;github.com/gorilla/websocket.(*Conn).NextReader;" GO_READ, 900);
+	add_tasks(profile, "main.watch;net/http.(*bodyEOFSignal).Read;" GO_READ, 50);
 	add_tasks(profile, "main.serveClient;" GO_READ, 700);
 	assert_true(says(profile, NO_VERDICT));
 }
@@ -135,6 +136,11 @@ static void test_a_busy_loop_is_not_a_blocked_one(void **state)
 	assert_true(says(busy, NO_VERDICT));
 	add_tasks(blocked, PYTHON_REQUEST "p:view@app.py;p:get@/site-packages/requests/api.py", 0.9);
 	assert_true(says(blocked, "\"a blocked event loop: view holds it 90% "));
+
+	/* Of 100 reads, only two would have met it. */
+	add_tasks(blocked, "p:worker@app.py;[queue];[sleeping]", 44);
+	blocked->stats.samples = 100;
+	assert_true(says(blocked, NO_VERDICT));
 }
 
 static bool is_leak(double first, double step, size_t last_slice, double noise, uint64_t seed)

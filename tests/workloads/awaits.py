@@ -295,6 +295,11 @@ async def block():
     await asyncio.gather(blocker(), child())
 
 
+async def python_tasks():
+    kept.append(asyncio.tasks._PyTask(announce()))
+    await forever()
+
+
 def run(coroutine):
     if sys.argv[2:] == ["uvloop"]:
         import uvloop

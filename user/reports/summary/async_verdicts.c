@@ -8,17 +8,19 @@
 #include "reports/summary/tally.h"
 
 #define MIN_JUDGED_SECONDS 0.5
+#define MIN_READS 10
 #define MIN_QUEUED_TASKS 1.0
 #define QUEUED_SHARE 0.25 /* of the time with work */
 #define MIN_PEER_TASKS 2.0
 #define PEER_SHARE 0.5
 #define BLOCKED_LOOP_SHARE 0.5
 
-/* A task that only sleeps between its jobs has no work meanwhile. */
+/* A task that sleeps between its jobs has no work meanwhile, and one that waits for others has theirs. */
 static bool has_work(const struct task_place *place)
 {
 	if (place->doing.role == TASK_ROLE_OTHER)
-		return place->doing.serves || place->state != STATE_SLEEPING;
+		return (place->doing.serves && place->doing.reason != REASON_TASKS) ||
+		       place->state != STATE_SLEEPING;
 	return place->doing.role != TASK_ROLE_IDLE;
 }
 
@@ -29,6 +31,23 @@ static double time_with_work(const struct summary *summary)
 	VEC_EACH(place, &summary->tasks->places)
 		weight += has_work(place) ? place->weight : 0;
 	return weight;
+}
+
+static bool has_interpreter(const struct profile *profile)
+{
+	VEC_EACH(function, &profile->functions)
+		if (function->kind == KIND_INTERPRETED)
+			return true;
+	return false;
+}
+
+/* Among many tasks, one that is read by chance stands for several. Rare goroutines are read more often. */
+static bool is_beyond_chance(const struct summary *summary, double weight)
+{
+	const struct profile *profile = summary->profile;
+
+	return !profile->stats.samples || !has_interpreter(profile) ||
+	       weight * (double)profile->stats.samples >= MIN_READS * (summary->running + summary->waiting);
 }
 
 static string_id name_of(const struct summary *summary, stack_id stack)
@@ -53,7 +72,8 @@ static void append_site(struct buffer *text, const struct summary *summary, stri
 	readable_append_name(text, profile_text(summary->profile, caller), 50);
 }
 
-/* Returns the time of a role. `where` gets its heaviest site, and that site's main caller if it has one. */
+/* Returns the time of a role, or 0 if it has too few reads. `where` gets its heaviest site, and that site's
+ * main caller if it has one. */
 static double weigh_role(struct buffer *where, const struct summary *summary, enum task_role role)
 {
 	CLEANUP(tally_free) struct tally sites = { 0 }, callers = { 0 };
@@ -62,7 +82,7 @@ static double weigh_role(struct buffer *where, const struct summary *summary, en
 		if (place->doing.role == role)
 			tally_add(&sites, name_of(summary, place->site), place->weight);
 	tally_sort(&sites);
-	if (!sites.len)
+	if (!sites.len || !is_beyond_chance(summary, sites.total))
 		return 0;
 	VEC_EACH(place, &summary->tasks->places)
 		if (place->doing.role == role && name_of(summary, place->site) == sites.items->key)
@@ -93,10 +113,8 @@ static void queue_verdict(struct summary *summary, double with_work)
  */
 static bool outweighs_computing(const struct summary *summary, double waited)
 {
-	bool is_interpreted = false;
+	bool is_interpreted = has_interpreter(summary->profile);
 
-	VEC_EACH(function, &summary->profile->functions)
-		is_interpreted |= function->kind == KIND_INTERPRETED;
 	return waited >= (is_interpreted ? 30 : 100) * summary->running &&
 	       waited >= (is_interpreted ? 3 : 50) * summary->by_state[STATE_RUNNABLE];
 }
@@ -144,7 +162,7 @@ static void loop_verdict(struct summary *summary)
 
 	double share = stacks.len ? task_summary_count(summary, stacks.items->weight) : 0;
 
-	if (share < BLOCKED_LOOP_SHARE)
+	if (share < BLOCKED_LOOP_SHARE || !is_beyond_chance(summary, stacks.items->weight))
 		return;
 	append_site(&where, summary, name_of(summary, summary->own_frames[(stack_id)stacks.items->key]), 0);
 	VERDICT(summary,
