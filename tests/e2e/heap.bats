@@ -59,23 +59,34 @@ setup_file() {
 	LD_LIBRARY_PATH=$prefix/lib check_each_function "$BIN/latest"
 }
 
-# bats test_tags=test-all
-@test "the latest Redis, whose own jemalloc has more functions: a list is live, and deleted keys are not" {
-	local bin value
-	bin=$(conda_package redis-server)/bin
+# fill_redis FOLDER/: records while a list grows by 1 MB, and as much is set and deleted.
+fill_redis() {
+	local value
 	value=$(printf '%05000d' 0)
-	start_background "$bin/redis-server" --port 0 --unixsocket redis.sock --save '' >/dev/null
-	wait_until "$bin/redis-cli" -s redis.sock ping
+	start_background "$1redis-server" --port 0 --unixsocket redis.sock --save '' >/dev/null
+	wait_until "$1redis-cli" -s redis.sock ping
 	start_probing --heap -c 1 --max-overhead none -o heap.json.gz -p "$PID"
 	for _ in {1..200}; do
 		printf '%s\n' "set key $value" 'del key' "rpush list $value"
-	done | "$bin/redis-cli" -s redis.sock >/dev/null
+	done | "$1redis-cli" -s redis.sock >/dev/null
 	finish_recording TERM
+}
+
+# bats test_tags=test-all
+@test "in Redis a list is live, and deleted keys are not" {
+	require_command redis-server
+	fill_redis ''
 	split_values
-	assert_near "$(folded_total inuse_space.folded pushGenericCommand)" 1000000 5 "the list's bytes"
+	assert_near "$(folded_total inuse_space.folded ';pushGenericCommand')" 1000000 5 "the list's bytes"
 	assert_between "$(folded_total inuse_space.folded .)" 1000000 1500000 "the live bytes"
 	assert_at_least "$(folded_total alloc_space.folded .)" 3000000 "the allocated bytes"
 	assert_equal "$(account .lost)" 0
+}
+
+# bats test_tags=test-all
+@test "it says so if the allocator is inlined into the program, as in conda-forge's Redis" {
+	fill_redis "$(conda_package redis-server=8.8)/bin/"
+	assert_matches "$(<record.log)" 'some calls may be missing: link-time optimisation'
 }
 
 # bats test_tags=test-all

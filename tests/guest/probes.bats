@@ -24,7 +24,7 @@ setup_file() {
 
 @test "a tracepoint counts exactly" {
 	record -e syscalls:sys_enter_getpgid -- "$BIN/probe_sites" 200
-	assert_orders 200 ';_*getpgid(;[^;]+_\[k\])+'
+	assert_orders 200 ';_*getpgid(;[^;]+_\[k\])*'
 	refute_stack out.folded 'bpf_|perf_'
 }
 

@@ -5,7 +5,7 @@
 
 #define MAX_FUNCTIONS 256
 
-/* A file has an allocator if it defines both malloc and free with one of these in front. */
+/* A file has an allocator if it can both allocate and free under one of these. */
 static const char *const prefixes[] = { "je_", "_rjem_", "tc_", "mi_", "" };
 
 /* The busiest come first, because on old kernels the probes are removed slowly, and in this order. */
@@ -54,8 +54,9 @@ struct allocator_function {
 struct allocator_search {
 	VEC(struct allocator_function) found;
 	struct return_search returns;
+	bool has_lto_symbol;
 	uint64_t finalizer_elf_addr;         /* Python's */
-	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each of malloc and free */
+	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each that was found */
 };
 
 /*
@@ -92,6 +93,17 @@ static bool recognise(const char *name, struct allocator_function *function)
 	return function->role != ROLE_COUNT;
 }
 
+/* GCC renames the private symbols of code that it has optimised at link time. */
+static bool is_lto_symbol_of_allocator(const char *name)
+{
+	static const char *const starts[] = { "malloc_init", "je_", "_mi_", "mi_", "_ZN8tcmalloc" };
+
+	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+		if (text_starts_with(name, starts[i]) && strstr(name, ".lto_priv"))
+			return true;
+	return false;
+}
+
 static void consider(void *context, const struct elf_symbol *symbol)
 {
 	struct allocator_search *search = context;
@@ -100,11 +112,13 @@ static void consider(void *context, const struct elf_symbol *symbol)
 
 	if (symbol->is_function && !strcmp(symbol->name, "Py_FinalizeEx"))
 		search->finalizer_elf_addr = symbol->elf_addr;
+	search->has_lto_symbol |= is_lto_symbol_of_allocator(symbol->name);
 	if (code_returns_first_argument(symbol->name))
 		hashmap_put(&search->returns.copiers, symbol->elf_addr, true);
 	if (!symbol->is_function || search->found.len == MAX_FUNCTIONS || !recognise(symbol->name, &function))
 		return;
-	if (function.rank < 2)
+	/* A linker may drop mi_malloc itself. Without a prefix, only malloc and free are proof enough. */
+	if (function.rank < 2 || *prefixes[function.prefix])
 		search->roles[function.prefix] |= 1U << function.role;
 	VEC_PUSH(&search->found, function);
 }
@@ -115,7 +129,7 @@ static int by_rank(const void *a, const void *b)
 		       ((const struct allocator_function *)b)->rank);
 }
 
-void sites_of_allocators(struct object *object, struct object *symbols, probe_sites *sites)
+bool sites_of_allocators(struct object *object, struct object *symbols, probe_sites *sites)
 {
 	struct allocator_search search = { 0 };
 
@@ -124,7 +138,7 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 		search.returns.bounds = function_bounds_read(object);
 	VEC_SORT(&search.found, by_rank);
 	VEC_EACH(function, &search.found) {
-		if (search.roles[function->prefix] != (1U << ROLE_MALLOC | 1U << ROLE_FREE))
+		if (~search.roles[function->prefix] & (1U << ROLE_MALLOC | 1U << ROLE_FREE))
 			continue;
 		code_add_site(object, code_cheapest_entry(object, function->range.start), function->role, 0,
 			      sites);
@@ -135,4 +149,5 @@ void sites_of_allocators(struct object *object, struct object *symbols, probe_si
 		code_add_site(object, search.finalizer_elf_addr, ROLE_SHUTDOWN, 0, sites);
 	return_search_free(&search.returns);
 	VEC_FREE(&search.found);
+	return search.has_lto_symbol;
 }

@@ -26,5 +26,9 @@ struct error *sites_of_function(struct object *object, struct object *symbols, c
 struct error *sites_of_usdt(struct object *object, const char *provider, const char *name,
 			    probe_sites *sites);
 
-/* The entries and return instructions of malloc and its kin. Also where a program begins to shut down. */
-void sites_of_allocators(struct object *object, struct object *symbols, probe_sites *sites);
+/*
+ * The entries and return instructions of malloc and its kin, and where a program begins to shut down. Returns
+ * whether the allocator was optimised together with the rest of the file, which then has copies of it that
+ * get no probe.
+ */
+bool sites_of_allocators(struct object *object, struct object *symbols, probe_sites *sites);

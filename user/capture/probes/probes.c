@@ -150,6 +150,10 @@ static void tell_gaps(struct probes *probes)
 	uint64_t missed = MAX(probes->object.control->forks, gaps.followed_forks) - gaps.followed_forks +
 			  gaps.refused_count;
 
+	if (gaps.has_inlined_allocator)
+		buffer_puts(
+			&text,
+			"; link-time optimisation has inlined the allocator into the program, so freed blocks may also seem live (use --rss)");
 	if (gaps.late_count)
 		buffer_printf(&text, "; %" PRIu64 " new %s probed up to %.0f ms late", gaps.late_count,
 			      gaps.late_count == 1 ? "process or library was" : "processes or libraries were",

@@ -50,7 +50,7 @@ static struct object *open_debug_file(const struct uprobe_set *set, uint32_t pid
 	return debug;
 }
 
-static struct error *find_sites(const struct uprobe_set *set, uint32_t pid, const struct found_file *found,
+static struct error *find_sites(struct uprobe_set *set, uint32_t pid, const struct found_file *found,
 				struct object *object, probe_sites *sites)
 {
 	const struct event_spec *event = &set->settings->event;
@@ -65,7 +65,8 @@ static struct error *find_sites(const struct uprobe_set *set, uint32_t pid, cons
 	struct error *error = NULL;
 
 	if (is_heap(set)) {
-		sites_of_allocators(object, debug ?: object, sites);
+		set->gaps.has_inlined_allocator |=
+			sites_of_allocators(object, debug ?: object, sites) && found->is_program;
 	} else {
 		CLEANUP(probe_name_free) struct probe_name name = probe_name_of(event);
 

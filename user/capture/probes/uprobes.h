@@ -25,7 +25,8 @@ struct uprobe_gaps {
 	uint64_t max_delay_ns;
 	uint64_t followed_forks;
 	uint64_t refused_count; /* of the processes that were listed */
-	bool has_overflowed;    /* the target has had more than MAX_PROBED_PROCESSES */
+	bool has_inlined_allocator;
+	bool has_overflowed; /* the target has had more than MAX_PROBED_PROCESSES */
 };
 
 /* Set the fields up to `closers`; the rest starts as zero. */
