@@ -24,7 +24,7 @@ bool code_file_offset(struct object *object, uint64_t elf_addr, bool is_code, ui
 		if (elf_addr - segment->elf_addr < segment->file_size &&
 		    (segment->is_executable || !is_code)) {
 			*file_offset = segment->file_offset + (elf_addr - segment->elf_addr);
-			return true;
+			return *file_offset < facts->file_size;
 		}
 	}
 	return false;

@@ -10,6 +10,7 @@
 #include "capture/probes/overhead.h"
 
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
+#define NOTABLE_RISE 0.04
 #define MAX_METERED_THREADS 32
 #define MAX_WAITING_EVENTS 65536
 
@@ -36,7 +37,7 @@ struct probes {
 	struct live_table live;
 	struct overhead_meter meter;
 	uint64_t start_ns;
-	bool has_told_overhead;
+	double notable_share; /* of the time, in probes: the user is told of more than this */
 };
 
 struct probes *probes_new(const struct capture_settings *settings, const struct probe_object *object)
@@ -112,9 +113,9 @@ static bool check_overhead(struct probes *probes)
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	bool is_within = overhead_meter_take(&probes->meter, read_overhead(probes));
 
-	if (is_within && (probes->has_told_overhead || !probes->meter.allocations_per_second))
+	if (is_within && probes->meter.share <= probes->notable_share)
 		return true;
-	probes->has_told_overhead = true;
+	probes->notable_share = 2 * probes->meter.share + NOTABLE_RISE;
 	buffer_puts(&text, is_within ? "--heap: " : "--heap has detached: ");
 	overhead_describe(&probes->meter, &text);
 	if (!is_within) {

@@ -196,7 +196,8 @@ static struct probed_process *add_process(struct uprobe_set *set, uint32_t pid)
 		set->gaps.has_overflowed = true;
 		return NULL;
 	}
-	VEC_PUSH(&set->processes, (struct probed_process){ .pid = pid });
+	VEC_PUSH(&set->processes,
+		 (struct probed_process){ .pid = pid, .added_ns = host_now_ns(set->settings->probes.host) });
 	return &VEC_LAST(&set->processes);
 }
 
@@ -290,7 +291,9 @@ static void follow_fork(struct uprobe_set *set, const struct task_event *event)
 	if (!uprobes_find(set, event->parent_pid) || settings->filter == FILTER_TIDS ||
 	    (settings->filter == FILTER_PIDS && !settings->follows_children))
 		return;
-	/* It is an earlier process of the same number, or was listed before this event came. */
+	if (child && child->added_ns > event->time_ns)
+		return;
+	/* It is an earlier process of the same number. */
 	if (child)
 		drop_process(set, child);
 	if (!may_attach(set, uprobes_find(set, event->parent_pid), event->time_ns))

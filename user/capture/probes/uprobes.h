@@ -16,6 +16,7 @@ struct probed_process {
 	uint32_t pid; /* 0 stands for all */
 	VEC(const struct probed_file *) files;
 	link_list links;
+	uint64_t added_ns;
 	uint64_t mapped_ns; /* when it mapped a file that has not been looked at; or 0 */
 };
 
