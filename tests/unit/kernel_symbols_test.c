@@ -97,12 +97,49 @@ static void hidden_addresses_are_reported(void **state)
 	kernel_symbols_free(symbols);
 }
 
+static const char *describe(void *text, uint64_t runtime_addr)
+{
+	(void)runtime_addr;
+	return *(const char **)text;
+}
+
+static void what_the_kernel_describes_is_final(void **state)
+{
+	CLEANUP(fake_root_free) char *root = fake_root_new();
+	struct kernel_symbols *symbols = kernel_symbols_new(root);
+	const char *text = "xfs_last+0x10/0x80 [xfs]";
+	struct kernel_symbol symbol;
+
+	(void)state;
+	fake_root_write(root, "/proc/kallsyms", CORE "ffffffffc0000000 t listed\t[tun]\n");
+	kernel_symbols_set_describer(symbols, describe, &text);
+	assert_true(kernel_symbols_lookup(symbols, 0xffffffffc0002010, &symbol));
+	assert_string_equal(symbol.name, "xfs_last");
+	assert_string_equal(symbol.module, "xfs");
+	assert_int_equal(symbol.runtime_addr, 0xffffffffc0002000);
+	assert_int_equal(symbol.size, 0x80);
+
+	text = "0xffffffffc0000010";
+	assert_string_equal(name_at(symbols, 0xffffffffc0000010), "none");
+	text = "bpf_trampoline_6442+0x10/0x100";
+	assert_true(kernel_symbols_lookup(symbols, 0xffffffffc0000010, &symbol));
+	assert_string_equal(symbol.module, "bpf");
+	text = "__pfx_vfs_read+0x1/0x10";
+	assert_string_equal(name_at(symbols, 0xffffffff810000f1), "none");
+
+	/* A kernel without bpf_snprintf. */
+	text = NULL;
+	assert_string_equal(name_at(symbols, 0xffffffffc0000010), "listed");
+	kernel_symbols_free(symbols);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_name_reaches_across_a_gap),
 		cmocka_unit_test(code_that_comes_later_is_named),
 		cmocka_unit_test(hidden_addresses_are_reported),
+		cmocka_unit_test(what_the_kernel_describes_is_final),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
 #include "symbols/kernel/core.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -11,9 +10,10 @@
 #define HEAD_SIZE (64u << 10)
 #define MAX_CORE (256u << 20)
 
-static uint64_t find_text_start(void)
+static uint64_t find_text_start(const char *root)
 {
-	AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	AUTO_FREE char *path = xasprintf("%s/proc/kallsyms", root);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	AUTO_FREE char *head = xmalloc(HEAD_SIZE);
 	struct cursor unread = cursor_over(head, 0);
 	struct cursor line;
@@ -38,35 +38,42 @@ static uint64_t find_text_start(void)
 uint64_t kernel_core_text_start(struct kernel_core *core)
 {
 	if (core->describe && !core->has_looked)
-		core->text_start = find_text_start();
+		core->text_start = find_text_start(core->root);
 	core->has_looked = true;
 	return core->text_start;
 }
 
-/* False for an address in a module: those are named from kallsyms, which implies their sizes. */
-static bool ask_kernel(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol)
+/* A program's name has its tag. */
+static bool is_bpf_program(const char *name)
 {
-	const char *text = core->describe(core->context, runtime_addr);
-	const char *offset = text && !strchr(text, '[') ? strstr(text, "+0x") : NULL;
+	return text_starts_with(name, "bpf_prog_") &&
+	       strspn(name + strlen("bpf_prog_"), "0123456789abcdef") == 16;
+}
 
-	if (!offset)
-		return false;
+static const char *keep(struct kernel_core *core, const char *text, size_t len)
+{
+	return interner_text(&core->names, interner_add_bytes(&core->names, text, len));
+}
 
-	/* A BPF program's name has its tag, and no module. */
-	bool is_bpf = !fnmatch("bpf_prog_????????????????[_+]*", text, 0) &&
-		      strspn(text + strlen("bpf_prog_"), "0123456789abcdef") == 16;
-
-	if (!is_bpf && runtime_addr - core->text_start >= MAX_CORE)
-		return false;
-
-	const char *name = interner_text(&core->names, interner_add_bytes(&core->names, text, offset - text));
+static struct kernel_symbol parse_description(struct kernel_core *core, uint64_t runtime_addr,
+					      const char *text)
+{
+	const char *offset = strstr(text, "+0x"), *module = strchr(text, '[');
+	struct kernel_symbol symbol = { .module = "" };
 	char *size;
 
-	*symbol = (struct kernel_symbol){ .name = text_starts_with(name, "__pfx_") ? NULL : name,
-					  .module = is_bpf ? "bpf" : "",
-					  .runtime_addr = runtime_addr - strtoul(offset + 1, &size, 16) };
-	symbol->size = *size == '/' ? strtoul(size + 1, NULL, 16) : 0;
-	return true;
+	if (!offset || text_starts_with(text, "__pfx_"))
+		return symbol;
+	symbol.name = keep(core, text, offset - text);
+	symbol.runtime_addr = runtime_addr - strtoul(offset + 1, &size, 16);
+	symbol.size = *size == '/' ? strtoul(size + 1, NULL, 16) : 0;
+	/* The kernel gives BPF programs and trampolines no module. On arm64 they may lie close to the core.
+	 */
+	if (module)
+		symbol.module = keep(core, module + 1, strcspn(module + 1, " ]"));
+	else if (runtime_addr - core->text_start >= MAX_CORE || is_bpf_program(symbol.name))
+		symbol.module = "bpf";
+	return symbol;
 }
 
 bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol)
@@ -80,19 +87,28 @@ bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct 
 		*symbol = core->answers.items[position - 1];
 		return true;
 	}
-	if (!ask_kernel(core, runtime_addr, symbol))
+
+	const char *text = core->describe(core->context, runtime_addr);
+
+	if (!text)
 		return false;
-	/* A BPF program is not cached, because another may take its address. */
-	if (!*symbol->module) {
+	*symbol = parse_description(core, runtime_addr, text);
+	/* Another BPF program may take a program's address, or one that has no name now. */
+	if (symbol->name && strcmp(symbol->module, "bpf") != 0) {
 		VEC_PUSH(&core->answers, *symbol);
 		hashmap_put(&core->by_addr, runtime_addr, core->answers.len);
 	}
 	return true;
 }
 
-void kernel_core_free(struct kernel_core *core)
+void kernel_core_forget(struct kernel_core *core)
 {
 	hashmap_free(&core->by_addr);
 	VEC_FREE(&core->answers);
+}
+
+void kernel_core_free(struct kernel_core *core)
+{
+	kernel_core_forget(core);
 	interner_free(&core->names);
 }

@@ -1,6 +1,6 @@
 /*
- * Names in the core kernel and in BPF programs, asked of the kernel one address at a time. Printing all of
- * kallsyms takes it tens of milliseconds, which would be half the cost of a short recording.
+ * Names that are asked of the kernel, one address at a time. Printing all of kallsyms takes it tens of
+ * milliseconds, which would be half the cost of a short recording.
  */
 #pragma once
 
@@ -18,8 +18,9 @@ struct kernel_symbol {
  */
 typedef const char *kernel_describer(void *context, uint64_t runtime_addr);
 
-/* Set the first two; the rest starts as zero. */
+/* Set the first three; the rest starts as zero. */
 struct kernel_core {
+	const char *root; /* is put before "/proc" */
 	kernel_describer *describe;
 	void *context;
 
@@ -34,6 +35,9 @@ struct kernel_core {
  */
 uint64_t kernel_core_text_start(struct kernel_core *core);
 
-/* False for an address that is neither the core's nor a BPF program's. In padding, the name is NULL. */
+/* False if the kernel cannot be asked. The name is NULL in padding, and in code that has no symbol. */
 bool kernel_core_lookup(struct kernel_core *core, uint64_t runtime_addr, struct kernel_symbol *symbol);
+
+/* Drops the cached answers, for when modules have come or gone. Their strings stay valid. */
+void kernel_core_forget(struct kernel_core *core);
 void kernel_core_free(struct kernel_core *core);

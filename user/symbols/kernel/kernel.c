@@ -54,7 +54,7 @@ struct kernel_symbols *kernel_symbols_new(const char *root)
 {
 	struct kernel_symbols *symbols = NEW(struct kernel_symbols);
 
-	symbols->root = xstrdup(root);
+	symbols->core.root = symbols->root = xstrdup(root);
 	interner_add(&symbols->strings, "");
 	interner_add(&symbols->strings, "bpf");
 	return symbols;
@@ -249,17 +249,40 @@ static void set_bpf_size(void *context, uint64_t runtime_addr, uint32_t size)
 		entry->size = size;
 }
 
+/* Since the last look, or since kallsyms was read. */
+static bool have_modules_changed(struct kernel_symbols *symbols)
+{
+	uint64_t known = symbols->modules_hash;
+
+	symbols->modules_hash = hash_modules(symbols);
+	symbols->modules_checked_ns = monotonic_ns();
+	return symbols->modules_hash != known;
+}
+
+static bool is_module_check_due(const struct kernel_symbols *symbols)
+{
+	return monotonic_ns() - symbols->modules_checked_ns > MODULE_CHECK_INTERVAL_NS;
+}
+
+static bool find_described(struct kernel_symbols *symbols, uint64_t runtime_addr,
+			   struct kernel_symbol *symbol)
+{
+	if (!kernel_core_lookup(&symbols->core, runtime_addr, symbol))
+		return false;
+	if (!*symbol->module || !is_module_check_due(symbols) || !have_modules_changed(symbols))
+		return true;
+	kernel_core_forget(&symbols->core);
+	return kernel_core_lookup(&symbols->core, runtime_addr, symbol);
+}
+
 static const struct entry *find_listed(struct kernel_symbols *symbols, uint64_t runtime_addr)
 {
 	const struct entry *entry = find_entry(&symbols->listed, runtime_addr);
 
 	if (entry && entry->module == MODULE_CORE)
 		return entry;
-	if (!entry || monotonic_ns() - symbols->modules_checked_ns > MODULE_CHECK_INTERVAL_NS) {
-		symbols->modules_checked_ns = monotonic_ns();
-		if (hash_modules(symbols) != symbols->modules_hash)
-			load(symbols);
-	}
+	if ((!entry || is_module_check_due(symbols)) && have_modules_changed(symbols))
+		load(symbols);
 	/* BPF programs share their pages with code that has no symbol, such as seccomp filters. */
 	if (!symbols->has_bpf_sizes && !*symbols->root && symbols->listed.len) {
 		symbols->has_bpf_sizes = true;
@@ -273,7 +296,7 @@ bool kernel_symbols_lookup(struct kernel_symbols *symbols, uint64_t runtime_addr
 {
 	const struct entry *entry = find_entry(&symbols->added, runtime_addr);
 
-	if (!entry && kernel_core_lookup(&symbols->core, runtime_addr, symbol))
+	if (!entry && find_described(symbols, runtime_addr, symbol))
 		return symbol->name;
 	if (!entry) {
 		load_once(symbols);

@@ -10,7 +10,7 @@ struct kernel_symbols;
 NEVER_NULL struct kernel_symbols *kernel_symbols_new(const char *root);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* With this, kallsyms is read only for an address in a module, or in nameless code. */
+/* While this gives answers, kallsyms is not read. */
 void kernel_symbols_set_describer(struct kernel_symbols *symbols, kernel_describer *describe, void *context);
 
 /* False if no function covers the address. A miss rereads kallsyms if the list of modules has changed. */
