@@ -257,7 +257,7 @@ twin() {
 	assert_between "$(<peak)" 0 30000 "the peak in KB"
 }
 
-@test "a line table with very many files in a very long folder costs its lines, and no memory" {
+@test "a line table with very many files in a very long folder costs no memory" {
 	for kind in version-4 defined version-5; do
 		python3 - "$kind" >table <<-'PYTHON'
 			import struct, sys

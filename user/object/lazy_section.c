@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <endian.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -12,10 +13,15 @@
 #define BLOCK_SIZE (8u << 10)
 #define PACKED_PIECE_SIZE (32u << 10)
 #define MIN_MAPPED (64u << 10)
+#define MIN_POPULATED (32u << 10)
 #define MAX_PLAIN (32ULL << 30)
 #define MAX_UNPACKED (256u << 20)
 #define MAX_STRING (64u << 10)
 #define MAX_LOAD (512u << 20)
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 enum codec {
 	CODEC_NONE,
@@ -135,8 +141,10 @@ static bool start_unpacking(struct lazy_section *section)
 	struct unpacker *unpacker = section->unpacker = NEW(struct unpacker);
 
 	unpacker->input.src = unpacker->piece;
+	/* The checksum comes at the end, when nearly all that it covers has been used. */
 	if (section->codec == CODEC_ZLIB)
-		return inflateInit(&unpacker->zlib) == Z_OK;
+		return inflateInit(&unpacker->zlib) == Z_OK &&
+		       inflateValidate(&unpacker->zlib, false) == Z_OK;
 	unpacker->zstd = ZSTD_createDStream();
 	return unpacker->zstd;
 }
@@ -196,6 +204,23 @@ static bool unpack_to(struct lazy_section *section, size_t end)
 	return !section->is_corrupt;
 }
 
+/* One call costs less than a fault for each page. Kernels before 5.14 refuse it, which does no harm. */
+static void populate(struct lazy_section *section, size_t offset, size_t size)
+{
+	size_t before = offset % (size_t)getpagesize();
+
+	if (size >= MIN_POPULATED && section->size >= MIN_MAPPED)
+		madvise(section->bytes + offset - before, before + size, MADV_POPULATE_WRITE);
+}
+
+static bool read_range(struct lazy_section *section, size_t offset, size_t size)
+{
+	if (!memory_budget_claim(section->memory, MEMORY_INLINES, size))
+		return false;
+	populate(section, offset, size);
+	return object_file_read(section->file, section->file_offset + offset, section->bytes + offset, size);
+}
+
 static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
 {
 	while (first <= last) {
@@ -206,9 +231,7 @@ static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
 		size_t from = first * BLOCK_SIZE;
 		size_t size = MIN(after * BLOCK_SIZE, section->size) - from;
 
-		if (size && (!memory_budget_claim(section->memory, MEMORY_INLINES, size) ||
-			     !object_file_read(section->file, section->file_offset + from,
-					       section->bytes + from, size)))
+		if (size && !read_range(section, from, size))
 			return false;
 		memset(section->has_block + first, true, after - first);
 		section->held += size;
@@ -243,10 +266,29 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 	return NULL;
 }
 
+static bool can_read_again(const struct lazy_section *section)
+{
+	return section && section->codec == CODEC_NONE && section->size >= MIN_MAPPED &&
+	       object_file_is_readable(section->file);
+}
+
+void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t size)
+{
+	size_t unit = MAX(BLOCK_SIZE, (size_t)getpagesize());
+	uint64_t start = (offset + unit - 1) / unit * unit, end = (offset + size) / unit * unit;
+
+	if (!can_read_again(section) || start + MIN_MAPPED > end || end > section->size)
+		return;
+	madvise(section->bytes + start, end - start, MADV_DONTNEED);
+	for (size_t block = start / BLOCK_SIZE; block < end / BLOCK_SIZE; block++) {
+		section->held -= section->has_block[block] ? BLOCK_SIZE : 0;
+		section->has_block[block] = false;
+	}
+}
+
 bool lazy_section_trim(struct lazy_section *section, size_t max)
 {
-	if (!section || section->codec != CODEC_NONE || section->held <= MAX(max, MIN_MAPPED) ||
-	    !object_file_is_readable(section->file))
+	if (!can_read_again(section) || section->held <= MAX(max, MIN_MAPPED))
 		return false;
 	madvise(section->bytes, section->size, MADV_DONTNEED);
 	memset(section->has_block, false, section->size / BLOCK_SIZE + 1);

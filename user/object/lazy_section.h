@@ -27,5 +27,8 @@ const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, 
 /* Reads and returns a string; NULL if it has no end within the section, or within 64 KB. */
 const char *lazy_section_string(struct lazy_section *section, uint64_t offset);
 
+/* Frees the blocks that lie within these bytes, if they can be read again cheaply. */
+void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t size);
+
 /* If more than `max` bytes are in memory that can be read again cheaply, frees them and returns true. */
 bool lazy_section_trim(struct lazy_section *section, size_t max);

@@ -91,7 +91,7 @@ static bool follow(struct dwarf_links *links, struct dwarf_view **view, Dwarf_Di
 
 	if (file)
 		target = dwarf_file_unit_at(file, offset, &start, &end) ? dwarf_file_view(file, start) : NULL;
-	if (!target || offset - start >= target->size || !dwarf_offdie(target->dwarf, offset - start, entry))
+	if (!target || !dwarf_view_entry(target, offset - start, 0, entry))
 		return false;
 	*view = target;
 	return true;
@@ -128,7 +128,7 @@ static struct dwarf_view *join(struct dwarf_view *skeleton, struct dwarf_file *f
 	if (!dwarf_view_root_number(skeleton, DW_AT_addr_base, &slices[DWARF_ADDR].start))
 		dwarf_view_root_number(skeleton, DW_AT_GNU_addr_base, &slices[DWARF_ADDR].start);
 	dwarf_view_root_number(skeleton, DW_AT_GNU_ranges_base, &slices[DWARF_RANGES].start);
-	struct dwarf_view *split = dwarf_view_open(file, slices, true);
+	struct dwarf_view *split = dwarf_view_open(file, slices);
 
 	if (split && split->split_id == skeleton->split_id) {
 		dwarf_lowpc(&skeleton->root, &split->split_base_addr);

@@ -35,6 +35,7 @@ enum indexing {
 
 struct unit {
 	spans functions;
+	VEC(uint64_t) function_ends; /* where the children of each outermost function's entry end */
 	enum indexing indexing;
 	bool is_indexed_split; /* which of its two views the offsets belong to */
 	struct dwarf_lines lines;
@@ -74,6 +75,7 @@ void dwarf_names_free(struct dwarf_names *names)
 		struct unit *unit = entry->pointer;
 
 		VEC_FREE(&unit->functions);
+		VEC_FREE(&unit->function_ends);
 		dwarf_lines_free(&unit->lines);
 		free(unit);
 	}
@@ -176,7 +178,7 @@ static void list_other_units(struct dwarf_names *names)
 		if (hashmap_get(&names->listed_units, sink.offset))
 			continue;
 		dwarf_file_slices(file, sink.offset, slices);
-		struct dwarf_view *view = dwarf_view_open(file, slices, false);
+		struct dwarf_view *view = dwarf_view_open(file, slices);
 
 		if (view)
 			dwarf_view_each_range(view, &view->root, add_span, &sink);
@@ -224,17 +226,23 @@ static bool may_hold_functions(int tag, enum indexing indexing)
 static void index_functions(struct walk *walk, struct unit *unit)
 {
 	Dwarf_Die path[MAX_DEPTH];
-	size_t depth = first_child(walk, &walk->view->root, &path[0]);
+	size_t depth = first_child(walk, &walk->view->root, &path[0]), function_depth = 0;
 
+	unit->functions.len = unit->function_ends.len = 0;
 	while (depth) {
 		Dwarf_Die *entry = &path[depth - 1];
 		int tag = dwarf_tag(entry);
 
+		if (depth <= function_depth) {
+			VEC_PUSH(&unit->function_ends, dwarf_dieoffset(entry));
+			function_depth = 0;
+		}
 		if (tag == DW_TAG_subprogram &&
 		    (dwarf_hasattr(entry, DW_AT_low_pc) || dwarf_hasattr(entry, DW_AT_ranges))) {
 			struct span_sink sink = { &unit->functions, dwarf_dieoffset(entry) };
 
 			dwarf_view_each_range(walk->view, entry, add_span, &sink);
+			function_depth = function_depth ?: depth;
 		}
 		if (depth < MAX_DEPTH && may_hold_functions(tag, unit->indexing) &&
 		    first_child(walk, entry, &path[depth])) {
@@ -244,6 +252,7 @@ static void index_functions(struct walk *walk, struct unit *unit)
 		while (depth && !next_sibling(walk, &path[depth - 1]))
 			depth--;
 	}
+	VEC_PUSH(&unit->function_ends, walk->view->size);
 	VEC_SORT(&unit->functions, compare_spans);
 }
 
@@ -254,14 +263,25 @@ static const struct span *find_function(struct unit *unit, struct dwarf_view *vi
 		unit->indexing = NOT_INDEXED;
 		unit->functions.len = 0;
 	}
-	while (!find_span(&unit->functions, elf_addr) && unit->indexing != ALL_INDEXED) {
+	while (!find_span(&unit->functions, elf_addr) && unit->indexing != ALL_INDEXED &&
+	       dwarf_view_load_entries(view)) {
 		struct walk walk = { .view = view };
 
 		unit->indexing++;
-		unit->functions.len = 0;
 		index_functions(&walk, unit);
+		/* Most of a unit describes types, and is not needed again. */
+		dwarf_view_drop_entries(view);
 	}
 	return find_span(&unit->functions, elf_addr);
+}
+
+static bool read_function(const struct unit *unit, struct dwarf_view *view, const struct span *function,
+			  Dwarf_Die *entry)
+{
+	size_t before = COUNT_UP_TO(&unit->function_ends, function->offset);
+
+	return before < unit->function_ends.len &&
+	       dwarf_view_entry(view, function->offset, unit->function_ends.items[before], entry);
 }
 
 static bool covers(void *elf_addr, uint64_t start, uint64_t end)
@@ -356,7 +376,7 @@ static const char *language_of(struct dwarf_view *view, Dwarf_Die *entry)
 
 /* False if the chain stops at a call that has no name: the address's own line is then not the last frame's.
  */
-static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit, struct dwarf_view *view,
+static bool add_inlined_calls(struct dwarf_names *names, struct unit *unit, struct dwarf_view *view,
 			      Dwarf_Die *scope, uint64_t elf_addr, source_frames *frames)
 {
 	struct walk walk = { .view = view };
@@ -371,7 +391,7 @@ static bool add_inlined_calls(struct dwarf_names *names, const struct unit *unit
 		const char *name = is_itself ? frames->items[0].name : name_of(names, view, scope);
 
 		VEC_LAST(frames).file =
-			dwarf_lines_file(&unit->lines, number_of(scope, DW_AT_call_file, UINT64_MAX));
+			line_files_path(&unit->lines.files, number_of(scope, DW_AT_call_file, UINT64_MAX));
 		VEC_LAST(frames).line = number_of(scope, DW_AT_call_line, 0);
 		if (!name || frames->len == MAX_DEPTH)
 			return false;
@@ -423,7 +443,7 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 	view = dwarf_links_split(&names->links, view);
 	const struct span *function = find_function(unit, view, elf_addr);
 
-	if (function && dwarf_offdie(view->dwarf, function->offset, &scope)) {
+	if (function && read_function(unit, view, function, &scope)) {
 		if (!frames->items[0].name) {
 			frames->items[0].name = name_of(names, view, &scope);
 			chain->function_elf_addr = function->start;
@@ -442,7 +462,7 @@ uint64_t dwarf_names_source_checksum(struct dwarf_names *names, uint64_t elf_add
 {
 	const struct span *span = find_unit_span(names, elf_addr);
 
-	return span ? dwarf_lines_checksum(&unit_at(names, span->offset)->lines, path) : 0;
+	return span ? line_files_checksum(&unit_at(names, span->offset)->lines.files, path) : 0;
 }
 
 static void add_definitions(struct dwarf_names *names, struct dwarf_view *view)
@@ -473,9 +493,9 @@ static void read_definitions(struct dwarf_names *names)
 	for (uint64_t offset, next = 0; dwarf_file_unit_at(file, next, &offset, &next);) {
 		dwarf_file_slices(file, offset, slices);
 
-		struct dwarf_view *view = dwarf_view_open(file, slices, false);
+		struct dwarf_view *view = dwarf_view_open(file, slices);
 
-		if (view)
+		if (view && dwarf_view_load_entries(view))
 			add_definitions(names, view);
 		dwarf_view_close(view);
 		dwarf_links_trim(&names->links);

@@ -3,21 +3,18 @@
 #include <dwarf.h>
 #include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/search.h"
 
 #define MAX_UNITS (1u << 20)
-#define MAX_VIEWS 128
+#define MAX_VIEWS 512
 #define MAX_HELD_BYTES (12u << 20)
 #define MAX_RANGES (1u << 18)
-
-/* libdw takes some hundred bytes for each row of a line table, and a row can be one byte of its program. */
 #define MAX_TABLE (16u << 20)
-#define USUAL_BYTES_PER_LINE_BYTE 40
 
 /* The most that is read of a structure that does not state its length. Bytes past that read as its end. */
 #define MAX_HEADER 40
 #define MAX_ROOT_ENTRY (8u << 10)
+#define MAX_ENTRY (2u << 10)
 #define MAX_ABBREVIATIONS (128u << 10)
 #define MAX_ROOT_RANGES (1u << 20)
 #define MAX_RANGES_BYTES (32u << 10)
@@ -70,15 +67,25 @@ void dwarf_file_free(struct dwarf_file *file)
 	free(file);
 }
 
+/* A view reads its parts of these when it opens, and those of the others whenever it needs them. */
+static bool is_read_once(enum dwarf_section section)
+{
+	return section == DWARF_ABBREV || section == DWARF_STR_OFFSETS || section == DWARF_ADDR;
+}
+
 bool dwarf_file_trim(struct dwarf_file *file)
 {
-	bool is_trimmed = file->views.len > MAX_VIEWS;
+	bool is_trimmed = false, must_close = file->views.len > MAX_VIEWS;
 
-	for (size_t i = 0; i < DWARF_SECTIONS; i++)
-		is_trimmed |= lazy_section_trim(file->sections[i], MAX_HELD_BYTES);
-	if (is_trimmed)
+	for (size_t i = 0; i < DWARF_SECTIONS; i++) {
+		if (!lazy_section_trim(file->sections[i], MAX_HELD_BYTES))
+			continue;
+		is_trimmed = true;
+		must_close |= is_read_once(i);
+	}
+	if (must_close)
 		close_views(file);
-	return is_trimmed;
+	return is_trimmed || must_close;
 }
 
 static struct cursor read_piece(struct lazy_section *section, uint64_t offset, size_t size)
@@ -134,9 +141,9 @@ struct dwarf_view *dwarf_file_view(struct dwarf_file *file, uint64_t unit_offset
 	struct dwarf_slice slices[DWARF_SECTIONS];
 
 	if (view)
-		return view;
+		return dwarf_view_load(view, DWARF_INFO, 0, MAX_ROOT_ENTRY) ? view : NULL;
 	dwarf_file_slices(file, unit_offset, slices);
-	view = dwarf_view_open(file, slices, true);
+	view = dwarf_view_open(file, slices);
 	if (view)
 		hashmap_put_pointer(&file->views, unit_offset, view);
 	return view;
@@ -148,14 +155,32 @@ const uint8_t *dwarf_view_load(struct dwarf_view *view, enum dwarf_section secti
 	return lazy_section_load(view->slices[section].section, view->slices[section].start + offset, size);
 }
 
-bool dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, uint64_t offset)
+bool dwarf_view_entry(struct dwarf_view *view, uint64_t offset, uint64_t end, Dwarf_Die *entry)
+{
+	return offset < view->size &&
+	       dwarf_view_load(view, DWARF_INFO, offset, MAX(end, offset + MAX_ENTRY) - offset) &&
+	       dwarf_offdie(view->dwarf, offset, entry);
+}
+
+bool dwarf_view_load_entries(struct dwarf_view *view)
+{
+	return dwarf_view_load(view, DWARF_INFO, 0, view->size);
+}
+
+void dwarf_view_drop_entries(struct dwarf_view *view)
+{
+	const struct dwarf_slice *info = &view->slices[DWARF_INFO];
+
+	if (view->size > MAX_ROOT_ENTRY)
+		lazy_section_drop(info->section, info->start + MAX_ROOT_ENTRY, view->size - MAX_ROOT_ENTRY);
+}
+
+struct cursor dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, uint64_t offset)
 {
 	uint64_t size = table_size(view->slices[section].section, view->slices[section].start + offset);
 
-	if (section == DWARF_LINE && size <= MAX_TABLE &&
-	    !memory_budget_claim(view->file->memory, MEMORY_INLINES, size * USUAL_BYTES_PER_LINE_BYTE))
-		return false;
-	return size && size <= MAX_TABLE && dwarf_view_load(view, section, offset, size);
+	return cursor_over(size && size <= MAX_TABLE ? dwarf_view_load(view, section, offset, size) : NULL,
+			   size);
 }
 
 /* Returns the offset of the root entry, or 0. */
@@ -269,7 +294,7 @@ static void load_indexed_tables(struct dwarf_view *view)
 	dwarf_view_root_number(view, DW_AT_rnglists_base, &view->rnglists_base);
 }
 
-struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_slice *slices, bool is_whole)
+struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_slice *slices)
 {
 	struct dwarf_view *view = NEW(struct dwarf_view);
 
@@ -279,8 +304,8 @@ struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_s
 	view->is_split = slices[DWARF_ADDR].section != file->sections[DWARF_ADDR];
 	size_t root = read_header(view);
 
-	if (!root || !dwarf_view_load(view, DWARF_INFO, 0, is_whole ? view->size : MAX_ROOT_ENTRY) ||
-	    !begin_dwarf(view) || !dwarf_offdie(view->dwarf, root, &view->root)) {
+	if (!root || !dwarf_view_load(view, DWARF_INFO, 0, MAX_ROOT_ENTRY) || !begin_dwarf(view) ||
+	    !dwarf_offdie(view->dwarf, root, &view->root)) {
 		dwarf_view_close(view);
 		return NULL;
 	}

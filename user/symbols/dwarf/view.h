@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <elfutils/libdw.h>
 
+#include "base/cursor.h"
 #include "base/hashmap.h"
 #include "base/vec.h"
 #include "memory/budget.h"
@@ -69,22 +70,29 @@ void dwarf_file_free(struct dwarf_file *file);
 /* The bounds of the unit that holds the byte at `offset` of .debug_info. */
 bool dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset, uint64_t *start, uint64_t *end);
 
-/* A view with all its entries read, which the file keeps until dwarf_file_trim(); or NULL. */
+/* As dwarf_view_open(), but the file keeps the view until dwarf_file_trim(). */
 struct dwarf_view *dwarf_file_view(struct dwarf_file *file, uint64_t unit_offset);
 
-/* Frees cached data if there is much of it. If it returns true, no view of the file may be used any more. */
+/* Frees cached data if there is much of it. If it returns true, views must be asked for again. */
 bool dwarf_file_trim(struct dwarf_file *file);
 
 /* The sections of the unit at `unit_offset`, for dwarf_view_open(). */
 void dwarf_file_slices(struct dwarf_file *file, uint64_t unit_offset, struct dwarf_slice *slices);
 
-/* Reads the root entry alone, unless `is_whole`. The caller closes it. NULL if the unit is broken. */
-struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_slice *slices, bool is_whole);
+/* Reads the root entry alone. The caller closes it. NULL if the unit is broken. */
+struct dwarf_view *dwarf_view_open(struct dwarf_file *file, const struct dwarf_slice *slices);
 void dwarf_view_close(struct dwarf_view *view);
 
 /* Reads part of a section. Returns its first byte, or NULL. */
 const uint8_t *dwarf_view_load(struct dwarf_view *view, enum dwarf_section section, uint64_t offset,
 			       uint64_t size);
+
+/* Reads the entry at `offset` of the unit, and whatever else lies before `end`, such as its children. */
+bool dwarf_view_entry(struct dwarf_view *view, uint64_t offset, uint64_t end, Dwarf_Die *entry);
+
+/* Read all the unit's entries, for a walk over them; and give their memory back after it. */
+bool dwarf_view_load_entries(struct dwarf_view *view);
+void dwarf_view_drop_entries(struct dwarf_view *view);
 
 /* The number in an attribute as it is stored, with no base added and no reference followed. */
 bool dwarf_view_number(const struct dwarf_view *view, const Dwarf_Attribute *attribute, uint64_t *number);
@@ -92,8 +100,8 @@ bool dwarf_view_number(const struct dwarf_view *view, const Dwarf_Attribute *att
 /* The same for an attribute of the root; false if it has none. */
 bool dwarf_view_root_number(struct dwarf_view *view, unsigned int name, uint64_t *number);
 
-/* Reads the table that begins with a length at `offset`, such as a line program. */
-bool dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, uint64_t offset);
+/* Reads the table that begins with a length at `offset`, such as a line program. Empty on failure. */
+struct cursor dwarf_view_load_table(struct dwarf_view *view, enum dwarf_section section, uint64_t offset);
 
 /* Calls `visit` for each address range of an entry, until it returns true; returns whether it did. */
 bool dwarf_view_each_range(struct dwarf_view *view, Dwarf_Die *entry,
