@@ -120,11 +120,12 @@ assert_main_job() {
 	start_host
 	start_server pyroscope got --tls server.pem
 	host_podman build -q --pull-never -f "$ROOT/tools/deploy/Containerfile" -t ebprof image
-	run -0 host_podman run --rm --privileged --read-only --network host --cgroups disabled --pull never \
+	run host_podman run --rm --privileged --read-only --network host --cgroups no-conmon --cgroup-parent "$TAG" --pull never \
 		--ulimit nofile=1024:1024 --ulimit nproc=1024:1024 --add-host pyroscope.test:127.0.0.1 \
 		-v "$BIN/split-static:/split:ro" -v "$PWD/nsswitch.conf:/etc/nsswitch.conf:ro" \
 		ebprof --push "https://pyroscope.test:$PORT" -- /split 100
 	assert_matches "$output" 'pushed 1 window, dropped 0'
+	assert_equal "$status" 0
 	assert_stack got/samples.folded ';_start;.*;main;'
 }
 
