@@ -1,4 +1,4 @@
-/* Writes pprof. A location is a real frame with the calls that are inlined in it. */
+/* Writes pprof. */
 #include <math.h>
 
 #include "base/hashmap.h"
@@ -8,22 +8,10 @@
 #include "formats/whole_counts.h"
 #include "io/protobuf.h"
 #include "profile/classify/task_reasons.h"
+#include "profile/locations.h"
 #include "profile/measure.h"
 #include "profile/values.h"
 #include "profile/wait_files.h"
-
-/* A frame, and the run of frames that it is inlined in. */
-struct pprof_location {
-	uint32_t outer; /* one more than its id, or 0 for a real frame */
-	frame_id frame;
-	uint32_t is_used;
-};
-
-/* A stack's innermost location, and the stack of that location's caller. */
-struct site {
-	uint32_t location;
-	stack_id caller;
-};
 
 /* A module's mapping whose range is known. */
 struct ranged_mapping {
@@ -40,8 +28,8 @@ struct pprof_writer {
 	struct output *out;
 	struct interner strings;
 	uint32_t *string_indexes; /* by string_id; 0 until it is first written */
-	INTERNED(struct pprof_location) locations;
-	struct site *sites;
+	struct locations locations;
+	bool *uses_location;
 	bool *uses_function;
 	uint64_t *module_ends; /* past the highest address that has no range; 0 if there is none */
 	INTERNED(struct ranged_mapping) ranged_mappings;
@@ -183,26 +171,6 @@ static void write_types(struct pprof_writer *writer)
 	protobuf_put_number(&writer->out->pending, PPROF_DURATION_NS, profile_recorded_ns(profile));
 }
 
-static void find_sites(struct pprof_writer *writer)
-{
-	const struct profile_stack *stacks = writer->profile->stacks.items;
-	const struct profile_frame *frames = writer->profile->frames.items;
-
-	for (stack_id id = 1; id < writer->profile->stacks.len; id++) {
-		const struct profile_frame *frame = &frames[stacks[id].frame];
-		stack_id parent = stacks[id].parent;
-		bool joins = frame->inline_depth && parent &&
-			     frames[stacks[parent].frame].inline_depth <= frame->inline_depth &&
-			     frames[stacks[parent].frame].address == frame->address;
-		struct pprof_location location = { joins ? writer->sites[parent].location + 1 : 0,
-						   stacks[id].frame, 0 };
-
-		writer->sites[id].location = INTERN_BY_PREFIX(&writer->locations, &location,
-							      offsetof(struct pprof_location, is_used));
-		writer->sites[id].caller = joins ? writer->sites[parent].caller : parent;
-	}
-}
-
 static void put_label(struct pprof_writer *writer, const char *key, const char *text)
 {
 	protobuf_put_number(&writer->part, LABEL_KEY, string_index(writer, key));
@@ -279,10 +247,11 @@ static void write_sample(struct pprof_writer *writer, const struct profile *sums
 {
 	const struct profile *profile = writer->profile;
 	struct profile_total total = profile_weight_at(sums, index);
+	const struct location_site *sites = writer->locations.sites;
 
-	for (stack_id stack = total.key.stack; stack; stack = writer->sites[stack].caller) {
-		writer->locations.items[writer->sites[stack].location].is_used = true;
-		protobuf_put_varint(&writer->part, writer->sites[stack].location + 1);
+	for (stack_id stack = total.key.stack; stack; stack = sites[stack].caller) {
+		writer->uses_location[sites[stack].location] = true;
+		protobuf_put_varint(&writer->part, sites[stack].location + 1);
 	}
 	if (writer->part.len)
 		protobuf_put_message(&writer->message, SAMPLE_LOCATIONS, &writer->part);
@@ -344,9 +313,9 @@ static void write_location(struct pprof_writer *writer, uint32_t id)
 	mapping_id range = 0;
 	uint64_t address = 0;
 
-	for (uint32_t at = id; at; at = writer->locations.items[at - 1].outer) {
+	for (uint32_t at = id; at; at = writer->locations.table.items[at - 1].outer) {
 		const struct profile_frame *frame =
-			&profile->frames.items[writer->locations.items[at - 1].frame];
+			&profile->frames.items[writer->locations.table.items[at - 1].frame];
 
 		module = profile->functions.items[frame->function].module;
 		range = frame->mapping;
@@ -425,8 +394,8 @@ static void write_tables(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 
-	for (uint32_t i = 0; i < writer->locations.len; i++)
-		if (writer->locations.items[i].is_used)
+	for (uint32_t i = 0; i < writer->locations.table.len; i++)
+		if (writer->uses_location[i])
 			write_location(writer, i + 1);
 	for (function_id id = 0; id < profile->functions.len; id++)
 		if (writer->uses_function[id])
@@ -441,25 +410,24 @@ static void write_tables(struct pprof_writer *writer)
 struct error *pprof_write(const struct profile *profile, const struct write_options *options,
 			  struct output *out)
 {
-	AUTO_FREE struct site *sites = xcalloc(profile->stacks.len, sizeof(*sites));
 	AUTO_FREE bool *uses_function = xcalloc(profile->functions.len, sizeof(*uses_function));
 	AUTO_FREE uint64_t *module_ends = xcalloc(profile->modules.len, sizeof(*module_ends));
-	struct pprof_writer writer = { .profile = profile,
-				       .out = out,
-				       .sites = sites,
-				       .uses_function = uses_function,
-				       .module_ends = module_ends };
+	struct pprof_writer writer = {
+		.profile = profile, .out = out, .uses_function = uses_function, .module_ends = module_ends
+	};
 
 	writer.string_indexes = xcalloc(profile->strings.strings.len, sizeof(*writer.string_indexes));
 	string_index(&writer, "");
 	write_types(&writer);
-	find_sites(&writer);
+	locations_find(&writer.locations, profile);
+	writer.uses_location = xcalloc(writer.locations.table.len, sizeof(*writer.uses_location));
 	write_samples(&writer, view_groups_by(options->view, GROUP_CPU));
 	write_tables(&writer);
 
 	free(writer.string_indexes);
 	interner_free(&writer.strings);
-	INTERNED_FREE(&writer.locations);
+	locations_free(&writer.locations);
+	free(writer.uses_location);
 	INTERNED_FREE(&writer.ranged_mappings);
 	VEC_FREE(&writer.columns);
 	buffer_free(&writer.message);
