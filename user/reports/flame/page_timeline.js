@@ -1,7 +1,7 @@
 // Draws the load over time, stacked by the kind of code, and lets the user select a range of its bins.
 /// <reference path="page_text.js" />
 /// <reference path="page_colours.js" />
-/* global data, marks, siteNode, wholeWeights, frameOf, byId, MATCH_COLOUR, themeColour, fillFor, clearedContext */
+/* global data, marks, siteNode, wholeWeights, frameOf, byId, brief, MATCH_COLOUR, themeColour, fillFor, clearedContext */
 /* exported TimelineChart */
 "use strict";
 
@@ -94,7 +94,8 @@ class TimelineChart {
     if (to !== undefined) return `${secondsText(from)} to ${secondsText(Number(to.toPrecision(4)))}${untimed}`;
     const rate = (this.peak * (data.secondsPerWeight || 1)) / binSeconds;
     const unit = !data.secondsPerWeight ? `${data.unit} a second` : data.unit === "samples" ? "cores" : "threads";
-    return `Peak ${rate.toFixed(1)} ${unit}${untimed}. Drag to select a range.`;
+    const peak = data.weighsBytes ? `${brief(rate)} a second` : `${rate.toFixed(1)} ${unit}`;
+    return `Peak ${peak}${untimed}. Drag to select a range.`;
   }
 
   /** @param {number[]} range */
