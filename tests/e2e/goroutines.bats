@@ -182,6 +182,15 @@ check_version() {
 	check_version 26
 }
 
+# bats test_tags=test-all
+@test "Go 1.27, which Go 1.26 downloads: the same" {
+	local folder
+	folder=$(conda_package go-nocgo=1.26)
+	PATH=$(GOTOOLCHAIN=go1.27.0 "$folder/go/bin/go" env GOROOT)/bin:$PATH
+	assert_matches "$(go version)" 'go1\.27\.'
+	check_build -ldflags '-s -w'
+}
+
 # start_service MODE [URL]: sets PID and URL.
 start_service() {
 	[[ -x $BIN/service ]] || compile_workload service.go -ldflags '-s -w'
