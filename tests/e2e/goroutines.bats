@@ -106,6 +106,11 @@ teardown() {
 	assert_matches "$output" "the key 'label:route' is given twice"
 }
 
+# use_go GOROOT
+use_go() {
+	PATH=$1/bin:$PATH
+}
+
 # check_build FLAG...: with the Go on the PATH.
 check_build() {
 	export PROGRAM=$PWD/program
@@ -131,14 +136,14 @@ check_build() {
 check_version() {
 	local folder
 	folder=$(conda_package "go-nocgo=1.$1")
-	PATH=$folder/go/bin:$PATH
+	use_go "$folder/go"
 	assert_matches "$(go version)" "go1\.$1\."
 	check_build -ldflags '-s -w'
 }
 
 # bats test_tags=test-all
 @test "Debian's Go: the same" {
-	PATH=/usr/lib/go/bin:$PATH
+	use_go /usr/lib/go
 	check_build -ldflags '-s -w'
 }
 
@@ -186,7 +191,7 @@ check_version() {
 @test "Go 1.27, which Go 1.26 downloads: the same" {
 	local folder
 	folder=$(conda_package go-nocgo=1.26)
-	PATH=$(GOTOOLCHAIN=go1.27.0 "$folder/go/bin/go" env GOROOT)/bin:$PATH
+	use_go "$(GOTOOLCHAIN=go1.27.0 "$folder/go/bin/go" env GOROOT)"
 	assert_matches "$(go version)" 'go1\.27\.'
 	check_build -ldflags '-s -w'
 }
