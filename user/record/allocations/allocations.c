@@ -81,11 +81,14 @@ static void note_exit(struct allocations *allocations, uint32_t pid, uint64_t ti
 {
 	uint64_t bytes = hashmap_get(&allocations->bytes_by_pid, pid);
 
+	/* The report of an exit may come before the first page that it frees, and does not say why. */
+	if (pid == allocations->exit.pid)
+		allocations->exit.was_killed |= was_killed;
 	if (bytes <= allocations->exit.bytes)
 		return;
 	forget_exit(&allocations->exit);
 	allocations->exit =
-		(struct largest_exit){ time_ns, bytes, was_killed,
+		(struct largest_exit){ time_ns, bytes, pid, was_killed,
 				       .reading = resident_meter_before(&allocations->meter, time_ns) };
 }
 
@@ -134,12 +137,15 @@ static void end_process(struct allocations *allocations, struct process_ending e
 
 	if (!hashmap_get(&allocations->bytes_by_pid, ending.pid))
 		return;
+	/* If another process is reading this one's memory, the pages are freed later, and by that process. */
+	if (!ending.is_exec)
+		note_exit(allocations, ending.pid, ending.time_ns, false);
 	HASHMAP_EACH(entry, &allocations->blocks)
 		if (pid_of(allocations, entry->pointer) == ending.pid &&
 		    (!follows_pages(allocations) || entry->key & MOVED_KEY))
 			VEC_PUSH(&keys, entry->key);
 	VEC_EACH(key, &keys)
-		release(allocations, *key, ending.is_exec ? FREE_ORDINARY : FREE_AT_EXIT, ending.time_ns);
+		release(allocations, *key, FREE_ORDINARY, ending.time_ns);
 	VEC_FREE(&keys);
 }
 

@@ -29,6 +29,7 @@ struct process_ending {
 struct largest_exit {
 	uint64_t time_ns; /* 0 for none */
 	uint64_t bytes;
+	uint32_t pid;
 	bool was_killed;
 	struct resident_reading reading;
 	VEC(struct block *) freed; /* the blocks that were live then, and are not now */
