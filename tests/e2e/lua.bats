@@ -1,0 +1,134 @@
+#!/usr/bin/env bats
+# Lua frames among native ones, in Debian's interpreters and in programs that embed them.
+# shellcheck disable=SC2034 # lib/lua.bash reads the variables
+
+load ../lib/helpers
+load ../lib/recording
+load ../lib/roots
+load ../lib/languages
+load ../lib/lua
+
+setup_file() {
+	require_root
+}
+
+use_system() {
+	require_command "$1"
+	LUA=("$@")
+}
+
+@test "Lua 5.4: calls of every sort, freed functions, and its own backtrace on and off the CPU" {
+	use_system lua5.4
+	check_everything
+}
+
+@test "Lua 5.1 to 5.3: calls of every sort" {
+	for version in 1 2 3; do
+		use_system "lua5.$version"
+		check_calls
+	done
+}
+
+@test "LuaJIT: the same, with the calls that its traces inline, and the FFI" {
+	require_arch x86_64
+	use_system luajit
+	check_calls
+	check_backtrace
+	check_traces
+}
+
+@test "a script in Redis lies between the command that runs it and those that it calls" {
+	require_command redis-server redis-cli
+	start_background redis-server --port 0 --unixsocket redis.sock --save '' >/dev/null
+	server=$PID
+	wait_until test -S redis.sock
+	start_background redis-cli -s redis.sock -r -1 --eval "$WORKLOADS/orders.lua" >/dev/null
+	PID=$server
+	record_lua 1999 600
+	assert_whole_lua user_script
+	assert_callers cjson.encode 'user_script;store'
+	assert_stack out.folded ';processCommand;call;.*evalGenericCommand;.*;user_script;store;redis.call;.*;call;hsetCommand'
+	assert_stack out.folded ';user_script;total;cjson.decode'
+}
+
+# check_embedded LIBRARY
+check_embedded() {
+	local library=(/usr/lib/*/"$1")
+	[[ -f ${library[0]} ]] || skip "$1 is not installed"
+	compile_workload embeds_lua -pthread "${library[0]}"
+	start_background "$BIN/embeds_lua"
+	wait_until test -e ready
+	record_lua 999 1000
+	assert_callers burn '(guarded|unguarded|called_back)'
+	assert_stack out.folded '^embeds_lua;[^[]*;with_pcall;guarded;burn$'
+	assert_stack out.folded '^embeds_lua;[^[]*;with_call;unguarded;burn$'
+	refute_stack out.folded ';with_pcall.*;unguarded|;with_call.*;guarded|;main;.*(burn|lua\])'
+	# A coroutine that calls back into its resumer hides some frames, and the stack says so.
+	assert_share out.folded '\[incomplete\].*\[lua\]' 100 100 ';with_reentry'
+}
+
+@test "each thread of a program that embeds Lua has its own frames, with or without a protected call" {
+	check_embedded liblua5.1.so.0
+}
+
+@test "a version that cannot be read gets its native frames, and is named in the hint" {
+	use_system lua5.4
+	perl -0777 -pe 's/LuaVersion: Lua 5\.4/LuaVersion: Lua 5.9/' "$(command -v lua5.4)" >other
+	chmod +x other
+	LUA=(./other)
+	start_lua split
+	record_lua 999 200
+	assert_matches "$(<record.log)" 'other has Lua 5\.9\.[0-9]+, which ebprof cannot read.*5.4.2'
+	refute_stack out.folded 'calls.lua|burn'
+	assert_share out.folded '\[incomplete\]' 90 100
+}
+
+# bats test_tags=test-all
+@test "the system's Lua 5.1 to 5.4: shares, and all the rest" {
+	for version in 1 2 3 4; do
+		use_system "lua5.$version"
+		check_split
+		check_everything 2000
+	done
+}
+
+# bats test_tags=test-all
+@test "the system's LuaJIT, with and without its compiler: shares, and all the rest" {
+	require_arch x86_64
+	for option in '' -joff; do
+		use_system luajit ${option:+"$option"}
+		check_split
+		check_everything 2000
+	done
+	check_embedded libluajit-5.1.so.2
+}
+
+# bats test_tags=test-all
+@test "Debian 11's Lua 5.4.2, and Debian 13's 5.4.7 and LuaJIT, in containers" {
+	use_debian bullseye lua5.4
+	check_everything
+	use_debian trixie lua5.4
+	check_everything
+	require_arch x86_64
+	use_debian trixie luajit
+	check_everything
+	check_traces
+}
+
+# bats test_tags=test-all
+@test "Debian 11's LuaJIT, which has 32-bit references, is named in the hint" {
+	use_debian bullseye luajit
+	LUA=(/usr/bin/luajit -joff)
+	start_lua split
+	record_lua 999 200
+	assert_matches "$(<record.log)" 'has .*LuaJIT.* cannot read.*GC64'
+	refute_stack out.folded 'calls.lua|burn'
+}
+
+# bats test_tags=test-all
+@test "conda-forge's Lua 5.1, 5.3 and 5.4, from another compiler and with symbols" {
+	for version in 5.1 5.3 5.4; do
+		LUA=("$(conda_package "lua=$version")/bin/lua")
+		check_everything
+	done
+}
