@@ -7,8 +7,8 @@
 #define MAX_ENTRIES 32768
 #define MAX_SEARCHED_MEMBERS 16384
 #define MAX_EXPLORED_MEMBERS 2048
-#define MAX_SEARCH_DEPTH 6
-#define MAX_EXPLORE_DEPTH 4
+#define MAX_SEARCH_DEPTH 12
+#define MAX_EXPLORE_DEPTH 6
 /* Searches may take a two-hundredth of the time, and a tenth of a second at once. */
 #define SEARCH_TIME_RATIO 200
 #define MAX_DEBT_NS (SEARCH_TIME_RATIO * NS_PER_SECOND / 10)

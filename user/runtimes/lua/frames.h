@@ -60,9 +60,9 @@ struct lua_range {
 	__u64 size;
 };
 
-RUNTIME_INLINE bool lua_holds(struct lua_range range, __u64 address)
+RUNTIME_INLINE bool lua_holds(const struct lua_range *range, __u64 address)
 {
-	return address - range.start < range.size;
+	return address - range->start < range->size;
 }
 
 RUNTIME_INLINE struct lua_frames *lua_frames(runtime_host *host)

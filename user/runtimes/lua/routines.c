@@ -19,7 +19,7 @@ static void note_instruction(const struct lua_reader *reader, const struct instr
 	uint64_t target = elf_addr + instruction->target;
 
 	function->jumps_through_table |= instruction->flow == FLOW_INDIRECT_JUMP;
-	if (instruction->has_target && !lua_holds(function->range, target) &&
+	if (instruction->has_target && !lua_holds(&function->range, target) &&
 	    !lua_routine_calls(function, target) && function->callee_count < LUA_MAX_CALLEES)
 		function->callees[function->callee_count++] = target;
 	for (size_t i = 0; i < instruction->effect_count; i++) {

@@ -71,7 +71,7 @@ RUNTIME_INLINE void lua_pass_jump_buffer(runtime_host *host)
 
 	if (host_read_stack(host, walk->jump_buffer, &walk->jump_buffer) && walk->jump_buffer)
 		return;
-	if (lua_holds(lua_facts(host)->resume, walk->native_caller.runtime_addr))
+	if (lua_holds(&lua_facts(host)->resume, walk->native_caller.runtime_addr))
 		walk->anchor = walk->native.stack_pointer;
 	lua_begin_list(host);
 }
@@ -144,8 +144,8 @@ RUNTIME_INLINE bool lua_search(runtime_host *host)
 	if (!host_native_frame(host, walk->native_index, &walk->native))
 		return lua_end_search(host);
 	walk->native_index++;
-	walk->loop_calls += lua_holds(facts->loop, walk->native.runtime_addr);
-	if (!lua_holds(facts->protected_call, walk->native.runtime_addr) ||
+	walk->loop_calls += lua_holds(&facts->loop, walk->native.runtime_addr);
+	if (!lua_holds(&facts->protected_call, walk->native.runtime_addr) ||
 	    !host_native_frame(host, walk->native_index, &walk->native_caller))
 		return true;
 	if (!walk->jump_buffer) {

@@ -69,7 +69,7 @@ WALK_FUNCTION(lua_handler_is_doubtful, host)
 	__u64 index = 0;
 
 	while (index < 3 && host_native_frame(host, index, frame) &&
-	       !lua_holds(lua_facts(host)->loop, frame->runtime_addr))
+	       !lua_holds(&lua_facts(host)->loop, frame->runtime_addr))
 		index++;
 	return index < 2 || (index == 2 && host_native_frame(host, 1, frame) &&
 			     lua_follows_direct_call(host, frame->runtime_addr));

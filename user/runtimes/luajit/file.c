@@ -101,8 +101,9 @@ static bool read_facts(struct code code, uint64_t elf_addr, struct luajit_facts 
 /* With `size` bytes on the stack, of which the first are the return address and the saved registers. */
 static void add_row(struct unwind_rows *rows, uint64_t elf_addr, int32_t size)
 {
-	struct unwind_rule rule = luajit_frame_rule(size);
+	struct unwind_rule rule;
 
+	luajit_set_rule(&rule, size);
 	if (rule.fp_offset < -size) {
 		rule.fp_place = PLACE_SAME;
 		rule.fp_offset = 0;

@@ -92,7 +92,7 @@ WALK_FUNCTION(luajit_locate_in_loop, host, shared)
 	__u64 link = walk->instruction_register;
 	__u64 stored = walk->base;
 
-	if (lua_holds(luajit_facts(host)->entry, walk->pc) && (link & 3) == LUAJIT_LINK_C) {
+	if (lua_holds(&luajit_facts(host)->entry, walk->pc) && (link & 3) == LUAJIT_LINK_C) {
 		walk->in_group = false;
 		return true;
 	}
@@ -136,9 +136,9 @@ RUNTIME_INLINE bool luajit_locate(runtime_host *host, __u64 shared)
 	const struct luajit_facts *facts = luajit_facts(host);
 	struct luajit_walk *walk = luajit_state(host);
 
-	if (lua_holds(facts->exit, walk->pc))
+	if (lua_holds(&facts->exit, walk->pc))
 		return luajit_start_at(walk, luajit_trace_base(host, shared) ?: walk->base, 0);
-	if (lua_holds(facts->loop, walk->pc))
+	if (lua_holds(&facts->loop, walk->pc))
 		return walk->is_leaf ? luajit_locate_in_loop(host, shared) : luajit_locate_in_callee(host);
 
 	__s32 activity = luajit_activity(host, shared);

@@ -165,15 +165,29 @@ WALK_FUNCTION(luajit_read_slot, host, address)
 			    luajit_field(walk->trace_block, LUAJIT_TRACE_IR) + ((__u16)entry + 1) * 8ULL);
 }
 
-RUNTIME_INLINE __s32 luajit_activity(runtime_host *host, __u64 shared)
+/* Its low half is an enum luajit_activity. */
+WALK_FUNCTION(luajit_read_activity, host, shared)
 {
 	return runtime_word(host, shared + luajit_facts(host)->activity);
 }
 
+RUNTIME_INLINE __s32 luajit_activity(runtime_host *host, __u64 shared)
+{
+	return luajit_read_activity(host, shared);
+}
+
 /* The base of the frame in which the running trace began, or 0. */
-RUNTIME_INLINE __u64 luajit_trace_base(runtime_host *host, __u64 shared)
+WALK_FUNCTION(luajit_trace_base, host, shared)
 {
 	return runtime_word(host, shared + luajit_facts(host)->current_thread + 8);
+}
+
+WALK_FUNCTION(luajit_is_c_frame_of, host, shared, frame)
+{
+	__u64 thread = 0;
+
+	return host_read_stack(host, frame + LUAJIT_C_FRAME_THREAD, &thread) &&
+	       runtime_word(host, thread + LUAJIT_THREAD_SHARED) == shared;
 }
 
 /* The running thread's innermost frame on the C stack that is not below `sp`. The low bits are flags. */
@@ -226,16 +240,28 @@ RUNTIME_INLINE __u64 luajit_c_frame_in_copy(runtime_host *host, __u64 shared)
 }
 
 /* The interpreter saves %rbp, %rbx, %r15 and %r14. */
-RUNTIME_INLINE struct unwind_rule luajit_frame_rule(__s32 cfa_offset)
+RUNTIME_INLINE void luajit_set_rule(struct unwind_rule *rule, __s32 cfa_offset)
 {
-	return (struct unwind_rule){ .kind = UNWIND_CFA,
-				     .cfa_register = LUAJIT_STACK_REGISTER,
-				     .cfa_offset = cfa_offset,
-				     .return_place = PLACE_AT_CFA,
-				     .return_offset = -8,
-				     .fp_place = PLACE_AT_CFA,
-				     .fp_offset = -16,
-				     .saved = { -3, SAVED_SAME, SAVED_SAME, -5, -4 } };
+	__builtin_memset(rule, 0, sizeof(*rule));
+	rule->kind = UNWIND_CFA;
+	rule->cfa_register = LUAJIT_STACK_REGISTER;
+	rule->cfa_offset = cfa_offset;
+	rule->return_place = rule->fp_place = PLACE_AT_CFA;
+	rule->return_offset = -8;
+	rule->fp_offset = -16;
+	rule->saved[0] = -3;
+	rule->saved[4] = -4;
+	rule->saved[3] = -5;
+}
+
+/* Shows a trace's frame as a call of the loop. */
+WALK_FUNCTION(luajit_add_trace, host)
+{
+	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED_LOOP);
+
+	entry->code_kind = LUAJIT_TRACE;
+	entry->native_frame = host->runtime.native_frame;
+	return runtime_commit(host);
 }
 
 /* For a trace, and for the interpreter's code that leaves one. */
@@ -243,10 +269,9 @@ WALK_FUNCTION(luajit_find_rule, host)
 {
 	__u64 shared = host->state.registers[LUAJIT_DISPATCH_REGISTER] - luajit_facts(host)->dispatch;
 	__u64 sp = host->state.registers[LUAJIT_STACK_REGISTER];
-	bool is_exit = lua_holds(luajit_facts(host)->exit, unwind_lookup_addr(&host->state));
+	bool is_exit = lua_holds(&luajit_facts(host)->exit, unwind_lookup_addr(&host->state));
 	/* Userspace knows the leaf only of a sleeping thread. */
 	bool is_copy = HOST_READS_LATE && !host->runtime.native.leaf_sp;
-	__u64 thread = 0;
 
 	if (!(host->state.known >> LUAJIT_DISPATCH_REGISTER & 1))
 		return STOP_REGISTER_LOST;
@@ -255,21 +280,14 @@ WALK_FUNCTION(luajit_find_rule, host)
 		      : is_exit ? 0
 				: luajit_c_frame_in_copy(host, shared);
 
-	if (frame - sp > LUAJIT_MAX_C_FRAME_DISTANCE ||
-	    !host_read_stack(host, frame + LUAJIT_C_FRAME_THREAD, &thread) ||
-	    runtime_word(host, thread + LUAJIT_THREAD_SHARED) != shared ||
+	if (frame - sp > LUAJIT_MAX_C_FRAME_DISTANCE || !luajit_is_c_frame_of(host, shared, frame) ||
 	    !(is_exit || is_copy || luajit_runs_trace(host, shared, frame - sp)))
 		return STOP_RUNTIME_FRAME;
-	host->runtime.rule = luajit_frame_rule(frame - sp + LUAJIT_C_FRAME_SIZE);
+	luajit_set_rule(&host->runtime.rule, frame - sp + LUAJIT_C_FRAME_SIZE);
 	/* A trace also uses %r12 and %r13. */
 	host->runtime.rule.saved[1] = -LUAJIT_C_FRAME_SIZE / 8;
 	host->runtime.rule.saved[2] = -LUAJIT_C_FRAME_SIZE / 8 - 1;
-	if (!is_exit) {
-		struct runtime_entry *entry = runtime_next_entry(host, ENTRY_STEPPED_LOOP);
-
-		entry->code_kind = LUAJIT_TRACE;
-		entry->native_frame = host->runtime.native_frame;
-		runtime_commit(host);
-	}
+	if (!is_exit)
+		luajit_add_trace(host);
 	return STOP_NOT_YET;
 }

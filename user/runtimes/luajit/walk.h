@@ -75,7 +75,7 @@ RUNTIME_INLINE __u64 luajit_linked_c_frame(runtime_host *host)
 {
 	if (!luajit_state(host)->frames.thread)
 		return 0;
-	if (lua_holds(luajit_facts(host)->loop, luajit_c_frame_field(host, LUAJIT_C_FRAME_SIZE - 8)))
+	if (lua_holds(&luajit_facts(host)->loop, luajit_c_frame_field(host, LUAJIT_C_FRAME_SIZE - 8)))
 		return luajit_state(host)->c_frame + LUAJIT_C_FRAME_SIZE;
 	return luajit_c_frame_field(host, LUAJIT_C_FRAME_PREVIOUS) & ~3ULL;
 }
@@ -88,8 +88,8 @@ RUNTIME_INLINE bool luajit_search(runtime_host *host)
 	bool is_callback = false;
 
 	if (host_native_frame(host, walk->native_index++, &walk->native)) {
-		is_callback = lua_holds(facts->callback, walk->native.runtime_addr);
-		if ((!is_callback && !lua_holds(facts->loop, walk->native.runtime_addr)) ||
+		is_callback = lua_holds(&facts->callback, walk->native.runtime_addr);
+		if ((!is_callback && !lua_holds(&facts->loop, walk->native.runtime_addr)) ||
 		    !host_native_frame(host, walk->native_index, &walk->native))
 			return true;
 		walk->c_frame = walk->native.stack_pointer - LUAJIT_C_FRAME_SIZE;
@@ -213,19 +213,19 @@ WALK_FUNCTION(luajit_pass_callee, host)
 	struct luajit_walk *walk = luajit_state(host);
 
 	if (!host_native_frame(host, walk->native_index, &walk->native) ||
-	    lua_holds(luajit_facts(host)->callback, walk->native.runtime_addr))
+	    lua_holds(&luajit_facts(host)->callback, walk->native.runtime_addr))
 		return false;
 	/* The interpreter's helpers leave its registers alone. */
 	if (!walk->native_index)
 		walk->is_leaf = walk->native.runtime_addr == walk->pc ||
-				lua_holds(luajit_facts(host)->helpers, walk->native.runtime_addr);
+				lua_holds(&luajit_facts(host)->helpers, walk->native.runtime_addr);
 	walk->native_index++;
 	return walk->native.runtime_addr != walk->pc;
 }
 
 WALK_LOOP(luajit_pass_callees, luajit_pass_callee, MAX_USER_FRAMES);
 
-/* A stripped file has no names for these parts, so a label stands before their frames. */
+/* A stripped file has no names for these parts, so a label ends the stack. */
 RUNTIME_INLINE bool luajit_add_activity(runtime_host *host, __u64 shared)
 {
 	__s32 activity = luajit_activity(host, shared);
@@ -234,7 +234,7 @@ RUNTIME_INLINE bool luajit_add_activity(runtime_host *host, __u64 shared)
 		return true;
 	runtime_next_entry(host, ENTRY_HEAP)->code_kind =
 		activity == LUAJIT_COLLECTING ? LUAJIT_COLLECTOR : LUAJIT_COMPILER;
-	return runtime_commit(host);
+	return runtime_commit(host) && runtime_add_marker(host, ENTRY_ANCHOR, host->runtime.native.leaf_sp);
 }
 
 /* Prepares for the innermost group, which is that of the frame with these registers. */
