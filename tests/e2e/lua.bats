@@ -45,6 +45,7 @@ use_system() {
 	start_background redis-cli -s redis.sock -r -1 --eval "$WORKLOADS/orders.lua" >/dev/null
 	PID=$server
 	record_lua 1999 600
+	show_real Redis
 	assert_whole_lua user_script
 	assert_callers cjson.encode 'user_script;store'
 	assert_stack out.folded ';processCommand;call;.*evalGenericCommand;.*;user_script;store;redis.call;.*;call;hsetCommand'
@@ -131,4 +132,42 @@ check_embedded() {
 		LUA=("$(conda_package "lua=$version")/bin/lua")
 		check_everything
 	done
+}
+
+# bats test_tags=test-all
+@test "nginx's Lua module, whose requests are coroutines that nginx itself resumes" {
+	require_arch x86_64
+	require_command curl
+	require_mount_namespace
+	root=$("$ROOT/tools/guest-files" packages amd64-bookworm libnginx-mod-http-lua nginx)
+	cp "$WORKLOADS/shop.conf" .
+	mkdir -p root/etc
+	ln -s "$root/usr" root/usr
+	cp /etc/passwd /etc/group root/etc
+	start_in_root "$PWD/root" /usr/sbin/nginx -e stderr -c /work/shop.conf
+	server=$PID
+	wait_until test -S shop.sock
+	start_background curl -s --unix-socket shop.sock 'http://localhost/[1-10000000]' >/dev/null
+	PID=$server
+	record_lua 1999 2500
+	show_real nginx
+	assert_whole_lua list_items
+	assert_stack out.folded ';ngx_http_lua_run_thread;[^;]*content_by_lua[^;]*;list_items;price_of;'
+	assert_stack out.folded ';ngx_http_lua_run_thread;\(anonymous\);list_items;table.sort'
+	refute_stack out.folded ';list_items;.*ngx_http_finalize_request'
+}
+
+# bats test_tags=test-all
+@test "Neovim, which calls its Lua libraries back from C" {
+	require_arch x86_64
+	require_mount_namespace
+	root=$(debian_root bookworm/neovim)
+	cp "$WORKLOADS/editor.lua" .
+	start_in_root "$root" /usr/bin/nvim --headless -n -i NONE -u NONE -c 'luafile editor.lua'
+	wait_until test -e ready
+	record_lua 1999 2500
+	show_real Neovim
+	assert_whole_lua editor.lua
+	assert_stack out.folded ';editor.lua;edit;apply_text_edits;vim.api.nvim_buf_set_text;.*;nlua_call_ref;.*on_lines;restore_extmarks'
+	kill -KILL "$PID"
 }

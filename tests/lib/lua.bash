@@ -51,6 +51,13 @@ assert_only() {
 	assert_equal "$(grep -F ';calls.lua' language.folded | grep -vE "^[^;]*;($1) [0-9]+\$")" ''
 }
 
+# show_real NAME
+show_real() {
+	show "$1: $(account '"\(.samples) samples, \(1000 * .complete / .samples | floor / 10)% whole"'), $(awk '
+		{ for (i = split($0, frames, ";"); i > 1; i--) { all += $NF; if (frames[i] ~ /^(\[lua\]|\(anonymous\))/) bare += $NF } }
+		END { printf "%.1f%% of Lua frames have a name of their own", 100 - 100 * bare / all }' language.folded)"
+}
+
 check_split() {
 	start_lua split
 	record_lua "$FINE_HZ" 2700
