@@ -45,7 +45,7 @@ use_system() {
 	start_background redis-cli -s redis.sock -r -1 --eval "$WORKLOADS/orders.lua" >/dev/null
 	PID=$server
 	record_lua 1999 600
-	show_real Redis
+	check_real Redis 50
 	assert_whole_lua user_script
 	assert_callers cjson.encode 'user_script;store'
 	assert_stack out.folded ';processCommand;call;.*evalGenericCommand;.*;user_script;store;redis.call;.*;call;hsetCommand'
@@ -150,7 +150,7 @@ check_embedded() {
 	start_background curl -s --unix-socket shop.sock 'http://localhost/[1-10000000]' >/dev/null
 	PID=$server
 	record_lua 1999 2500
-	show_real nginx
+	check_real nginx 90
 	assert_whole_lua list_items
 	assert_stack out.folded ';ngx_http_lua_run_thread;[^;]*content_by_lua[^;]*;list_items;price_of;'
 	assert_stack out.folded ';ngx_http_lua_run_thread;\(anonymous\);list_items;table.sort'
@@ -166,7 +166,7 @@ check_embedded() {
 	start_in_root "$root" /usr/bin/nvim --headless -n -i NONE -u NONE -c 'luafile editor.lua'
 	wait_until test -e ready
 	record_lua 1999 2500
-	show_real Neovim
+	check_real Neovim 90
 	assert_whole_lua editor.lua
 	assert_stack out.folded ';editor.lua;edit;apply_text_edits;vim.api.nvim_buf_set_text;.*;nlua_call_ref;.*on_lines;restore_extmarks'
 	kill -KILL "$PID"

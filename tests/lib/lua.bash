@@ -51,11 +51,12 @@ assert_only() {
 	assert_equal "$(grep -F ';calls.lua' language.folded | grep -vE "^[^;]*;($1) [0-9]+\$")" ''
 }
 
-# show_real NAME
-show_real() {
+# check_real NAME PERCENT: so many stacks are whole, with the first ones.
+check_real() {
 	show "$1: $(account '"\(.samples) samples, \(1000 * .complete / .samples | floor / 10)% whole"'), $(awk '
 		{ for (i = split($0, frames, ";"); i > 1; i--) { all += $NF; if (frames[i] ~ /^(\[lua\]|\(anonymous\))/) bare += $NF } }
 		END { printf "%.1f%% of Lua frames have a name of their own", 100 - 100 * bare / all }' language.folded)"
+	assert_count "$(account '100 * .complete / .samples')" "$2" 100 "the whole share"
 }
 
 check_split() {
