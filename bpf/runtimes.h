@@ -162,7 +162,8 @@ WALK_FUNCTION(may_have_heap_frames, scratch, index)
 	    !((0 RUNTIMES(HEAP_RUNTIME_BIT)) >> scratch->runtime.description.kind % 32 & 1))
 		return false;
 	scratch->frames_to_search = scratch->record.user_frames;
-	if (scratch->record.stop == STOP_ROOT)
+	/* Generated code may have taken the place of the only frame in the runtime's file. */
+	if (scratch->record.stop == STOP_ROOT && !runtime_has_watched_frame(scratch))
 		pass_foreign_frames(scratch);
 	return scratch->frames_to_search;
 }

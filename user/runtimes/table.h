@@ -15,6 +15,8 @@
 	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)    \
 	X(perl, ADDS_HEAP_FRAMES)                 \
+	X(lua, ADDS_HEAP_FRAMES)                  \
+	X(luajit, FINDS_RULES | ADDS_HEAP_FRAMES) \
 	X(go, ADDS_HEAP_FRAMES)
 
 #define RUNTIME_ENUMERATOR(name, parts) RUNTIME_##name,

@@ -9,6 +9,8 @@ static const char *const ruby[] = { "libruby*", "ruby*", NULL };
 static const char java_heap[] = "allocate less, or give the JVM a larger heap with -Xmx";
 static const char dotnet_heap[] = "allocate less, or raise DOTNET_GCgen0size";
 static const char ruby_heap[] = "allocate less, or raise RUBY_GC_HEAP_GROWTH_FACTOR";
+static const char lua_heap[] =
+	"make fewer tables and strings, or raise the collector's pause with collectgarbage()";
 static const char warming_up[] = "that is normal soon after the start, so record again later";
 static const char allocating[] = "allocate less often: reuse buffers, and reserve their size in advance";
 static const char openmp[] = "balance the work, lower OMP_NUM_THREADS, or set OMP_WAIT_POLICY=passive";
@@ -106,6 +108,14 @@ const struct activity_rule activity_rules[] = {
 	/* Perl runs each `use` in a block of this name. */
 	{ ACTIVITY_IMPORTS, SCOPE_ALL, CODE_LANGUAGE, NULL, ANY_OF("*::BEGIN"), importing },
 	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_LANGUAGE, NULL, ANY_OF("CORE::require"), importing },
+
+	/* Lua */
+	{ ACTIVITY_GC, SCOPE_ALL, CODE_NATIVE, NULL,
+	  ANY_OF("luaC_step", "luaC_forcestep", "luaC_fullgc", "lua_gc"), lua_heap },
+	{ ACTIVITY_GC, SCOPE_ALL, CODE_LABEL, NULL, ANY_OF("[[]Lua garbage collection]"), lua_heap },
+	{ ACTIVITY_JIT, SCOPE_ALL, CODE_LABEL, NULL, ANY_OF("[[]LuaJIT compiler]"), warming_up },
+	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_NATIVE, NULL, ANY_OF("lua_load", "lua_loadx"),
+	  "Lua is compiling source code: load each chunk once, and keep its function" },
 
 	/* A runtime has called the program back. */
 	{ ACTIVITY_APPLICATION, SCOPE_CALLEES, .code = CODE_LANGUAGE },

@@ -17,11 +17,12 @@ static const struct owner_rules platform = {
 			  "libjava.so", "libnio.so", "libnet.so", "python", "python[23]*", "libpython*",
 			  "node", "nodejs", "libnode*", "ruby", "ruby[0-9]*", "libruby*", "php", "php[0-9]*",
 			  "php-*", "libphp*", "opcache.so", "dotnet", "libcoreclr.so", "libclr*", "libhost*",
-			  "libSystem.*", "perl", "perl5*", "libperl*"),
+			  "libSystem.*", "perl", "perl5*", "libperl*", "lua", "lua5*", "luajit*",
+			  "liblua[5.j-]*"),
 	.paths = ANY_OF("/usr/include/*", "*/include/c++/*", "/rustc/*", "library/*/src/*",
 			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*", "(eval)",
-			"*/perl/5.*", "*/perl-base/*", "*/core_perl/*", "*/lib/perl5/5.*", "*runtime/*.s",
-			"*internal/bytealg/*"),
+			"*/perl/5.*", "*/perl-base/*", "*/core_perl/*", "*/share/luajit*/jit/*",
+			"*/lib/perl5/5.*", "*runtime/*.s", "*internal/bytealg/*"),
 	.native_names = ANY_OF(
 		/* C, C++ and Rust, for static binaries. */
 		"_start", "__*", "_IO_*", "_int_*", "pthread_*", "start_thread", "clone", "clone3", "futex*",
@@ -44,10 +45,10 @@ static const struct owner_rules platform = {
 
 static const struct owner_rules libraries = {
 	.paths = ANY_OF("*/site-packages/*", "*/dist-packages/*", "*/node_modules/*", "/usr/share/nodejs/*",
-			"*/gems/*", "*/vendor/*", "/usr/share/php/*", "/usr/share/perl5/*",
-			"*-linux-gnu/perl5/*", "*/site_perl/*", "*/vendor_perl/*", "*/local/lib/perl5/*",
-			"*/.cargo/registry/*", "*/.cargo/git/*", "*/pkg/mod/*", "*@v[0-9]*",
-			"*/third_party/*", "/usr/lib*.so*", "/lib*.so*", "/nix/store/*.so*",
+			"*/gems/*", "*/vendor/*", "/usr/share/php/*", "/usr/share/perl5/*", "*/share/lua/5.*",
+			"*/lualib/*", "*-linux-gnu/perl5/*", "*/site_perl/*", "*/vendor_perl/*",
+			"*/local/lib/perl5/*", "*/.cargo/registry/*", "*/.cargo/git/*", "*/pkg/mod/*",
+			"*@v[0-9]*", "*/third_party/*", "/usr/lib*.so*", "/lib*.so*", "/nix/store/*.so*",
 			"*conda*/lib/*.so*", "*/envs/*/lib/*.so*"),
 	.native_names = ANY_OF("tokio::*", "<tokio::*", "hyper::*", "<hyper::*", "axum::*", "<axum::*",
 			       "tower*::*", "<tower*", "futures*::*", "<futures*", "serde*::*", "<serde*",

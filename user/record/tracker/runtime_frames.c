@@ -88,11 +88,17 @@ static void take_run(const struct merge *merge, const struct runtime_entry *entr
 		return;
 	}
 	VEC_APPEND(&merge->own->heaps[runtime].entries, entries, count);
-	/* A function's text comes only with this sample, even if its frame finds no place in it. Callers come
-	 * first, because in Lua they hold the names of their callees. */
-	for (size_t i = count; merge->own->codes.sent.len && i; i--)
-		if (entries[i - 1].type == ENTRY_HEAP)
-			code_of(merge, runtime, &entries[i - 1]);
+}
+
+/* A function's text comes only with this sample, even if its frame finds no place in it. Callers come first,
+ * because in Lua they hold the names of their callees. */
+static void describe_sent(const struct merge *merge, size_t runtime)
+{
+	const runtime_entry_list *entries = &merge->own->heaps[runtime].entries;
+
+	for (size_t i = entries->len; merge->own->codes.sent.len && i; i--)
+		if (entries->items[i - 1].type == ENTRY_HEAP)
+			code_of(merge, runtime, &entries->items[i - 1]);
 }
 
 static void take_entries(const struct merge *merge, struct cursor attachments)
@@ -353,6 +359,8 @@ void runtime_frames_merge(struct runtime_frames *runtime_frames, struct frames *
 			    is_asleep ? found_here : sample->attachments);
 	take_entries(&merge, sample->attachments);
 	take_entries(&merge, found_here);
+	for (size_t i = 0; i < extras->runtimes.all.len; i++)
+		describe_sent(&merge, i);
 	add_heap_frames(&merge, sample);
 }
 
