@@ -9,7 +9,8 @@ load ../lib/probes
 
 setup_file() {
 	require_guest
-	compile_workload probe_sites
+	# A cross compiler does not search there, and sys/sdt.h serves every architecture.
+	compile_workload probe_sites -idirafter /usr/include/x86_64-linux-gnu
 	compile_workload heap_calls
 }
 
@@ -32,6 +33,15 @@ setup_file() {
 	record -e usdt:probe_sites:shop:order -- "$BIN/probe_sites" 160 threads
 	assert_total ';often;take_order$' 120
 	assert_total ';seldom;take_order$' 40
+}
+
+@test "a running process gets a uprobe" {
+	start_held "$BIN/probe_sites" 200
+	start_probing -e uprobe:probe_sites:take_order -p "$PID"
+	await_priming
+	rm hold
+	finish_recording
+	assert_orders 200 ''
 }
 
 @test "with -a, a uprobe counts in new processes from their first call" {

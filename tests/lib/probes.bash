@@ -21,7 +21,7 @@ has_drain_thread() {
 
 # Waits until the recorder has looked at its target's files, which it does before any probe has fired.
 await_priming() {
-	wait_until eval "find /proc/$RECORDER/fd -lname '*/libc.so*' | grep -q ."
+	wait_until eval "ls -l /proc/$RECORDER/fd | grep -q /libc.so"
 }
 
 # breakpoints PID: how many bytes of the code that the process maps differ from those in its files.
