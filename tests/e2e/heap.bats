@@ -21,6 +21,7 @@ setup_file() {
 	check_new "$BIN/heap_new"
 }
 
+# bats test_tags=test-all
 @test "glibc, static" {
 	compile_workload --as static heap_calls -static
 	check_each_function "$BIN/static"
@@ -39,12 +40,14 @@ setup_file() {
 	LD_PRELOAD=libjemalloc.so.2 check_new "$BIN/heap_new"
 }
 
+# bats test_tags=test-all
 @test "tcmalloc, shared" {
 	compile_workload --as tcmalloc heap_calls -Wl,--no-as-needed -ltcmalloc_minimal
 	check_each_function "$BIN/tcmalloc"
 	LD_PRELOAD=libtcmalloc_minimal.so.4 check_new "$BIN/heap_new"
 }
 
+# bats test_tags=test-all
 @test "mimalloc, shared" {
 	compile_workload --as mimalloc heap_calls -Wl,--no-as-needed -lmimalloc
 	check_each_function "$BIN/mimalloc"

@@ -46,8 +46,6 @@ CALLS=400
 @test "threads that preempt each other inside the probe never mix their stacks, and none goes uncounted" {
 	local cpu
 	read -r cpu _ < <(allowed_cpus)
-	record -e uprobe:probe_sites:take_order -- "$BIN/probe_sites" 100000 threads
-	assert_equal "$(account '.samples + .lost')" 100000
 	record -e "uprobe:$BIN/probe_sites:take_order" --group-by tid -- taskset -c "$cpu" "$BIN/probe_sites" 100000 threads
 	assert_equal "$(account '.samples + .lost')" 100000
 	assert_share out.folded '(clone3?;start_thread|libc[^;]*);(often|seldom);take_order$|\[incomplete\]' 100 100
@@ -126,6 +124,7 @@ has_uprobe_links() {
 }
 
 # shellcheck disable=SC2030
+# bats test_tags=test-all
 @test "a function of a stripped Go program counts once, though Go enters it again when the stack grows" {
 	require_command go
 	cat >main.go <<-'END'

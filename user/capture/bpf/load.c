@@ -104,13 +104,14 @@ static struct error *open_and_load(const struct load_request *request, struct bp
 {
 	CLEANUP(buffer_free) struct buffer image = { 0 };
 	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", request->types_fd);
-	const struct bpf_object_open_opts options = {
-		.btf_custom_path = types_path,
-		.sz = sizeof(options),
-		.object_name = "ebprof",
-		.kernel_log_level = request->logs_work ? VERIFIER_STATISTICS : 0,
-	};
+	struct bpf_object_open_opts options;
 
+	/* libbpf refuses options whose padding is not zero. */
+	memset(&options, 0, sizeof(options));
+	options.sz = sizeof(options);
+	options.object_name = "ebprof";
+	options.btf_custom_path = types_path;
+	options.kernel_log_level = request->logs_work ? VERIFIER_STATISTICS : 0;
 	if (!bpf_image_unpack(&image))
 		return error_hint(error_new("the built-in BPF program is damaged"), "install ebprof again");
 	leave_out_runtimes(image.data, request->runtimes);
