@@ -20,9 +20,12 @@ require_module() {
 	grep -q at_semaphore out.html
 	grep -q at_semaphore out.svg
 	grep -q '^| Where | Tasks |' out.md
-	assert_matches "$(zcat out.pb.gz | tr -cd '[:print:]')" at_semaphore
-	run -0 "$EBPROF" report -f summary-json out.json.gz
-	assert_equal "$(jq -c '.places[] | select(.functions[0] == "at_queue") | [.state, .idle]' <<<"$output")" '["queue",true]'
+	for saved in out.json.gz out.pb.gz; do
+		run -0 "$EBPROF" report -f summary-json "$saved"
+		assert_matches "$(jq -c '.places[] | [.functions, .state, .idle]' <<<"$output" | xargs)" \
+			'\[\[by_gather,child,sleep\],sleep,false\]'
+		assert_equal "$(jq -c '.places[] | select(.functions[0] == "at_queue") | [.state, .idle]' <<<"$output")" '["queue",true]'
+	done
 
 	record --wall -p "$PID" -d 0.3
 	refute_stack out.folded at_lock
@@ -180,5 +183,5 @@ check_version() {
 	record --wall --async -p "$PID" -d 0.5
 	assert_matches "$(account .hint)" 'needs CPython 3.11 or later'
 	record --wall -p "$PID" -d 0.5
-	assert_matches "$(<record.log)" 'before 3.11 cannot be seen|have no name'
+	assert_matches "$(account .hint)" 'before 3.11 cannot be seen'
 }

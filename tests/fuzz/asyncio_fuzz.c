@@ -195,6 +195,22 @@ static void read_round(struct runtime_instance *instance, runtime_host *host, st
 	}
 }
 
+/* The reader's pages still show the child under its parent, when the parent has gone on. */
+static void check_change(struct image *image, struct runtime_instance *instance, runtime_host *host)
+{
+	put(image, image->all[0] + image->tasks.waiter, 0);
+	for (size_t tries = 0; tries < 2; tries++) {
+		struct async_task task = { 0 };
+
+		host->runtime.entry_count = 0;
+
+		enum task_result result = python_runtime.tasks->read(instance, host, 1, &task);
+
+		assert(tries ? result == TASK_READ && host->runtime.entry_count == 1
+			     : result == TASK_CHANGED);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	const struct python_version *version =
@@ -235,6 +251,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	}
 	/* This proves that the fuzzer starts from memory which the reader gets through. */
 	assert(size > 4 || !strcmp(buffer_text(&lines), "[sleep] 3;running 1;"));
+	if (size <= 4)
+		check_change(image, &instance, host);
 	python_runtime.detach(&instance);
 	buffer_free(&host->attachments);
 	target_memory_free(&memory);

@@ -33,10 +33,16 @@ static double time_with_work(const struct summary *summary)
 	return weight;
 }
 
+/* Folded stacks and pprof files have one mark for both kinds. */
+static bool is_python(const struct profile_function *function)
+{
+	return function->kind == KIND_INTERPRETED || function->kind == KIND_JIT;
+}
+
 static bool has_interpreter(const struct profile *profile)
 {
 	VEC_EACH(function, &profile->functions)
-		if (function->kind == KIND_INTERPRETED)
+		if (is_python(function))
 			return true;
 	return false;
 }
@@ -147,8 +153,7 @@ static void loop_verdict(struct summary *summary)
 		struct profile_total total = profile_weight_at(profile, i);
 		stack_id stack = total.key.stack, site = summary->own_frames[stack];
 
-		if (total.key.state != STATE_RUNNING || !site ||
-		    profile_leaf(profile, site)->kind != KIND_INTERPRETED)
+		if (total.key.state != STATE_RUNNING || !site || !is_python(profile_leaf(profile, site)))
 			continue;
 
 		stack_id *first = &first_of[profile_leaf(profile, site) - profile->functions.items];

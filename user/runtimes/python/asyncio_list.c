@@ -7,6 +7,7 @@
 #define MAX_INTERPRETERS 64
 #define MAX_DICT_ENTRIES 32768
 #define MAX_SET_SLOTS (1U << 26)
+#define MAX_FAILURES 50
 #define MAX_STATE_WORDS 32
 #define MAX_LISTED (1U << 19)
 
@@ -60,36 +61,27 @@ static bool take_stated_offsets(struct asyncio *asyncio, uint64_t module, uint64
 	return false;
 }
 
-/* Sets `is_imported` once the module is whole, and `problem` if it cannot be read. */
-static void examine_module(struct asyncio *asyncio, struct python_reader *reader, uint64_t module)
+/* False if the module is not what it should be, which it also is not while it is being imported. */
+static bool examine_module(struct asyncio *asyncio, struct python_reader *reader, uint64_t module)
 {
 	const struct python_layout *layout = &asyncio->layout;
 	uint64_t globals = runtime_word(asyncio->host, module + layout->module_dict);
 	uint64_t task_type = python_dict_item(reader, globals, "Task");
-
-	if (!task_type)
-		return;
-
 	uint64_t task_size = runtime_word(asyncio->host, task_type + layout->type_basic_size);
 
-	if (layout->minor < 11) {
-		asyncio->problem = TOO_OLD;
-	} else if (layout->minor >= 14) {
-		asyncio->problem = take_stated_offsets(asyncio, module, task_size) ? NULL : UNKNOWN_BUILD;
-	} else {
-		uint64_t weak_set = python_dict_item(reader, globals,
-						     layout->minor == 11 ? "_all_tasks" : "_scheduled_tasks");
+	if (!task_type)
+		return false;
+	if (layout->minor >= 14)
+		return take_stated_offsets(asyncio, module, task_size);
 
-		if (!weak_set)
-			return;
-		asyncio->set = python_attribute(reader, weak_set, "data");
-		if (task_size != asyncio->tasks.size || asyncio_kind(asyncio, asyncio->set) != OBJECT_SET)
-			asyncio->problem = UNKNOWN_BUILD;
-	}
-	asyncio->is_imported = true;
+	uint64_t weak_set =
+		python_dict_item(reader, globals, layout->minor == 11 ? "_all_tasks" : "_scheduled_tasks");
+
+	asyncio->set = asyncio_attribute(asyncio, weak_set, "data");
+	return task_size == asyncio->tasks.size && asyncio_kind(asyncio, asyncio->set) == OBJECT_SET;
 }
 
-/* Searching sys.modules is costly, so it is done again only when that has changed. */
+/* Searching sys.modules is costly, so it is seldom done again unless that has changed. */
 static void find_module(struct asyncio *asyncio)
 {
 	const struct python_layout *layout = &asyncio->layout;
@@ -102,14 +94,22 @@ static void find_module(struct asyncio *asyncio)
 	uint64_t count =
 		runtime_word(host, runtime_word(host, modules + layout->dict_keys) + layout->keys_count);
 
-	if (count == asyncio->modules_seen && asyncio->round % WHOLE_WALK_ROUNDS)
+	if (count != asyncio->modules_seen)
+		asyncio->failures = 0;
+	else if (!asyncio->failures && asyncio->round % WHOLE_WALK_ROUNDS)
 		return;
 	asyncio->modules_seen = count;
 
 	uint64_t module = python_dict_item(&reader, modules, "_asyncio");
 
-	if (module)
-		examine_module(asyncio, &reader, module);
+	if (!module)
+		asyncio->failures = 0;
+	else if (layout->minor < 11)
+		asyncio->problem = TOO_OLD;
+	else if (examine_module(asyncio, &reader, module))
+		asyncio->is_imported = true;
+	else if (++asyncio->failures == MAX_FAILURES)
+		asyncio->problem = UNKNOWN_BUILD;
 }
 
 static size_t list_set(struct asyncio *asyncio)
@@ -207,9 +207,9 @@ struct task_list asyncio_list(struct asyncio *asyncio, runtime_host *host)
 	/* A class may be freed, but that is rare. */
 	if (asyncio->round % WHOLE_WALK_ROUNDS == 0)
 		hashmap_free(&asyncio->kinds);
-	if (!asyncio->is_imported)
+	if (!asyncio->is_imported && !asyncio->problem)
 		find_module(asyncio);
-	if (!asyncio->is_imported || asyncio->problem)
+	if (!asyncio->is_imported)
 		return (struct task_list){ .problem = asyncio->problem };
 
 	size_t slots = asyncio->set ? list_set(asyncio) : list_linked(asyncio);

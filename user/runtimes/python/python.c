@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "profile/classify/gil_labels.h"
-#include "profile/classify/task_roles.h"
 #include "runtimes/python/asyncio.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/recognise.h"
