@@ -14,6 +14,7 @@
 #define TASK_WALL_EVENT "async-wall"
 #define TASK_OFF_CPU_EVENT "async-off-cpu" /* without the tasks that are running */
 #define TASK_UNNAMED_EVENT "async"         /* either of those: folded stacks do not say */
+#define AWAITED_TASK_LABEL "[task]" /* between the frames of a task and those of a task that it awaits */
 #define TASK_CREATOR_PREFIX "[started by "
 
 enum task_reason {
@@ -66,8 +67,9 @@ static inline enum task_reason task_reason_of_frame(const char *name)
 /* Whether this is the name of a frame that only the stack of a task has. */
 static inline bool task_is_label(const char *name)
 {
-	return name[0] == '[' && (task_reason_of_frame(name) != REASON_COUNT ||
-				  !strncmp(name, TASK_CREATOR_PREFIX, strlen(TASK_CREATOR_PREFIX)));
+	return name[0] == '[' &&
+	       (!strcmp(name, AWAITED_TASK_LABEL) || task_reason_of_frame(name) != REASON_COUNT ||
+		!strncmp(name, TASK_CREATOR_PREFIX, strlen(TASK_CREATOR_PREFIX)));
 }
 
 static inline bool profile_measures_tasks(const struct profile *profile)

@@ -3,9 +3,6 @@
 
 #include "profile/classify/task_reasons.h"
 
-/* Stands between the frames of a task and those of a task that it awaits. */
-#define AWAITED_TASK_LABEL "[task]"
-
 enum task_role {
 	TASK_ROLE_OTHER,
 	TASK_ROLE_QUEUED, /* for a lock, or for a connection of a pool */
