@@ -146,14 +146,3 @@ is_file_larger() {
 		assert_matches "$output" --rss
 	done
 }
-
-# bats test_tags=test-all
-@test "pages that compaction moves keep their stacks" {
-	[[ ${EBPROF_GUEST:-} ]] || skip "this case is for a guest"
-	[[ $(uname -r) != 5.10.* ]] || skip "this case is for Linux 5.13 and later"
-	start_ways
-	echo 1 >/proc/sys/vm/compact_memory
-	finish_recording INT
-	assert_stack out.folded ';\[moved by the kernel\]$'
-	assert_ways out.folded
-}

@@ -161,17 +161,21 @@ static void a_difference_from_the_kernel_is_explained(void **state)
 {
 	AUTO_PROFILE flat = resident_profile(0);
 	AUTO_PROFILE larger = resident_profile(100);
+	AUTO_PROFILE churning = resident_profile(100);
 
 	(void)state;
 	add_site(flat, "main;remember", 0, 10000, 1);
 	add_site(larger, "main;remember", 0, 10000, 1);
+	add_site(churning, "main;remember", 0, 10000, 50);
 
 	AUTO_FREE char *replacing = sketch_write(flat, "summary", 160);
 	AUTO_FREE char *missing = sketch_write(larger, "summary", 160);
+	AUTO_FREE char *unsettled = sketch_write(churning, "summary", 160);
 
 	assert_line(replacing, "^=> steady turnover of 240 MB a minute");
 	assert_line(replacing, "^=> 40.0 MB of this is no growth of the target");
 	assert_line(missing, "^=> 60.0 MB of the kernel's figure has no stack");
+	assert_false(sketch_has_line(unsettled, "has no stack"));
 }
 
 int main(void)

@@ -46,8 +46,10 @@ static void read_process(const struct host *host, struct metered_process *proces
 	kernel_file_number(buffer_text(&status), "RssFile:", &file_kb);
 	process->now = (anonymous_kb + shared_kb) << 10;
 	process->file_now = file_kb << 10;
-	if (process->has_baseline)
+	if (process->has_baseline) {
+		process->before = MIN(process->before, process->now);
 		return;
+	}
 	process->has_baseline = true;
 	process->before = process->now - MIN(process->sampled, process->now);
 	process->file_before = process->file_now;
@@ -68,7 +70,7 @@ static void drop_gone_processes(struct resident_meter *meter)
 static struct resident_reading take_reading(struct resident_meter *meter, size_t max_processes)
 {
 	const struct plan *plan = meter->plan;
-	struct resident_reading reading = { .before = meter->cgroups_before };
+	struct resident_reading reading = { 0 };
 
 	for (size_t i = 0; i < MIN(meter->processes.len, max_processes); i++)
 		read_process(plan->host,
@@ -81,6 +83,8 @@ static struct resident_reading take_reading(struct resident_meter *meter, size_t
 	}
 	if (meter->reads_cgroups ? !read_cgroups(plan, &reading.now) : !meter->processes.len)
 		return (struct resident_reading){ 0 };
+	if (meter->reads_cgroups)
+		reading.before = meter->cgroups_before = MIN(meter->cgroups_before, reading.now);
 	reading.time_ns = host_now_ns(plan->host);
 	meter->readings[meter->reading_count++ % RESIDENT_READINGS] = reading;
 	return reading;

@@ -12,7 +12,8 @@
 
 struct resident_reading {
 	uint64_t time_ns; /* 0 if there is none */
-	uint64_t before;  /* what the same processes had at the start */
+	uint64_t before;  /* the least that the same processes have had: a buffer may have been there at the
+			     start */
 	uint64_t now;
 	uint64_t file_growth;
 };

@@ -313,7 +313,7 @@ static bool has_kernel_figures(const struct profile *profile)
 
 static double kernel_growth(const struct profile *profile)
 {
-	return (double)profile->memory.kernel_after - (double)profile->memory.kernel_before;
+	return fmax((double)profile->memory.kernel_after - (double)profile->memory.kernel_before, 0);
 }
 
 /* Two standard deviations. */
@@ -332,8 +332,8 @@ void summary_kernel_memory(struct summary *summary)
 
 	if (!has_kernel_figures(summary->profile))
 		return;
-	buffer_printf(&text, "Kernel's figure: %s by %s, to %s", growth < 0 ? "shrank" : "grew",
-		      readable_bytes(fabs(growth)).text, readable_bytes((double)memory->kernel_after).text);
+	buffer_printf(&text, "Kernel's figure: grew by %s, to %s", readable_bytes(growth).text,
+		      readable_bytes((double)memory->kernel_after).text);
 	if (memory->kernel_age_ns >= 10 * NS_PER_MS)
 		buffer_printf(&text, " (%s earlier)", readable_time(seconds_of(memory->kernel_age_ns)).text);
 	buffer_printf(&text, "; the samples show %s %s (noise: %s)", readable_bytes(fabs(excess)).text,
@@ -345,14 +345,14 @@ void summary_kernel_memory(struct summary *summary)
 				  readable_bytes((double)memory->file_growth).text);
 }
 
-/* What the samples show beyond the kernel's figure, or 0 if that is little or could be chance. Memory that
- * comes and goes may have been there at the start too. */
-static double notable_excess(const struct summary *summary, double short_lived)
+/* What the samples show beyond the kernel's figure, or 0 if that is little or could be chance. The kernel is
+ * read a moment after the last sample, so memory that comes and goes may be in only one of the two. */
+static double notable_excess(const struct summary *summary, double short_lived, double freed)
 {
 	const struct profile *profile = summary->profile;
-	double growth = fmax(kernel_growth(profile), 0), excess = summary->running - growth;
+	double growth = kernel_growth(profile), excess = summary->running - growth;
 
-	excess -= fmin(fmax(excess, 0), short_lived);
+	excess -= fmax(fmin(excess, short_lived), -freed);
 	if (!has_kernel_figures(profile) || profile->memory.is_at_exit ||
 	    fabs(excess) < fmax(fmax(2 * sampling_error(summary), MIN_DIFFERENCE_BYTES),
 				NOTABLE_SHARE * fmax(summary->running, growth)))
@@ -459,12 +459,14 @@ void summary_memory_verdicts(struct summary *summary)
 		return;
 
 	CLEANUP(sites_free) struct sites sites = find_sites(summary);
-	double short_lived = 0;
+	double short_lived = 0, freed = 0;
 
-	VEC_EACH(site, &sites.all)
+	VEC_EACH(site, &sites.all) {
 		short_lived += is_short_lived(&sites, site) ? site->bytes : 0;
+		freed += fmax(site->allocated - site->bytes, 0);
+	}
 
-	double excess = notable_excess(summary, short_lived);
+	double excess = notable_excess(summary, short_lived, freed);
 
 	if (growth_verdict(summary, &sites,
 			   excess > (1 - NOTABLE_SHARE) * (summary->running - short_lived)) &&
