@@ -197,7 +197,7 @@ static void only_cpu_time_is_called_cpu_time(void **state)
 		{ "samples", "count", "wall", "2.00 s of wall time " },
 		{ "gpu", "nanoseconds", "gpu", "2.00 s of gpu$" },
 		{ "goroutine", "count", "goroutine", "2,000 goroutine$" },
-		{ "inuse_space", "bytes", "space", "^ Share +(Live|Bytes) .*Allocated by" },
+		{ "inuse_space", "bytes", "space", "1.86 GB allocated and still live$" },
 	};
 
 	(void)state;
