@@ -43,14 +43,10 @@ CALLS=400
 	assert_total . $((20 * $(account .samples)))
 }
 
-@test "threads that preempt each other inside the probe never mix their stacks, and none goes uncounted" {
+@test "threads that share a CPU never mix their stacks, and no call goes uncounted" {
 	local cpu
 	read -r cpu _ < <(allowed_cpus)
-	record -e "uprobe:$BIN/probe_sites:take_order" --group-by tid -- taskset -c "$cpu" "$BIN/probe_sites" 100000 threads
-	assert_equal "$(account '.samples + .lost')" 100000
-	assert_share out.folded '(clone3?;start_thread|libc[^;]*);(often|seldom);take_order$|\[incomplete\]' 100 100
-	# Each thread has one caller.
-	assert_equal "$(grep -E 'often|seldom' out.folded | grep -v incomplete | cut -d ';' -f 1 | uniq -d)" ''
+	check_threads 100000 taskset -c "$cpu"
 }
 
 @test "another process of the same program gets no breakpoint, and the target keeps none after SIGKILL" {

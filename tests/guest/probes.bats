@@ -35,6 +35,10 @@ setup_file() {
 	assert_total ';seldom;take_order$' 40
 }
 
+@test "threads that preempt each other inside a uprobe never mix their stacks" {
+	check_threads 16000
+}
+
 @test "a running process gets a uprobe" {
 	start_held "$BIN/probe_sites" 200
 	start_probing -e uprobe:probe_sites:take_order -p "$PID"

@@ -107,3 +107,14 @@ check_kprobe() {
 	record -e "kprobe:$function" -- "$BIN/probe_sites" 200
 	assert_orders 200 ";_*getpgid(;[^;]+_\[k\])*;${caller}_\[k\];${function}_\[k\]"
 }
+
+# check_threads CALLS [PREFIX...]. Only a kernel with full preemption switches threads inside a probe.
+check_threads() {
+	record -e "uprobe:$BIN/probe_sites:take_order" --group-by tid -- "${@:2}" "$BIN/probe_sites" "$1" threads
+	assert_equal "$(account '.samples + .lost')" "$1"
+	assert_share out.folded '(start_thread|libc[^;]*);(often|seldom);take_order$|\[incomplete\]' 100 100
+	# Each thread has one caller.
+	assert_equal "$(grep -E 'often|seldom' out.folded | grep -v incomplete | cut -d ';' -f 1 | uniq -d)" ''
+	# A thread that shared its scratch slot would send another's record, and that one would have too many.
+	assert_equal "$(awk -v part=$(($1 / 16)) '$NF > (/often/ ? 3 : 1) * part && !/incomplete/' out.folded)" ''
+}
