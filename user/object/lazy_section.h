@@ -18,6 +18,10 @@ void lazy_section_free(struct lazy_section *section);
 /* For a section of DWARF: from now on, a load fails if the budget has no room for it. */
 void lazy_section_set_budget(struct lazy_section *section, struct memory_budget *memory);
 
+/* Before the first load: if it is packed with zlib, bytes before those asked for are not kept. Asking for
+ * them later takes longer. */
+void lazy_section_expect_few_reads(struct lazy_section *section);
+
 size_t lazy_section_size(const struct lazy_section *section);
 const uint8_t *lazy_section_bytes(const struct lazy_section *section);
 
