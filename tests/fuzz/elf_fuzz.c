@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					  &chain);
 	symbolizer_lookup(symbolizer, object_facts(object)->entry_elf_addr, &chain);
 	symbolizer_free(symbolizer);
-	debug_match(object, object);
+	debug_match(object, object, false);
 	object_free(object);
 	return 0;
 }

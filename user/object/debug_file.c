@@ -138,7 +138,7 @@ static bool is_debug_file(void *context, struct object *candidate)
 	    !is_useful(candidate, lookup->search))
 		return false;
 
-	enum debug_match match = debug_match(wanted->object, candidate);
+	enum debug_match match = debug_match(wanted->object, candidate, wanted->likely);
 	bool is_large = object_facts(candidate)->file_size > MAX_QUICK_CHECKSUM;
 
 	if (object_fault(candidate))

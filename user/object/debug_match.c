@@ -119,7 +119,13 @@ static bool may_have_other_checksum(const struct object *candidate)
 	return info && info->packing != SECTION_PLAIN;
 }
 
-enum debug_match debug_match(struct object *object, struct object *candidate)
+static bool has_same_functions(struct object *object, struct object *candidate)
+{
+	return has_same_layout(object, candidate) && has_same_code(object, candidate) &&
+	       !function_bounds_conflict(object, candidate);
+}
+
+enum debug_match debug_match(struct object *object, struct object *candidate, bool has_rival)
 {
 	const char *build_id = object_facts(object)->build_id;
 	struct debug_link link = debug_link_of(object);
@@ -127,10 +133,13 @@ enum debug_match debug_match(struct object *object, struct object *candidate)
 
 	if (*build_id && strcmp(build_id, object_facts(candidate)->build_id) != 0)
 		return DEBUG_OTHER_BUILD;
+	/* Whatever its checksum is, this file would serve unless a better one turns up. */
+	if (*build_id && link.name && !has_rival && may_have_other_checksum(candidate) &&
+	    has_same_functions(object, candidate))
+		return DEBUG_LIKELY;
 	if (link.name && is_quick && debug_has_checksum(candidate, link.checksum))
 		return DEBUG_CERTAIN;
-	if (!has_same_layout(object, candidate) || !has_same_code(object, candidate) ||
-	    function_bounds_conflict(object, candidate))
+	if (!has_same_functions(object, candidate))
 		return DEBUG_OTHER_BUILD;
 	if (!*build_id)
 		return link.name && !is_quick ? DEBUG_UNCHECKED : DEBUG_OTHER_BUILD;

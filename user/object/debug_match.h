@@ -24,7 +24,8 @@ enum debug_match {
 
 struct debug_link debug_link_of(struct object *object);
 
-enum debug_match debug_match(struct object *object, struct object *candidate);
+/* `has_rival`: another file has turned out to be DEBUG_LIKELY. */
+enum debug_match debug_match(struct object *object, struct object *candidate, bool has_rival);
 
 /* Reads the whole file. */
 bool debug_has_checksum(struct object *candidate, uint32_t checksum);

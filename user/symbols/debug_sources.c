@@ -183,7 +183,7 @@ static void collect_downloads(struct debug_sources *sources, uint64_t until_ns)
 					     object_facts(sources->object)->build_id);
 	int shared_fd = debuginfod_collect(&sources->shared_download, until_ns);
 
-	if (found && debug_match(sources->object, found) == DEBUG_OTHER_BUILD) {
+	if (found && debug_match(sources->object, found, false) == DEBUG_OTHER_BUILD) {
 		sources->search.saw_mismatch = true;
 	} else if (found && !sources->separate && !sources->checksum) {
 		sources->separate = TAKE(found);

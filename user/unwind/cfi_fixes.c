@@ -253,7 +253,7 @@ enum cfi_verdict cfi_fix_assembly(struct code_reader *code, struct address_range
 		return CFI_UNCHECKED;
 	if (is_exit || (lacks_frame && fiber_entry_size(code->machine, function.bytes, function.size)))
 		set_fix(&function, 0, function.size, FIX_ROOT);
-	else if (lacks_frame)
+	else if (lacks_frame && may_load_stack_pointer(code->machine, function.bytes, function.size))
 		fix_context_switches(&function, rows);
 	if (may_clone(&function))
 		fix_clone(&function);

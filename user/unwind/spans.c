@@ -97,31 +97,51 @@ static void sort_spans(struct span_list *list)
 	free(spare);
 }
 
-/* Takes `added`. Where two of its spans overlap, the later one is the more exact. */
-static void merge(struct spans *spans, struct span_list *added)
+static uint32_t span_end(const struct span *span)
 {
-	struct span_list merged = { 0 };
-	size_t old = 0;
+	return span->offset + span->size;
+}
 
-	if (!added->len)
-		return;
-	sort_spans(added);
-	VEC_RESERVE(&merged, spans->all.len + added->len);
+/* Of two spans in `added` that overlap, the later one is the more exact. One in `known` wins over both. */
+static void drop_overlaps(struct span_list *added, const struct span_list *known)
+{
+	size_t kept = 0, old = 0;
+
 	VEC_EACH(span, added) {
 		if (span != &VEC_LAST(added))
 			span->size = MIN(span->size, span[1].offset - span->offset);
-		while (old < spans->all.len &&
-		       spans->all.items[old].offset + spans->all.items[old].size <= span->offset)
-			VEC_PUSH(&merged, spans->all.items[old++]);
-		if (span->size &&
-		    (old == spans->all.len || spans->all.items[old].offset >= span->offset + span->size))
-			VEC_PUSH(&merged, *span);
+		while (old < known->len && span_end(&known->items[old]) <= span->offset)
+			old++;
+		if (span->size && (old == known->len || known->items[old].offset >= span_end(span)))
+			added->items[kept++] = *span;
 	}
-	while (old < spans->all.len)
-		VEC_PUSH(&merged, spans->all.items[old++]);
-	VEC_FREE(added);
-	VEC_FREE(&spans->all);
-	spans->all = merged;
+	added->len = kept;
+}
+
+/* Takes `added`. It merges from the end, within the longer list, because that can be megabytes. */
+static void merge(struct spans *spans, struct span_list *added)
+{
+	if (!added->len)
+		return;
+	sort_spans(added);
+	drop_overlaps(added, &spans->all);
+
+	struct span_list longer = added->len > spans->all.len ? *added : spans->all;
+	struct span_list shorter = added->len > spans->all.len ? spans->all : *added;
+	size_t unmoved = longer.len;
+
+	longer.capacity = longer.len += shorter.len;
+	longer.items = xreallocarray(longer.items, longer.len + 1, sizeof(*longer.items));
+	while (shorter.len) {
+		struct span *place = &longer.items[unmoved + shorter.len - 1];
+
+		if (unmoved && longer.items[unmoved - 1].offset > VEC_LAST(&shorter).offset)
+			*place = longer.items[--unmoved];
+		else
+			*place = shorter.items[--shorter.len];
+	}
+	VEC_FREE(&shorter);
+	spans->all = longer;
 }
 
 void spans_add_go(struct spans *spans, const struct go_table *table)

@@ -8,26 +8,11 @@
 /* 64 MB, some 15 times what the largest real files need. */
 #define MAX_ROWS (1U << 24)
 
-static size_t row_count(const struct table_writer *writer)
-{
-	return writer->rows.len / sizeof(uint32_t);
-}
-
-static uint32_t last_rule_number(const struct table_writer *writer)
-{
-	return ((const uint32_t *)writer->rows.data)[row_count(writer) - 1] & RULE_MASK;
-}
-
-static void push_row(struct table_writer *writer, uint32_t row)
-{
-	*(uint32_t *)buffer_extend(&writer->rows, sizeof(row)) = row;
-}
-
 static void start(struct table_writer *writer, uint64_t elf_addr)
 {
 	writer->first_elf_addr = elf_addr & ~(uint64_t)PAGE_MASK;
 	INTERN(&writer->rules, &(struct unwind_rule){ 0 });
-	push_row(writer, 0);
+	VEC_PUSH(&writer->rows, 0);
 }
 
 static uint32_t number_rule(struct table_writer *writer, const struct unwind_rule *rule)
@@ -49,18 +34,18 @@ void table_writer_add(struct table_writer *writer, uint64_t elf_addr, const stru
 		return;
 	if (!writer->rules.len)
 		start(writer, elf_addr);
-	writer->is_full = writer->rules.len > RULE_MASK || row_count(writer) >= MAX_ROWS;
+	writer->is_full = writer->rules.len > RULE_MASK || writer->rows.len >= MAX_ROWS;
 	uint32_t number = rule->kind == UNWIND_NONE || writer->is_full ? 0 : number_rule(writer, rule);
 
-	if (row_count(writer) > 1 && elf_addr == writer->last_elf_addr) {
-		buffer_truncate(&writer->rows, writer->rows.len - sizeof(uint32_t));
+	if (writer->rows.len > 1 && elf_addr == writer->last_elf_addr) {
+		writer->rows.len--;
 		writer->last_elf_addr = UINT64_MAX;
 	}
-	if (number == last_rule_number(writer))
+	if (number == (VEC_LAST(&writer->rows) & RULE_MASK))
 		return;
 	while (writer->index.len <= (elf_addr - writer->first_elf_addr) >> TABLE_PAGE_BITS)
-		VEC_PUSH(&writer->index, row_count(writer));
-	push_row(writer, (uint32_t)(elf_addr & PAGE_MASK) << TABLE_RULE_BITS | number);
+		VEC_PUSH(&writer->index, writer->rows.len);
+	VEC_PUSH(&writer->rows, (uint32_t)(elf_addr & PAGE_MASK) << TABLE_RULE_BITS | number);
 	writer->last_elf_addr = elf_addr;
 }
 
@@ -68,24 +53,26 @@ void table_writer_finish(struct table_writer *writer, struct buffer *table)
 {
 	if (!writer->rules.len)
 		start(writer, 0);
-	VEC_PUSH(&writer->index, row_count(writer));
+	VEC_PUSH(&writer->index, writer->rows.len);
 
 	size_t rules_size = writer->rules.len * sizeof(struct unwind_rule);
 	size_t index_size = writer->index.len * sizeof(uint32_t);
-	size_t rows_size = writer->rows.len;
+	size_t rows_size = writer->rows.len * sizeof(uint32_t);
 	struct unwind_table_header header = {
 		.first_elf_addr = writer->first_elf_addr,
 		.page_count = writer->index.len - 1,
 		.rules_offset = sizeof(header),
 		.index_offset = sizeof(header) + rules_size,
 		.rows_offset = sizeof(header) + rules_size + index_size,
-		.row_count = row_count(writer),
+		.row_count = writer->rows.len,
 		.rule_count = writer->rules.len,
 	};
 	size_t added = header.rows_offset + -(header.rows_offset + rows_size) % sizeof(header);
 
 	buffer_free(table);
-	*table = writer->rows;
+	*table = (struct buffer){ .data = (char *)writer->rows.items,
+				  .len = rows_size,
+				  .capacity = writer->rows.capacity * sizeof(uint32_t) };
 	memset(buffer_extend(table, added), 0, added);
 	memmove(table->data + header.rows_offset, table->data, rows_size);
 	memcpy(table->data, &header, sizeof(header));

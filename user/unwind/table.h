@@ -14,7 +14,7 @@ struct table_writer {
 	uint32_t recent[1 << TABLE_RECENT_BITS]; /* numbers of rules, by a hash that is cheaper than the set's
 						  */
 	VEC(uint32_t) index;
-	struct buffer rows; /* becomes the block, so that its largest part is never held twice */
+	VEC(uint32_t) rows; /* becomes the block, so that its largest part is never held twice */
 	uint64_t last_elf_addr;
 	bool is_full;
 };

@@ -104,7 +104,7 @@ static void consider(struct entry *entry, const char *build_id, int fd)
 	struct object *object = open_object(fd), *code = entry->file.code;
 
 	if (object && !strcmp(object_facts(object)->build_id, build_id) &&
-	    (!code || debug_match(code, object) != DEBUG_OTHER_BUILD)) {
+	    (!code || debug_match(code, object, false) != DEBUG_OTHER_BUILD)) {
 		if (!code && object_section_header(object, ".text"))
 			entry->file.code = object;
 		if (detail_of(object) > detail_of(entry->debug)) {

@@ -36,6 +36,21 @@ bool loads_stack_pointer(const struct machine *machine, const struct instruction
 	       effect->base != machine->fp;
 }
 
+/* On x86-64: REX.W, then a mov or lea whose ModRM byte has the stack pointer for the destination. */
+bool may_load_stack_pointer(const struct machine *machine, const uint8_t *bytes, size_t size)
+{
+	bool is_found = machine->is_arm64;
+
+	for (size_t i = 2; i < size && !is_found; i++) {
+		uint8_t opcode = bytes[i - 1], modrm = bytes[i];
+		bool is_to_reg = (opcode == 0x8b) | (opcode == 0x8d);
+
+		is_found = ((bytes[i - 2] & 0xf8) == 0x48) & ((is_to_reg & ((modrm & 0x38) == 0x20)) |
+							      ((opcode == 0x89) & ((modrm & 0xc7) == 0xc4)));
+	}
+	return is_found;
+}
+
 uint32_t find_start_of_jump(const struct machine *machine, const uint8_t *bytes, uint32_t size)
 {
 	uint32_t context = callee_saved_registers(machine) | 1U << machine->return_register;

@@ -6,6 +6,9 @@
 /* Whether it gives the stack pointer a value that does not come from the current frame. */
 bool loads_stack_pointer(const struct machine *machine, const struct instruction *instruction);
 
+/* False if no instruction in the bytes can do so. It is much faster than decoding them. */
+bool may_load_stack_pointer(const struct machine *machine, const uint8_t *bytes, size_t size);
+
 /*
  * `bytes` is straight-line code that ends by loading the stack pointer. Returns the offset of the first
  * instruction that takes on a register of the other context.
