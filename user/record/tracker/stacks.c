@@ -86,18 +86,39 @@ static void resolve(struct stacks *stacks, struct process *process, const struct
 	runtime_frames_merge(&stacks->runtime_frames, frames, process, sample, window);
 }
 
+static uint64_t hash_place(uint64_t hash, const struct place *place)
+{
+	return runtime_mix(hash, place->addr ^ hash_word(place->module->serial << 32 | place->detail));
+}
+
+/* A new stack mostly starts as the one before it did, and those frames need no search in the tree. */
+static node_id push_callers(struct stacks *stacks, node_id node, const struct place *places, size_t count)
+{
+	uint64_t hash = hash_word(pack_pair(stacks->window->serial, node));
+
+	if (stacks->last_callers.len < count)
+		VEC_RESIZE(&stacks->last_callers, count);
+	for (size_t i = count - 1; i > 0; i--) {
+		struct last_caller *last = &stacks->last_callers.items[count - 1 - i];
+
+		hash = hash_place(hash, &places[i]);
+		if (last->hash != hash)
+			*last = (struct last_caller){ hash, window_push(stacks->window, node, places[i]) };
+		node = last->node;
+	}
+	return node;
+}
+
 /* All places but the leaf, for stacks that their addresses alone do not decide, such as Python's. */
 static node_id add_callers(struct stacks *stacks, node_id node, const struct place *places, size_t count)
 {
 	uint64_t hash = hash_word(~(uint64_t)node);
 
 	for (const struct place *place = places + 1; place < places + count; place++)
-		hash = runtime_mix(hash,
-				   place->addr ^ hash_word(place->module->serial << 32 | place->detail));
+		hash = hash_place(hash, place);
 	if (recall_chain(stacks, hash, &node))
 		return node;
-	for (size_t i = count - 1; i > 0; i--)
-		node = window_push(stacks->window, node, places[i]);
+	node = push_callers(stacks, node, places, count);
 	remember_chain(stacks, hash, node);
 	return node;
 }
@@ -215,4 +236,5 @@ void stacks_free(struct stacks *stacks)
 	runtime_frames_free(&stacks->runtime_frames);
 	program_labels_free(&stacks->labels);
 	free(stacks->recent_chains);
+	VEC_FREE(&stacks->last_callers);
 }

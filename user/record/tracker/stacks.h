@@ -16,6 +16,12 @@ struct recent_chain {
 	uint32_t window_serial;
 };
 
+/* A caller in the last stack that was added frame by frame. */
+struct last_caller {
+	uint64_t hash; /* of the window, and the callers up to this one */
+	node_id node;
+};
+
 /* Set the fields up to `reads_command_lines`; the rest starts as zero. */
 struct stacks {
 	struct frames frames;
@@ -27,6 +33,7 @@ struct stacks {
 	struct runtime_frames runtime_frames;
 	struct program_labels labels;
 	struct recent_chain *recent_chains;
+	VEC(struct last_caller) last_callers; /* root first */
 };
 
 /* Also counts the sample in the window's stats. For `asleep`, see frames_resolve(). */
