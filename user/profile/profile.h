@@ -251,7 +251,8 @@ struct profile_memory {
 	bool is_at_exit;      /* a process was about to exit; otherwise it is the end of the window */
 	bool was_killed;      /* by SIGKILL */
 
-	/* The kernel's own count of resident bytes: when the recording began, and at that moment. */
+	/* The kernel's own count of resident bytes: its lowest since the recording began, and at that moment.
+	 */
 	bool has_kernel_figures;
 	uint64_t kernel_before;
 	uint64_t kernel_after;
