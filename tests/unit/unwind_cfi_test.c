@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "unwind/rows.h"
@@ -229,6 +231,40 @@ static void table_equals_lookups(void **pattern)
 	object_free(object);
 }
 
+/* Only what lookups need of a large .eh_frame stays in memory, unless the file is about to be closed. */
+static void rules_outlast_a_closed_file_if_read_ahead(void **pattern)
+{
+	CLEANUP(buffer_free) struct buffer image = read_fixture(*pattern);
+	AUTO_CLOSE int fd = memfd_create("fixture", MFD_CLOEXEC);
+
+	assert_int_equal(write(fd, image.data, image.len), image.len);
+	for (int reads_ahead = 0; reads_ahead < 2; reads_ahead++) {
+		CLEANUP(buffer_free) struct buffer table = { 0 };
+		struct unwind_rule rule;
+		struct object *object;
+		size_t found = 0;
+
+		assert_null(object_open(dup(fd), &object));
+
+		const struct section_header *text = object_section_header(object, ".text");
+		struct unwinder *unwinder = unwinder_new(object);
+
+		assert_true(unwinder_build_table(unwinder, &table));
+		if (reads_ahead)
+			unwinder_read_ahead(unwinder);
+		object_release_file(object);
+		for (uint64_t i = 1; i <= 100; i++) {
+			uint64_t elf_addr = text->elf_addr + text->size / 101 * i;
+
+			found += unwinder_rule(unwinder, elf_addr, &rule) &&
+				 !memcmp(&rule, table_find(&table, elf_addr), sizeof(rule));
+		}
+		assert_in_range(found, reads_ahead ? 75 : 0, reads_ahead ? 100 : 25);
+		unwinder_free(unwinder);
+		object_free(object);
+	}
+}
+
 static void damaged_cfi_keeps_table_and_lookups_equal(void **state)
 {
 	CLEANUP(buffer_free) struct buffer image = read_fixture("/lib/*-linux-gnu/libz.so.1");
@@ -318,6 +354,8 @@ int main(void)
 		ON_FILE(table_equals_lookups, ARM64_LIBC),
 		ON_FILE(table_equals_lookups, "/lib/*-linux-musl/libc.so"),
 		ON_FILE(table_equals_lookups, "/usr/lib/go/bin/gofmt"),
+		ON_FILE(table_equals_lookups, "/usr/lib/*-linux-gnu/libcrypto.so.3"),
+		ON_FILE(rules_outlast_a_closed_file_if_read_ahead, "/usr/lib/*-linux-gnu/libcrypto.so.3"),
 		ON_FILE(the_end_of_a_throw_is_a_jump, "/usr/lib/*-linux-gnu/libgcc_s.so.1"),
 		ON_FILE(the_end_of_a_throw_is_a_jump, "/usr/aarch64-linux-gnu/lib/libgcc_s.so.1"),
 		cmocka_unit_test(damaged_cfi_keeps_table_and_lookups_equal),

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 
+#define MAX_RELOCATION_BYTES (256u << 20)
 /* A linker keeps chains to a few symbols. */
 #define MAX_CHAIN 256
 
@@ -79,20 +80,33 @@ struct elf_symbol exports_lookup(struct object *object, const char *name)
 	return exports_find(object, name, &symbol) ? symbol : (struct elf_symbol){ 0 };
 }
 
-static struct cursor relocations_of(struct object *object)
-{
-	struct object_section table;
+/* The table can take a megabyte, and is needed only while a runtime is recognised: so it is read in pieces.
+ */
+struct relocations {
+	struct object *object;
+	uint64_t done; /* bytes of the table */
+	struct cursor unread;
+	Elf64_Rela piece[1024];
+};
 
-	return object_section(object, ".rela.dyn", &table) ? cursor_over(table.bytes, table.size)
-							   : cursor_over(NULL, 0);
-}
-
-static bool next_relocation(struct cursor *relocations, Elf64_Rela *relocation)
+static bool next_relocation(struct relocations *relocations, Elf64_Rela *relocation)
 {
-	if (cursor_left(relocations) < sizeof(*relocation))
-		return false;
-	memcpy(relocation, cursor_take(relocations, sizeof(*relocation)), sizeof(*relocation));
-	return true;
+	if (!cursor_left(&relocations->unread)) {
+		const struct section_header *table = object_section_header(relocations->object, ".rela.dyn");
+		size_t size = table && table->packing == SECTION_PLAIN && table->size <= MAX_RELOCATION_BYTES
+				      ? MIN(table->size - relocations->done, sizeof(relocations->piece))
+				      : 0;
+
+		if (!size || !object_read_file(relocations->object, table->file_offset + relocations->done,
+					       relocations->piece, size))
+			return false;
+		relocations->done += size;
+		relocations->unread = cursor_over(relocations->piece, size);
+	}
+
+	const uint8_t *bytes = cursor_take(&relocations->unread, sizeof(*relocation));
+
+	return bytes && memcpy(relocation, bytes, sizeof(*relocation));
 }
 
 /* The ELF address of the relocation's symbol, or 0. */
@@ -113,7 +127,7 @@ size_t exports_read_pointers(struct object *object, const char *name, uint64_t *
 	size_t count = size / sizeof(*pointers);
 	Elf64_Rela relocation;
 
-	for (struct cursor relocations = relocations_of(object);
+	for (struct relocations relocations = { .object = object };
 	     next_relocation(&relocations, &relocation);) {
 		uint64_t index = (relocation.r_offset - array.elf_addr) / sizeof(*pointers);
 
@@ -129,7 +143,7 @@ uint64_t exports_slot_of(struct object *object, const struct elf_symbol *variabl
 
 	if (!variable->elf_addr)
 		return 0;
-	for (struct cursor relocations = relocations_of(object);
+	for (struct relocations relocations = { .object = object };
 	     next_relocation(&relocations, &relocation);) {
 		uint32_t type = ELF64_R_TYPE(relocation.r_info);
 

@@ -189,6 +189,19 @@ static bool can_read_again(const struct lazy_section *section)
 	       object_file_is_readable(section->source.file);
 }
 
+bool lazy_section_peek(struct lazy_section *section, uint64_t offset, void *bytes, size_t size)
+{
+	if (offset >= lazy_section_size(section) || size > section->size - offset)
+		return false;
+	if (can_read_again(section) && !section->has_block[offset / BLOCK_SIZE])
+		return object_file_read(section->source.file, section->source.file_offset + offset, bytes,
+					size);
+
+	const uint8_t *loaded = lazy_section_load(section, offset, size);
+
+	return loaded && memcpy(bytes, loaded, size);
+}
+
 void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t size)
 {
 	size_t unit = MAX(BLOCK_SIZE, (size_t)getpagesize());

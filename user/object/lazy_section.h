@@ -28,6 +28,9 @@ const uint8_t *lazy_section_bytes(const struct lazy_section *section);
 /* Reads `size` bytes, or as many as the section has from `offset` on. Returns the first, or NULL. */
 const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, uint64_t size);
 
+/* Copies bytes out, without keeping them if they can be read again cheaply. False unless all are there. */
+bool lazy_section_peek(struct lazy_section *section, uint64_t offset, void *bytes, size_t size);
+
 /* Reads and returns a string; NULL if it has no end within the section, or within 64 KB. */
 const char *lazy_section_string(struct lazy_section *section, uint64_t offset);
 

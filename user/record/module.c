@@ -169,6 +169,8 @@ void module_release_files(struct module *module)
 {
 	close_search_root(module);
 	module_names_release_files(&module->names);
+	if (module->unwinder)
+		unwinder_read_ahead(module->unwinder);
 	if (module->object)
 		object_release_file(module->object);
 }

@@ -72,6 +72,15 @@ static bool read_entry(const struct cfi_section *section, uint64_t offset, struc
 	return !entry->body.failed;
 }
 
+bool cfi_locate_entry(const struct cfi_section *section, uint64_t offset, uint64_t *end, uint64_t *cie_offset)
+{
+	struct entry entry;
+	bool is_sound = read_entry(section, offset, &entry, end);
+
+	*cie_offset = entry.cie_offset;
+	return is_sound;
+}
+
 static bool read_augmentation(struct cie *cie, const char *letters, struct cursor *body)
 {
 	if (*letters != 'z')

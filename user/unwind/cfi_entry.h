@@ -34,5 +34,9 @@ struct fde {
 bool cfi_read_fde(const struct cfi_section *section, uint64_t offset, struct cie *cie, struct fde *fde,
 		  uint64_t *next);
 
+/* Where the entry at `offset` ends, and where its CIE is if it is an FDE. It reads only the entry's head. */
+bool cfi_locate_entry(const struct cfi_section *section, uint64_t offset, uint64_t *end,
+		      uint64_t *cie_offset);
+
 /* Reads an address in a DW_EH_PE encoding. The cursor must lie in `data`. */
 uint64_t cfi_read_address(const struct object_section *data, struct cursor *cursor, uint8_t encoding);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "unwind/cfi_fixes.h"
+#include "unwind/eh_frame.h"
 #include "unwind/go_rules.h"
 #include "unwind/infer/code_cache.h"
 #include "unwind/table.h"
@@ -26,7 +27,7 @@ struct unwinder {
 	pthread_mutex_t load_lock;
 	atomic_bool is_loaded;
 	struct go_table *go;
-	struct cfi_section eh_frame;
+	struct eh_frame eh_frame;
 	struct cfi_section debug_frame;
 	struct spans spans;
 	atomic_bool *is_sound; /* for each span: it was checked, and needs no fix. NULL if none is checked */
@@ -51,6 +52,7 @@ void unwinder_free(struct unwinder *unwinder)
 		return;
 	code_cache_free(unwinder->code);
 	free(unwinder->is_sound);
+	eh_frame_close(&unwinder->eh_frame);
 	spans_free(&unwinder->spans);
 	go_table_free(unwinder->go);
 	pthread_mutex_destroy(&unwinder->load_lock);
@@ -95,9 +97,12 @@ static bool load_spans(struct unwinder *unwinder)
 		spans_add_go(&unwinder->spans, unwinder->go);
 	if (unwinder->embedded.add_rows)
 		spans_add_embedded(&unwinder->spans, &unwinder->embedded);
-	if (object_section(unwinder->object, ".eh_frame", &unwinder->eh_frame.data))
-		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->eh_frame);
+	eh_frame_open(&unwinder->eh_frame, unwinder->object);
+	if (eh_frame_hold_all(&unwinder->eh_frame))
+		spans_add_cfi(&unwinder->spans, unwinder->object, &unwinder->eh_frame.cfi);
+	eh_frame_let_go(&unwinder->eh_frame);
 	if (!object_is_readable(unwinder->object)) {
+		eh_frame_close(&unwinder->eh_frame);
 		spans_free(&unwinder->spans);
 		go_table_free(TAKE(unwinder->go));
 		return false;
@@ -170,7 +175,7 @@ static bool read_embedded_rows(const struct unwinder *unwinder, const struct emb
 static bool read_rows(const struct unwinder *unwinder, const struct span *span, struct row_reader *reader)
 {
 	const struct cfi_section *cfi =
-		span->source == SPAN_EH_FRAME ? &unwinder->eh_frame : &unwinder->debug_frame;
+		span->source == SPAN_EH_FRAME ? &unwinder->eh_frame.cfi : &unwinder->debug_frame;
 	struct address_range range = span_range(&unwinder->spans, span);
 	struct cie *cie = &reader->cies[span->source];
 	struct go_function function;
@@ -213,6 +218,21 @@ static const struct code_rules *code_rules_at(struct unwinder *unwinder, const s
 	return code_cache_get(unwinder->code, span_range(&unwinder->spans, span), elf_addr);
 }
 
+static struct unwind_rule described_rule(struct unwinder *unwinder, const struct span *span,
+					 uint64_t elf_addr, struct row_reader *reader)
+{
+	bool is_eh_frame = span->source == SPAN_EH_FRAME;
+
+	reader->rows.len = 0;
+	if (!is_eh_frame || eh_frame_hold_fde(&unwinder->eh_frame, span->ref))
+		read_rows(unwinder, span, reader);
+	if (is_eh_frame)
+		eh_frame_let_go(&unwinder->eh_frame);
+	while (reader->rows.len && VEC_LAST(&reader->rows).elf_addr > elf_addr)
+		reader->rows.len--;
+	return reader->rows.len ? VEC_LAST(&reader->rows).rule : (struct unwind_rule){ 0 };
+}
+
 bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_rule *rule)
 {
 	const struct span *span = find_span(unwinder, elf_addr);
@@ -228,10 +248,7 @@ bool unwinder_rule(struct unwinder *unwinder, uint64_t elf_addr, struct unwind_r
 		if (rules)
 			*rule = *table_find(&rules->table, elf_addr);
 	} else if (span) {
-		read_rows(unwinder, span, &reader);
-		while (VEC_LAST(&reader.rows).elf_addr > elf_addr)
-			reader.rows.len--;
-		*rule = VEC_LAST(&reader.rows).rule;
+		*rule = described_rule(unwinder, span, elf_addr, &reader);
 	}
 	return rule->kind != UNWIND_NONE;
 }
@@ -308,7 +325,8 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 	CLEANUP(row_reader_free) struct row_reader reader = new_row_reader(unwinder, TABLE_READ_AHEAD);
 	struct table_writer writer = { 0 };
 	uint64_t code_left = MAX_CODE_IN_TABLE;
-	bool is_whole = load(unwinder);
+	bool is_loaded = load(unwinder);
+	bool is_whole = is_loaded && eh_frame_hold_all(&unwinder->eh_frame);
 
 	for (size_t i = 0, count = is_whole ? unwinder->spans.all.len : 0; i < count && !writer.is_full;
 	     i++) {
@@ -329,6 +347,14 @@ bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table)
 			table_writer_add(&writer, exit_addr,
 					 &(struct unwind_rule){ .kind = UNWIND_FIBER_EXIT });
 	}
+	if (is_loaded)
+		eh_frame_let_go(&unwinder->eh_frame);
 	table_writer_finish(&writer, table);
 	return is_whole;
+}
+
+void unwinder_read_ahead(struct unwinder *unwinder)
+{
+	if (unwinder->is_loaded)
+		eh_frame_hold_all(&unwinder->eh_frame);
 }

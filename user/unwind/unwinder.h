@@ -43,3 +43,6 @@ uint64_t unwinder_function_size(struct unwinder *unwinder, uint64_t start);
  * of some code.
  */
 bool unwinder_build_table(struct unwinder *unwinder, struct buffer *table);
+
+/* Reads what the answers so far came from, and keeps it, because the file is about to be closed. */
+void unwinder_read_ahead(struct unwinder *unwinder);

@@ -99,7 +99,9 @@ static struct cursor read_piece(struct lazy_section *section, uint64_t offset, s
 /* The size of a unit or table, with its length field; 0 if it does not fit into the section. */
 static uint64_t table_size(struct lazy_section *section, uint64_t offset)
 {
-	struct cursor in = read_piece(section, offset, 12);
+	uint8_t head[12];
+	size_t size = MIN(sizeof(head), lazy_section_size(section) - offset);
+	struct cursor in = cursor_over(lazy_section_peek(section, offset, head, size) ? head : NULL, size);
 	uint64_t length = cursor_u32(&in), field = 4;
 
 	if (length == UINT32_MAX) {
