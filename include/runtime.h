@@ -65,6 +65,7 @@ struct runtime_entry {
 #define MAX_HEAP_STEPS 4096
 #define ENTRIES_PER_ATTACHMENT 128
 #define REPORTED_CODES 4096
+#define RUNTIME_MEMOS 512
 #define RUNTIME_STATE_WORDS 1024
 
 /* A walk that sends the text of a function does so again after about a second, in case the text was lost. */
@@ -99,6 +100,13 @@ struct frame_watch {
 	__u16 restores_all_registers; /* after the search */
 };
 
+/* What a walk has worked out, kept for later samples on the same CPU. */
+struct runtime_memo {
+	__u64 key;
+	__u64 first;
+	__u64 second;
+};
+
 /* What any runtime's walk works with. */
 struct runtime_walk {
 	struct runtime_description description;
@@ -117,6 +125,7 @@ struct runtime_walk {
 	__u64 entry_count;
 	struct runtime_entry entries[ENTRIES_PER_ATTACHMENT];
 	__u32 reported_codes[REPORTED_CODES];
+	struct runtime_memo memos[RUNTIME_MEMOS];
 	/* All runtimes share this. It outlasts a sample, but another runtime may have used it meanwhile. */
 	__u64 state[RUNTIME_STATE_WORDS];
 };

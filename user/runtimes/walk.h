@@ -175,3 +175,31 @@ RUNTIME_INLINE void runtime_send_code(runtime_host *host, __u64 id, __u64 size)
 	if (host_send(host, ATTACHMENT_CODE, id, (size + 7) & ~7ULL))
 		host->runtime.reported_codes[id % REPORTED_CODES] = runtime_sent_mark(host, id);
 }
+
+/* A key lasts for some seconds, in case a read had failed. */
+RUNTIME_INLINE __u64 runtime_memo_key(const runtime_host *host, __u64 facts)
+{
+	return runtime_mix(host->runtime.process_key + (host->runtime.time_ns >> 33), facts);
+}
+
+/*
+ * Each read of the target costs about as much as a native frame, so a walk may keep two values that took it
+ * many. `facts` is a hash of what it has just read. Either that determines the values, or the walk checks
+ * them later.
+ */
+WALK_FUNCTION(runtime_remember, host, facts, first, second)
+{
+	__u64 key = runtime_memo_key(host, facts);
+
+	host->runtime.memos[key % RUNTIME_MEMOS] = (struct runtime_memo){ key, first, second };
+	return 0;
+}
+
+/* Those values, or zeros. */
+RUNTIME_INLINE struct runtime_memo runtime_recall(const runtime_host *host, __u64 facts)
+{
+	__u64 key = runtime_memo_key(host, facts);
+	const struct runtime_memo *memo = &host->runtime.memos[key % RUNTIME_MEMOS];
+
+	return memo->key == key ? *memo : (struct runtime_memo){ 0 };
+}

@@ -51,11 +51,12 @@ RUNTIME_INLINE bool hotspot_blob_holds(runtime_host *host, __u64 addr)
 }
 
 /* The address of the heap block that holds `addr`, or 0. */
-WALK_FUNCTION(hotspot_find_block, host, addr, heap_start, segment_map)
+RUNTIME_INLINE __u64 hotspot_find_block(runtime_host *host, __u64 addr, __u64 heap_start, __u64 segment_map)
 {
 	__u64 bits = hotspot_facts(host)->segment_bits % 64;
 	__u64 segment = (addr - heap_start) >> bits;
 
+	HOTSPOT_ROLLED
 	for (int hop = 0; hop < HOTSPOT_MAX_HOPS; hop++) {
 		__u8 distance;
 
@@ -69,20 +70,10 @@ WALK_FUNCTION(hotspot_find_block, host, addr, heap_start, segment_map)
 	return 0;
 }
 
-/* Reads the header of the blob that holds `addr`. */
-RUNTIME_INLINE bool hotspot_find_blob(runtime_host *host, __u64 addr)
+RUNTIME_INLINE bool hotspot_read_block(runtime_host *host, __u64 block, __u64 addr)
 {
 	const struct hotspot_facts *facts = hotspot_facts(host);
 	struct hotspot_walk *walk = hotspot_state(host);
-	const struct hotspot_heap *heap = facts->heaps;
-
-	if (!hotspot_holds(&facts->code_cache, addr))
-		return false;
-	for (int i = 1; i < HOTSPOT_MAX_HEAPS; i++)
-		if (addr - facts->heaps[i].start < addr - heap->start)
-			heap = &facts->heaps[i];
-
-	__u64 block = hotspot_find_block(host, addr, heap->start, heap->segment_map);
 
 	walk->blob = block + facts->block_blob;
 	return block &&
@@ -90,4 +81,33 @@ RUNTIME_INLINE bool hotspot_find_blob(runtime_host *host, __u64 addr)
 				  facts->block_blob + facts->nmethod_size, block) &&
 	       (__u8)runtime_field(walk->block, HOTSPOT_BLOCK_WORDS, facts->block_used) &&
 	       hotspot_blob_holds(host, addr);
+}
+
+/* No two compiled methods have the same. For any other blob it is some bytes that never change. */
+RUNTIME_INLINE __u64 hotspot_blob_identity(runtime_host *host)
+{
+	return runtime_mix(hotspot_blob_field(host, hotspot_facts(host)->blob_name),
+			   (__u32)hotspot_blob_field(host, hotspot_facts(host)->nmethod_compile_id));
+}
+
+/* Reads the header of the blob that holds `addr`. It first tries the one that held it last time. */
+WALK_FUNCTION(hotspot_find_blob, host, addr)
+{
+	const struct hotspot_facts *facts = hotspot_facts(host);
+	const struct hotspot_heap *heap = facts->heaps;
+	struct runtime_memo last = runtime_recall(host, addr);
+
+	if (!hotspot_holds(&facts->code_cache, addr))
+		return false;
+	if (last.first && hotspot_read_block(host, last.first, addr) &&
+	    hotspot_blob_identity(host) == last.second)
+		return true;
+	for (int i = 1; i < HOTSPOT_MAX_HEAPS; i++)
+		if (addr - facts->heaps[i].start < addr - heap->start)
+			heap = &facts->heaps[i];
+	if (!hotspot_read_block(host, hotspot_find_block(host, addr, heap->start, heap->segment_map), addr))
+		return false;
+	runtime_remember(host, addr, hotspot_state(host)->blob - facts->block_blob,
+			 hotspot_blob_identity(host));
+	return true;
 }

@@ -182,6 +182,9 @@ static const struct reason_rule *rule_of_code(struct asyncio *asyncio)
 	uint64_t id = python_state(asyncio->host)->code_id;
 
 	if (!hashmap_get(&asyncio->rules, id)) {
+		if (!python_read_names(asyncio->host))
+			return NULL;
+
 		AUTO_FREE char *name = runtime_text_decode(&python_attachment(asyncio->host)->name);
 		AUTO_FREE char *file = runtime_text_decode(&python_attachment(asyncio->host)->file);
 		const struct reason_rule *rule = name && file ? asyncio_rule(file, name) : NULL;

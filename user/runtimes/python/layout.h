@@ -150,6 +150,8 @@ struct python_walk {
 	__u64 gil;
 	__u64 code; /* the last one read */
 	__u64 code_id;
+	__u64 file; /* of that code */
+	__u64 file_hash;
 	__u64 bytecode_size;
 	__u64 frame_block[PYTHON_BLOCK_WORDS];
 	__u64 code_block[PYTHON_BLOCK_WORDS];

@@ -50,7 +50,7 @@ RUNTIME_INLINE __u8 python_operation(runtime_host *host, __u64 address, bool is_
 }
 
 /* Reports the frame in frame_block, whose code is in code_block. */
-WALK_FUNCTION(python_add_frame, host)
+RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 {
 	struct python_walk *walk = python_state(host);
 	__u64 code = python_frame_code(host);
@@ -136,10 +136,10 @@ WALK_FUNCTION(python_add_frames, host)
 {
 	struct python_walk *walk = python_state(host);
 
+	walk->code = PYTHON_NO_CODE;
 	if (python_waits_for_gil(host) && !python_add_gil_wait(host))
 		return 0;
 	python_find_chains(host);
-	walk->code = PYTHON_NO_CODE;
 	walk->chain = 0;
 	walk->has_group = false;
 	if (walk->chain_count && python_begin_group(host))

@@ -29,13 +29,43 @@ RUNTIME_INLINE __u64 python_read_text(runtime_host *host, __u64 options, __u64 s
 		state & PYTHON_STRING_COMPACT ? python_field(header, layout->string_length) * width : 0);
 }
 
-RUNTIME_INLINE bool python_hash_text(runtime_host *host, __u64 options, __u64 field_offset)
+/* Puts the name and the file of the code in code_block into the attachment. */
+RUNTIME_INLINE bool python_read_names(runtime_host *host)
 {
-	struct python_walk *walk = python_state(host);
-	__u64 hash = python_read_text(host, options, python_field(walk->code_block, field_offset));
+	const struct python_layout *layout = python_layout(host);
+	const __u64 *code = python_state(host)->code_block;
 
-	walk->code_id = runtime_mix(walk->code_id, hash);
-	return hash != 0;
+	return python_read_text(host, 0, python_field(code, layout->code_name)) &&
+	       python_read_text(host, 1 | TEXT_KEEP_END, python_field(code, layout->code_file));
+}
+
+/* A hash of a str's text, or 0. One read serves for a str that is short, or that Python has hashed. */
+RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
+{
+	enum {
+		SHORT_WORDS = 6
+	};
+	const struct python_layout *layout = python_layout(host);
+	__u64 *block = python_state(host)->string_block;
+
+	if (!python_read_block(host, block, layout->string_ascii_data + SHORT_WORDS * 8, string))
+		return python_read_text(host, 0, string);
+
+	__u64 length = python_field(block, layout->string_length);
+	__u64 hash = python_field(block, layout->string_length + 8);
+	__u64 state = python_field(block, layout->string_state) >> layout->string_width_bit % 32;
+
+	if (hash + 1 > 1) /* it is -1 until Python needs it */
+		return hash;
+	if (length >= SHORT_WORDS * 8 || (~state & (PYTHON_STRING_ASCII | PYTHON_STRING_COMPACT)))
+		return python_read_text(host, 0, string);
+	hash = length;
+	for (__u64 at = 0; at < SHORT_WORDS * 8 && at < length; at += 8) {
+		__u64 word = python_field(block, layout->string_ascii_data + at);
+
+		hash = runtime_mix(hash, length - at < 8 ? word << (64 - (length - at) * 8) : word);
+	}
+	return hash | 1;
 }
 
 /* The code object of the frame in frame_block. From 3.14 the lowest bits say how the reference is counted. */
@@ -45,8 +75,8 @@ RUNTIME_INLINE __u64 python_frame_code(runtime_host *host)
 }
 
 /*
- * Sets walk->code_id, and leaves the names in the attachment. A freed code object's address, and those of its
- * strings, soon serve another, so the id is a hash of the very text that names it.
+ * Sets walk->code_id. A freed code object's address, and those of its strings, soon serve another, so the id
+ * is a hash of the very text that names it.
  */
 RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address)
 {
@@ -56,10 +86,16 @@ RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address)
 	if (!python_read_block(host, walk->code_block, python_facts(host)->code_size, address))
 		return false;
 
-	walk->code_id = runtime_mix(host->runtime.process_key, address);
-	if (!python_hash_text(host, 0, layout->code_name) ||
-	    !python_hash_text(host, 1 | TEXT_KEEP_END, layout->code_file))
+	__u64 file = python_field(walk->code_block, layout->code_file);
+
+	if (walk->code == PYTHON_NO_CODE || file != walk->file)
+		walk->file_hash = python_hash_string(host, file);
+	walk->file = file;
+	walk->code_id = python_hash_string(host, python_field(walk->code_block, layout->code_name));
+	if (!walk->code_id || !walk->file_hash)
 		return false;
+	walk->code_id = runtime_mix(
+		runtime_mix(runtime_mix(host->runtime.process_key, address), walk->code_id), walk->file_hash);
 	walk->bytecode_size =
 		PYTHON_HAS_FRAME_OBJECTS(layout)
 			? runtime_word(host, python_field(walk->code_block, layout->code_bytecode) +
@@ -110,12 +146,16 @@ RUNTIME_INLINE bool python_is_position(runtime_host *host, __u64 position)
 	return position <= python_state(host)->bytecode_size + 2;
 }
 
-/* Call right after python_read_code(). */
+/* Of the code in code_block. */
 RUNTIME_INLINE void python_send_code(runtime_host *host)
 {
 	const struct python_layout *layout = python_layout(host);
 	struct python_walk *walk = python_state(host);
 	struct python_code *code = python_attachment(host);
+
+	if (!python_read_names(host))
+		return;
+
 	__u64 lines = python_field(walk->code_block, layout->code_lines);
 	__u64 size = runtime_word(host, lines + layout->object_size);
 

@@ -69,7 +69,7 @@ RUNTIME_INLINE bool python_add_holder(runtime_host *host, __u64 thread)
 		runtime_mix(has_code ? python_state(host)->code_id : host->runtime.process_key, pthread),
 		runtime_word(host, thread + layout->thread_serial));
 
-	if (runtime_must_send_code(host, id)) {
+	if (runtime_must_send_code(host, id) && (!has_code || python_read_names(host))) {
 		code->holder = pthread;
 		code->lines_size = 0;
 		runtime_send_code(host, id, __builtin_offsetof(struct python_code, lines));

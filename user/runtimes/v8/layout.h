@@ -140,6 +140,7 @@ static inline __attribute__((always_inline)) __u32 v8_optimized_check(__u64 opti
 }
 
 #define V8_SEARCH_BYTES 1024
+#define V8_CODE_FIELDS_BYTES 64
 #define V8_KNOWN_CODES 64
 #define V8_PROLOGUE_BYTES 96
 
@@ -158,6 +159,8 @@ struct v8_walk {
 	__u64 search_from;                    /* the highest header that has not been tried */
 	__u64 search_to;
 	__u64 candidate;
+	__u64 compilation;
+	__u64 stream_map; /* of the header that the search has found */
 	__u64 block[V8_SEARCH_BYTES / 8];
 	__u8 bytes[V8_PROLOGUE_BYTES];
 };

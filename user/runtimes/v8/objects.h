@@ -32,6 +32,18 @@ RUNTIME_INLINE __u64 v8_field(runtime_host *host, __u64 object, __u64 offset)
 	return v8_is_pointer(object) ? runtime_word(host, object - V8_POINTER_TAG + offset) : 0;
 }
 
+/* Reads the start of an object, for v8_object_field(). */
+RUNTIME_INLINE bool v8_read_object(runtime_host *host, __u64 object, __u64 size)
+{
+	return v8_is_pointer(object) && runtime_read_block(host, v8_state(host)->block, V8_SEARCH_BYTES / 8,
+							   size, object - V8_POINTER_TAG);
+}
+
+RUNTIME_INLINE __u64 v8_object_field(runtime_host *host, __u64 offset)
+{
+	return runtime_field(v8_state(host)->block, V8_SEARCH_BYTES / 8, offset);
+}
+
 WALK_FUNCTION(v8_type, host, object)
 {
 	return (__u16)v8_field(host, v8_field(host, object, 0), V8_MAP_TYPE);
@@ -73,6 +85,7 @@ WALK_FUNCTION(v8_search_block, host)
 	if (!meta_map || v8_field(host, meta_map, 0) != meta_map)
 		return true;
 	walk->code.stream = header;
+	walk->stream_map = map;
 	return false;
 }
 
@@ -81,19 +94,51 @@ RUNTIME_INLINE __u64 v8_code_start(runtime_host *host)
 	return v8_state(host)->code.stream - V8_POINTER_TAG + v8_layout(host)->stream_size;
 }
 
-/* Completes walk->code from its header, if that code reaches `addr`. */
-WALK_FUNCTION(v8_read_code, host, addr)
+/* Completes walk->code from its header, if that has this map and its code reaches `addr`. Returns whether. */
+RUNTIME_INLINE bool v8_read_code(runtime_host *host, __u64 addr, __u64 map)
 {
 	const struct v8_layout *layout = v8_layout(host);
 	struct v8_code *code = &v8_state(host)->code;
+	bool is_read =
+		v8_read_object(host, code->stream, layout->stream_size) && v8_object_field(host, 0) == map;
 
-	code->code = layout->stream_code ? v8_field(host, code->stream, layout->stream_code) : code->stream;
-	code->size = v8_field(host, code->code, layout->code_size);
-	code->kind = v8_field(host, code->code, layout->code_flags) & V8_CODE_KIND_MASK;
-	code->data = v8_field(host, code->code, layout->code_data);
-	if (addr - v8_code_start(host) >= code->size)
+	code->code = layout->stream_code ? v8_object_field(host, layout->stream_code) : code->stream;
+	if (is_read && layout->stream_code)
+		is_read = v8_read_object(host, code->code, V8_CODE_FIELDS_BYTES);
+	code->size = v8_object_field(host, layout->code_size);
+	code->kind = v8_object_field(host, layout->code_flags) & V8_CODE_KIND_MASK;
+	code->data = v8_object_field(host, layout->code_data);
+	if (!is_read || addr - v8_code_start(host) >= code->size)
 		code->stream = 0;
+	return code->stream;
+}
+
+/* Tries the header that was found last time. Whatever takes the place of code overwrites its header. */
+WALK_FUNCTION(v8_recall_code, host, addr)
+{
+	struct runtime_memo last = runtime_recall(host, addr);
+
+	v8_state(host)->code.stream = last.first;
+	return last.first && v8_read_code(host, addr, last.second);
+}
+
+WALK_FUNCTION(v8_take_found_code, host, addr)
+{
+	if (v8_read_code(host, addr, v8_state(host)->stream_map))
+		runtime_remember(host, addr, v8_state(host)->code.stream, v8_state(host)->stream_map);
 	return 0;
+}
+
+RUNTIME_INLINE void v8_search_code(runtime_host *host, __u64 addr)
+{
+	struct v8_walk *walk = v8_state(host);
+
+	walk->search_from = (addr & ~(V8_CODE_ALIGNMENT - 1ULL)) - v8_layout(host)->stream_size;
+	walk->search_to = addr & ~(V8_CHUNK_BYTES - 1ULL);
+	for (int i = 0; i < V8_MAX_SEARCH_STEPS && v8_search_block(host); i++)
+		continue;
+	if (walk->code.stream)
+		v8_take_found_code(host, addr);
 }
 
 /*
@@ -108,12 +153,8 @@ RUNTIME_INLINE bool v8_find_code(runtime_host *host, __u64 addr)
 
 	if (known->key != key) {
 		walk->code = (struct v8_code){ .key = key };
-		walk->search_from = (addr & ~(V8_CODE_ALIGNMENT - 1ULL)) - v8_layout(host)->stream_size;
-		walk->search_to = addr & ~(V8_CHUNK_BYTES - 1ULL);
-		for (int i = 0; i < V8_MAX_SEARCH_STEPS && v8_search_block(host); i++)
-			continue;
-		if (walk->code.stream)
-			v8_read_code(host, addr);
+		if (!v8_recall_code(host, addr))
+			v8_search_code(host, addr);
 		*known = walk->code;
 	}
 	walk->code = *known;
@@ -134,15 +175,31 @@ RUNTIME_INLINE __u64 v8_name_hashes(runtime_host *host, __u64 scope)
 	return v8_string_hash(host, scope, parts.name) + v8_string_hash(host, scope, parts.inferred_name);
 }
 
-/* The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. */
+/*
+ * The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. A script's id and a
+ * function's number in it are never used again, so while they stay, so does the check.
+ */
 WALK_FUNCTION(v8_check_of_shared, host, shared)
 {
 	const struct v8_layout *layout = v8_layout(host);
 
-	if ((__u16)v8_field(host, v8_field(host, shared, 0), V8_MAP_TYPE) != layout->shared_type)
+	if (!v8_read_object(host, shared, layout->shared_literal_id + sizeof(__u32)))
 		return 0;
 
-	__u64 script = v8_field(host, shared, layout->shared_script);
+	__u64 script = v8_object_field(host, layout->shared_script);
+	__u64 facts = runtime_mix(runtime_mix(shared, v8_object_field(host, 0)),
+				  v8_object_field(host, layout->shared_name));
+
+	facts = runtime_mix(runtime_mix(facts, script),
+			    (__u32)v8_object_field(host, layout->shared_literal_id));
+
+	struct runtime_memo last = runtime_recall(host, facts);
+
+	if (last.first && v8_field(host, script, V8_SCRIPT_ID) == last.first)
+		return last.second;
+	if ((__u16)v8_field(host, v8_object_field(host, 0), V8_MAP_TYPE) != layout->shared_type)
+		return 0;
+
 	__u16 type = v8_field(host, v8_field(host, script, 0), V8_MAP_TYPE);
 
 	if (type == layout->debug_info_type)
@@ -153,10 +210,13 @@ WALK_FUNCTION(v8_check_of_shared, host, shared)
 	__u64 script_id = v8_field(host, script, V8_SCRIPT_ID);
 	__u64 strings = v8_string_hash(host, script, V8_SCRIPT_SOURCE) >> 32;
 
-	strings += v8_name_hashes(host, v8_field(host, shared, layout->shared_name));
+	strings += v8_name_hashes(host, v8_object_field(host, layout->shared_name));
 
-	return 1ULL << 32 |
-	       v8_function_check(script_id, v8_field(host, shared, layout->shared_literal_id), strings);
+	__u64 check = 1ULL << 32 |
+		      v8_function_check(script_id, v8_object_field(host, layout->shared_literal_id), strings);
+
+	runtime_remember(host, facts, script_id, check);
+	return check;
 }
 
 RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)
