@@ -1,98 +1,165 @@
+/* libbpf's own parser is not used for the kernel's types, because it holds their 6 MB twice. */
 #include "capture/bpf/kernel_types.h"
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/uio.h>
 
+#include "base/buffer.h"
 #include "base/hashmap.h"
+#include "base/vec.h"
+
+#define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
+#define MAX_KERNEL_TYPES_BYTES (256 << 20)
 
 struct extract {
-	const struct btf *kernel;
-	struct btf *chosen;
-	struct hashmap ids; /* from the kernel's to ours */
-	int code;
+	const char *kernel_strings;
+	VEC(const struct btf_type *) kernel; /* by id */
+	struct hashmap ids;                  /* from the kernel's to the new ones */
+	struct buffer types;
+	struct buffer strings;
 };
 
-/* 0 for a type that the code cannot look up. A name may end in "___" and a flavour. */
-static uint64_t name_hash(const struct btf *btf, uint32_t id)
+/* With what follows its head. 0 for an unknown kind. */
+static size_t type_size(const struct btf_type *type)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
+	static const struct {
+		uint8_t fixed;
+		uint8_t each;
+	} tails[] = {
+		[BTF_KIND_INT] = { sizeof(uint32_t), 0 },
+		[BTF_KIND_ARRAY] = { sizeof(struct btf_array), 0 },
+		[BTF_KIND_STRUCT] = { 0, sizeof(struct btf_member) },
+		[BTF_KIND_UNION] = { 0, sizeof(struct btf_member) },
+		[BTF_KIND_ENUM] = { 0, sizeof(struct btf_enum) },
+		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
+		[BTF_KIND_VAR] = { sizeof(struct btf_var), 0 },
+		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
+		[BTF_KIND_DECL_TAG] = { sizeof(uint32_t), 0 },
+		[BTF_KIND_ENUM64] = { 0, 3 * sizeof(uint32_t) },
+	};
+	size_t kind = btf_kind(type);
 
-	if (!type->name_off || !(btf_is_composite(type) || btf_is_any_enum(type)))
-		return 0;
+	return kind < ARRAY_LEN(tails) ? sizeof(*type) + tails[kind].fixed + tails[kind].each * btf_vlen(type)
+				       : 0;
+}
 
-	const char *name = btf__name_by_offset(btf, type->name_off);
+static int index_types(struct extract *extract, const struct buffer *file)
+{
+	const struct btf_header *header = (const struct btf_header *)file->data;
+
+	if (file->len < sizeof(*header) || header->magic != BTF_MAGIC ||
+	    (uint64_t)header->hdr_len + header->str_off + header->str_len > file->len)
+		return EPROTO;
+
+	const char *types = file->data + header->hdr_len + header->type_off;
+
+	extract->kernel_strings = file->data + header->hdr_len + header->str_off;
+	VEC_PUSH(&extract->kernel, NULL);
+	for (size_t at = 0; at < header->type_len; at += type_size(VEC_LAST(&extract->kernel))) {
+		VEC_PUSH(&extract->kernel, (const struct btf_type *)(types + at));
+		if (!type_size(VEC_LAST(&extract->kernel)))
+			return EPROTO;
+	}
+	return 0;
+}
+
+/* A name may end in "___" and a flavour. */
+static uint64_t name_hash(const char *name)
+{
 	const char *flavour = strstr(name, "___");
 
 	return hash_bytes(name, flavour ? (size_t)(flavour - name) : strlen(name), 0);
 }
 
-/* The `index`th place in which a type names another; NULL after the last. */
-static uint32_t *reference(const struct btf *btf, uint32_t id, uint32_t index)
+static uint32_t add_name(struct extract *extract, uint32_t kernel_offset)
 {
-	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
+	const char *name = extract->kernel_strings + kernel_offset;
+	uint32_t offset = extract->strings.len;
 
-	if (btf_is_composite(type))
-		return index < btf_vlen(type) ? &btf_members(type)[index].type : NULL;
-	if (btf_is_array(type))
-		return index > 1 ? NULL : index ? &btf_array(type)->index_type : &btf_array(type)->type;
-	return !index && (btf_is_mod(type) || btf_is_typedef(type) || btf_is_ptr(type)) ? &type->type : NULL;
+	buffer_append(&extract->strings, name, strlen(name) + 1);
+	return offset;
 }
 
-/* Adds a type and all that it contains. A pointer becomes a void pointer: a relocation never follows one. */
+/* Adds a type after all that it contains. A relocation follows no pointer, and reads no value of an enum. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the kernel's structures are nested
 static uint32_t add_type(struct extract *extract, uint32_t kernel_id)
 {
-	const struct btf_type *type = btf__type_by_id(extract->kernel, kernel_id);
-	int id = hashmap_get(&extract->ids, kernel_id);
+	if (!kernel_id || hashmap_get(&extract->ids, kernel_id))
+		return hashmap_get(&extract->ids, kernel_id);
 
-	if (id || !kernel_id)
-		return id;
-	id = btf__add_type(extract->chosen, extract->kernel, type);
-	if (id < 0) {
-		extract->code = -id;
-		return 0;
-	}
-	hashmap_put(&extract->ids, kernel_id, id);
-	for (uint32_t i = 0; reference(extract->chosen, id, i); i++) {
-		/* Adding a type moves the others. */
-		uint32_t inner = btf_is_ptr(type) ? 0 : add_type(extract, *reference(extract->chosen, id, i));
+	const struct btf_type *original = extract->kernel.items[kernel_id];
+	AUTO_FREE struct btf_type *type = xmemdup(original, type_size(original));
 
-		*reference(extract->chosen, id, i) = inner;
+	if (btf_is_mod(type) || btf_is_typedef(type))
+		return add_type(extract, type->type);
+	type->name_off = add_name(extract, type->name_off);
+	if (btf_is_ptr(type))
+		type->type = 0;
+	if (btf_is_any_enum(type))
+		type->info -= btf_vlen(type);
+	if (btf_is_array(type)) {
+		btf_array(type)->type = add_type(extract, btf_array(type)->type);
+		btf_array(type)->index_type = add_type(extract, btf_array(type)->index_type);
 	}
-	return id;
+	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
+		btf_members(type)[i].name_off = add_name(extract, btf_members(type)[i].name_off);
+		btf_members(type)[i].type = add_type(extract, btf_members(type)[i].type);
+	}
+	buffer_append(&extract->types, type, type_size(type));
+	hashmap_put(&extract->ids, kernel_id, extract->ids.len + 1);
+	return extract->ids.len;
 }
 
-static int write_types(const struct btf *btf, int fd)
+static void add_namesakes(struct extract *extract, const struct btf *ours)
 {
-	uint32_t size;
-	const void *bytes = btf__raw_data(btf, &size);
+	CLEANUP(hashmap_free) struct hashmap names = { 0 };
 
-	return bytes && write(fd, bytes, size) == size ? 0 : ENOMEM;
+	for (uint32_t id = 1; id < btf__type_cnt(ours); id++) {
+		const struct btf_type *type = btf__type_by_id(ours, id);
+
+		if (btf_is_composite(type) && type->name_off)
+			hashmap_put(&names, name_hash(btf__name_by_offset(ours, type->name_off)), 1);
+	}
+	add_name(extract, 0);
+	for (uint32_t id = 1; id < extract->kernel.len; id++) {
+		const struct btf_type *type = extract->kernel.items[id];
+
+		if (btf_is_composite(type) &&
+		    hashmap_get(&names, name_hash(extract->kernel_strings + type->name_off)))
+			add_type(extract, id);
+	}
+}
+
+static int write_types(const struct extract *extract, int fd)
+{
+	struct btf_header header = { .magic = BTF_MAGIC,
+				     .version = BTF_VERSION,
+				     .hdr_len = sizeof(header),
+				     .type_len = extract->types.len,
+				     .str_off = extract->types.len,
+				     .str_len = extract->strings.len };
+	const struct iovec parts[] = { { &header, sizeof(header) },
+				       { extract->types.data, extract->types.len },
+				       { extract->strings.data, extract->strings.len } };
+
+	return writev(fd, parts, ARRAY_LEN(parts)) < 0 ? errno : 0;
 }
 
 int kernel_types_write(const struct btf *ours, int fd)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	CLEANUP(buffer_free) struct buffer file = { 0 };
+	struct extract extract = { 0 };
+	int code = buffer_read_path(&file, KERNEL_TYPES_PATH, MAX_KERNEL_TYPES_BYTES)
+			   ?: index_types(&extract, &file);
 
-	if (!kernel)
-		return errno;
-
-	struct extract extract = { .kernel = kernel, .chosen = btf__new_empty() };
-	CLEANUP(hashmap_free) struct hashmap names = { 0 };
-
-	extract.code = extract.chosen ? 0 : ENOMEM;
-	for (uint32_t id = 1; id < btf__type_cnt(ours); id++)
-		hashmap_put(&names, name_hash(ours, id), 1);
-	for (uint32_t id = 1, count = btf__type_cnt(kernel); id < count && !extract.code; id++) {
-		uint64_t hash = name_hash(kernel, id);
-
-		if (hash && hashmap_get(&names, hash))
-			add_type(&extract, id);
+	if (!code) {
+		add_namesakes(&extract, ours);
+		code = write_types(&extract, fd);
 	}
-	btf__free(kernel);
-	extract.code = extract.code ?: write_types(extract.chosen, fd);
-	btf__free(extract.chosen);
+	VEC_FREE(&extract.kernel);
 	hashmap_free(&extract.ids);
-	return extract.code;
+	buffer_free(&extract.types);
+	buffer_free(&extract.strings);
+	return code;
 }

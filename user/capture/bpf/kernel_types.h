@@ -7,5 +7,5 @@
 
 #include <bpf/btf.h>
 
-/* Writes, as BTF, the kernel's types that have the name of one in `ours`. Returns 0 or an errno. */
+/* Writes, as BTF, the kernel's structures that have the name of one in `ours`. Returns 0 or an errno. */
 int kernel_types_write(const struct btf *ours, int fd);
