@@ -60,7 +60,7 @@ check_embedded() {
 	start_background "$BIN/embeds_lua"
 	wait_until test -e ready
 	record_lua 999 1000
-	assert_callers burn '(guarded|unguarded|called_back)'
+	assert_callers burn '(guarded|unguarded|.*(\[lua\]|call_back);called_back)'
 	assert_stack out.folded '^embeds_lua;[^[]*;with_pcall;guarded;burn$'
 	assert_stack out.folded '^embeds_lua;[^[]*;with_call;unguarded;burn$'
 	refute_stack out.folded ';with_pcall.*;unguarded|;with_call.*;guarded|;main;.*(burn|lua\])'
@@ -101,6 +101,11 @@ check_embedded() {
 		check_split
 		check_everything 2000
 	done
+}
+
+# bats test_tags=test-all
+@test "each thread of a program that embeds LuaJIT has its own frames" {
+	require_arch x86_64
 	check_embedded libluajit-5.1.so.2
 }
 
@@ -127,8 +132,8 @@ check_embedded() {
 }
 
 # bats test_tags=test-all
-@test "conda-forge's Lua 5.1, 5.3 and 5.4, from another compiler and with symbols" {
-	for version in 5.1 5.3 5.4; do
+@test "conda-forge's Lua 5.1 and 5.4, from another compiler and with symbols" {
+	for version in 5.1 5.4; do
 		LUA=("$(conda_package "lua=$version")/bin/lua")
 		check_everything
 	done

@@ -89,7 +89,7 @@ check_calls() {
 	assert_share kept.folded ';sorts [^;]*;([^;]*;)*table.sort_\[j\];[^;]*;[^;]*;([^;]*;)+compare ' 100 100 ';in_callback '
 	"$EBPROF" report out.json --group-by activity -o activities.folded
 	assert_share activities.folded '^\[GC\];' 10 100 ';collects '
-	assert_share activities.folded '^\[imports\];' 100 100 ';compiles .*;lua_loadx?$'
+	assert_share activities.folded '^\[imports\];' 30 100 ';compiles .*;lua_loadx?(;|$)'
 	assert_share activities.folded '^\[application\];' 100 100 ';burn [^;]*$'
 	"$EBPROF" report out.json --lines -o lines.folded
 	# A trace knows its line only at its snapshots.

@@ -29,8 +29,8 @@ static enum native_role role_of(const char *name)
 		return ROLE_SERVICE;
 	/* A stripped file has no name for a library function, but Lua's own frame has one. */
 	return wildcards_match(ANY_OF("[[]lua*", "[[]liblua*", "luaV_execute*", "luaD_*", "luaB_*",
-				      "luaT_call*", "lua_call", "lua_callk", "lua_pcall", "lua_pcallk",
-				      "lua_resume"),
+				      "auxresume", "precallC", "f_call", "luaT_call*", "lua_call",
+				      "lua_callk", "lua_pcall", "lua_pcallk", "lua_resume"),
 			       name)
 		       ? ROLE_DISPATCH
 		       : ROLE_OTHER;

@@ -54,6 +54,35 @@ static bool describe(const struct runtime_instance *instance, const struct runti
 	return true;
 }
 
+/*
+ * Where BPF's native walk ended early, the walk has followed one thread's links. Those pass over the calls of
+ * any other thread, so the groups count only up to the first call of the loop that lacks its own.
+ */
+static bool sift_frames(const struct runtime_instance *instance __attribute__((unused)),
+			runtime_entry_list *entries, struct native_stack native,
+			struct target_memory *memory __attribute__((unused)))
+{
+	size_t group = 0;
+	size_t frame = 0;
+
+	for (size_t i = 0; i < entries->len; i++) {
+		if (entries->items[i].type != ENTRY_ANCHOR)
+			continue;
+		/* A label has an anchor of its own. */
+		if (entries->items[group].code_kind == LUAJIT_FUNCTION) {
+			while (frame < native.count && !native.frames[frame].is_loop)
+				frame++;
+			if (++frame < native.count &&
+			    native.frames[frame].stack_pointer != (uint32_t)(entries->items[i].id + 8)) {
+				entries->len = group;
+				return false;
+			}
+		}
+		group = i + 1;
+	}
+	return true;
+}
+
 static enum native_role role_of(const char *name)
 {
 	if (wildcards_match(ANY_OF("lua_gc", "lua_load*"), name))
@@ -77,6 +106,7 @@ const struct runtime luajit_runtime = {
 	.line_at = lua_line_at,
 	.role_of = role_of,
 	.add_frames = luajit_add_frames,
+	.sift_frames = sift_frames,
 	.find_rule = luajit_find_rule,
 	.keeps_frame_pointer = keeps_frame_pointer,
 };
