@@ -14,6 +14,7 @@
 	X(v8, FINDS_RULES)                        \
 	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)    \
+	X(beam, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(perl, ADDS_HEAP_FRAMES)                 \
 	X(lua, ADDS_HEAP_FRAMES)                  \
 	X(luajit, FINDS_RULES | ADDS_HEAP_FRAMES) \

@@ -4,6 +4,7 @@
 
 static const char *const libjvm[] = { "libjvm.so*", NULL };
 static const char *const coreclr[] = { "libcoreclr.so", "libclrgc*.so", NULL };
+static const char *const beam[] = { "beam.*", NULL };
 static const char *const ruby[] = { "libruby*", "ruby*", NULL };
 
 static const char java_heap[] = "allocate less, or give the JVM a larger heap with -Xmx";
@@ -116,6 +117,16 @@ const struct activity_rule activity_rules[] = {
 	{ ACTIVITY_JIT, SCOPE_ALL, CODE_LABEL, NULL, ANY_OF("[[]LuaJIT compiler]"), warming_up },
 	{ ACTIVITY_IMPORTS, SCOPE_CALLEES, CODE_NATIVE, NULL, ANY_OF("lua_load", "lua_loadx"),
 	  "Lua is compiling source code: load each chunk once, and keep its function" },
+
+	/* Erlang */
+	{ ACTIVITY_GC, SCOPE_ALL, CODE_NATIVE, beam,
+	  ANY_OF("erts_garbage_collect*", "erts_gc_after_bif_call*"),
+	  "allocate less, or raise min_heap_size for the processes that collect most" },
+	{ ACTIVITY_JIT, SCOPE_ALL, CODE_NATIVE, beam, ANY_OF("erts_prepare_loading"), warming_up },
+	{ ACTIVITY_SPINNING, SCOPE_SELF, CODE_NATIVE, beam, ANY_OF("scheduler_wait*"),
+	  "Erlang's schedulers spin before they sleep: start it with +sbwt none +sbwtdcpu none +sbwtdio none" },
+	{ ACTIVITY_VM, SCOPE_CALLEES, CODE_NATIVE, beam, .names = ANY_OF("erts_schedule") },
+	{ ACTIVITY_ALLOCATOR, SCOPE_CALLEES, CODE_NATIVE, beam, ANY_OF("erts_alcu_*"), allocating },
 
 	/* A runtime has called the program back. */
 	{ ACTIVITY_APPLICATION, SCOPE_CALLEES, .code = CODE_LANGUAGE },

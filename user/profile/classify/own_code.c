@@ -17,8 +17,8 @@ static const struct owner_rules platform = {
 			  "libjava.so", "libnio.so", "libnet.so", "python", "python[23]*", "libpython*",
 			  "node", "nodejs", "libnode*", "ruby", "ruby[0-9]*", "libruby*", "php", "php[0-9]*",
 			  "php-*", "libphp*", "opcache.so", "dotnet", "libcoreclr.so", "libclr*", "libhost*",
-			  "libSystem.*", "perl", "perl5*", "libperl*", "lua", "lua5*", "luajit*",
-			  "liblua[5.j-]*"),
+			  "libSystem.*", "beam.*", "erl_child_setup", "perl", "perl5*", "libperl*", "lua",
+			  "lua5*", "luajit*", "liblua[5.j-]*"),
 	.paths = ANY_OF("/usr/include/*", "*/include/c++/*", "/rustc/*", "library/*/src/*",
 			"*/lib/python[23]*/*", "<frozen *", "*/lib/ruby/*", "<internal:*", "node:*", "(eval)",
 			"*/perl/5.*", "*/perl-base/*", "*/core_perl/*", "*/share/luajit*/jit/*",
@@ -39,8 +39,24 @@ static const struct owner_rules platform = {
 		"errors.*", "unicode[./]*", "encoding/*", "crypto[./]*", "compress/*", "container/*",
 		"database/*", "hash[./]*", "html[./]*", "text/*", "path[./]*", "mime[./]*", "type:*",
 		"type..*"),
-	.language_names = ANY_OF("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*",
-				 "clojure.*", "System.*", "Interop*", "Interpreter", "call_stub", "Builtin*"),
+	.language_names = ANY_OF(
+		"java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "clojure.*",
+		"System.*", "Interop*", "Interpreter", "call_stub", "Builtin*",
+		/* Erlang/OTP's most used modules, and Elixir's. A file's name does not say whose it is. */
+		"process_main", "helper_stub", "erlang:*/*", "erts_*:*/*", "erl_*:*/*", "prim_*:*/*",
+		"init:*/*", "zlib:*/*", "gen:*/*", "gen_*:*/*", "proc_lib:*/*", "supervisor:*/*", "sys:*/*",
+		"application*:*/*", "code:*/*", "code_server:*/*", "logger*:*/*", "lists:*/*", "maps:*/*",
+		"sets:*/*", "gb_*:*/*", "ordsets:*/*", "orddict:*/*", "dict:*/*", "queue:*/*", "array:*/*",
+		"proplists:*/*", "ets:*/*", "dets*:*/*", "disk_log*:*/*", "mnesia*:*/*", "binary:*/*",
+		"string:*/*", "unicode*:*/*", "re:*/*", "base64:*/*", "json:*/*", "uri_string:*/*", "io:*/*",
+		"io_lib*:*/*", "file:*/*", "file_*server:*/*", "filename:*/*", "filelib:*/*",
+		"raw_file_io*:*/*", "os:*/*", "timer:*/*", "calendar:*/*", "rand:*/*", "inet*:*/*",
+		"socket:*/*", "rpc:*/*", "erpc:*/*", "pg:*/*", "crypto:*/*", "public_key:*/*", "ssl*:*/*",
+		"tls_*:*/*", "elixir*:*/*", "Kernel.*/*", "Enum.*/*", "anonymous fn/* in Enum.*",
+		"Enumerable.*/*", "Stream.*/*", "anonymous fn/* in Stream.*", "List.*/*", "Map.*/*",
+		"MapSet.*/*", "Keyword.*/*", "Access.*/*", "String.*/*", "Regex.*/*", "Integer.*/*", "IO.*/*",
+		"File.*/*", "Inspect.*/*", "Code.*/*", "Logger.*/*", "Process.*/*", "GenServer.*/*",
+		"Task.*/*", "Agent.*/*", "Registry.*/*"),
 };
 
 static const struct owner_rules libraries = {
@@ -58,7 +74,9 @@ static const struct owner_rules libraries = {
 		ANY_OF("org.apache.*", "org.springframework.*", "org.eclipse.*", "org.hibernate.*",
 		       "org.slf4j.*", "org.postgresql.*", "io.netty.*", "io.grpc.*", "com.google.*",
 		       "com.fasterxml.*", "com.mysql.*", "com.zaxxer.*", "ch.qos.*", "jakarta.*", "kotlinx.*",
-		       "reactor.*", "akka.*", "okhttp3.*", "Microsoft.*", "Newtonsoft.*"),
+		       "reactor.*", "akka.*", "okhttp3.*", "Microsoft.*", "Newtonsoft.*", "cowboy*:*/*",
+		       "cow_*:*/*", "ranch*:*/*", "telemetry:*/*", "Phoenix.*/*", "Plug.*/*", "Bandit.*/*",
+		       "ThousandIsland.*/*", "Ecto.*/*", "DBConnection.*/*", "Postgrex.*/*", "Jason.*/*"),
 };
 
 enum text_match {

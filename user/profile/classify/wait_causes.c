@@ -20,7 +20,7 @@ static const struct cause_rule rules[] = {
 		 "System.Threading.Monitor.*Enter*", "System.Threading.Lock.*Enter*",
 		 "PyThread_acquire_lock*", "lock_PyThread_acquire_lock", "_PyMutex_LockTimed*", "*Mutex#lock",
 		 "XactLockTableWait", "LockTuple", "LockRelation*", "LockAcquire*", "ProcSleep",
-		 "LWLockAcquire*") },
+		 "LWLockAcquire*", "erts_proc_lock_failed", "ethr_rwmutex_r*lock") },
 	{ CAUSE_OTHER, true,
 	  ANY_OF("pthread_cond_*", "*_pthread_cond_*", "Condition.wait", "Thread.join",
 		 "Thread._wait_for_tstate_lock", "_shutdown", "java.*$ConditionObject.await*",
@@ -34,6 +34,7 @@ static const struct cause_rule rules[] = {
 		 "MonitorDeflationThread::*", "VMThread::wait_for_operation", "runtime.find[Rr]unnable",
 		 "runtime.stopm", "runtime.stoplockedm", "runtime.sysmon", "runtime.templateThread",
 		 "node::*::BlockingPop", "tokio::*::park_timeout", "background_thread_entry",
+		 "scheduler_wait*", "erts_check_io", "erts_sys_main_thread",
 		 "System.Threading.LowLevelLifoSemaphore.Wait*") },
 	{ CAUSE_NO_WORK, false, ANY_OF("_worker", "BaseServer.serve_forever", "bioProcessBackgroundJobs") },
 };
