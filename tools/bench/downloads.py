@@ -3,14 +3,12 @@
 import os
 import platform
 import shutil
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 from children import CPUS, ROOT, Failed, Skipped, output_of, require
 
 CACHE = Path(os.environ.get("EBPROF_CACHE") or Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ebprof"))
-ASYNC_PROFILER = "tools.profiler:async-profiler:4.6"
 IS_ARM = platform.machine() == "aarch64"
 
 
@@ -24,16 +22,9 @@ def cached(name: str, fill: Callable[[Path], object]) -> Path:
     return folder
 
 
-def async_profiler() -> Path:
-    library = f"linux-{'arm64' if IS_ARM else 'x64'}/libasyncProfiler.so"
-
-    def fetch(folder: Path) -> None:
-        require("mvn")
-        output_of(["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={ASYNC_PROFILER}", f"-DoutputDirectory={folder}"])
-        with zipfile.ZipFile(next(folder.glob("*.jar"))) as jar:
-            jar.extract(library, folder)
-
-    return cached("-".join(ASYNC_PROFILER.split(":")[1:]), fetch) / library
+def async_profiler() -> str:
+    require("mvn", "jar")
+    return output_of([str(ROOT / "tools/fetch-async-profiler")]).strip()
 
 
 def earlier_ebprof(commit: str) -> str:
