@@ -17,6 +17,12 @@ use_system() {
 	LUA=("$@")
 }
 
+# PID stays the server's.
+start_client() {
+	local PID
+	start_background "$@"
+}
+
 @test "Lua 5.4: calls of every sort, freed functions, and its own backtrace on and off the CPU" {
 	use_system lua5.4
 	check_everything
@@ -40,10 +46,8 @@ use_system() {
 @test "a script in Redis lies between the command that runs it and those that it calls" {
 	require_command redis-server redis-cli
 	start_background redis-server --port 0 --unixsocket redis.sock --save '' >/dev/null
-	server=$PID
 	wait_until test -S redis.sock
-	start_background redis-cli -s redis.sock -r -1 --eval "$WORKLOADS/orders.lua" >/dev/null
-	PID=$server
+	start_client redis-cli -s redis.sock -r -1 --eval "$WORKLOADS/orders.lua" >/dev/null
 	record_lua 1999 600
 	check_real Redis 50
 	assert_whole_lua user_script
@@ -144,16 +148,14 @@ check_embedded() {
 	require_arch x86_64
 	require_command curl
 	require_mount_namespace
-	root=$("$ROOT/tools/guest-files" packages amd64-bookworm libnginx-mod-http-lua nginx)
+	files=$("$ROOT/tools/guest-files" packages amd64-bookworm libnginx-mod-http-lua nginx)
 	cp "$WORKLOADS/shop.conf" .
 	mkdir -p root/etc
-	ln -s "$root/usr" root/usr
+	ln -s "$files/usr" root/usr
 	cp /etc/passwd /etc/group root/etc
 	start_in_root "$PWD/root" /usr/sbin/nginx -e stderr -c /work/shop.conf
-	server=$PID
 	wait_until test -S shop.sock
-	start_background curl -s --unix-socket shop.sock 'http://localhost/[1-10000000]' >/dev/null
-	PID=$server
+	start_client curl -s --unix-socket shop.sock 'http://localhost/[1-10000000]' >/dev/null
 	record_lua 1999 2500
 	check_real nginx 90
 	assert_whole_lua list_items
@@ -166,9 +168,9 @@ check_embedded() {
 @test "Neovim, which calls its Lua libraries back from C" {
 	require_arch x86_64
 	require_mount_namespace
-	root=$(debian_root bookworm/neovim)
+	files=$(debian_root bookworm/neovim)
 	cp "$WORKLOADS/editor.lua" .
-	start_in_root "$root" /usr/bin/nvim --headless -n -i NONE -u NONE -c 'luafile editor.lua'
+	start_in_root "$files" /usr/bin/nvim --headless -n -i NONE -u NONE -c 'luafile editor.lua'
 	wait_until test -e ready
 	record_lua 1999 2500
 	check_real Neovim 90
