@@ -71,16 +71,31 @@ static bool has_two_functions(const struct candidates *candidates, bool only_unm
 	return false;
 }
 
+static bool unit_defines_any(const struct candidates *candidates, uint64_t elf_addr)
+{
+	for (size_t i = 0; i < candidates->len; i++)
+		if (!candidates->items[i].is_mangled &&
+		    dwarf_names_unit_defines(candidates->folding->dwarf, elf_addr, candidates->items[i].name))
+			return true;
+	return false;
+}
+
 /* If no name has a definition, the debug information does not cover this code. */
-static void drop_undefined(struct candidates *candidates)
+static void drop_undefined(struct candidates *candidates, uint64_t elf_addr)
 {
 	const struct folding *folding = candidates->folding;
+	/* A compiler folds within a unit. After link-time optimization, that unit has no names. */
+	bool is_within_unit = !folding->symbols->has_folding_linker && unit_defines_any(candidates, elf_addr);
 	size_t kept = 0;
 
-	for (size_t i = 0; i < candidates->len; i++)
+	for (size_t i = 0; i < candidates->len; i++) {
+		const char *name = candidates->items[i].name;
+
 		if (candidates->items[i].is_mangled ||
-		    folding->is_defined(folding->context, candidates->items[i].name))
+		    (is_within_unit ? dwarf_names_unit_defines(folding->dwarf, elf_addr, name)
+				    : dwarf_names_defines(folding->dwarf, name)))
 			candidates->items[kept++] = candidates->items[i];
+	}
 	candidates->len = kept ?: candidates->len;
 }
 
@@ -96,7 +111,7 @@ const char *folding_mark(const struct folding *folding, uint64_t elf_addr, const
 	if (candidates.has_versions)
 		return NULL;
 	if (has_two_functions(&candidates, true))
-		drop_undefined(&candidates);
+		drop_undefined(&candidates, elf_addr);
 	if (!has_two_functions(&candidates, false))
 		return NULL;
 	for (size_t i = 0; i < candidates.len; i++) {

@@ -5,14 +5,13 @@
 #pragma once
 
 #include "symbols/demangle.h"
+#include "symbols/dwarf/names.h"
 #include "symbols/symbol_table.h"
 
 struct folding {
 	struct symbol_table *symbols;
 	struct demangler *demangler;
-	/* Whether the debug information defines a function of this name. An alias has no definition. */
-	bool (*is_defined)(void *context, const char *name);
-	void *context;
+	struct dwarf_names *dwarf; /* tells an alias, which has no definition. May be NULL */
 };
 
 /*

@@ -267,18 +267,11 @@ static bool describe_go(struct symbolizer *symbolizer, uint64_t elf_addr, struct
 	return true;
 }
 
-static bool is_defined(void *context, const char *name)
-{
-	struct symbolizer *symbolizer = context;
-
-	return symbolizer->dwarf && dwarf_names_defines(symbolizer->dwarf, name);
-}
-
 /* The inlined calls and lines are those of just one of the folded functions, so they go. */
 static void mark_if_folded(struct symbolizer *symbolizer, uint64_t function_elf_addr)
 {
 	struct source_frame *function = &symbolizer->frames.items[0];
-	struct folding folding = { &symbolizer->symbols, &symbolizer->demangler, is_defined, symbolizer };
+	struct folding folding = { &symbolizer->symbols, &symbolizer->demangler, symbolizer->dwarf };
 	const char *marked = folding_mark(&folding, function_elf_addr, function->name);
 
 	if (!marked)

@@ -38,6 +38,8 @@ struct unit {
 	VEC(uint64_t) function_ends; /* where the children of each outermost function's entry end */
 	enum indexing indexing;
 	bool is_indexed_split; /* which of its two views the offsets belong to */
+	bool has_read_definitions;
+	bool has_all_definitions;
 	struct dwarf_lines lines;
 };
 
@@ -49,7 +51,7 @@ struct dwarf_names {
 	bool has_read_aranges;
 	uint64_t unlisted_from;     /* the units from here on have not been looked at */
 	struct hashmap units;       /* offset -> struct unit */
-	struct hashmap definitions; /* the hashes of the names of top-level functions */
+	struct hashmap definitions; /* names of top-level functions, hashed with 0 or their unit's seed */
 	bool has_read_definitions;
 };
 
@@ -465,21 +467,25 @@ uint64_t dwarf_names_source_checksum(struct dwarf_names *names, uint64_t elf_add
 	return span ? line_files_checksum(&unit_at(names, span->offset)->lines.files, path) : 0;
 }
 
-static void add_definitions(struct dwarf_names *names, struct dwarf_view *view)
+/* False if the unit imports others, which may hold more of its functions. */
+static bool add_definitions(struct dwarf_names *names, struct dwarf_view *view, uint64_t seed)
 {
 	struct walk walk = { .view = view };
+	bool is_whole = true;
 	Dwarf_Die entry;
 
 	for (bool has_entry = first_child(&walk, &view->root, &entry); has_entry;
 	     has_entry = next_sibling(&walk, &entry)) {
+		is_whole &= dwarf_tag(&entry) != DW_TAG_imported_unit;
 		if (dwarf_tag(&entry) != DW_TAG_subprogram || dwarf_hasattr(&entry, DW_AT_declaration))
 			continue;
 
 		const char *name = dwarf_links_string(&names->links, view, &entry, DW_AT_name);
 
 		if (name)
-			hashmap_put(&names->definitions, hash_bytes(name, strlen(name), 0), true);
+			hashmap_put(&names->definitions, hash_bytes(name, strlen(name), seed), true);
 	}
+	return is_whole;
 }
 
 static void read_definitions(struct dwarf_names *names)
@@ -496,7 +502,7 @@ static void read_definitions(struct dwarf_names *names)
 		struct dwarf_view *view = dwarf_view_open(file, slices);
 
 		if (view && dwarf_view_load_entries(view))
-			add_definitions(names, view);
+			add_definitions(names, view, 0);
 		dwarf_view_close(view);
 		dwarf_links_trim(&names->links);
 	}
@@ -507,9 +513,31 @@ static void read_definitions(struct dwarf_names *names)
 
 bool dwarf_names_defines(struct dwarf_names *names, const char *name)
 {
-	if (!names->has_read_definitions)
+	if (names && !names->has_read_definitions)
 		read_definitions(names);
-	return hashmap_get(&names->definitions, hash_bytes(name, strlen(name), 0));
+	return names && hashmap_get(&names->definitions, hash_bytes(name, strlen(name), 0));
+}
+
+bool dwarf_names_unit_defines(struct dwarf_names *names, uint64_t elf_addr, const char *name)
+{
+	const struct span *span = names ? find_unit_span(names, elf_addr) : NULL;
+
+	if (!span)
+		return false;
+
+	struct unit *unit = unit_at(names, span->offset);
+	struct dwarf_view *view =
+		unit->has_read_definitions ? NULL : dwarf_file_view(names->links.file, span->offset);
+	uint64_t seed = span->offset + 1;
+
+	if (view && dwarf_view_load_entries(view)) {
+		unit->has_all_definitions =
+			add_definitions(names, view, seed) && object_is_readable(view->file->object);
+		unit->has_read_definitions = true;
+		dwarf_view_drop_entries(view);
+	}
+	return unit->has_all_definitions &&
+	       hashmap_get(&names->definitions, hash_bytes(name, strlen(name), seed));
 }
 
 void dwarf_names_release(struct dwarf_names *names)

@@ -22,8 +22,11 @@ void dwarf_names_describe(struct dwarf_names *names, uint64_t elf_addr, source_f
 uint64_t dwarf_names_source_checksum(struct dwarf_names *names, uint64_t elf_addr, const char *path);
 
 /* Whether a function of this unmangled name is defined. The first call reads all units, unless they are
- * large: then the answer is always no. */
+ * large: then, and for NULL, the answer is always no. */
 bool dwarf_names_defines(struct dwarf_names *names, const char *name);
+
+/* The same for the unit that holds the address, however large. No for all names if it imports other units. */
+bool dwarf_names_unit_defines(struct dwarf_names *names, uint64_t elf_addr, const char *name);
 
 /* Closes the other files that it has opened. */
 void dwarf_names_release(struct dwarf_names *names);
