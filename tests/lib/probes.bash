@@ -116,5 +116,6 @@ check_threads() {
 	# Each thread has one caller.
 	assert_equal "$(grep -E 'often|seldom' out.folded | grep -v incomplete | cut -d ';' -f 1 | uniq -d)" ''
 	# A thread that shared its scratch slot would send another's record, and that one would have too many.
-	assert_equal "$(awk -v part=$(($1 / 16)) '$NF > (/often/ ? 3 : 1) * part && !/incomplete/' out.folded)" ''
+	assert_equal "$(awk -F '[; ]' -v part=$(($1 / 16)) '{ sum[$1] += $NF } /seldom/ { is_seldom[$1] = 1 }
+		END { for (tid in sum) if (sum[tid] > (is_seldom[tid] ? 1 : 3) * part) print tid }' out.folded)" ''
 }
