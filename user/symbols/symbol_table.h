@@ -22,7 +22,7 @@ struct symbol_table {
 };
 
 struct symbol {
-	const char *name; /* raw; valid until the next call */
+	const char *name; /* raw; lives as long as the table */
 	uint64_t elf_addr;
 	uint32_t size; /* 0 if the table gives none */
 };

@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "base/hashmap.h"
 #include "memory/budget.h"
 #include "object/go_table.h"
 #include "object/plt.h"
@@ -31,6 +32,7 @@ struct symbolizer {
 	source_frames frames;
 
 	struct symbol_table symbols;
+	struct hashmap demangled; /* by the place of the raw name in `symbols` */
 	struct object *mini;
 	bool has_own_symbols;
 	bool has_mini_symbols;
@@ -70,6 +72,7 @@ static void free_tables(struct symbolizer *symbolizer)
 	go_table_free(TAKE(symbolizer->go));
 	plt_free(&symbolizer->plt);
 	symbol_table_free(&symbolizer->symbols);
+	hashmap_free(&symbolizer->demangled);
 	object_free(TAKE(symbolizer->mini));
 	symbolizer->plt = (struct plt){ 0 };
 	symbolizer->symbols = (struct symbol_table){ .only = symbolizer->symbols.only };
@@ -280,6 +283,18 @@ static void mark_if_folded(struct symbolizer *symbolizer, uint64_t function_elf_
 	symbolizer->frames.len = 1;
 }
 
+/* A function has many addresses, and a C++ name takes microseconds. */
+static const char *demangle_once(struct symbolizer *symbolizer, const struct symbol *symbol)
+{
+	const char *name = hashmap_get_pointer(&symbolizer->demangled, (uintptr_t)symbol->name);
+
+	if (!name) {
+		name = demangle(&symbolizer->demangler, symbol->name);
+		hashmap_put_pointer(&symbolizer->demangled, (uintptr_t)symbol->name, (void *)name);
+	}
+	return name;
+}
+
 /* Leaves the function's name NULL if there is none. */
 static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, struct symbol_chain *chain)
 {
@@ -296,7 +311,7 @@ static void describe_native(struct symbolizer *symbolizer, uint64_t elf_addr, st
 	bool has_symbol = find_symbol(symbolizer, elf_addr, &symbol);
 
 	if (has_symbol) {
-		function->name = demangle(&symbolizer->demangler, symbol.name);
+		function->name = demangle_once(symbolizer, &symbol);
 		function->language = mangling_language(symbol.name);
 		chain->function_elf_addr = symbol.elf_addr;
 		chain->function_size = symbol.size;
