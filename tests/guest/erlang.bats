@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Erlang's frames on the oldest kernel, in a container.
-# kernels: 5.10
+# Erlang's frames on the oldest kernel and on arm64, in a container.
+# kernels: 5.10 arm64
 # vm: --steady --memory 1536 --timeout 1800 --root bookworm/erlang-base --root trixie/erlang-base
 # bats file_tags=test-all
 

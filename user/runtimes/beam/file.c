@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "object/exports.h"
-#include "runtimes/beam/facts.h"
 #include "runtimes/beam/idle_loop.h"
 
 #define FIRST_RELEASE 25
@@ -122,8 +121,6 @@ bool beam_recognise(struct object *object, const char *file_name __attribute__((
 		refuse(file, " without the JIT", "use a build that has it");
 	else if (file->release < FIRST_RELEASE || file->release > LAST_RELEASE)
 		refuse(file, "", "it reads OTP 25 to 29. " BEAM_PERF_MAP_FIX);
-	else if (BEAM_IS_ARM64)
-		refuse(file, " on arm64", "to name its functions, start it with +JPperf true");
 	else if (!find_symbols(object, file))
 		refuse(file, " without symbols", "use a beam.smp that was not stripped");
 	if (*file->problem)

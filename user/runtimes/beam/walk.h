@@ -62,7 +62,7 @@ WALK_FUNCTION(beam_find_rule, host)
 	bool is_by_sp = !runs_process && !host->state.interrupted;
 
 	/* A library's generated code may leave the emulator's registers as they are. */
-	if (BEAM_IS_ARM64 || !facts->main_start ||
+	if (!facts->main_start ||
 	    !(beam_is_shared_code(host, addr) || (beam_open_ranges(host) && beam_find_range(host, addr))))
 		return STOP_RUNTIME_FRAME;
 	if (!is_by_sp && (host->state.known & needed) != needed)
@@ -167,7 +167,7 @@ WALK_FUNCTION(beam_add_frames, host)
 	bool is_normal = walk->frame.proof == beam_frame_proof(host);
 	__u64 process = walk->frame.process;
 
-	if (BEAM_IS_ARM64 || !beam_facts(host)->main_start)
+	if (!beam_facts(host)->main_start)
 		return 0;
 	if (!is_normal) {
 		walk->cursor = walk->found = 0;
