@@ -5,10 +5,11 @@
 #include "runtimes/beam/names.h"
 #include "runtimes/beam/ranges.h"
 
-#define MAX_MODULE_BYTES (64U << 20)
+#define MAX_MODULE_BYTES (32U << 20)
 #define MAX_TOTAL_BYTES (64U << 20)
 #define MAX_TOUCHED_MODULES 16384
 #define MAX_FILES 255
+#define MIN_TEXT_ROOM 4096
 #define MAX_ARM64_STUB_BYTES 20
 
 /* A function's header, an ErtsCodeInfo. */
@@ -73,6 +74,8 @@ struct copying {
 	struct beam_modules *modules;
 	struct target_memory *memory;
 	struct beam_module *module;
+	size_t text_room; /* for names and paths, which lie outside the module and so are not bounded by its
+			     size */
 };
 
 static char *atom_at(const struct copying *copying, uint64_t runtime_addr)
@@ -94,50 +97,66 @@ static char *name_at(const struct copying *copying, uint64_t info)
 	return beam_function_name(module, function, (uint8_t)word_at(copying->module, info + INFO_ARITY));
 }
 
+/* Takes `text`, and returns it if the module's names have room for it; else NULL. */
+static char *keep_text(struct copying *copying, char *text)
+{
+	size_t size = text ? strlen(text) + 1 : 0;
+
+	if (size > copying->text_room) {
+		copying->text_room = 0;
+		free(text);
+		return NULL;
+	}
+	copying->text_room -= size;
+	copying->modules->size += size;
+	return text;
+}
+
 /* All names are read now, because the process may have ended when a sample first needs one. */
-static void read_functions(const struct copying *copying)
+static void read_functions(struct copying *copying)
 {
 	struct beam_module *module = copying->module;
 	uint64_t start = module->image.start;
 	uint64_t count = word_at(module, start);
-	size_t name_bytes = 0;
 
-	for (uint64_t i = 0, next = 0; i <= count && name_bytes < MAX_MODULE_BYTES; i++) {
+	for (uint64_t i = 0, next = 0; i <= count; i++) {
 		uint64_t offset =
 			word_at(module, start + copying->modules->layout->header_functions + i * 8) - start;
 
 		if (offset < next || offset > module->image.size)
 			break;
+
+		char *name = i < count && copying->text_room ? name_at(copying, start + offset) : NULL;
+
 		VEC_PUSH(&module->functions,
-			 (struct beam_function){ offset, .name = i < count ? name_at(copying, start + offset)
-									   : NULL });
-		name_bytes += sizeof(struct beam_function) + strlen(VEC_LAST(&module->functions).name ?: "");
+			 (struct beam_function){ offset, .name = keep_text(copying, name) });
+		copying->modules->size += sizeof(struct beam_function);
 		next = offset + INFO_SIZE;
 	}
-	copying->modules->size += name_bytes;
 }
 
 /* The names are terms among the module's literals, and their list ends where the locations begin. */
-static void read_files(const struct copying *copying)
+static void read_files(struct copying *copying)
 {
 	struct beam_module *module = copying->module;
 	uint64_t end = word_at(module, line_table(module) + LINES_LOCATIONS);
 
 	for (uint64_t at = word_at(module, line_table(module) + LINES_FILES);
-	     at < end && module->files.len < MAX_FILES; at += 8) {
-		VEC_PUSH(&module->files, beam_string_text(copying->memory, word_at(module, at)));
-		copying->modules->size += strlen(VEC_LAST(&module->files) ?: "");
-	}
+	     at < end && copying->text_room && module->files.len < MAX_FILES; at += 8)
+		VEC_PUSH(&module->files,
+			 keep_text(copying, beam_string_text(copying->memory, word_at(module, at))));
 }
 
-static void copy_module(const struct copying *copying)
+static void copy_module(struct copying *copying)
 {
 	struct beam_modules *modules = copying->modules;
 	struct beam_image *image = &copying->module->image;
 	uint64_t md5 = target_memory_word(copying->memory, image->start + modules->layout->walk.header_md5);
 	uint64_t size = md5 - image->start;
 
-	if (size > MAX_MODULE_BYTES || !memory_budget_claim_for_file(modules->budget, MEMORY_SYMBOLS, size))
+	copying->text_room = 2 * size + MIN_TEXT_ROOM;
+	if (size > MAX_MODULE_BYTES ||
+	    !memory_budget_claim(modules->budget, MEMORY_SYMBOLS, size + copying->text_room))
 		return;
 	image->bytes = xmalloc(size + 1);
 	modules->size += size;
@@ -170,13 +189,15 @@ struct beam_module *beam_modules_find(struct beam_modules *modules, const struct
 	struct beam_module *module = hashmap_get_pointer(&modules->by_identity, key);
 
 	if (!module) {
-		if (!is_loaded(modules, memory, start, entry->check))
+		/* One sample may have thousands of modules, and there is room again only for the next sample.
+		 */
+		if (modules->size > MAX_TOTAL_BYTES || !is_loaded(modules, memory, start, entry->check))
 			return NULL;
 		module = NEW(struct beam_module);
 		module->image.start = start;
 		module->hash = entry->check;
 		modules->size += sizeof(*module);
-		copy_module(&(struct copying){ modules, memory, module });
+		copy_module(&(struct copying){ modules, memory, .module = module });
 		if (!is_loaded(modules, memory, start, entry->check)) {
 			free_module(module);
 			return NULL;
