@@ -50,6 +50,6 @@ void backend_describe(const struct backend_choice *choice, struct buffer *text)
 		return;
 	if (choice->reason)
 		buffer_printf(text, " (%s)", choice->reason);
-	buffer_printf(text, ": %sno waits, no Python, Ruby or PHP frames, at most 64 KB of each stack",
+	buffer_printf(text, ": %sno waits, no interpreter frames in samples, at most 64 KB of each stack",
 		      choice->access.kernel ? "" : "no kernel samples, ");
 }

@@ -43,8 +43,11 @@ struct error *timeline_write(const struct profile *profile, const struct write_o
 
 	if (!profile_measures_cpu(profile) || !profile_ns_per_weight(profile) || !profile->duration_ns ||
 	    (windows == &slices && !load_is_known(profile)))
-		return error_hint(error_new("a timeline needs samples of CPU time, with their times"),
-				  "give it profiles that ebprof saved as JSON, without --collapse");
+		return error_hint(
+			error_new("a timeline needs samples of CPU time, with their times"), "%s",
+			profile_measures_cpu(profile)
+				? "give it profiles that ebprof saved as JSON, without --collapse"
+				: "this profile measures something else; its summary shows how that changed over time");
 	if (windows == &slices) {
 		windows_add_slices(&slices, profile);
 		windows_judge(&slices);

@@ -23,50 +23,51 @@ RUNTIME_INLINE __u8 perl_read_head(runtime_host *host, __u64 value)
 	return perl_state(host)->head.flags;
 }
 
-RUNTIME_INLINE __u64 perl_piece_size(__u64 address)
-{
-	__u64 left_in_page = 4096 - address % 4096;
-
-	return left_in_page < PERL_PIECE_SIZE ? left_in_page : PERL_PIECE_SIZE;
-}
-
-/* How many bytes of the piece at `address` come before a zero byte. */
-WALK_FUNCTION(perl_piece_length, host, address)
+/* How many bytes of the walk's `piece` come before a zero byte. */
+WALK_FUNCTION(perl_piece_length, host)
 {
 	const __u64 ones = 0x0101010101010101;
-	__u64 *piece = perl_state(host)->piece;
-	__u64 size = perl_piece_size(address);
+	const __u64 *piece = perl_state(host)->piece;
 	__u64 length = 0;
 	__u64 zeros = 0;
 
-	runtime_read_block(host, piece, PERL_PIECE_SIZE / 8, size, address);
 	for (; length < PERL_PIECE_SIZE && !zeros; length += 8)
 		zeros = (piece[length / 8] - ones) & ~piece[length / 8] & ones << 7;
-	if (zeros) /* the product's top byte counts the bytes from the lowest mark on */
-		length -= ((zeros & -zeros) >> 7) * 0x0807060504030201 >> 56;
-	return length < size ? length : size;
+	/* The product's top byte counts the bytes from the lowest mark on. */
+	return length - (((zeros & -zeros) >> 7) * 0x0807060504030201 >> 56);
 }
 
-/* Reads a C string into a text. Returns its hash, or 0. */
-RUNTIME_INLINE __u64 perl_read_path(runtime_host *host, enum perl_text text, __u64 path)
+/* Of a C string. The code of an eval has a path with a number that is new each time, which counts as none. */
+WALK_FUNCTION(perl_path_length, host, path)
 {
 	enum {
 		MAX_PIECES = 8
 	};
-	const __u64 eval = 0x206c61766528; /* "(eval ", which a number follows that is new each time */
+	const __u64 eval = 0x206c61766528; /* "(eval " */
+	__u64 *piece = perl_state(host)->piece;
 	__u64 length = 0;
 
 	for (int i = 0; i < MAX_PIECES; i++) {
-		__u64 size = perl_piece_size(path + length);
-		__u64 found = perl_piece_length(host, path + length);
+		__u64 left_in_page = 4096 - (path + length) % 4096;
+		__u64 size = left_in_page < PERL_PIECE_SIZE ? left_in_page : PERL_PIECE_SIZE;
 
-		length += found;
+		if (!runtime_read_block(host, piece, PERL_PIECE_SIZE / 8, size, path + length) ||
+		    (!i && size >= 6 && (piece[0] & 0xffffffffffff) == eval))
+			return 0;
+
+		__u64 found = perl_piece_length(host);
+
 		if (found < size)
-			break;
+			return length + found;
+		length += size;
 	}
-	if (length && length < PERL_PIECE_SIZE && (runtime_word(host, path) & 0xffffffffffff) == eval)
-		length = 0;
-	return runtime_read_text(host, text | TEXT_KEEP_END, path, length);
+	return length;
+}
+
+/* Reads a path into a text. Returns its hash, or 0. */
+RUNTIME_INLINE __u64 perl_read_path(runtime_host *host, enum perl_text text, __u64 path)
+{
+	return runtime_read_text(host, text | TEXT_KEEP_END, path, perl_path_length(host, path));
 }
 
 /* The same for a hash's key. No key at all is an empty one. */
