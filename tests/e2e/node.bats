@@ -192,6 +192,13 @@ check_version() {
 	assert_share out.folded ';node::worker::Worker::Run;.*;main;repeat;.*burn' 90 100 ';repeat'
 }
 
+@test "a worker never gets the names of the one that had its addresses" {
+	start_background node "$WORKLOADS/workers.js"
+	record_node 999 1500
+	assert_count_at_least "$(folded_total out.folded 'Outer[^;]*;[a-z]+Inner')" 20 "the samples in workers"
+	refute_stack out.folded 'redOuter[^;]*;(tan|sky)|tanOuter[^;]*;(red|sky)|skyOuter[^;]*;(red|tan)'
+}
+
 @test "no name is wrong while scripts are made, deoptimised and collected" {
 	check_churn
 }

@@ -168,55 +168,61 @@ RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 holder, __u64 offs
 
 RUNTIME_INLINE __u64 v8_name_hashes(runtime_host *host, __u64 scope)
 {
-	__u64 flags = v8_field(host, scope, V8_SCOPE_FLAGS);
-	struct v8_scope_parts parts =
-		v8_scope_parts(v8_layout(host), flags, v8_field(host, scope, V8_SCOPE_LOCAL_COUNT));
+	if (!v8_read_object(host, scope, V8_SCOPE_LOCAL_COUNT + 8))
+		return 0;
+
+	struct v8_scope_parts parts = v8_scope_parts(v8_layout(host), v8_object_field(host, V8_SCOPE_FLAGS),
+						     v8_object_field(host, V8_SCOPE_LOCAL_COUNT));
 
 	return v8_string_hash(host, scope, parts.name) + v8_string_hash(host, scope, parts.inferred_name);
 }
 
+/* Reads the start of an object of a built-in class, and returns its type. The maps of those never move. */
+RUNTIME_INLINE __u16 v8_read_typed(runtime_host *host, __u64 object, __u64 size)
+{
+	if (!v8_read_object(host, object, size))
+		return 0;
+
+	__u64 type = runtime_recall(host, v8_object_field(host, 0)).first;
+
+	if (!type) {
+		type = (__u16)v8_field(host, v8_object_field(host, 0), V8_MAP_TYPE);
+		if (type == v8_layout(host)->shared_type || type == v8_layout(host)->script_type)
+			runtime_remember(host, v8_object_field(host, 0), type, 0);
+	}
+	return type;
+}
+
 /*
- * The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. A script's id and a
- * function's number in it are never used again, so while they stay, so does the check.
+ * The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. It is never
+ * remembered: a new worker gets the addresses of one that has ended, and counts its scripts and compilations
+ * from the start.
  */
 WALK_FUNCTION(v8_check_of_shared, host, shared)
 {
 	const struct v8_layout *layout = v8_layout(host);
 
-	if (!v8_read_object(host, shared, layout->shared_literal_id + sizeof(__u32)))
+	if (v8_read_typed(host, shared, layout->shared_literal_id + sizeof(__u32)) != layout->shared_type)
 		return 0;
 
-	__u64 script = v8_object_field(host, layout->shared_script);
-	__u64 facts = runtime_mix(runtime_mix(shared, v8_object_field(host, 0)),
-				  v8_object_field(host, layout->shared_name));
+	struct v8_walk *walk = v8_state(host);
 
-	facts = runtime_mix(runtime_mix(facts, script),
-			    (__u32)v8_object_field(host, layout->shared_literal_id));
+	/* Not in variables: BPF has no stack to spare. */
+	walk->scope = v8_object_field(host, layout->shared_name);
+	walk->literal_id = v8_object_field(host, layout->shared_literal_id);
 
-	struct runtime_memo last = runtime_recall(host, facts);
+	__u16 type = v8_read_typed(host, v8_object_field(host, layout->shared_script), V8_SCRIPT_ID + 8);
 
-	if (last.first && v8_field(host, script, V8_SCRIPT_ID) == last.first)
-		return last.second;
-	if ((__u16)v8_field(host, v8_object_field(host, 0), V8_MAP_TYPE) != layout->shared_type)
+	if (type == layout->debug_info_type
+		    ? !v8_read_object(host, v8_object_field(host, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_ID + 8)
+		    : type != layout->script_type)
 		return 0;
 
-	__u16 type = v8_field(host, v8_field(host, script, 0), V8_MAP_TYPE);
+	__u64 script_id = v8_object_field(host, V8_SCRIPT_ID);
+	__u64 strings = v8_field(host, v8_object_field(host, V8_SCRIPT_SOURCE), V8_STRING_HASH) >> 32;
 
-	if (type == layout->debug_info_type)
-		script = v8_field(host, script, V8_DEBUG_INFO_SCRIPT);
-	else if (type != layout->script_type)
-		return 0;
-
-	__u64 script_id = v8_field(host, script, V8_SCRIPT_ID);
-	__u64 strings = v8_string_hash(host, script, V8_SCRIPT_SOURCE) >> 32;
-
-	strings += v8_name_hashes(host, v8_object_field(host, layout->shared_name));
-
-	__u64 check = 1ULL << 32 |
-		      v8_function_check(script_id, v8_object_field(host, layout->shared_literal_id), strings);
-
-	runtime_remember(host, facts, script_id, check);
-	return check;
+	strings += v8_name_hashes(host, walk->scope);
+	return 1ULL << 32 | v8_function_check(script_id, walk->literal_id, strings);
 }
 
 RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)

@@ -120,34 +120,12 @@ RUNTIME_INLINE bool v8_runs_optimized(runtime_host *host, bool has_frame)
 	return false;
 }
 
-/* Sets walk->compilation, whose number an isolate never uses again. Returns the code's check if that is
- * known. */
-WALK_FUNCTION(v8_recall_optimized, host)
-{
-	struct v8_walk *walk = v8_state(host);
-
-	walk->compilation = v8_field(host, walk->code.data, v8_layout(host)->deopt_id);
-
-	struct runtime_memo last = runtime_recall(host, runtime_mix(walk->code.stream, walk->compilation));
-
-	return last.first;
-}
-
-RUNTIME_INLINE __u32 v8_check_of_optimized(runtime_host *host)
-{
-	__u64 function_check = v8_check_of_shared(host, v8_shared_of_optimized(host));
-	const struct v8_walk *walk = v8_state(host);
-	__u32 check = v8_optimized_check(walk->compilation, function_check);
-
-	if (function_check)
-		runtime_remember(host, runtime_mix(walk->code.stream, walk->compilation), check, 0);
-	return check;
-}
-
 RUNTIME_INLINE void v8_add_optimized(runtime_host *host, bool has_frame, __u64 offset)
 {
 	const struct v8_code *code = &v8_state(host)->code;
-	__u32 check = v8_recall_optimized(host) ?: v8_check_of_optimized(host);
+	__u32 function_check = v8_check_of_shared(host, v8_shared_of_optimized(host));
+	__u32 check =
+		v8_optimized_check(v8_field(host, code->data, v8_layout(host)->deopt_id), function_check);
 
 	/* An epilogue has the position of whatever was inlined last. */
 	if (!HOST_READS_LATE || v8_runs_optimized(host, has_frame))
