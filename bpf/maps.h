@@ -60,6 +60,7 @@ struct scratch {
 	__u64 claims; /* see claim_scratch() */
 	__u64 v1_set; /* whose cgroup the record's cgroup_v1_id is */
 	__u64 v1_kernel_tid;
+	__u64 word;                /* for user_word() */
 	__u64 is_in_user_mode;     /* at a sample; never at a wait */
 	struct uprobes uprobes;    /* with RECORD_UPROBES */
 	struct unsent_waits taken; /* by take_unsent() */

@@ -13,6 +13,11 @@ static __always_inline bool host_read(runtime_host *host, void *to, __u64 size, 
 	return read_user(host, to, size, address);
 }
 
+static __always_inline __u64 host_word(runtime_host *host, __u64 address)
+{
+	return user_word(host, address);
+}
+
 static __always_inline bool host_read_stack(runtime_host *host, __u64 address, __u64 *word)
 {
 	return stack_read(&host->window, address, word);

@@ -75,11 +75,15 @@ static __always_inline bool read_user(struct scratch *scratch, void *to, __u64 s
 	       !bpf_probe_read_kernel(to, size, scratch->direct.bytes);
 }
 
-/* 0 if it cannot be read. */
-static __always_inline __u64 user_word(struct scratch *scratch, __u64 address)
+/*
+ * 0 if it cannot be read. Most reads are of one word, so this is a function, whose branches the verifier
+ * follows only once. It has no call of its own, because it ends the longest chains of calls.
+ */
+WALK_FUNCTION(user_word, scratch, address)
 {
-	__u64 word;
-
-	read_user(scratch, &word, sizeof(word), address);
-	return word;
+	if (!bpf_probe_read_user(&scratch->word, sizeof(scratch->word), (const void *)address))
+		return scratch->word;
+	return read_directly_body(scratch, sizeof(scratch->word), address)
+		       ? *(const __u64 *)scratch->direct.bytes
+		       : 0;
 }

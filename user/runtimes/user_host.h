@@ -33,6 +33,11 @@ static inline bool host_read(runtime_host *host, void *to, __u64 size, __u64 add
 	return target_memory_read(host->memory, address, to, size);
 }
 
+static inline __u64 host_word(runtime_host *host, __u64 address)
+{
+	return target_memory_word(host->memory, address);
+}
+
 static inline bool host_read_stack(runtime_host *host, __u64 address, __u64 *word)
 {
 	return stack_memory_read(host->stack, address, word);

@@ -7,6 +7,7 @@
  *   WALK_FUNCTION, WALK_LOOP   see bpf/functions.h
  *   OPAQUE(variable)           keeps the compiler from removing a bound that the verifier needs
  *   host_read()                reads the target's memory; on failure it writes zeros
+ *   host_word()                the same for one word, which it returns
  *   host_read_stack()          reads a word of the stack as it was at the sample
  *   host_native_frame()        a frame that the native walk has passed, for NAME_add_frames; 0 is the leaf
  *   HOST_READS_LATE            whether host_read() may see a later moment than that
@@ -33,10 +34,7 @@
 /* 0 if it cannot be read. */
 RUNTIME_INLINE __u64 runtime_word(runtime_host *host, __u64 address)
 {
-	__u64 word = 0;
-
-	host_read(host, &word, sizeof(word), address);
-	return word;
+	return host_word(host, address);
 }
 
 /* Whether `pthread`, a pthread_t of the target, is the sampled thread. */
