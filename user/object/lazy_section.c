@@ -12,6 +12,7 @@
 #define BLOCK_SIZE (8u << 10)
 #define MIN_MAPPED (64u << 10)
 #define MIN_POPULATED (32u << 10)
+#define FEW_READS_BYTES (512u << 10)
 #define MAX_PLAIN (32ULL << 30)
 #define MAX_UNPACKED (256u << 20)
 #define MAX_STRING (64u << 10)
@@ -159,6 +160,16 @@ static bool read_blocks(struct lazy_section *section, size_t first, size_t last)
 	return true;
 }
 
+/* Bytes that are unpacked on the way to `offset` are kept, unless reads have been few and can go back. */
+static uint64_t first_kept(const struct lazy_section *section, uint64_t offset)
+{
+	if (section->source.codec == CODEC_NONE || section->has_block[offset / BLOCK_SIZE])
+		return offset;
+	if (!section->source.can_go_back)
+		return MIN(offset, section->held);
+	return section->held < FEW_READS_BYTES ? offset : offset - offset % CHECKPOINT_INTERVAL;
+}
+
 const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, uint64_t size)
 {
 	if (!section || offset >= section->size)
@@ -166,10 +177,11 @@ const uint8_t *lazy_section_load(struct lazy_section *section, uint64_t offset, 
 	size = MIN(MAX(size, 1), section->size - offset);
 	if (size > MAX_LOAD)
 		return NULL;
-	bool is_read_in_order = section->source.codec != CODEC_NONE && !section->source.can_go_back;
-	size_t first = (is_read_in_order ? MIN(offset, section->held) : offset) / BLOCK_SIZE;
 
-	return read_blocks(section, first, (offset + size - 1) / BLOCK_SIZE) ? section->bytes + offset : NULL;
+	return read_blocks(section, first_kept(section, offset) / BLOCK_SIZE,
+			   (offset + size - 1) / BLOCK_SIZE)
+		       ? section->bytes + offset
+		       : NULL;
 }
 
 const char *lazy_section_string(struct lazy_section *section, uint64_t offset)

@@ -7,7 +7,6 @@
 #include "memory/budget.h"
 
 #define PIECE_SIZE (16u << 10)
-#define CHECKPOINT_INTERVAL (128u << 10)
 #define CHECKPOINT_BYTES (40u << 10) /* zlib's state and window */
 
 /* From here, unpacking can go on again. */

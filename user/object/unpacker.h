@@ -3,6 +3,9 @@
 
 #include "object/file.h"
 
+/* Going back starts from a multiple of this. */
+#define CHECKPOINT_INTERVAL (128u << 10)
+
 struct memory_budget;
 
 /* The numbers of ELF's compression header. */
