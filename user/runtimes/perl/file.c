@@ -64,7 +64,8 @@ bool perl_recognise(struct object *object, const char *file_name __attribute__((
 	file->facts.has_aux_in_body = version >= FIRST_WITH_AUX_IN_BODY;
 	/* Odd versions are snapshots of development. */
 	if (is_debugging || version < FIRST_VERSION || version > LAST_VERSION || version % 2 ||
-	    !find_variables(object, version, file) || !perl_read_ops(object, file, found)) {
+	    !find_variables(object, version, file) ||
+	    !perl_read_ops(object, &file->facts, file->built_ins, found)) {
 		snprintf(found->problem_text, sizeof(found->problem_text),
 			 "is %sPerl 5.%u, which ebprof cannot read, so only its native frames show",
 			 is_debugging ? "a debugging build of " : "", version);

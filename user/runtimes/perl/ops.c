@@ -15,7 +15,7 @@ static const char entering[] = " null entersub method method_named nextstate dbs
 static const char leaving[] = " leavesub leavesublv leaveeval leavewrite return goto ";
 
 /* Those that take time or wait. Others are a step of the program, like an addition. */
-static const char *const built_ins[][2] = {
+static const char *const built_in_ops[][2] = {
 	{ "accept" },
 	{ "backtick", "readpipe" },
 	{ "close" },
@@ -69,23 +69,18 @@ static bool is_listed(const char *list, const char *name)
 
 static const char *built_in_name(const char *op_name)
 {
-	for (size_t i = 0; i < ARRAY_LEN(built_ins); i++)
-		if (!strcmp(built_ins[i][0], op_name))
-			return built_ins[i][1] ?: built_ins[i][0];
+	for (size_t i = 0; i < ARRAY_LEN(built_in_ops); i++)
+		if (!strcmp(built_in_ops[i][0], op_name))
+			return built_in_ops[i][1] ?: built_in_ops[i][0];
 	return NULL;
 }
 
-static void classify(struct perl_file *file, size_t type, const char *name)
+static uint64_t class_of(const char *name)
 {
-	file->built_ins[type] = built_in_name(name);
-
-	uint64_t class = file->built_ins[type]       ? PERL_OP_BUILT_IN
-			 : is_listed(entering, name) ? PERL_OP_ENTERS
-			 : is_listed(leaving, name)  ? PERL_OP_LEAVES
-						     : PERL_OP_PLAIN;
-
-	file->facts.op_classes[type / PERL_OP_CLASSES_PER_WORD] |=
-		class << type % PERL_OP_CLASSES_PER_WORD * 2;
+	return built_in_name(name)         ? PERL_OP_BUILT_IN
+	       : is_listed(entering, name) ? PERL_OP_ENTERS
+	       : is_listed(leaving, name)  ? PERL_OP_LEAVES
+					   : PERL_OP_PLAIN;
 }
 
 typedef VEC(struct instruction) instruction_list;
@@ -144,7 +139,8 @@ static void find_docatch(struct object *object, uint64_t entertry, struct runtim
 	unwinder_free(unwinder);
 }
 
-bool perl_read_ops(struct object *object, struct perl_file *file, struct runtime_file *found)
+bool perl_read_ops(struct object *object, struct perl_facts *facts, const char *built_ins[PERL_OP_TYPES],
+		   struct runtime_file *found)
 {
 	uint64_t names[PERL_OP_TYPES];
 	uint64_t functions[PERL_OP_TYPES];
@@ -156,7 +152,9 @@ bool perl_read_ops(struct object *object, struct perl_file *file, struct runtime
 		char name[MAX_OP_NAME + 1] = { 0 };
 
 		object_read(object, names[type], name, MAX_OP_NAME);
-		classify(file, type, name);
+		built_ins[type] = built_in_name(name);
+		facts->op_classes[type / PERL_OP_CLASSES_PER_WORD] |= class_of(name)
+								      << type % PERL_OP_CLASSES_PER_WORD * 2;
 		if (!has_entertry && (has_entertry = !strcmp(name, "entertry")))
 			find_docatch(object, functions[type], found);
 	}
