@@ -97,6 +97,12 @@ static void perf_script_is_read_with_any_fields(void **state)
 		  "\t 10 f<void (int)>(a const&)+0x1 (/opt/a (1)/lib.so (deleted))\n"
 		  "\t 20 [unknown] (/lib/libz.so.1)\n\t 30 JS:*run /a.js:1:2+0x5 (/tmp/perf-7.map)\n\n",
 		  "app;JS:*run /a.js:1:2_[j];[libz.so.1];f<void (int)>(a const&);vfs_read_[k] 1\n" },
+		/* Modules that are no paths. */
+		{ HEADER LEAF "\t 10 [unknown] (anon_inode:bpf-map)\n\t 20 [unknown] (other)\n" MAIN "\n",
+		  "app;main;[other];[anon_inode:bpf-map];leaf 1\n" },
+		{ SAMPLE HEADER "\tffffffffc0401000 [unknown] (bpf_prog_6deef7357e7b4530)\n"
+				"\tffffffffc0402000 bpf_trampoline_64 (bpf_trampoline_64)\n" MAIN "\n",
+		  "app;main;bpf_trampoline_64_[k];[bpf_prog_6deef7357e7b4530]_[k] 1\napp;main;leaf 1\n" },
 		{ HEADER "\t 1185 add+0xc (inlined)\n" LEAF "\t 2000 start_impl+0x1 (inlined)\n" MAIN "\n",
 		  "app;main;start_impl;leaf;add_[i] 1\n" },
 		{ HEADER "\t 1185 add+0xc\n  sum.h:6 (inlined)\n" LEAF "  app.c:7\n" MAIN "  app[1221]\n\n",

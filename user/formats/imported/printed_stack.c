@@ -29,6 +29,13 @@ static size_t offset_start(const char *text, size_t len)
 	return count && digits + count == text + len ? (size_t)(plus - text) : len;
 }
 
+/* By its looks alone. `text` has the closing parenthesis. */
+static bool is_module(const char *text)
+{
+	return strchr("/[", *text) || !strcmp(text, "inlined)") || text_starts_with(text, "bpf_") ||
+	       text_starts_with(text, "anon_inode:");
+}
+
 /* Cuts "(MODULE)" off the end of `text`, and returns the module or NULL. Both may hold parentheses too. */
 static char *cut_module(char *text)
 {
@@ -43,10 +50,10 @@ static char *cut_module(char *text)
 
 	size_t name_len = input_trimmed_len(text, at);
 	char *module = text + at + 1;
+	bool is_after_unknown = name_len == strlen(UNKNOWN) && text_starts_with(text, UNKNOWN);
 
 	if (depth || (at && name_len == at) ||
-	    !(strchr("/[", *module) || !strcmp(module, "inlined)") ||
-	      offset_start(text, name_len) < name_len))
+	    !(is_module(module) || is_after_unknown || offset_start(text, name_len) < name_len))
 		return NULL;
 	text[name_len] = text[len - 1] = '\0';
 	return module;
