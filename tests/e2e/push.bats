@@ -74,6 +74,22 @@ check_recovery() {
 		got/accepted.jsonl
 }
 
+@test "a private authority takes the place of the system's" {
+	require_mount_namespace
+	make_certificate server IP:127.0.0.1
+	mkdir system
+	mv ca.pem system
+	openssl rehash system
+	cp system/ca.pem system/ca-certificates.crt
+	make_certificate other IP:127.0.0.1
+	start_mock --tls server.pem
+	IN_NETWORK+=(unshare -m sh -c 'mount --bind system /etc/ssl/certs && exec "$@"' sh)
+	run -0 push_briefly --push "https://$SERVER" --push-ca ca.pem
+	assert_matches "$output" 'pushed 0 windows, dropped 1'
+	run -0 push_briefly --push "https://$SERVER"
+	[[ -e got/accepted.jsonl ]]
+}
+
 @test "a server is found by name or through a proxy, and its certificate must have that name or address" {
 	check_http_client
 }

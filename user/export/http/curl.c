@@ -73,6 +73,10 @@ static bool configure(struct http_client *client, const struct http_endpoint *en
 		client->headers = client->curl.append(client->headers, *header);
 	if (endpoint->authorities && set(handle, CURLOPT_CAINFO, endpoint->authorities))
 		return false;
+	/* The system's folder would be trusted as well. This fails only if the TLS library reads no folders.
+	 */
+	if (endpoint->authorities)
+		set(handle, CURLOPT_CAPATH, NULL);
 	/* Without a password, OpenSSL would ask for that of an encrypted key at the terminal. */
 	if (endpoint->certificate &&
 	    (set(handle, CURLOPT_SSLCERT, endpoint->certificate) ||
