@@ -155,6 +155,12 @@ static void growth_is_told_from_a_start_and_from_a_buffer(void **state)
 	assert_line(screen, "^Kernel's figure: grew by 120 MB, to 220 MB; the samples show 0 B more");
 	assert_line(screen, "40.0 MB +0 B +0.0-1.0 s +load");
 	assert_line(screen, "40.0 MB +1.91 GB +at 9.9 s +render");
+	assert_false(sketch_has_line(screen, "may seem live"));
+	profile->stats.lost = 1;
+
+	AUTO_FREE char *lossy = sketch_write(profile, "summary", 160);
+
+	assert_line(lossy, "^Records were lost, so memory that was freed may seem live");
 }
 
 static void a_difference_from_the_kernel_is_explained(void **state)

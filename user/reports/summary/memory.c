@@ -330,6 +330,8 @@ void summary_kernel_memory(struct summary *summary)
 	double growth = kernel_growth(summary->profile), excess = summary->running - growth;
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
+	if (summary->profile->stats.lost && profile_weight_is_live(summary->profile))
+		summary_paragraph(summary, 2, "Records were lost, so memory that was freed may seem live");
 	if (!has_kernel_figures(summary->profile))
 		return;
 	buffer_printf(&text, "Kernel's figure: grew by %s, to %s", readable_bytes(growth).text,
