@@ -21,7 +21,10 @@ struct heap_call {
 	__u64 size;      /* 0 unless it is sampled */
 	__u64 mean_bytes;
 	__u64 result;
-	__u64 ending_thread; /* its start time, if it is shutting the program down. A tid is used again */
+	__u64 ending_thread; /* thread_identity(), while it shuts the program or its interpreter down */
+	__u64 ending_sp;     /* at the entry of the function that does so */
+	__u32 interval;
+	__u32 allocations; /* in that interval */
 };
 
 struct {
@@ -79,10 +82,18 @@ static __always_inline struct heap_call *own_heap_call(void)
 	return element(&heap_calls, bpf_get_current_pid_tgid());
 }
 
+/* A tid is used again, and outlasts an exec. */
+static __always_inline __u64 thread_identity(void)
+{
+	const struct task_struct *task = current_task();
+
+	return TASK_READ(task, start_time) + TASK_READ(task, self_exec_id);
+}
+
 /* What a program frees only as it ends was held until then. Python, for one, would seem to hold nothing. */
 static __always_inline bool is_shutting_down(const struct heap_call *call)
 {
-	return call && call->ending_thread && call->ending_thread == TASK_READ(current_task(), start_time);
+	return call && call->ending_thread && call->ending_thread == thread_identity();
 }
 
 /* An exception or a longjmp can leave a call that never returns, so a nested call must also look like one. */
@@ -93,7 +104,10 @@ static __always_inline bool is_nested(const struct heap_call *call, const struct
 	return call->sp - saved->sp < MAX_NESTED_STACK_BYTES && call->nested_calls < MAX_NESTED_CALLS;
 }
 
-/* It comes before the allocator can give the address to another thread. */
+/*
+ * It comes before the allocator can give the address to another thread. If the record is lost, the block
+ * stays, so that the next free of its address is reported.
+ */
 VERIFIED_ALONE int forget_block(__u64 address)
 {
 	struct bpf_control *shared = element(&control, 0);
@@ -101,9 +115,8 @@ VERIFIED_ALONE int forget_block(__u64 address)
 
 	if (!shared || !bpf_map_lookup_elem(&live_blocks, &block) || is_shutting_down(own_heap_call()))
 		return 0;
-	if (!bpf_map_delete_elem(&live_blocks, &block))
+	if (emit_free(block.pid, address, FREE_ORDINARY) && !bpf_map_delete_elem(&live_blocks, &block))
 		atomic_add(&shared->probes.live_blocks, -1);
-	emit_free(block.pid, address, FREE_ORDINARY);
 	return 0;
 }
 
@@ -133,10 +146,21 @@ static __always_inline struct heap_call *own_or_new_heap_call(void)
 	return own_heap_call() ?: add_heap_call() ? own_heap_call() : NULL;
 }
 
+/* Threads race for the maximum, which the busiest one puts right with its next call. */
+static __always_inline void count_allocation(struct probe_control *probes, struct heap_call *call)
+{
+	count(COUNT_ALLOCATIONS);
+	if (call->interval != (__u32)probes->interval)
+		call->allocations = 0;
+	call->interval = probes->interval;
+	if (++call->allocations > probes->most_allocations)
+		probes->most_allocations = call->allocations;
+}
+
 static __always_inline int enter_allocator(const struct saved_registers *saved, __u64 old_block, __u64 size,
 					   __u64 result_at)
 {
-	const struct bpf_control *shared = begin_heap_hit(saved);
+	struct bpf_control *shared = begin_heap_hit(saved);
 
 	if (!shared)
 		return 0;
@@ -159,7 +183,7 @@ static __always_inline int enter_allocator(const struct saved_registers *saved, 
 	}
 	if (call->sp && call->size)
 		count(COUNT_MISSED_AT_PROBE);
-	count(COUNT_ALLOCATIONS);
+	count_allocation(&shared->probes, call);
 	size = size ?: 1;
 	call->sp = saved->sp;
 	call->pc = saved_pc(saved);
@@ -176,6 +200,8 @@ static __always_inline bool leave_allocator(const struct saved_registers *saved,
 {
 	struct heap_call *call = begin_heap_hit(saved) ? own_heap_call() : NULL;
 
+	if (call && call->ending_sp == saved->sp)
+		call->ending_thread = 0;
 	if (!call || call->sp != saved->sp)
 		return false;
 	call->sp = 0;
@@ -228,11 +254,13 @@ int on_free(const struct saved_registers *saved)
 }
 
 SEC("uprobe")
-int on_shutdown(void *context __attribute__((unused)))
+int on_shutdown(const struct saved_registers *saved)
 {
 	struct heap_call *call = own_or_new_heap_call();
 
-	if (call)
-		call->ending_thread = TASK_READ(current_task(), start_time);
+	if (call && !is_shutting_down(call)) {
+		call->ending_thread = thread_identity();
+		call->ending_sp = saved->sp;
+	}
 	return 0;
 }

@@ -44,6 +44,10 @@ struct probe_control {
 	__u64 live_blocks;
 	__u64 forks; /* that made a new target */
 
+	/* The most allocations that one thread has made since userspace last raised `interval`. */
+	__u64 interval;
+	__u64 most_allocations;
+
 	/* Whether the kernel must single-step the probed instruction, by the low bits of its address. */
 	__u64 stepped_sites[STEPPED_SITE_BITS / 64];
 };

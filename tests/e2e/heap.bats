@@ -157,6 +157,42 @@ fill_redis() {
 	assert_between "$(folded_total inuse_space.folded .)" 30000000 35000000 "the live bytes"
 }
 
+@test "a thread counts again after an exec from its shutdown" {
+	record_heap -- "$BIN/heap_calls" exec
+	assert_blocks ';leak$' 1024 10 10
+}
+
+@test "a thread counts again after it has shut Python down" {
+	require_command /usr/bin/python3-config
+	local flags
+	read -ra flags < <(/usr/bin/python3-config --includes --ldflags --embed | xargs)
+	cat >embed.c <<-'END'
+		#include <Python.h>
+
+		void *volatile kept;
+
+		int main(void)
+		{
+			Py_NoSiteFlag = 1;
+			Py_Initialize();
+			Py_FinalizeEx();
+			kept = malloc(12345);
+		}
+	END
+	cc -w -o embed embed.c "${flags[@]}"
+	record --heap --max-overhead none -- ./embed
+	assert_total ';main$' 12345
+}
+
+@test "a mapped file that cannot be opened is reported" {
+	cp "$BIN/heap_calls" gone
+	start_held ./gone each
+	rm gone
+	run setpriv --bounding-set -sys_admin,-checkpoint_restore "$EBPROF" --heap -p "$PID" -d 100ms -o out.folded
+	[[ $status == 0 || $output != *CAP_SYS_ADMIN* ]] || skip "uprobes need CAP_SYS_ADMIN here"
+	assert_matches "$output" '1 file could not be probed .*gone'
+}
+
 @test "over its budget it detaches, says what the profile covers, and leaves no breakpoint" {
 	start_background "$BIN/heap_calls" busy
 	wait_until test -e ready

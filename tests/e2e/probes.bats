@@ -82,6 +82,58 @@ has_uprobe_links() {
 	assert_matches "$(<record.log)" 'some calls may be missing: 1 new process or library was probed up to [0-9]+ ms late'
 }
 
+@test "a child that is no target loses the breakpoints that it has inherited" {
+	local target
+	for target in --no-children\ -p -t; do
+		touch hold-child
+		start_held "$BIN/probe_sites" $CALLS fork
+		# shellcheck disable=SC2086
+		start_probing -e uprobe:probe_sites:take_order $target "$PID"
+		rm hold
+		wait_until pgrep -P "$PID"
+		wait_until has_no_breakpoints "$(pgrep -P "$PID")"
+		assert_at_least "$(breakpoints "$PID")" 1 "the target's breakpoints"
+		rm hold-child
+		finish_recording
+	done
+}
+
+@test "a file on FUSE is refused, and reported if others can be probed" {
+	require_mount_namespace
+	require_command squashfuse mksquashfs
+	[[ -w /dev/fuse ]] || skip "there is no FUSE"
+	mksquashfs "$BIN/probe_sites" image -quiet -no-progress
+	mkdir mnt
+	start_background unshare -m squashfuse -f image mnt
+	local inside=(nsenter -m -t "$PID" env -C "$PWD")
+	wait_until "${inside[@]}" test -e mnt/probe_sites
+	run -1 "${inside[@]}" "$EBPROF" -o out.folded -e uprobe:mnt/probe_sites:take_order -- true
+	assert_matches "$output" 'it is on FUSE, where a uprobe can stall the host.*local disk'
+
+	start_held "$BIN/probe_sites" $CALLS
+	local other=$PID
+	start_held "${inside[@]}" mnt/probe_sites $CALLS
+	start_probing -e uprobe:probe_sites:take_order -p "$other,$PID"
+	finish_recording TERM
+	assert_matches "$(<record.log)" '1 file could not be probed \([^)]*mnt/probe_sites: it is on FUSE'
+}
+
+@test "sites from one process's debug file are not used for another" {
+	local name pids=()
+	mkdir own other
+	objcopy --only-keep-debug "$BIN/probe_sites" own/symbols
+	objcopy --strip-all --add-gnu-debuglink=own/symbols "$BIN/probe_sites" own/shop
+	ln own/shop other/shop
+	for name in own other; do
+		start_held $name/shop $CALLS
+		pids+=("$PID")
+	done
+	start_probing -e uprobe:shop:take_order -p "${pids[0]},${pids[1]}"
+	assert_at_least "$(breakpoints "${pids[0]}")" 1 "the breakpoints of the process with the debug file"
+	assert_equal "$(breakpoints "${pids[1]}")" 0
+	finish_recording TERM
+}
+
 @test "a path is the target's own, in its mount namespace" {
 	require_mount_namespace
 	mkdir inside

@@ -2,6 +2,7 @@
  * Allocates known amounts. If the file "hold" exists, it first waits for its removal.
  *   heap_calls each            each with_* function allocates 100 blocks of 1,000 bytes, and frees 60
  *   heap_calls leak COUNT [US] leaks 1 KB beside a buffer of 64 KB that it frees, and then sleeps for US
+ *   heap_calls exec            runs `heap_calls leak 10` from within exit()
  *   heap_calls busy            allocates and frees until the file "ready" is removed
  */
 #include <fcntl.h>
@@ -103,6 +104,11 @@ FRAME void churn(void)
 	}
 }
 
+static void run_again(void)
+{
+	execl("/proc/self/exe", "heap_calls", "leak", "10", NULL);
+}
+
 int main(int argc, char **argv)
 {
 	close(creat("ready", 0600));
@@ -110,6 +116,8 @@ int main(int argc, char **argv)
 		usleep(2000);
 	if (!strcmp(argv[1], "each"))
 		call_each();
+	if (!strcmp(argv[1], "exec"))
+		atexit(run_again);
 	while (!strcmp(argv[1], "busy") && !access("ready", F_OK))
 		churn();
 	for (long i = argc > 2 ? strtol(argv[2], NULL, 10) : 0; i > 0; i--) {

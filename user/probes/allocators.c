@@ -55,7 +55,7 @@ struct allocator_search {
 	VEC(struct allocator_function) found;
 	struct return_search returns;
 	bool has_lto_symbol;
-	uint64_t finalizer_elf_addr;         /* Python's */
+	struct code_range finalizer;         /* Python's */
 	uint32_t roles[ARRAY_LEN(prefixes)]; /* a bit for each that was found */
 };
 
@@ -111,7 +111,7 @@ static void consider(void *context, const struct elf_symbol *symbol)
 							  symbol->elf_addr + symbol->size } };
 
 	if (symbol->is_function && !strcmp(symbol->name, "Py_FinalizeEx"))
-		search->finalizer_elf_addr = symbol->elf_addr;
+		search->finalizer = function.range;
 	search->has_lto_symbol |= is_lto_symbol_of_allocator(symbol->name);
 	if (code_returns_first_argument(symbol->name))
 		hashmap_put(&search->returns.copiers, symbol->elf_addr, true);
@@ -134,7 +134,7 @@ bool sites_of_allocators(struct object *object, struct object *symbols, probe_si
 	struct allocator_search search = { 0 };
 
 	elf_symbols_each(symbols, consider, &search);
-	if (search.found.len)
+	if (search.found.len || search.finalizer.start)
 		search.returns.bounds = function_bounds_read(object);
 	VEC_SORT(&search.found, by_rank);
 	VEC_EACH(function, &search.found) {
@@ -145,8 +145,11 @@ bool sites_of_allocators(struct object *object, struct object *symbols, probe_si
 		if (function->role < ROLE_FREE)
 			code_add_returns(&search.returns, function->range, sites);
 	}
-	if (search.finalizer_elf_addr)
-		code_add_site(object, search.finalizer_elf_addr, ROLE_SHUTDOWN, 0, sites);
+	/* A program that embeds Python may go on afterwards. */
+	if (search.finalizer.start) {
+		code_add_site(object, search.finalizer.start, ROLE_SHUTDOWN, 0, sites);
+		code_add_returns(&search.returns, search.finalizer, sites);
+	}
 	return_search_free(&search.returns);
 	VEC_FREE(&search.found);
 	return search.has_lto_symbol;

@@ -101,10 +101,12 @@ static void add_mapped(const struct file_owner *owner, struct near_names *near, 
 
 		AUTO_FREE char *link =
 			xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+		int fd = host->open_task_link(host, owner->pid, link);
 
-		if (add_opened(files, host->open_task_link(host, owner->pid, link), mapping->path) ||
-		    add_path(owner, mapping->path, files))
+		if (add_opened(files, fd, mapping->path) || add_path(owner, mapping->path, files))
 			VEC_LAST(files).is_program = program && !strcmp(program, mapping->path);
+		else if (fd != -ENOENT && fd != -ESRCH && fd != -EINVAL) /* unmapped by now, or a device */
+			VEC_PUSH(files, (struct found_file){ .fd = fd, .path = xstrdup(mapping->path) });
 	}
 	VEC_FREE(&lines);
 }

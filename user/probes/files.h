@@ -5,7 +5,7 @@
 #include "host/host.h"
 
 struct found_file {
-	int fd;
+	int fd;     /* or a negative errno, for a mapped file that cannot be opened */
 	char *path; /* for messages, and for the search for its debug file */
 	bool is_program;
 };

@@ -5,8 +5,10 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/deadline.h"
 #include "capture/perf/access.h"
 #include "capture/perf/counter.h"
 #include "host/kernel_file.h"
@@ -36,25 +38,29 @@ static int create_multi_link(struct multi_link_request request)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
+int attach_load_idle_program(bool is_for_multi_links)
+{
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					 { .code = BPF_JMP | BPF_EXIT } };
+	union bpf_attr load;
+
+	memset(&load, 0, sizeof(load));
+	load.prog_type = BPF_PROG_TYPE_KPROBE;
+	load.expected_attach_type = is_for_multi_links ? ATTACH_UPROBE_MULTI : 0;
+	load.insns = (uintptr_t)code;
+	load.insn_cnt = ARRAY_LEN(code);
+	load.license = (uintptr_t) "GPL";
+	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
+}
+
 /*
  * A kernel that knows such links objects that "/" is no regular file. The first ones followed only one thread
  * of the process; the fix for that also made a negative pid invalid.
  */
 bool attach_has_multi_links(void)
 {
-	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					 { .code = BPF_JMP | BPF_EXIT } };
-	union bpf_attr load;
+	AUTO_CLOSE int program = attach_load_idle_program(true);
 	uint64_t offset = 0;
-
-	memset(&load, 0, sizeof(load));
-	load.prog_type = BPF_PROG_TYPE_KPROBE;
-	load.expected_attach_type = ATTACH_UPROBE_MULTI;
-	load.insns = (uintptr_t)code;
-	load.insn_cnt = ARRAY_LEN(code);
-	load.license = (uintptr_t) "GPL";
-
-	AUTO_CLOSE int program = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	struct multi_link_request request = { program, .path = "/", .offsets = &offset, .count = 1 };
 
 	if (program < 0 || create_multi_link(request) >= 0 || errno != EBADF)
@@ -112,28 +118,103 @@ static int attach_event(struct perf_event_attr attr, uint32_t pid, int program_f
 	return keep_link(links, take_fd(&fd));
 }
 
+/*
+ * The target runs meanwhile. A call must not be seen to begin before its end can be seen, and a block must
+ * not be seen before its free can be.
+ */
+static const enum probe_role attach_order[] = {
+	ROLE_EVENT,        ROLE_LAST_JUMP, ROLE_FREE,   ROLE_SHUTDOWN, ROLE_REALLOC,
+	ROLE_REALLOCARRAY, ROLE_MALLOC,    ROLE_CALLOC, ROLE_MEMALIGN, ROLE_POSIX_MEMALIGN,
+};
+_Static_assert(ARRAY_LEN(attach_order) == ROLE_COUNT, "each role has its turn");
+
+/* The links come in the order of the sites, which is the best one for closing them. */
+static int attach_each_site(const struct probe_programs *programs, const char *path, const probe_sites *sites,
+			    uint32_t pid, link_list *links)
+{
+	struct perf_event_attr attr = { .type = event_type("uprobe"), .uprobe_path = (uintptr_t)path };
+	AUTO_FREE int *fds_plus_one = xcalloc(sites->len, sizeof(*fds_plus_one));
+	int code = attr.type ? 0 : EOPNOTSUPP;
+
+	for (size_t turn = 0; turn < ROLE_COUNT; turn++) {
+		for (size_t i = 0; i < sites->len && !code; i++) {
+			if (sites->items[i].role != attach_order[turn])
+				continue;
+			attr.probe_offset = sites->items[i].file_offset;
+			attr.config = sites->items[i].semaphore_offset << SEMAPHORE_SHIFT;
+			code = attach_event(attr, pid, programs->fds[attach_order[turn]], links);
+			if (!code)
+				fds_plus_one[i] = links->items[--links->len] + 1;
+		}
+	}
+	for (size_t i = 0; i < sites->len; i++)
+		if (fds_plus_one[i])
+			VEC_PUSH(links, fds_plus_one[i] - 1);
+	return code;
+}
+
 int attach_uprobes(const struct probe_programs *programs, int file_fd, const probe_sites *sites, uint32_t pid,
 		   link_list *links)
 {
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file_fd);
 	int code = 0;
 
-	if (programs->are_for_multi_links) {
-		for (enum probe_role role = 0; role < ROLE_COUNT && !code; role++)
-			code = attach_role(programs->fds[role], path, sites, role, pid, links);
-		return code;
-	}
-
-	struct perf_event_attr attr = { .type = event_type("uprobe"), .uprobe_path = (uintptr_t)path };
-
-	if (!attr.type)
-		return EOPNOTSUPP;
-	for (size_t i = 0; i < sites->len && !code; i++) {
-		attr.probe_offset = sites->items[i].file_offset;
-		attr.config = sites->items[i].semaphore_offset << SEMAPHORE_SHIFT;
-		code = attach_event(attr, pid, programs->fds[sites->items[i].role], links);
-	}
+	if (!programs->are_for_multi_links)
+		return attach_each_site(programs, path, sites, pid, links);
+	for (size_t turn = 0; turn < ROLE_COUNT && !code; turn++)
+		code = attach_role(programs->fds[attach_order[turn]], path, sites, attach_order[turn], pid,
+				   links);
 	return code;
+}
+
+/* By the numbers of statfs(), many of which are in no header. */
+static const struct {
+	uint32_t type;
+	const char *name;
+} served_systems[] = {
+	{ 0x65735546, "FUSE" },     { 0x6969, "NFS" },      { 0x01021997, "9p" },
+	{ 0xff534d42, "SMB" },      { 0xfe534d42, "SMB" },  { 0x00c36400, "Ceph" },
+	{ 0x5346414f, "AFS" },      { 0x6b414653, "AFS" },  { 0x73757245, "Coda" },
+	{ 0x0bd00bd0, "Lustre" },   { 0x47504653, "GPFS" }, { 0x19830326, "BeeGFS" },
+	{ 0x20030528, "OrangeFS" }, { 0x01161970, "GFS2" }, { 0x7461636f, "OCFS2" },
+};
+
+struct system_job {
+	int fd;
+	int code;
+	struct statfs system;
+};
+
+static void run_system_job(void *context)
+{
+	struct system_job *job = context;
+
+	job->code = fstatfs(job->fd, &job->system) ? errno : 0;
+}
+
+struct error *attach_check_file(int file_fd)
+{
+	struct system_job *running = NEW(struct system_job);
+
+	running->fd = file_fd;
+	if (!deadline_run(run_system_job, free, running, deadline_file_timeout_ns()))
+		return error_errno(ETIMEDOUT, "its file system does not answer");
+
+	AUTO_FREE struct system_job *job = running;
+
+	if (job->code)
+		return error_errno(job->code, "cannot tell its file system");
+	for (size_t i = 0; i < ARRAY_LEN(served_systems); i++) {
+		if (served_systems[i].type != (uint32_t)job->system.f_type)
+			continue;
+
+		struct error *error =
+			error_new("it is on %s, where a uprobe can stall the host", served_systems[i].name);
+
+		error->code = EREMOTE;
+		return error_hint(error, "run a copy on a local disk");
+	}
+	return NULL;
 }
 
 struct error *attach_explain_refusal(int code)

@@ -19,10 +19,19 @@ struct probe_programs {
 /* Whether one link can hold many uprobes, for all threads of one process. That takes about Linux 6.10. */
 bool attach_has_multi_links(void);
 
+/* A program that does nothing. Returns its descriptor, or -1. */
+int attach_load_idle_program(bool is_for_multi_links);
+
 /* For the process `pid`, or for all if that is 0. Returns 0 or an errno; links may have been added either
  * way. */
 int attach_uprobes(const struct probe_programs *programs, int file_fd, const probe_sites *sites, uint32_t pid,
 		   link_list *links);
+
+/*
+ * Refuses a file whose pages come from a server. The kernel reads the probed page with no deadline, and while
+ * it holds up every fork on the host.
+ */
+struct error *attach_check_file(int file_fd);
 
 NEVER_NULL struct error *attach_explain_refusal(int code);
 

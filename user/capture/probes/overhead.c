@@ -99,6 +99,12 @@ static double rise(uint64_t before, uint64_t after)
 	return after > before ? (double)(after - before) : 0;
 }
 
+/* The part of `elapsed_ns` in which one thread was not kept from a CPU, if all threads fare alike. */
+static double time_of_thread(double elapsed_ns, double cpu_ns, double queued_ns)
+{
+	return elapsed_ns - queued_ns * elapsed_ns / MAX(cpu_ns + queued_ns, elapsed_ns);
+}
+
 bool overhead_meter_take(struct overhead_meter *meter, struct overhead_reading reading)
 {
 	const struct overhead_reading *last = &meter->last;
@@ -106,14 +112,22 @@ bool overhead_meter_take(struct overhead_meter *meter, struct overhead_reading r
 	double cost_ns = rise(last->emulated_hits, reading.emulated_hits) * meter->costs.emulated_ns +
 			 rise(last->stepped_hits, reading.stepped_hits) * meter->costs.stepped_ns +
 			 rise(last->stacks, reading.stacks) * STACK_COST_NS;
+	double cpu_ns = rise(last->cpu_ns, reading.cpu_ns),
+	       queued_ns = rise(last->queued_ns, reading.queued_ns);
+	double allocations = rise(last->allocations, reading.allocations);
 	/* The time that the target had: on several CPUs, or on one when it was not kept from it. */
-	double had_ns = MAX(rise(last->cpu_ns, reading.cpu_ns),
-			    elapsed_ns - rise(last->queued_ns, reading.queued_ns));
+	double had_ns = MAX(cpu_ns, elapsed_ns - queued_ns);
+	double thread_cost_ns = cost_ns * MIN((double)reading.most_allocations / MAX(allocations, 1), 1);
+	double thread_had_ns = time_of_thread(elapsed_ns, cpu_ns, queued_ns);
 
+	/* Threads that only compute must not hide one that only allocates. */
+	if (thread_cost_ns * had_ns > cost_ns * thread_had_ns) {
+		cost_ns = thread_cost_ns;
+		had_ns = thread_had_ns;
+	}
 	had_ns = MAX(had_ns, MAX(cost_ns, 1));
 	meter->share = cost_ns / had_ns;
-	meter->allocations_per_second =
-		rise(last->allocations, reading.allocations) * NS_PER_SECOND / elapsed_ns;
+	meter->allocations_per_second = allocations * NS_PER_SECOND / elapsed_ns;
 	meter->credit_ns = MIN(meter->credit_ns + (meter->allowed_share * had_ns - cost_ns),
 			       meter->allowed_share * MAX_CREDIT_NS);
 	meter->last = reading;

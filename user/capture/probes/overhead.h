@@ -23,6 +23,7 @@ struct overhead_reading {
 	uint64_t stepped_hits;
 	uint64_t allocations;
 	uint64_t stacks;
+	uint64_t most_allocations; /* of one thread, and only since the last reading */
 };
 
 /* A target may exceed the budget for a moment, with what it has saved before. */

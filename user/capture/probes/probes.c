@@ -100,8 +100,11 @@ static struct overhead_reading read_overhead(const struct probes *probes)
 		.stepped_hits = object->counter(object->context, COUNT_STEPPED_HITS),
 		.allocations = object->counter(object->context, COUNT_ALLOCATIONS),
 		.stacks = object->counter(object->context, COUNT_ALLOCATION_STACKS),
+		.most_allocations = object->control->most_allocations,
 	};
 
+	object->control->interval++;
+	object->control->most_allocations = 0;
 	VEC_FREE(&pids);
 	VEC_FREE(&tids);
 	return reading;
@@ -148,8 +151,7 @@ static void tell_gaps(struct probes *probes)
 
 	pthread_mutex_unlock(&probes->lock);
 
-	uint64_t missed = MAX(probes->object.control->forks, gaps.followed_forks) - gaps.followed_forks +
-			  gaps.refused_count;
+	uint64_t missed = MAX(probes->object.control->forks, gaps.followed_forks) - gaps.followed_forks;
 
 	if (gaps.has_inlined_allocator)
 		buffer_puts(
@@ -162,6 +164,12 @@ static void tell_gaps(struct probes *probes)
 	if (missed)
 		buffer_printf(&text, "; %" PRIu64 " %s too soon, or could not be probed", missed,
 			      missed == 1 ? "process ended" : "processes ended");
+	if (gaps.failed_files)
+		buffer_printf(&text, "; %" PRIu64 " %s could not be probed (%s)", gaps.failed_files,
+			      gaps.failed_files == 1 ? "file" : "files", gaps.first_failure);
+	if (gaps.has_put_off)
+		buffer_puts(&text,
+			    "; new processes and libraries came too fast, and had to wait for their probes");
 	if (gaps.has_overflowed)
 		buffer_printf(&text, "; only %d processes are probed at a time", MAX_PROBED_PROCESSES);
 	if (probes->has_lost_events)
@@ -213,6 +221,7 @@ static void *run(void *context)
 			live_table_make_room(&probes->live, &probes->uprobes);
 		if (check_ns > search_ns) {
 			uprobes_find_newcomers(&probes->uprobes);
+			uprobes_clear_strays(&probes->uprobes);
 			search_ns = check_ns + NEWCOMER_INTERVAL_NS;
 		}
 	}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/hashmap.h"
 #include "capture/capture.h"
 #include "capture/probes/attach.h"
 
@@ -25,7 +26,9 @@ struct uprobe_gaps {
 	uint64_t late_count; /* processes and libraries that could run before they had their probes */
 	uint64_t max_delay_ns;
 	uint64_t followed_forks;
-	uint64_t refused_count; /* of the processes that were listed */
+	uint64_t failed_files;
+	char first_failure[512];
+	bool has_put_off; /* see may_attach() */
 	bool has_inlined_allocator;
 	bool has_overflowed; /* the target has had more than MAX_PROBED_PROCESSES */
 };
@@ -41,8 +44,11 @@ struct uprobe_set {
 	VEC(struct probed_process) processes;
 	bool has_lost_process; /* for the user of the set to clear */
 
+	uint64_t secret; /* the seed of hashes that a target must not be able to match */
 	struct uprobe_gaps gaps;
-	uint64_t busy_until_ns; /* see may_attach() */
+	struct hashmap failures; /* the hashes of their messages */
+	uint64_t busy_until_ns;  /* see may_attach() */
+	bool has_strays;         /* a child that is not probed has inherited breakpoints */
 };
 
 static inline bool uprobes_are_for_everyone(const struct capture_settings *settings)
@@ -63,6 +69,9 @@ void uprobes_drop_ended(struct uprobe_set *set);
 
 /* For processes that have joined the target in some other way than by a fork. */
 void uprobes_find_newcomers(struct uprobe_set *set);
+
+/* Restores the code of children that have inherited breakpoints, but get no probes. */
+void uprobes_clear_strays(struct uprobe_set *set);
 
 struct probed_process *uprobes_find(const struct uprobe_set *set, uint32_t pid);
 
