@@ -229,5 +229,16 @@ function modes.traces()
   end
 end
 
+-- The name of each function in these chunks is sought among thousands of variables.
+function modes.costly()
+  local text = string.rep("do local a end\n", 4000) .. "local f\n" .. string.rep("f = function() end\n", 2000)
+    .. "local start = os.clock() while os.clock() - start < 0.005 do end"
+  local kept = {}
+  for i = 1, math.huge do
+    kept[i % 200] = load(text, "=chunk" .. i)
+    kept[i % 200]()
+  end
+end
+
 io.open("ready", "w"):close()
 if arg[1] == "deep" then modes.deep() else modes[arg[1]]() end

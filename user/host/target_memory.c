@@ -5,6 +5,8 @@
 #define MAX_WAIT_NS NS_PER_SECOND
 #define STALL_NS (5 * NS_PER_SECOND)
 #define MAX_STALLED_PROCESSES 1024
+#define STEPS_PER_PAGE 64
+#define BYTES_PER_STEP 32
 
 enum {
 	PAGE_BYTES =
@@ -24,6 +26,8 @@ void target_memory_select(struct target_memory *memory, uint32_t pid, uint32_t t
 {
 	memory->tid = tid;
 	memory->waited_ns = 0;
+	/* A stalled batch is cut off before it can do this. */
+	target_memory_end_limit(memory);
 	if (pid == memory->pid && moment_ns < memory->since_ns)
 		return;
 	memory->pid = pid;
@@ -54,6 +58,21 @@ bool target_memory_batch(struct target_memory *memory, void (*work)(void *argume
 	return false;
 }
 
+void target_memory_limit(struct target_memory *memory, uint64_t steps)
+{
+	memory->last_step = memory->steps + steps;
+}
+
+void target_memory_end_limit(struct target_memory *memory)
+{
+	memory->last_step = 0;
+}
+
+void target_memory_charge(struct target_memory *memory, size_t size)
+{
+	memory->steps += 1 + size / BYTES_PER_STEP;
+}
+
 static bool read_page(struct target_memory *memory, uint32_t tid, uint64_t number, uint8_t *bytes)
 {
 	if (target_memory_has_stalled(memory))
@@ -78,6 +97,7 @@ static const uint8_t *page_of(struct target_memory *memory, uint64_t number)
 	uint8_t *bytes = memory->pages->bytes[index];
 
 	if (slot->number != number + 1) {
+		memory->steps += STEPS_PER_PAGE;
 		/* The read may never return. */
 		*slot = (struct page_slot){ .number = number + 1 };
 		/* Either thread may have exited. */
@@ -93,8 +113,11 @@ bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, voi
 	for (size_t done = 0; done < size;) {
 		size_t within = (runtime_addr + done) % PAGE_BYTES;
 		size_t part = MIN(size - done, PAGE_BYTES - within);
-		const uint8_t *page = page_of(memory, (runtime_addr + done) / PAGE_BYTES);
+		const uint8_t *page = target_memory_is_spent(memory)
+					      ? NULL
+					      : page_of(memory, (runtime_addr + done) / PAGE_BYTES);
 
+		target_memory_charge(memory, part);
 		if (!page) {
 			memset(bytes, 0, size);
 			return false;

@@ -13,6 +13,8 @@ struct target_memory {
 	uint64_t waited_ns;     /* since the last target_memory_select() */
 	struct hashmap stalled; /* by pid: until when it is not read */
 	struct cached_pages *pages;
+	uint64_t steps;     /* of all reads so far */
+	uint64_t last_step; /* that is allowed, or 0 */
 };
 
 /* From now on reads show the process as it was at `moment_ns` or later. `tid` is one of its threads. */
@@ -30,6 +32,21 @@ bool target_memory_has_stalled(const struct target_memory *memory);
  * if a read has stalled: `work` was then cut off inside that read, as deadline_batch() describes.
  */
 bool target_memory_batch(struct target_memory *memory, void (*work)(void *argument), void *argument);
+
+/*
+ * Bounds a search through structures that the target controls, however its loops nest: reads fail after so
+ * many steps. A read of a cached word is one step, and a million take some tens of milliseconds.
+ */
+void target_memory_limit(struct target_memory *memory, uint64_t steps);
+void target_memory_end_limit(struct target_memory *memory);
+
+static inline bool target_memory_is_spent(const struct target_memory *memory)
+{
+	return memory->last_step && memory->steps > memory->last_step;
+}
+
+/* Counts work on so many bytes that have been copied. */
+void target_memory_charge(struct target_memory *memory, size_t size);
 
 /* If not all of it can be read, fills `bytes` with zeros and returns false. */
 bool target_memory_read(struct target_memory *memory, uint64_t runtime_addr, void *bytes, size_t size);

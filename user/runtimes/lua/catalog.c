@@ -9,9 +9,12 @@
 #define MAX_EXPLORED_MEMBERS 2048
 #define MAX_SEARCH_DEPTH 12
 #define MAX_EXPLORE_DEPTH 6
+#define MAX_SEARCH_STEPS 2000000
 /* Searches may take a two-hundredth of the time, and a tenth of a second at once. */
 #define SEARCH_TIME_RATIO 200
 #define MAX_DEBT_NS (SEARCH_TIME_RATIO * NS_PER_SECOND / 10)
+/* Exploring finds more names for its time, so it goes on when the searches from the globals have stopped. */
+#define MAX_EXPLORE_DEBT_NS (2 * MAX_DEBT_NS)
 
 struct best_name {
 	const char *text; /* of an alias */
@@ -85,7 +88,8 @@ static void search(struct lua_catalog *catalog, runtime_host *host, const struct
 
 	if (visit(catalog, start))
 		VEC_PUSH(&queue, (struct pending){ *start, start_path ? xstrdup(start_path) : NULL, 0 });
-	for (size_t i = 0; i < queue.len && member_count < max_members; i++) {
+	for (size_t i = 0;
+	     i < queue.len && member_count < max_members && !target_memory_is_spent(host->memory); i++) {
 		struct pending outer = queue.items[i];
 
 		members.len = 0;
@@ -113,28 +117,53 @@ static void search(struct lua_catalog *catalog, runtime_host *host, const struct
 	VEC_FREE(&members);
 }
 
+static uint64_t cpu_ns(const runtime_host *host)
+{
+	return host->memory->host->clock_ns(host->memory->host, CLOCK_THREAD_CPUTIME_ID);
+}
+
+static bool owes_more_than(const struct lua_catalog *catalog, const runtime_host *host, uint64_t debt_ns)
+{
+	return catalog->paid_ns > host_now_ns(host->memory->host) + debt_ns;
+}
+
+/* Returns what end_search() needs. */
+static uint64_t begin_search(runtime_host *host)
+{
+	target_memory_limit(host->memory, MAX_SEARCH_STEPS);
+	return cpu_ns(host);
+}
+
+static void end_search(struct lua_catalog *catalog, runtime_host *host, uint64_t start_ns)
+{
+	uint64_t now_ns = host_now_ns(host->memory->host);
+
+	target_memory_end_limit(host->memory);
+	catalog->paid_ns = MAX(catalog->paid_ns, now_ns) + (cpu_ns(host) - start_ns) * SEARCH_TIME_RATIO;
+}
+
 void lua_catalog_explore(struct lua_catalog *catalog, runtime_host *host, const struct lua_function *function)
 {
+	if (owes_more_than(catalog, host, MAX_EXPLORE_DEBT_NS))
+		return;
+
+	uint64_t start_ns = begin_search(host);
+
 	/* Functions come and go, and nothing says which. */
 	if (catalog->aliases.len >= MAX_ENTRIES ||
 	    catalog->visited.len + catalog->sought.len >= 4UL * MAX_ENTRIES)
 		lua_catalog_clear(catalog);
 	search(catalog, host, &(struct lua_member){ .function = *function }, NULL, MAX_EXPLORE_DEPTH,
 	       MAX_EXPLORED_MEMBERS);
-}
-
-static uint64_t cpu_ns(const runtime_host *host)
-{
-	return host->memory->host->clock_ns(host->memory->host, CLOCK_THREAD_CPUTIME_ID);
+	end_search(catalog, host, start_ns);
 }
 
 void lua_catalog_search(struct lua_catalog *catalog, runtime_host *host, uint64_t thread,
 			const struct lua_function *wanted)
 {
-	uint64_t now_ns = host_now_ns(host->memory->host);
 	lua_member_list roots = { 0 };
 
-	if (catalog->paid_ns > now_ns + MAX_DEBT_NS)
+	if (owes_more_than(catalog, host, MAX_DEBT_NS))
 		return;
 	catalog->dialect->list_roots(host, thread, &roots);
 
@@ -142,15 +171,14 @@ void lua_catalog_search(struct lua_catalog *catalog, runtime_host *host, uint64_
 				   wanted ? wanted->handler ?: wanted->key : 0);
 
 	if (roots.len && !hashmap_get(&catalog->sought, key)) {
-		uint64_t start_ns = cpu_ns(host);
+		uint64_t start_ns = begin_search(host);
 
 		hashmap_put(&catalog->sought, key, 1);
 		hashmap_free(&catalog->visited);
 		VEC_EACH(root, &roots)
 			search(catalog, host, root, root->name.origin ? "" : NULL, MAX_SEARCH_DEPTH,
 			       MAX_SEARCHED_MEMBERS);
-		catalog->paid_ns =
-			MAX(catalog->paid_ns, now_ns) + (cpu_ns(host) - start_ns) * SEARCH_TIME_RATIO;
+		end_search(catalog, host, start_ns);
 	}
 	VEC_FREE(&roots);
 }

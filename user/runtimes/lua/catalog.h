@@ -14,7 +14,8 @@ struct lua_catalog {
 	uint64_t paid_ns;      /* when the time that searches have taken will have been paid off */
 };
 
-/* Learns of the functions that this one defines or can reach, unless it has done that before. */
+/* Learns of the functions that this one defines or can reach, unless it has done that before, or searches
+ * take far more than their share of the time. */
 void lua_catalog_explore(struct lua_catalog *catalog, runtime_host *host,
 			 const struct lua_function *function);
 

@@ -98,6 +98,7 @@ static struct lua_name local_name(runtime_host *host, const struct prototype *pr
 {
 	struct cursor locals = part(prototype, LUAJIT_PROTOTYPE_LOCALS);
 
+	target_memory_charge(host->memory, cursor_left(&locals));
 	for (uint64_t start = 0; cursor_left(&locals) && *locals.at;) {
 		struct cursor name = locals;
 
