@@ -202,6 +202,30 @@ static void test_the_chart_is_level_beside_a_gap(void **state)
 	assert_line(text, "^Tasks: .* up to 25$");
 }
 
+static void test_the_chart_is_level_after_a_short_last_slice(void **state)
+{
+	AUTO_PROFILE profile = new_profile();
+	struct sample_key key = { sketch_thread(profile, "shop", 7, 0, 0),
+				  sketch_stack(profile, "main.watch;" GO_RECEIVE), NO_CPU,
+				  .state = STATE_SLEEPING };
+
+	(void)state;
+	for (uint64_t slice = 0; slice < SLICES; slice++) {
+		uint64_t start_ns = slice * SLICE_NS, size_ns = slice % 7 == 3 ? SLICE_NS / 2 : SLICE_NS;
+
+		if (profile->recorded.len && VEC_LAST(&profile->recorded).end_ns == start_ns)
+			VEC_LAST(&profile->recorded).end_ns += size_ns;
+		else
+			VEC_PUSH(&profile->recorded, (struct time_range){ start_ns, start_ns + size_ns });
+		profile_add_sample(profile, (struct profile_sample){ key, 270, start_ns,
+								     270.0 * (double)size_ns / NS_PER_US });
+	}
+
+	AUTO_FREE char *text = sketch_write(profile, "summary", 80);
+
+	assert_line(text, "^Tasks: (█)+ up to 270$");
+}
+
 static void test_without_tasks_or_a_duration_nothing_is_made_up(void **state)
 {
 	AUTO_PROFILE empty = new_profile();
@@ -228,6 +252,7 @@ int main(void)
 		cmocka_unit_test(test_only_a_count_that_keeps_growing_is_a_leak),
 		cmocka_unit_test(test_a_gap_between_merged_windows_is_no_growth),
 		cmocka_unit_test(test_the_chart_is_level_beside_a_gap),
+		cmocka_unit_test(test_the_chart_is_level_after_a_short_last_slice),
 		cmocka_unit_test(test_without_tasks_or_a_duration_nothing_is_made_up),
 	};
 

@@ -9,6 +9,7 @@
 #include "runtimes/runtime.h"
 
 #define MAX_TASK_FRAMES MAX_USER_FRAMES
+#define SKETCH_EMPTY 0
 
 enum task_result {
 	TASK_READ,
@@ -54,7 +55,8 @@ struct task_list {
  * These functions run inside target_memory_batch(), so the instance's state must be in order at each read.
  */
 struct task_reader {
-	bool gives_entries; /* it sets `entry_start` and `entry_end` of running tasks */
+	bool gives_entries;   /* it sets `entry_start` and `entry_end` of running tasks */
+	bool sketches_places; /* else sketch() only tells empty slots from others */
 
 	/* Optional. Called before each list(), outside that batch, so it alone may read the runtime's file.
 	 */
@@ -68,8 +70,9 @@ struct task_reader {
 				 struct async_task *task);
 
 	/*
-	 * Optional, if tasks keep their slots. A number that is cheap to get, and mostly equal for tasks that
-	 * wait at the same place. Tasks with a rare number are read more often, and weighed less.
+	 * A number that is cheap to get, and mostly equal for tasks that
+	 * wait at the same place. Tasks with a rare number are read more often, and weighed less. A slot
+	 * without a task may give SKETCH_EMPTY.
 	 */
 	uint64_t (*sketch)(struct runtime_instance *instance, struct runtime_host *host, size_t slot);
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/search.h"
 
 #define MIN_BIN_NS (300 * NS_PER_MS)
 #define USUAL_SLICE_NS (250.0 * NS_PER_MS)
@@ -31,7 +32,7 @@ static double overlap(const struct task_bins *bins, size_t bin, double start_ns,
 struct task_bins task_bins_of(const struct profile *profile)
 {
 	uint64_t end_ns = end_of_timeline(profile);
-	struct task_bins bins = { .count = MIN(end_ns / MIN_BIN_NS, MAX_TASK_BINS) / PARTS * PARTS };
+	struct task_bins bins = { profile, .count = MIN(end_ns / MIN_BIN_NS, MAX_TASK_BINS) / PARTS * PARTS };
 
 	for (size_t bin = 0; bin < bins.count; bin++) {
 		bins.bin_ns = (double)end_ns / (double)bins.count;
@@ -45,20 +46,31 @@ struct task_bins task_bins_of(const struct profile *profile)
 	return bins;
 }
 
-/* A sample's count is rounded up, so its time lies anywhere in its slice, but only in time that was recorded.
- */
+/* When the recording that has this moment ended. */
+static double recorded_until(const struct profile *profile, uint64_t time_ns)
+{
+	size_t range =
+		BINARY_SEARCH(at, 0, profile->recorded.len, profile->recorded.items[at].end_ns <= time_ns);
+
+	return (double)(range < profile->recorded.len ? profile->recorded.items[range].end_ns
+						      : profile->duration_ns);
+}
+
+/* A sample's count is rounded up, so its time lies anywhere in its slice. A recording's last slice is
+ * shorter. */
 void task_counts_add(struct task_counts *counts, const struct task_bins *bins,
 		     const struct profile_sample *sample)
 {
-	double start_ns = (double)sample->time_ns, task_ns = sample->weight * NS_PER_US;
-	double end_ns = start_ns + fmax(task_ns / sample->count, USUAL_SLICE_NS);
-	double recorded_ns = 0;
+	if (!bins->count)
+		return;
 
-	for (size_t bin = 0; bin < bins->count; bin++)
-		recorded_ns += overlap(bins, bin, start_ns, end_ns) * bins->recorded_ns[bin] / bins->bin_ns;
-	for (size_t bin = 0; recorded_ns > 0 && bin < bins->count; bin++)
-		counts->by_bin[bin] +=
-			task_ns / recorded_ns * overlap(bins, bin, start_ns, end_ns) / bins->bin_ns;
+	double start_ns = (double)sample->time_ns, task_ns = sample->weight * NS_PER_US;
+	double end_ns = fmin(start_ns + fmax(task_ns / sample->count, USUAL_SLICE_NS),
+			     recorded_until(bins->profile, sample->time_ns));
+
+	for (size_t bin = 0; end_ns > start_ns && bin < bins->count; bin++)
+		counts->by_bin[bin] += task_ns * overlap(bins, bin, start_ns, end_ns) / (end_ns - start_ns) /
+				       bins->recorded_ns[bin];
 }
 
 static bool never_falls(const struct task_counts *counts, const struct task_bins *bins)

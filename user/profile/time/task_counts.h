@@ -7,6 +7,7 @@
 
 /* Equal parts of the time that the timeline covers. */
 struct task_bins {
+	const struct profile *profile;
 	size_t count; /* 0 if the profile has no times, is too short, or has long gaps */
 	double bin_ns;
 	double recorded_ns[MAX_TASK_BINS];
