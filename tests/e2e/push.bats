@@ -84,7 +84,7 @@ check_recovery() {
 	make_certificate other IP:127.0.0.1
 	start_mock --tls server.pem
 	IN_NETWORK+=(unshare -m sh -c 'mount --bind system /etc/ssl/certs && exec "$@"' sh)
-	run -0 push_briefly --push "https://$SERVER" --push-ca ca.pem
+	run -0 push_briefly --push "https://$SERVER" --push-ca other.crt
 	assert_matches "$output" 'pushed 0 windows, dropped 1'
 	run -0 push_briefly --push "https://$SERVER"
 	[[ -e got/accepted.jsonl ]]
