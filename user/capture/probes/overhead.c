@@ -122,8 +122,8 @@ bool overhead_meter_take(struct overhead_meter *meter, struct overhead_reading r
 
 	/* Threads that only compute must not hide one that only allocates. */
 	if (thread_cost_ns * had_ns > cost_ns * thread_had_ns) {
-		cost_ns = thread_cost_ns;
-		had_ns = thread_had_ns;
+		had_ns = MIN(had_ns, elapsed_ns);
+		cost_ns = had_ns * MIN(thread_cost_ns / MAX(thread_had_ns, 1), 1);
 	}
 	had_ns = MAX(had_ns, MAX(cost_ns, 1));
 	meter->share = cost_ns / had_ns;
