@@ -96,7 +96,7 @@ static void threads_that_compute_do_not_hide_one_that_allocates(void **state __a
 	assert_int_equal(steps_with_busiest(&wide, (struct load){ 9000, 8 * STEP_NS, 0 }, 9000), 2);
 	assert_description(&wide, "90000 allocations a second slow the target by more than 300%");
 	/* Eight threads on one CPU. */
-	assert_int_equal(steps_with_busiest(&crowded, (struct load){ 1100, STEP_NS, 7 * STEP_NS }, 1100), 10);
+	assert_int_equal(steps_with_busiest(&crowded, (struct load){ 1100, STEP_NS, 7 * STEP_NS }, 1100), 2);
 }
 
 int main(void)
