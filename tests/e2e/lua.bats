@@ -31,10 +31,10 @@ start_client() {
 @test "the search for names has a bounded cost" {
 	use_system lua5.4
 	start_lua costly
-	record_lua 499 500
+	record_lua 499 1000
 	assert_stack out.folded ';costly;chunk[0-9]+'
 	# Without a bound it takes over 5 s, and with one about 0.4 s.
-	assert_between "$(account .cpu_seconds)" 0 2.5 "ebprof's CPU time"
+	assert_between "$(account .cpu_seconds)" 0 2 "ebprof's CPU time"
 }
 
 @test "Lua 5.1 to 5.3: calls of every sort" {
