@@ -3,6 +3,7 @@
 
 load ../lib/helpers
 load ../lib/recording
+load ../lib/roots
 load ../lib/asyncio
 
 setup_file() {
@@ -34,6 +35,10 @@ require_module() {
 
 @test "no stack joins the wrong tasks while tasks and code come and go" {
 	check_churn 200
+}
+
+@test "after a burst of tasks, the few that are left are read, and no wait counts twice" {
+	check_burst
 }
 
 @test "a task that blocks its loop is named" {
@@ -139,6 +144,39 @@ use_go_service() {
 	assert_matches "$("$EBPROF" report leak.json.gz)" '=> a leak or a backlog: the number of tasks in main.sendReceipt'
 }
 
+# bats test_tags=test-all
+@test "a process that is costly to read does not stop the rounds of another" {
+	start_awaits costly
+	local costly=$PID
+	start_background "$PYTHON" "$WORKLOADS/awaits.py" leak >ready-too
+	wait_until test -s ready-too
+	record --wall --async -p "$costly,$PID" -d 3
+	assert_count_at_least "$(account .tasks.rounds)" 50 "the rounds"
+}
+
+# bats test_tags=test-all
+@test "a program in a container" {
+	require_mount_namespace
+	cp "$WORKLOADS/awaits.py" .
+	start_in_root "$(debian_root trixie/python3)" /usr/bin/python3 awaits.py burst >ready
+	wait_until test -s ready
+	record_tasks 60
+	assert_stack out.folded '^wide_gather;\[task\];child;sleep;'
+}
+
+# bats test_tags=test-all
+@test "a library in Go that Python loads during the recording has its goroutines read too" {
+	require_command go
+	CGO_ENABLED=1 "$ROOT/tools/compile-workload" "$PWD" --as library.so parked_library.go -buildmode c-shared
+	start_awaits second_runtime
+	start_recording --wall --async -p "$PID" --every 300ms -o 'window-%n.folded'
+	wait_until grep -qs second_runtime window-1.folded
+	touch load
+	wait_until grep -rqs --include='window-*' 'main.parked' .
+	finish_recording INT
+	assert_stack "$(grep -l main.parked window-*.folded | head -1)" second_runtime
+}
+
 check_version() {
 	PYTHON=$(conda_package "$1")/bin/python3
 	strip -o python3 "$(realpath "$PYTHON")"
@@ -146,6 +184,7 @@ check_version() {
 	PYTHON=./python3
 	check_places
 	check_churn 600
+	check_burst
 	check_blocked_loop
 }
 

@@ -100,6 +100,15 @@ check_churn() {
 	refute_stack out.folded '_leaf;.*(_middle|_root|churner)|_middle;.*(_root|_middle|churner)|_root;[a-z]*_leaf|\[python\]'
 }
 
+check_burst() {
+	start_awaits burst
+	record_tasks 60
+	assert_stack out.folded '^wide_gather;\[task\];child;'
+	assert_stack out.folded '^wide_group;.*\[task\];child;'
+	refute_stack out.folded 'other tasks'
+	assert_count_at_least "$READS" "5 * $SECONDS_RECORDED" "the reads"
+}
+
 check_blocked_loop() {
 	start_awaits block
 	record_tasks 40

@@ -123,6 +123,56 @@ static void labels_are_read_and_bounded(void **state)
 	window_free(window);
 }
 
+static void cache_all_pages(void)
+{
+	static uint8_t copy[GO_IMAGE_BYTES];
+
+	assert_true(target_memory_read(&program.memory, GO_BASE, copy, sizeof(copy)));
+}
+
+static void labels_do_not_come_from_earlier_in_the_round(void **state)
+{
+	uint64_t *slice = (uint64_t *)(program.bytes + program.goroutine[G_LABELS] - GO_BASE);
+	struct async_task task = { 0 };
+
+	(void)state;
+	cache_all_pages();
+	slice[1] = 1;
+	assert_int_equal(go_runtime.tasks->read(&program.instance, program.walk, 0, &task), TASK_READ);
+	assert_int_equal(((struct attachment_record *)program.walk->attachments.data)->size,
+			 sizeof(struct runtime_label));
+
+	/* It runs, and has ended its request since its record was read. */
+	program.goroutine[G_STATUS] = 2;
+	target_memory_expire(&program.memory, 0, SIZE_MAX);
+	cache_all_pages();
+	program.goroutine[G_LABELS] = 0;
+	assert_int_equal(go_runtime.tasks->read(&program.instance, program.walk, 0, &task), TASK_CHANGED);
+	VEC_FREE(&task.addresses);
+}
+
+/* More are occupied than could otherwise be rare. */
+static void a_sparse_table_is_read_where_it_is_occupied(void **state)
+{
+	enum {
+		SLOTS = 131072,
+		SPACING = 32,
+	};
+	struct choice choice = { .seed = 1 };
+	chosen_slots chosen = { 0 };
+	double tasks = 0;
+
+	(void)state;
+	while (choice_add_sketch(&choice, SLOTS, choice.sketches.len % SPACING ? SKETCH_EMPTY : 1))
+		continue;
+	choice_draw(&choice, SLOTS, 16, &chosen);
+	VEC_EACH(one, &chosen)
+		tasks += one->slot % SPACING ? 0 : one->stands_for;
+	assert_int_equal(tasks, SLOTS / SPACING);
+	VEC_FREE(&chosen);
+	choice_free(&choice);
+}
+
 /* One slot in 500 has a rare sketch. The weights are summed for each slot over many rounds. */
 static void every_slot_has_the_same_expected_weight(void **state)
 {
@@ -169,6 +219,8 @@ int main(void)
 							 "go1.23"),
 		cmocka_unit_test_prestate_setup_teardown(labels_are_read_and_bounded, attach, detach,
 							 "go1.24"),
+		cmocka_unit_test_setup_teardown(labels_do_not_come_from_earlier_in_the_round, attach, detach),
+		cmocka_unit_test(a_sparse_table_is_read_where_it_is_occupied),
 		cmocka_unit_test(every_slot_has_the_same_expected_weight),
 	};
 

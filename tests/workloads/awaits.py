@@ -1,7 +1,9 @@
 """usage: awaits.py CASE [uvloop]. Tasks of asyncio that wait in known places. Prints a line once they do."""
 import asyncio
 import contextlib
+import ctypes
 import json
+import os
 import random
 import socket
 import sys
@@ -229,6 +231,47 @@ async def crowd():
         for _ in range(count):
             start(step(3600))
     await announce()
+
+
+async def brief():
+    pass
+
+
+async def wide_gather():
+    await asyncio.gather(child(), *[brief() for _ in range(1100)])
+
+
+async def wide_group():
+    async with asyncio.TaskGroup() as group:
+        for _ in range(10000):
+            group.create_task(brief())
+        group.create_task(child())
+
+
+async def burst():
+    """Few tasks are left, in tables and lists that were made for many."""
+    start(wide_gather())
+    start(wide_group())
+    await announce()
+
+
+async def nested(depth):
+    await (nested(depth - 1) if depth else forever())
+
+
+async def costly():
+    for _ in range(100):
+        start(nested(900))
+    await announce()
+
+
+async def second_runtime():
+    """Loads a library in Go once the file `load` exists."""
+    start(announce())
+    while not os.path.exists("load"):
+        await asyncio.sleep(0.02)
+    ctypes.CDLL("./library.so")
+    await forever()
 
 
 def family(name):

@@ -2,11 +2,14 @@
 
 #include "base/hash.h"
 #include "base/search.h"
+#include "runtimes/async.h"
 
 #define GOLDEN_FRACTION 0x9e3779b97f4a7c15ULL
 #define SKETCH_VALUES (UINT16_MAX + 1)
 #define MAX_SURVEYED_SLOTS (2U << 20)
 #define MIN_SLOTS_PER_READ 8
+#define SPARSE_SLOTS_PER_TASK 32
+#define ROUNDS_PER_MEAN 8
 #define MAX_RARE_SLOTS 2048
 #define SLOTS_PER_RARE_SLOT 8
 
@@ -48,12 +51,21 @@ void choice_draw(struct choice *choice, size_t slots, size_t reads, chosen_slots
 	}
 }
 
-bool choice_wants_survey(size_t slots, size_t reads)
+void choice_note_tasks(struct choice *choice, double tasks)
 {
-	return slots / MIN_SLOTS_PER_READ > reads && slots <= MAX_SURVEYED_SLOTS;
+	choice->tasks += (tasks - choice->tasks) / (double)MIN(choice->rounds, ROUNDS_PER_MEAN);
 }
 
-/* The rarest sketches count as rare, for as long as all their slots together are few. */
+bool choice_wants_survey(const struct choice *choice, size_t slots, size_t reads, bool sketches_places)
+{
+	bool is_sparse = slots > reads && choice->tasks * SPARSE_SLOTS_PER_TASK <= (double)slots;
+
+	return slots <= MAX_SURVEYED_SLOTS &&
+	       (is_sparse || (sketches_places && slots / MIN_SLOTS_PER_READ > reads));
+}
+
+/* The rarest sketches count as rare, for as long as all their slots together are few. Where nearly all slots
+ * are empty, the others are rare. */
 static void find_rare(struct choice *choice)
 {
 	AUTO_FREE uint32_t *counts = xcalloc(SKETCH_VALUES, sizeof(*counts));
@@ -68,6 +80,11 @@ static void find_rare(struct choice *choice)
 			slots_by_count[counts[*sketch]]++;
 	while (max_count < MAX_RARE_SLOTS && slots_by_count[max_count + 1] <= room)
 		room -= slots_by_count[++max_count];
+
+	uint16_t empty = hash_word(SKETCH_EMPTY);
+
+	if (choice->sketches.len - counts[empty] <= choice->sketches.len / SLOTS_PER_RARE_SLOT)
+		max_count = counts[empty] - 1;
 	choice->rare.len = 0;
 	for (size_t slot = 0; slot < choice->sketches.len; slot++)
 		if (counts[choice->sketches.items[slot]] <= max_count)

@@ -20,6 +20,7 @@ typedef VEC(struct chosen_slot) chosen_slots;
 struct choice {
 	uint64_t seed;
 	uint64_t rounds;
+	double tasks;           /* a mean of the last rounds */
 	VEC(uint16_t) sketches; /* of the survey in progress, by slot */
 	VEC(uint32_t) rare;     /* the slots that the last survey found rare, in order */
 	bool has_surveyed;
@@ -29,8 +30,11 @@ struct choice {
  */
 void choice_draw(struct choice *choice, size_t slots, size_t reads, chosen_slots *chosen);
 
-/* Whether a survey is worth its cost. */
-bool choice_wants_survey(size_t slots, size_t reads);
+/* After each draw: how many tasks it has found, by their weights. */
+void choice_note_tasks(struct choice *choice, double tasks);
+
+/* Whether a survey is worth its cost. `sketches_places` is as in struct task_reader. */
+bool choice_wants_survey(const struct choice *choice, size_t slots, size_t reads, bool sketches_places);
 
 /* Takes the sketch of slot number `choice->sketches.len`. Returns false if that has ended the survey. */
 bool choice_add_sketch(struct choice *choice, size_t slots, uint64_t sketch);

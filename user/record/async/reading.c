@@ -54,8 +54,13 @@ static void survey(struct reading *reading)
 	struct choice *choice = reading->choice;
 	size_t slots = reading->list.slots;
 	uint64_t until_ns = own_cpu_ns(reading) + reading->survey_ns;
+	double tasks = 0;
 
-	if (!reader->sketch || !choice_wants_survey(slots, reading->max_reads))
+	for (size_t i = 0; i < reading->found_count; i++)
+		if (reading->found.items[i].result != TASK_ABSENT)
+			tasks += reading->found.items[i].stands_for;
+	choice_note_tasks(choice, tasks);
+	if (!choice_wants_survey(choice, slots, reading->max_reads, reader->sketches_places))
 		return;
 	choice->sketches.len = MIN(choice->sketches.len, slots - 1);
 	while (choice_add_sketch(choice, slots,

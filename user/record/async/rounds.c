@@ -5,7 +5,7 @@
 #define SLICE_NS (250 * NS_PER_MS)
 /* Reading and naming get one part in this many of a core. */
 #define TIME_PER_CREDIT 50
-#define MAX_CREDIT_NS ((int64_t)(25 * NS_PER_MS))
+#define MAX_CREDIT_NS (25 * NS_PER_MS)
 #define MIN_READS 16
 #define MAX_READS 1024
 #define FIRST_READ_CPU_NS (10 * NS_PER_US)
@@ -33,7 +33,7 @@ void rounds_take_sample(struct rounds *rounds, struct process *process, const st
 
 	stats->sampled_cpu_ns += plan_of(rounds)->period_ns;
 	/* A task in a system call does not count as running. */
-	if (!followed || !followed->needs_cpu_samples || sample->record->kernel_frames) {
+	if (!followed || sample->record->kernel_frames) {
 		/* This finds runtimes, and gives BPF the tables without which it would go on copying stacks.
 		 */
 		frames_resolve(&stacks->frames, process, sample, NULL);
@@ -76,7 +76,7 @@ static void note_reading(struct rounds *rounds, struct followed *followed)
 {
 	const struct reading *reading = &rounds->reading;
 
-	rounds->credit_ns -= (int64_t)reading->cpu_ns;
+	followed->debt_ns += reading->cpu_ns;
 	followed->has_tasks = reading->list.slots;
 	if (reading->found_count)
 		followed->read_cpu_ns = (7 * (followed->read_cpu_ns ?: FIRST_READ_CPU_NS) +
@@ -118,22 +118,28 @@ static void end_slice(struct rounds *rounds, struct followed *followed)
 	slices_end_slice(&followed->slices, rounds->search.stacks, &followed->record, followed->command_line);
 }
 
-static void take_turn(struct rounds *rounds, const struct batch *batch, uint64_t share_ns)
+/* False once the process has gone. */
+static bool take_turn(struct rounds *rounds, struct followed *followed, const struct batch *batch,
+		      uint64_t share_ns)
 {
 	const struct host *host = plan_of(rounds)->host;
 	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
-	size_t index = rounds->next % rounds->search.followed.len;
-	struct followed *followed = rounds->search.followed.items[index];
 	bool lives = read_process(rounds, followed, batch->horizon_ns, share_ns);
 
 	if (!lives || batch->ends_window || batch->horizon_ns >= followed->slices.slice_start_ns + SLICE_NS)
 		end_slice(rounds, followed);
 	if (batch->ends_window)
 		followed->slices.cpu_samples.len = 0;
-	if (!lives)
-		search_forget(&rounds->search, index);
-	rounds->next = index + lives;
-	rounds->credit_ns -= (int64_t)(host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns);
+	followed->debt_ns += host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	return lives;
+}
+
+static void pay(struct rounds *rounds, struct followed *followed, uint64_t most_ns)
+{
+	uint64_t paid_ns = MIN(followed->debt_ns, MIN(most_ns, rounds->credit_ns));
+
+	followed->debt_ns -= paid_ns;
+	rounds->credit_ns -= paid_ns;
 }
 
 void rounds_end_batch(struct rounds *rounds, const struct batch *batch)
@@ -141,20 +147,28 @@ void rounds_end_batch(struct rounds *rounds, const struct batch *batch)
 	if (!batch->is_round && !batch->ends_window)
 		return;
 
-	int64_t earned_ns = (int64_t)((batch->horizon_ns - rounds->credited_ns) / TIME_PER_CREDIT);
+	uint64_t earned_ns = (batch->horizon_ns - rounds->credited_ns) / TIME_PER_CREDIT;
 
 	rounds->credit_ns = MIN(rounds->credit_ns + earned_ns, MAX_CREDIT_NS);
 	rounds->credited_ns = batch->horizon_ns;
 	search_step(&rounds->search, batch->horizon_ns);
 
-	/* The end of a window cannot wait for credit, but then its reads are as few as can be. */
-	uint64_t share_ns = rounds->credit_ns > 0 ? share_of_round_ns(rounds) : 0;
+	uint64_t share_ns = share_of_round_ns(rounds);
+	uint64_t part_ns = rounds->credit_ns / MAX(rounds->search.followed.len, 1);
 
-	if (batch->ends_window)
-		rounds->next = 0;
-	for (size_t turns = rounds->search.followed.len;
-	     turns && (rounds->credit_ns > 0 || batch->ends_window); turns--)
-		take_turn(rounds, batch, share_ns);
+	/* Each pays from its own part of the credit, so a costly process delays only its own rounds. */
+	for (size_t index = rounds->search.followed.len; index-- > 0;) {
+		struct followed *followed = rounds->search.followed.items[index];
+
+		pay(rounds, followed, part_ns);
+		/* The end of a window cannot wait for credit, but then its reads are as few as can be. */
+		if (followed->debt_ns && !batch->ends_window)
+			continue;
+		if (take_turn(rounds, followed, batch, followed->debt_ns ? 0 : share_ns))
+			continue;
+		pay(rounds, followed, part_ns);
+		search_forget(&rounds->search, index);
+	}
 }
 
 void rounds_free(struct rounds *rounds)

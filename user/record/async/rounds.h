@@ -10,9 +10,9 @@
 struct rounds {
 	struct search search;
 	struct reading reading;
-	int64_t credit_ns; /* the CPU time that may be spent; no process is read while it is negative */
+	uint64_t
+		credit_ns; /* the CPU time that may be spent; a process is read once that has paid its debt */
 	uint64_t credited_ns;
-	size_t next; /* of the followed processes */
 };
 
 void rounds_begin(struct rounds *rounds, struct stacks *stacks, uint64_t start_ns);

@@ -47,8 +47,13 @@ static void describe(const struct plan *plan, const struct process *process, str
 	memcpy(record->process_name, status.name, TASK_NAME_SIZE - 1);
 }
 
-static void follow(struct search *search, struct process *process, const struct runtime_file *file,
-		   uint64_t now_ns)
+static uint64_t key_of(uint32_t pid, unsigned int kind)
+{
+	return (uint64_t)kind << 32 | pid;
+}
+
+static struct followed *follow(struct search *search, struct process *process,
+			       const struct runtime_file *file, uint64_t now_ns)
 {
 	const struct plan *plan = search->stacks->frames.modules->plan;
 	CLEANUP(buffer_free) struct buffer arguments = { 0 };
@@ -67,26 +72,30 @@ static void follow(struct search *search, struct process *process, const struct 
 	followed->command_line = process->command_line ? xstrdup(process->command_line) : NULL;
 	followed->slices.slice_start_ns = followed->slices.charged_ns = MIN(since_ns, now_ns);
 	VEC_PUSH(&search->followed, followed);
-	hashmap_put_pointer(&search->by_pid, process->pid, followed);
+	hashmap_put_pointer(&search->by_runtime, key_of(process->pid, file->kind), followed);
+	return followed;
 }
 
 struct followed *search_check(struct search *search, struct process *process, uint64_t now_ns)
 {
-	struct followed *known = hashmap_get_pointer(&search->by_pid, process->pid);
 	const struct process_extras *extras = process->owner_data;
+	struct followed *sampled = NULL;
 
-	if (known && known->serial == process->serial)
-		return known;
-	if (!extras || process->ended_ns)
+	if (!extras)
 		return NULL;
-	known = NULL;
 	VEC_EACH(attached, &extras->runtimes.all) {
-		if (attached->instance.file->runtime->tasks) {
-			follow(search, process, attached->instance.file, now_ns);
-			known = VEC_LAST(&search->followed);
-		}
+		const struct runtime_file *file = attached->instance.file;
+		struct followed *known =
+			hashmap_get_pointer(&search->by_runtime, key_of(process->pid, file->kind));
+
+		if (!known || known->serial != process->serial)
+			known = file->runtime->tasks && !process->ended_ns
+					? follow(search, process, file, now_ns)
+					: NULL;
+		if (known && known->needs_cpu_samples)
+			sampled = known;
 	}
-	return known;
+	return sampled;
 }
 
 static void check_pid(struct search *search, uint32_t pid, uint64_t now_ns)
@@ -143,18 +152,20 @@ struct process *search_process_of(struct search *search, const struct followed *
 
 	if (process->serial != followed->serial || process->ended_ns)
 		return NULL;
+	*instance = NULL;
 	VEC_EACH(attached, &process_extras(process)->runtimes.all)
 		if (attached->instance.file->kind == followed->kind)
 			*instance = &attached->instance;
-	return process;
+	return *instance ? process : NULL;
 }
 
 void search_forget(struct search *search, size_t index)
 {
 	struct followed *followed = search->followed.items[index];
+	uint64_t key = key_of(followed->record.pid, followed->kind);
 
-	if (hashmap_get_pointer(&search->by_pid, followed->record.pid) == followed)
-		hashmap_remove(&search->by_pid, followed->record.pid);
+	if (hashmap_get_pointer(&search->by_runtime, key) == followed)
+		hashmap_remove(&search->by_runtime, key);
 	search->followed.items[index] = search->followed.items[--search->followed.len];
 	choice_free(&followed->choice);
 	slices_free(&followed->slices);
@@ -168,5 +179,5 @@ void search_free(struct search *search)
 		search_forget(search, 0);
 	VEC_FREE(&search->followed);
 	VEC_FREE(&search->unchecked);
-	hashmap_free(&search->by_pid);
+	hashmap_free(&search->by_runtime);
 }

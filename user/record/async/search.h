@@ -3,7 +3,7 @@
 
 #include "record/async/slices.h"
 
-/* A process with a runtime whose tasks can be read. */
+/* One runtime of a process, whose tasks can be read. */
 struct followed {
 	struct sample_record record; /* stands for the process, and for all its tasks as one thread */
 	uint64_t serial;
@@ -12,6 +12,7 @@ struct followed {
 	struct choice choice;
 	struct slices slices;
 	uint64_t read_cpu_ns; /* the recent cost of reading one task */
+	uint64_t debt_ns;     /* the CPU time of its rounds that has not been paid for */
 	bool needs_cpu_samples;
 	bool has_tasks; /* in its last round */
 };
@@ -22,7 +23,7 @@ struct search {
 	uint64_t since_ns; /* a process that is found now gets its time from then on, at the earliest */
 
 	VEC(struct followed *) followed;
-	struct hashmap by_pid; /* the last that was added */
+	struct hashmap by_runtime; /* by pid and kind: the last that was added */
 	number_list unchecked;
 	uint64_t listed_ns;
 	uint64_t cpu_ns; /* of this pass over the target's processes */
@@ -31,7 +32,7 @@ struct search {
 /* Goes on with the search, for a bounded time. */
 void search_step(struct search *search, uint64_t now_ns);
 
-/* Follows the process if it has such a runtime. Returns an entry for it, or NULL. */
+/* Follows each such runtime of the process. Returns the one that needs CPU samples, or NULL. */
 struct followed *search_check(struct search *search, struct process *process, uint64_t now_ns);
 
 /* The process and its runtime. NULL once it has ended. */

@@ -149,16 +149,19 @@ static bool read_stack(const struct goroutine *goroutine, struct async_task *tas
 	return has_same_record(goroutine);
 }
 
-/* The record may have passed to a new goroutine while it was copied. */
+static bool has_same_field(const struct goroutine *goroutine, uint32_t offset)
+{
+	return target_memory_word(goroutine->memory, goroutine->address + offset) == field(goroutine, offset);
+}
+
+/* The record may have passed to a new goroutine, or the goroutine to a new request, since it was copied. */
 static bool has_same_start(const struct goroutine *goroutine)
 {
 	const struct goroutine_layout *layout = &goroutine->process->layout;
 
 	target_memory_expire(goroutine->memory, goroutine->address, layout->size);
-	return target_memory_word(goroutine->memory, goroutine->address + layout->start_pc) ==
-		       field(goroutine, layout->start_pc) &&
-	       target_memory_word(goroutine->memory, goroutine->address + layout->creator_pc) ==
-		       field(goroutine, layout->creator_pc);
+	return has_same_field(goroutine, layout->start_pc) && has_same_field(goroutine, layout->creator_pc) &&
+	       has_same_field(goroutine, layout->labels);
 }
 
 /* Its saved registers are out of date, so only the function that it began with is known. */
@@ -193,6 +196,17 @@ static bool load(struct goroutine *goroutine, struct runtime_instance *instance,
 	return target_memory_read(host->memory, goroutine->address, goroutine->bytes, process->layout.size);
 }
 
+/* A page from earlier in the round may show the labels that had their address before. */
+static void send_labels(const struct goroutine *goroutine, runtime_host *host)
+{
+	uint64_t labels = field(goroutine, goroutine->process->layout.labels);
+
+	if (!RUNTIME_FACTS(host, struct go_facts)->has_labels || !labels)
+		return;
+	target_memory_expire(goroutine->memory, 0, SIZE_MAX);
+	go_send_labels(host, labels);
+}
+
 static enum task_result read_goroutine(struct runtime_instance *instance, runtime_host *host, size_t slot,
 				       struct async_task *task)
 {
@@ -218,9 +232,7 @@ static enum task_result read_goroutine(struct runtime_instance *instance, runtim
 	const struct go_site *creator = site_at(&goroutine, field(&goroutine, layout->creator_pc) - 1);
 
 	task->creator = creator && !creator->is_runtime ? creator->name : NULL;
-	go_send_labels(host, RUNTIME_FACTS(host, struct go_facts)->has_labels
-				     ? field(&goroutine, layout->labels)
-				     : 0);
+	send_labels(&goroutine, host);
 	if (is_running)
 		return read_running(&goroutine, entry, task);
 	if (!read_stack(&goroutine, task, &has_own_code))
@@ -264,6 +276,7 @@ static struct task_list list_goroutines(struct runtime_instance *instance, runti
 
 const struct task_reader goroutine_reader = {
 	.gives_entries = true,
+	.sketches_places = true,
 	.open = go_process_open,
 	.list = list_goroutines,
 	.read = read_goroutine,

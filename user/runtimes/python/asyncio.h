@@ -15,3 +15,4 @@ void asyncio_free(struct asyncio *asyncio);
 struct task_list asyncio_list(struct asyncio *asyncio, struct runtime_host *host);
 enum task_result asyncio_read(struct asyncio *asyncio, struct runtime_host *host, size_t slot,
 			      struct async_task *task);
+uint64_t asyncio_sketch(struct asyncio *asyncio, struct runtime_host *host, size_t slot);

@@ -4,6 +4,7 @@
 
 #define MAX_KNOWN_RULES 65536
 #define NO_RULE 1
+#define MAX_SEARCHED_FRAMES 16384 /* of all threads together */
 
 /* Of a generator. From 3.13, one that has merely yielded has a lower state. */
 #define FRAME_SUSPENDED (-1)
@@ -80,13 +81,13 @@ static void reverse_from(struct asyncio *asyncio, size_t first)
 }
 
 /* Adds what a thread has called from `outermost` on. False if it is not there. */
-static bool add_callees_on(struct asyncio *asyncio, uint64_t thread, uint64_t outermost)
+static bool add_callees_on(struct asyncio *asyncio, uint64_t thread, uint64_t outermost, size_t *frames_left)
 {
 	runtime_host *host = asyncio->host;
 	size_t first = asyncio->frames.len;
 	uint64_t frame = python_read_thread(host, thread) ? python_state(host)->search.candidate.frame : 0;
 
-	for (size_t depth = 0; frame && depth < MAX_AWAIT_DEPTH; depth++) {
+	for (size_t depth = 0; frame && depth < MAX_AWAIT_DEPTH && *frames_left; depth++, --*frames_left) {
 		if (frame == outermost) {
 			reverse_from(asyncio, first);
 			return true;
@@ -105,8 +106,10 @@ static void add_callees(struct asyncio *asyncio, uint64_t outermost)
 {
 	const struct python_layout *layout = &asyncio->layout;
 	uint64_t thread = runtime_word(asyncio->host, asyncio->interpreter + layout->interpreter_threads);
+	size_t frames_left = MAX_SEARCHED_FRAMES;
 
-	for (size_t i = 0; thread && i < MAX_PYTHON_THREADS && !add_callees_on(asyncio, thread, outermost);
+	for (size_t i = 0; thread && i < MAX_PYTHON_THREADS && frames_left &&
+			   !add_callees_on(asyncio, thread, outermost, &frames_left);
 	     i++)
 		thread = runtime_word(asyncio->host, thread + layout->thread_next);
 }

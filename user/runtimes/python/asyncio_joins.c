@@ -7,8 +7,8 @@
 #define MAX_NESTING 4 /* of futures between two tasks, as in wait_for(shield(gather(...))) */
 #define MAX_CALLBACKS 8
 #define MAX_CELLS 12
-#define MAX_MEMBERS 256 /* that are tried in the search for one that is not done */
-#define MAX_LINKS 1024  /* that one search follows */
+#define MAX_LINKS 1024 /* that one search follows */
+#define MAX_BOOKMARKS 4096
 
 struct search {
 	struct asyncio *asyncio;
@@ -17,8 +17,10 @@ struct search {
 
 static bool take_link(struct search *search)
 {
-	if (!search->links_left)
+	if (!search->links_left) {
+		search->asyncio->is_cut = true;
 		return false;
+	}
 	search->links_left--;
 	return true;
 }
@@ -140,29 +142,72 @@ uint64_t asyncio_awaiter(struct asyncio *asyncio, uint64_t task)
 /* The way down is only a guess at a task. That task's way up decides, so the two always agree. */
 static bool leads_to_awaited(struct search *search, uint64_t future, uint64_t awaiter, size_t nesting);
 
+/* The items of a list, or the entries of a set. */
+struct members {
+	uint64_t first;
+	uint64_t count;
+	size_t size;
+};
+
+/* 0 for an empty entry, and for a future that is done. That stays done, so it needs no proof. */
+static uint64_t pending_member(struct asyncio *asyncio, struct members members, uint64_t index)
+{
+	uint64_t entry = members.first + index * members.size;
+	uint64_t member = runtime_word(asyncio->host, entry);
+	size_t before = asyncio->witness.len;
+	bool is_pending = asyncio_is_pending(asyncio, member);
+
+	asyncio->witness.len = before;
+	return is_pending ? asyncio_word(asyncio, entry) : 0;
+}
+
+/*
+ * Thousands may be done for one that is not, so a search goes on where the last one stopped. It goes
+ * backwards, because the last to start tend to be the last to end.
+ */
+static bool has_awaited_among(struct search *search, struct members members, uint64_t awaiter, size_t nesting)
+{
+	struct asyncio *asyncio = search->asyncio;
+	uint64_t passed = hashmap_get(&asyncio->bookmarks, members.first);
+	bool is_found = false;
+
+	for (uint64_t left = members.first ? members.count : 0; left; left--, passed++) {
+		uint64_t member =
+			pending_member(asyncio, members, members.count - 1 - passed % members.count);
+
+		is_found = leads_to_awaited(search, member, awaiter, nesting);
+		if (is_found || asyncio->is_cut || target_memory_is_spent(asyncio->host->memory))
+			break;
+	}
+	if (asyncio->bookmarks.len >= MAX_BOOKMARKS)
+		hashmap_free(&asyncio->bookmarks);
+	if (passed)
+		hashmap_put(&asyncio->bookmarks, members.first, passed);
+	return is_found;
+}
+
 static bool has_awaited_child(struct search *search, uint64_t future, uint64_t awaiter, size_t nesting)
 {
 	struct asyncio *asyncio = search->asyncio;
 	uint64_t children = asyncio_attribute(asyncio, future, "_children");
-	uint64_t count = size_of(asyncio, children);
 
-	/* The last to start tend to be the last to end. */
-	for (size_t i = 1; i <= MIN(count, MAX_MEMBERS); i++)
-		if (leads_to_awaited(search, list_item(asyncio, children, count - i), awaiter, nesting))
-			return true;
-	return false;
+	if (!children)
+		return false;
+
+	struct members members = { asyncio_word(asyncio, children + asyncio->awaits->list_items),
+				   size_of(asyncio, children), WORD };
+
+	return has_awaited_among(search, members, awaiter, nesting);
 }
 
 static bool has_awaited_member(struct search *search, uint64_t set, uint64_t awaiter)
 {
 	struct asyncio *asyncio = search->asyncio;
-	uint64_t mask = asyncio_word(asyncio, set + asyncio->awaits->set_mask);
-	uint64_t table = asyncio_word(asyncio, set + asyncio->awaits->set_table);
+	struct members members = { asyncio_word(asyncio, set + asyncio->awaits->set_table),
+				   asyncio_word(asyncio, set + asyncio->awaits->set_mask) + 1,
+				   SET_ENTRY_SIZE };
 
-	for (size_t i = 0; i <= mask && take_link(search); i++)
-		if (leads_to_awaited(search, asyncio_word(asyncio, table + i * SET_ENTRY_SIZE), awaiter, 1))
-			return true;
-	return false;
+	return has_awaited_among(search, members, awaiter, 1);
 }
 
 static bool leads_to_awaited(struct search *search, uint64_t future, uint64_t awaiter, size_t nesting)

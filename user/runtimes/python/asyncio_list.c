@@ -219,6 +219,15 @@ struct task_list asyncio_list(struct asyncio *asyncio, runtime_host *host)
 	return (struct task_list){ slots, asyncio->listed.len == MAX_LISTED ? TOO_MANY : NULL };
 }
 
+/* A deleted entry has the hash -1. Most slots are empty, and proving that would cost too much. */
+static bool is_occupied(struct asyncio *asyncio, uint64_t entry)
+{
+	uint64_t words[2];
+
+	host_read(asyncio->host, words, sizeof(words), entry);
+	return words[0] && words[1] != UINT64_MAX;
+}
+
 uint64_t asyncio_task_in(struct asyncio *asyncio, size_t slot)
 {
 	if (!asyncio->set) {
@@ -231,10 +240,19 @@ uint64_t asyncio_task_in(struct asyncio *asyncio, size_t slot)
 
 	uint64_t entry = asyncio->set_table + slot * SET_ENTRY_SIZE;
 
-	/* A deleted entry has the hash -1. Most slots are empty, and proving that would cost too much. */
-	if (!runtime_word(asyncio->host, entry) || runtime_word(asyncio->host, entry + WORD) == UINT64_MAX)
+	if (!is_occupied(asyncio, entry))
 		return 0;
 	return asyncio_word(asyncio, asyncio_word(asyncio, entry) + asyncio->awaits->weak_object);
+}
+
+/* A set keeps its table when tasks leave, and has those that are done for as long as anything refers to them.
+ */
+uint64_t asyncio_sketch(struct asyncio *asyncio, runtime_host *host, size_t slot)
+{
+	asyncio->host = host;
+	asyncio->witness.len = 0;
+	return asyncio->set && !asyncio_is_pending(asyncio, asyncio_task_in(asyncio, slot)) ? SKETCH_EMPTY
+											    : !SKETCH_EMPTY;
 }
 
 void asyncio_note_ended(struct asyncio *asyncio, size_t slot)

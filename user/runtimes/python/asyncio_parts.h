@@ -79,13 +79,15 @@ struct asyncio {
 	struct hashmap listed_at;       /* by address: its position, plus one */
 	uint64_t walks;
 
-	struct hashmap kinds; /* by the type's address */
-	struct hashmap rules; /* by the code's id: what asyncio_rule() gave */
+	struct hashmap kinds;     /* by the type's address */
+	struct hashmap rules;     /* by the code's id: what asyncio_rule() gave */
+	struct hashmap bookmarks; /* by the address of many futures: how many of them searches have passed */
 
 	/* For the task that is being read. */
 	witness_list witness;
 	VEC(struct chain_frame) frames; /* outermost first */
 	bool is_in_join;                /* its last frames are those of wait(), a TaskGroup or the like */
+	bool is_cut;                    /* a search gave up, so it is not known who awaits whom */
 };
 
 /* These read the target, and note the word in the witness. */

@@ -2,6 +2,7 @@
 #include "runtimes/python/asyncio_parts.h"
 
 #define MAX_AWAITERS 32
+#define MAX_TASK_STEPS 1000000
 
 /* Each offset counts from the end of the object's header. */
 static struct task_layout task_layout_of(const struct python_layout *layout)
@@ -47,6 +48,7 @@ void asyncio_free(struct asyncio *asyncio)
 	hashmap_free(&asyncio->listed_at);
 	hashmap_free(&asyncio->kinds);
 	hashmap_free(&asyncio->rules);
+	hashmap_free(&asyncio->bookmarks);
 	VEC_FREE(&asyncio->witness);
 	VEC_FREE(&asyncio->frames);
 	free(asyncio);
@@ -154,6 +156,8 @@ enum task_result asyncio_read(struct asyncio *asyncio, runtime_host *host, size_
 	asyncio->host = host;
 	asyncio->witness.len = 0;
 	asyncio->frames.len = 0;
+	asyncio->is_cut = false;
+	target_memory_limit(host->memory, MAX_TASK_STEPS);
 
 	uint64_t address = asyncio_task_in(asyncio, slot);
 	enum object_kind kind = asyncio_kind(asyncio, address);
@@ -166,6 +170,10 @@ enum task_result asyncio_read(struct asyncio *asyncio, runtime_host *host, size_
 		result = TASK_UNREADABLE;
 	else
 		asyncio_note_ended(asyncio, slot);
+	asyncio->is_cut |= target_memory_is_spent(host->memory);
+	target_memory_end_limit(host->memory);
+	if (asyncio->is_cut)
+		return TASK_UNREADABLE;
 	if (!witness_holds(&asyncio->witness, host->memory, 0))
 		return TASK_CHANGED;
 	asyncio->has_python_tasks |= result == TASK_UNREADABLE && kind == OBJECT_OTHER;

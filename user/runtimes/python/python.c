@@ -188,7 +188,14 @@ static enum task_result read_task(struct runtime_instance *instance, runtime_hos
 	return asyncio_read(state_of(instance)->asyncio, host, slot, task);
 }
 
-static const struct task_reader task_reader = { .list = list_tasks, .read = read_task };
+static uint64_t sketch_task(struct runtime_instance *instance, runtime_host *host, size_t slot)
+{
+	return asyncio_sketch(state_of(instance)->asyncio, host, slot);
+}
+
+static const struct task_reader task_reader = { .list = list_tasks,
+						.read = read_task,
+						.sketch = sketch_task };
 
 const struct runtime python_runtime = {
 	.language = "python",
