@@ -127,7 +127,12 @@ assert_share() {
 	local share
 	share=$(folded_share "$1" "$2" "${5:-}")
 	assert_between "$share" "$3" "$4" "the share of /$2/" && return
-	show_hottest_stacks "$1"
+	if [[ $4 == 100 ]]; then
+		show_hottest_stacks <(PATTERN=$2 AMONG=${5:-^} awk '{ stack = $0; sub(/ [0-9]+$/, "", stack) }
+			stack ~ ENVIRON["AMONG"] && stack !~ ENVIRON["PATTERN"]' "$1")
+	else
+		show_hottest_stacks "$1"
+	fi
 	is_number "$share" && is_true "$3 > 0 && $4 < 100" && excuse_stolen_time "$share" "$3" "$4" "the share of /$2/"
 }
 

@@ -12,6 +12,7 @@
 #include "runtimes/table.h"
 
 #define VERIFIER_STATISTICS 4
+#define MAX_TYPES_BYTES (1 << 20)
 
 /* libbpf's print hook takes no context. */
 static _Thread_local const struct load_request *current_request;
@@ -100,10 +101,19 @@ static void leave_out_runtimes(char *image, uint32_t runtimes)
 	}
 }
 
+/* A limit on the size of files holds for one in memory too. Without that file, libbpf searches all types. */
+static bool may_write_types(int fd)
+{
+	struct rlimit limit;
+
+	return fd >= 0 && !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= MAX_TYPES_BYTES;
+}
+
 static struct error *open_and_load(const struct load_request *request, struct bpf_object **object)
 {
 	CLEANUP(buffer_free) struct buffer image = { 0 };
-	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", request->types_fd);
+	AUTO_FREE char *types_path =
+		may_write_types(request->types_fd) ? xasprintf("/proc/self/fd/%d", request->types_fd) : NULL;
 	struct bpf_object_open_opts options;
 
 	/* libbpf refuses options whose padding is not zero. */
@@ -120,7 +130,7 @@ static struct error *open_and_load(const struct load_request *request, struct bp
 		return error_errno(errno, "cannot read the built-in BPF program");
 	TRY(request->configure(request->context, *object));
 
-	bool has_types = lseek(request->types_fd, 0, SEEK_END) > 0;
+	bool has_types = !types_path || lseek(request->types_fd, 0, SEEK_END) > 0;
 	int code = has_types ? 0 : kernel_types_write(bpf_object__btf(*object), request->types_fd);
 
 	code = code ?: -bpf_object__load(*object);
