@@ -58,6 +58,13 @@ use_conda() {
 	check_churn
 }
 
+@test "a stack that the collector has just freed does not run on into another" {
+	start_erlang collect +S 1
+	record_erlang 800
+	assert_count_at_least "$(folded_total out.folded ';collect/0')" 100 "the samples in collect"
+	refute_stack out.folded ';collect/0;(.*;)?(collect/0|forever/1|[a-z]*_server:)'
+}
+
 @test "Erlang's own backtrace, on and off the CPU" {
 	check_backtrace
 }

@@ -11,6 +11,7 @@ main([Case]) ->
               "split" -> fun split/0;
               "calls" -> fun calls/0;
               "churn" -> fun churn/0;
+              "collect" -> [spawn(fun() -> forever(fun collect/0) end) || _ <- [1, 2, 3]], fun collect/0;
               "deep" -> fun() -> descend(250, fun hash_forever/0) end;
               "asleep" -> fun() -> descend(250, fun open_pipe/0) end;
               "compile" -> fun() -> {ok, calls, _} = compile:file(calls, [binary]) end;
@@ -85,6 +86,13 @@ switch(N, {A, B, C, D, _, _, _, _} = Tuple) ->
         5 -> self() ! N, receive Message -> switch_leaf(Message) + C after 1000 -> D end
     end.
 switch_leaf(N) -> N + 1.
+
+%% The heaps of several processes grow and shrink side by side, and each takes its stack along.
+collect() ->
+    Length = length(lists:seq(1, rand:uniform(400))),
+    erlang:garbage_collect(),
+    erlang:garbage_collect(),
+    Length.
 
 %% Erlang lists a function that calls itself from one place only once, so these take turns.
 descend(0, Last) -> repeat(20, Last), ok;

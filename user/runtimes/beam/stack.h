@@ -114,8 +114,9 @@ WALK_LOOP(beam_scan_outer, beam_scan_step, BEAM_OUTER_BYTES / 8);
 
 /*
  * Lists the process's stack from `top` on. False unless that has reached the outermost return address. While
- * the collector frees a heap, the process has its new stack but still the old heap's end, which so cannot be
- * a bound.
+ * the collector frees a heap, the process may have its new stack and the old heap's end, which need not lie
+ * above it. But no stack runs across that end: one that seems to is a freed one, and others' memory follows
+ * it.
  */
 RUNTIME_INLINE bool beam_scan_stack(runtime_host *host, __u64 process, __u64 top)
 {
@@ -127,7 +128,7 @@ RUNTIME_INLINE bool beam_scan_stack(runtime_host *host, __u64 process, __u64 top
 		return top && top == bottom;
 	walk->top = walk->cursor = walk->block_end = top;
 	walk->last_word = walk->listed = walk->has_ended = 0;
-	walk->scan_end = top + BEAM_INNER_BYTES;
+	walk->scan_end = bottom - top < BEAM_INNER_BYTES ? bottom : top + BEAM_INNER_BYTES;
 	beam_scan_inner(host);
 	if (!walk->has_ended && bottom > walk->cursor) {
 		if (bottom - walk->cursor > BEAM_OUTER_BYTES) {
