@@ -108,6 +108,20 @@ static __always_inline bool may_be_discarding_probes(const struct scratch *scrat
 	return false;
 }
 
+/*
+ * The trampoline's system call ends by moving the stack pointer back over the trampoline's three pushes, and
+ * only then moves pc back from the return address.
+ */
+static __always_inline bool may_be_returning_to_trampoline(struct scratch *scratch)
+{
+	const __u64 *registers = scratch->state.registers;
+	__u64 sp = registers[REGISTER_SP];
+
+	return !scratch->is_in_user_mode && scratch->state.interrupted &&
+	       user_word(scratch, sp) == registers[11] && user_word(scratch, sp + 8) == registers[2] &&
+	       user_word(scratch, sp + 16) == registers[0];
+}
+
 /* Only for the current task. */
 WALK_FUNCTION(undo_uprobes_at_leaf, scratch)
 {
@@ -119,7 +133,7 @@ WALK_FUNCTION(undo_uprobes_at_leaf, scratch)
 		return 0;
 	if (pc - scratch->uprobes.trampoline < 2 * TRAMPOLINE_BYTES)
 		leave_trampoline_end(scratch);
-	else if (may_be_discarding_probes(scratch))
+	else if (may_be_discarding_probes(scratch) || may_be_returning_to_trampoline(scratch))
 		state->pc = scratch->uprobes.trampoline; /* which ends the stack */
 	else if (is_just_past_breakpoint(scratch))
 		state->pc--;

@@ -218,7 +218,7 @@ fill_redis() {
 	start_probing --heap --max-overhead none -p "$PID"
 	(cd beside && record_until_used "$PID" 500 -p "$PID" -F 999)
 	assert_share beside/out.folded "^heap_calls;$ENTRY;" 99 100
-	assert_share beside/out.folded "^heap_calls;$ENTRY(;churn(;|\$)|;_*access|\$|;[^;]*_\[k\])|\[incomplete\]" 100 100
+	assert_share beside/out.folded "^heap_calls;$ENTRY(;churn(;|\$)|;_*(access|strcmp)|\$|;[^;]*_\[k\])|\[incomplete\]" 100 100
 	assert_share beside/out.folded '_\[k\]$' 20 100
 	assert_at_least "$(breakpoints "$PID")" 3 "the breakpoints"
 	kill -KILL "$RECORDER"
