@@ -94,7 +94,8 @@ static uint64_t hash_place(uint64_t hash, const struct place *place)
 /* A new stack mostly starts as the one before it did, and those frames need no search in the tree. */
 static node_id push_callers(struct stacks *stacks, node_id node, const struct place *places, size_t count)
 {
-	uint64_t hash = hash_word(pack_pair(stacks->window->serial, node));
+	/* Inverted, or it would cancel out against a module that has the same number as the window. */
+	uint64_t hash = hash_word(~pack_pair(stacks->window->serial, node));
 
 	if (stacks->last_callers.len < count)
 		VEC_RESIZE(&stacks->last_callers, count);
