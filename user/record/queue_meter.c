@@ -110,16 +110,20 @@ static void note_sample(struct queue_meter *meter, uint32_t tid, struct window *
 void queue_meter_take(struct queue_meter *meter, const struct batch *batch, struct window *window)
 {
 	struct cursor records = cursor_over(batch->records.data, batch->records.len);
-	uint32_t last_tid = 0;
+	/* Or a thread that has gone would be looked for at each of its samples. */
+	CLEANUP(hashmap_free) struct hashmap noted = { 0 };
 
 	if (!meter->host)
 		return;
 
 	uint64_t now_ns = MAX(batch->horizon_ns, meter->batch_ns);
 
-	for (struct sample sample; batch_next(&records, &sample); last_tid = sample.record->tid)
-		if (sample.record->tid != last_tid)
-			note_sample(meter, sample.record->tid, window, now_ns);
+	for (struct sample sample; batch_next(&records, &sample);) {
+		if (hashmap_get(&noted, sample.record->tid))
+			continue;
+		hashmap_put(&noted, sample.record->tid, true);
+		note_sample(meter, sample.record->tid, window, now_ns);
+	}
 	if (batch->ends_window)
 		sweep(meter, window, now_ns, false);
 	meter->batch_ns = now_ns;
