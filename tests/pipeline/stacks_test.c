@@ -66,8 +66,9 @@ static void a_dropped_copy_leaves_the_leaf_and_still_brings_the_table(void **sta
 
 	assert_stacks(recording, "app;[incomplete];sort 1\napp;root;work;sort 1\n");
 	assert_incomplete(recording, "copy_dropped", 1);
-	assert_string_equal(recording->stats.hint,
-			    "50% of stacks stop in app: there was no room to copy the stack; lower -F");
+	assert_string_equal(
+		recording->stats.hint,
+		"50% of stacks stop in app: there was no room to copy the stack; lower -F, or raise -c");
 }
 
 static void a_copy_whose_sample_was_lost_is_not_given_to_the_next(void **state)

@@ -91,7 +91,7 @@ const struct stop_cause *stop_cause(enum walk_stop stop)
 	static const struct stop_cause causes[STOP_COUNT] = {
 		[STOP_NO_TABLE] = { .key = "copy_dropped",
 				    .text = "there was no room to copy the stack",
-				    .fix = "lower -F" },
+				    .fix = "lower -F, or raise -c" },
 		[STOP_NO_RULE] = { .key = "no_unwind_info",
 				   .text = "that code has no unwind information",
 				   .fix = "install its debug symbols, or build it with -fasynchronous-unwind-tables" },
