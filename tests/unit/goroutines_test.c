@@ -132,7 +132,7 @@ static void cache_all_pages(void)
 
 static void labels_do_not_come_from_earlier_in_the_round(void **state)
 {
-	uint64_t *slice = (uint64_t *)(program.bytes + program.goroutine[G_LABELS] - GO_BASE);
+	uint64_t *slice = (uint64_t *)(program.bytes + (program.goroutine[G_LABELS] - GO_BASE));
 	struct async_task task = { 0 };
 
 	(void)state;
