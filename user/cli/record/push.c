@@ -98,6 +98,9 @@ struct error *pushing_check_window(const struct push_settings *push, uint64_t wi
 	uint64_t longest_ns =
 		window_ns && duration_ns ? MIN(window_ns, duration_ns) : MAX(window_ns, duration_ns);
 
+	if (push->url && !longest_ns)
+		message_note(
+			"--push sends this recording as one window when it ends, and Pyroscope refuses that after an hour; for a long recording, add --every 15s");
 	if (!push->url || longest_ns <= PYROSCOPE_MAX_WINDOW_NS)
 		return NULL;
 	return error_hint(error_usage("--push: Pyroscope refuses a window that began more than an hour ago"),

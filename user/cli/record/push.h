@@ -31,7 +31,10 @@ static inline bool pushing_is_wanted(const struct push_settings *push)
 	return push->url || push->otlp_url;
 }
 
-/* Refuses windows that will be too old for the server when they end. Each length is 0 if it has no limit. */
+/*
+ * Refuses windows that will be too old for the server when they end, and says so if they may be. Each length
+ * is 0 if it has no limit.
+ */
 struct error *pushing_check_window(const struct push_settings *push, uint64_t window_ns,
 				   uint64_t duration_ns);
 
