@@ -238,6 +238,8 @@ static struct error *watch(struct top_settings *settings, struct top *top)
 		return error_errno(errno, "cannot wait for signals");
 	TRY(recording_open(&settings->recording, &top->recorder));
 	TRY(recorder_start(top->recorder));
+	if (settings->view.invert)
+		set_notice(top, xstrdup("--invert changes nothing here: Enter lists a function's callers"));
 	announce_backend(top);
 	TRY(top_screen_open());
 
