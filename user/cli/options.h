@@ -51,6 +51,12 @@ option_parser option_time;           /* uint64_t nanoseconds, above 0 */
 option_parser option_percent;        /* double, not negative; a % sign may follow */
 option_parser option_numbers;        /* number_list, which each use extends; the group must release it */
 
+/* Whether the value of -p is a name. If not, it is meant as pids, or is the next option. */
+static inline bool option_is_process_name(const char *text)
+{
+	return text[strspn(text, "0123456789,- \t\r\n")] && text[0] != '-';
+}
+
 /*
  * Accepts -d 5, -d5, -aU, --duration 5 and --duration=5, anywhere among the operands. Stops at a help option.
  * `uses` ends with { 0 }; `words` ends with NULL. Free `arguments->operands` whatever the result.

@@ -52,6 +52,16 @@ static struct error *parse_min(void *field, const char *text)
 	return view->min_percent <= 100 ? NULL : error_usage("'%s' is more than 100 percent", text);
 }
 
+static struct error *parse_processes(void *field, const char *text)
+{
+	struct view *view = field;
+
+	if (!option_is_process_name(text))
+		return option_numbers(&view->pids, text);
+	VEC_PUSH(&view->process_names, text);
+	return NULL;
+}
+
 void view_options_warn(const struct view *view)
 {
 	const pattern_list *lists[] = { &view->focus, &view->only, &view->ignore, &view->hide, &view->own };
@@ -123,8 +133,7 @@ static const struct option_spec view_specs[] = {
 };
 
 static const struct option_spec selection_specs[] = {
-	{ "pid", 'p', "PID[,PID]", "keep only these processes", option_numbers, FIELD(pids),
-	  .is_common = true },
+	{ "pid", 'p', "PID|NAME", "keep only these processes", .parse = parse_processes, .is_common = true },
 	{ "tid", 't', "TID[,TID]", "keep only these threads", option_numbers, FIELD(tids) },
 	{ "container", 0, "NAME|ID", "keep only this container or pod", option_text, FIELD(container),
 	  .is_common = true },

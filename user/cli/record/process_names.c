@@ -1,5 +1,6 @@
 #include "cli/record/process_names.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 #include "host/procfs.h"
@@ -22,11 +23,11 @@ struct error *option_processes(void *field, const char *text)
 	number_list *pids = field, all = { 0 };
 	bool is_found = false;
 
-	if (!text[strspn(text, "0123456789,- \n")])
-		return text_parse_numbers(text, pids);
-	if (text[0] == '-')
+	if (text[0] == '-' && !isdigit((unsigned char)text[1]))
 		return error_hint(error_usage("it needs a pid or a name, and got '%s'", text),
 				  "if that came from pgrep, it found nothing");
+	if (!option_is_process_name(text))
+		return text_parse_numbers(text, pids);
 	procfs_add_processes(&all);
 	VEC_EACH(pid, &all) {
 		if (*pid == (uint32_t)getpid() || !is_called(*pid, text))
