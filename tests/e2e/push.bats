@@ -124,6 +124,8 @@ check_recovery() {
 	assert_matches "$output" 'more than an hour ago.*at most 55m'
 	run -2 push_briefly --push "http://$SERVER" -d 2h
 	assert_matches "$output" 'more than an hour ago'
+	run -0 "$EBPROF" --push "http://$SERVER" -o whole.folded -- true
+	assert_matches "$output" 'as one window.*add --every'
 	run -2 push_briefly --otlp "http://$SERVER" --push-tenant team
 	assert_matches "$output" 'need --push URL.*OTEL_EXPORTER_OTLP_HEADERS'
 	run -2 push_briefly --otlp env

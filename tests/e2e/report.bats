@@ -73,6 +73,13 @@ refuses() {
 @test "-p, -t and --container select" {
 	local name
 	folds_to "$SAVED" -p 200 <<<'python3;job_[j] 2'
+	folds_to "$SAVED" -p python3 <<<'python3;job_[j] 2'
+	jq '(.meta.ebprof.processes[] | select(.pid == 200)).cmdline = "/opt/nightly-job --all"' "$SAVED" >renamed.json
+	folds_to renamed.json -p nightly-job <<<'python3;job_[j] 2'
+	"$EBPROF" report "$SAVED" -p shop -p 200 -o out.folded
+	assert_equal "$(folded_total out.folded)" 12
+	refuses 0 'no samples match' report "$SAVED" -p python -f folded
+	refuses 2 'not a list of numbers' report "$SAVED" -p -f folded
 	for name in web 4f1c cart-7 prod/cart-7; do
 		"$EBPROF" report "$SAVED" --container "$name" -o out.folded
 		assert_equal "$(folded_total out.folded)" 10

@@ -112,6 +112,11 @@ assert_restored() {
 	assert_restored 134
 }
 
+@test "--invert is accepted, and the last row says how to see callers" {
+	screen new-window "'$EBPROF' top -p $PID --invert"
+	await '^--invert changes nothing here: Enter'
+}
+
 @test "without a terminal it says what to do" {
 	run -1 "$EBPROF" top -p "$PID" </dev/null
 	assert_matches "$output" 'needs a terminal'

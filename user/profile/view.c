@@ -105,6 +105,7 @@ static void free_patterns(pattern_list *list)
 void view_free(struct view *view)
 {
 	VEC_FREE(&view->pids);
+	VEC_FREE(&view->process_names);
 	VEC_FREE(&view->tids);
 	free_patterns(&view->focus);
 	free_patterns(&view->only);

@@ -42,7 +42,8 @@ typedef VEC(struct pattern) pattern_list;
 struct view {
 	/* Filters. */
 	const char *value; /* the type of the value that becomes the weight; or NULL */
-	number_list pids;  /* empty for all */
+	number_list pids;  /* a process may have one of these, or one of the names; both are empty for all */
+	VEC(const char *) process_names;
 	number_list tids;
 	const char *container; /* a name, a pod, or the start of an id */
 	pattern_list focus;
@@ -85,10 +86,15 @@ struct error *view_check(const struct view *view, const struct profile *profile)
 /* A shallow copy, in which `from_ns` and `to_ns` stand for the clock times too. */
 struct view view_with_offsets(const struct view *view, const struct profile *profile);
 
+static inline bool view_selects_threads(const struct view *view)
+{
+	return view->pids.len || view->process_names.len || view->tids.len || view->container;
+}
+
 /* Whether it keeps only some threads, or only some of the time. */
 static inline bool view_narrows_target(const struct view *view)
 {
-	return view->pids.len || view->tids.len || view->container || view->has_time;
+	return view_selects_threads(view) || view->has_time;
 }
 
 /* Whether view_filter() could change anything. If not, the copy can be saved. */

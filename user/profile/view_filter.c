@@ -146,6 +146,19 @@ static void choose_containers(const struct profile *profile, const char *wanted,
 			text_starts_with(profile_text(profile, profile->containers.items[id].id), wanted);
 }
 
+/* As when recording, the command's own name counts too, because the kernel's name is cut after 15 bytes. */
+static bool keeps_process(const struct view *view, const struct profile *profile,
+			  const struct profile_process *process)
+{
+	const char *cmdline = profile_text(profile, process->cmdline);
+	AUTO_FREE char *program = xstrndup(cmdline, strcspn(cmdline, " "));
+
+	VEC_EACH(name, &view->process_names)
+		if (!strcmp(*name, profile_text(profile, process->name)) || !strcmp(*name, basename(program)))
+			return true;
+	return (!view->pids.len && !view->process_names.len) || number_list_has(&view->pids, process->pid);
+}
+
 static void match_threads(struct filter *filter)
 {
 	const struct profile *profile = filter->profile;
@@ -158,7 +171,7 @@ static void match_threads(struct filter *filter)
 		const struct profile_thread *thread = &profile->threads.items[id];
 		const struct profile_process *process = &profile->processes.items[thread->process];
 
-		filter->keeps_thread[id] = (!view->pids.len || number_list_has(&view->pids, process->pid)) &&
+		filter->keeps_thread[id] = keeps_process(view, profile, process) &&
 					   (!view->tids.len || number_list_has(&view->tids, thread->tid)) &&
 					   (!view->container || chosen[process->container]);
 	}
@@ -219,7 +232,7 @@ static void copy_spells(const struct filter *filter, struct profile *filtered)
 	const struct view *view = filter->view;
 	uint64_t from_ns = view->has_time ? view->from_ns : 0,
 		 to_ns = view->has_time ? view->to_ns : UINT64_MAX;
-	bool keeps_all_threads = !view->pids.len && !view->tids.len && !view->container;
+	bool keeps_all_threads = !view_selects_threads(view);
 	CLEANUP(hashmap_free) struct hashmap tids = { 0 };
 	uint64_t sum_ns = 0;
 
