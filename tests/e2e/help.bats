@@ -90,6 +90,14 @@ on_every_page() {
 	assert_matches "$output" 'takes no value'
 }
 
+@test "a summary suggests a next command that names the profile, if that is a file" {
+	"$EBPROF" report "$ROOT/tests/fixtures/saved-v1.json" -o ebprof.json.gz
+	run -0 "$EBPROF" report </dev/null
+	assert_equal "${lines[-1]}" 'Next: ebprof report -o flame.html ebprof.json.gz'
+	run -0 "$EBPROF" report <ebprof.json.gz
+	assert_equal "${lines[-1]}" 'Next: ebprof report -o flame.html PROFILE'
+}
+
 @test "--help-all lists every option in the source's tables" {
 	grep -rhoP '^\t\{ "\K[a-z-]+(?=", (0|'"'.'"'),)' "$ROOT/user/cli" | sed 's/^/--/' | sort -u >in_source
 	assert_at_least "$(wc -l <in_source)" 50 "the number of options"

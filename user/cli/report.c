@@ -99,10 +99,13 @@ static struct error *prepare(struct report *report, const struct arguments *argu
 static char *suggest_next_command(const struct arguments *arguments)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
-	const char *path = arguments->operands.len == 1 ? arguments->operands.items[0] : "PROFILE...";
+	const char *path = arguments->operands.len == 1 ? arguments->operands.items[0]
+			   : arguments->operands.len    ? "PROFILE..."
+			   : report_inputs_is_piped()   ? "-"
+							: SAVED_PROFILE;
 	const char *quote = path[strspn(path, plain)] ? "'" : "";
 
-	if (!arguments->operands.len || !strcmp(path, "-") || strchr(path, '\''))
+	if (!strcmp(path, "-") || strchr(path, '\''))
 		return xstrdup("ebprof report -o flame.html PROFILE");
 	return xasprintf("ebprof report -o flame.html %s%s%s", quote, path, quote);
 }

@@ -21,12 +21,17 @@ struct input_file {
 
 typedef VEC(struct input_file) input_files;
 
-/* With no operand: what is piped in, else what the last recording saved here. */
-static struct error *choose_default_input(const char *usage, const char **path)
+bool report_inputs_is_piped(void)
 {
 	struct stat status;
 
-	if (!fstat(STDIN_FILENO, &status) && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode)))
+	return !fstat(STDIN_FILENO, &status) && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+/* With no operand: what is piped in, else what the last recording saved here. */
+static struct error *choose_default_input(const char *usage, const char **path)
+{
+	if (report_inputs_is_piped())
 		*path = "-";
 	else if (access(*path, F_OK))
 		return error_hint(error_usage("no profile is named, and there is no " SAVED_PROFILE " here"),

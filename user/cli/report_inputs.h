@@ -17,6 +17,9 @@ struct report_inputs {
 	struct saved_files *debug_files; /* if not NULL, they name the frames that a recording could not */
 };
 
+/* Whether standard input is read if there is no operand. */
+bool report_inputs_is_piped(void);
+
 /* Reads one file, and warns of what was left out of it. Keeps the times of at most `max_samples` samples. */
 struct error *report_inputs_read(const char *path, size_t max_samples, struct profile **profile);
 
