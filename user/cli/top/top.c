@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -156,8 +157,19 @@ static void take_signal(struct top *top, int signal_fd)
 		top->is_done = true;
 }
 
+/* The recorder keeps the time of -d, unless it has ended with its target. -1 is no limit. */
+static int poll_timeout_ms(const struct top *top, uint64_t start_ns)
+{
+	uint64_t duration_ns = top->settings->recording.settings.duration_ns;
+	uint64_t left_ns = duration_ns - MIN(monotonic_ns() - start_ns, duration_ns);
+
+	return top->has_ended && duration_ns ? (int)MIN(left_ns / NS_PER_MS, INT_MAX) : -1;
+}
+
 static struct error *interact(struct top *top, int signal_fd)
 {
+	uint64_t start_ns = monotonic_ns();
+
 	while (!top->is_done) {
 		struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
 					{ signal_fd, POLLIN, 0 },
@@ -166,8 +178,12 @@ static struct error *interact(struct top *top, int signal_fd)
 		if (top->is_stale && !top->state.is_paused)
 			TRY(show_newest_window(top));
 		top->page = top_screen_draw(&top->state);
-		if (poll(fds, ARRAY_LEN(fds), -1) < 0 && errno != EINTR)
+
+		int ready = poll(fds, ARRAY_LEN(fds), poll_timeout_ms(top, start_ns));
+
+		if (ready < 0 && errno != EINTR)
 			return error_errno(errno, "cannot wait for a key");
+		top->is_done = !ready;
 		if (fds[2].revents)
 			take_slices(top);
 		if (fds[0].revents & (POLLHUP | POLLERR | POLLNVAL))
