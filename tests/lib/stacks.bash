@@ -61,7 +61,8 @@ assert_short_calls() {
 }
 
 # assert_plt_stub PROGRAM: for a build of plt_faults, each sample on the stub has its name and its exact callers.
+# The faults come in a burst, three to a call, so there are no more than the perf backend's ring holds.
 assert_plt_stub() {
-	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/$1" 200
-	assert_equal "$(folded_total out.folded "^$ENTRY;call_stub;strlen@plt\$")" 200
+	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/$1" 50
+	assert_equal "$(folded_total out.folded "^$ENTRY;call_stub;strlen@plt\$")" 50
 }
