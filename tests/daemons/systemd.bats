@@ -15,7 +15,11 @@ setup_file() {
 	printf '[Service]\nStandardOutput=append:/run/ebprof.log\n' >/etc/systemd/system/ebprof.service.d/log.conf
 	echo 'EBPROF_OPTIONS=-F 499 --no-inline' >/etc/default/ebprof
 	echo 3 >/proc/sys/kernel/perf_event_paranoid # Debian's default
-	printf '[Service]\nType=oneshot\nUser=65534\nExecStart=%s 1000\n' "$BIN/split" >/etc/systemd/system/job.service
+	# The sleep keeps the cgroup until ebprof has come to its samples, however far behind it is.
+	printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nUser=65534\nExecStart=sh -c "%s 1000; sleep 900 &"\n' \
+		"$BIN/split" >/etc/systemd/system/job.service
+	cp "$BIN/split" /usr/bin/brief
+	printf '[Service]\nType=oneshot\nExecStart=brief 100\n' >/etc/systemd/system/brief.service
 	mkdir /var/lib/ebprof
 	(cd /var/lib/ebprof && touch window-1{0000..1441}.json.gz)
 	mount -t tmpfs none /run
@@ -29,13 +33,18 @@ setup_file() {
 	wait_until "${inside[@]}" sh -c "cat /run/ebprof.log >&2; grep -qs ebprof-drain /proc/$recorder/task/*/comm"
 	assert_matches "$("${inside[@]}" cat "/proc/$recorder/status")" 'NoNewPrivs:.1.Seccomp:.2'
 	"${inside[@]}" systemctl start job
+	"${inside[@]}" sh -c "kill -STOP $recorder && systemctl start brief"
+	wait_until "${inside[@]}" sh -c '[ ! -e /sys/fs/cgroup/system.slice/brief.service ]'
+	"${inside[@]}" sh -c "kill -CONT $recorder"
 	"${inside[@]}" systemctl stop ebprof
 
 	assert_equal "$("${inside[@]}" systemctl show -P Result ebprof)" success
 	refute_matches "$(</run/ebprof.log)" warning
 	earlier=(/var/lib/ebprof/window-1????.json.gz)
 	assert_equal "${#earlier[@]} ${earlier[0]##*/}" '1440 window-10002.json.gz'
-	"$EBPROF" report --group-by container -o out.folded /var/lib/ebprof/window-*Z.json.gz
-	assert_share out.folded '^job.service;_start;.*;main;work' 95 100 ';main;work'
+	"$EBPROF" report --group-by container,process -o out.folded /var/lib/ebprof/window-*Z.json.gz
+	assert_share out.folded '^job.service;split;_start;.*;main;work' 95 100 ';split;'
+	# A cgroup that had gone by then does not pass for the host.
+	assert_share out.folded '^\[unknown\];' 100 100 ';brief;'
 	assert_stack out.folded ';do_syscall_64_\[k\]'
 }
