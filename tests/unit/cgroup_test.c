@@ -282,6 +282,24 @@ static void a_plain_cgroup_counts_if_it_has_a_quota(void **state)
 	container_registry_free(registry);
 }
 
+static void a_removed_cgroup_does_not_pass_for_the_host(void **state)
+{
+	const struct fixture *fixture = *state;
+	uint64_t removed = set_cgroup(fixture, "/job.service", "max", 0, 0);
+	struct container_registry *registry = container_registry_new(&fixture->cgroups);
+
+	fake_root_remove(fixture->root, "/job.service");
+
+	placement_id late = container_registry_place(registry, removed, 0, 0);
+	placement_id unrecorded = container_registry_place(registry, 0, 0, 0);
+	struct container_window *window = container_registry_end_window(registry);
+
+	assert_string_equal(container_window_find(window, late).cgroup, "[unknown]");
+	assert_string_equal(container_window_find(window, unrecorded).cgroup, "");
+	container_window_free(window);
+	container_registry_free(registry);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +310,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_pod_is_its_own_cgroup, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(figures_are_for_the_window, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_plain_cgroup_counts_if_it_has_a_quota, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_removed_cgroup_does_not_pass_for_the_host, set_up,
+						tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

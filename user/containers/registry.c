@@ -16,7 +16,8 @@
 
 struct cgroup_location {
 	const struct cgroup_hierarchy *hierarchy;
-	char *path; /* NULL if unknown */
+	char *path;    /* NULL if unknown */
+	bool was_lost; /* it had an id, but no cgroup had that id by the time we looked */
 };
 
 struct site {
@@ -200,8 +201,11 @@ static struct cgroup_location locate(const struct cgroup_hierarchy *hierarchy, u
 	AUTO_FREE char *hinted = id && pid ? cgroup_path_of_process(hierarchy, pid) : NULL;
 
 	if (hinted && cgroup_id_of_path(hierarchy, hinted) == id)
-		return (struct cgroup_location){ hierarchy, TAKE(hinted) };
-	return (struct cgroup_location){ hierarchy, cgroup_path_of_id(hierarchy, id) };
+		return (struct cgroup_location){ hierarchy, TAKE(hinted), false };
+
+	char *path = cgroup_path_of_id(hierarchy, id);
+
+	return (struct cgroup_location){ hierarchy, path, hierarchy && id && !path };
 }
 
 placement_id container_registry_place(struct container_registry *registry, uint64_t v2_id, uint64_t v1_id,
@@ -234,7 +238,7 @@ static bool watch_cgroup(void *context, const char *path, uint64_t id)
 {
 	const struct watch *watch = context;
 	const struct cgroups *cgroups = watch->registry->cgroups;
-	struct cgroup_location location = { watch->hierarchy, (char *)path };
+	struct cgroup_location location = { watch->hierarchy, (char *)path, false };
 
 	(void)id;
 	container_at(watch->registry, location);
@@ -288,8 +292,8 @@ void container_registry_watch_target(struct container_registry *registry, const 
 void container_registry_watch_process(struct container_registry *registry, pid_t pid)
 {
 	const struct cgroups *cgroups = registry->cgroups;
-	struct site site = { .v2 = { cgroups->v2, cgroup_path_of_process(cgroups->v2, pid) },
-			     .v1 = { cgroups->v1_cpu, cgroup_path_of_process(cgroups->v1_cpu, pid) } };
+	struct site site = { .v2 = { cgroups->v2, cgroup_path_of_process(cgroups->v2, pid), false },
+			     .v1 = { cgroups->v1_cpu, cgroup_path_of_process(cgroups->v1_cpu, pid), false } };
 
 	resolve(registry, &site);
 	if (site.container)
@@ -364,6 +368,14 @@ static void choose_containers(struct container_registry *registry)
 		(*container)->is_listed |= (*container)->is_target && !any_is_listed;
 }
 
+static struct placement placement_of(const struct site *site)
+{
+	if (!site->container && (site->v2.was_lost || site->v1.was_lost))
+		return (struct placement){ UNKNOWN_CGROUP_NAME, NULL };
+	return (struct placement){ telling_location(site).path ?: "",
+				   site->container ? site->container->report : NULL };
+}
+
 struct container_window *container_registry_end_window(struct container_registry *registry)
 {
 	struct container_window *window = container_window_new();
@@ -374,12 +386,8 @@ struct container_window *container_registry_end_window(struct container_registry
 	container_meters_report(&registry->meters, window);
 	HASHMAP_EACH(entry, &registry->sites) {
 		const struct site *site = entry->pointer;
-		const char *path = telling_location(site).path;
 
-		container_window_add_placement(
-			window, site->id,
-			(struct placement){ path ? path : "",
-					    site->container ? site->container->report : NULL });
+		container_window_add_placement(window, site->id, placement_of(site));
 	}
 	container_meters_start_window(&registry->meters);
 	registry->window++;

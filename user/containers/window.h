@@ -34,7 +34,7 @@ struct container_report {
 };
 
 struct placement {
-	const char *cgroup;                       /* the path; "" if it had gone before we could look */
+	const char *cgroup; /* the path, UNKNOWN_CGROUP_NAME, or "" if none was recorded */
 	const struct container_report *container; /* or NULL */
 };
 

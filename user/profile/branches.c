@@ -58,8 +58,10 @@ static void append_label(struct buffer *label, const struct shaper *shaper, cons
 	const struct profile *profile = shaper->profile;
 	const struct profile_thread *thread = &profile->threads.items[leading->thread];
 	const struct profile_process *process = &profile->processes.items[thread->process];
+	bool is_unplaced = strcmp(profile_text(profile, process->cgroup), UNKNOWN_CGROUP_NAME) == 0;
 	const string_id texts[GROUP_KEY_COUNT] = {
 		[GROUP_HOST] = process->host,
+		[GROUP_CONTAINER] = is_unplaced ? process->cgroup : 0,
 		[GROUP_CGROUP] = process->cgroup,
 		[GROUP_PROCESS] = process->name,
 		[GROUP_CMDLINE] = process->cmdline ? process->cmdline : process->name,

@@ -31,6 +31,9 @@ typedef uint32_t label_id;
 /* Each is a whole stack, and stands for CPU time that the kernel measured but that has no samples. */
 #define KERNEL_TOTAL_FRAME_NAME "[kernel, not sampled]"
 #define OTHER_TOTAL_FRAME_NAME "[not sampled]"
+/* Stands for the path of a cgroup that was removed before it could be looked up. It may have been a
+ * container's. */
+#define UNKNOWN_CGROUP_NAME "[unknown]"
 
 enum code_kind {
 	KIND_NATIVE,
