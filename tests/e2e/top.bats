@@ -101,6 +101,13 @@ assert_restored() {
 	assert_restored 0
 }
 
+@test "-d ends it even if the target has exited before" {
+	screen new-window "'$EBPROF' top -p $PID -d 2; echo quit with \$?; read -r _"
+	await '^ebprof top|^quit with'
+	kill "$PID"
+	await '^quit with 0'
+}
+
 @test "SIGTERM restores the terminal" {
 	kill -TERM "$(<pid)"
 	assert_restored 0
