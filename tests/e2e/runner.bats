@@ -208,3 +208,31 @@ write_unit() {
 	assert_equal "$(sort <<<"$output" | xargs)" \
 		'pipeline/tape/plain pipeline/tape/sanitize pipeline/tape/tsan sanitize/inner tsan/inner unit/inner'
 }
+
+# boot_guest STATUS BYTE PANICS: with a QEMU whose kernel panics so many times at a breakpoint, which it finds to be BYTE.
+boot_guest() {
+	: >tries
+	cat >qemu-system-x86_64 <<-END
+		#!/bin/sh
+		echo >>tries
+		[ "\$(wc -l <tries)" -le $3 ] || exec echo 'vm-exit-status 0'
+		echo '[   33.960373] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI'
+		echo '[   33.961386] Code: 00 00 $2 <90> 48 8b'
+		echo '[   33.969187] Code: 0f 05 <48> 3d 00'
+	END
+	chmod +x qemu-system-x86_64
+	PATH=$PWD:$PATH run "-$1" tools/vm --bare -- true
+}
+
+@test "a guest boots again if QEMU ran a breakpoint that was no longer there, but not if it was" {
+	require_arch x86_64
+	cp "$ROOT"/tools/vm{,-init} tools
+	ln -s /bin/true tools/guest-files
+	boot_guest 0 66 1
+	assert_tries 2
+	assert_matches "$output" '# retry: QEMU ran a breakpoint'
+	boot_guest 125 66 3
+	assert_tries 3
+	boot_guest 125 cc 1
+	assert_tries 1
+}
