@@ -164,5 +164,4 @@ void perf_sample_add(struct batch *batch, struct sample_record record, const str
 	attachment_bytes = batch->records.len - start;
 	memcpy(batch->records.data + start - sizeof(attachment_bytes), &attachment_bytes,
 	       sizeof(attachment_bytes));
-	batch->record_count++;
 }
