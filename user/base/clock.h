@@ -12,6 +12,11 @@
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL
 
+static inline double ns_to_seconds(uint64_t ns)
+{
+	return (double)ns / NS_PER_SECOND;
+}
+
 static inline uint64_t timespec_to_ns(struct timespec time)
 {
 	return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;

@@ -9,7 +9,6 @@ void batch_add(struct batch *batch, const void *record, size_t size, const struc
 	memcpy(entry + size, &attachment_bytes, sizeof(attachment_bytes));
 	if (attachment_bytes)
 		buffer_append(&batch->records, attachments->data, attachment_bytes);
-	batch->record_count++;
 	batch->urgent_count += record_is_urgent(record);
 }
 

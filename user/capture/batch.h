@@ -49,7 +49,6 @@ struct target_reading {
 struct batch {
 	uint64_t horizon_ns; /* nothing in the batch is later, and nothing earlier is still to come */
 	struct buffer records;
-	size_t record_count;
 	size_t urgent_count;           /* see record_is_urgent() */
 	VEC(struct task_event) events; /* by time */
 	struct arena names;

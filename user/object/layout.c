@@ -163,7 +163,6 @@ static void add_section(struct reader *reader, const Elf64_Shdr *header, const c
 		.elf_addr = header->sh_addr,
 		.size = header->sh_size,
 		.file_offset = header->sh_offset,
-		.entry_size = header->sh_entsize,
 		.packing = header->sh_flags & SHF_COMPRESSED ? SECTION_ELF_COMPRESSED : SECTION_PLAIN,
 		.has_bytes = header->sh_type != SHT_NOBITS && header->sh_size &&
 			     lies_in_file(reader, header->sh_offset, header->sh_size),
@@ -213,7 +212,8 @@ static void read_section_headers(struct reader *reader)
 	}
 }
 
-const struct object_segment *layout_segment_at(const struct layout *layout, uint64_t elf_addr)
+/* The PT_LOAD whose bytes in the file hold `elf_addr`, or NULL. */
+static const struct object_segment *layout_segment_at(const struct layout *layout, uint64_t elf_addr)
 {
 	VEC_EACH(segment, &layout->segments)
 		if (elf_addr - segment->elf_addr < segment->file_size)

@@ -39,7 +39,6 @@ struct section_header {
 	uint64_t elf_addr;
 	uint64_t size; /* as stored */
 	uint64_t file_offset;
-	uint64_t entry_size;
 	enum section_packing packing;
 	bool has_bytes; /* it lies within the file */
 	bool is_executable;
@@ -55,9 +54,6 @@ struct layout {
 
 /* `layout` must be zero. */
 struct error *layout_read(struct layout *layout, struct object_file *file);
-
-/* The PT_LOAD whose bytes in the file hold `elf_addr`, or NULL. */
-const struct object_segment *layout_segment_at(const struct layout *layout, uint64_t elf_addr);
 
 /* Copies loadable bytes by address. Returns how many there were, up to `size`. */
 size_t layout_read_loaded(const struct layout *layout, struct object_file *file, uint64_t elf_addr,

@@ -29,15 +29,6 @@ struct error *backend_freeze_error(struct kernel_version version, const char *co
 			  FREEZE_FIX);
 }
 
-struct error *backend_bpf_obstacle(void)
-{
-	struct kernel_version version = kernel_identify().version;
-	const char *reason;
-
-	TRY(backend_check_bpf(&reason));
-	return freeze_is_possible(version, "") ? backend_freeze_error(version, "") : NULL;
-}
-
 const char *backend_name(enum backend_kind kind)
 {
 	return kind == BACKEND_PERF ? "perf" : kind == BACKEND_BPF ? "bpf" : "auto";

@@ -23,9 +23,6 @@ struct error *backend_check_bpf(const char **reason);
 /* For a kernel that can freeze. `consequence` ends the message. */
 NEVER_NULL struct error *backend_freeze_error(struct kernel_version version, const char *consequence);
 
-/* NULL, or why BPF is not the default here, with the fix. The kernel may still refuse the programs. */
-struct error *backend_bpf_obstacle(void);
-
 /* As --backend and --stats spell it. */
 const char *backend_name(enum backend_kind kind);
 

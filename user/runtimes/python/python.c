@@ -1,9 +1,9 @@
 /* CPython in a process: what its entries are called, and which of its functions only dispatch. */
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "profile/classify/gil_labels.h"
+#include "profile/classify/wildcards.h"
 #include "runtimes/python/asyncio.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/recognise.h"
@@ -116,61 +116,23 @@ static bool describe(const struct runtime_instance *instance, const struct runti
 			      code);
 }
 
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
-
 static enum native_role role_of(const char *name)
 {
-	static const char *const services[] = { "gc_collect*",        "_PyGC_Collect*",
-						"_Py_RunGC*",         "take_gil*",
-						"drop_gil*",          "PyThread_acquire_lock*",
-						"_PyMutex_LockTimed*" };
-	static const char *const dispatch[] = {
-		"_PyEval_EvalFrame*",
-		"_PyEval_Vector*",
-		"PyEval_EvalCode*",
-		"PyEval_EvalFrame*",
-		"_PyEvalFrame*",
-		"_PyEval_Frame*",
-		"_PyFrame_*",
-		"_PyThreadState_P*Frame*",
-		"initialize_locals*",
-		"*[Vv]ectorcall*",
-		"*VectorCall*",
-		"PyObject_Call",
-		"PyObject_Call[FMNO]*",
-		"_PyObject_Call*",
-		"_PyObject_FastCall*",
-		"_PyObject_MakeTpCall*",
-		"object_vacall*",
-		"do_call_core*",
-		"cfunction_call*",
-		"slot_tp_*",
-		"type_call*",
-		"gen_send*",
-		"gen_iternext*",
-		"PyGen_am_send*",
-		"PyIter_Send*",
-		"run_eval_code_obj*",
-		"run_mod*",
-		"_PyEval_EvalCode*",
-		"function_code_fastcall*",
-		"_PyFunction_FastCall*",
-		"call_function*",
-		"PyFrame_New*",
-		"frame_dealloc*",
-		"_TAIL_CALL_*",
-		"py_trampoline_evaluator*",
-	};
+	wildcards services = ANY_OF("gc_collect*", "_PyGC_Collect*", "_Py_RunGC*", "take_gil*", "drop_gil*",
+				    "PyThread_acquire_lock*", "_PyMutex_LockTimed*");
+	wildcards dispatch = ANY_OF(
+		"_PyEval_EvalFrame*", "_PyEval_Vector*", "PyEval_EvalCode*", "PyEval_EvalFrame*",
+		"_PyEvalFrame*", "_PyEval_Frame*", "_PyFrame_*", "_PyThreadState_P*Frame*",
+		"initialize_locals*", "*[Vv]ectorcall*", "*VectorCall*", "PyObject_Call",
+		"PyObject_Call[FMNO]*", "_PyObject_Call*", "_PyObject_FastCall*", "_PyObject_MakeTpCall*",
+		"object_vacall*", "do_call_core*", "cfunction_call*", "slot_tp_*", "type_call*", "gen_send*",
+		"gen_iternext*", "PyGen_am_send*", "PyIter_Send*", "run_eval_code_obj*", "run_mod*",
+		"_PyEval_EvalCode*", "function_code_fastcall*", "_PyFunction_FastCall*", "call_function*",
+		"PyFrame_New*", "frame_dealloc*", "_TAIL_CALL_*", "py_trampoline_evaluator*");
 
-	if (matches_any(name, services, ARRAY_LEN(services)))
+	if (wildcards_match(services, name))
 		return ROLE_SERVICE;
-	return matches_any(name, dispatch, ARRAY_LEN(dispatch)) ? ROLE_DISPATCH : ROLE_OTHER;
+	return wildcards_match(dispatch, name) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
 static struct task_list list_tasks(struct runtime_instance *instance, runtime_host *host)

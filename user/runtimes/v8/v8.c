@@ -1,7 +1,7 @@
 /* V8, as Node has it: finding it in a file, and which of its builtins only dispatch. */
-#include <fnmatch.h>
 #include <stdio.h>
 
+#include "profile/classify/wildcards.h"
 #include "runtimes/v8/builtin_rules.h"
 #include "runtimes/v8/functions.h"
 #include "runtimes/v8/versions.h"
@@ -94,19 +94,13 @@ static uint32_t expand(const struct runtime_instance *instance __attribute__((un
 
 static enum native_role role_of(const char *name)
 {
-	static const char *const dispatching[] = {
-		"Builtins_*Handler",          "Builtins_Interpreter*",
-		"Builtins_Baseline*",         "Builtins_Call*",
-		"Builtins_Construct*",        "Builtins_JS*Entry*",
-		"Builtins_JS*ConstructStub*", "Builtins_CEntry*",
-		"Builtins_Adaptor*",          "Builtins_*Trampoline",
-		"v8::internal::Execution::*", "v8::internal::(anonymous namespace)::Invoke*",
-	};
+	wildcards dispatching =
+		ANY_OF("Builtins_*Handler", "Builtins_Interpreter*", "Builtins_Baseline*", "Builtins_Call*",
+		       "Builtins_Construct*", "Builtins_JS*Entry*", "Builtins_JS*ConstructStub*",
+		       "Builtins_CEntry*", "Builtins_Adaptor*", "Builtins_*Trampoline",
+		       "v8::internal::Execution::*", "v8::internal::(anonymous namespace)::Invoke*");
 
-	for (size_t i = 0; i < ARRAY_LEN(dispatching); i++)
-		if (!fnmatch(dispatching[i], name, 0))
-			return ROLE_DISPATCH;
-	return ROLE_OTHER;
+	return wildcards_match(dispatching, name) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
 static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
