@@ -17,6 +17,7 @@ setup_file() {
 	compile_workload stacks
 	compile_workload --as frame_pointers stacks -fno-omit-frame-pointer
 	compile_workload old_syscalls
+	compile_workload odd_code
 	cp "$WORKLOADS/await-cpu.sh" "$BIN"
 	chmod a+x "$BATS_RUN_TMPDIR"
 }
@@ -245,6 +246,26 @@ assert_accounts_for() {
 	assert_count_at_least "$(account .lost_by_cause.ring_full)" 300 "the lost samples"
 	assert_count_near $(($(account .samples) + $(account .lost))) $(($(<used_us) / 1000)) 10 "taken plus lost"
 	assert_matches "$(<record.log)" 'of samples were lost'
+}
+
+@test "a program does not get the names in the perf map of the next, whose exec was lost" {
+	mkfifo go
+	cp "$BIN/odd_code" first
+	cp "$BIN/odd_code" second
+	read -r cpu _ < <(allowed_cpus)
+	start_background taskset -c "$cpu" sh -c 'echo >started; read _ <go; exec ./first relay of_first ./second relay of_second'
+	wait_until test -e started
+	start_recording -U -F "$FINE_HZ" -p "$PID"
+	kill -STOP "$RECORDER"
+	echo >go
+	wait_until grep -qs of_second "/tmp/perf-$PID.map"
+	kill -CONT "$RECORDER"
+	await_cpu "$PID" 300
+	finish_recording INT
+	rm "/tmp/perf-$PID.map"
+	assert_at_least "$(account .event_losses)" 1 "the losses of events"
+	assert_stack out.folded '^first;'
+	refute_stack out.folded '^first;.*of_second'
 }
 
 @test "a stack that outgrows its copy is marked, unless frame pointers lead on" {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +15,8 @@
 
 #define WORK_US 300000
 #define CODE_OFFSET 65536L
+#define CODE_NAME "made at run time"
+#define CODE_ADDRESS 0x10000000L
 
 static int from_memfd(char **command)
 {
@@ -57,9 +60,9 @@ static int code_file(const void *start, size_t size)
 }
 
 /* `fd` is -1 for anonymous memory. */
-FRAME int run_generated(int fd)
+FRAME int run_generated(int fd, const char *name, long work_us)
 {
-	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+	char *code = mmap((void *)CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, CODE_OFFSET);
 	char path[64];
 
@@ -70,11 +73,24 @@ FRAME int run_generated(int fd)
 		return 1;
 	memcpy(code, countdown, sizeof(countdown));
 	__builtin___clear_cache(code, code + sizeof(countdown));
-	fprintf(map, "%p 0x40 made at run time\n%p 40 half writ", code, code);
+	fprintf(map, "%p 0x40 %s\n%p 40 half writ", code, name, code);
 	fclose(map);
-	while (thread_cpu_us() < WORK_US)
+	for (long end_us = thread_cpu_us() + work_us; thread_cpu_us() < end_us;)
 		((void (*)(long))code)(5000000);
 	return 0;
+}
+
+/* Runs code that it calls `name`, and goes on to `command`. Without one it runs for a minute. */
+static int relay(const char *name, char **command)
+{
+	char own_name[16];
+
+	if (run_generated(-1, name, *command ? WORK_US : 60000000) || prctl(PR_GET_NAME, own_name))
+		return 1;
+	/* A ring that is too full for a sample may have room for the exec. These events take that room. */
+	for (int i = 0; i < 4000; i++)
+		prctl(PR_SET_NAME, own_name);
+	return *command && execv(*command, command);
 }
 
 static int run_bpf_program(void)
@@ -116,11 +132,13 @@ int main(int argc, char **argv)
 	if (!strcmp(kind, "no-main-thread"))
 		return without_main_thread();
 	if (!strcmp(kind, "generated"))
-		return run_generated(-1);
+		return run_generated(-1, CODE_NAME, WORK_US);
 	if (!strcmp(kind, "raw-file"))
-		return run_generated(code_file("code", 4));
+		return run_generated(code_file("code", 4), CODE_NAME, WORK_US);
 	if (!strcmp(kind, "elf-file"))
-		return run_generated(code_file("\177ELF\2\1\1", 7));
+		return run_generated(code_file("\177ELF\2\1\1", 7), CODE_NAME, WORK_US);
+	if (!strcmp(kind, "relay") && argc > 2)
+		return relay(argv[2], argv + 3);
 	if (!strcmp(kind, "bpf"))
 		return run_bpf_program();
 	return 2;
