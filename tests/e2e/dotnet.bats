@@ -50,6 +50,11 @@ record_cpu() {
 	"$EBPROF" report saved.json -o - | sed 's/_\[j\]//g' >out.folded
 }
 
+# The first samples of a deep stack are large copies. At FINE_HZ they fill a ring if ebprof pauses for a few milliseconds.
+record_deep() {
+	record_cpu 900 -F 499
+}
+
 remove_perf_map() {
 	rm -f "/tmp/perf-$PID.map" "/tmp/perfinfo-$PID.map" "/tmp/jit-$PID.dump"
 }
@@ -87,7 +92,7 @@ stacks_below_stay() {
 # check_spot [EDIT]: EDIT is a script for sed, which turns the runtime's backtrace into what ebprof must show.
 check_spot() {
 	start_managed spot
-	record_cpu 300
+	record_deep
 	assert_whole_and_named
 	assert_share out.folded "$MAIN;Known.Spot.Run;.*qsort.*;Known.Spot.Compare;Known.Spot.Descend;" 99 100 'Spot\.Stay'
 	"$EBPROF" report saved.json --lines -o out.folded
@@ -293,7 +298,7 @@ check_single_file() {
 	MANAGED=(unshare -pf --kill-child --mount-proc sh -c 'mount -t tmpfs none private && cp "$1"/* private &&
 		exec "$0" private/Managed.dll "$2"' "$DOTNET" "$BIN/8")
 	start_managed spot
-	PID=$(pgrep -P "$PID") record_cpu 300
+	PID=$(pgrep -P "$PID") record_deep
 	"$EBPROF" report saved.json --lines -o out.folded
 	assert_share out.folded 'Known.Program.Main \(Managed.cs:[0-9]+\)' 99 100 'Spot\.Stay'
 }
