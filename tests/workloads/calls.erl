@@ -46,7 +46,8 @@ trapping(List) -> put(bytes, term_to_binary([List, List, List, List])), ok.
 nif(Bytes) -> [zlib:compress(Bytes) || _ <- lists:seq(1, 4)], ok.
 dirty_nif(0) -> ok;
 dirty_nif(N) -> prim_file:read_file("calls.beam"), dirty_nif(N - 1).
-garbage() -> put(list, [{N} || N <- lists:seq(1, 10000)]), ok.
+%% A comprehension recurses, so a longer one would make more stack than a walk scans.
+garbage() -> put(list, [[{N} || N <- lists:seq(1, 1000)] || _ <- lists:seq(1, 10)]), ok.
 %% A dirty scheduler collects a heap of this size.
 dirty_garbage() -> collects(), ok.
 collects() -> put(kept, case get(kept) of undefined -> lists:seq(1, 100000); Kept -> Kept end), garbage_collect(), ok.
