@@ -1,19 +1,11 @@
 /* The queue of requests for all servers. Threads of its own send them, so no server can stall the caller. */
 #pragma once
 
+#include "export/push_config.h"
 #include "export/request.h"
 #include "export/server.h"
 
 #define MAX_PUSH_SERVERS 2
-
-/* Zero takes the default. */
-struct push_config {
-	size_t queue_bytes;        /* past this the oldest windows are dropped: 16 MiB */
-	uint64_t first_backoff_ns; /* 0.5 s; it doubles up to 64 times that */
-	uint64_t drain_ns;  /* connections are added to empty the queue in this time, or by the next window: 4
-			       s */
-	uint64_t finish_ns; /* how long finishing goes on without progress: 12 s */
-};
 
 /* Windows. One is sent once every server has accepted all of it. */
 struct push_counts {
