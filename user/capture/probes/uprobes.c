@@ -1,176 +1,19 @@
 #include "capture/probes/uprobes.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/deadline.h"
 #include "host/procfs.h"
-#include "object/debug_file.h"
-#include "object/elf_symbols.h"
-#include "probes/files.h"
-
-#ifdef __aarch64__
-#define OWN_MACHINE EM_AARCH64
-#else
-#define OWN_MACHINE EM_X86_64
-#endif
 
 #define NS_PER_SITE (10 * NS_PER_MS)
 #define MAX_FORK_BURST_NS (500 * NS_PER_SITE)
 /* It is larger, so that short-lived children leave something for the processes that stay. */
 #define MAX_BURST_NS (2 * MAX_FORK_BURST_NS)
 
-struct probed_file {
-	struct stat status;
-	int fd; /* -1 if it has no sites */
-	probe_sites sites;
-	uint64_t debug_identity; /* hash_symbols() of the debug file that the sites come from; or 0 */
-};
-
-static bool is_heap(const struct uprobe_set *set)
-{
-	return set->settings->event.probe == PROBE_HEAP;
-}
-
 static uint64_t now_ns(const struct uprobe_set *set)
 {
 	return host_now_ns(set->settings->probes.host);
-}
-
-/* NULL unless the file needs a debug file and has one. */
-static struct object *open_debug_file(const struct uprobe_set *set, uint32_t pid, struct object *object,
-				      const struct found_file *found)
-{
-	const struct probe_request *request = &set->settings->probes;
-
-	/* A library exports its allocator. */
-	if (object_section_header(object, ".symtab") || (is_heap(set) && !found->is_program))
-		return NULL;
-
-	AUTO_CLOSE int root = request->host->open_root(request->host, pid);
-	struct debug_search search = { MAX(root, -1), found->path, request->debug_dirs,
-				       request->debug_dir_count, .needed_section = ".symtab" };
-	struct object *unchecked = NULL;
-	struct object *debug = debug_file_find(object, &search, &unchecked);
-
-	object_free(unchecked);
-	return debug;
-}
-
-static struct error *find_sites(struct uprobe_set *set, const struct found_file *found, struct object *object,
-				struct object *debug, probe_sites *sites)
-{
-	const struct event_spec *event = &set->settings->event;
-	const struct object_facts *facts = object_facts(object);
-
-	if (!facts->is_64_bit || facts->machine != OWN_MACHINE)
-		return error_errno(ENOTSUP, "only this machine's 64-bit code can be probed");
-	if (is_heap(set)) {
-		set->gaps.has_inlined_allocator |=
-			sites_of_allocators(object, debug ?: object, sites) && found->is_program;
-		return NULL;
-	}
-
-	CLEANUP(probe_name_free) struct probe_name name = probe_name_of(event);
-
-	return name.provider ? sites_of_usdt(object, name.provider, name.name, sites)
-			     : sites_of_function(object, debug ?: object, name.name, sites);
-}
-
-/* Overlayfs shows one file under several device numbers. */
-static bool looks_the_same(const struct stat *a, const struct stat *b)
-{
-	return a->st_ino == b->st_ino && a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
-	       a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
-/*
- * A target can forge its debug file, and a false site would crash another target that runs the same file. So
- * such sites serve only those whose debug file has the same symbols.
- */
-static const struct probed_file *find_studied(const struct uprobe_set *set, const struct stat *status,
-					      uint64_t debug_identity)
-{
-	VEC_EACH(known, &set->files)
-		if ((*known)->status.st_dev == status->st_dev && looks_the_same(&(*known)->status, status) &&
-		    (!(*known)->debug_identity || (*known)->debug_identity == debug_identity))
-			return *known;
-	return NULL;
-}
-
-static void hash_symbol(void *context, const struct elf_symbol *symbol)
-{
-	uint64_t *hash = context, facts[] = { symbol->elf_addr, symbol->size, symbol->is_function };
-
-	*hash = hash_bytes(symbol->name, strlen(symbol->name), hash_bytes(facts, sizeof(facts), *hash));
-}
-
-/* Never 0. */
-static uint64_t hash_symbols(const struct uprobe_set *set, struct object *debug)
-{
-	uint64_t hash = set->secret;
-
-	elf_symbols_each(debug, hash_symbol, &hash);
-	return hash | 1;
-}
-
-static bool has_file(const struct probed_process *process, const struct stat *status)
-{
-	VEC_EACH(attached, &process->files)
-		if (looks_the_same(&(*attached)->status, status))
-			return true;
-	return false;
-}
-
-static void keep_studied(struct uprobe_set *set, struct found_file *found, struct probed_file *file)
-{
-	file->fd = file->sites.len ? take_fd(&found->fd) : -1;
-	VEC_EACH(site, &file->sites)
-		if (!site->is_emulated)
-			set->control->stepped_sites[site->file_offset % STEPPED_SITE_BITS / 64] |=
-				1ULL << site->file_offset % 64;
-	VEC_PUSH(&set->files, file);
-}
-
-/* Each file is searched once, so only the first call for a file has an error. */
-static struct error *study_file(struct uprobe_set *set, const struct probed_process *process, uint32_t pid,
-				struct found_file *found, const struct probed_file **studied)
-{
-	struct stat status;
-	int code = found->fd < 0 ? -found->fd : deadline_fstat(found->fd, &status);
-
-	if (code)
-		return error_errno(code, "cannot read it");
-	if (has_file(process, &status) || (*studied = find_studied(set, &status, 0)))
-		return NULL;
-
-	struct object *object = NULL;
-	struct error *error = object_open(fcntl(found->fd, F_DUPFD_CLOEXEC, 0), &object);
-	struct object *debug = error ? NULL : open_debug_file(set, pid, object, found);
-	uint64_t debug_identity = debug ? hash_symbols(set, debug) : 0;
-
-	*studied = find_studied(set, &status, debug_identity);
-	if (!*studied) {
-		struct probed_file *file = NEW(struct probed_file);
-
-		error = error ?: find_sites(set, found, object, debug, &file->sites);
-		if (!error && file->sites.len)
-			error = attach_check_file(found->fd);
-		if (error)
-			VEC_FREE(&file->sites);
-		file->status = status;
-		file->debug_identity = file->sites.len ? debug_identity : 0;
-		keep_studied(set, found, file);
-		*studied = file;
-	}
-	object_free(debug);
-	object_free(object);
-	return error;
 }
 
 /*
@@ -238,9 +81,10 @@ static struct error *search_process(struct uprobe_set *set, struct probed_proces
 	const struct capture_settings *settings = set->settings;
 	struct file_owner owner = { settings->probes.host, process->pid ?: (uint32_t)getpid(), command };
 	CLEANUP(found_files_free) found_files files = { 0 };
+	bool is_heap = settings->event.probe == PROBE_HEAP;
 	struct error *first = NULL;
 
-	if (is_heap(set)) {
+	if (is_heap) {
 		files_find_all(&owner, &files);
 	} else {
 		CLEANUP(probe_name_free) struct probe_name name = probe_name_of(&settings->event);
@@ -249,15 +93,17 @@ static struct error *search_process(struct uprobe_set *set, struct probed_proces
 	}
 	VEC_EACH(found, &files) {
 		const struct probed_file *file = NULL;
-		struct error *error = study_file(set, process, owner.pid, found, &file);
+		struct error *error =
+			probed_files_study(&set->files, &process->files, owner.pid, found, &file);
 		AUTO_FREE char *path = text_clean(found->path);
 
 		/* A command may be a script, and a mapped file need not be ELF. */
-		if (is_heap(set) && error && (!error->code || error->code == ENOEXEC))
+		if (is_heap && error && (!error->code || error->code == ENOEXEC))
 			error_free(TAKE(error));
 		error = error_wrap(error ?: attach_file(set, process, file), "%s", path);
 		keep_first(&first, note_failure(set, error));
 	}
+	set->gaps.has_inlined_allocator = set->files.has_inlined_allocator;
 	return first;
 }
 
@@ -332,8 +178,7 @@ struct error *uprobes_attach(struct uprobe_set *set)
 {
 	uint64_t probed_count = 0;
 
-	if (getrandom(&set->secret, sizeof(set->secret), GRND_NONBLOCK) < 0)
-		set->secret = hash_word(now_ns(set));
+	probed_files_init(&set->files, set->settings, set->control);
 	if (uprobes_are_for_everyone(set->settings))
 		return search_process(set, add_process(set, 0), NULL);
 
@@ -474,7 +319,7 @@ void uprobes_clear_strays(struct uprobe_set *set)
 	for (enum probe_role role = 0; role < ROLE_COUNT; role++)
 		idle.fds[role] = program;
 	set->has_strays = program < 0;
-	VEC_EACH(file, &set->files) {
+	VEC_EACH(file, &set->files.studied) {
 		const struct probed_process *user = find_user(set, *file);
 
 		if (user && program >= 0)
@@ -488,11 +333,6 @@ void uprobes_detach(struct uprobe_set *set)
 	while (set->processes.len)
 		drop_process(set, set->processes.items);
 	VEC_FREE(&set->processes);
-	VEC_EACH(file, &set->files) {
-		deadline_close(&(*file)->fd);
-		VEC_FREE(&(*file)->sites);
-		free(*file);
-	}
-	VEC_FREE(&set->files);
+	probed_files_free(&set->files);
 	hashmap_free(&set->failures);
 }

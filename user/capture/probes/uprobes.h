@@ -7,15 +7,14 @@
 #include "base/hashmap.h"
 #include "capture/capture.h"
 #include "capture/probes/attach.h"
+#include "capture/probes/files.h"
 
 #define MAX_PROBED_PROCESSES 256
 #define NEWCOMER_INTERVAL_NS NS_PER_SECOND
 
-struct probed_file;
-
 struct probed_process {
 	uint32_t pid; /* 0 stands for all */
-	VEC(const struct probed_file *) files;
+	probed_file_list files;
 	link_list links;
 	uint64_t added_ns;
 	uint64_t mapped_ns; /* when it mapped a file that has not been looked at; or 0 */
@@ -40,11 +39,10 @@ struct uprobe_set {
 	volatile struct probe_control *control;
 	struct link_closers *closers;
 
-	VEC(struct probed_file *) files;
+	struct probed_files files;
 	VEC(struct probed_process) processes;
 	bool has_lost_process; /* for the user of the set to clear */
 
-	uint64_t secret; /* the seed of hashes that a target must not be able to match */
 	struct uprobe_gaps gaps;
 	struct hashmap failures; /* the hashes of their messages */
 	uint64_t busy_until_ns;  /* see may_attach() */
