@@ -75,7 +75,7 @@ static frame_id copy_frame(struct copier *copier, frame_id id)
 	return copier->frames[id] - 1;
 }
 
-stack_id copier_stack(struct copier *copier, stack_id id)
+static stack_id copier_stack(struct copier *copier, stack_id id)
 {
 	const struct profile_stack *stacks = copier->from->stacks.items;
 

@@ -27,7 +27,6 @@ void copier_free(struct copier *copier);
 
 string_id copier_string(struct copier *copier, string_id string);
 function_id copier_function(struct copier *copier, function_id id);
-stack_id copier_stack(struct copier *copier, stack_id id);
 container_id copier_container(struct copier *copier, container_id id);
 process_id copier_process(struct copier *copier, process_id id);
 

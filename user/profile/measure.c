@@ -100,9 +100,22 @@ uint64_t profile_recorded_ns(const struct profile *profile)
 	return profile->recorded.len ? time_ranges_length(&profile->recorded) : profile->duration_ns;
 }
 
+double profile_recorded_seconds(const struct profile *profile)
+{
+	return ns_to_seconds(profile_recorded_ns(profile));
+}
+
 uint64_t profile_container_ns(const struct profile *profile, const struct profile_container *container)
 {
 	return container->measured_ns ?: profile_recorded_ns(profile);
+}
+
+double profile_container_share(const struct profile *profile, const struct profile_container *container,
+			       uint64_t ns)
+{
+	uint64_t measured_ns = profile_container_ns(profile, container);
+
+	return measured_ns ? MIN((double)ns / (double)measured_ns, 1) : 0;
 }
 
 uint64_t time_ranges_length(const time_ranges *ranges)

@@ -26,9 +26,14 @@ const char *measure_common_name(const char *a, const char *b);
 
 /* The time to divide by for a rate: the window without the gaps between merged profiles. 0 if unknown. */
 uint64_t profile_recorded_ns(const struct profile *profile);
+double profile_recorded_seconds(const struct profile *profile);
 
 /* The same for a container's own figures. */
 uint64_t profile_container_ns(const struct profile *profile, const struct profile_container *container);
+
+/* `ns` as a share of that time, at most 1; 0 if the time is unknown. */
+double profile_container_share(const struct profile *profile, const struct profile_container *container,
+			       uint64_t ns);
 
 uint64_t time_ranges_length(const time_ranges *ranges);
 

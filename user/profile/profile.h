@@ -357,10 +357,26 @@ static inline const char *profile_text(const struct profile *profile, string_id 
 	return interner_text(&profile->strings, id);
 }
 
-/* The function of a stack's leaf. `stack` must not be 0. */
+/* The frame of a stack's leaf, and its function. `stack` must not be 0. */
+static inline const struct profile_frame *profile_leaf_frame(const struct profile *profile, stack_id stack)
+{
+	return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
 static inline const struct profile_function *profile_leaf(const struct profile *profile, stack_id stack)
 {
-	return &profile->functions.items[profile->frames.items[profile->stacks.items[stack].frame].function];
+	return &profile->functions.items[profile_leaf_frame(profile, stack)->function];
+}
+
+/* 0 for the empty stack. */
+static inline string_id profile_leaf_name(const struct profile *profile, stack_id stack)
+{
+	return stack ? profile_leaf(profile, stack)->name : 0;
+}
+
+static inline const char *profile_function_name(const struct profile *profile, function_id id)
+{
+	return profile_text(profile, profile->functions.items[id].name);
 }
 
 /* Adds to the timeline, or to the totals once that is full. A count of 0 is taken as 1. */

@@ -30,7 +30,8 @@ double value_ns_per_unit(const char *unit)
 	return 0;
 }
 
-bool value_is_live(const char *type)
+/* Takes a type, or the event that is named after it. */
+static bool value_is_live(const char *type)
 {
 	return text_starts_with(type, "inuse_");
 }

@@ -26,9 +26,6 @@ NEVER_NULL char *value_event_name(const char *type, const char *unit);
 /* Of a unit as pprof spells it; 0 if it is not a time. */
 double value_ns_per_unit(const char *unit);
 
-/* Takes a type, or the event that is named after it. */
-bool value_is_live(const char *type);
-
 /* The weight's type and unit as pprof spells them: "cpu" in "nanoseconds", "inuse_space" in "bytes". */
 NEVER_NULL char *profile_weight_type(const struct profile *profile); /* the caller frees it */
 const char *profile_weight_unit(const struct profile *profile);

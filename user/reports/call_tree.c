@@ -104,7 +104,7 @@ void call_tree_function_costs(const struct profile *profile, const double *self,
 	INTERNED(struct function_cost) all = { 0 };
 
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
-		const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[id].frame];
+		const struct profile_frame *frame = profile_leaf_frame(profile, id);
 		struct function_cost cost = { frame->function, .line = by_line ? frame->line : 0 };
 
 		keys[id] = INTERN_BY_PREFIX(&all, &cost, offsetof(struct function_cost, self));

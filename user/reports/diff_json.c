@@ -4,11 +4,6 @@
 #include "io/json_write.h"
 #include "reports/diff_report.h"
 
-static const char *name_of(const struct profile_diff *diff, function_id id)
-{
-	return profile_text(diff->paths, diff->paths->functions.items[id].name);
-}
-
 static void write_change(struct output *out, const char *key, const struct change *change, double scale)
 {
 	const char *verdict = !change_is_real(change) ? "noise"
@@ -56,7 +51,8 @@ static int by_size_of_change(const void *left, const void *right, void *untyped)
 
 	return COMPARE(fabs(change_size(&diff->functions.items[b].self)),
 		       fabs(change_size(&diff->functions.items[a].self)))
-		       ?: strcmp(name_of(diff, a), name_of(diff, b));
+		       ?: strcmp(profile_function_name(diff->paths, a),
+				 profile_function_name(diff->paths, b));
 }
 
 static void write_functions(const struct profile_diff *diff, double scale, struct output *out)
@@ -70,7 +66,7 @@ static void write_functions(const struct profile_diff *diff, double scale, struc
 	qsort_r(ids, count, sizeof(*ids), by_size_of_change, (void *)diff);
 	JSON_WRITE_ARRAY(out, "functions", i, count, {
 		output_puts(out, "\n{\"name\":");
-		json_write_string(out, name_of(diff, ids[i]));
+		json_write_string(out, profile_function_name(diff->paths, ids[i]));
 		write_change(out, "self", &diff->functions.items[ids[i]].self, scale);
 		write_change(out, "total", &diff->functions.items[ids[i]].total, scale);
 		output_putc(out, '}');
@@ -81,8 +77,8 @@ static void write_move(const struct profile_diff *diff, const struct diff_move *
 		       struct output *out)
 {
 	output_puts(out, "\n{\"from\":");
-	json_write_string(out, name_of(diff, move->from));
-	json_write_text_member(out, "to", name_of(diff, move->to));
+	json_write_string(out, profile_function_name(diff->paths, move->from));
+	json_write_text_member(out, "to", profile_function_name(diff->paths, move->to));
 	write_change(out, "cost", &move->change, scale);
 	output_putc(out, '}');
 }

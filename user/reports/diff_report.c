@@ -133,11 +133,6 @@ char *diff_report_note(const struct diff_report *report)
 			: "The spread between runs is assumed: to measure it, use --repeat, then --vs.");
 }
 
-static const char *name_of(const struct profile_diff *diff, function_id id)
-{
-	return profile_text(diff->paths, diff->paths->functions.items[id].name);
-}
-
 static struct diff_row row_of(const char *name, const struct change *change)
 {
 	return (struct diff_row){ name, .change = change,
@@ -154,7 +149,7 @@ static void list_self_costs(const struct profile_diff *diff, double min, struct 
 		const struct change *self = &diff->functions.items[id].self;
 
 		if (self->before > 0 || self->after > 0)
-			VEC_PUSH(&all, row_of(name_of(diff, id), self));
+			VEC_PUSH(&all, row_of(profile_function_name(diff->paths, id), self));
 	}
 	VEC_SORT(&all, by_rank);
 	VEC_PUSH(&section->rows, row_of("[all]", &diff->whole));
@@ -179,7 +174,7 @@ static void list_callers(const struct profile_diff *diff, diff_rows *rows)
 
 		if (is_cost_change(total) && !is_explained)
 			VEC_PUSH(rows,
-				 (struct diff_row){ name_of(diff, id), .change = total,
+				 (struct diff_row){ profile_function_name(diff->paths, id), .change = total,
 						    .rank = size * size / (total->before + total->after) });
 	}
 	VEC_SORT(rows, by_rank);
@@ -189,8 +184,8 @@ static void list_callers(const struct profile_diff *diff, diff_rows *rows)
 static void list_moves(const struct profile_diff *diff, diff_rows *rows)
 {
 	VEC_EACH(move, &diff->moves) {
-		VEC_PUSH(rows, row_of(name_of(diff, move->to), &move->change));
-		VEC_LAST(rows).old_name = name_of(diff, move->from);
+		VEC_PUSH(rows, row_of(profile_function_name(diff->paths, move->to), &move->change));
+		VEC_LAST(rows).old_name = profile_function_name(diff->paths, move->from);
 	}
 	VEC_SORT(rows, by_rank);
 	rows->len = MIN(rows->len, MAX_MOVE_ROWS);

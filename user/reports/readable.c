@@ -111,8 +111,8 @@ struct figure readable_weight(const struct profile *profile, double weight)
 
 struct figure readable_duration(const struct profile *profile)
 {
-	double recorded = (double)profile_recorded_ns(profile) / NS_PER_SECOND;
-	double window = (double)profile->duration_ns / NS_PER_SECOND;
+	double recorded = profile_recorded_seconds(profile);
+	double window = ns_to_seconds(profile->duration_ns);
 	struct figure figure = readable_time(recorded);
 
 	if (recorded < MIN_GAPLESS_SHARE * window)
@@ -152,9 +152,7 @@ char *readable_container(const struct profile *profile, const struct profile_con
 
 double readable_pressure(const struct profile *profile, const struct profile_container *container)
 {
-	uint64_t measured_ns = profile_container_ns(profile, container);
-
-	return measured_ns ? fmin((double)container->pressure_ns / (double)measured_ns, 1) : 0;
+	return profile_container_share(profile, container, container->pressure_ns);
 }
 
 /* wcwidth() would need a UTF-8 locale, which neither sudo nor a static binary can count on. */

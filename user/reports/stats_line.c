@@ -25,7 +25,7 @@ static void append_share(struct buffer *line, uint64_t part, uint64_t whole, con
 
 void stats_line_append(struct buffer *line, const struct profile_stats *stats, enum stats_style style)
 {
-	double cpu_seconds = (double)stats->own_cpu_ns / NS_PER_SECOND;
+	double cpu_seconds = ns_to_seconds(stats->own_cpu_ns);
 
 	if (style == STATS_FOR_PEOPLE && !stats->samples && !stats->lost && !stats->own_cpu_ns)
 		return;

@@ -8,8 +8,8 @@
 
 static void append_row(struct buffer *text, const struct window_figures *window, const struct view *view)
 {
-	double offset = (double)(view->from_ns + window->offset_ns) / NS_PER_SECOND;
-	double seconds = (double)window->length_ns / NS_PER_SECOND;
+	double offset = ns_to_seconds(view->from_ns + window->offset_ns);
+	double seconds = ns_to_seconds(window->length_ns);
 
 	buffer_printf(text, "%c %-24s %8s %6.2f %6.2f  %3.0f%% ", window->is_unusual ? '!' : ' ',
 		      window->start_unix_ns ? readable_date(window->start_unix_ns).text : "-",

@@ -15,7 +15,7 @@ static void write_node(struct output *out, const struct shaped_stacks *shaped, s
 	const struct shaped_node *node = &shaped->nodes.items[id];
 	const struct profile *names = shaped->names;
 	const struct profile_function *function = profile_leaf(names, id);
-	const struct profile_frame *frame = &names->frames.items[names->stacks.items[id].frame];
+	const struct profile_frame *frame = profile_leaf_frame(names, id);
 	double whole = shaped->nodes.items[0].total;
 
 	output_printf(out, "%*.*f %6s %6s  %*s", count_columns, node->total == round(node->total) ? 0 : 2,

@@ -128,7 +128,7 @@ static bool check_overhead(struct probes *probes)
 			&text,
 			", and --max-overhead is %g%%. The profile covers the first %.1f s, and shows what was live then. Use --rss, which costs far less, or raise --max-overhead",
 			100 * probes->settings.probes.max_overhead,
-			(double)(probes->detached_ns - probes->start_ns) / NS_PER_SECOND);
+			ns_to_seconds(probes->detached_ns - probes->start_ns));
 	}
 	queue_push(&probes->notices, buffer_take(&text));
 	return is_within;

@@ -52,9 +52,6 @@ struct error *column_next_id(struct column *column, const row_ids *ids, uint32_t
 /* The error for the cell that was read last: "samples.weight[3] is negative". */
 NEVER_NULL struct error *column_error(const struct column *column, const char *cause);
 
-/* Counts more work, and refuses a file that has taken too much for its size. */
-struct error *firefox_charge(struct firefox_reader *reader, uint64_t work);
-
 /* Reads libs and categories. */
 void firefox_read_globals(struct firefox_reader *reader);
 

@@ -4,7 +4,6 @@
  */
 #include <strings.h>
 
-#include "base/text.h"
 #include "formats/firefox/read.h"
 
 struct column column_optional(const struct json *table, const char *name)
@@ -52,7 +51,8 @@ struct error *column_next_row(struct column *column, size_t limit, bool may_be_n
 /* What a row takes in the model, with its index. */
 #define ROW_BYTES(type) (sizeof(type) + 16)
 
-struct error *firefox_charge(struct firefox_reader *reader, uint64_t work)
+/* Counts more work, and refuses a file that has taken too much for its size. */
+static struct error *firefox_charge(struct firefox_reader *reader, uint64_t work)
 {
 	reader->work += work;
 	return input_check_growth(reader->in, reader->work / (reader->saved ? SAVED_ALLOWANCE : 1));
@@ -316,7 +316,7 @@ static frame_id with_inline_depth(struct profile *profile, stack_id caller, fram
 
 	if (!frame.inline_depth || !caller)
 		return id;
-	frame.inline_depth = profile->frames.items[profile->stacks.items[caller].frame].inline_depth + 1;
+	frame.inline_depth = profile_leaf_frame(profile, caller)->inline_depth + 1;
 	return profile_frame(profile, frame);
 }
 

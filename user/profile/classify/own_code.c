@@ -179,3 +179,18 @@ stack_id *own_code_nearest(const struct profile *profile, const uint8_t *owners)
 	}
 	return nearest;
 }
+
+bool function_is_startup(const struct profile *profile, const struct profile_function *function)
+{
+	wildcards native = ANY_OF("_start", "start_thread", "clone", "clone3", "__clone", "__clone3",
+				  "runtime.goexit", "runtime.main", "ret_from_fork", "ret_from_fork_asm",
+				  "kthread", "__libc_start_*", "[[]libc.so*", "call_stub");
+	wildcards in_jvm = ANY_OF("thread_native_entry*", "java_start*", "Thread::call_run*",
+				  "JavaThread::run*", "JavaThread::thread_main_inner*", "thread_entry*",
+				  "JavaCalls::*", "jni_CallStaticVoidMethod*", "jni_invoke_static*");
+	const char *name = profile_text(profile, function->name);
+	const char *module = profile_text(profile, profile->modules.items[function->module].name);
+
+	return wildcards_match(native, name) || text_starts_with(module, "libjli.so") ||
+	       (text_starts_with(module, "libjvm.so") && wildcards_match(in_jvm, name));
+}

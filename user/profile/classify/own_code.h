@@ -20,3 +20,6 @@ NEVER_NULL uint8_t *own_code_owners(const struct profile *profile, const struct 
  * A waker's frames do not count.
  */
 NEVER_NULL stack_id *own_code_nearest(const struct profile *profile, const uint8_t *owners);
+
+/* Whether it only starts a thread, so that it says nothing about the work: _start, start_thread. */
+bool function_is_startup(const struct profile *profile, const struct profile_function *function);

@@ -96,11 +96,11 @@ struct task_doing *task_roles_find(const struct profile *profile, const uint8_t 
 	/* The program's own names may be those of a library by chance. */
 	for (function_id id = 0; id < profile->functions.len; id++)
 		if (owners[id] != OWNER_PROGRAM || profile->functions.items[id].kind == KIND_NATIVE)
-			marks[id] = marks_of(profile_text(profile, profile->functions.items[id].name));
+			marks[id] = marks_of(profile_function_name(profile, id));
 	steps[0].reason = doings[0].reason = REASON_COUNT;
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
 		function_id function = profile_leaf(profile, id) - profile->functions.items;
-		const char *name = profile_text(profile, profile->functions.items[function].name);
+		const char *name = profile_function_name(profile, function);
 		struct step step = steps[profile->stacks.items[id].parent];
 		bool is_plumbing = owners[function] == OWNER_NONE || (marks[function] & PLUMBING);
 

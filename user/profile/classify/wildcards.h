@@ -1,4 +1,4 @@
-/* Lists of shell patterns, as the tables of rules in this folder have them. */
+/* Lists of shell patterns for names. A pattern must not begin with a question mark or a backslash. */
 #pragma once
 
 #include <fnmatch.h>

@@ -32,8 +32,8 @@ bool diff_judge_elapsed(const struct diff_input *input, const struct experiment 
 		if (!is_timed_command(input->runs[run]))
 			return false;
 	for (size_t run = 0; run < input->run_count; run++) {
-		double seconds = (double)profile_recorded_ns(input->runs[run]) / NS_PER_SECOND;
-		double queue = fmin((double)input->runs[run]->stats.queued_ns / NS_PER_SECOND, seconds);
+		double seconds = profile_recorded_seconds(input->runs[run]);
+		double queue = fmin(ns_to_seconds(input->runs[run]->stats.queued_ns), seconds);
 		bool side = run >= input->before_runs;
 
 		VEC_PUSH(&lengths,

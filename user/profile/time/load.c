@@ -1,7 +1,5 @@
 #include "profile/time/load.h"
 
-#include "base/clock.h"
-
 #define MIN_SAMPLES_IN_BIN 10
 #define MAX_UNTIMED_SHARE 0.01
 #define MIN_RECORDED_SHARE 0.9 /* of a bin: the clock is adjusted a little between windows */

@@ -21,7 +21,7 @@ static uint32_t *find_lines(struct page_samples *samples, struct profile *names)
 	INTERN(&samples->lines, &none);
 	copier_init(&copier, names, profile);
 	for (stack_id id = 1; id < profile->stacks.len; id++) {
-		const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[id].frame];
+		const struct profile_frame *frame = profile_leaf_frame(profile, id);
 
 		lines[id] = lines[profile->stacks.items[id].parent];
 		if (frame->line && roles[id] == ROLE_CODE) {

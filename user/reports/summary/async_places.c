@@ -34,7 +34,7 @@ static struct route *find_routes(const struct summary *summary, struct task_summ
 		*route = routes[parent];
 		sites[id] = sites[parent];
 		if ((tasks->doings[id].is_plumbing && owner != OWNER_PROGRAM) ||
-		    summary_is_startup(profile, function))
+		    function_is_startup(profile, function))
 			continue;
 		if (owner == OWNER_PROGRAM)
 			route->path = route->own_path = extend(route->own_path, function->name);

@@ -109,7 +109,7 @@ static size_t find_links(const struct summary *summary, const struct task_place 
 		struct chain_link link = summary_link(summary, at);
 
 		if ((summary->tasks->doings[at].is_plumbing && at != place->site) ||
-		    summary_is_startup(profile, profile_leaf(profile, at)) ||
+		    function_is_startup(profile, profile_leaf(profile, at)) ||
 		    (summary->own_frames[place->stack] && at != last && link.owner != OWNER_PROGRAM))
 			continue;
 		link.is_key = at == place->site;

@@ -1,5 +1,4 @@
 /* Fits a chain of calls into a row or two, by leaving out the least informative frames. */
-#include "base/text.h"
 #include "reports/summary/parts.h"
 
 #define ARROW " > "
@@ -22,42 +21,6 @@ struct chain_link summary_link(const struct summary *summary, stack_id stack)
 	return (struct chain_link){ .name = profile_text(summary->profile, function->name),
 				    .owner = summary->owners[function - summary->profile->functions.items],
 				    .is_unnamed = function->flags & FUNCTION_UNNAMED };
-}
-
-static bool starts_java_thread(const char *name, const char *module)
-{
-	static const char *const prefixes[] = { "thread_native_entry",
-						"java_start",
-						"Thread::call_run",
-						"JavaThread::run",
-						"JavaThread::thread_main_inner",
-						"thread_entry",
-						"JavaCalls::",
-						"jni_CallStaticVoidMethod",
-						"jni_invoke_static" };
-
-	for (size_t i = 0; text_starts_with(module, "libjvm.so") && i < ARRAY_LEN(prefixes); i++) {
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	}
-	return text_starts_with(module, "libjli.so") || !strcmp(name, "call_stub");
-}
-
-bool summary_is_startup(const struct profile *profile, const struct profile_function *function)
-{
-	static const char *const names[] = {
-		"_start",        "start_thread",      "clone",          "clone3",
-		"__clone",       "__clone3",          "runtime.goexit", "runtime.main",
-		"ret_from_fork", "ret_from_fork_asm", "kthread"
-	};
-	const char *name = profile_text(profile, function->name);
-
-	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		if (strcmp(name, names[i]) == 0)
-			return true;
-	}
-	return text_starts_with(name, "__libc_start_") || text_starts_with(name, "[libc.so") ||
-	       starts_java_thread(name, profile_text(profile, profile->modules.items[function->module].name));
 }
 
 /* One past the innermost named frame of the program's own; or 0. */

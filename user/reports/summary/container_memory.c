@@ -33,14 +33,6 @@ static void row_list_free(row_list *rows)
 	VEC_FREE(rows);
 }
 
-static double share_of_time(const struct profile *profile, const struct profile_container *container,
-			    uint64_t ns)
-{
-	uint64_t measured_ns = profile_container_ns(profile, container);
-
-	return measured_ns ? fmin((double)ns / (double)measured_ns, 1) : 0;
-}
-
 static double minutes_left(const struct container_memory *memory)
 {
 	return memory->limit_bytes && memory->growth_per_minute
@@ -64,14 +56,16 @@ static enum concern concern_of(const struct profile *profile, const struct profi
 		return CONCERN_OOM;
 	if (minutes_left(memory) <= MAX_FORECAST_MINUTES)
 		return CONCERN_LIMIT_AHEAD;
-	if (share_of_time(profile, container, memory->pressure_ns) >= PRESSURE_SHARE && !is_mostly_cache)
+	if (profile_container_share(profile, container, memory->pressure_ns) >= PRESSURE_SHARE &&
+	    !is_mostly_cache)
 		return CONCERN_PRESSURE;
 	if (full_share(memory) >= FULL_SHARE)
 		return CONCERN_FULL;
 	if (memory->growth_per_minute >= MIN_UNLIMITED_GROWTH)
 		return CONCERN_GROWTH;
-	return share_of_time(profile, container, memory->io_pressure_ns) >= PRESSURE_SHARE ? CONCERN_IO
-											   : CONCERN_NONE;
+	return profile_container_share(profile, container, memory->io_pressure_ns) >= PRESSURE_SHARE
+		       ? CONCERN_IO
+		       : CONCERN_NONE;
 }
 
 static int by_concern(const void *left, const void *right)
@@ -102,7 +96,8 @@ static struct figure pressure_cell(const struct profile *profile, const struct p
 	struct figure cell = { "-" };
 
 	if (container->memory.has_pressure)
-		snprintf(cell.text, sizeof(cell.text), "%.0f%%", 100 * share_of_time(profile, container, ns));
+		snprintf(cell.text, sizeof(cell.text), "%.0f%%",
+			 100 * profile_container_share(profile, container, ns));
 	return cell;
 }
 
@@ -189,7 +184,7 @@ static void append_finding(struct buffer *text, const struct profile *profile, s
 		break;
 	case CONCERN_PRESSURE:
 		buffer_printf(text, "short of memory, waiting for it %.0f%% of the time",
-			      100 * share_of_time(profile, row.container, memory->pressure_ns));
+			      100 * profile_container_share(profile, row.container, memory->pressure_ns));
 		break;
 	case CONCERN_FULL:
 		buffer_printf(text, "%.0f%% of its memory limit of %s is in use, not counting the page cache",
@@ -200,7 +195,7 @@ static void append_finding(struct buffer *text, const struct profile *profile, s
 		break;
 	default:
 		buffer_printf(text, "under I/O pressure, waiting for I/O %.0f%% of the time",
-			      100 * share_of_time(profile, row.container, memory->io_pressure_ns));
+			      100 * profile_container_share(profile, row.container, memory->io_pressure_ns));
 	}
 }
 

@@ -25,11 +25,6 @@ static struct tally_entry heaviest(struct tally *tally)
 	return tally->len ? tally->items[0] : (struct tally_entry){ 0 };
 }
 
-static string_id label_of(const struct profile *profile, stack_id stack)
-{
-	return stack ? profile_leaf(profile, stack)->name : 0;
-}
-
 enum gil_key {
 	BY_PROCESS,
 	BY_HOLDER,          /* in `process` */
@@ -54,9 +49,9 @@ static struct tally_entry most_waited(const struct summary *summary, enum gil_ke
 		else if (process_of(profile, total.key) != process || !wait->holder)
 			continue;
 		else if (by == BY_HOLDER)
-			tally_add(&tally, label_of(profile, wait->holder), total.weight);
-		else if (wait->holder_site && label_of(profile, wait->holder) == holder)
-			tally_add(&tally, label_of(profile, wait->holder_site), total.weight);
+			tally_add(&tally, profile_leaf_name(profile, wait->holder), total.weight);
+		else if (wait->holder_site && profile_leaf_name(profile, wait->holder) == holder)
+			tally_add(&tally, profile_leaf_name(profile, wait->holder_site), total.weight);
 	}
 	return heaviest(&tally);
 }

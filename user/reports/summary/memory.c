@@ -5,46 +5,17 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "profile/holders.h"
 #include "profile/values.h"
+#include "reports/memory_sites.h"
 #include "reports/summary/tally.h"
 
-#define PARTS 4          /* of the time: steady growth has some of its bytes in each */
-#define RECENT_SHARE 0.3 /* of the recording */
-#define MIN_PART_SHARE 0.05
-#define MIN_STEADY_SAMPLES 8
-#define MIN_JUDGED_NS NS_PER_SECOND
+#define MAX_LOST_SHARE 0.05
+#define MIN_EARLIER_NS NS_PER_SECOND /* of recording before the window */
 #define MIN_ROW_SHARE 0.005
 #define NOTABLE_SHARE 0.2
 #define MIN_DIFFERENCE_BYTES (4 << 20)
 #define MAX_READING_AGE_SHARE 0.2
 #define FIGURE_COLUMNS 44
-
-/* A function with its caller, which tells apart the users of a helper. */
-struct site {
-	function_id function;
-	function_id caller_plus_one;
-
-	double bytes;
-	double allocated;
-	double timed_samples;
-	double by_part[PARTS];
-	uint64_t first_ns;
-	uint64_t last_ns;
-	double untimed;
-	uint32_t line;
-	double line_lead;
-};
-
-struct sites {
-	INTERNED(struct site) all; /* sorted once it is complete, the largest first */
-	struct time_range span;    /* in which the samples that have times were taken */
-};
-
-static void sites_free(struct sites *sites)
-{
-	INTERNED_FREE(&sites->all);
-}
 
 bool summary_is_of_memory(const struct profile *profile)
 {
@@ -63,147 +34,7 @@ static const char *verb_of(const struct summary *summary)
 	return is_resident(summary) ? "first touched" : "allocated";
 }
 
-static double seconds_of(uint64_t ns)
-{
-	return (double)ns / NS_PER_SECOND;
-}
-
-static const struct profile_frame *frame_of(const struct profile *profile, stack_id stack)
-{
-	return &profile->frames.items[profile->stacks.items[stack].frame];
-}
-
-/* The samples of earlier windows have no times. */
-static struct time_range find_span(const struct profile *profile)
-{
-	struct time_range span = { 0, MIN(profile->memory.gathered_ns, profile->duration_ns) };
-
-	if (profile->totals.len) {
-		span.start_ns = span.end_ns;
-		VEC_EACH(sample, &profile->samples)
-			span.start_ns = MIN(span.start_ns, sample->time_ns);
-	}
-	return span;
-}
-
-static void add_time(struct site *site, const struct profile_sample *sample)
-{
-	site->first_ns = site->timed_samples > 0 ? MIN(site->first_ns, sample->time_ns) : sample->time_ns;
-	site->last_ns = MAX(site->last_ns, sample->time_ns);
-	site->timed_samples += sample->count;
-}
-
-/* From a site's first sample on: growth need not begin with the recording. */
-static uint64_t length_of(const struct sites *sites, const struct site *site)
-{
-	return sites->span.end_ns - MIN(site->first_ns, sites->span.end_ns);
-}
-
-static void add_to_part(const struct sites *sites, struct site *site, const struct profile_sample *sample)
-{
-	double at = (double)(sample->time_ns - site->first_ns) / ((double)length_of(sites, site) + 1);
-
-	site->by_part[(size_t)fmin(at * PARTS, PARTS - 1)] += sample->weight;
-}
-
-/* A majority vote, which needs no table of lines. */
-static void vote_for_line(struct site *site, uint32_t line, double weight)
-{
-	site->line_lead += site->line == line ? weight : -weight;
-	if (site->line_lead < 0) {
-		site->line = line;
-		site->line_lead = -site->line_lead;
-	}
-}
-
-/* NULL for the empty stack. */
-static struct site *site_of(const struct profile *profile, struct sites *sites, const stack_id *holders,
-			    stack_id stack)
-{
-	if (!stack)
-		return NULL;
-	stack = holders[stack] ?: stack;
-
-	struct site key = { .function = frame_of(profile, stack)->function };
-	stack_id caller = holders[profile->stacks.items[stack].parent];
-
-	if (caller && !summary_is_startup(profile, profile_leaf(profile, caller)) &&
-	    profile_leaf(profile, caller)->kind == profile_leaf(profile, stack)->kind &&
-	    profile_leaf(profile, caller)->name != profile_leaf(profile, stack)->name)
-		key.caller_plus_one = frame_of(profile, caller)->function + 1;
-
-	uint32_t id = INTERN_BY_PREFIX(&sites->all, &key, offsetof(struct site, bytes));
-
-	return &sites->all.items[id];
-}
-
-static int by_bytes(const void *left, const void *right)
-{
-	const struct site *a = left, *b = right;
-
-	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->function, b->function);
-}
-
-static struct sites find_sites(const struct summary *summary)
-{
-	const struct profile *profile = summary->profile;
-	AUTO_FREE stack_id *holders = memory_holders(profile, summary->owners);
-	size_t allocated = profile_find_value(profile, VALUE_ALLOC_SPACE);
-	struct sites sites = { .span = find_span(profile) };
-
-	for (size_t i = 0; i < profile_entry_count(profile); i++) {
-		struct profile_total entry = profile_weight_at(profile, i);
-		stack_id stack = entry.key.stack;
-		struct site *site = site_of(profile, &sites, holders, stack);
-
-		if (!site)
-			continue;
-		site->bytes += entry.weight;
-		if (allocated < profile->extra_values.len)
-			site->allocated += profile_value_at(profile, i, allocated);
-		if (i < profile->samples.len)
-			add_time(site, &profile->samples.items[i]);
-		else
-			site->untimed += entry.weight;
-		vote_for_line(site, frame_of(profile, holders[stack] ?: stack)->line, entry.weight);
-	}
-	VEC_EACH(sample, &profile->samples)
-		if (sample->key.stack)
-			add_to_part(&sites, site_of(profile, &sites, holders, sample->key.stack), sample);
-	VEC_SORT(&sites.all, by_bytes);
-	return sites;
-}
-
-static bool is_recent(const struct sites *sites, const struct site *site)
-{
-	return (double)length_of(sites, site) <
-	       RECENT_SHARE * (double)(sites->span.end_ns - sites->span.start_ns);
-}
-
-static bool is_steady(const struct sites *sites, const struct site *site)
-{
-	for (size_t part = 0; part < PARTS; part++)
-		if (site->by_part[part] <= MIN_PART_SHARE * (site->bytes - site->untimed))
-			return false;
-	return site->timed_samples >= MIN_STEADY_SAMPLES && length_of(sites, site) >= MIN_JUDGED_NS &&
-	       !is_recent(sites, site);
-}
-
-/* Nearly all of it is from the end of the recording, and the site has freed more than it holds. */
-static bool is_short_lived(const struct sites *sites, const struct site *site)
-{
-	double recent = is_recent(sites, site) ? site->bytes - site->untimed : site->by_part[PARTS - 1];
-
-	return recent >= (1 - MIN_PART_SHARE) * site->bytes && site->allocated >= 2 * site->bytes;
-}
-
-/* In bytes a minute. */
-static double rate_of(const struct sites *sites, const struct site *site)
-{
-	return 60 * (site->bytes - site->untimed) / seconds_of(length_of(sites, site));
-}
-
-static void append_site(struct buffer *text, const struct profile *profile, const struct site *site,
+static void append_site(struct buffer *text, const struct profile *profile, const struct memory_site *site,
 			size_t columns)
 {
 	const struct profile_function *function = &profile->functions.items[site->function];
@@ -225,36 +56,49 @@ static void append_site(struct buffer *text, const struct profile *profile, cons
 	if (!site->caller_plus_one || left < strlen(", from main"))
 		return;
 	buffer_puts(text, ", from ");
-	readable_append_name(text,
-			     profile_text(profile, profile->functions.items[site->caller_plus_one - 1].name),
+	readable_append_name(text, profile_function_name(profile, site->caller_plus_one - 1),
 			     left - strlen(", from "));
 }
 
-static struct figure describe_when(const struct sites *sites, const struct site *site)
+static struct figure describe_when(const struct memory_sites *sites, const struct memory_site *site)
 {
 	struct figure when = { "-" };
 
-	if (is_steady(sites, site))
+	if (memory_site_is_steady(sites, site))
 		return (struct figure){ "steadily" };
 	if (site->untimed > 0)
 		return sites->span.start_ns < sites->span.end_ns ? (struct figure){ "earlier" } : when;
 	if (site->last_ns - site->first_ns < NS_PER_SECOND / 10)
-		snprintf(when.text, sizeof(when.text), "at %.1f s", seconds_of(site->first_ns));
+		snprintf(when.text, sizeof(when.text), "at %.1f s", ns_to_seconds(site->first_ns));
 	else
 		snprintf(when.text, sizeof(when.text), "%.*f-%.*f s", site->first_ns < 10 * NS_PER_SECOND,
-			 seconds_of(site->first_ns), site->last_ns < 10 * NS_PER_SECOND,
-			 seconds_of(site->last_ns));
+			 ns_to_seconds(site->first_ns), site->last_ns < 10 * NS_PER_SECOND,
+			 ns_to_seconds(site->last_ns));
 	return when;
+}
+
+static bool has_earlier_windows(const struct profile *profile)
+{
+	return profile->memory.gathered_ns > profile->duration_ns + MIN_EARLIER_NS;
+}
+
+/* A later window's live bytes are also of earlier windows, but its allocated bytes are not. */
+static struct figure describe_freed(const struct profile *profile, const struct memory_site *site)
+{
+	if (has_earlier_windows(profile) || site->allocated < site->bytes)
+		return (struct figure){ "-" };
+	return readable_bytes(site->allocated - site->bytes);
 }
 
 void summary_memory_sites(struct summary *summary, size_t rows)
 {
-	CLEANUP(sites_free) struct sites sites = find_sites(summary);
+	CLEANUP(memory_sites_free)
+	struct memory_sites sites = memory_sites_find(summary->profile, summary->owners);
 	bool is_live = profile_weight_is_live(summary->profile);
 	const char *who = is_resident(summary) ? "First touched by" : "Allocated by";
 
 	for (size_t i = 0; i < MIN(rows, sites.all.len); i++) {
-		const struct site *site = &sites.all.items[i];
+		const struct memory_site *site = &sites.all.items[i];
 
 		if (site->bytes <= MIN_ROW_SHARE * summary->running)
 			break;
@@ -265,15 +109,9 @@ void summary_memory_sites(struct summary *summary, size_t rows)
 			summary_heading(summary, " Share %9s  %s", "Bytes", who);
 		buffer_printf(summary->text, "%6s %9s ", readable_share(site->bytes, summary->running).text,
 			      readable_bytes(site->bytes).text);
-		/* A later window's live bytes are also of earlier windows, but its allocated bytes are not.
-		 */
 		if (is_live)
 			buffer_printf(summary->text, "%9s  %-14s",
-				      summary->profile->memory.gathered_ns >
-							      summary->profile->duration_ns + MIN_JUDGED_NS ||
-						      site->allocated < site->bytes
-					      ? "-"
-					      : readable_bytes(site->allocated - site->bytes).text,
+				      describe_freed(summary->profile, site).text,
 				      describe_when(&sites, site).text);
 		buffer_putc(summary->text, ' ');
 		append_site(summary->text, summary->profile, site, summary->width - FIGURE_COLUMNS);
@@ -296,10 +134,9 @@ void summary_append_memory_total(const struct summary *summary, struct buffer *t
 	else
 		buffer_puts(text, is_resident(summary) ? "became resident and still is"
 						       : "allocated and still live");
-	if (profile_weight_is_live(summary->profile) &&
-	    memory->gathered_ns > summary->profile->duration_ns + MIN_JUDGED_NS)
+	if (profile_weight_is_live(summary->profile) && has_earlier_windows(summary->profile))
 		buffer_printf(text, " (in %s of recording)",
-			      readable_time(seconds_of(memory->gathered_ns)).text);
+			      readable_time(ns_to_seconds(memory->gathered_ns)).text);
 }
 
 /* A reading from long before an exit says nothing of the moment that the samples show. */
@@ -337,7 +174,8 @@ void summary_kernel_memory(struct summary *summary)
 	buffer_printf(&text, "Kernel's figure: grew by %s, to %s", readable_bytes(growth).text,
 		      readable_bytes((double)memory->kernel_after).text);
 	if (memory->kernel_age_ns >= 10 * NS_PER_MS)
-		buffer_printf(&text, " (%s earlier)", readable_time(seconds_of(memory->kernel_age_ns)).text);
+		buffer_printf(&text, " (%s earlier)",
+			      readable_time(ns_to_seconds(memory->kernel_age_ns)).text);
 	buffer_printf(&text, "; the samples show %s %s (noise: %s)", readable_bytes(fabs(excess)).text,
 		      excess < 0 ? "less" : "more", readable_bytes(sampling_error(summary)).text);
 	summary_paragraph(summary, 2, "%s", buffer_text(&text));
@@ -363,26 +201,27 @@ static double notable_excess(const struct summary *summary, double short_lived, 
 }
 
 /* Returns whether there was one. The same function may grow under several callers. */
-static bool growth_verdict(struct summary *summary, const struct sites *sites, bool only_replaces)
+static bool growth_verdict(struct summary *summary, const struct memory_sites *sites, bool only_replaces)
 {
 	CLEANUP(tally_free) struct tally functions = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	double lasting = 0, steady = 0;
-	struct site largest = { 0 };
+	struct memory_site largest = { 0 };
 
 	VEC_EACH(site, &sites->all) {
-		lasting += is_short_lived(sites, site) ? 0 : site->bytes - site->untimed;
-		steady += is_steady(sites, site) ? site->bytes - site->untimed : 0;
-		if (is_steady(sites, site))
-			tally_add(&functions, site->function, rate_of(sites, site));
+		lasting += memory_site_is_short_lived(sites, site) ? 0 : site->bytes - site->untimed;
+		steady += memory_site_is_steady(sites, site) ? site->bytes - site->untimed : 0;
+		if (memory_site_is_steady(sites, site))
+			tally_add(&functions, site->function, memory_site_rate(sites, site));
 	}
 	if (!functions.len || steady < NOTABLE_SHARE / 2 * lasting)
 		return false;
 	tally_sort(&functions);
 	VEC_EACH(site, &sites->all)
-		if (largest.bytes == 0 && site->function == functions.items->key && is_steady(sites, site))
+		if (largest.bytes == 0 && site->function == functions.items->key &&
+		    memory_site_is_steady(sites, site))
 			largest = *site;
-	if (rate_of(sites, &largest) < functions.items->weight / 2)
+	if (memory_site_rate(sites, &largest) < functions.items->weight / 2)
 		largest.caller_plus_one = 0;
 	append_site(&name, summary->profile, &largest, 120);
 	VERDICT(summary, "steady %s of %s a minute, %.0f%% of it %s by %s",
@@ -434,7 +273,7 @@ static void moved_verdict(struct summary *summary)
 			readable_bytes(bytes).text);
 }
 
-static void large_site_verdicts(struct summary *summary, const struct sites *sites)
+static void large_site_verdicts(struct summary *summary, const struct memory_sites *sites)
 {
 	VEC_EACH(site, &sites->all) {
 		CLEANUP(buffer_free) struct buffer name = { 0 };
@@ -442,10 +281,10 @@ static void large_site_verdicts(struct summary *summary, const struct sites *sit
 		if (site->bytes <= NOTABLE_SHARE * summary->running)
 			break;
 		append_site(&name, summary->profile, site, 120);
-		if (is_short_lived(sites, site))
+		if (memory_site_is_short_lived(sites, site))
 			VERDICT(summary, "%s comes and goes, and is no growth: %s by %s",
 				readable_bytes(site->bytes).text, verb_of(summary), buffer_text(&name));
-		else if (site == sites->all.items && !is_steady(sites, site))
+		else if (site == sites->all.items && !memory_site_is_steady(sites, site))
 			VERDICT(summary, "the largest part, %s, was %s by %s",
 				readable_bytes(site->bytes).text, verb_of(summary), buffer_text(&name));
 	}
@@ -460,11 +299,12 @@ void summary_memory_verdicts(struct summary *summary)
 	if (!profile_weight_is_live(profile))
 		return;
 
-	CLEANUP(sites_free) struct sites sites = find_sites(summary);
+	CLEANUP(memory_sites_free)
+	struct memory_sites sites = memory_sites_find(summary->profile, summary->owners);
 	double short_lived = 0, freed = 0;
 
 	VEC_EACH(site, &sites.all) {
-		short_lived += is_short_lived(&sites, site) ? site->bytes : 0;
+		short_lived += memory_site_is_short_lived(&sites, site) ? site->bytes : 0;
 		freed += fmax(site->allocated - site->bytes, 0);
 	}
 
@@ -486,7 +326,7 @@ void summary_memory_verdicts(struct summary *summary)
 			readable_bytes(-excess).text);
 	if (!profile->memory.is_at_exit &&
 	    (double)profile->stats.lost * (double)profile->memory.sample_bytes >
-		    MIN_PART_SHARE * summary->running)
+		    MAX_LOST_SHARE * summary->running)
 		VERDICT(summary,
 			"%s records were lost, so some memory is missing or was freed unseen; raise -c",
 			readable_count((double)profile->stats.lost).text);

@@ -29,7 +29,7 @@ static const struct profile_frame *own_frame(const struct summary *summary, stac
 {
 	const struct profile *profile = summary->profile;
 
-	return &profile->frames.items[profile->stacks.items[summary->own_frames[stack]].frame];
+	return profile_leaf_frame(profile, summary->own_frames[stack]);
 }
 
 /* Writes the function, and the call and line that most of its time is in, if one stands out. */

@@ -114,7 +114,3 @@ void summary_chain(struct summary *summary, const struct chain_link *links, size
 		   size_t rows);
 
 struct chain_link summary_link(const struct summary *summary, stack_id stack);
-
-/* Whether every stack of a thread starts with this function, so that it says nothing: _start, start_thread.
- */
-bool summary_is_startup(const struct profile *profile, const struct profile_function *function);

@@ -107,7 +107,7 @@ static stack_id step(void *context, struct profile *names, stack_id parent, fram
 	     (!tree->is_inverted &&
 	      is_inner_name(profile_text(names, above->name), profile_text(names, plain->name)))))
 		return parent;
-	if (above->kind >= KIND_LABEL && !tree->is_inverted && summary_is_startup(names, function))
+	if (above->kind >= KIND_LABEL && !tree->is_inverted && function_is_startup(names, function))
 		return parent;
 	/* In a stripped program, _start has no name. */
 	if ((above->flags & FUNCTION_UNNAMED) && !tree->is_inverted &&

@@ -268,7 +268,7 @@ struct summary summary_of(const struct profile *profile, const struct view *view
 	struct summary summary = {
 		.profile = profile,
 		.view = view,
-		.seconds = (double)profile_recorded_ns(profile) / NS_PER_SECOND,
+		.seconds = profile_recorded_seconds(profile),
 		.seconds_per_weight = readable_seconds_per_weight(profile),
 	};
 

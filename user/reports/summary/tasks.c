@@ -110,8 +110,7 @@ static void write_container(struct summary *summary, const struct group *group, 
 	if (container->throttled_periods)
 		snprintf(throttled.text, sizeof(throttled.text), "%llu/%llu %.1fs",
 			 (unsigned long long)container->throttled_periods,
-			 (unsigned long long)container->periods,
-			 (double)container->throttled_ns / NS_PER_SECOND);
+			 (unsigned long long)container->periods, ns_to_seconds(container->throttled_ns));
 	else if (container->periods)
 		throttled = (struct figure){ "no" };
 	if (container->has_pressure && measured > 0)
@@ -141,7 +140,7 @@ void summary_containers(struct summary *summary, size_t rows)
 
 		/* A throttled container uses little, and is the one to look at. */
 		group->rank = 1 + group->running * summary->seconds_per_weight +
-			      (double)profile->containers.items[id].throttled_ns / NS_PER_SECOND;
+			      ns_to_seconds(profile->containers.items[id].throttled_ns);
 		count++;
 	}
 	VEC_SORT(&groups, by_rank);

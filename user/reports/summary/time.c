@@ -84,7 +84,7 @@ static void append_burst_cause(struct buffer *text, const struct summary *summar
 		struct chain_link link = summary_link(summary, id);
 
 		if (scores[id] < best - SCORE_TOLERANCE || link.is_unnamed || link.owner == OWNER_NONE ||
-		    summary_is_startup(profile, profile_leaf(profile, id)))
+		    function_is_startup(profile, profile_leaf(profile, id)))
 			continue;
 		outer = link.owner > outer.owner ? link : outer;
 		inner = link.owner >= inner.owner ? link : inner;
@@ -123,11 +123,6 @@ static void append_stall_cause(struct buffer *text, const struct summary *summar
 	readable_append_name(text, profile_text(profile, sites.items->key), 40);
 }
 
-static double seconds_of(uint64_t ns)
-{
-	return (double)ns / NS_PER_SECOND;
-}
-
 /* 0 unless all the spacings are alike. */
 static double regular_spacing(const time_ranges *episodes)
 {
@@ -137,12 +132,12 @@ static double regular_spacing(const time_ranges *episodes)
 	if (episodes->len < first + 2)
 		return 0;
 
-	double mean = seconds_of(VEC_LAST(episodes).start_ns - episodes->items[first].start_ns) /
+	double mean = ns_to_seconds(VEC_LAST(episodes).start_ns - episodes->items[first].start_ns) /
 		      (double)(episodes->len - first - 1);
 
 	for (size_t i = first + 1; i < episodes->len; i++)
-		if (fabs(seconds_of(episodes->items[i].start_ns - episodes->items[i - 1].start_ns) - mean) >
-		    REGULAR_SHARE * mean)
+		if (fabs(ns_to_seconds(episodes->items[i].start_ns - episodes->items[i - 1].start_ns) -
+			 mean) > REGULAR_SHARE * mean)
 			return 0;
 	return mean;
 }
@@ -159,8 +154,8 @@ static struct figure range_option(const struct summary *summary, struct time_ran
 			 readable_clock(start_ns + range.start_ns).text,
 			 readable_clock(start_ns + range.end_ns).text);
 	else
-		snprintf(figure.text, sizeof(figure.text), "%.2f,%.2f", seconds_of(from_ns + range.start_ns),
-			 seconds_of(from_ns + range.end_ns));
+		snprintf(figure.text, sizeof(figure.text), "%.2f,%.2f",
+			 ns_to_seconds(from_ns + range.start_ns), ns_to_seconds(from_ns + range.end_ns));
 	return figure;
 }
 
@@ -185,7 +180,7 @@ static void episode_verdict(struct summary *summary, enum episode_kind kind)
 	else
 		buffer_printf(&text, "%zu %ss of up to ", episodes.len, noun);
 	buffer_puts(&text,
-		    readable_time(round(100 * seconds_of(longest.end_ns - longest.start_ns)) / 100).text);
+		    readable_time(round(100 * ns_to_seconds(longest.end_ns - longest.start_ns)) / 100).text);
 	(kind == EPISODE_BURST ? append_burst_cause : append_stall_cause)(&text, summary, &episodes);
 	if (regular_spacing(&episodes) > 0)
 		buffer_printf(&text, ", %s apart", readable_time(regular_spacing(&episodes)).text);

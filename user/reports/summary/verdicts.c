@@ -108,7 +108,7 @@ static void saturation_verdict(struct summary *summary)
 
 static bool queue_verdict(struct summary *summary, double seconds, double cpu_seconds)
 {
-	double queued = (double)summary->profile->stats.queued_ns / NS_PER_SECOND;
+	double queued = ns_to_seconds(summary->profile->stats.queued_ns);
 
 	if (queued < PRESSURE_SHARE * seconds || queued < QUEUED_SHARE * (queued + cpu_seconds))
 		return false;

@@ -14,11 +14,6 @@
 #define MIN_CHAIN_COLUMNS 32 /* beside the name of a file */
 #define MAX_FILE_COLUMNS 40
 
-static string_id name_of(const struct profile *profile, stack_id stack)
-{
-	return stack ? profile_leaf(profile, stack)->name : 0;
-}
-
 /* The stack of a preempted thread does not explain why it waited, so those waits have one place in each
  * program. */
 static struct wait_parts parts_of(const struct summary *summary, struct sample_key key)
@@ -41,8 +36,8 @@ static void gather(struct wait_rows *rows, const struct summary *summary, unsign
 		struct wait_parts parts = parts_of(summary, total.key);
 		struct wait_place place = {
 			profile->processes.items[profile->threads.items[total.key.thread].process].name,
-			name_of(profile, parts.site),
-			name_of(profile, parts.call),
+			profile_leaf_name(profile, parts.site),
+			profile_leaf_name(profile, parts.call),
 			summary->calls.by_stack[parts.state],
 			total.key.state,
 			kind
@@ -82,7 +77,7 @@ static void step_outwards(const struct profile *profile, struct wait_member *mem
 {
 	for (struct wait_member *member = members; member < members + count; member++) {
 		member->caller = profile->stacks.items[member->caller].parent;
-		member->caller_name = name_of(profile, member->caller);
+		member->caller_name = profile_leaf_name(profile, member->caller);
 	}
 	qsort(members, count, sizeof(*members), by_place_and_caller);
 }
@@ -219,7 +214,7 @@ size_t wait_row_write_place(struct summary *summary, const struct wait_row *row,
 	if (row->parts.call)
 		links[--first] = summary_link(summary, row->parts.call);
 	for (size_t depth = 1; at && depth <= row->depth; depth++, at = profile->stacks.items[at].parent) {
-		if (depth > 1 && summary_is_startup(profile, profile_leaf(profile, at)))
+		if (depth > 1 && function_is_startup(profile, profile_leaf(profile, at)))
 			break;
 		links[--first] = summary_link(summary, at);
 		links[first].is_key = !has_key && depth >= row->telling_depth && !links[first].is_unnamed;
@@ -227,7 +222,7 @@ size_t wait_row_write_place(struct summary *summary, const struct wait_row *row,
 	}
 	for (size_t i = first; !has_key && i < ARRAY_LEN(links); i++)
 		links[i].is_unnamed = false;
-	if (at && !summary_is_startup(profile, profile_leaf(profile, at)))
+	if (at && !function_is_startup(profile, profile_leaf(profile, at)))
 		links[--first] = (struct chain_link){ "...", .is_unnamed = true };
 	links[--first] =
 		(struct chain_link){ profile_text(profile, row->place.program), .owner = OWNER_NONE };
