@@ -5,7 +5,7 @@
 #include "runtimes/ruby/process.h"
 #include "runtimes/ruby/versions.h"
 #include "runtimes/walk.h"
-#include "tests/fuzz/target_support.h"
+#include "tests/fuzz/image.h"
 
 /* The input's first words choose the version and the sample. Its next words serve as Ruby's variables. */
 enum input_word {
@@ -22,20 +22,6 @@ enum input_word {
 };
 
 extern const struct runtime ruby_runtime;
-
-static void read_file(const uint8_t *bytes, size_t size)
-{
-	struct object *object = NULL;
-	struct runtime_file file = { 0 };
-
-	error_free(object_open_image(bytes, size, &object));
-	if (!object)
-		return;
-	if (ruby_recognise(object, "ruby", &file))
-		assert(!file.problem != !file.facts);
-	free(file.facts);
-	object_free(object);
-}
 
 static void describe(const struct runtime_instance *instance, unsigned int kind, struct cursor sent)
 {
@@ -129,7 +115,7 @@ static void read_process(const uint8_t *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	read_file(bytes, size);
+	recognise_bytes(&ruby_runtime, bytes, size);
 	if (size >= INPUT_WORDS * sizeof(uint64_t))
 		read_process(bytes, size);
 	return 0;

@@ -11,7 +11,6 @@
 #define GO_MAX_LABEL_STEPS 128
 
 /* Until Go 1.23, labels are a hash map. Its buckets hold eight marks, then the keys, then the values. */
-#define GO_BUCKET_CELLS 8
 #define GO_BUCKET_KEYS 8
 #define GO_BUCKET_VALUES 136
 #define GO_BUCKET_NEXT 264

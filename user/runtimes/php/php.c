@@ -1,11 +1,11 @@
 /* PHP: its place in a process, and which of its functions only dispatch. */
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "runtimes/php/code.h"
 #include "runtimes/php/file.h"
 
+#include "profile/classify/wildcards.h"
 #include "runtimes/php/walk.h"
 
 static void attach(struct runtime_instance *instance)
@@ -74,42 +74,19 @@ static uint32_t line_at(const struct runtime_code *code __attribute__((unused)),
 	return position;
 }
 
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
-
 static enum native_role role_of(const char *name)
 {
-	static const char *const services[] = { "zend_gc_collect_cycles*", "compile_file", "compile_string" };
-	static const char *const dispatch[] = {
-		/* A stripped file has no name for an internal function, but PHP's own frame has one. */
-		"\\[*",
-		"zi[fm]_*",
-		"zflf_*",
-		"execute_ex*",
-		"execute_internal",
-		"ZEND_*_HANDLER*",
-		"zend_*_helper_SPEC*",
-		"zend_execute",
-		"zend_call_function*",
-		"zend_call_known_*",
-		"zend_call_method*",
-		"_call_user_function_*",
-		"zend_init_*execute_data",
-		"zend_generator_*",
-		"zend_fiber_execute",
-		"zend_fiber_trampoline",
-		"*_fcontext",
-		"zend_std_call_*",
-	};
+	wildcards services = ANY_OF("zend_gc_collect_cycles*", "compile_file", "compile_string");
+	/* A stripped file has no name for an internal function, but PHP's own frame has one. */
+	wildcards dispatch = ANY_OF(
+		"[[]*", "zi[fm]_*", "zflf_*", "execute_ex*", "execute_internal", "ZEND_*_HANDLER*",
+		"zend_*_helper_SPEC*", "zend_execute", "zend_call_function*", "zend_call_known_*",
+		"zend_call_method*", "_call_user_function_*", "zend_init_*execute_data", "zend_generator_*",
+		"zend_fiber_execute", "zend_fiber_trampoline", "*_fcontext", "zend_std_call_*");
 
-	if (matches_any(name, services, ARRAY_LEN(services)))
+	if (wildcards_match(services, name))
 		return ROLE_SERVICE;
-	return matches_any(name, dispatch, ARRAY_LEN(dispatch)) ? ROLE_DISPATCH : ROLE_OTHER;
+	return wildcards_match(dispatch, name) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
 const struct runtime php_runtime = {

@@ -1,10 +1,9 @@
 /* CRuby as a runtime, and which of its functions only dispatch. */
 
-#include <fnmatch.h>
-
 #include "runtimes/ruby/names.h"
 #include "runtimes/ruby/process.h"
 
+#include "profile/classify/wildcards.h"
 #include "runtimes/ruby/walk.h"
 
 /* One search can fail while the collector moves objects, or as the process ends. */
@@ -80,64 +79,23 @@ static uint32_t line_at(const struct runtime_code *code __attribute__((unused)),
 	return position;
 }
 
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
-
 static enum native_role role_of(const char *name)
 {
-	static const char *const services[] = {
-		"gc_*",    "garbage_collect*", "rb_gc_mark*",
-		"gvl_*",   "thread_sched_*",   "rb_thread_schedule*",
-		"yjit::*", "rb_yjit_compile*", "rb_yjit_gen*",
-	};
-	static const char *const dispatch[] = {
-		/* The Ruby frames name every C method, so a function without a symbol adds nothing to them.
-		 */
-		"[[]*",
-		"vm_*",
-		"rb_vm_exec*",
-		"rb_vm_call*",
-		"rb_vm_invoke*",
-		"rb_vm_send*",
-		"rb_vm_opt_send*",
-		"rb_vm_yield*",
-		"*call_cfunc_*",
-		"invoke_block*",
-		"invoke_iseq_block*",
-		"invoke_bmethod*",
-		"rb_yield*",
-		"yield_under*",
-		"rb_ec_yield*",
-		"rb_funcall*",
-		"rb_call0*",
-		"rb_call",
-		"rb_check_funcall*",
-		"rb_block_call*",
-		"rb_lambda_call*",
-		"rb_iterate*",
-		"iterate_method*",
-		"send_internal*",
-		"rb_proc_call*",
-		"rb_obj_call_init*",
-		"rb_iseq_eval*",
-		"rb_ec_exec_node*",
-		"rb_ensure",
-		"rb_ec_ensure",
-		"rb_protect",
-		"rb_rescue*",
-		"rb_vrescue2",
-		"jit_exec*",
-		"mjit_exec*",
-	};
+	wildcards services = ANY_OF("gc_*", "garbage_collect*", "rb_gc_mark*", "gvl_*", "thread_sched_*",
+				    "rb_thread_schedule*", "yjit::*", "rb_yjit_compile*", "rb_yjit_gen*");
+	/* The Ruby frames name every C method, so a function without a symbol adds nothing to them. */
+	wildcards dispatch =
+		ANY_OF("[[]*", "vm_*", "rb_vm_exec*", "rb_vm_call*", "rb_vm_invoke*", "rb_vm_send*",
+		       "rb_vm_opt_send*", "rb_vm_yield*", "*call_cfunc_*", "invoke_block*",
+		       "invoke_iseq_block*", "invoke_bmethod*", "rb_yield*", "yield_under*", "rb_ec_yield*",
+		       "rb_funcall*", "rb_call0*", "rb_call", "rb_check_funcall*", "rb_block_call*",
+		       "rb_lambda_call*", "rb_iterate*", "iterate_method*", "send_internal*", "rb_proc_call*",
+		       "rb_obj_call_init*", "rb_iseq_eval*", "rb_ec_exec_node*", "rb_ensure", "rb_ec_ensure",
+		       "rb_protect", "rb_rescue*", "rb_vrescue2", "jit_exec*", "mjit_exec*");
 
-	if (matches_any(name, services, ARRAY_LEN(services)))
+	if (wildcards_match(services, name))
 		return ROLE_SERVICE;
-	return matches_any(name, dispatch, ARRAY_LEN(dispatch)) ? ROLE_DISPATCH : ROLE_OTHER;
+	return wildcards_match(dispatch, name) ? ROLE_DISPATCH : ROLE_OTHER;
 }
 
 static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
