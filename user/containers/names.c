@@ -39,7 +39,7 @@ static struct container_identity identify_level(struct container_names *names, c
 {
 	struct container_identity identity;
 
-	container_path_recognize(path, len, &identity);
+	container_path_recognise(path, len, &identity);
 	for (size_t i = 0; i < names->state_count && identity.kind != CONTAINER_NAMED; i++) {
 		if (identity.kind == CONTAINER_UNNAMED)
 			runtime_state_name(&names->states[i], container_path_owner(path), &identity);

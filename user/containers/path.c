@@ -48,7 +48,7 @@ bool container_starts_with_id(const char *text)
 	return strspn(text, "0123456789abcdef") == CONTAINER_ID_DIGITS;
 }
 
-static bool recognize_id(const char *parent, const char *leaf, struct container_identity *identity)
+static bool recognise_id(const char *parent, const char *leaf, struct container_identity *identity)
 {
 	const char *slice_end = strstr(leaf, ".slice:"); /* systemd's notation, taken literally by cgroupfs */
 
@@ -89,7 +89,7 @@ static void set_unescaped_name(struct container_identity *identity, const char *
 	}
 }
 
-static bool recognize_name(const char *parent, const char *leaf, struct container_identity *identity)
+static bool recognise_name(const char *parent, const char *leaf, struct container_identity *identity)
 {
 	for (size_t i = 0; i < ARRAY_LEN(name_forms); i++) {
 		size_t prefix_len = strlen(name_forms[i].prefix);
@@ -108,7 +108,7 @@ static bool recognize_name(const char *parent, const char *leaf, struct containe
 }
 
 /* Login sessions, service managers and runtimes' monitors are units too, but they are not workloads. */
-static bool recognize_unit(const char *leaf, struct container_identity *identity)
+static bool recognise_unit(const char *leaf, struct container_identity *identity)
 {
 	if (!text_ends_with(leaf, ".service") && !text_ends_with(leaf, ".scope"))
 		return false;
@@ -122,7 +122,7 @@ static bool recognize_unit(const char *leaf, struct container_identity *identity
 	return true;
 }
 
-bool container_path_recognize(const char *path, size_t len, struct container_identity *identity)
+bool container_path_recognise(const char *path, size_t len, struct container_identity *identity)
 {
 	AUTO_FREE char *parent = xstrndup(path, len);
 	char *leaf = strrchr(parent, '/');
@@ -131,8 +131,8 @@ bool container_path_recognize(const char *path, size_t len, struct container_ide
 	if (!leaf)
 		return false;
 	*leaf++ = '\0';
-	return recognize_id(parent, leaf, identity) || recognize_name(parent, leaf, identity) ||
-	       recognize_unit(leaf, identity);
+	return recognise_id(parent, leaf, identity) || recognise_name(parent, leaf, identity) ||
+	       recognise_unit(leaf, identity);
 }
 
 uid_t container_path_owner(const char *path)

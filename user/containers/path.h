@@ -33,7 +33,7 @@ static inline bool container_is_real(const struct container_identity *identity)
 }
 
 /* Whether the last component of the first `len` bytes of `path` is a container or a unit, and which. */
-bool container_path_recognize(const char *path, size_t len, struct container_identity *identity);
+bool container_path_recognise(const char *path, size_t len, struct container_identity *identity);
 
 /* Whether `text` starts with a runtime's full id. */
 bool container_starts_with_id(const char *text);

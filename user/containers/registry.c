@@ -134,7 +134,7 @@ static struct metered_container *find_target(const struct container_registry *re
 /*
  * systemd makes deeper cgroups in v2, below the same path. If the paths differ, a runtime has used v1 only.
  */
-static struct cgroup_location telling_location(const struct site *site)
+static struct cgroup_location main_location(const struct site *site)
 {
 	if (!site->v1.path || (site->v2.path && cgroup_path_within(site->v2.path, site->v1.path)))
 		return site->v2;
@@ -143,16 +143,16 @@ static struct cgroup_location telling_location(const struct site *site)
 
 static void resolve(struct container_registry *registry, struct site *site)
 {
-	struct cgroup_location telling = telling_location(site);
-	struct metered_container *container = container_at(registry, telling);
+	struct cgroup_location location = main_location(site);
+	struct metered_container *container = container_at(registry, location);
 
-	if (!container && telling.path != site->v2.path)
+	if (!container && location.path != site->v2.path)
 		container = container_at(registry, site->v2);
 	site->limiter = find_limiter(registry, registry->cgroups->v1_cpu ? site->v1 : site->v2, container);
 	if (site->limiter && !(container && container_is_real(&container->identity)))
 		container = TAKE(site->limiter);
 
-	struct metered_container *target = find_target(registry, telling.path);
+	struct metered_container *target = find_target(registry, location.path);
 
 	if (!target)
 		target = find_target(registry, site->v2.path);
@@ -161,19 +161,19 @@ static void resolve(struct container_registry *registry, struct site *site)
 				      cgroup_path_within(target->path, container->path))))
 		site->container = target;
 	if (!site->container)
-		site->container = find_memory_limiter(registry, telling);
+		site->container = find_memory_limiter(registry, location);
 }
 
 static void resolve_and_schedule(struct container_registry *registry, struct site *site)
 {
-	struct cgroup_location telling = telling_location(site);
-	bool exists = telling.path && cgroup_id_of_path(telling.hierarchy, telling.path);
+	struct cgroup_location location = main_location(site);
+	bool exists = location.path && cgroup_id_of_path(location.hierarchy, location.path);
 
 	/* Once the cgroup has been removed, a new lookup would find less than is already known. */
 	if (exists || !site->container)
 		resolve(registry, site);
 
-	bool is_settled = !exists || strcmp(telling.path, "/") == 0 ||
+	bool is_settled = !exists || strcmp(location.path, "/") == 0 ||
 			  (site->container && site->container->identity.kind == CONTAINER_NAMED);
 
 	site->retry_delay_ns = MAX(2 * site->retry_delay_ns, FIRST_RETRY_NS);
@@ -372,7 +372,7 @@ static struct placement placement_of(const struct site *site)
 {
 	if (!site->container && (site->v2.was_lost || site->v1.was_lost))
 		return (struct placement){ UNKNOWN_CGROUP_NAME, NULL };
-	return (struct placement){ telling_location(site).path ?: "",
+	return (struct placement){ main_location(site).path ?: "",
 				   site->container ? site->container->report : NULL };
 }
 

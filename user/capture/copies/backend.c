@@ -231,7 +231,7 @@ static void list_entries(struct backend *backend, int cpu, uint64_t horizon_ns)
 /* At the end, for the losses that the kernel has not reported yet. */
 static void count_last_lost(struct backend *backend, int cpu)
 {
-	copy_events_provoke_record(&backend->events, cpu);
+	copy_events_force_record(&backend->events, cpu);
 	for (struct ring_pass pass = ring_begin(backend->events.by_cpu.items[cpu].page);
 	     pass.position < pass.head; ring_step(&pass, 0))
 		if (ring_header_at(pass.ring, pass.position)->type == PERF_RECORD_LOST)

@@ -255,7 +255,7 @@ void copy_events_enable(struct copy_events *events, int cpu)
 }
 
 /* This thread moves to the CPU and renames itself, under an event that reports that. */
-void copy_events_provoke_record(struct copy_events *events, int cpu)
+void copy_events_force_record(struct copy_events *events, int cpu)
 {
 	struct perf_event_attr attr = silent_event();
 	cpu_set_t before[MAX_CPUS / CPU_SETSIZE], there[MAX_CPUS / CPU_SETSIZE] = { 0 };

@@ -54,7 +54,7 @@ struct error *copy_events_watch_cgroup(struct copy_events *events, int cpu, int 
 void copy_events_enable(struct copy_events *events, int cpu);
 
 /* Makes the kernel write to a CPU's ring. It tells of lost records only along with the next one. */
-void copy_events_provoke_record(struct copy_events *events, int cpu);
+void copy_events_force_record(struct copy_events *events, int cpu);
 
 /* Closes the events of a CPU, and keeps its ring. */
 void copy_events_remove(struct copy_events *events, int cpu);

@@ -135,6 +135,23 @@ static uint64_t part_ns(const struct search *search, const struct point *point, 
 			  (double)search->load.bin_ns);
 }
 
+/* The time of the episode from `first` to `end`, in which the series uses `level` cores. */
+static struct time_range range_of(const struct search *search, const struct point *points, size_t count,
+				  size_t first, size_t end, double level, double usual)
+{
+	struct time_range range = { (points[first].bin + 1) * search->load.bin_ns,
+				    points[end - 1].bin * search->load.bin_ns };
+
+	/* It begins in its first bin or in the one before, and ends likewise. */
+	range.start_ns -= part_ns(search, &points[first], level, usual);
+	range.end_ns += part_ns(search, &points[end - 1], level, usual);
+	if (first && points[first - 1].bin + 1 == points[first].bin)
+		range.start_ns -= part_ns(search, &points[first - 1], level, usual);
+	if (end < count && points[end].bin == points[end - 1].bin + 1)
+		range.end_ns += part_ns(search, &points[end], level, usual);
+	return range;
+}
+
 /* `points` are one series, in order. Returns how many bins its episodes cover. */
 static size_t find_in_series(const struct search *search, const struct point *points, size_t count,
 			     time_ranges *episodes)
@@ -170,18 +187,7 @@ static size_t find_in_series(const struct search *search, const struct point *po
 		    surprise(cores * search->samples_per_core, usual * bins * search->samples_per_core) <
 			    MIN_SURPRISE)
 			continue;
-
-		struct time_range range = { (points[first].bin + 1) * search->load.bin_ns,
-					    points[end - 1].bin * search->load.bin_ns };
-
-		/* It begins in its first bin or in the one before, and ends likewise. */
-		range.start_ns -= part_ns(search, &points[first], cores / bins, usual);
-		range.end_ns += part_ns(search, &points[end - 1], cores / bins, usual);
-		if (first && points[first - 1].bin + 1 == points[first].bin)
-			range.start_ns -= part_ns(search, &points[first - 1], cores / bins, usual);
-		if (end < count && points[end].bin == points[end - 1].bin + 1)
-			range.end_ns += part_ns(search, &points[end], cores / bins, usual);
-		VEC_PUSH(episodes, range);
+		VEC_PUSH(episodes, range_of(search, points, count, first, end, cores / bins, usual));
 		covered += end - first;
 	}
 	time_ranges_unite(episodes, NULL);

@@ -20,7 +20,7 @@ static uint32_t *count_of(struct word_counts *all, const char *word)
 }
 
 /* A source file, or else the first of the rarest words. The caller frees it. */
-static char *telling_word(struct word_counts *all, const char *command)
+static char *distinctive_word(struct word_counts *all, const char *command)
 {
 	wildcards sources = ANY_OF("*.[cCsS]", "*.cc", "*.cpp", "*.cxx", "*.rs", "*.go", "*.java", "*.f90",
 				   "*.ts", "*.swift");
@@ -66,7 +66,7 @@ void summary_commands(struct summary *summary, string_id program)
 	}
 	buffer_puts(&line, "  the slowest: ");
 	for (size_t i = 0, fitting = 0; i < MIN(commands.len, MAX_SHOWN) && line.len != fitting; i++) {
-		AUTO_FREE char *word = telling_word(&all, profile_text(profile, commands.items[i].key));
+		AUTO_FREE char *word = distinctive_word(&all, profile_text(profile, commands.items[i].key));
 
 		fitting = line.len;
 		buffer_puts(&line, i ? ", " : "");

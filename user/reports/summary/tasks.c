@@ -177,6 +177,12 @@ static void write_program(struct summary *summary, const struct group *group, co
 	write_hottest(summary, group, MIN(readable_width(summary->text->data + start), summary->width - 12));
 }
 
+/* Folded stacks have no process names, and the title has all that a row says of one process's memory. */
+static bool is_needless_alone(const struct summary *summary, const struct group *group)
+{
+	return !group->key || (summary_is_of_memory(summary->profile) && group->processes == 1);
+}
+
 void summary_programs(struct summary *summary, size_t rows)
 {
 	group_table groups = { 0 };
@@ -189,10 +195,7 @@ void summary_programs(struct summary *summary, size_t rows)
 	VEC_SORT(&groups, by_rank);
 	size_t shown = groups.len > rows ? rows - 1 : groups.len;
 
-	/* Folded stacks have no process names, and the title has all that a row says of one process's memory.
-	 */
-	if (groups.len == 1 && (!groups.items[0].key ||
-				(summary_is_of_memory(summary->profile) && groups.items[0].processes == 1)))
+	if (groups.len == 1 && is_needless_alone(summary, groups.items))
 		shown = groups.len = 0;
 	for (size_t i = 0; i < groups.len; i++) {
 		const struct group *group = &groups.items[i];

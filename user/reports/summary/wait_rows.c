@@ -107,7 +107,7 @@ static void split(struct wait_rows *rows, const struct summary *summary, struct 
 		outer.member_count = len;
 		outer.weight = weight;
 		outer.depth++;
-		outer.telling_depth = whole - weight >= min_weight ? outer.depth : row.telling_depth;
+		outer.distinctive_depth = whole - weight >= min_weight ? outer.depth : row.distinctive_depth;
 		step_outwards(summary->profile, members + at - left, len);
 		split(rows, summary, outer, min_weight);
 	}
@@ -217,7 +217,7 @@ size_t wait_row_write_place(struct summary *summary, const struct wait_row *row,
 		if (depth > 1 && function_is_startup(profile, profile_leaf(profile, at)))
 			break;
 		links[--first] = summary_link(summary, at);
-		links[first].is_key = !has_key && depth >= row->telling_depth && !links[first].is_unnamed;
+		links[first].is_key = !has_key && depth >= row->distinctive_depth && !links[first].is_unnamed;
 		has_key |= links[first].is_key;
 	}
 	for (size_t i = first; !has_key && i < ARRAY_LEN(links); i++)

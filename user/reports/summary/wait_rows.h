@@ -32,9 +32,9 @@ struct wait_row {
 	const struct wait_member *members;
 	size_t member_count;
 	double weight;
-	struct wait_parts parts; /* of one member */
-	size_t depth;            /* how many frames, from `parts.site` outwards, all members share */
-	size_t telling_depth;    /* of the frame that tells this row from others of its place; or 0 */
+	struct wait_parts parts;  /* of one member */
+	size_t depth;             /* how many frames, from `parts.site` outwards, all members share */
+	size_t distinctive_depth; /* of the frame that tells this row from others of its place; or 0 */
 };
 
 struct wait_rows {

@@ -63,7 +63,7 @@ static void append_lock_user(struct buffer *text, const struct summary *summary,
 	size_t depth = 1;
 
 	for (; at && depth <= row->depth; depth++, at = profile->stacks.items[at].parent)
-		if (depth >= row->telling_depth && !(profile_leaf(profile, at)->flags & FUNCTION_UNNAMED))
+		if (depth >= row->distinctive_depth && !(profile_leaf(profile, at)->flags & FUNCTION_UNNAMED))
 			break;
 	if (!at || depth > row->depth)
 		at = row->parts.site;
