@@ -38,7 +38,8 @@ static const char inner_code[] =
 	"\x48\x83\xec\x08\x48\x89\xe5\x48\x8d\x63\xc0\xff\xd0\x48\x89\xec\x48\x83\xc4\x08\xc3";
 /* nop; nop; call *%rax; ret */
 static const char outer_code[] = "\x90\x90\xff\xd0\xc3";
-/* and $-64,%rsp; mov %rsp,(%rdi); lea 64(%rsp),%rbx; lea -24(%rdx),%rdi; two stores in the process; jmp *%rax
+/*
+ * and $-64,%rsp; mov %rsp,(%rdi); lea 64(%rsp),%rbx; lea -24(%rdx),%rdi; two stores in the process; jmp *%rax
  */
 static const char main_code[] =
 	"\x48\x83\xe4\xc0\x48\x89\x27\x48\x8d\x5c\x24\x40\x48\x8d\x7a\xe8\x49\x89\x7d\x20"

@@ -24,7 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	VEC(char *) words = { 0 };
 	uint64_t bytes;
 
-	/* The C library takes exponential time and memory to compile nested repeats, and is not under test.
+	/*
+	 * The C library takes exponential time and memory to compile nested repeats, and is not under test.
 	 */
 	for (char *at = text; (at = strpbrk(at, "{+*"));)
 		*at = '_';

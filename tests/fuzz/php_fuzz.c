@@ -1,4 +1,5 @@
-/* Any bytes as a PHP's file, as the text of a function, and as damage to a PHP's frames and generated code.
+/*
+ * Any bytes as a PHP's file, as the text of a function, and as damage to a PHP's frames and generated code.
  */
 #include <assert.h>
 

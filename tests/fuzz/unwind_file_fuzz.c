@@ -1,4 +1,5 @@
-/* Any bytes as an ELF file: its table must agree with single lookups, and its Go table must be safe to read.
+/*
+ * Any bytes as an ELF file: its table must agree with single lookups, and its Go table must be safe to read.
  */
 #include <assert.h>
 

@@ -5,7 +5,8 @@
 
 #include "containers/json.h"
 
-/* A document that is parsed again only when another file, or a changed one, is loaded into it. Zero is empty.
+/*
+ * A document that is parsed again only when another file, or a changed one, is loaded into it. Zero is empty.
  */
 struct state_document {
 	struct json_strings json;

@@ -31,7 +31,8 @@ static bool set_name(struct container_identity *identity, const char *name, cons
 	return true;
 }
 
-/* Docker's labels and CRI-O's annotations are the kubelet's own. containerd has keys of its own for the same.
+/*
+ * Docker's labels and CRI-O's annotations are the kubelet's own. containerd has keys of its own for the same.
  */
 static bool name_from_kubernetes(const struct json_strings *json, const char *parent, const char *runtime,
 				 struct container_identity *identity)

@@ -20,7 +20,8 @@ struct runtime_state {
 	uint64_t placed_until_ns; /* when `placed` goes stale */
 };
 
-/* Names a container that is known by its id. An `owner` other than 0 is looked up in that user's files alone.
+/*
+ * Names a container that is known by its id. An `owner` other than 0 is looked up in that user's files alone.
  */
 bool runtime_state_name(struct runtime_state *state, uid_t owner, struct container_identity *identity);
 

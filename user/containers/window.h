@@ -26,8 +26,8 @@ struct container_figures {
 struct container_report {
 	const char *name;
 	const char *id;
-	const char *runtime; /* "docker", "podman", "containerd", "cri-o", "lxc", "runc", "systemd",
-				"cgroup"... */
+	/* "docker", "podman", "containerd", "cri-o", "lxc", "runc", "systemd", "cgroup"... */
+	const char *runtime;
 	const char *pod;
 	const char *pod_namespace;
 	struct container_figures figures;

@@ -1,4 +1,5 @@
-/* The field numbers of OTLP's profiles.proto and of the messages around it. Its Line is the same as pprof's.
+/*
+ * The field numbers of OTLP's profiles.proto and of the messages around it. Its Line is the same as pprof's.
  */
 #pragma once
 

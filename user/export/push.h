@@ -29,7 +29,8 @@ void push_limit_queue(struct pusher *pusher, size_t bytes);
 /* Whether nothing waits to be sent, and nothing was dropped since the latest window was queued. */
 bool push_is_up_to_date(struct pusher *pusher);
 
-/* Returns a server's latest failure once, or NULL. A failure that repeats the previous one is not returned.
+/*
+ * Returns a server's latest failure once, or NULL. A failure that repeats the previous one is not returned.
  */
 struct error *push_take_problem(struct pusher *pusher);
 

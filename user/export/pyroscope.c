@@ -104,7 +104,8 @@ static void label_series(const struct encoder *encoder, const struct profile_pro
 	AUTO_FREE char *id = export_container_id(profile, process->container);
 
 	push_labels_set(labels, "__name__", profile_type(encoder->window));
-	/* Otherwise Pyroscope takes allocations for totals since the start, and subtracts the last window's.
+	/*
+	 * Otherwise Pyroscope takes allocations for totals since the start, and subtracts the last window's.
 	 */
 	if (profile->memory.kind)
 		push_labels_set(labels, "__delta__", "false");
@@ -119,7 +120,8 @@ static void label_series(const struct encoder *encoder, const struct profile_pro
 	push_labels_set(labels, "container_id", id);
 }
 
-/* Processes whose labels come out equal are added up: as two profiles, one would be dropped as a duplicate.
+/*
+ * Processes whose labels come out equal are added up: as two profiles, one would be dropped as a duplicate.
  */
 static struct export_origin find_origin(struct encoder *encoder, const struct profile_process *process)
 {

@@ -19,9 +19,9 @@ void protobuf_put_message(struct buffer *message, unsigned int field, struct buf
 
 struct protobuf_field {
 	uint64_t number;
-	uint64_t value;      /* of a number; else 0 */
-	struct cursor bytes; /* of a string or message; of a varint, the varint, so that it reads as a packed
-				list */
+	uint64_t value; /* of a number; else 0 */
+	/* of a string or message; of a varint, the varint, so that it reads as a packed list */
+	struct cursor bytes;
 	bool is_delimited;
 };
 

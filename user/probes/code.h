@@ -19,7 +19,8 @@ void code_add_site(struct object *object, uint64_t elf_addr, enum probe_role rol
  */
 uint64_t code_cheapest_entry(struct object *object, uint64_t entry_elf_addr);
 
-/* Go runs a function's first instructions again after it has grown the stack. This is the address after them.
+/*
+ * Go runs a function's first instructions again after it has grown the stack. This is the address after them.
  */
 uint64_t code_after_stack_check(struct object *object, uint64_t entry_elf_addr);
 

@@ -125,7 +125,8 @@ static void add_libraries_in(const struct file_owner *owner, struct object *prog
 			add_library(owner, at, files);
 }
 
-/* The wanted ones of the libraries that a command is known to load: those that it names, and preloaded ones.
+/*
+ * The wanted ones of the libraries that a command is known to load: those that it names, and preloaded ones.
  */
 static void add_command_libraries(const struct file_owner *owner,
 				  bool (*is_wanted)(const char *library, const char *name), const char *name,

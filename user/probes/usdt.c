@@ -8,8 +8,8 @@
 
 struct usdt_note {
 	uint64_t elf_addr;
-	uint64_t base_elf_addr; /* of .stapsdt.base when the file was linked; prelink may have moved it since
-				 */
+	/* of .stapsdt.base when the file was linked; prelink may have moved it since */
+	uint64_t base_elf_addr;
 	uint64_t semaphore_elf_addr;
 	const char *provider;
 	const char *name;

@@ -117,7 +117,8 @@ static uint32_t *rank_upright(const struct profile *names)
 	return ranks;
 }
 
-/* Prefix doubling, as for a suffix array: each round ranks the stacks by twice as many frames from the leaf.
+/*
+ * Prefix doubling, as for a suffix array: each round ranks the stacks by twice as many frames from the leaf.
  */
 static uint32_t *rank_inverted(const struct profile *names)
 {

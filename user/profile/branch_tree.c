@@ -1,4 +1,5 @@
-/* Grows a call tree from its root. A node is a run of the sorted branches, so what is pruned costs nothing.
+/*
+ * Grows a call tree from its root. A node is a run of the sorted branches, so what is pruned costs nothing.
  */
 #include <float.h>
 
@@ -255,7 +256,8 @@ static int by_first_use(const void *left, const void *right, void *nodes)
 	return COMPARE(a->is_past_leading, b->is_past_leading) ?: COMPARE(a->oldest, b->oldest) ?: COMPARE(a->depth, b->depth);
 }
 
-/* Ids go by first use, leading frames first. Writers break ties by id, so pruning must not change the order.
+/*
+ * Ids go by first use, leading frames first. Writers break ties by id, so pruning must not change the order.
  */
 static void number_nodes(struct grower *grower, struct shaped_stacks *shaped)
 {

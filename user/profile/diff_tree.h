@@ -8,8 +8,8 @@
 struct node_change {
 	double self; /* with what was pruned below it */
 	double total;
-	int verdict; /* the sign of the change in the node's function as a whole, or 0 if that is within noise
-		      */
+	/* the sign of the change in the node's function as a whole, or 0 if that is within noise */
+	int verdict;
 };
 
 /* A node weighs the mean of the two sides, so that code which only one of them ran still shows. */

@@ -59,7 +59,8 @@ struct error *merger_add(struct merger *merger, const struct profile *from);
 void merger_finish(struct merger *merger);
 void merger_free(struct merger *merger);
 
-/* Parts of the above, in merge_live.c. `input` is not yet among the merger's; `copier` is NULL for the sum.
+/*
+ * Parts of the above, in merge_live.c. `input` is not yet among the merger's; `copier` is NULL for the sum.
  */
 struct copier;
 void merger_place_live(struct merger *merger, struct merge_input *input, struct copier *copier);

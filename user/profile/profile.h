@@ -65,7 +65,8 @@ struct profile_module {
 	string_id build_id; /* in hex */
 };
 
-/* A range of a module's addresses that was mapped from its file. It has the same origin as frame addresses.
+/*
+ * A range of a module's addresses that was mapped from its file. It has the same origin as frame addresses.
  */
 struct profile_mapping {
 	uint64_t start;
@@ -254,7 +255,8 @@ struct profile_memory {
 	bool is_at_exit;      /* a process was about to exit; otherwise it is the end of the window */
 	bool was_killed;      /* by SIGKILL */
 
-	/* The kernel's own count of resident bytes: its lowest since the recording began, and at that moment.
+	/*
+	 * The kernel's own count of resident bytes: its lowest since the recording began, and at that moment.
 	 */
 	bool has_kernel_figures;
 	uint64_t kernel_before;
@@ -314,8 +316,8 @@ struct profile {
 	/* Each sample is in exactly one of these three. `samples` is in no particular order. */
 	VEC(struct profile_sample) samples;
 	total_table totals;
-	total_table weightless; /* extra values alone, such as memory that was freed again. No report shows
-				   them */
+	/* extra values alone, such as memory that was freed again. No report shows them */
+	total_table weightless;
 
 	/* These lie beside the samples, so that a profile without them pays nothing. */
 	VEC(label_id) sample_labels; /* by position in `samples`; ends at the last one that has labels */

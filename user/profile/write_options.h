@@ -11,6 +11,6 @@ struct write_options {
 	bool colour;                /* the output may have escape sequences */
 	const window_list *windows; /* the profiles that were merged, for the timeline; or NULL */
 	const char *next_command;   /* what the summary suggests typing next, or NULL */
-	const char *previous_name; /* what to rename the file that is replaced to, in its folder; NULL deletes
-				      it */
+	/* what to rename the file that is replaced to, in its folder; NULL deletes it */
+	const char *previous_name;
 };

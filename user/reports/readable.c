@@ -211,7 +211,8 @@ static void drop_parameters(char *name)
 	}
 }
 
-/* Leaves "<>". A bracket that follows no identifier opens Rust's <Type as Trait>, which is the name itself.
+/*
+ * Leaves "<>". A bracket that follows no identifier opens Rust's <Type as Trait>, which is the name itself.
  */
 static void drop_template_arguments(char *name)
 {

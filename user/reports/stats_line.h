@@ -5,8 +5,8 @@
 #include "profile/profile.h"
 
 enum stats_style {
-	STATS_FOR_SCRIPTS, /* every figure in a fixed form: "1033 samples, 0 lost, 100.0% of stacks complete"
-			    */
+	/* every figure in a fixed form: "1033 samples, 0 lost, 100.0% of stacks complete" */
+	STATS_FOR_SCRIPTS,
 	STATS_FOR_PEOPLE, /* "1,033 samples, 0 lost, 100% of stacks complete"; unknown figures are left out */
 };
 

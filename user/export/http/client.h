@@ -26,7 +26,8 @@ struct http_endpoint {
 	const char *key;         /* of that certificate */
 };
 
-/* Asked at least once a second during a request, except while a name is looked up. True cancels the request.
+/*
+ * Asked at least once a second during a request, except while a name is looked up. True cancels the request.
  */
 struct http_timeout {
 	bool (*has_passed)(void *context);
@@ -42,7 +43,8 @@ struct http_response {
 /* It keeps a connection open between requests. One thread at a time may use it. */
 struct http_client;
 
-/* Contacts no server. `first` is NULL, or a client of the same endpoint that will be closed after this one.
+/*
+ * Contacts no server. `first` is NULL, or a client of the same endpoint that will be closed after this one.
  */
 struct error *http_open(const struct http_endpoint *endpoint, struct http_timeout timeout,
 			const struct http_client *first, struct http_client **opened);

@@ -73,7 +73,8 @@ static bool configure(struct http_client *client, const struct http_endpoint *en
 		client->headers = client->curl.append(client->headers, *header);
 	if (endpoint->authorities && set(handle, CURLOPT_CAINFO, endpoint->authorities))
 		return false;
-	/* The system's folder would be trusted as well. This fails only if the TLS library reads no folders.
+	/*
+	 * The system's folder would be trusted as well. This fails only if the TLS library reads no folders.
 	 */
 	if (endpoint->authorities)
 		set(handle, CURLOPT_CAPATH, NULL);

@@ -82,7 +82,8 @@ static bool is_exempt(const char *host)
 
 struct error *route_find(const char *url, struct route *route)
 {
-	/* As in libcurl, HTTP_PROXY is not read, because a web server sets it from a request's Proxy header.
+	/*
+	 * As in libcurl, HTTP_PROXY is not read, because a web server sets it from a request's Proxy header.
 	 */
 	static const char *const plain[] = { "http_proxy", "all_proxy", "ALL_PROXY", NULL };
 	static const char *const secure[] = { "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL };

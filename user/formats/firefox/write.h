@@ -20,7 +20,8 @@ struct firefox_track {
 	VEC(uint32_t) entries;
 };
 
-/* Writes the members "libs" and "shared". Returns, for the caller to free, the row of each stack: -1 for 0.
+/*
+ * Writes the members "libs" and "shared". Returns, for the caller to free, the row of each stack: -1 for 0.
  */
 int32_t *firefox_write_tables(const struct profile *profile, struct output *out);
 

@@ -94,7 +94,8 @@ static double printed_count(struct folder *folder, double weight)
 	return round(weight * scale) / scale;
 }
 
-/* Writes the start of a stack that would be read as a comment or as JSON, escaped. Returns its length, or 0.
+/*
+ * Writes the start of a stack that would be read as a comment or as JSON, escaped. Returns its length, or 0.
  */
 static size_t escape_start(struct buffer *pending, const char *stack)
 {

@@ -1,4 +1,5 @@
-/* Reads V8's .cpuprofile, from `node --cpu-prof`, Deno and Chrome: a call tree, and the node of each sample.
+/*
+ * Reads V8's .cpuprofile, from `node --cpu-prof`, Deno and Chrome: a call tree, and the node of each sample.
  */
 #include <inttypes.h>
 #include <math.h>

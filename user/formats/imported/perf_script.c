@@ -1,4 +1,5 @@
-/* Reads the text of `perf script`: for each sample a header, then its frames and a blank line, if it has any.
+/*
+ * Reads the text of `perf script`: for each sample a header, then its frames and a blank line, if it has any.
  */
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
-/* Turns pprof's locations into frames. Fields may come in any order, so each table is a pass over the whole.
+/*
+ * Turns pprof's locations into frames. Fields may come in any order, so each table is a pass over the whole.
  */
 #include <limits.h>
 

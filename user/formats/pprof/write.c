@@ -35,9 +35,9 @@ struct pprof_writer {
 	INTERNED(struct ranged_mapping) ranged_mappings;
 	VEC(size_t) columns; /* a sample's values: positions of extra values, or the two above */
 	struct buffer message, part, text;
-	double weight_scale;                  /* from a weight to its value in the file */
-	double carried[2 + MAX_EXTRA_VALUES]; /* each value's rounding error so far, so that the sums stay
-						 exact */
+	double weight_scale; /* from a weight to its value in the file */
+	/* each value's rounding error so far, so that the sums stay exact */
+	double carried[2 + MAX_EXTRA_VALUES];
 };
 
 static uint64_t string_index(struct pprof_writer *writer, const char *text)

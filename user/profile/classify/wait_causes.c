@@ -81,7 +81,8 @@ struct wait_reason *wait_causes_find(const struct profile *profile, const uint8_
 	for (function_id id = 0; id < profile->functions.len; id++) {
 		const struct profile_function *function = &profile->functions.items[id];
 
-		/* A script's own names, such as Runner.run, may be those of the standard library by chance.
+		/*
+		 * A script's own names, such as Runner.run, may be those of the standard library by chance.
 		 */
 		if (function->kind == KIND_NATIVE || owners[id] != OWNER_PROGRAM)
 			functions[id] = step_of_function(profile_text(profile, function->name));

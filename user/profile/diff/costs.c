@@ -16,7 +16,8 @@
  * fades. */
 #define BURST_SAMPLES 100
 
-/* Waits are timed, not sampled, but vary from run to run: by this share of their own sum, and of the whole.
+/*
+ * Waits are timed, not sampled, but vary from run to run: by this share of their own sum, and of the whole.
  */
 #define WAIT_SPREAD 0.03
 #define WAIT_FLOOR 0.002
@@ -24,7 +25,8 @@
 /* Past the first entries of a stay in a function, each adds to its tally what it adds to the whole's. */
 #define STAY_HEAD_ENTRIES 8
 
-/* If samples in a row differ in more frames than this, all count as independent. That widens the intervals.
+/*
+ * If samples in a row differ in more frames than this, all count as independent. That widens the intervals.
  */
 #define STEPS_PER_ENTRY 512
 #define RESERVE_STEPS (1 << 24)

@@ -8,7 +8,8 @@
 
 #define ALPHA_ELAPSED 0.002
 
-/* Standard deviations: of starting and ending a command, in seconds, and of its waits for a CPU, as a share.
+/*
+ * Standard deviations: of starting and ending a command, in seconds, and of its waits for a CPU, as a share.
  */
 #define START_SPREAD 0.01
 #define QUEUE_SPREAD 0.1
@@ -44,7 +45,8 @@ bool diff_judge_elapsed(const struct diff_input *input, const struct experiment 
 	*elapsed = experiment_judge(experiment, &lengths, NO_FUNCTION, ALPHA_ELAPSED);
 	VEC_FREE(&lengths);
 
-	/* Other load on the machine is no change in the program, even if it lasted for all runs of one side.
+	/*
+	 * Other load on the machine is no change in the program, even if it lasted for all runs of one side.
 	 */
 	elapsed->low -= fmax(queued[1] - queued[0], 0);
 	elapsed->high += fmax(queued[0] - queued[1], 0);

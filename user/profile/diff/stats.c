@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-/* Standard deviations from run to run, as shares of a cost. Measured spreads replace them as runs are added.
+/*
+ * Standard deviations from run to run, as shares of a cost. Measured spreads replace them as runs are added.
  */
 #define MACHINE_SPREAD 0.05
 #define FUNCTION_SPREAD 0.01

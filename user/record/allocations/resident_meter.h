@@ -12,8 +12,8 @@
 
 struct resident_reading {
 	uint64_t time_ns; /* 0 if there is none */
-	uint64_t before;  /* the least that the same processes have had: a buffer may have been there at the
-			     start */
+	/* the least that the same processes have had: a buffer may have been there at the start */
+	uint64_t before;
 	uint64_t now;
 	uint64_t file_growth;
 };

@@ -26,7 +26,8 @@ struct choice {
 	bool has_surveyed;
 };
 
-/* Replaces `*chosen` by at most `reads` of the slots: all of them, if that is enough. `reads` is 2 or more.
+/*
+ * Replaces `*chosen` by at most `reads` of the slots: all of them, if that is enough. `reads` is 2 or more.
  */
 void choice_draw(struct choice *choice, size_t slots, size_t reads, chosen_slots *chosen);
 

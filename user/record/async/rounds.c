@@ -34,7 +34,8 @@ void rounds_take_sample(struct rounds *rounds, struct process *process, const st
 	stats->sampled_cpu_ns += plan_of(rounds)->period_ns;
 	/* A task in a system call does not count as running. */
 	if (!followed || sample->record->kernel_frames) {
-		/* This finds runtimes, and gives BPF the tables without which it would go on copying stacks.
+		/*
+		 * This finds runtimes, and gives BPF the tables without which it would go on copying stacks.
 		 */
 		frames_resolve(&stacks->frames, process, sample, NULL);
 		return;

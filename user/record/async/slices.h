@@ -35,7 +35,8 @@ struct slices {
 	VEC(struct cpu_sample) cpu_samples; /* the latest of this window */
 };
 
-/* Charges the time up to the reading's moment to the tasks that it has found, and counts them in the stats.
+/*
+ * Charges the time up to the reading's moment to the tasks that it has found, and counts them in the stats.
  */
 void slices_charge(struct slices *slices, struct stacks *stacks, struct process *process,
 		   const struct reading *reading, bool counts_running);

@@ -104,7 +104,8 @@ static const struct call *write_sampled_line(const struct listing *listing, cons
 	return next;
 }
 
-/* Writes the lines around two sampled ones. `after` is 0 before the first, and `before` is 0 after the last.
+/*
+ * Writes the lines around two sampled ones. `after` is 0 before the first, and `before` is 0 after the last.
  */
 static void write_context(const struct listing *listing, const struct source *source, uint64_t after,
 			  uint64_t before)

@@ -48,7 +48,8 @@ static double full_share(const struct container_memory *memory)
 static enum concern concern_of(const struct profile *profile, const struct profile_container *container)
 {
 	const struct container_memory *memory = &container->memory;
-	/* Making room for more page cache counts as pressure too, but more memory would only fill up as well.
+	/*
+	 * Making room for more page cache counts as pressure too, but more memory would only fill up as well.
 	 */
 	bool is_mostly_cache = memory->limit_bytes && full_share(memory) < 0.5;
 

@@ -3,9 +3,8 @@
 #include "reports/summary/tally.h"
 
 #define MIN_LIBRARY_SHARE 0.3 /* below this, the table of hottest functions says the same */
-#define MAX_LAUNCHER_SHARE                                                              \
-	0.8 /* below the outermost own function alone, which then only starts a library \
-	     */
+/* below the outermost own function alone, which then only starts a library */
+#define MAX_LAUNCHER_SHARE 0.8
 #define MIN_SHARE 0.05
 #define MIN_CALLEE_SHARE 0.4 /* of a row */
 #define FIGURE_COLUMNS 18

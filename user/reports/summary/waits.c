@@ -60,7 +60,8 @@ static void write_waker(struct summary *summary, const struct tally_entry *waker
 	buffer_putc(summary->text, '\n');
 }
 
-/* A lock's waiters also wake one another, so its holder may be only the second waker. Returns the rows used.
+/*
+ * A lock's waiters also wake one another, so its holder may be only the second waker. Returns the rows used.
  */
 static size_t write_wakers(struct summary *summary, const struct wait_row *row, size_t rows)
 {

@@ -42,7 +42,8 @@ struct beam_facts {
 	__u64 ranges_addr;
 	__u64 normal_exit; /* the outermost return address of every process */
 
-	/* The generated process_main. It keeps its registers on the thread's stack, and calls C below them.
+	/*
+	 * The generated process_main. It keeps its registers on the thread's stack, and calls C below them.
 	 */
 	__u64 main_start;
 	__u64 main_size;

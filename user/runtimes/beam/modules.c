@@ -74,8 +74,8 @@ struct copying {
 	struct beam_modules *modules;
 	struct target_memory *memory;
 	struct beam_module *module;
-	size_t text_room; /* for names and paths, which lie outside the module and so are not bounded by its
-			     size */
+	/* for names and paths, which lie outside the module and so are not bounded by its size */
+	size_t text_room;
 };
 
 static char *atom_at(const struct copying *copying, uint64_t runtime_addr)
@@ -189,7 +189,8 @@ struct beam_module *beam_modules_find(struct beam_modules *modules, const struct
 	struct beam_module *module = hashmap_get_pointer(&modules->by_identity, key);
 
 	if (!module) {
-		/* One sample may have thousands of modules, and there is room again only for the next sample.
+		/*
+		 * One sample may have thousands of modules, and there is room again only for the next sample.
 		 */
 		if (modules->size > MAX_TOTAL_BYTES || !is_loaded(modules, memory, start, entry->check))
 			return NULL;

@@ -57,7 +57,8 @@ void beam_modules_free(struct beam_modules *modules);
 bool beam_place_find(struct beam_module *module, uint32_t offset, struct beam_place *place);
 struct beam_location beam_place_location(struct beam_place place);
 
-/* Whether the instruction there only passes a call or a jump on to shared code, perhaps another function's.
+/*
+ * Whether the instruction there only passes a call or a jump on to shared code, perhaps another function's.
  */
 bool beam_place_is_stub(struct beam_place place);
 

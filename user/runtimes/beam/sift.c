@@ -139,7 +139,8 @@ static bool pass_frame(struct sifting *sifting, const struct beam_frame_size *si
 	return !size->is_exact || (peek(sifting) && sifting->next->position == return_at);
 }
 
-/* Keeps the function whose frame begins at the word `first`, and all its callers. False if they are missing.
+/*
+ * Keeps the function whose frame begins at the word `first`, and all its callers. False if they are missing.
  */
 static bool keep_from(struct sifting *sifting, struct beam_place place, uint32_t first,
 		      const struct runtime_entry *link)

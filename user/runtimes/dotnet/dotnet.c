@@ -127,7 +127,8 @@ static void prepare(struct runtime_instance *instance, struct target_memory *mem
 		DOTNET_IS_READABLE ? dotnet_layout_read(file->major, exports, memory, &clr->layout)
 				   : LAYOUT_UNKNOWN;
 
-	/* A program may load the library long before it starts it. Until then, no generated code is .NET's.
+	/*
+	 * A program may load the library long before it starts it. Until then, no generated code is .NET's.
 	 */
 	if (DOTNET_IS_READABLE)
 		instance->generated_end = result == LAYOUT_NOT_STARTED ? 0 : UINT64_MAX;

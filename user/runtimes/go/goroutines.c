@@ -240,7 +240,8 @@ static enum task_result read_goroutine(struct runtime_instance *instance, runtim
 	task->state = is_runnable ? STATE_RUNNABLE : STATE_SLEEPING;
 	if (status == STATUS_SYSTEM_CALL)
 		task->reason = REASON_SYSTEM_CALL;
-	/* The runtime's own goroutines count only while they are in the program's code, such as a finalizer.
+	/*
+	 * The runtime's own goroutines count only while they are in the program's code, such as a finalizer.
 	 */
 	return has_own_code ? TASK_READ : TASK_ABSENT;
 }

@@ -37,7 +37,8 @@ static void add_x86_64_references(const uint8_t *code, size_t size, uint64_t sta
 	}
 }
 
-/* Go puts the instruction that completes an address right after its adrp: add, or a load or store of a word.
+/*
+ * Go puts the instruction that completes an address right after its adrp: add, or a load or store of a word.
  */
 static void add_arm64_references(const uint8_t *code, size_t size, uint64_t start, address_list *found)
 {

@@ -1,4 +1,5 @@
-/* The names under which a process's Lua functions are defined or stored. They are found by a bounded search.
+/*
+ * The names under which a process's Lua functions are defined or stored. They are found by a bounded search.
  */
 #pragma once
 

@@ -117,7 +117,8 @@ WALK_FUNCTION(luajit_locate_in_loop, host, shared)
 	       luajit_start_at(walk, walk->base_register, 0);
 }
 
-/* For C code that the interpreter has called. It has stored the base, unless that code knows nothing of Lua.
+/*
+ * For C code that the interpreter has called. It has stored the base, unless that code knows nothing of Lua.
  */
 WALK_FUNCTION(luajit_locate_in_callee, host)
 {

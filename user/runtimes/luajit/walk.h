@@ -107,7 +107,8 @@ RUNTIME_INLINE bool luajit_search(runtime_host *host)
 	return walk->in_group || luajit_end_group(host);
 }
 
-/* A trace that serves many closures of one function does not say which. Looks at one more block of bytecode.
+/*
+ * A trace that serves many closures of one function does not say which. Looks at one more block of bytecode.
  */
 WALK_FUNCTION(luajit_search_header, host)
 {

@@ -44,7 +44,8 @@ static bool find_variables(struct object *object, uint8_t version, struct perl_f
 bool perl_recognise(struct object *object, const char *file_name __attribute__((unused)),
 		    struct runtime_file *found)
 {
-	/* No op calls a function of the user's in Perl's own file, so all that it runs there is its own work.
+	/*
+	 * No op calls a function of the user's in Perl's own file, so all that it runs there is its own work.
 	 */
 	static const uint64_t no_calls[4];
 	struct elf_symbol loop = exports_lookup(object, "Perl_runops_standard");

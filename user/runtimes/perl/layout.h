@@ -137,9 +137,9 @@ struct perl_walk {
 	__u64 has_passed_call; /* the context of one, even if that was in transit */
 	__u64 has_frame;       /* other than a built-in function's */
 	__u64 group_flags;     /* for the next marker */
-	__u64 lacks_return_op; /* the last context: it ends a group, unless a block that is a whole group
-				  called it */
-	__u64 cv;              /* the last sub that was identified */
+	/* the last context: it ends a group, unless a block that is a whole group called it */
+	__u64 lacks_return_op;
+	__u64 cv; /* the last sub that was identified */
 	__u64 cv_id;
 	__u64 cv_file_hash;
 	__u64 context[PERL_CONTEXT_SIZE / 8];

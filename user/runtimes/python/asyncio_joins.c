@@ -233,7 +233,8 @@ bool asyncio_awaits_through_future(struct asyncio *asyncio, uint64_t task, uint6
 	return leads_to_awaited(&(struct search){ asyncio, MAX_LINKS }, future, task, 0);
 }
 
-/* The first argument of wait_for(), of wait() and of a TaskGroup's methods is a future, a set, or the group.
+/*
+ * The first argument of wait_for(), of wait() and of a TaskGroup's methods is a future, a set, or the group.
  */
 bool asyncio_awaits_through_frame(struct asyncio *asyncio, uint64_t task, uint64_t frame)
 {

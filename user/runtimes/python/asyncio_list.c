@@ -245,7 +245,8 @@ uint64_t asyncio_task_in(struct asyncio *asyncio, size_t slot)
 	return asyncio_word(asyncio, asyncio_word(asyncio, entry) + asyncio->awaits->weak_object);
 }
 
-/* A set keeps its table when tasks leave, and has those that are done for as long as anything refers to them.
+/*
+ * A set keeps its table when tasks leave, and has those that are done for as long as anything refers to them.
  */
 uint64_t asyncio_sketch(struct asyncio *asyncio, runtime_host *host, size_t slot)
 {

@@ -118,7 +118,8 @@ static bool read_frames(struct asyncio *asyncio, uint64_t address, const struct 
 	return asyncio_report_frames(asyncio, &task->reason);
 }
 
-/* A task that only awaits others is absent: they have its frames, so its time would count their waits again.
+/*
+ * A task that only awaits others is absent: they have its frames, so its time would count their waits again.
  */
 static enum task_result read_pending(struct asyncio *asyncio, uint64_t address, struct async_task *task)
 {

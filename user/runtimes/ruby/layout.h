@@ -20,7 +20,8 @@ struct ruby_layout {
 	__u8 singleton_bit;      /* among a class's flags */
 	__u8 pushes_frame_first; /* no offset: see unfinished.h */
 
-	/* A class has its path, and a singleton class its object, in one of three places. From 3.3, fields:
+	/*
+	 * A class has its path, and a singleton class its object, in one of three places. From 3.3, fields:
 	 */
 	__u8 class_path;
 	__u8 class_attached;

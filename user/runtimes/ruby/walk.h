@@ -128,7 +128,8 @@ RUNTIME_INLINE bool ruby_add_frame(runtime_host *host, __u64 iseq)
 	return runtime_commit(host);
 }
 
-/* A frame is pushed just before vm_exec is called for it. The innermost tag is on the fiber's machine stack.
+/*
+ * A frame is pushed just before vm_exec is called for it. The innermost tag is on the fiber's machine stack.
  */
 RUNTIME_INLINE bool ruby_end_group(runtime_host *host)
 {
@@ -179,7 +180,8 @@ WALK_FUNCTION(ruby_step, host)
 
 WALK_LOOP(ruby_steps, ruby_step, MAX_HEAP_STEPS);
 
-/* A thread that is read late is asleep. The system calls that map memory are told by their length in pages.
+/*
+ * A thread that is read late is asleep. The system calls that map memory are told by their length in pages.
  */
 RUNTIME_INLINE bool ruby_may_be_waiting(runtime_host *host)
 {

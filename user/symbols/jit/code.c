@@ -116,7 +116,8 @@ bool jit_codes_renew(struct jit_codes *codes, const struct jit_code *code)
 
 	if (!old || !old->is_withdrawn || old->runtime_addr != code->runtime_addr || old->size != code->size)
 		return false;
-	/* Order decides among entries that overlap, so this one must not fall behind one that came before it.
+	/*
+	 * Order decides among entries that overlap, so this one must not fall behind one that came before it.
 	 */
 	if (is_covered_later(codes, position))
 		return false;

@@ -37,7 +37,8 @@ static uint64_t read_header(struct jitdump *dump, struct cursor in)
 	return size;
 }
 
-/* `name_size` is 0 for names that end at their NUL, as they should. False unless the entries fill the record.
+/*
+ * `name_size` is 0 for names that end at their NUL, as they should. False unless the entries fill the record.
  */
 static bool read_line_entries(struct jitdump *dump, struct jit_codes *codes, struct cursor in, uint64_t count,
 			      size_t name_size)
@@ -91,7 +92,8 @@ static void read_lines(struct jitdump *dump, struct jit_codes *codes, struct cur
 	codes->lines.len = dump->first_line + dump->line_count;
 }
 
-/* V8's file names cannot be relied on, so only the lines in the function's own script are kept, without one.
+/*
+ * V8's file names cannot be relied on, so only the lines in the function's own script are kept, without one.
  */
 static void fix_v8_lines(struct jit_codes *codes, struct jit_line *lines, size_t count)
 {

@@ -10,7 +10,8 @@ struct jit_symbol {
 	bool is_interpreted;       /* the interpreter's code, or a function's trampoline into it */
 };
 
-/* Sets the symbol's frame and kind. A name of no known form stays as it is. New strings are the demangler's.
+/*
+ * Sets the symbol's frame and kind. A name of no known form stays as it is. New strings are the demangler's.
  */
 void jit_name_tidy(const char *raw, struct demangler *demangler, struct jit_symbol *symbol);
 

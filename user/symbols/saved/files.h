@@ -22,7 +22,8 @@ struct saved_files;
 NEVER_NULL struct saved_files *saved_files_new(const struct symbol_settings *settings);
 void saved_files_free(struct saved_files *files);
 
-/* Searches once for each build id, and waits for any download. `path` is the module's when it was recorded.
+/*
+ * Searches once for each build id, and waits for any download. `path` is the module's when it was recorded.
  */
 NEVER_NULL struct saved_file *saved_files_find(struct saved_files *files, const char *build_id,
 					       const char *path);
