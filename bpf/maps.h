@@ -12,8 +12,11 @@
 #include "include/uprobes.h"
 #include "include/wait_file.h"
 
-#define STACK_WINDOW 1024
-#define RULE_CACHE_ENTRIES 512
+#define STACK_WINDOW 2048
+#define RULE_CACHE_ENTRIES 128
+#define PLAIN_RULE_BITS 14
+#define LAST_RULES 512
+#define KEPT_FRAMES 4096
 #define CALL_STACK_WORDS 320 /* for the kernel's random offset and the frame of poll, about 1 KB each */
 
 /* A window on the user stack: one helper call serves many frames. */
@@ -37,18 +40,35 @@ struct cached_rule {
 	__u64 addr;
 	__u64 list_version;
 	struct unwind_rule rule;
-	__u64 plain_version; /* list_version if the rule suits bpf/plain_frames.h, else no version */
-	__u64 unused;
+};
+
+/* See bpf/plain_frames.h. An entry is one word, so all CPUs can share them without a lock. */
+struct plain_rules {
+	__u64 entries[1 << PLAIN_RULE_BITS];
+};
+
+/* See bpf/kept_frames.h. */
+struct kept_frame {
+	__u64 seal;
+	__u64 key;
+	__u64 witnesses[MAX_WITNESSES];
+	__u64 id;
+	__u32 check;
+	__u32 position;
+	__u32 short_rule;
+	__u8 code_kind;
+	__u8 runtime;
+	__u16 flags;
 };
 
 /* All of a walk's state is here: the verifier does not track map values, so it sees each step only once. */
 struct scratch {
-	struct cached_rule cache[RULE_CACHE_ENTRIES];
 	struct unwind_state state;
 	struct entry_registers entry;
 	struct mapping_list_entry mapping; /* the last one found */
 	__u32 list;
 	__u32 list_count;
+	__u64 list_salt; /* a hash of its version */
 	__u32 runtime_count;
 	__u32 frames_to_search;
 	__u64 selected_runtime; /* the list version and the index that runtime.description is of */
@@ -60,21 +80,29 @@ struct scratch {
 	__u64 claims; /* see claim_scratch() */
 	__u64 v1_set; /* whose cgroup the record's cgroup_v1_id is */
 	__u64 v1_kernel_tid;
-	__u64 word;                /* for user_word() */
-	__u64 is_in_user_mode;     /* at a sample; never at a wait */
+	__u64 word;            /* for user_word() */
+	__u64 is_in_user_mode; /* at a sample; never at a wait */
+	struct kept_frame kept;
+	__u64 witness_words[MAX_WITNESS_WORDS];
+	struct stack_memory window;
+	__u64 last_rules[LAST_RULES]; /* by stack pointer: see bpf/plain_frames.h */
+	struct runtime_walk runtime;
 	struct uprobes uprobes;    /* with RECORD_UPROBES */
 	struct unsent_waits taken; /* by take_unsent() */
-	struct direct_read direct;
-	struct stack_memory window;
-	struct sample_record record;
-	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
-	struct attachment_record attachment;
-	__u8 attachment_bytes[MAX_ATTACHMENT_BYTES];
-	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
-	struct runtime_walk runtime;
 	struct wait_file wait_file;
 	__u64 call_stack[CALL_STACK_WORDS]; /* the top of the kernel stack */
+	struct attachment_record attachment;
+	__u8 attachment_bytes[MAX_ATTACHMENT_BYTES];
+	struct sample_record record;
+	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
+	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
+	struct direct_read direct;
+	struct cached_rule cache[RULE_CACHE_ENTRIES];
+	struct runtime_cache runtime_cache;
 };
+
+_Static_assert(__builtin_offsetof(struct scratch, frames) < 1 << 15,
+	       "a field that lies further on takes three instructions to load, and not one");
 
 #define SHARED_ARRAY(name, value_type, entries)    \
 	struct {                                   \
@@ -110,14 +138,18 @@ MAP_OF_MAPS(chunks, MAX_CHUNKS);
 		__uint(value_size, sizeof(__u32));     \
 	} name SEC(".maps")
 
-/* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's; then each CPU has one per kind of program.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratches SEC(".maps");
+#define PRIVATE_ARRAY(name, value_type, entries)  \
+	struct {                                  \
+		__uint(type, BPF_MAP_TYPE_ARRAY); \
+		__uint(max_entries, entries);     \
+		__type(key, __u32);               \
+		__type(value, value_type);        \
+	} name SEC(".maps")
+
+/* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's, and each CPU has one per kind of hook. */
+PRIVATE_ARRAY(scratches, struct scratch, 1);
+PRIVATE_ARRAY(plain_rules, struct plain_rules, 1);
+PRIVATE_ARRAY(kept_frames, struct kept_frame, KEPT_FRAMES);
 
 /* Dead processes age out, so no exit hook is needed. An evicted one is bound again after its next sample. */
 struct {

@@ -1,7 +1,7 @@
 /* From an address to its unwind rule, through the process's mapping list and the file's table. */
 #pragma once
 
-#include "bpf/functions.h"
+#include "bpf/plain_frames.h"
 
 /* TABLE_UNIT readable bytes of table space, or NULL. */
 static __always_inline const void *table_space(__u32 offset)
@@ -35,6 +35,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 
 	scratch->list_count = 0;
 	scratch->runtime_count = 0;
+	scratch->list_salt = 0;
 	scratch->mapping.end = 0;
 	if (!binding)
 		return;
@@ -46,6 +47,7 @@ static __always_inline void choose_list(struct scratch *scratch)
 
 	if (header && header->version == version) {
 		record->list_version = version;
+		scratch->list_salt = runtime_mix(config.hash_seed, version);
 		scratch->list_count = header->count;
 		scratch->runtime_count = header->runtime_count;
 	}
@@ -117,14 +119,8 @@ static __always_inline struct cached_rule *cache_entry(struct scratch *scratch, 
 	return &scratch->cache[(addr * 0x9e3779b97f4a7c15ULL) >> 32 & (RULE_CACHE_ENTRIES - 1)];
 }
 
-static __always_inline bool is_plain(const struct unwind_rule *rule)
-{
-	return rule->kind == UNWIND_CFA && !rule->flags && !rule->runtime &&
-	       rule->cfa_register == REGISTER_SP && rule->cfa_offset > 0 &&
-	       rule->return_place == PLACE_AT_CFA && rule->fp_place <= PLACE_AT_CFA;
-}
-
-/* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
+/* Puts the rule for the frame at scratch->state, whose address is `addr`, in the caches. False if only
+ * userspace can know it. */
 WALK_FUNCTION(cache_rule, scratch, addr)
 {
 	if (!select_mapping(scratch, addr))
@@ -150,6 +146,6 @@ WALK_FUNCTION(cache_rule, scratch, addr)
 	}
 	cached->addr = addr;
 	cached->list_version = scratch->record.list_version;
-	cached->plain_version = is_plain(&cached->rule) ? cached->list_version : ~0ULL;
+	cache_plain_rule(scratch, &cached->rule);
 	return true;
 }

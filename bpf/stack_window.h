@@ -13,7 +13,7 @@ static __always_inline __u64 window_word(const struct stack_memory *window, __u6
 WALK_FUNCTION(move_window, scratch, address)
 {
 	struct stack_memory *window = &scratch->window;
-	__u64 size = MAX_ATTACHMENT_BYTES - address % MAX_ATTACHMENT_BYTES;
+	__u64 size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 
 	OPAQUE(size);
 	if (size > STACK_WINDOW)

@@ -1,7 +1,7 @@
 /* The walk up the current task's user stack. */
 #pragma once
 
-#include "bpf/plain_frames.h"
+#include "bpf/kept_frames.h"
 #include "bpf/runtimes.h"
 #include "bpf/thread_probes.h"
 
@@ -50,19 +50,6 @@ static __always_inline void read_code(struct scratch *scratch)
 			read_user(scratch, state->code, sizeof(state->code), state->pc - CODE_BEFORE_PC);
 }
 
-static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
-{
-	__u64 index = scratch->record.kernel_frames + scratch->record.user_frames;
-
-	OPAQUE(index);
-	if (index < MAX_KERNEL_FRAMES + MAX_USER_FRAMES) {
-		scratch->frames[index] = addr;
-		scratch->stack_pointers[scratch->record.user_frames % MAX_USER_FRAMES] =
-			scratch->state.registers[REGISTER_SP];
-		scratch->record.user_frames++;
-	}
-}
-
 /* Records the frame at scratch->state and moves to its caller. Returns why not, or STOP_NOT_YET. */
 static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 {
@@ -82,11 +69,14 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
 	if (rule->kind == UNWIND_RUNTIME || rule->runtime) {
 		scratch->runtime.rule = *rule;
+		scratch->runtime.keep.witnesses[0] = 0;
 
 		enum walk_stop stop = find_runtime_rule(scratch);
 
 		if (stop)
 			return stop;
+		if (scratch->runtime.keep.witnesses[0])
+			keep_frame(scratch);
 		rule = &scratch->runtime.rule;
 	}
 	if (rule->kind == UNWIND_FRAME_POINTER)
@@ -94,22 +84,23 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 	return unwind_step(state, rule, &scratch->window);
 }
 
-/* Returns whether to go on. */
+/* Passes one frame or more. Returns whether to go on. */
 WALK_FUNCTION(walk_frame, scratch)
 {
-	if (scratch->runtime.watch.size)
-		watch_frame(scratch);
+	if (!walk_plain_frames(scratch) && !walk_kept_frames(scratch)) {
+		if (scratch->runtime.watch.size)
+			watch_frame(scratch);
 
-	enum walk_stop stop = step_to_caller(scratch);
+		enum walk_stop stop = step_to_caller(scratch);
 
-	if (!stop && scratch->record.user_frames < MAX_USER_FRAMES) {
-		walk_plain_frames(scratch);
-		if (scratch->record.flags & RECORD_UPROBES)
-			undo_uprobes(scratch);
-		return true;
+		if (stop || scratch->record.user_frames >= MAX_USER_FRAMES) {
+			scratch->record.stop = stop ?: STOP_TOO_DEEP;
+			return false;
+		}
 	}
-	scratch->record.stop = stop ?: STOP_TOO_DEEP;
-	return false;
+	if (scratch->record.flags & RECORD_UPROBES)
+		undo_uprobes(scratch);
+	return true;
 }
 
 WALK_LOOP(walk_frames, walk_frame, MAX_USER_FRAMES);

@@ -37,6 +37,7 @@ static inline __attribute__((always_inline)) __u32 target_shift(__u32 id)
 /* Fixed before the load, so that the verifier removes what a run does not use. */
 struct bpf_config {
 	__u64 cgroup_ids[MAX_TARGET_CGROUPS];
+	__u64 hash_seed; /* random, so that no target can aim at the entries of another in a cache */
 	__u32 cgroup_count;
 	__u32 cgroup_hierarchy;   /* of those ids; 0 for v2 */
 	__u32 named_v1_hierarchy; /* the one whose ids samples carry; 0 for none */

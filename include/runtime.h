@@ -107,6 +107,27 @@ struct runtime_memo {
 	__u64 second;
 };
 
+struct runtime_cache {
+	__u32 reported_codes[REPORTED_CODES];
+	struct runtime_memo memos[RUNTIME_MEMOS];
+};
+
+/* A witness is the address of a structure, with the index of one of its words in the bits above. */
+#define WITNESS_ADDRESS_BITS 56
+#define MAX_WITNESS_WORDS 64
+#define MAX_WITNESSES 3
+
+enum kept_flag {
+	KEPT_FOR_THREAD = 1, /* the witnesses prove nothing to another thread */
+	KEPT_AMONG_KEPT = 2, /* only where the frame is runtime_walk.own_caller, and its caller is kept too */
+};
+
+/* See runtime_keep_frame(). */
+struct keep_request {
+	__u64 witnesses[MAX_WITNESSES];
+	__u64 flags;
+};
+
 /* What any runtime's walk works with. */
 struct runtime_walk {
 	struct runtime_description description;
@@ -118,14 +139,15 @@ struct runtime_walk {
 	struct frame_watch watch;
 	__u64 time_ns;
 	__u64 process_key;
+	__u64 tid;
 	__u32 native_frame; /* the user frame whose rule is wanted */
-	__u16 has_new_code;
-	__u16 has_lost_entries;
+	__u32 own_caller;   /* a user frame that is known to have called the runtime's generated code, or 0 */
+	__u32 has_new_code;
+	__u32 has_lost_entries;
 	struct unwind_rule rule;
+	struct keep_request keep;
 	__u64 entry_count;
 	struct runtime_entry entries[ENTRIES_PER_ATTACHMENT];
-	__u32 reported_codes[REPORTED_CODES];
-	struct runtime_memo memos[RUNTIME_MEMOS];
 	/* All runtimes share this. It outlasts a sample, but another runtime may have used it meanwhile. */
 	__u64 state[RUNTIME_STATE_WORDS];
 };
@@ -178,6 +200,8 @@ static inline __attribute__((always_inline)) void runtime_walk_begin(struct runt
 	walk->thread_pointer = record->thread_pointer;
 	walk->time_ns = record->time_ns;
 	walk->process_key = runtime_process_key(record);
+	walk->tid = record->tid;
+	walk->own_caller = 0;
 	walk->has_new_code = 0;
 	walk->has_lost_entries = 0;
 	walk->entry_count = 0;

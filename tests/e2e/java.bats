@@ -269,6 +269,21 @@ record_interpreted_reloads() {
 	repeat_until_seen record_interpreted_reloads "${stacks[@]}"
 }
 
+record_compiled_reloads() {
+	local job
+	record -U -- java -Xcomp -XX:-TieredCompilation -XX:-Inline -XX:CompileCommand=quiet \
+		'-XX:CompileCommand=compileonly,Reloads*::*' -XX:SweeperThreshold=0 -cp "$BIN" Reloads 3 20
+	for job in A B C D; do
+		refute_stack out.folded ";Reloads.run$job$J;.*Job[^$job]\\."
+	done
+}
+
+@test "a compiled caller that takes the place of another in the code cache has its own name" {
+	local job stacks=()
+	for job in A B C D; do stacks+=(";Reloads.run$J;Reloads.Job$job.run$J;Reloads.Job$job.stepJob$job$J"); done
+	repeat_until_seen record_compiled_reloads "${stacks[@]}"
+}
+
 jvm_library() {
 	echo "$(dirname "$(realpath "$(command -v java)")")/../lib/server/libjvm.so"
 }

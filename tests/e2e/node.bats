@@ -199,6 +199,16 @@ check_version() {
 	refute_stack out.folded 'redOuter[^;]*;(tan|sky)|tanOuter[^;]*;(red|sky)|skyOuter[^;]*;(red|tan)'
 }
 
+record_recompiled() {
+	start_background node --allow-natives-syntax --expose-gc --no-turbo-inlining "$WORKLOADS/recompiled.js"
+	record_node 999 1000
+	refute_stack out.folded 'redOuter[^;]*;(tan|sky)|tanOuter[^;]*;(red|sky)|skyOuter[^;]*;(red|tan)'
+}
+
+@test "optimised code that takes the place of other code has its own name as a caller" {
+	repeat_until_seen record_recompiled 'redOuter[^;]*;redInner' 'tanOuter[^;]*;tanInner' 'skyOuter[^;]*;skyInner'
+}
+
 @test "no name is wrong while scripts are made, deoptimised and collected" {
 	check_churn
 }

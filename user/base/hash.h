@@ -6,6 +6,9 @@
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 
+/* A seed that no target can know. In the first seconds after boot, it may be only a hash of the time. */
+uint64_t hash_secret(void);
+
 /* A bijection whose every output bit depends on every input bit. */
 static inline uint64_t hash_word(uint64_t word)
 {

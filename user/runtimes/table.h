@@ -6,12 +6,13 @@
 
 #define FINDS_RULES 1      /* NAME_find_rule, for frames in code that the runtime generates */
 #define ADDS_HEAP_FRAMES 2 /* NAME_add_frames, for frames in a list of the runtime's own */
+#define KEEPS_FRAMES 4     /* NAME_find_rule calls runtime_keep_frame() */
 
 #define RUNTIMES(X)                               \
 	X(python, FINDS_RULES | ADDS_HEAP_FRAMES) \
-	X(hotspot, FINDS_RULES)                   \
+	X(hotspot, FINDS_RULES | KEEPS_FRAMES)    \
 	X(dotnet, FINDS_RULES)                    \
-	X(v8, FINDS_RULES)                        \
+	X(v8, FINDS_RULES | KEEPS_FRAMES)         \
 	X(ruby, FINDS_RULES | ADDS_HEAP_FRAMES)   \
 	X(php, FINDS_RULES | ADDS_HEAP_FRAMES)    \
 	X(beam, FINDS_RULES | ADDS_HEAP_FRAMES)   \

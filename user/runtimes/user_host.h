@@ -7,6 +7,7 @@
 
 typedef struct runtime_host {
 	struct runtime_walk runtime;
+	struct runtime_cache runtime_cache;
 	struct unwind_state state;
 	_Alignas(8) uint8_t attachment_bytes[MAX_ATTACHMENT_BYTES];
 

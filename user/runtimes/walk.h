@@ -126,7 +126,7 @@ RUNTIME_INLINE void runtime_report_code(runtime_host *host, __u64 key)
 {
 	/* Two places for each key, or two functions of one stack could push each other out in every sample.
 	 */
-	__u32 *reported = &host->runtime.reported_codes[key % (REPORTED_CODES / 2) * 2];
+	__u32 *reported = &host->runtime_cache.reported_codes[key % (REPORTED_CODES / 2) * 2];
 	__u32 mark = key >> 32;
 
 	if (reported[0] != mark && reported[1] != mark) {
@@ -164,14 +164,14 @@ RUNTIME_INLINE __u32 runtime_sent_mark(const runtime_host *host, __u64 id)
 /* For a walk that sends the text of its functions. `id` is a hash, and includes runtime.process_key. */
 RUNTIME_INLINE bool runtime_must_send_code(const runtime_host *host, __u64 id)
 {
-	return host->runtime.reported_codes[id % REPORTED_CODES] != runtime_sent_mark(host, id);
+	return host->runtime_cache.reported_codes[id % REPORTED_CODES] != runtime_sent_mark(host, id);
 }
 
 /* Sends `size` bytes of `attachment_bytes`, for describe() to name the entries with this id. */
 RUNTIME_INLINE void runtime_send_code(runtime_host *host, __u64 id, __u64 size)
 {
 	if (host_send(host, ATTACHMENT_CODE, id, (size + 7) & ~7ULL))
-		host->runtime.reported_codes[id % REPORTED_CODES] = runtime_sent_mark(host, id);
+		host->runtime_cache.reported_codes[id % REPORTED_CODES] = runtime_sent_mark(host, id);
 }
 
 /* A key lasts for some seconds, in case a read had failed. */
@@ -189,7 +189,7 @@ WALK_FUNCTION(runtime_remember, host, facts, first, second)
 {
 	__u64 key = runtime_memo_key(host, facts);
 
-	host->runtime.memos[key % RUNTIME_MEMOS] = (struct runtime_memo){ key, first, second };
+	host->runtime_cache.memos[key % RUNTIME_MEMOS] = (struct runtime_memo){ key, first, second };
 	return 0;
 }
 
@@ -197,7 +197,24 @@ WALK_FUNCTION(runtime_remember, host, facts, first, second)
 RUNTIME_INLINE struct runtime_memo runtime_recall(const runtime_host *host, __u64 facts)
 {
 	__u64 key = runtime_memo_key(host, facts);
-	const struct runtime_memo *memo = &host->runtime.memos[key % RUNTIME_MEMOS];
+	const struct runtime_memo *memo = &host->runtime_cache.memos[key % RUNTIME_MEMOS];
 
 	return memo->key == key ? *memo : (struct runtime_memo){ 0 };
+}
+
+/* The first three words of the structure at `address`, and the word that holds the byte at `offset`. */
+RUNTIME_INLINE __u64 runtime_witness(__u64 address, __u64 offset)
+{
+	return address | (offset < 16 ? 2 : offset / 8) << WITNESS_ADDRESS_BITS;
+}
+
+/*
+ * Says that the rule and the entry that were just given hold for every frame with this return address, for as
+ * long as the witnesses are unchanged. BPF then passes such frames without asking the runtime. Unused
+ * witnesses are 0, and come last.
+ */
+RUNTIME_INLINE void runtime_keep_frame(runtime_host *host, enum kept_flag flags, __u64 first, __u64 second,
+				       __u64 third)
+{
+	host->runtime.keep = (struct keep_request){ { first, second, third }, flags };
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/vec.h"
 #include "capture/batch.h"
 #include "capture/bpf/page_table_layout.h"
@@ -109,6 +110,11 @@ static void size_map(struct programs *programs, const char *name, size_t entries
 	programs->bytes += entries * (bpf_map__value_size(map) + overhead);
 }
 
+static void count_map(struct programs *programs, const char *name)
+{
+	size_map(programs, name, bpf_map__max_entries(map_named(programs, name)));
+}
+
 static bool has_helper(enum bpf_func_id helper)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) == 1;
@@ -196,11 +202,14 @@ static struct error *configure(void *context, struct bpf_object *object)
 	config.slots_per_cpu = programs->slots_per_cpu = (settings->waits ? 2 : 1) + config.claimed_slots;
 	config.has_task_helpers = has_helper(BPF_FUNC_task_pt_regs);
 	config.address_bits = memory_address_bits();
+	config.hash_seed = hash_secret();
 	TRY(create_inner_maps(programs));
 
 	size_map(programs, "rings", programs_ring_of(programs, programs->cpu_limit - 1) + 1);
 	size_map(programs, "counters", programs->cpu_limit);
 	size_map(programs, "scratches", slots_for(programs, &settings->online_cpus));
+	count_map(programs, "plain_rules");
+	count_map(programs, "kept_frames");
 	size_map(programs, "target_bits", has_bits ? MAX_PID / IDS_PER_TARGET_WORD : 1);
 	/* The kernel hands each CPU free LRU entries 128 at a time. */
 	size_map(programs, "bindings", BOUND_PROCESSES + 128 * cpus_count(&settings->online_cpus));

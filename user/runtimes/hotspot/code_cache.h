@@ -90,6 +90,12 @@ RUNTIME_INLINE __u64 hotspot_blob_identity(runtime_host *host)
 			   (__u32)hotspot_blob_field(host, hotspot_facts(host)->nmethod_compile_id));
 }
 
+/* The same for the instruction at pc in that blob. */
+RUNTIME_INLINE __u64 hotspot_place_identity(runtime_host *host)
+{
+	return runtime_mix(hotspot_blob_identity(host), host->state.pc);
+}
+
 /* Reads the header of the blob that holds `addr`. It first tries the one that held it last time. */
 WALK_FUNCTION(hotspot_find_blob, host, addr)
 {

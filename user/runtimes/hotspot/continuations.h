@@ -56,6 +56,9 @@ RUNTIME_INLINE bool hotspot_go_to(runtime_host *host, __u64 pc, __u64 sp, __u64 
 	host->state.registers[1] = sp;
 	host->state.registers[2] = fp_addr + runtime_word(host, fp_addr) * 8;
 	host->state.known |= 7;
+	/* Only this file knows where a chunk ends, so none of its frames may be passed as a kept one. */
+	if (sp != hotspot_state(host)->frozen.entry)
+		host->runtime.own_caller = 0;
 	hotspot_set_rule(host, 1, 0, false);
 	host->runtime.rule.return_place = host->runtime.rule.fp_place = PLACE_IN_REGISTER;
 	host->runtime.rule.return_offset = 0;
@@ -153,9 +156,11 @@ WALK_FUNCTION(hotspot_may_be_freezing, host)
 {
 	const struct hotspot_walk *walk = hotspot_state(host);
 	__u64 yield = hotspot_variable(host, HOTSPOT_YIELD_METHOD);
+	struct walked_frame second;
 
 	if (walk->first_pc - yield < (__u32)runtime_word(host, yield + hotspot_facts(host)->blob_size))
-		return host->state.registers[0] == walk->second_pc;
+		return host_native_frame(host, walk->first_frame + 1, &second) &&
+		       host->state.registers[0] == second.runtime_addr + 1;
 	return host->state.registers[0] == walk->first_pc;
 }
 
@@ -171,8 +176,6 @@ RUNTIME_INLINE bool hotspot_pass_barrier(runtime_host *host)
 		walk->time_ns = host->runtime.time_ns;
 		walk->first_frame = host->runtime.native_frame;
 		walk->first_pc = host->state.pc;
-	} else if (host->runtime.native_frame == walk->first_frame + 1) {
-		walk->second_pc = host->state.pc;
 	}
 
 	__u64 cfa = hotspot_barrier_frame(host);

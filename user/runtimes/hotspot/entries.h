@@ -85,18 +85,12 @@ RUNTIME_INLINE bool hotspot_is_return_barrier(runtime_host *host, __u64 addr)
 	       addr == facts->code_cache.start + facts->continuations.return_barrier;
 }
 
-RUNTIME_INLINE __u64 hotspot_frame_key(const runtime_host *host, __u64 native_frame)
-{
-	return host->runtime.time_ns << 12 | native_frame;
-}
-
 /* Notes that the current frame is a Java method's. Returns whether its callee was one too. */
 RUNTIME_INLINE bool hotspot_note_java_frame(runtime_host *host)
 {
-	struct hotspot_walk *walk = hotspot_state(host);
-	bool calls_java = walk->java_caller == hotspot_frame_key(host, host->runtime.native_frame);
+	bool calls_java = host->runtime.own_caller && host->runtime.own_caller == host->runtime.native_frame;
 
-	walk->java_caller = hotspot_frame_key(host, host->runtime.native_frame + 1);
+	host->runtime.own_caller = host->runtime.native_frame + 1;
 	return calls_java;
 }
 

@@ -63,7 +63,15 @@ RUNTIME_INLINE __u64 hotspot_spilled_bytes(runtime_host *host)
 		if (copied && copied <= HOTSPOT_MAX_STRING_COPY_BYTES)
 			return copied;
 	}
+
+	struct runtime_memo last = runtime_recall(host, hotspot_place_identity(host));
+
+	if (last.first)
+		return last.second;
 	hotspot_trace(host, HOTSPOT_TO_EPILOGUE);
+	if (!HOST_READS_LATE)
+		runtime_remember(host, hotspot_place_identity(host), true,
+				 hotspot_state(host)->trace.highest);
 	return hotspot_state(host)->trace.highest;
 }
 

@@ -143,18 +143,16 @@ struct hotspot_walk {
 		__u64 code[2];
 		__u32 instructions[4];
 	};
-	__u64 java_caller; /* hotspot_frame_key() of the last frame that was found to call a Java method */
 	__u64 ahead[HOTSPOT_AHEAD_WORDS + 1];
 	struct hotspot_instruction instruction;
 	struct hotspot_trace trace;
 	__u64 doubtful_caller; /* a return address that follows no call, or 0 */
 	__u64 bytecode_index;
 
-	/* The first two frames in generated code, of the sample at this time. */
+	/* The first frame in generated code, of the sample at this time. */
 	__u64 time_ns;
 	__u64 first_frame;
 	__u64 first_pc;
-	__u64 second_pc;
 	struct hotspot_frozen frozen;
 };
 

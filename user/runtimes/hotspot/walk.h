@@ -14,6 +14,20 @@
 
 RUNTIME_TYPES_FIT(struct hotspot_facts, struct hotspot_walk);
 
+/*
+ * The witness has the header of the heap block, which changes when the block is freed, and the compile id. A
+ * caller that is kept too is in the code cache, and is not the return barrier.
+ */
+RUNTIME_INLINE void hotspot_keep_frame(runtime_host *host)
+{
+	const struct hotspot_facts *facts = hotspot_facts(host);
+
+	runtime_keep_frame(host, KEPT_AMONG_KEPT,
+			   runtime_witness(hotspot_state(host)->blob - facts->block_blob,
+					   facts->block_blob + facts->nmethod_compile_id),
+			   0, 0);
+}
+
 RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 {
 	bool is_deoptimised = hotspot_is_deopt_handler(host, host->state.pc);
@@ -26,6 +40,8 @@ RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 	if (!hotspot_note_java_frame(host) && !is_deoptimised)
 		return hotspot_running_method_rule(host);
 	hotspot_add_caller(host);
+	if (!is_deoptimised)
+		hotspot_keep_frame(host);
 	return hotspot_holds(&hotspot_facts(host)->code_cache,
 			     hotspot_try_frame(host, REGISTER_SP, hotspot_frame_bytes(host), true));
 }

@@ -106,7 +106,7 @@ RUNTIME_INLINE void lua_send_callee(runtime_host *host, __u64 id, bool has_calle
 
 	/* The rest of the name is read later, so the first time must wake userspace. */
 	if (frames->callee.prototype &&
-	    (host->runtime.reported_codes[id % REPORTED_CODES] ^ runtime_sent_mark(host, id)) >> 16)
+	    (host->runtime_cache.reported_codes[id % REPORTED_CODES] ^ runtime_sent_mark(host, id)) >> 16)
 		host->runtime.has_new_code = true;
 	if (!lua_read_source(host, &frames->callee.source))
 		return;

@@ -103,6 +103,8 @@ enum python_code_kind {
 };
 
 #define PYTHON_BLOCK_WORDS 32
+#define PYTHON_FRAMES_WORDS 128
+#define PYTHON_SMALLEST_PAGE 4096
 #define PYTHON_LINES_SIZE 3544
 #define PYTHON_KNOWN_THREADS 512
 #define PYTHON_MAX_CHAINS 8
@@ -139,6 +141,14 @@ struct python_search {
 	struct python_chain candidate;
 };
 
+/* A window on a thread's frames, for one walk. */
+struct python_frames {
+	__u64 current;
+	__u64 start;
+	__u64 limit; /* a frame can be read at offsets below this */
+	__u64 words[PYTHON_FRAMES_WORDS];
+};
+
 struct python_walk {
 	struct python_search search;
 	struct python_chain chains[PYTHON_MAX_CHAINS];
@@ -153,7 +163,8 @@ struct python_walk {
 	__u64 file; /* of that code */
 	__u64 file_hash;
 	__u64 bytecode_size;
-	__u64 frame_block[PYTHON_BLOCK_WORDS];
+	struct python_frames frames;
+	__u64 stack_block[PYTHON_BLOCK_WORDS];
 	__u64 code_block[PYTHON_BLOCK_WORDS];
 	__u64 string_block[PYTHON_BLOCK_WORDS];
 	__u64 known_threads[PYTHON_KNOWN_THREADS]; /* guesses, each checked before it is used */

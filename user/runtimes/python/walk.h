@@ -49,7 +49,7 @@ RUNTIME_INLINE __u8 python_operation(runtime_host *host, __u64 address, bool is_
 		       : operation;
 }
 
-/* Reports the frame in frame_block, whose code is in code_block. */
+/* Reports the frame that was read last, whose code is in code_block. */
 RUNTIME_INLINE bool python_add_frame(runtime_host *host)
 {
 	struct python_walk *walk = python_state(host);
@@ -88,8 +88,8 @@ RUNTIME_INLINE bool python_give_up(runtime_host *host)
 	return false;
 }
 
-/* Moves to the caller of the frame in frame_block, and ends the group if there is one to end. Returns whether
- * frames are left. */
+/* Moves to the caller of the frame that was read last, and ends the group if there is one to end. Returns
+ * whether frames are left. */
 WALK_FUNCTION(python_leave_frame, host)
 {
 	const struct python_layout *layout = python_layout(host);
@@ -97,7 +97,7 @@ WALK_FUNCTION(python_leave_frame, host)
 	struct python_chain *chain = python_chain(host);
 	__u64 anchor = layout->entry_owner ? chain->frame : chain->stack_addr;
 
-	chain->frame = python_field(walk->frame_block, layout->frame_previous);
+	chain->frame = python_frame_field(host, layout->frame_previous);
 	if (layout->entry_owner ? !python_is_entry_frame(host)
 				: layout->minor == 11 && chain->frame != walk->outer_frame)
 		return chain->frame || python_give_up(host);
@@ -137,6 +137,7 @@ WALK_FUNCTION(python_add_frames, host)
 	struct python_walk *walk = python_state(host);
 
 	walk->code = PYTHON_NO_CODE;
+	walk->frames.current = walk->frames.limit = 0;
 	if (python_waits_for_gil(host) && !python_add_gil_wait(host))
 		return 0;
 	python_find_chains(host);

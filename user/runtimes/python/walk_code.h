@@ -68,10 +68,11 @@ RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
 	return hash | 1;
 }
 
-/* The code object of the frame in frame_block. From 3.14 the lowest bits say how the reference is counted. */
+/* The code object of the frame that was read last. From 3.14 the lowest bits say how the reference is
+ * counted. */
 RUNTIME_INLINE __u64 python_frame_code(runtime_host *host)
 {
-	return python_field(python_state(host)->frame_block, python_layout(host)->frame_code) & ~3ULL;
+	return python_frame_field(host, python_layout(host)->frame_code) & ~3ULL;
 }
 
 /*
@@ -108,7 +109,8 @@ RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address)
 	return true;
 }
 
-/* The address of the first instruction that the frame in frame_block may run. Its code is in code_block. */
+/* The address of the first instruction that the frame that was read last may run. Its code is in code_block.
+ */
 RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
 {
 	const struct python_layout *layout = python_layout(host);
@@ -117,7 +119,7 @@ RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
 	if (PYTHON_HAS_FRAME_OBJECTS(layout))
 		return python_field(walk->code_block, layout->code_bytecode) + layout->bytes_data;
 
-	__u64 copy = layout->frame_copy ? (__u32)python_field(walk->frame_block, layout->frame_copy) : 0;
+	__u64 copy = layout->frame_copy ? (__u32)python_frame_field(host, layout->frame_copy) : 0;
 
 	if (!copy)
 		return python_frame_code(host) + layout->code_bytecode;
@@ -132,7 +134,7 @@ RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
 RUNTIME_INLINE __u64 python_position(runtime_host *host, __u64 bytecode)
 {
 	const struct python_layout *layout = python_layout(host);
-	__u64 instruction = python_field(python_state(host)->frame_block, layout->frame_instruction);
+	__u64 instruction = python_frame_field(host, layout->frame_instruction);
 
 	if (!PYTHON_HAS_FRAME_OBJECTS(layout))
 		return instruction + 2 - bytecode;

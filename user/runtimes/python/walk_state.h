@@ -50,17 +50,40 @@ WALK_FUNCTION(python_read_thread, host, thread)
 	return chain->frame != 0;
 }
 
-/* Into frame_block. */
+/*
+ * For python_frame_field(). From 3.11, a function's callers lie just below its frame, so once the walk has
+ * gone that way, it reads several at once.
+ */
 RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
 {
-	return python_read_block(host, python_state(host)->frame_block, python_facts(host)->frame_size,
-				 frame);
+	struct python_frames *frames = &python_state(host)->frames;
+	__u64 size = python_facts(host)->frame_size;
+	__u64 below = frames->current - frame < PYTHON_FRAMES_WORDS * 4 ? PYTHON_FRAMES_WORDS * 8 - size : 0;
+
+	frames->current = frame;
+	if (frame - frames->start < frames->limit)
+		return true;
+	if (below > frame % PYTHON_SMALLEST_PAGE)
+		below = frame % PYTHON_SMALLEST_PAGE;
+	frames->start = frame - below;
+	frames->limit = below + 1;
+	if (runtime_read_block(host, frames->words, PYTHON_FRAMES_WORDS, below + size, frames->start))
+		return true;
+	frames->limit = 0;
+	return false;
+}
+
+RUNTIME_INLINE __u64 python_frame_field(runtime_host *host, __u64 offset)
+{
+	const struct python_frames *frames = &python_state(host)->frames;
+
+	return runtime_field(frames->words, PYTHON_FRAMES_WORDS, frames->current - frames->start + offset);
 }
 
 RUNTIME_INLINE bool python_is_entry_frame(runtime_host *host)
 {
 	const struct python_layout *layout = python_layout(host);
 
-	return layout->entry_owner && (__u8)python_field(python_state(host)->frame_block,
-							 layout->frame_owner) >= layout->entry_owner;
+	return layout->entry_owner &&
+	       (__u8)python_frame_field(host, layout->frame_owner) >= layout->entry_owner;
 }

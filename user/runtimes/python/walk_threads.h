@@ -63,7 +63,7 @@ WALK_FUNCTION(python_probe_frame, host)
 	if (!python_read_frame(host, frame))
 		return true;
 	if (!python_is_entry_frame(host)) {
-		walk->search.probe = python_field(walk->frame_block, python_layout(host)->frame_previous);
+		walk->search.probe = python_frame_field(host, python_layout(host)->frame_previous);
 		return true;
 	}
 	walk->search.candidate.stack_addr = frame;
@@ -80,7 +80,7 @@ RUNTIME_INLINE bool python_block_has(const __u64 *block, __u64 word)
 
 WALK_FUNCTION(python_scan_block, host, word)
 {
-	return python_block_has(python_state(host)->frame_block, word);
+	return python_block_has(python_state(host)->stack_block, word);
 }
 
 /*
@@ -94,15 +94,15 @@ WALK_FUNCTION(python_probe_stack, host)
 	struct python_walk *walk = python_state(host);
 	struct python_search *search = &walk->search;
 	__u64 block = search->probe;
-	__u64 height = block + sizeof(walk->frame_block) - native->leaf_sp;
+	__u64 height = block + sizeof(walk->stack_block) - native->leaf_sp;
 
 	if ((height < PYTHON_MIN_SCAN || (block < native->last_sp && height < PYTHON_MAX_SCAN)) &&
-	    host_read(host, walk->frame_block, sizeof(walk->frame_block), block)) {
+	    host_read(host, walk->stack_block, sizeof(walk->stack_block), block)) {
 		if (python_scan_block(host, search->candidate.frame))
 			search->candidate.stack_addr = block;
 		if (!search->saw_thread)
 			search->saw_thread = python_scan_block(host, search->thread);
-		search->probe += sizeof(walk->frame_block);
+		search->probe += sizeof(walk->stack_block);
 		return true;
 	}
 	search->probe = 0;

@@ -160,7 +160,9 @@ struct v8_walk {
 	__u64 search_to;
 	__u64 candidate;
 	__u64 scope; /* of the function that is being checked */
+	__u64 script;
 	__u64 literal_id;
+	__u64 shared_facts;
 	__u64 stream_map; /* of the header that the search has found */
 	__u64 block[V8_SEARCH_BYTES / 8];
 	__u8 bytes[V8_PROLOGUE_BYTES];

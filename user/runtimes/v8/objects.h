@@ -193,10 +193,34 @@ RUNTIME_INLINE __u16 v8_read_typed(runtime_host *host, __u64 object, __u64 size)
 	return type;
 }
 
+/* For the SharedFunctionInfo that was read last. */
+RUNTIME_INLINE __u64 v8_work_out_check(runtime_host *host)
+{
+	const struct v8_layout *layout = v8_layout(host);
+	const struct v8_walk *walk = v8_state(host);
+	__u16 type = v8_read_typed(host, walk->script, V8_SCRIPT_ID + 8);
+
+	if (type == layout->debug_info_type
+		    ? !v8_read_object(host, v8_object_field(host, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_ID + 8)
+		    : type != layout->script_type)
+		return 0;
+
+	__u64 script_id = v8_object_field(host, V8_SCRIPT_ID);
+	__u64 strings = v8_field(host, v8_object_field(host, V8_SCRIPT_SOURCE), V8_STRING_HASH) >> 32;
+
+	strings += v8_name_hashes(host, walk->scope);
+
+	__u64 check = 1ULL << 32 | v8_function_check(script_id, walk->literal_id, strings);
+
+	if (type == layout->script_type)
+		runtime_remember(host, walk->shared_facts, script_id, check);
+	return check;
+}
+
 /*
- * The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. It is never
- * remembered: a new worker gets the addresses of one that has ended, and counts its scripts and compilations
- * from the start.
+ * The check of a SharedFunctionInfo with bit 32 set; 0 if it is none, or has no script. An isolate never uses
+ * a script's id again, so while that and the function's number stay, so does the check. Another isolate
+ * counts from the start, but has its own thread, and its objects at other random addresses.
  */
 WALK_FUNCTION(v8_check_of_shared, host, shared)
 {
@@ -209,20 +233,17 @@ WALK_FUNCTION(v8_check_of_shared, host, shared)
 
 	/* Not in variables: BPF has no stack to spare. */
 	walk->scope = v8_object_field(host, layout->shared_name);
-	walk->literal_id = v8_object_field(host, layout->shared_literal_id);
+	walk->script = v8_object_field(host, layout->shared_script);
+	walk->literal_id = (__u32)v8_object_field(host, layout->shared_literal_id);
+	walk->shared_facts = runtime_mix(
+		runtime_mix(runtime_mix(shared, host->runtime.tid << 32 | walk->literal_id), walk->script),
+		walk->scope);
 
-	__u16 type = v8_read_typed(host, v8_object_field(host, layout->shared_script), V8_SCRIPT_ID + 8);
+	struct runtime_memo last = runtime_recall(host, walk->shared_facts);
 
-	if (type == layout->debug_info_type
-		    ? !v8_read_object(host, v8_object_field(host, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_ID + 8)
-		    : type != layout->script_type)
-		return 0;
-
-	__u64 script_id = v8_object_field(host, V8_SCRIPT_ID);
-	__u64 strings = v8_field(host, v8_object_field(host, V8_SCRIPT_SOURCE), V8_STRING_HASH) >> 32;
-
-	strings += v8_name_hashes(host, walk->scope);
-	return 1ULL << 32 | v8_function_check(script_id, walk->literal_id, strings);
+	return last.first && v8_field(host, walk->script, V8_SCRIPT_ID) == last.first
+		       ? last.second
+		       : v8_work_out_check(host);
 }
 
 RUNTIME_INLINE __u64 v8_bytecode_of(runtime_host *host, __u64 shared)

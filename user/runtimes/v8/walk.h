@@ -120,6 +120,22 @@ RUNTIME_INLINE bool v8_runs_optimized(runtime_host *host, bool has_frame)
 	return false;
 }
 
+/*
+ * A dead object can stay intact, so the witnesses are the whole way from the instructions to the number of
+ * their compilation. An isolate never uses that number again, but another isolate does.
+ */
+RUNTIME_INLINE void v8_keep_optimized(runtime_host *host)
+{
+	const struct v8_layout *layout = v8_layout(host);
+	const struct v8_code *code = &v8_state(host)->code;
+
+	runtime_keep_frame(
+		host, KEPT_FOR_THREAD, runtime_witness(code->data - V8_POINTER_TAG, layout->deopt_id),
+		runtime_witness(code->code - V8_POINTER_TAG, layout->code_data),
+		layout->stream_code ? runtime_witness(code->stream - V8_POINTER_TAG, layout->stream_code)
+				    : 0);
+}
+
 RUNTIME_INLINE void v8_add_optimized(runtime_host *host, bool has_frame, __u64 offset)
 {
 	const struct v8_code *code = &v8_state(host)->code;
@@ -127,6 +143,8 @@ RUNTIME_INLINE void v8_add_optimized(runtime_host *host, bool has_frame, __u64 o
 	__u32 check =
 		v8_optimized_check(v8_field(host, code->data, v8_layout(host)->deopt_id), function_check);
 
+	if (function_check)
+		v8_keep_optimized(host);
 	/* An epilogue has the position of whatever was inlined last. */
 	if (!HOST_READS_LATE || v8_runs_optimized(host, has_frame))
 		v8_add(host, V8_OPTIMIZED, code->stream, check, has_frame ? offset : 0);
