@@ -184,6 +184,23 @@ static void a_difference_from_the_kernel_is_explained(void **state)
 	assert_false(sketch_has_line(unsettled, "has no stack"));
 }
 
+static void a_stripped_program_holds_its_own_memory(void **state)
+{
+	AUTO_PROFILE profile = resident_profile(80);
+
+	(void)state;
+	add_site(profile, "c:__libc_start_call_main;nameless;c:malloc", 0, 1000, 1);
+	add_site(profile, "c:__libc_start_call_main;c:qsort;nameless;c:malloc", 2000, 3000, 1);
+	VEC_EACH(function, &profile->functions)
+		if (!strcmp(profile_text(profile, function->name), "nameless"))
+			function->flags |= FUNCTION_UNNAMED;
+
+	AUTO_FREE char *screen = sketch_write(profile, "summary", 160);
+
+	assert_line(screen, "40.0 MB +0 B +0.0-1.0 s +nameless$");
+	assert_line(screen, "40.0 MB +0 B +2.0-3.0 s +qsort$");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -191,6 +208,7 @@ int main(void)
 		cmocka_unit_test(each_container_gets_its_most_urgent_verdict),
 		cmocka_unit_test(growth_is_told_from_a_start_and_from_a_buffer),
 		cmocka_unit_test(a_difference_from_the_kernel_is_explained),
+		cmocka_unit_test(a_stripped_program_holds_its_own_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
