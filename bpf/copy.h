@@ -48,7 +48,8 @@ static __always_inline void copy_range(struct scratch *scratch, __u64 from, __u6
 	copy_pages(scratch);
 }
 
-/* Go's record of the thread, if `g` is a goroutine; else 0. It and its first goroutine point at each other.
+/*
+ * Go's record of the thread, if `g` is a goroutine; else 0. It and its first goroutine point at each other.
  */
 static __always_inline __u64 go_thread_of(struct scratch *scratch, __u64 g)
 {
@@ -117,7 +118,8 @@ static __always_inline void copy_stack(struct scratch *scratch, const struct tas
 	scratch->copy_budget = MAX_COPY_BYTES;
 	if (sp - signal_stack < signal_stack_size) {
 		copy_range(scratch, sp - STACK_RED_ZONE, signal_stack + signal_stack_size);
-		/* Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
+		/*
+		 * Where the interrupted code's stack ends is in the signal frame, which only the walk finds.
 		 */
 		copy_range(scratch, top - BENEATH_SIGNAL_STACK, top);
 	} else if (top - sp >= MAX_STACK_SIZE) {

@@ -1,4 +1,5 @@
-/* The BPF object: the sampling program and what keeps its target set. Userspace loads only what a run uses.
+/*
+ * The BPF object: the sampling program and what keeps its target set. Userspace loads only what a run uses.
  */
 #include "bpf/emit.h"
 #include "bpf/probes.h"

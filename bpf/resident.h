@@ -11,9 +11,8 @@
 
 #define PF_MEMALLOC 0x800
 #define GFP_MOVABLE 0x8 /* only the memory of processes and the page cache have it */
-#define GFP_RECLAIM                                                                            \
-	0xc00 /* NUMA balancing's copy of a small page lacks it, which tells before Linux 5.13 \
-	       */
+/* NUMA balancing's copy of a small page lacks it, which tells before Linux 5.13 */
+#define GFP_RECLAIM 0xc00
 #define SIGNAL_KILL 9
 #define MAX_BLOCK_PAGES 8192
 #define LONGEST_MIGRATION_NS 2000000000ULL

@@ -120,7 +120,8 @@ static __always_inline bool has_target_bit(__u32 id)
 	return word && (*word >> target_shift(id) & (TARGET_NAMED | TARGET_INHERITED));
 }
 
-/* For a task that is being created. No other CPU is changing its bits, so an addition can set or clear them.
+/*
+ * For a task that is being created. No other CPU is changing its bits, so an addition can set or clear them.
  */
 static __always_inline void reset_target_bits(__u32 id, bool is_target)
 {

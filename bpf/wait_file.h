@@ -121,7 +121,8 @@ VERIFIED_ALONE __u64 file_of_poll(__u64 queues_address)
 	return (__u64)BPF_CORE_READ(queues, inline_entries[0].filp);
 }
 
-/* A poll has its struct poll_wqueues on the stack. It is found by its first entry, which points back to it.
+/*
+ * A poll has its struct poll_wqueues on the stack. It is found by its first entry, which points back to it.
  */
 WALK_FUNCTION(find_polled_file, scratch, words, top)
 {

@@ -1,4 +1,5 @@
-/* What userspace asks about waits: the scan for those that the hooks did not report, and whether one goes on.
+/*
+ * What userspace asks about waits: the scan for those that the hooks did not report, and whether one goes on.
  */
 #pragma once
 
@@ -127,7 +128,8 @@ static __always_inline bool has_run(const struct thread_waits *waits)
 	       BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != waits->switches;
 }
 
-/* Run by the profiler with a kernel tid and a wait's beginning. Returns whether the thread has not run since.
+/*
+ * Run by the profiler with a kernel tid and a wait's beginning. Returns whether the thread has not run since.
  */
 SEC("raw_tp")
 int find_wait(const __u64 *arguments)

@@ -245,7 +245,8 @@ int on_switch(void *arguments)
 	return 0;
 }
 
-/* An interrupt runs on its CPU's stack, or on the task's if it came in user mode, and so in no system call.
+/*
+ * An interrupt runs on its CPU's stack, or on the task's if it came in user mode, and so in no system call.
  */
 static __always_inline bool in_interrupt(void *context, struct scratch *scratch, struct task_struct *task)
 {

@@ -1,4 +1,5 @@
-/* The user registers that x86-64 saves on entry to the kernel, and what they say of how the task got there.
+/*
+ * The user registers that x86-64 saves on entry to the kernel, and what they say of how the task got there.
  */
 #pragma once
 
@@ -37,7 +38,8 @@ static inline __attribute__((always_inline)) bool in_system_call(const struct en
 	if ((saved->ss & FRED_EVENT_MASK) != FRED_EVENT_SYSCALL)
 		return saved->cx == saved->ip;
 
-	/* A result can look like a restart. The task then passes for interrupted at rip, which is true too.
+	/*
+	 * A result can look like a restart. The task then passes for interrupted at rip, which is true too.
 	 */
 	bool restarts = saved->ax == saved->orig_ax || saved->ax == RESTART_SYSTEM_CALL;
 	bool enters_handler = !saved->ax && saved->dx == saved->sp + SIGNAL_CONTEXT_OFFSET &&

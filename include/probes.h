@@ -14,9 +14,9 @@ enum probe_kind {
 
 /* Which program a uprobe runs. For the entry of an allocator's function, that says what its arguments are. */
 enum probe_role {
-	ROLE_EVENT,     /* a probe of -e; with --heap, a return instruction of an allocator */
-	ROLE_LAST_JUMP, /* an allocator ends by jumping to memset or memcpy, which return their first argument
-			 */
+	ROLE_EVENT, /* a probe of -e; with --heap, a return instruction of an allocator */
+	/* an allocator ends by jumping to memset or memcpy, which return their first argument */
+	ROLE_LAST_JUMP,
 	ROLE_MALLOC,
 	ROLE_CALLOC,
 	ROLE_MEMALIGN,

@@ -89,13 +89,15 @@ struct wait_facts {
 
 #define SHORT_WAIT_NS 1000000
 
-/* A thread's time in waits that were not captured: short ones, then the rest; by state, from WAIT_SLEEPING.
+/*
+ * A thread's time in waits that were not captured: short ones, then the rest; by state, from WAIT_SLEEPING.
  */
 struct skipped_waits {
 	__u32 ns[2][WAIT_STATES];
 };
 
-/* A thread's time, by state, in waits for whose records there was no room. It lies between the two moments.
+/*
+ * A thread's time, by state, in waits for whose records there was no room. It lies between the two moments.
  */
 struct unsent_waits {
 	__u64 since_ns;

@@ -35,13 +35,16 @@ enum unwind_flag {
 	RULE_CFA_PLT = 4,
 	/* The caller's frame may lie on another stack, so the stack pointer may fall. */
 	RULE_SWITCHES_STACK = 8,
-	/* The runtime made this call in place of an instruction, so the return address is that instruction's.
+	/*
+	 * The runtime made this call in place of an instruction, so the return address is that instruction's.
 	 */
 	RULE_CALLER_INTERRUPTED = 16,
-	/* At or just after the clone system call: where its result is 0, this is a new thread's first frame.
+	/*
+	 * At or just after the clone system call: where its result is 0, this is a new thread's first frame.
 	 */
 	RULE_AFTER_CLONE = 32,
-	/* Go before 1.21 on x86-64 has left a goroutine's stack, and only the goroutine's record says where.
+	/*
+	 * Go before 1.21 on x86-64 has left a goroutine's stack, and only the goroutine's record says where.
 	 */
 	RULE_CFA_IN_GOROUTINE = 64,
 	/* Go is calling C. At cfa_register + cfa_offset lies the depth in the goroutine's stack, and next to
@@ -69,7 +72,8 @@ struct unwind_rule {
 	__u8 return_place;
 	__u8 fp_place;
 	__s16 cfa_addend;
-	/* In words from the CFA, or SAVED_SAME or SAVED_LOST. Needed when a caller's CFA is in one of them.
+	/*
+	 * In words from the CFA, or SAVED_SAME or SAVED_LOST. Needed when a caller's CFA is in one of them.
 	 */
 	__s8 saved[UNWIND_SAVED_REGISTERS];
 	/* The function has no epilogue, so a fiber library may have given it zero for a return address. */

@@ -61,7 +61,8 @@ STEP_INLINE enum walk_stop find_goroutine_cfa(const struct unwind_state *state, 
 	return saved_fp == fp && fp - *cfa < MAX_FRAME_POINTER_DISTANCE ? STOP_NOT_YET : STOP_BAD_FRAME;
 }
 
-/* A callback from C overwrites the goroutine's saved stack pointer, and may move its stack. The depth holds.
+/*
+ * A callback from C overwrites the goroutine's saved stack pointer, and may move its stack. The depth holds.
  */
 STEP_INLINE enum walk_stop find_cfa_by_depth(const struct unwind_rule *rule, struct stack_memory *memory,
 					     __u64 *cfa)
@@ -251,7 +252,8 @@ STEP_INLINE enum walk_stop make_frame_pointer_rule(const struct unwind_state *st
 	return STOP_NOT_YET;
 }
 
-/* Moves `state` to the caller, or says why the walk ends here. May change the fields of a frame-pointer rule.
+/*
+ * Moves `state` to the caller, or says why the walk ends here. May change the fields of a frame-pointer rule.
  */
 STEP_INLINE enum walk_stop unwind_step(struct unwind_state *state, struct unwind_rule *rule,
 				       struct stack_memory *memory)

@@ -3,7 +3,8 @@
 
 #include "include/records.h"
 
-/* A thread is asleep from the wait's beginning, then runnable from one moment, then throttled from another.
+/*
+ * A thread is asleep from the wait's beginning, then runnable from one moment, then throttled from another.
  */
 struct wait_split {
 	__u64 runnable_ns;

@@ -1,4 +1,5 @@
-/* What the spawner and the generated programs share: chance, the log of what they did, and replacing files.
+/*
+ * What the spawner and the generated programs share: chance, the log of what they did, and replacing files.
  */
 #pragma once
 
@@ -26,7 +27,8 @@ INLINED void note(const char *disturbance)
 	close(fd);
 }
 
-/* Gives `path` the content of a unit. A running program cannot be written to, so it is always renamed over.
+/*
+ * Gives `path` the content of a unit. A running program cannot be written to, so it is always renamed over.
  */
 INLINED void install(unsigned long *seed, char kind, unsigned unit, const char *path)
 {
@@ -49,7 +51,8 @@ INLINED void install(unsigned long *seed, char kind, unsigned unit, const char *
 	note(in_place >= 0 ? "replaced in place" : "replaced by rename");
 }
 
-/* All programs run from the same two files. A link gives the process the name of the program that is in it.
+/*
+ * All programs run from the same two files. A link gives the process the name of the program that is in it.
  */
 INLINED void run_some_program(unsigned long *seed, const char *rounds)
 {

@@ -83,7 +83,8 @@ FUNCTION(void, generate_code)(state *s)
 		err(1, "mmap");
 	for (long i = 0; i < JIT_FUNCTIONS; i++)
 		memcpy((char *)JIT_ADDRESS + i * JIT_SLOT_BYTES, code, sizeof(code));
-	/* Nothing dates an exec from before the recording, so ebprof could not tell an earlier program's map.
+	/*
+	 * Nothing dates an exec from before the recording, so ebprof could not tell an earlier program's map.
 	 */
 	if (!pick(&s->seed, 4) && !access("../w1.folded", F_OK))
 		return;

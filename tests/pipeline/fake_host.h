@@ -68,11 +68,13 @@ void fake_host_free(struct fake_host *fake);
 const struct fake_file *fake_host_file(struct fake_host *fake, const char *name,
 				       enum file_behaviour behaviour);
 
-/* From now on, opening the file fails with this errno; 0 ends that. Returns how often it was opened so far.
+/*
+ * From now on, opening the file fails with this errno; 0 ends that. Returns how often it was opened so far.
  */
 unsigned int fake_host_fail_file(struct fake_host *fake, const char *name, int failure);
 
-/* Gives the file bytes of its own, and returns a descriptor that can change them. Call it before any mapping.
+/*
+ * Gives the file bytes of its own, and returns a descriptor that can change them. Call it before any mapping.
  */
 int fake_host_writable_file(struct fake_host *fake, const char *name);
 

@@ -1,4 +1,5 @@
-/* Processes that fork, run other programs, exit, and pass on their pids. Every program lies at one address.
+/*
+ * Processes that fork, run other programs, exit, and pass on their pids. Every program lies at one address.
  */
 #include "expect.h"
 #include "script.h"

@@ -74,6 +74,7 @@ void tape_forget_wait(struct tape *tape, uint32_t tid);
 /* Waits until the drain thread rests, and returns when its next round is due; 0 once sampling has stopped. */
 uint64_t tape_await_rest(struct tape *tape);
 
-/* Sets the record's list version and time, as BPF does, and returns whether that list holds all of `addrs`.
+/*
+ * Sets the record's list version and time, as BPF does, and returns whether that list holds all of `addrs`.
  */
 bool tape_find_list(struct tape *tape, struct sample_record *record, const uint64_t *addrs, size_t count);

@@ -1,4 +1,5 @@
-/* unwind_table FILE: the CPU time of building the file's table, beside that of libdw listing the same rows.
+/*
+ * unwind_table FILE: the CPU time of building the file's table, beside that of libdw listing the same rows.
  */
 #include <elfutils/libdw.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-/* Prints ebprof's names for the addresses on standard input, as `llvm-symbolizer --obj FILE` lays them out.
+/*
+ * Prints ebprof's names for the addresses on standard input, as `llvm-symbolizer --obj FILE` lays them out.
  */
 #include <fcntl.h>
 #include <stdio.h>

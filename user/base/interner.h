@@ -21,7 +21,8 @@ uint32_t id_index_claim(struct id_index *index, const void *items, size_t len, s
 bool id_index_has(const struct id_index *index, const void *items, size_t item_size, const void *key,
 		  size_t key_size);
 
-/* A vector of distinct records: read it as a VEC. Keys are compared as bytes, so they must have no padding.
+/*
+ * A vector of distinct records: read it as a VEC. Keys are compared as bytes, so they must have no padding.
  */
 #define INTERNED(type)                 \
 	struct {                       \

@@ -13,7 +13,8 @@ int root_path_open(int root_fd, const char *path);
 /* The same for a folder. The descriptor is O_PATH: it only serves as a root. */
 int root_path_open_folder(int root_fd, const char *path);
 
-/* `path` as ebprof sees it, through any link: /proc/PID/map_files/RANGE, /proc/PID/exe, a host's debug file.
+/*
+ * `path` as ebprof sees it, through any link: /proc/PID/map_files/RANGE, /proc/PID/exe, a host's debug file.
  */
 int root_path_open_host(const char *path);
 

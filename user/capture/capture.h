@@ -102,7 +102,8 @@ struct capture {
 
 	/* Ends the current wait(), or the next if there is none. */
 	void (*wake)(struct capture *capture);
-	/* Makes chunk `index` of table space and returns its CHUNK_SIZE bytes, or NULL. One call at a time.
+	/*
+	 * Makes chunk `index` of table space and returns its CHUNK_SIZE bytes, or NULL. One call at a time.
 	 */
 	uint8_t *(*add_chunk)(struct capture *capture, uint32_t index);
 	/* The next thing that the probes have to tell the user, for the caller to free; or NULL. A backend

@@ -17,9 +17,9 @@ struct debug_link {
 enum debug_match {
 	DEBUG_OTHER_BUILD,
 	DEBUG_UNCHECKED, /* only the checksum can tell, and the file is too large to take it now */
-	DEBUG_LIKELY,    /* the build id and the layout agree, but a file with the link's checksum would be
-			    better */
-	DEBUG_CERTAIN,   /* nothing could be better */
+	/* the build id and the layout agree, but a file with the link's checksum would be better */
+	DEBUG_LIKELY,
+	DEBUG_CERTAIN, /* nothing could be better */
 };
 
 struct debug_link debug_link_of(struct object *object);

@@ -80,7 +80,8 @@ struct elf_symbol exports_lookup(struct object *object, const char *name)
 	return exports_find(object, name, &symbol) ? symbol : (struct elf_symbol){ 0 };
 }
 
-/* The table can take a megabyte, and is needed only while a runtime is recognised: so it is read in pieces.
+/*
+ * The table can take a megabyte, and is needed only while a runtime is recognised: so it is read in pieces.
  */
 struct relocations {
 	struct object *object;

@@ -18,7 +18,8 @@ struct function_bounds {
 struct function_bounds function_bounds_read(struct object *object);
 void function_bounds_free(struct function_bounds *bounds);
 
-/* The last range that starts at or below `elf_addr`. Empty if there is none, or it has an unusual encoding.
+/*
+ * The last range that starts at or below `elf_addr`. Empty if there is none, or it has an unusual encoding.
  */
 struct code_range function_bounds_before(const struct function_bounds *bounds, uint64_t elf_addr);
 

@@ -16,7 +16,8 @@ enum go_format go_find_pclntab(struct object *object, struct object_section *pcl
 /* Whether the bytes that go_find_pclntab() gave are still where they were. */
 bool go_pclntab_is_loaded(struct object *object, const struct object_section *pclntab);
 
-/* Whether it is certain that no function's name ends in `name`, a short text. It keeps no section in memory.
+/*
+ * Whether it is certain that no function's name ends in `name`, a short text. It keeps no section in memory.
  */
 bool go_lacks_function(struct object *object, const char *name);
 

@@ -54,7 +54,8 @@ const struct section_header *object_section_header_at(const struct object *objec
 /* Reads the whole file. Gives up at `until_ns`. */
 bool object_hash_content(struct object *object, uint64_t seed, uint64_t until_ns, uint64_t *hash);
 
-/* Copies bytes by their position in the file. False unless all were there, and the file is as it was opened.
+/*
+ * Copies bytes by their position in the file. False unless all were there, and the file is as it was opened.
  */
 bool object_read_file(struct object *object, uint64_t file_offset, void *bytes, size_t size);
 

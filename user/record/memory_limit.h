@@ -1,4 +1,5 @@
-/* Keeps a recording within its memory limit: finds the limit, and divides it among the parts that can grow.
+/*
+ * Keeps a recording within its memory limit: finds the limit, and divides it among the parts that can grow.
  */
 #pragma once
 

@@ -11,8 +11,8 @@
 enum module_kind {
 	MODULE_FILE,
 	MODULE_UNREADABLE, /* a file that could not be opened: addresses are offsets in it */
-	MODULE_GENERATED, /* stands for a file whose code is in no ELF segment; its frames go to the process's
-			     MODULE_JIT */
+	/* stands for a file whose code is in no ELF segment; its frames go to the process's MODULE_JIT */
+	MODULE_GENERATED,
 	MODULE_JIT,
 	MODULE_KERNEL,
 	MODULE_TRACED_KERNEL, /* a stack taken at a tracepoint, whose own frames are dropped */
@@ -22,7 +22,8 @@ enum module_kind {
 	MODULE_KIND_COUNT,
 };
 
-/* The one search for a debug file with .debug_frame. The unwinder makes it, on whichever thread asks first.
+/*
+ * The one search for a debug file with .debug_frame. The unwinder makes it, on whichever thread asks first.
  */
 struct module_debug_search {
 	_Atomic int root_fd;

@@ -12,9 +12,9 @@
 struct task_stats {
 	uint64_t rounds; /* summed over processes */
 	uint64_t read;
-	uint64_t changed; /* reads that were thrown away because the task changed meanwhile; most are repeated
-			   */
-	uint64_t dropped; /* tasks that were given up. They count as lost */
+	/* reads that were thrown away because the task changed meanwhile; most are repeated */
+	uint64_t changed;
+	uint64_t dropped;    /* tasks that were given up. They count as lost */
 	const char *problem; /* from a reader; or NULL */
 };
 
@@ -84,8 +84,8 @@ struct stop_cause {
 	const char *key;  /* in --stats */
 	const char *text; /* follows "stacks stop in MODULE: " */
 	const char *fix;  /* or NULL */
-	bool is_general; /* it has nothing to do with the module, and `text` follows "stacks are incomplete: "
-			  */
+	/* it has nothing to do with the module, and `text` follows "stacks are incomplete: " */
+	bool is_general;
 };
 
 /* For a stop that leaves a stack incomplete. */

@@ -58,7 +58,8 @@ struct task_reader {
 	bool gives_entries;   /* it sets `entry_start` and `entry_end` of running tasks */
 	bool sketches_places; /* else sketch() only tells empty slots from others */
 
-	/* Optional. Called before each list(), outside that batch, so it alone may read the runtime's file.
+	/*
+	 * Optional. Called before each list(), outside that batch, so it alone may read the runtime's file.
 	 */
 	void (*open)(struct runtime_instance *instance);
 

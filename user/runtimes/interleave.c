@@ -104,7 +104,8 @@ static bool is_of_another_stack(const struct heap_stack *heap, struct native_sta
 	return true;
 }
 
-/* How many entries come before the first group whose anchor a complete native stack lacks, or has too early.
+/*
+ * How many entries come before the first group whose anchor a complete native stack lacks, or has too early.
  */
 static size_t count_anchored(const struct runtime_entry *entries, size_t count, struct native_stack native)
 {

@@ -136,7 +136,8 @@ static char *dpkg_advice(struct search *search, const char *release)
 			 is_like(release, "ubuntu") ? "ddebs.ubuntu.com" : "the debian-debug archive");
 }
 
-/* A package's record has "o:SOURCE", then each "F:FOLDER" with its "R:FILE" lines. Not every one has a -dbg.
+/*
+ * A package's record has "o:SOURCE", then each "F:FOLDER" with its "R:FILE" lines. Not every one has a -dbg.
  */
 static char *apk_advice(const struct search *search)
 {

@@ -1,4 +1,5 @@
-/* Fetches debug files from the servers in $DEBUGINFOD_URLS, through libdebuginfod, which is loaded on demand.
+/*
+ * Fetches debug files from the servers in $DEBUGINFOD_URLS, through libdebuginfod, which is loaded on demand.
  */
 #pragma once
 
@@ -27,6 +28,7 @@ struct background *debuginfod_start(struct debuginfod *client, const char *build
  * number. */
 int debuginfod_collect(struct background **download, uint64_t until_ns);
 
-/* True once a fetch was cancelled, or a server sent nothing until the timeout. Nothing more is fetched then.
+/*
+ * True once a fetch was cancelled, or a server sent nothing until the timeout. Nothing more is fetched then.
  */
 bool debuginfod_has_given_up(const struct debuginfod *client);

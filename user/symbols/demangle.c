@@ -50,7 +50,8 @@ void *xrealloc(void *old, size_t size)
 	return xreallocarray(old, size, 1);
 }
 
-/* A back-reference is "Q" and a distance in base 26, whose last digit is in lower case. 0 if there is none.
+/*
+ * A back-reference is "Q" and a distance in base 26, whose last digit is in lower case. 0 if there is none.
  */
 static size_t d_reference_distance(const char *at)
 {
@@ -63,7 +64,8 @@ static size_t d_reference_distance(const char *at)
 	return *at >= 'a' && *at <= 'z' ? distance * 26 + *at - 'a' : 0;
 }
 
-/* A reference to a type repeats at most all that lies between them. One to an identifier repeats only that.
+/*
+ * A reference to a type repeats at most all that lies between them. One to an identifier repeats only that.
  */
 static bool may_expand_too_far(const char *mangled)
 {
@@ -197,7 +199,8 @@ static const char *demangle_function(struct demangler *demangler, const char *sy
 	return name;
 }
 
-/* Where the suffix begins that names a parallel region which the compiler moved out of a function, or NULL.
+/*
+ * Where the suffix begins that names a parallel region which the compiler moved out of a function, or NULL.
  */
 static const char *find_region(const char *symbol)
 {
@@ -238,7 +241,8 @@ const char *mangling_language(const char *symbol)
 {
 	if (!strncmp(symbol, "_Z", 2))
 		return ends_in_rust_hash(symbol) ? "rust" : "c++";
-	/* Each path of Rust's newer scheme has a crate in it. A C name such as _RAND_bytes does not start so.
+	/*
+	 * Each path of Rust's newer scheme has a crate in it. A C name such as _RAND_bytes does not start so.
 	 */
 	if (!strncmp(symbol, "_R", 2) && symbol[2] && strchr("NIMXY", symbol[2]) && strstr(symbol, "Cs"))
 		return "rust";

@@ -3,7 +3,8 @@
 
 #include "base/cursor.h"
 
-/* False, leaving `in` as it is, if no whole line is left. The line has neither its LF nor a CR before that.
+/*
+ * False, leaving `in` as it is, if no whole line is left. The line has neither its LF nor a CR before that.
  */
 static inline bool field_next_line(struct cursor *in, struct cursor *line)
 {

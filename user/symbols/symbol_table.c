@@ -12,7 +12,8 @@
 /* How far a lookup goes back for a symbol that encloses its neighbours, and how many aliases it compares. */
 #define MAX_NEIGHBOURS 64
 
-/* Version 1; a 32-bit pointer, count and table, the last relative to the section: what every linker writes.
+/*
+ * Version 1; a 32-bit pointer, count and table, the last relative to the section: what every linker writes.
  */
 #define USUAL_EH_FRAME_HDR 0x3b031b01
 

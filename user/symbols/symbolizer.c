@@ -12,7 +12,8 @@
 
 #define MAX_GO_FRAMES 64
 
-/* What a lookup in DWARF is taken to allocate, besides the sections that it reads; and what the first does.
+/*
+ * What a lookup in DWARF is taken to allocate, besides the sections that it reads; and what the first does.
  */
 #define DWARF_LOOKUP_BYTES 4096
 #define DWARF_OPENING_BYTES (2u << 20)

@@ -40,7 +40,8 @@ void symbolizer_unload(struct symbolizer *symbolizer);
  * can name no others. The list is ascending, and must live until a call with NULL undoes this. */
 void symbolizer_narrow(struct symbolizer *symbolizer, const elf_addr_list *elf_addrs);
 
-/* Unloads, and also frees the strings of earlier lookups. DWARF that did not fit in memory gets another try.
+/*
+ * Unloads, and also frees the strings of earlier lookups. DWARF that did not fit in memory gets another try.
  */
 void symbolizer_reset(struct symbolizer *symbolizer);
 

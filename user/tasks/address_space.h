@@ -21,8 +21,8 @@ struct mapped_file {
 
 	uint64_t sampled_ns; /* the latest moment at which a sample showed it in use */
 	bool is_program;
-	bool is_permanent; /* it cannot be unloaded: the program itself, the C library, the loader, the vDSO
-			    */
+	/* it cannot be unloaded: the program itself, the C library, the loader, the vDSO */
+	bool is_permanent;
 
 	/* For the code that opens the file. `detach` gets it when the last reference goes. */
 	void *owner_data;

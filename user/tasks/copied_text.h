@@ -7,7 +7,8 @@
 #include "host/host.h"
 #include "tasks/proc_maps.h"
 
-/* Sets `may_be_copied_text` in the lines that lie where a file's code could have been. `program` may be NULL.
+/*
+ * Sets `may_be_copied_text` in the lines that lie where a file's code could have been. `program` may be NULL.
  */
 void copied_text_suspect(maps_lines *lines, const char *program);
 

@@ -20,7 +20,8 @@ struct search {
 	enum file_problem problem;
 };
 
-/* These functions return true once the search is over, with a file or with a fault that any way would meet.
+/*
+ * These functions return true once the search is over, with a file or with a fault that any way would meet.
  */
 
 static bool fail(struct search *search, enum file_problem problem)
@@ -179,7 +180,8 @@ static bool is_still_mapped(struct processes *processes, const struct process *p
 			    const struct mapped_file *file, const struct opened_file *opened)
 {
 	const struct host *host = processes->host;
-	/* Another range of a library may be the first of its next dlopen, which no event has announced yet.
+	/*
+	 * Another range of a library may be the first of its next dlopen, which no event has announced yet.
 	 */
 	struct mapping_probe probe = { process->pid, process->sampled_tid ?: process->pid,
 				       file->is_program ? opened->start : file->start,

@@ -44,7 +44,8 @@ NEVER_NULL struct process *processes_of_pid(struct processes *processes, uint32_
 /* The program that forked it, or NULL. */
 struct process *processes_parent(const struct processes *processes, const struct process *process);
 
-/* Whether its pid still is this process's. Call it after reading /proc. It moves mappings, but frees no file.
+/*
+ * Whether its pid still is this process's. Call it after reading /proc. It moves mappings, but frees no file.
  */
 bool processes_confirm(struct processes *processes, const struct process *process);
 

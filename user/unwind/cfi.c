@@ -295,7 +295,8 @@ static bool is_lazy_binder(const struct cfi_machine *in, const struct unwind_rul
 	       (rule->cfa_register == in->machine->sp || rule->cfa_register == in->machine->fp);
 }
 
-/* The binder states that place only after its first instruction, a landing pad, but it holds from the start.
+/*
+ * The binder states that place only after its first instruction, a landing pad, but it holds from the start.
  */
 static bool starts_as_lazy_binder(const struct cfi_machine *in)
 {

@@ -1,4 +1,5 @@
-/* Recognises the expressions that compilers, linkers and hand-written assembly put in call-frame information.
+/*
+ * Recognises the expressions that compilers, linkers and hand-written assembly put in call-frame information.
  */
 #include "unwind/cfi_expression.h"
 

@@ -11,8 +11,8 @@
 struct table_writer {
 	uint64_t first_elf_addr;
 	INTERNED(struct unwind_rule) rules;
-	uint32_t recent[1 << TABLE_RECENT_BITS]; /* numbers of rules, by a hash that is cheaper than the set's
-						  */
+	/* numbers of rules, by a hash that is cheaper than the set's */
+	uint32_t recent[1 << TABLE_RECENT_BITS];
 	VEC(uint32_t) index;
 	VEC(uint32_t) rows; /* becomes the block, so that its largest part is never held twice */
 	uint64_t last_elf_addr;

@@ -1,4 +1,5 @@
-/* What this process may do with perf events. The kernel is asked, because no sysctl or capability says all.
+/*
+ * What this process may do with perf events. The kernel is asked, because no sysctl or capability says all.
  */
 #pragma once
 

@@ -34,7 +34,8 @@ struct wait_sampling {
 	VEC(struct held_wait) held;
 };
 
-/* A captured wait. Its weight is its own length. For each such, `others` are expected to have been skipped.
+/*
+ * A captured wait. Its weight is its own length. For each such, `others` are expected to have been skipped.
  */
 void wait_sampling_hold(struct wait_sampling *wait_sampling, struct profile_sample sample, label_id labels,
 			bool is_long, double others);

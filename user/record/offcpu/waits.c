@@ -10,7 +10,8 @@
 #define PASS_PAUSE_FACTOR 50
 #define READING_PAUSE_FACTOR 20
 #define MIN_SCAN_PAUSE_NS (10 * NS_PER_MS)
-/* For a while after a full ring has cost stacks, which only scans can get back, the pauses are much shorter.
+/*
+ * For a while after a full ring has cost stacks, which only scans can get back, the pauses are much shorter.
  */
 #define HURRY_NS NS_PER_SECOND
 #define HURRY_FACTOR 8
@@ -225,7 +226,8 @@ static void check_open_waits(struct waits *waits)
 	VEC_FREE(&overdue);
 }
 
-/* A wait whose end may have been lost since the batch before is known to have lasted only until that batch.
+/*
+ * A wait whose end may have been lost since the batch before is known to have lasted only until that batch.
  */
 static void cut_waits_in_doubt(struct waits *waits)
 {

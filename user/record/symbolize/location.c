@@ -158,7 +158,8 @@ static void add_kernel_frame(struct origin *origin, struct kernel_symbols *kerne
 			     bool is_traced)
 {
 	struct kernel_symbol symbol = { .module = "" };
-	/* The address was taken for a return address, but an interrupt may come at a function's first byte.
+	/*
+	 * The address was taken for a return address, but an interrupt may come at a function's first byte.
 	 */
 	bool is_named = kernel_symbols_lookup(kernel, addr, &symbol) ||
 			kernel_symbols_lookup(kernel, addr + 1, &symbol);

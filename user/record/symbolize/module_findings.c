@@ -55,7 +55,8 @@ static void note_stops(struct stats *stats, const struct window_module *used)
 	}
 }
 
-/* The search reads many files, so it is made only for a hint that can be given. NULL keeps the general fix.
+/*
+ * The search reads many files, so it is made only for a hint that can be given. NULL keeps the general fix.
  */
 static char *fix_with_package(struct module *module, struct symbol_note note, bool is_notable)
 {

@@ -25,7 +25,8 @@ void symbol_thread_adopt_file(struct symbol_thread *symbol_thread, struct module
 			      struct object *reopened, int root_fd);
 void symbol_thread_free_module(struct symbol_thread *symbol_thread, struct module *module);
 
-/* Names the module's places in the open window, and frees all of it but its name. The window gets the rest.
+/*
+ * Names the module's places in the open window, and frees all of it but its name. The window gets the rest.
  */
 void symbol_thread_retire_module(struct symbol_thread *symbol_thread, struct module *module,
 				 struct window *window);

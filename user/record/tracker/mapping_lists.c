@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-/* An address that changes hands may do so again before BPF hears of it: it stays on the copy path this long.
+/*
+ * An address that changes hands may do so again before BPF hears of it: it stays on the copy path this long.
  */
 #define UNSETTLED_NS NS_PER_SECOND
 

@@ -58,7 +58,8 @@ static bool is_saved(int8_t words)
 	return words != SAVED_SAME && words != SAVED_LOST;
 }
 
-/* Makes each register that was saved below the stack pointer keep its value. Returns whether there was one.
+/*
+ * Makes each register that was saved below the stack pointer keep its value. Returns whether there was one.
  */
 static bool forget_popped(struct unwind_rule *rule)
 {
@@ -91,7 +92,8 @@ bool perf_copy_prepare_step(struct perf_copy *copy, const struct place *place, s
 	if (rule->kind == UNWIND_FRAME_POINTER)
 		return (state->has_code = read_code(copy, place, target, state));
 
-	/* On x86-64, compilers do not tell that a pop has restored a register: its slot still has the value.
+	/*
+	 * On x86-64, compilers do not tell that a pop has restored a register: its slot still has the value.
 	 */
 	struct unwind_rule popped = *rule;
 

@@ -15,7 +15,8 @@ struct perf_copy {
 	struct recent_code *recent_code;
 };
 
-/* Completes `state` and `rule` for the step from an interrupted frame at `place`. False if no step is safe.
+/*
+ * Completes `state` and `rule` for the step from an interrupted frame at `place`. False if no step is safe.
  */
 bool perf_copy_prepare_step(struct perf_copy *copy, const struct place *place, struct target_memory *target,
 			    struct unwind_state *state, struct unwind_rule *rule);

@@ -187,7 +187,8 @@ static bool find_groups(const struct merge *merge, size_t runtime, bool has_stac
 	       is_whole;
 }
 
-/* Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.
+/*
+ * Unless the instruction calls a function, what the interpreter runs for it is that instruction's own work.
  */
 static void mark_bytecode_work(const struct merge *merge, const struct attached_runtime *attached,
 			       uint8_t operation, size_t first_native)

@@ -2,7 +2,8 @@
 
 #include "runtimes/walk.h"
 
-/* Generated code is read as it is now. The older the sample, the more likely other code has taken its place.
+/*
+ * Generated code is read as it is now. The older the sample, the more likely other code has taken its place.
  */
 #define MAX_SAMPLE_AGE_NS NS_PER_SECOND
 

@@ -52,7 +52,8 @@ static void detach(struct runtime_instance *instance)
 	free(jvm);
 }
 
-/* A program may load the library long before it creates a JVM. Until then, generated code is someone else's.
+/*
+ * A program may load the library long before it creates a JVM. Until then, generated code is someone else's.
  */
 static bool is_starting(struct runtime_instance *instance, struct target_memory *memory, bool has_interpreter)
 {

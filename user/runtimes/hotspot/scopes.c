@@ -132,7 +132,8 @@ size_t java_scopes_read(const struct jvm_reader *reader, uint64_t nmethod, uint3
 	scopes[0].bytecode_index = HOTSPOT_MAX_BYTECODES;
 	if (!find_pc_descs(reader, nmethod, pc_offset, &before, &after))
 		return 0;
-	/* A return address among the stubs is that of a deoptimisation handler, and says nothing of the call.
+	/*
+	 * A return address among the stubs is that of a deoptimisation handler, and says nothing of the call.
 	 */
 	if (after.pc_offset != pc_offset &&
 	    offset >= jvm_number(reader, nmethod + reader->facts->nmethod_stub_offset, sizeof(uint32_t)))

@@ -135,7 +135,8 @@ WALK_FUNCTION(hotspot_trace_round, host)
 	return true;
 }
 
-/* The target of the call that returns to `return_addr`; 0 if no call of a kind that HotSpot emits is there.
+/*
+ * The target of the call that returns to `return_addr`; 0 if no call of a kind that HotSpot emits is there.
  */
 WALK_FUNCTION(hotspot_call_target, host, return_addr)
 {

@@ -174,7 +174,8 @@ static void find_in_piece(uint64_t *found, uint64_t elf_addr, const uint8_t *byt
 		*found = elf_addr + (at - bytes);
 }
 
-/* The sizes of the four prefixes and of the seven DebugBreak bytecodes, with single and with double operands.
+/*
+ * The sizes of the four prefixes and of the seven DebugBreak bytecodes, with single and with double operands.
  */
 static const uint8_t first_sizes[] = { 1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6 };
 static const uint8_t first_wide_sizes[] = { 1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9 };
@@ -312,7 +313,8 @@ static void read_names(struct search *search, struct buffer *names)
 	}
 }
 
-/* The table has a row for each operand scale, and how many bytecodes there are shows in where the second is.
+/*
+ * The table has a row for each operand scale, and how many bytecodes there are shows in where the second is.
  */
 static void read_bytecode_sizes(const struct search *search, v8_bytecode_sizes sizes)
 {

@@ -69,7 +69,8 @@ WALK_FUNCTION(v8_enters_soon, host, reach)
 	return false;
 }
 
-/* Baseline code starts with two moves, and a call of the builtin that makes its frame: perhaps by way of r10.
+/*
+ * Baseline code starts with two moves, and a call of the builtin that makes its frame: perhaps by way of r10.
  */
 RUNTIME_INLINE bool v8_is_in_baseline_prologue(runtime_host *host, __u64 offset)
 {

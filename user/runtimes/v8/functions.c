@@ -285,7 +285,8 @@ static void add_inlined(struct reading *reading, uint64_t deopt_data, uint64_t o
 	}
 }
 
-/* When code is deoptimised, its frames are made to return to an exit at its end. That stands for their call.
+/*
+ * When code is deoptimised, its frames are made to return to an exit at its end. That stands for their call.
  */
 static void add_exits(struct reading *reading, uint64_t deopt_data)
 {

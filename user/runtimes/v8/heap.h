@@ -1,4 +1,5 @@
-/* Reads objects in V8's heap, which the target changes meanwhile. A failure sets `failed`, and gives zeros.
+/*
+ * Reads objects in V8's heap, which the target changes meanwhile. A failure sets `failed`, and gives zeros.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ struct operation {
 	uint64_t operands[3]; /* the first ones */
 };
 
-/* The last opcode repeats a number of operations. Any higher byte is short for it, and has the number in it.
+/*
+ * The last opcode repeats a number of operations. Any higher byte is short for it, and has the number in it.
  */
 static struct operation next_operation(struct translations *all, struct cursor *cursor)
 {

@@ -1,4 +1,5 @@
-/* The files that a line table lists. A unit names hundreds and few are sampled, so paths are made on demand.
+/*
+ * The files that a line table lists. A unit names hundreds and few are sampled, so paths are made on demand.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Follows DWARF's links, within a file and to others: the one that dwz shares, .dwo files and .dwp packages.
+/*
+ * Follows DWARF's links, within a file and to others: the one that dwz shares, .dwo files and .dwp packages.
  */
 #pragma once
 

@@ -346,7 +346,8 @@ static uint64_t origin_of(struct dwarf_view *view, Dwarf_Die *entry)
 	return offset << 16 | attribute.form;
 }
 
-/* Link-time optimization mixes languages in a unit, so an entry whose origin lies in another unit gets none.
+/*
+ * Link-time optimization mixes languages in a unit, so an entry whose origin lies in another unit gets none.
  */
 static const char *language_of(struct dwarf_view *view, Dwarf_Die *entry)
 {
@@ -376,7 +377,8 @@ static const char *language_of(struct dwarf_view *view, Dwarf_Die *entry)
 	}
 }
 
-/* False if the chain stops at a call that has no name: the address's own line is then not the last frame's.
+/*
+ * False if the chain stops at a call that has no name: the address's own line is then not the last frame's.
  */
 static bool add_inlined_calls(struct dwarf_names *names, struct unit *unit, struct dwarf_view *view,
 			      Dwarf_Die *scope, uint64_t elf_addr, source_frames *frames)

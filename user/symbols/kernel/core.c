@@ -67,7 +67,8 @@ static struct kernel_symbol parse_description(struct kernel_core *core, uint64_t
 	symbol.name = keep(core, text, offset - text);
 	symbol.runtime_addr = runtime_addr - strtoul(offset + 1, &size, 16);
 	symbol.size = *size == '/' ? strtoul(size + 1, NULL, 16) : 0;
-	/* The kernel gives BPF programs and trampolines no module. On arm64 they may lie close to the core.
+	/*
+	 * The kernel gives BPF programs and trampolines no module. On arm64 they may lie close to the core.
 	 */
 	if (module)
 		symbol.module = keep(core, module + 1, strcspn(module + 1, " ]"));

@@ -14,7 +14,8 @@ struct kernel_symbol {
 	uint32_t size;
 };
 
-/* Returns the kernel's "name+0x1a/0x80" for an address, with " [module]" after it outside the core; or NULL.
+/*
+ * Returns the kernel's "name+0x1a/0x80" for an address, with " [module]" after it outside the core; or NULL.
  */
 typedef const char *kernel_describer(void *context, uint64_t runtime_addr);
 
@@ -31,7 +32,8 @@ struct kernel_core {
 	struct interner names;
 };
 
-/* The address of _text, from the first lines of kallsyms. 0 if it is hidden there, or there is no describer.
+/*
+ * The address of _text, from the first lines of kallsyms. 0 if it is hidden there, or there is no describer.
  */
 uint64_t kernel_core_text_start(struct kernel_core *core);
 

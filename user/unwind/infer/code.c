@@ -1,4 +1,5 @@
-/* Chooses the guesses to test in a stretch of code: known functions first, then whatever lies between them.
+/*
+ * Chooses the guesses to test in a stretch of code: known functions first, then whatever lies between them.
  */
 #include "unwind/infer/code.h"
 

@@ -1,4 +1,5 @@
-/* Analyses a file's undescribed code a piece at a time, as it is asked for, and keeps the rules. Thread-safe.
+/*
+ * Analyses a file's undescribed code a piece at a time, as it is asked for, and keeps the rules. Thread-safe.
  */
 #pragma once
 
