@@ -126,7 +126,7 @@ serve_shop() {
 
 use_go_service() {
 	require_command go
-	GOCACHE=$ROOT/build/go-cache go build -ldflags='-s -w' -o http_shop "$WORKLOADS/http_shop.go"
+	go build -ldflags='-s -w' -o http_shop "$WORKLOADS/http_shop.go"
 	SERVICE=(./http_shop)
 }
 

@@ -45,7 +45,7 @@ setup() {
 	# Go before 1.20 has no PGO, and does not store these lines.
 	known=1
 	[[ $(go env GOVERSION) != go1.1[0-9]* ]] || known=0
-	GOCACHE=$ROOT/build/go-cache GOFLAGS=-buildvcs=false go build -o app main.go
+	GOFLAGS=-buildvcs=false go build -o app main.go
 	"$EBPROF" --as-root -o direct.pb.gz -o saved.json.gz -- ./app
 	"$EBPROF" report -o converted.pb.gz saved.json.gz
 	"$EBPROF" report -o again.pb.gz direct.pb.gz

@@ -15,7 +15,7 @@ setup_file() {
 # build_go FLAG...: tests/workloads/stacks_go as $BIN/go_program.
 build_go() {
 	require_command go
-	(cd "$WORKLOADS/stacks_go" && GOCACHE=$ROOT/build/go-cache GOFLAGS=-buildvcs=false go build -o "$BIN/go_program" "$@")
+	(cd "$WORKLOADS/stacks_go" && GOFLAGS=-buildvcs=false go build -o "$BIN/go_program" "$@")
 }
 
 assert_go_leaf() {

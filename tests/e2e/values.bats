@@ -18,7 +18,7 @@ pprof_table() {
 # Writes heap.pprof and cpu.pprof.
 run_go_profiler() {
 	require_command go
-	GOCACHE=$ROOT/build/go-cache GOFLAGS=-buildvcs=false go run "$WORKLOADS/own_profiles.go"
+	GOFLAGS=-buildvcs=false go run "$WORKLOADS/own_profiles.go"
 }
 
 @test "a saved profile keeps its values, labels, mappings, extents and languages" {
