@@ -246,6 +246,17 @@ static int by_time(const void *a, const void *b)
 	return COMPARE(first->order_ns, second->order_ns) ?: COMPARE(first->position, second->position);
 }
 
+/* From when on a ring that has been listed may have dropped events. The others go on with their samples. */
+static uint64_t gap_start_ns(const struct backend *backend)
+{
+	uint64_t start_ns = UINT64_MAX;
+
+	VEC_EACH(reader, &backend->readers)
+		if (reader->pass.position > reader->pass.crowded_from)
+			start_ns = MIN(start_ns, reader->pass.roomy_ns);
+	return start_ns;
+}
+
 /* Task events go to `batch`, and samples to the next batch. A sample's names depend on the events of all
  * CPUs. */
 static void read_rings(struct backend *backend, struct batch *batch)
@@ -256,10 +267,15 @@ static void read_rings(struct backend *backend, struct batch *batch)
 		if (backend->events.by_cpu.items[cpu].page)
 			list_entries(backend, (int)cpu, batch->horizon_ns);
 	VEC_SORT(&backend->entries, by_time);
+
+	uint64_t gap_ns = gap_start_ns(backend);
+
 	VEC_EACH(entry, &backend->entries) {
 		const struct perf_event_mmap_page *ring = backend->events.by_cpu.items[entry->cpu].page;
 		struct record_identity identity = record_identity_at(ring, entry->position);
 
+		if (entry->order_ns > gap_ns)
+			backend->tasks.lost_ns = MAX(backend->tasks.lost_ns, batch->horizon_ns);
 		if (ring_header_at(ring, entry->position)->type == PERF_RECORD_SAMPLE)
 			take_sample(backend, entry, identity);
 		else

@@ -16,6 +16,7 @@
 #define SWEEP_INTERVAL_NS (2 * NS_PER_SECOND)
 /* /proc gives a start time in clock ticks, and an event is written a little after the start. */
 #define SAME_START_NS (50 * NS_PER_MS)
+#define UNKNOWN_NAME "[unknown]"
 
 struct known_task *known_tasks_get(struct known_tasks *tasks, uint32_t tid, uint64_t time_ns)
 {
@@ -43,7 +44,7 @@ static void read_name(struct known_task *task, uint32_t tid)
 	if (line && *line)
 		set_name(task, line, strlen(line) - 1);
 	else if (!task->has_name)
-		set_name(task, "[unknown]", strlen("[unknown]"));
+		set_name(task, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
 }
 
 /* /proc counts from the boot, so after a suspension this is too early. It is never 0. */
@@ -61,37 +62,55 @@ static uint64_t start_of(const char *stat)
 	return MAX(start_ns, 1);
 }
 
-/* After lost events, the pid may be that of another process, or run another program. */
-static void check_process(struct known_task *process, uint32_t pid)
+/*
+ * After lost events, the pid may be that of another process, or run another program. The top of the stack
+ * does not always tell: it may have been read only after the change.
+ */
+static bool is_same_program(const struct known_task *process, const char *stat, const char *earlier_name)
 {
-	AUTO_FREE char *stat = kernel_file_read("/proc/%u/stat", pid);
 	uint64_t start_stack;
 
-	if (!task_stat_field(stat, STAT_START_STACK, &start_stack))
+	return task_stat_field(stat, STAT_START_STACK, &start_stack) &&
+	       start_of(stat) <= process->start_ns + SAME_START_NS &&
+	       strcmp(process->name, earlier_name) == 0 &&
+	       (!process->is_start_stack_exact || !start_stack || start_stack == process->start_stack);
+}
+
+static void begin_program(struct known_task *process)
+{
+	process->exec_id++;
+	process->start_stack = 0;
+	process->is_start_stack_exact = process->is_unidentified = false;
+}
+
+static void check_process(const struct known_tasks *tasks, struct known_task *process, uint32_t pid,
+			  uint64_t time_ns)
+{
+	AUTO_FREE char *earlier_name = xstrdup(process->name);
+	AUTO_FREE char *stat = kernel_file_read("/proc/%u/stat", pid);
+
+	read_name(process, pid);
+	if (!process->is_unidentified && is_same_program(process, stat, earlier_name))
 		return;
-
-	uint64_t start_ns = start_of(stat);
-
-	if (start_ns > process->start_ns + SAME_START_NS) {
-		process->start_ns = start_ns;
-		process->start_stack = 0;
-	} else if (process->is_start_stack_exact && start_stack && start_stack != process->start_stack) {
-		process->exec_id++;
-		process->start_stack = 0;
-	}
-	process->is_start_stack_exact &= process->start_stack != 0;
+	begin_program(process);
+	if (stat && start_of(stat) > process->start_ns + SAME_START_NS)
+		process->start_ns = start_of(stat);
+	process->is_unidentified = time_ns < tasks->lost_ns;
+	if (process->is_unidentified || !stat)
+		set_name(process, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
 }
 
 struct known_task *known_tasks_thread(struct known_tasks *tasks, uint32_t tid, uint64_t time_ns)
 {
 	struct known_task *task = known_tasks_get(tasks, tid, time_ns);
-	bool is_stale = task->checked_ns < tasks->lost_ns;
+	bool is_stale = task->is_unidentified ? time_ns >= tasks->lost_ns : task->checked_ns < tasks->lost_ns;
 
 	if (task->has_name && !is_stale)
 		return task;
-	read_name(task, tid);
 	if (is_stale && task->start_ns)
-		check_process(task, tid);
+		check_process(tasks, task, tid, time_ns);
+	else
+		read_name(task, tid);
 	task->event_ids.len = 0;
 	task->awaits_exec &= !is_stale;
 	task->checked_ns = MAX(time_ns, tasks->lost_ns);
@@ -183,9 +202,7 @@ void known_tasks_rename(struct known_tasks *tasks, uint32_t tid, const char *nam
 	if (!is_exec)
 		return;
 	task->awaits_exec = false;
-	task->exec_id++;
-	task->start_stack = 0;
-	task->is_start_stack_exact = false;
+	begin_program(task);
 	task->cgroups_read_ns = 0;
 	/* Any thread may have made the call, and taken the main thread's number. */
 	task->event_ids.len = 0;

@@ -23,6 +23,7 @@ struct known_task {
 	uint64_t start_ns;    /* 0 if unknown */
 	uint64_t start_stack; /* 0 until it is sampled */
 	bool is_start_stack_exact;
+	bool is_unidentified; /* its program changed at some moment of a gap that is not over yet */
 	uint32_t exec_id;
 	uint64_t cgroup_id;
 	uint64_t cgroup_v1_id;
