@@ -1,9 +1,13 @@
 /* The perf backend's samples, and how the time without samples is divided. */
 #include "seeded.h"
 
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "capture/copies/registers.h"
 #include "capture/copies/sample.h"
+#include "capture/copies/tasks.h"
 #include "record/tracker/unsampled.h"
 
 #define STACK_POINTER 0x7000
@@ -140,6 +144,51 @@ static void missing_time_is_the_kernels_only_as_far_as_the_system_time_explains_
 	}
 }
 
+static struct sample_record sample_of(struct known_tasks *tasks, uint32_t pid, uint64_t time_ns)
+{
+	struct sample_record record = { .pid = pid, .tid = pid, .time_ns = time_ns };
+
+	known_tasks_note_stack(tasks, pid, 4096, time_ns);
+	known_tasks_describe(tasks, &record);
+	return record;
+}
+
+/* /proc is read late, so it shows the later program from the first sample on. */
+static void a_program_is_not_taken_for_the_one_before_a_gap(void **state)
+{
+	const uint32_t gone = INT32_MAX;
+	static const struct cgroups none;
+	struct known_tasks tasks = { .cgroups = &none };
+
+	(void)state;
+	prctl(PR_SET_NAME, "later");
+	known_tasks_rename(&tasks, getpid(), "earlier", true, 10);
+	known_tasks_rename(&tasks, gone, "earlier", true, 10);
+
+	struct sample_record before = sample_of(&tasks, getpid(), 20), last = sample_of(&tasks, gone, 20);
+
+	tasks.lost_ns = 50;
+
+	struct sample_record during = sample_of(&tasks, getpid(), 30);
+
+	assert_string_equal(before.process_name, "earlier");
+	assert_string_equal(during.process_name, "[unknown]");
+	assert_int_not_equal(during.exec_id, before.exec_id);
+	assert_int_equal(sample_of(&tasks, getpid(), 40).exec_id, during.exec_id);
+
+	struct sample_record after = sample_of(&tasks, getpid(), 60);
+
+	assert_string_equal(after.process_name, "later");
+	assert_true(after.exec_id > during.exec_id);
+	assert_int_not_equal(sample_of(&tasks, gone, 60).exec_id, last.exec_id);
+
+	/* One that has stayed the same loses nothing. */
+	tasks.lost_ns = 90;
+	assert_string_equal(sample_of(&tasks, getpid(), 80).process_name, "later");
+	assert_int_equal(sample_of(&tasks, getpid(), 100).exec_id, after.exec_id);
+	known_tasks_free(&tasks);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,6 +196,7 @@ int main(void)
 		cmocka_unit_test(a_frame_pointer_outside_the_copy_is_not_followed),
 		cmocka_unit_test(a_record_that_is_shorter_than_its_parts_is_refused),
 		cmocka_unit_test(missing_time_is_the_kernels_only_as_far_as_the_system_time_explains_it),
+		cmocka_unit_test(a_program_is_not_taken_for_the_one_before_a_gap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
