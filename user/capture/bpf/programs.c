@@ -53,6 +53,7 @@ struct programs {
 	int first_chunk_fd;
 	int scan_fd;
 	int sampler_fd;
+	int describer_fd;
 	int bindings_fd;
 	struct bpf_control *control;
 	struct wait_channel wait_channel;
@@ -271,6 +272,7 @@ static struct error *connect_maps(struct programs *programs)
 	    !programs->target_bits)
 		return load_refusal(errno, "to share a BPF array");
 	programs->bindings_fd = bpf_map__fd(map_named(programs, "bindings"));
+	programs->describer_fd = bpf_program__fd(program_named(programs, "describe_address"));
 	programs->sampler_fd = MAX(bpf_program__fd(program_named(programs, "on_sample")), -1);
 	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "read_pid_namespace")), &run))
 		return load_refusal(errno, "to run a BPF program");
@@ -530,16 +532,16 @@ void programs_list_targets(struct programs *programs, struct buffer *found)
 									     sizeof(uint64_t))));
 }
 
-const char *programs_describe_address(void *programs, uint64_t runtime_addr)
+const char *programs_describe_address(void *context, uint64_t runtime_addr)
 {
+	const struct programs *programs = context;
 	struct bpf_test_run_opts run = { .sz = sizeof(run),
 					 .ctx_in = &runtime_addr,
 					 .ctx_size_in = sizeof(runtime_addr) };
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(programs, "describe_address")), &run) ||
-	    !run.retval)
-		return NULL;
-	return ((const struct programs *)programs)->control->symbol;
+	return bpf_prog_test_run_opts(programs->describer_fd, &run) || !run.retval
+		       ? NULL
+		       : programs->control->symbol;
 }
 
 uint64_t programs_bytes(const struct programs *programs)

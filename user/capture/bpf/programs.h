@@ -77,7 +77,7 @@ void programs_scan_sleepers(struct programs *programs, struct buffer *found);
 void programs_list_targets(struct programs *programs, struct buffer *found);
 
 /* The kernel's own words for a kernel address, or NULL; valid until the next call. For one thread. */
-const char *programs_describe_address(void *programs, uint64_t runtime_addr);
+const char *programs_describe_address(void *context, uint64_t runtime_addr);
 
 /* Reads up to KERNEL_READ_BYTES of the kernel's memory. For one thread. */
 bool programs_read_kernel(void *programs, uint64_t address, void *to, size_t size);

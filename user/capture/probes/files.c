@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/random.h>
 
 #include "base/deadline.h"
 #include "base/hash.h"
@@ -20,9 +19,7 @@
 void probed_files_init(struct probed_files *files, const struct capture_settings *settings,
 		       volatile struct probe_control *control)
 {
-	*files = (struct probed_files){ .settings = settings, .control = control };
-	if (getrandom(&files->secret, sizeof(files->secret), GRND_NONBLOCK) < 0)
-		files->secret = hash_word(host_now_ns(settings->probes.host));
+	*files = (struct probed_files){ .settings = settings, .control = control, .secret = hash_secret() };
 }
 
 static bool is_heap(const struct probed_files *files)

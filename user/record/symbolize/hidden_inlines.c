@@ -15,12 +15,11 @@ static const wildcards cxx_callers =
 	       "void* std::*__thread_proxy<*", "std::*__function::__func<*");
 
 /* The fix, if the function may hide another; else NULL. */
-static const char *fix_for(const struct profile *profile, const struct profile_function *function,
-			   uint8_t owner)
+static const char *fix_for(const struct profile *profile, const struct profile_function *function)
 {
 	const char *name = profile_text(profile, function->name);
 
-	if (function->kind != KIND_NATIVE || function->file || owner == OWNER_PROGRAM)
+	if (function->kind != KIND_NATIVE || function->file || !strstr(name, "::"))
 		return NULL;
 	if (wildcards_match(rust_callers, name))
 		return "build it with debug = true in Cargo's profile, or give its debug file with --debug-dir";
@@ -31,17 +30,17 @@ static const char *fix_for(const struct profile *profile, const struct profile_f
 
 void hidden_inlines_note(const struct profile *profile, struct findings *findings)
 {
-	AUTO_FREE uint8_t *owners = own_code_owners(profile, &(struct view){ 0 });
 	AUTO_FREE const char **fixes = xcalloc(profile->functions.len, sizeof(*fixes));
 	bool has_callers = false;
 
 	for (function_id id = 0; id < profile->functions.len; id++) {
-		fixes[id] = fix_for(profile, &profile->functions.items[id], owners[id]);
+		fixes[id] = fix_for(profile, &profile->functions.items[id]);
 		has_callers |= fixes[id] != NULL;
 	}
 	if (!has_callers)
 		return;
 
+	AUTO_FREE uint8_t *owners = own_code_owners(profile, &(struct view){ 0 });
 	/* By stack: one more than the function that hides its code. Below it, only the system's code runs. */
 	AUTO_FREE function_id *hiders = xcalloc(profile->stacks.len, sizeof(*hiders));
 	AUTO_FREE uint64_t *counts = xcalloc(profile->functions.len + 1, sizeof(*counts));
@@ -50,7 +49,7 @@ void hidden_inlines_note(const struct profile *profile, struct findings *finding
 		function_id own = profile->frames.items[profile->stacks.items[id].frame].function;
 		function_id above = hiders[profile->stacks.items[id].parent];
 
-		if (fixes[own])
+		if (fixes[own] && owners[own] != OWNER_PROGRAM)
 			hiders[id] = own + 1;
 		else if (above && owners[own] <= OWNER_PLATFORM &&
 			 profile->functions.items[own].module != profile->functions.items[above - 1].module)

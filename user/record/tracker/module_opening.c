@@ -16,7 +16,7 @@ static void set_mapping_probe(const struct host *host, struct module *module, co
 {
 	module->use.probe = (struct mapping_probe){ process->pid, process->sampled_tid ?: process->pid,
 						    opened->start, opened->end, false };
-	module->use.probed_ns = host_now_ns(host);
+	module->use.opened_ns = host_now_ns(host);
 }
 
 static void note_inode(struct module *module, const struct file_status *status)
@@ -118,7 +118,7 @@ static void make_room(struct module_cache *modules)
 
 		if (module->kind == MODULE_FILE && module->use.has_file &&
 		    module->table.state != TABLE_BUILDING &&
-		    (!oldest || module->use.probed_ns < oldest->use.probed_ns))
+		    (!oldest || module->use.opened_ns < oldest->use.opened_ns))
 			oldest = module;
 	}
 	if (oldest)

@@ -10,6 +10,21 @@
 #define TIGHT_UNLOAD_AFTER_NS (3 * NS_PER_SECOND)
 #define BUSY_UNLOAD_AFTER_NS (20 * NS_PER_SECOND)
 
+#define AGE_PER_PROBE_INTERVAL 4
+#define MAX_PROBE_INTERVAL_NS (4 * NS_PER_SECOND)
+
+/* A file that has long been mapped is likely to stay, for as long as that program runs. */
+static bool is_probe_due(const struct module_cache *modules, const struct module_use *use, uint64_t now_ns)
+{
+	const struct process *process = hashmap_get_pointer(&modules->processes->by_pid, use->probe.pid);
+	uint64_t age_ns = now_ns - use->opened_ns;
+
+	if (!use->has_file || !use->probe.pid || now_ns <= use->opened_ns + PROBE_INTERVAL_NS / 2)
+		return false;
+	return !process || process->ended_ns || process->began_ns > use->opened_ns ||
+	       now_ns - use->probed_ns >= MIN(age_ns / AGE_PER_PROBE_INTERVAL, MAX_PROBE_INTERVAL_NS);
+}
+
 static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 {
 	VEC(struct mapping_probe *) due = { 0 };
@@ -17,10 +32,12 @@ static void probe_mappings(struct module_cache *modules, uint64_t now_ns)
 	if (now_ns < modules->probed_ns + PROBE_INTERVAL_NS)
 		return;
 	modules->probed_ns = now_ns;
-	VEC_EACH(module, &modules->all)
-		if ((*module)->use.has_file && (*module)->use.probe.pid &&
-		    now_ns > (*module)->use.probed_ns + PROBE_INTERVAL_NS / 2)
-			VEC_PUSH(&due, &(*module)->use.probe);
+	VEC_EACH(module, &modules->all) {
+		if (!is_probe_due(modules, &(*module)->use, now_ns))
+			continue;
+		(*module)->use.probed_ns = now_ns;
+		VEC_PUSH(&due, &(*module)->use.probe);
+	}
 	if (due.len)
 		modules->plan->host->probe_mappings(modules->plan->host, due.items, due.len);
 	VEC_FREE(&due);

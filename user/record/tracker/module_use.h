@@ -3,7 +3,7 @@
 
 #include "host/host.h"
 
-/* How often to ask whether a file is still mapped. An open one keeps its mount busy. */
+/* How often, at most, to ask whether a file is still mapped. An open one keeps its mount busy. */
 #define PROBE_INTERVAL_NS (400 * NS_PER_MS)
 
 /* When the module's unwinder or symbols were last needed. */
@@ -30,6 +30,7 @@ struct module_use {
 	uint64_t inode;
 	uint64_t root_key;
 	struct mapping_probe probe; /* the last mapping of that inode to be sampled */
+	uint64_t opened_ns;         /* when that mapping was chosen */
 	uint64_t probed_ns;
 
 	/* Whether to build its unwind table. */

@@ -42,6 +42,7 @@ struct dwarf_file *dwarf_file_open(struct object *object, const char *suffix, st
 		lazy_section_set_budget(file->sections[i], memory);
 	}
 	lazy_section_expect_few_reads(file->sections[DWARF_INFO]);
+	lazy_section_expect_few_reads(file->sections[DWARF_LINE]);
 	/* The file that dwz shares may have only strings. */
 	if (file->sections[DWARF_INFO] ||
 	    (file->sections[DWARF_STR] && !object_section_header(object, ".debug_info")))
