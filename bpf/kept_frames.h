@@ -9,8 +9,6 @@
 #include "runtimes/table.h"
 #include "runtimes/walk.h"
 
-#define KEPT_FRAMES_AT_ONCE 32
-
 static __always_inline __u64 kept_key(const struct scratch *scratch, __u64 return_addr)
 {
 	return runtime_memo_key(scratch, return_addr ^ config.hash_seed);
@@ -86,12 +84,14 @@ static __always_inline bool is_kept(const struct scratch *scratch, __u64 return_
 	return shared && shared->key == key;
 }
 
-/* Whether scratch->kept holds for the frame at scratch->state, if that has this size and this caller. */
-static __always_inline bool fits_kept_frame(const struct scratch *scratch, __u64 size, __u64 caller)
+/* Whether scratch->kept holds for the frame at scratch->state, given what its step would find. */
+static __always_inline bool fits_kept_frame(const struct scratch *scratch, struct short_step step)
 {
-	return caller && size % 8 == 0 && size - 1 < MAX_FRAME_POINTER_DISTANCE &&
+	return step.cfa % 8 == 0 &&
+	       step.cfa - scratch->state.registers[REGISTER_SP] - 1 < MAX_FRAME_POINTER_DISTANCE &&
 	       (!(scratch->kept.flags & KEPT_AMONG_KEPT) ||
-		(scratch->runtime.own_caller == scratch->record.user_frames && is_kept(scratch, caller)));
+		(scratch->runtime.own_caller == scratch->record.user_frames &&
+		 is_kept(scratch, short_step_caller(scratch, step))));
 }
 
 static __always_inline void add_kept_entry(struct scratch *scratch)
@@ -115,50 +115,35 @@ WALK_FUNCTION(walk_kept_frame, scratch)
 	__u64 key = kept_key(scratch, scratch->state.pc);
 	struct kept_frame *shared = kept_entry(key);
 
-	if (!shared || shared->key != key || !may_step_short(&scratch->state) ||
-	    scratch->record.user_frames >= MAX_USER_FRAMES - 1)
+	if (!shared || shared->key != key)
 		return false;
 	scratch->kept = *shared;
 
-	__u64 rule = scratch->kept.short_rule;
-	struct short_walk walk = begin_short_walk(scratch);
-	__u64 cfa = short_cfa(scratch, rule, walk.sp);
-	__u64 return_slot = short_return_slot(rule, cfa);
+	struct short_step step = plan_short_step(scratch, scratch->kept.short_rule);
 
-	if (return_slot >= scratch->window.word_limit)
-		return show_short_frame(scratch, rule, return_slot);
-
-	__u64 caller = CODE_ADDRESS(&scratch->state, window_word(&scratch->window, return_slot));
-
-	if (!fits_kept_frame(scratch, cfa - walk.sp, caller))
+	if (!is_in_window(scratch, step))
+		return show_short_step(scratch, step);
+	if (!fits_kept_frame(scratch, step))
 		return false;
 	if (scratch->kept.key != key || seal_kept_frame(scratch) != scratch->kept.seal) {
 		shared->key = 0;
 		return false;
 	}
-	if (!restore_short_fp(scratch, rule, return_slot))
+	if (!take_short_step(scratch, step))
 		return false;
-	add_user_frame(scratch, walk.pc - 1);
-	end_short_walk(scratch, (struct short_walk){ caller, cfa });
 	if (scratch->kept.flags & KEPT_AMONG_KEPT)
 		scratch->runtime.own_caller = scratch->record.user_frames;
 	add_kept_entry(scratch);
 	return true;
 }
 
+SHORT_CUT(walk_kept_frames, walk_kept_frame);
+
 #define KEEPING_RUNTIME_BIT(name, parts) | ((parts)&KEEPS_FRAMES ? 1U << RUNTIME_##name : 0)
 
-/* Returns whether it has passed any frame. */
-static __always_inline bool walk_kept_frames(struct scratch *scratch)
+/* A search that is sure to fail would still cost a cache miss. */
+static __always_inline bool may_have_kept_frames(const struct scratch *scratch)
 {
-	__u64 before = scratch->record.user_frames;
-
-	/* A search that is sure to fail would still cost a cache miss. */
-	if (!scratch->runtime_count ||
-	    !((0 RUNTIMES(KEEPING_RUNTIME_BIT)) >> scratch->runtime.description.kind % 32 & 1))
-		return false;
-	_Pragma("nounroll")
-	for (int i = 0; i < KEPT_FRAMES_AT_ONCE && walk_kept_frame(scratch); i++)
-		continue;
-	return scratch->record.user_frames != before;
+	return scratch->runtime_count &&
+	       (0 RUNTIMES(KEEPING_RUNTIME_BIT)) >> scratch->runtime.description.kind % 32 & 1;
 }

@@ -15,6 +15,7 @@
 #define STACK_WINDOW 2048
 #define RULE_CACHE_ENTRIES 128
 #define PLAIN_RULE_BITS 14
+#define PLAIN_RULES (1 << PLAIN_RULE_BITS)
 #define LAST_RULES 512
 #define KEPT_FRAMES 4096
 #define CALL_STACK_WORDS 320 /* for the kernel's random offset and the frame of poll, about 1 KB each */
@@ -40,11 +41,6 @@ struct cached_rule {
 	__u64 addr;
 	__u64 list_version;
 	struct unwind_rule rule;
-};
-
-/* See bpf/plain_frames.h. An entry is one word, so all CPUs can share them without a lock. */
-struct plain_rules {
-	__u64 entries[1 << PLAIN_RULE_BITS];
 };
 
 /* See bpf/kept_frames.h. */
@@ -148,7 +144,8 @@ MAP_OF_MAPS(chunks, MAX_CHUNKS);
 
 /* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's, and each CPU has one per kind of hook. */
 PRIVATE_ARRAY(scratches, struct scratch, 1);
-PRIVATE_ARRAY(plain_rules, struct plain_rules, 1);
+/* See bpf/plain_frames.h. An entry is one word, so all CPUs can share them without a lock. */
+PRIVATE_ARRAY(plain_rules, __u64, PLAIN_RULES);
 PRIVATE_ARRAY(kept_frames, struct kept_frame, KEPT_FRAMES);
 
 /* Dead processes age out, so no exit hook is needed. An evicted one is bound again after its next sample. */

@@ -1,7 +1,7 @@
 /* From an address to its unwind rule, through the process's mapping list and the file's table. */
 #pragma once
 
-#include "bpf/plain_frames.h"
+#include "bpf/functions.h"
 
 /* TABLE_UNIT readable bytes of table space, or NULL. */
 static __always_inline const void *table_space(__u32 offset)
@@ -119,8 +119,7 @@ static __always_inline struct cached_rule *cache_entry(struct scratch *scratch, 
 	return &scratch->cache[(addr * 0x9e3779b97f4a7c15ULL) >> 32 & (RULE_CACHE_ENTRIES - 1)];
 }
 
-/* Puts the rule for the frame at scratch->state, whose address is `addr`, in the caches. False if only
- * userspace can know it. */
+/* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */
 WALK_FUNCTION(cache_rule, scratch, addr)
 {
 	if (!select_mapping(scratch, addr))
@@ -146,6 +145,16 @@ WALK_FUNCTION(cache_rule, scratch, addr)
 	}
 	cached->addr = addr;
 	cached->list_version = scratch->record.list_version;
-	cache_plain_rule(scratch, &cached->rule);
 	return true;
+}
+
+/* NULL if only userspace can know it. */
+static __always_inline struct cached_rule *rule_at(struct scratch *scratch, __u64 addr)
+{
+	struct cached_rule *cached = cache_entry(scratch, addr);
+
+	return (cached->addr == addr && cached->list_version == scratch->record.list_version) ||
+			       cache_rule(scratch, addr)
+		       ? cached
+		       : NULL;
 }

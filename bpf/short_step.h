@@ -43,60 +43,82 @@ static __always_inline void add_user_frame(struct scratch *scratch, __u64 addr)
 	}
 }
 
-/* Whether the frame at scratch->state needs no more than a short step does. */
-static __always_inline bool may_step_short(const struct unwind_state *state)
-{
-	return !(state->interrupted | state->restores_all_registers | state->sp_is_guess |
-		 state->in_system_call) &&
-	       (state->known >> REGISTER_FP & 1);
-}
-
-/* The registers of short steps. A stack address is an offset in the window here. */
-struct short_walk {
-	__u64 pc;
-	__u64 sp;
+struct short_step {
+	__u64 cfa;
+	__u64 return_slot; /* an offset in the window, if it is there */
+	__u64 fp_distance; /* below that; or 0 */
 };
 
-static __always_inline struct short_walk begin_short_walk(const struct scratch *scratch)
+/* For the frame at scratch->state. */
+static __always_inline struct short_step plan_short_step(const struct scratch *scratch, __u64 rule)
 {
-	return (struct short_walk){ scratch->state.pc,
-				    scratch->state.registers[REGISTER_SP] - scratch->window.start };
+	const __u64 *registers = scratch->state.registers;
+	__u64 cfa = (rule & SHORT_FROM_FP ? registers[REGISTER_FP] : registers[REGISTER_SP]) +
+		    (rule & SHORT_CFA_MASK);
+	__u64 return_distance = CALL_PUSHES_BYTES ?: (rule >> SHORT_RETURN_SHIFT << 3 & SHORT_CFA_MASK);
+
+	return (struct short_step){ cfa, cfa - return_distance - scratch->window.start,
+				    (rule & SHORT_FP_MASK) * 8 };
 }
 
-static __always_inline __u64 short_cfa(const struct scratch *scratch, __u64 rule, __u64 sp)
+static __always_inline bool is_in_window(const struct scratch *scratch, struct short_step step)
 {
-	if (__builtin_expect(rule & SHORT_FROM_FP, 0))
-		sp = scratch->state.registers[REGISTER_FP] - scratch->window.start;
-	return sp + (rule & SHORT_CFA_MASK);
+	return step.return_slot < scratch->window.word_limit && step.fp_distance <= step.return_slot;
 }
 
-static __always_inline __u64 short_return_slot(__u64 rule, __u64 cfa)
+/* Moves the window to the words of the step, which must then be planned again. */
+static __always_inline bool show_short_step(struct scratch *scratch, struct short_step step)
 {
-	return cfa - (CALL_PUSHES_BYTES ?: (rule >> SHORT_RETURN_SHIFT << 3 & SHORT_CFA_MASK));
+	return move_window(scratch, scratch->window.start + step.return_slot - step.fp_distance) &&
+	       step.fp_distance < scratch->window.word_limit;
 }
 
-/* False, having changed nothing, if the saved frame pointer lies below the window. */
-static __always_inline bool restore_short_fp(struct scratch *scratch, __u64 rule, __u64 return_slot)
+static __always_inline __u64 short_step_caller(const struct scratch *scratch, struct short_step step)
 {
-	__u64 distance = (rule & SHORT_FP_MASK) * 8;
-
-	if (distance && distance <= return_slot)
-		scratch->state.registers[REGISTER_FP] = window_word(&scratch->window, return_slot - distance);
-	return distance <= return_slot;
+	return CODE_ADDRESS(&scratch->state, window_word(&scratch->window, step.return_slot));
 }
 
-/* Moves the window to the words that the rule needs. Offsets in the window are void afterwards. */
-static __always_inline bool show_short_frame(struct scratch *scratch, __u64 rule, __u64 return_slot)
+/* Records the frame, and moves to its caller. False, having changed nothing, if it has none. */
+static __always_inline bool take_short_step(struct scratch *scratch, struct short_step step)
 {
-	__u64 distance = (rule & SHORT_FP_MASK) * 8;
+	struct unwind_state *state = &scratch->state;
+	__u64 caller = short_step_caller(scratch, step);
 
-	return move_window(scratch, scratch->window.start + return_slot - distance) &&
-	       distance < scratch->window.word_limit;
+	if (!caller)
+		return false;
+	add_user_frame(scratch, state->pc - 1);
+	if (step.fp_distance)
+		state->registers[REGISTER_FP] =
+			window_word(&scratch->window, step.return_slot - step.fp_distance);
+	state->registers[REGISTER_SP] = step.cfa;
+	state->pc = caller;
+	return true;
 }
 
-static __always_inline void end_short_walk(struct scratch *scratch, struct short_walk walk)
+#define SHORT_STEPS_AT_ONCE 32
+
+/* Whether the frame at scratch->state, and so each that follows a short step, needs no more than such a step.
+ */
+static __always_inline bool may_take_short_steps(const struct scratch *scratch)
 {
-	scratch->state.pc = walk.pc;
-	scratch->state.registers[REGISTER_SP] = walk.sp + scratch->window.start;
-	scratch->state.known = 1U << REGISTER_SP | 1U << REGISTER_FP;
+	const struct unwind_state *state = &scratch->state;
+
+	return !(state->interrupted | state->restores_all_registers | state->sp_is_guess |
+		 state->in_system_call) &&
+	       state->known == (1U << REGISTER_SP | 1U << REGISTER_FP) &&
+	       scratch->record.user_frames < MAX_USER_FRAMES - SHORT_STEPS_AT_ONCE;
 }
+
+/* Defines `name`, which calls `step` for as long as that returns nonzero, and says whether it passed any
+ * frame. */
+#define SHORT_CUT(name, step)                                                         \
+	static __always_inline bool name(struct scratch *scratch)                     \
+	{                                                                             \
+		__u64 before = scratch->record.user_frames;                           \
+		__u32 slot = scratch->record.slot;                                    \
+		_Pragma("nounroll")                                                   \
+		for (int i = 0; i < SHORT_STEPS_AT_ONCE && step##_in_slot(slot); i++) \
+			continue;                                                     \
+		return scratch->record.user_frames != before;                         \
+	}                                                                             \
+	_Static_assert(SHORT_STEPS_AT_ONCE < MAX_USER_FRAMES, "a short cut leaves the limit to the full step")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/kept_frames.h"
+#include "bpf/plain_frames.h"
 #include "bpf/runtimes.h"
 #include "bpf/thread_probes.h"
 
@@ -55,10 +56,9 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 {
 	struct unwind_state *state = &scratch->state;
 	__u64 addr = unwind_lookup_addr(state);
-	struct cached_rule *cached = cache_entry(scratch, addr);
+	struct cached_rule *cached = rule_at(scratch, addr);
 
-	if ((cached->addr != addr || cached->list_version != scratch->record.list_version) &&
-	    !cache_rule(scratch, addr)) {
+	if (!cached) {
 		add_user_frame(scratch, addr);
 		return STOP_NO_TABLE;
 	}
@@ -84,10 +84,17 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 	return unwind_step(state, rule, &scratch->window);
 }
 
+/* Returns whether it has passed any frame. */
+static __always_inline bool take_short_cut(struct scratch *scratch)
+{
+	return may_take_short_steps(scratch) &&
+	       (walk_plain_frames(scratch) || (may_have_kept_frames(scratch) && walk_kept_frames(scratch)));
+}
+
 /* Passes one frame or more. Returns whether to go on. */
 WALK_FUNCTION(walk_frame, scratch)
 {
-	if (!walk_plain_frames(scratch) && !walk_kept_frames(scratch)) {
+	if (!take_short_cut(scratch)) {
 		if (scratch->runtime.watch.size)
 			watch_frame(scratch);
 
