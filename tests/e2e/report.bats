@@ -80,6 +80,7 @@ refuses() {
 	assert_equal "$(folded_total out.folded)" 12
 	refuses 0 'no samples match' report "$SAVED" -p python -f folded
 	refuses 2 'not a list of numbers' report "$SAVED" -p -f folded
+	refuses 2 'looks like a file' report -p renamed.json
 	for name in web 4f1c cart-7 prod/cart-7; do
 		"$EBPROF" report "$SAVED" --container "$name" -o out.folded
 		assert_equal "$(folded_total out.folded)" 10

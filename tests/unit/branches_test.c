@@ -1,4 +1,5 @@
-/* Call trees against the paths that they stand for, and their size on profiles whose whole tree is quadratic.
+/*
+ * Call trees against the paths that they stand for, and their size on profiles whose whole tree is quadratic.
  */
 #include <math.h>
 

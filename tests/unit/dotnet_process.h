@@ -18,7 +18,8 @@ enum {
 	TOTAL_AT = 40,
 	TOTAL_SIZE = 9000,
 	STUBS_AT = 9088,
-	/* Offsets in `image`. Total is precompiled too, with the same lines, and has a funclet 32 bytes in.
+	/*
+	 * Offsets in `image`. Total is precompiled too, with the same lines, and has a funclet 32 bytes in.
 	 */
 	PRECOMPILED_ADD_AT = 3840,
 	PRECOMPILED_TOTAL_AT = 3872,

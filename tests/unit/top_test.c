@@ -62,6 +62,22 @@ static void test_drilling_narrows_to_callers_and_back(void **state)
 	assert_pane(&top, PANE_PROCESSES, ">php=450");
 }
 
+static void test_a_removed_cgroup_is_not_the_host(void **state)
+{
+	CLEANUP(top_state_free) struct top_state top = { 0 };
+	struct profile *profile = two_containers(200);
+
+	(void)state;
+	VEC_EACH(process, &profile->processes) {
+		if (process->pid != 3)
+			continue;
+		process->container = 0;
+		process->cgroup = profile_string(profile, UNKNOWN_CGROUP_NAME);
+	}
+	top_state_show(&top, profile);
+	assert_pane(&top, PANE_CONTAINERS, ">web=450 [unknown]=200");
+}
+
 static void test_keys_replace_the_processes_and_min_drops_rows(void **state)
 {
 	CLEANUP(top_state_free) struct top_state top = { 0 };
@@ -127,6 +143,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_drilling_narrows_to_callers_and_back),
+		cmocka_unit_test(test_a_removed_cgroup_is_not_the_host),
 		cmocka_unit_test(test_keys_replace_the_processes_and_min_drops_rows),
 		cmocka_unit_test(test_lines_split_a_function),
 		cmocka_unit_test(test_a_moved_cursor_follows_its_row),

@@ -17,7 +17,8 @@ struct command {
 	bool takes_operands;     /* if not, main() refuses them */
 	bool takes_command;      /* "-- COMMAND". If not, the words after "--" are operands */
 
-	/* Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: the output code handles them.
+	/*
+	 * Returns the exit status. SIGPIPE and SIGXFSZ keep their dispositions: the output code handles them.
 	 */
 	int (*run)(void *settings, const struct arguments *arguments);
 };

@@ -6,7 +6,8 @@
 #define HELP_WIDTH 80
 #define TEXT_COLUMN 27 /* where the text of an entry starts */
 
-/* Appends `term`, and beside it `text`, wrapped. After a term that is too wide, the text starts a new line.
+/*
+ * Appends `term`, and beside it `text`, wrapped. After a term that is too wide, the text starts a new line.
  */
 static void write_entry(const char *term, const char *text, struct buffer *help)
 {

@@ -16,8 +16,8 @@ struct option_spec {
 	bool is_common; /* listed by --help. --help-all lists every option */
 	/* Used instead of `parse`: stores 1 + the number of operands so far in a size_t field. */
 	bool splits_operands;
-	bool takes_more_numbers; /* words of digits that follow its value are values too, as from $(pgrep ...)
-				  */
+	/* Words of digits that follow its value are values too, as from $(pgrep ...). */
+	bool takes_more_numbers;
 };
 
 struct option_group {

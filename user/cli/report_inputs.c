@@ -184,7 +184,7 @@ static void warn_of_merge(const struct merger *merger)
 				profile_text(sum, *type));
 	if (merger->repeated_ns > profile_recorded_ns(sum) / MIN_OVERLAP_DIVISOR)
 		message_warning("some inputs recorded the same process at the same time, so %s count twice",
-				readable_time((double)merger->repeated_ns / NS_PER_SECOND).text);
+				readable_time(ns_to_seconds(merger->repeated_ns)).text);
 	if (merger->outdated_inputs && profile_weight_is_live(sum))
 		message_note(
 			"memory in use cannot be added up over time, so it is that of each target's last profile");

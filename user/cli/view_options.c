@@ -2,6 +2,7 @@
 #include "cli/view_options.h"
 
 #include "cli/messages.h"
+#include "formats/format.h"
 
 static struct error *parse_group_by(void *view, const char *text)
 {
@@ -58,6 +59,9 @@ static struct error *parse_processes(void *field, const char *text)
 
 	if (!option_is_process_name(text))
 		return option_numbers(&view->pids, text);
+	/* After an empty $(pgrep ...), the profile takes the place of the value. */
+	if (format_of_path(text) || text[0] == '/' || text[0] == '.')
+		return error_usage("'%s' looks like a file, not like a pid or a process name", text);
 	VEC_PUSH(&view->process_names, text);
 	return NULL;
 }

@@ -1,4 +1,5 @@
-/* What a command needs to run as the user who invoked sudo. Found without NSS, which a static binary lacks.
+/*
+ * What a command needs to run as the user who invoked sudo. Found without NSS, which a static binary lacks.
  */
 #pragma once
 

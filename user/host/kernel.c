@@ -121,7 +121,8 @@ bool kernel_has_pmu(void)
 {
 	glob_t found;
 
-	/* x86 calls its core PMU "cpu". Those of Arm and of hybrid processors list the CPUs that they serve.
+	/*
+	 * x86 calls its core PMU "cpu". Those of Arm and of hybrid processors list the CPUs that they serve.
 	 */
 	if (access("/sys/bus/event_source/devices/cpu", F_OK) == 0)
 		return true;

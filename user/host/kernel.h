@@ -1,4 +1,5 @@
-/* The running kernel: its true version, its settings, and what it was built with. Nothing here changes any.
+/*
+ * The running kernel: its true version, its settings, and what it was built with. Nothing here changes any.
  */
 #pragma once
 

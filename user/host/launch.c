@@ -194,7 +194,8 @@ bool launch_wait(struct launch *launch, int timeout_ms)
 	return launch->has_ended;
 }
 
-void launch_terminate(struct launch *launch)
+/* Sends SIGTERM, without waiting. */
+static void launch_terminate(struct launch *launch)
 {
 	if (launch->pid <= 0 || launch->has_ended)
 		return;

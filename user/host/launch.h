@@ -40,12 +40,10 @@ struct error *launch_hold(struct launch *launch, char *const argv[],
 /* Returns once the exec has happened. If it failed, the launch has ended with status 126 or 127. */
 struct error *launch_release(struct launch *launch);
 
-/* Reaps the command if it has ended, and returns `has_ended`. Waits for at most `timeout_ms`; -1 is for ever.
+/*
+ * Reaps the command if it has ended, and returns `has_ended`. Waits for at most `timeout_ms`; -1 is for ever.
  */
 bool launch_wait(struct launch *launch, int timeout_ms);
-
-/* Sends SIGTERM, without waiting. */
-void launch_terminate(struct launch *launch);
 
 /* Ends a command that is still there (SIGTERM, two seconds' grace, SIGKILL; a held one never runs), reaps it
  * and closes the descriptors. `status` stays valid. Does nothing to a zeroed launch. */

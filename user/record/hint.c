@@ -50,7 +50,7 @@ static void offer_losses(struct best_hint *best)
 	if (stats->detached_after_ns)
 		offer(best, 4, "use --rss, or raise --max-overhead",
 		      "--heap cost too much, so the profile covers only the first %.1f s",
-		      (double)stats->detached_after_ns / NS_PER_SECOND);
+		      ns_to_seconds(stats->detached_after_ns));
 	if (stats->probe && share >= NOTABLE_LOSS)
 		offer(best, 4 * share, "raise -c", "%.0f%% of samples were lost because %s", 100 * share,
 		      stats->lost_at_probes > lost / 2 ? "their probes could not be followed"

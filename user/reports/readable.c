@@ -97,7 +97,7 @@ struct figure readable_clock(uint64_t unix_ns)
 
 double readable_seconds_per_weight(const struct profile *profile)
 {
-	return (double)profile_ns_per_weight(profile) / NS_PER_SECOND;
+	return ns_to_seconds(profile_ns_per_weight(profile));
 }
 
 struct figure readable_weight(const struct profile *profile, double weight)

@@ -313,7 +313,7 @@ static struct batch *backend_drain(struct capture *capture, uint64_t horizon_ns,
 	backend->next_hotplug_check_ns = horizon_ns + HOTPLUG_INTERVAL_NS;
 	if (scope_follow_hotplug(&backend->scope)) {
 		batch_note_lost_events(batch);
-		backend->tasks.lost_ns = horizon_ns;
+		backend->tasks.lost_ns = MAX(backend->tasks.lost_ns, horizon_ns);
 	}
 	return batch;
 }

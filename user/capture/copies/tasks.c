@@ -182,9 +182,10 @@ void known_tasks_fork(struct known_tasks *tasks, struct task_fork fork, uint64_t
 		child.is_in_target_cgroup = parent->is_in_target_cgroup;
 	}
 	if (fork.parent_tid) {
-		const char *name = known_tasks_thread(tasks, fork.parent_tid, time_ns)->name;
+		const struct known_task *parent = known_tasks_thread(tasks, fork.parent_tid, time_ns);
 
-		set_name(&child, name, strlen(name));
+		if (!parent->is_unidentified)
+			set_name(&child, parent->name, strlen(parent->name));
 	}
 
 	struct known_task *task = known_tasks_get(tasks, fork.tid, time_ns);

@@ -35,7 +35,8 @@ struct record_files {
 	uint64_t last_second;                 /* when the previous window started */
 };
 
-/* Adds the default outputs if there are none and `wants_default`, and checks that every path can be written.
+/*
+ * Adds the default outputs if there are none and `wants_default`, and checks that every path can be written.
  */
 struct error *record_files_prepare(struct record_files *files, bool has_command, bool wants_default);
 

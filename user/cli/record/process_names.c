@@ -5,7 +5,8 @@
 
 #include "host/procfs.h"
 
-/* The kernel's name is cut after 15 bytes, and a program can change it, so the command's own name counts too.
+/*
+ * The kernel's name is cut after 15 bytes, and a program can change it, so the command's own name counts too.
  */
 static bool is_called(uint32_t pid, const char *name)
 {

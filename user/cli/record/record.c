@@ -274,7 +274,7 @@ static int record_once(struct record *record)
 
 		if (progress.target_has_gone)
 			message_note("%s ended after %.1f s", progress.target,
-				     (double)progress.elapsed_ns / NS_PER_SECOND);
+				     ns_to_seconds(progress.elapsed_ns));
 		if (record->command)
 			status = end_command(record, &launch);
 	}

@@ -9,18 +9,13 @@
 #include "io/json_write.h"
 #include "reports/stats_line.h"
 
-static double seconds(uint64_t ns)
-{
-	return (double)ns / NS_PER_SECOND;
-}
-
 void progress_show(const struct record_progress *progress, uint64_t duration_ns)
 {
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	buffer_printf(&line, "\r\033[Kebprof: %.0f", floor(seconds(progress->elapsed_ns)));
+	buffer_printf(&line, "\r\033[Kebprof: %.0f", floor(ns_to_seconds(progress->elapsed_ns)));
 	if (duration_ns)
-		buffer_printf(&line, " of %g", seconds(duration_ns));
+		buffer_printf(&line, " of %g", ns_to_seconds(duration_ns));
 	buffer_printf(&line, " s, %" PRIu64 " samples", progress->samples);
 	if (progress->lost)
 		buffer_printf(&line, ", %" PRIu64 " lost", progress->lost);
@@ -73,11 +68,11 @@ void stats_print(const struct stats *stats, const struct record_settings *settin
 	if (stats->unsampled_other_ns)
 		message_warning(
 			"%.2f s of the target's CPU time is shown as [not sampled], because perf events miss setuid programs and each thread's last period; raise -F, or use the BPF backend",
-			seconds(stats->unsampled_other_ns));
+			ns_to_seconds(stats->unsampled_other_ns));
 	else if (stats_disagree(stats))
 		message_warning(
 			"the samples cover %.2f s of CPU time, but the kernel charged the target %.2f s: the rest could not be sampled",
-			seconds(stats->sampled_cpu_ns), seconds(stats->target_cpu_ns));
+			ns_to_seconds(stats->sampled_cpu_ns), ns_to_seconds(stats->target_cpu_ns));
 	if (stats->memory.shed)
 		warn_of_shedding(&stats->memory);
 	if (!follows_summary)
@@ -87,7 +82,7 @@ void stats_print(const struct stats *stats, const struct record_settings *settin
 	backend_describe(&stats->backend, &line);
 	if (stats->unsampled_kernel_ns)
 		buffer_printf(&line, "; %.2f s in the kernel is shown as one total",
-			      seconds(stats->unsampled_kernel_ns));
+			      ns_to_seconds(stats->unsampled_kernel_ns));
 	if (stats->hint[0] && !follows_summary)
 		buffer_printf(&line, ". Hint: %s", stats->hint);
 	message_note("%s", buffer_text(&line));
@@ -100,7 +95,7 @@ static void write_count(struct output *out, const char *key, uint64_t count)
 
 static void write_seconds(struct output *out, const char *key, uint64_t ns)
 {
-	output_printf(out, "  \"%s\": %.6f,\n", key, seconds(ns));
+	output_printf(out, "  \"%s\": %.6f,\n", key, ns_to_seconds(ns));
 }
 
 static void write_stacks(struct output *out, const struct stats *stats)

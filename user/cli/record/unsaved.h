@@ -13,7 +13,8 @@ struct unsaved_windows {
 	uint64_t dropped; /* earlier ones, to bound the memory */
 };
 
-/* Takes the profile. An output can fail for days, so earlier windows are dropped once they pass `max_bytes`.
+/*
+ * Takes the profile. An output can fail for days, so earlier windows are dropped once they pass `max_bytes`.
  */
 void unsaved_add(struct unsaved_windows *unsaved, struct profile *window, size_t max_bytes);
 

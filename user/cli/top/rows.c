@@ -44,12 +44,20 @@ static struct top_row *row_for(struct builder *builder, enum top_pane pane, cons
 	return &list->items[hashmap_get(&builder->row_by_key, id) - 1];
 }
 
-static char *container_key(const struct profile *profile, container_id id)
+static const char *container_label(const struct profile *profile, const struct profile_process *process)
 {
-	const struct profile_container *container = &profile->containers.items[id];
+	const struct profile_container *container = &profile->containers.items[process->container];
 
-	return xasprintf("%s %s", profile_text(profile, container->id),
-			 profile_text(profile, container->name));
+	if (process->container)
+		return profile_text(profile, container->name ?: container->id);
+	return strcmp(profile_text(profile, process->cgroup), UNKNOWN_CGROUP_NAME) ? "[host]"
+										   : UNKNOWN_CGROUP_NAME;
+}
+
+static char *container_key(const struct profile *profile, const struct profile_process *process)
+{
+	return xasprintf("%s %s", profile_text(profile, profile->containers.items[process->container].id),
+			 container_label(profile, process));
 }
 
 static char *process_key(const struct profile *profile, const struct profile_process *process, bool by_name)
@@ -59,7 +67,7 @@ static char *process_key(const struct profile *profile, const struct profile_pro
 
 static bool is_chosen(const struct builder *builder, const struct profile_process *process)
 {
-	AUTO_FREE char *container = container_key(builder->profile, process->container);
+	AUTO_FREE char *container = container_key(builder->profile, process);
 	AUTO_FREE char *alone = process_key(builder->profile, process, false);
 	AUTO_FREE char *by_name = process_key(builder->profile, process, true);
 
@@ -146,12 +154,11 @@ static void list_containers(struct builder *builder)
 	const struct profile *profile = builder->profile;
 
 	for (process_id id = 0; id < profile->processes.len && profile->containers.len > 1; id++) {
-		container_id owner = profile->processes.items[id].container;
-		const struct profile_container *container = &profile->containers.items[owner];
-		AUTO_FREE char *key = container_key(profile, owner);
+		const struct profile_process *process = &profile->processes.items[id];
+		const struct profile_container *container = &profile->containers.items[process->container];
+		AUTO_FREE char *key = container_key(profile, process);
 		struct top_row *row =
-			row_for(builder, PANE_CONTAINERS, key,
-				owner ? profile_text(profile, container->name ?: container->id) : "[host]");
+			row_for(builder, PANE_CONTAINERS, key, container_label(profile, process));
 
 		row->self += builder->by_process[id];
 		if (!row->detail)

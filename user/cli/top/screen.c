@@ -96,15 +96,11 @@ static void put_row(size_t y, attr_t attributes, const char *text)
 	mvprintw((int)y, 0, "%.*s%*s", (int)bytes, text, COLS - (int)columns, "");
 }
 
-static double seconds_of(const struct profile *profile)
-{
-	return (double)profile_recorded_ns(profile) / NS_PER_SECOND;
-}
-
 /* Cores in use, threads in a wait, events a second, or live memory. */
 static struct figure rate_of(const struct profile *profile, double weight)
 {
-	double seconds = MAX(seconds_of(profile), 1e-3), per_weight = readable_seconds_per_weight(profile);
+	double seconds = MAX(profile_recorded_seconds(profile), 1e-3),
+	       per_weight = readable_seconds_per_weight(profile);
 	struct figure figure;
 
 	if (profile_weight_is_live(profile))
@@ -138,7 +134,7 @@ static void draw_header(const struct top_state *state)
 		return;
 	}
 	readable_append_name(&line, profile_text(profile, profile->target), MAX(COLS - 64, 16));
-	buffer_printf(&line, "  last %.0f s  %s: %s  %s samples, %s lost", seconds_of(profile),
+	buffer_printf(&line, "  last %.0f s  %s: %s  %s samples, %s lost", profile_recorded_seconds(profile),
 		      rate_title(profile), rate_of(profile, profile_total_weight(profile)).text,
 		      readable_count((double)profile->stats.samples).text,
 		      readable_count((double)profile->stats.lost).text);

@@ -254,9 +254,9 @@ static struct error *watch(struct top_settings *settings, struct top *top)
 		return error_errno(errno, "cannot wait for signals");
 	TRY(recording_open(&settings->recording, &top->recorder));
 	TRY(recorder_start(top->recorder));
+	announce_backend(top);
 	if (settings->view.invert)
 		set_notice(top, xstrdup("--invert changes nothing here: Enter lists a function's callers"));
-	announce_backend(top);
 	TRY(top_screen_open());
 
 	struct error *error = interact(top, signal_fd);

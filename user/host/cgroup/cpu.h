@@ -40,7 +40,8 @@ struct cgroup_meter {
 	bool counts_from_birth; /* set before the first reading of a cgroup that was made in this window */
 };
 
-/* Looks for quotas that are new, from `path` up. The others are never looked at again until this is called.
+/*
+ * Looks for quotas that are new, from `path` up. The others are never looked at again until this is called.
  */
 void cgroup_meter_find_limits(struct cgroup_meter *meter, const struct cgroups *cgroups, const char *path);
 

@@ -1,4 +1,5 @@
-/* A cgroup's memory: its use, limit, growth, pressure and OOM kills. As in cpu.h, the path names the cgroup.
+/*
+ * A cgroup's memory: its use, limit, growth, pressure and OOM kills. As in cpu.h, the path names the cgroup.
  */
 #pragma once
 

@@ -33,7 +33,8 @@ bool cgroup_is_populated(const struct cgroup_hierarchy *hierarchy, const char *p
 /* Returns false to end the walk. */
 typedef bool cgroup_visitor(void *context, const char *path, uint64_t id);
 
-/* Visits the cgroup at `path` (NULL: the top) and those below it, parents first. False if a visit ended it.
+/*
+ * Visits the cgroup at `path` (NULL: the top) and those below it, parents first. False if a visit ended it.
  */
 bool cgroup_walk(const struct cgroup_hierarchy *hierarchy, const char *path, cgroup_visitor *visit,
 		 void *context);
