@@ -97,7 +97,8 @@ static __always_inline bool take_short_step(struct scratch *scratch, struct shor
 
 #define SHORT_STEPS_AT_ONCE 32
 
-/* Whether the frame at scratch->state, and so each that follows a short step, needs no more than such a step.
+/*
+ * Whether the frame at scratch->state, and so each that follows a short step, needs no more than such a step.
  */
 static __always_inline bool may_take_short_steps(const struct scratch *scratch)
 {

@@ -22,7 +22,8 @@ WALK_FUNCTION(move_window, scratch, address)
 		size = sizeof(__u64);
 	window->start = address;
 	window->word_limit = 0;
-	/* As read_user(), but without its call: this function is at the end of the longest chains of calls.
+	/*
+	 * As read_user(), but without its call: this function is at the end of the longest chains of calls.
 	 */
 	if (bpf_probe_read_user(window->bytes, size, (const void *)address) &&
 	    (!read_directly_body(scratch, size, address) ||

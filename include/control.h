@@ -88,8 +88,8 @@ struct page_lookup {
 
 /* Changes during the run. */
 struct bpf_control {
-	__u64 pid_namespace; /* the profiler's; filled, like the next two, by the `read_pid_namespace` program
-			      */
+	/* The profiler's; filled, like the next two, by the `read_pid_namespace` program. */
+	__u64 pid_namespace;
 	__u32 pid_level;
 	__u32 own_exec_id;
 	__u32 registers_offset; /* in a kernel stack; from the `find_user_registers` program */

@@ -41,6 +41,18 @@ require_module() {
 	check_burst
 }
 
+@test "the only frame of the only task has the line that it is at, each time it is read" {
+	local run runs both=0
+	start_awaits alone
+	record_tasks 150
+	runs=(run-*.json.gz)
+	for run in "${runs[@]}"; do
+		"$EBPROF" report "$run" --lines -o lines.folded
+		(($(grep -c ';alone (awaits.py:[0-9]*)_.j.;.other wait' lines.folded) != 2)) || both=$((both + 1))
+	done
+	assert_at_least "$both" $((${#runs[@]} / 2 + 1)) "the recordings that have both of its lines"
+}
+
 @test "a task that blocks its loop is named" {
 	check_blocked_loop
 }

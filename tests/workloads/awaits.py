@@ -343,6 +343,17 @@ async def python_tasks():
     await forever()
 
 
+async def alone():
+    loop = asyncio.get_running_loop()
+    print("ready", flush=True)
+    while True:
+        first, second = loop.create_future(), loop.create_future()
+        loop.call_later(0.02, first.set_result, None)
+        loop.call_later(0.04, second.set_result, None)
+        await first
+        await second
+
+
 def run(coroutine):
     if sys.argv[2:] == ["uvloop"]:
         import uvloop

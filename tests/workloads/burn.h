@@ -1,4 +1,5 @@
-/* Spends a stated amount of CPU time, however busy the machine is, in functions that keep their own frames.
+/*
+ * Spends a stated amount of CPU time, however busy the machine is, in functions that keep their own frames.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* A library to preload: uname() gives the release in the variable KERNEL_RELEASE, as a vendor's kernel might.
+/*
+ * A library to preload: uname() gives the release in the variable KERNEL_RELEASE, as a vendor's kernel might.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* One function, whose three marked lines take 60%, 30% and 10% of its time: itself, inlined, and in a call.
+/*
+ * One function, whose three marked lines take 60%, 30% and 10% of its time: itself, inlined, and in a call.
  */
 #include "burn.h"
 

@@ -78,6 +78,13 @@ RUNTIME_INLINE __u64 runtime_field(const __u64 *block, __u64 words, __u64 offset
 	return block[offset / 8 % words] >> offset % 8 * 8;
 }
 
+/* The same in fewer instructions, for a field that is a whole word. */
+RUNTIME_INLINE __u64 runtime_word_field(const __u64 *block, __u64 words, __u64 offset)
+{
+	OPAQUE(offset);
+	return block[offset / 8 % words];
+}
+
 /* Sends the entries that are waiting. The host does this at the end of a walk. */
 RUNTIME_INLINE bool runtime_flush(runtime_host *host)
 {
@@ -124,7 +131,8 @@ RUNTIME_INLINE bool runtime_add_marker(runtime_host *host, enum runtime_entry_ty
  * runtime.process_key. */
 RUNTIME_INLINE void runtime_report_code(runtime_host *host, __u64 key)
 {
-	/* Two places for each key, or two functions of one stack could push each other out in every sample.
+	/*
+	 * Two places for each key, or two functions of one stack could push each other out in every sample.
 	 */
 	__u32 *reported = &host->runtime_cache.reported_codes[key % (REPORTED_CODES / 2) * 2];
 	__u32 mark = key >> 32;

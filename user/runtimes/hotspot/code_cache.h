@@ -23,7 +23,8 @@
 #define HOTSPOT_ROLLED
 #endif
 
-/* Without OPAQUE in these two, the compiler keeps their results on the BPF stack, which has no room for them.
+/*
+ * Without OPAQUE in these two, the compiler keeps their results on the BPF stack, which has no room for them.
  */
 RUNTIME_INLINE const struct hotspot_facts *hotspot_facts(const runtime_host *host)
 {

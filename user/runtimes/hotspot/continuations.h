@@ -8,7 +8,8 @@
 
 #include "runtimes/hotspot/entries.h"
 
-/* In a ContinuationEntry, which is the frame of the carrier's Continuation.enterSpecial. No table has these.
+/*
+ * In a ContinuationEntry, which is the frame of the carrier's Continuation.enterSpecial. No table has these.
  */
 #define HOTSPOT_ENTRY_CONTINUATION 8
 #define HOTSPOT_ENTRY_ARGUMENT_WORDS 28
@@ -164,7 +165,8 @@ WALK_FUNCTION(hotspot_may_be_freezing, host)
 	return host->state.registers[0] == walk->first_pc;
 }
 
-/* Changes runtime.rule if it leads to the return barrier. False if the frames beyond that cannot be proven.
+/*
+ * Changes runtime.rule if it leads to the return barrier. False if the frames beyond that cannot be proven.
  */
 RUNTIME_INLINE bool hotspot_pass_barrier(runtime_host *host)
 {
@@ -198,7 +200,8 @@ RUNTIME_INLINE bool hotspot_is_frozen(runtime_host *host)
 	       hotspot_holds(&frozen->frames, host->state.registers[REGISTER_SP]);
 }
 
-/* In a chunk, the slots of an interpreted frame that point into the stack count words from the frame pointer.
+/*
+ * In a chunk, the slots of an interpreted frame that point into the stack count words from the frame pointer.
  */
 WALK_FUNCTION(hotspot_frozen_slot, host, offset)
 {

@@ -5,7 +5,8 @@
 
 #define HOTSPOT_BYTECODE_REGISTER (HOTSPOT_IS_ARM64 ? 22 : 13)
 
-/* In an interpreted frame, from the frame pointer. Adapters stretch the caller's frame, so its sp is saved.
+/*
+ * In an interpreted frame, from the frame pointer. Adapters stretch the caller's frame, so its sp is saved.
  */
 #define HOTSPOT_CALLER_SP_SLOT (-8)
 #define HOTSPOT_METHOD_SLOT (-24)

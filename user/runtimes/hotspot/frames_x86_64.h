@@ -20,7 +20,8 @@ RUNTIME_INLINE const __u64 *hotspot_code_around_pc(runtime_host *host)
 	return hotspot_state(host)->code;
 }
 
-/* Between `push %rbp` and the `sub` that makes the frame, or between the `add` that ends it and `pop %rbp`.
+/*
+ * Between `push %rbp` and the `sub` that makes the frame, or between the `add` that ends it and `pop %rbp`.
  */
 RUNTIME_INLINE bool hotspot_has_only_pushed_fp(const __u64 *code)
 {
@@ -69,7 +70,7 @@ RUNTIME_INLINE __u64 hotspot_spilled_bytes(runtime_host *host)
 	if (last.first)
 		return last.second;
 	hotspot_trace(host, HOTSPOT_TO_EPILOGUE);
-	if (!HOST_READS_LATE)
+	if (!HOST_READS_LATE && hotspot_state(host)->trace.size)
 		runtime_remember(host, hotspot_place_identity(host), true,
 				 hotspot_state(host)->trace.highest);
 	return hotspot_state(host)->trace.highest;

@@ -53,9 +53,9 @@ enum hotspot_variable {
 struct hotspot_continuations {
 	__u64 library; /* its bias */
 	__u64 reference_base;
-	__u32 variables[HOTSPOT_VARIABLE_COUNT]; /* ELF addresses: the JVM sets some only when it needs them
-						  */
-	__u32 return_barrier;                    /* an offset in the code cache */
+	/* ELF addresses: the JVM sets some only when it needs them. */
+	__u32 variables[HOTSPOT_VARIABLE_COUNT];
+	__u32 return_barrier; /* an offset in the code cache */
 	__u8 has_compressed_references;
 	__u8 reference_shift;
 };
@@ -108,8 +108,8 @@ struct hotspot_instruction {
 
 /* What the code ahead of pc does with the stack. Registers stand for their values at pc. */
 struct hotspot_trace {
-	__u64 start; /* of the code in walk->ahead */
-	__u64 size;
+	__u64 start;     /* of the code in walk->ahead */
+	__u64 size;      /* 0 if it could not be read */
 	__u64 offset;    /* in that code, of the next instruction */
 	__u64 loop_exit; /* the target of the last branch forward */
 	__s64 loop_exit_depth;
@@ -180,7 +180,8 @@ static inline __attribute__((always_inline)) __u32 hotspot_method_check(const st
 	return runtime_mix(runtime_mix(1, class_word & mask), name_word & mask) >> 32;
 }
 
-/* For when BPF cannot read the Symbols. Those of the JVM's shared archive are in no page until they are used.
+/*
+ * For when BPF cannot read the Symbols. Those of the JVM's shared archive are in no page until they are used.
  */
 static inline __attribute__((always_inline)) __u32 hotspot_unread_method_check(__u64 class_symbol,
 									       __u64 name_symbol)

@@ -86,6 +86,8 @@ WALK_FUNCTION(hotspot_read_ahead, host)
 		return true;
 	/* The next page may never have been written, and then BPF cannot read it. */
 	trace->size = -trace->start % 4096;
-	return trace->size &&
-	       runtime_read_block(host, walk->ahead, HOTSPOT_AHEAD_WORDS, trace->size, trace->start);
+	if (trace->size &&
+	    !runtime_read_block(host, walk->ahead, HOTSPOT_AHEAD_WORDS, trace->size, trace->start))
+		trace->size = 0;
+	return trace->size != 0;
 }

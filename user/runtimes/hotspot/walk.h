@@ -32,7 +32,8 @@ RUNTIME_INLINE bool hotspot_compiled_rule(runtime_host *host)
 {
 	bool is_deoptimised = hotspot_is_deopt_handler(host, host->state.pc);
 
-	/* Read late, the address may belong to a newer method, which is unlikely to have a call just there.
+	/*
+	 * Read late, the address may belong to a newer method, which is unlikely to have a call just there.
 	 */
 	if (HOST_READS_LATE && !host->state.interrupted && !is_deoptimised &&
 	    !hotspot_call_target(host, host->state.pc))

@@ -136,7 +136,8 @@ RUNTIME_INLINE void luajit_enter_snapshot(runtime_host *host)
 	walk->instruction = (place >> 8) + sizeof(__u32);
 }
 
-/* A word of the Lua stack, as it would be if the trace had just made its exit. Pointers may lack their type.
+/*
+ * A word of the Lua stack, as it would be if the trace had just made its exit. Pointers may lack their type.
  */
 WALK_FUNCTION(luajit_read_slot, host, address)
 {

@@ -123,8 +123,8 @@ struct python_code {
 /* The frames of one thread state that have not been reported yet. */
 struct python_chain {
 	__u64 frame;
-	__u64 stack_addr; /* where on the C stack the first of them runs. It is the C frame, if there is one
-			   */
+	/* Where on the C stack the first of them runs. It is the C frame, if there is one. */
+	__u64 stack_addr;
 };
 
 /* The search for the thread states that run on the sampled thread. */

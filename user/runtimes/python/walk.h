@@ -118,7 +118,7 @@ WALK_FUNCTION(python_leave_frame, host)
 /* Reports one frame. Returns whether to go on. */
 WALK_FUNCTION(python_step, host)
 {
-	if (!python_read_frame(host, python_chain(host)->frame))
+	if (!python_read_next_frame(host, python_chain(host)->frame))
 		return python_give_up(host);
 	if (!python_is_entry_frame(host)) {
 		__u64 code = python_frame_code(host);
@@ -137,7 +137,7 @@ WALK_FUNCTION(python_add_frames, host)
 	struct python_walk *walk = python_state(host);
 
 	walk->code = PYTHON_NO_CODE;
-	walk->frames.current = walk->frames.limit = 0;
+	python_forget_frames(host);
 	if (python_waits_for_gil(host) && !python_add_gil_wait(host))
 		return 0;
 	python_find_chains(host);

@@ -26,7 +26,7 @@ RUNTIME_INLINE __u64 python_read_text(runtime_host *host, __u64 options, __u64 s
 	/* An instance of a subclass of str is not compact, and keeps its characters elsewhere. */
 	return runtime_read_text(
 		host, options | TEXT_WIDTH(width), data,
-		state & PYTHON_STRING_COMPACT ? python_field(header, layout->string_length) * width : 0);
+		state & PYTHON_STRING_COMPACT ? python_word(header, layout->string_length) * width : 0);
 }
 
 /* Puts the name and the file of the code in code_block into the attachment. */
@@ -35,8 +35,8 @@ RUNTIME_INLINE bool python_read_names(runtime_host *host)
 	const struct python_layout *layout = python_layout(host);
 	const __u64 *code = python_state(host)->code_block;
 
-	return python_read_text(host, 0, python_field(code, layout->code_name)) &&
-	       python_read_text(host, 1 | TEXT_KEEP_END, python_field(code, layout->code_file));
+	return python_read_text(host, 0, python_word(code, layout->code_name)) &&
+	       python_read_text(host, 1 | TEXT_KEEP_END, python_word(code, layout->code_file));
 }
 
 /* A hash of a str's text, or 0. One read serves for a str that is short, or that Python has hashed. */
@@ -51,8 +51,8 @@ RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
 	if (!python_read_block(host, block, layout->string_ascii_data + SHORT_WORDS * 8, string))
 		return python_read_text(host, 0, string);
 
-	__u64 length = python_field(block, layout->string_length);
-	__u64 hash = python_field(block, layout->string_length + 8);
+	__u64 length = python_word(block, layout->string_length);
+	__u64 hash = python_word(block, layout->string_length + 8);
 	__u64 state = python_field(block, layout->string_state) >> layout->string_width_bit % 32;
 
 	if (hash + 1 > 1) /* it is -1 until Python needs it */
@@ -61,7 +61,7 @@ RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
 		return python_read_text(host, 0, string);
 	hash = length;
 	for (__u64 at = 0; at < SHORT_WORDS * 8 && at < length; at += 8) {
-		__u64 word = python_field(block, layout->string_ascii_data + at);
+		__u64 word = python_word(block, layout->string_ascii_data + at);
 
 		hash = runtime_mix(hash, length - at < 8 ? word << (64 - (length - at) * 8) : word);
 	}
@@ -87,29 +87,29 @@ RUNTIME_INLINE bool python_read_code(runtime_host *host, __u64 address)
 	if (!python_read_block(host, walk->code_block, python_facts(host)->code_size, address))
 		return false;
 
-	__u64 file = python_field(walk->code_block, layout->code_file);
+	__u64 file = python_word(walk->code_block, layout->code_file);
 
 	if (walk->code == PYTHON_NO_CODE || file != walk->file)
 		walk->file_hash = python_hash_string(host, file);
 	walk->file = file;
-	walk->code_id = python_hash_string(host, python_field(walk->code_block, layout->code_name));
+	walk->code_id = python_hash_string(host, python_word(walk->code_block, layout->code_name));
 	if (!walk->code_id || !walk->file_hash)
 		return false;
-	walk->code_id = runtime_mix(
-		runtime_mix(runtime_mix(host->runtime.process_key, address), walk->code_id), walk->file_hash);
+	walk->code_id = runtime_mix(runtime_mix(host->runtime.process_key + address, walk->code_id),
+				    walk->file_hash + python_word(walk->code_block, layout->code_lines));
 	walk->bytecode_size =
 		PYTHON_HAS_FRAME_OBJECTS(layout)
-			? runtime_word(host, python_field(walk->code_block, layout->code_bytecode) +
+			? runtime_word(host, python_word(walk->code_block, layout->code_bytecode) +
 						     layout->object_size)
-			: python_field(walk->code_block, layout->object_size) * 2;
+			: python_word(walk->code_block, layout->object_size) * 2;
 	walk->code_id =
 		runtime_mix(walk->code_id, (__u32)python_field(walk->code_block, layout->code_first_line) |
 						   walk->bytecode_size << 32);
-	walk->code_id = runtime_mix(walk->code_id, python_field(walk->code_block, layout->code_lines));
 	return true;
 }
 
-/* The address of the first instruction that the frame that was read last may run. Its code is in code_block.
+/*
+ * The address of the first instruction that the frame that was read last may run. Its code is in code_block.
  */
 RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
 {
@@ -117,13 +117,13 @@ RUNTIME_INLINE __u64 python_bytecode(runtime_host *host)
 	struct python_walk *walk = python_state(host);
 
 	if (PYTHON_HAS_FRAME_OBJECTS(layout))
-		return python_field(walk->code_block, layout->code_bytecode) + layout->bytes_data;
+		return python_word(walk->code_block, layout->code_bytecode) + layout->bytes_data;
 
 	__u64 copy = layout->frame_copy ? (__u32)python_frame_field(host, layout->frame_copy) : 0;
 
 	if (!copy)
 		return python_frame_code(host) + layout->code_bytecode;
-	return runtime_word(host, python_field(walk->code_block, layout->code_copies) +
+	return runtime_word(host, python_word(walk->code_block, layout->code_copies) +
 					  layout->copies_entries + copy * 8);
 }
 
@@ -158,7 +158,7 @@ RUNTIME_INLINE void python_send_code(runtime_host *host)
 	if (!python_read_names(host))
 		return;
 
-	__u64 lines = python_field(walk->code_block, layout->code_lines);
+	__u64 lines = python_word(walk->code_block, layout->code_lines);
 	__u64 size = runtime_word(host, lines + layout->object_size);
 
 	OPAQUE(size);

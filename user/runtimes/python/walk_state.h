@@ -27,6 +27,11 @@ RUNTIME_INLINE __u64 python_field(const __u64 *block, __u64 offset)
 	return runtime_field(block, PYTHON_BLOCK_WORDS, offset);
 }
 
+RUNTIME_INLINE __u64 python_word(const __u64 *block, __u64 offset)
+{
+	return runtime_word_field(block, PYTHON_BLOCK_WORDS, offset);
+}
+
 RUNTIME_INLINE bool python_read_block(runtime_host *host, __u64 *block, __u64 size, __u64 address)
 {
 	return runtime_read_block(host, block, PYTHON_BLOCK_WORDS, size, address);
@@ -51,10 +56,10 @@ WALK_FUNCTION(python_read_thread, host, thread)
 }
 
 /*
- * For python_frame_field(). From 3.11, a function's callers lie just below its frame, so once the walk has
- * gone that way, it reads several at once.
+ * For python_frame_field(), where the target has stood still since the last read. From 3.11, a function's
+ * callers lie just below its frame, so once the walk has gone that way, it reads several at once.
  */
-RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
+RUNTIME_INLINE bool python_read_next_frame(runtime_host *host, __u64 frame)
 {
 	struct python_frames *frames = &python_state(host)->frames;
 	__u64 size = python_facts(host)->frame_size;
@@ -71,6 +76,18 @@ RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
 		return true;
 	frames->limit = 0;
 	return false;
+}
+
+RUNTIME_INLINE void python_forget_frames(runtime_host *host)
+{
+	python_state(host)->frames.current = python_state(host)->frames.limit = 0;
+}
+
+/* The same at any other time. */
+RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
+{
+	python_forget_frames(host);
+	return python_read_next_frame(host, frame);
 }
 
 RUNTIME_INLINE __u64 python_frame_field(runtime_host *host, __u64 offset)

@@ -34,7 +34,8 @@
 #define V8_KIND_BUILTIN 2
 #define V8_KIND_REGEXP 3
 
-/* Offsets in bytes. `shared` is a SharedFunctionInfo, and `stream` the header before generated instructions.
+/*
+ * Offsets in bytes. `shared` is a SharedFunctionInfo, and `stream` the header before generated instructions.
  */
 struct v8_layout {
 	__u8 function_shared;
@@ -163,7 +164,8 @@ struct v8_walk {
 	__u64 script;
 	__u64 literal_id;
 	__u64 shared_facts;
-	__u64 stream_map; /* of the header that the search has found */
+	__u64 is_check_partial; /* a part could not be read, so the check must not last */
+	__u64 stream_map;       /* of the header that the search has found */
 	__u64 block[V8_SEARCH_BYTES / 8];
 	__u8 bytes[V8_PROLOGUE_BYTES];
 };

@@ -161,20 +161,35 @@ RUNTIME_INLINE bool v8_find_code(runtime_host *host, __u64 addr)
 	return walk->code.stream;
 }
 
-RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 holder, __u64 offset)
+/* No string has 0 here. One that is in swap comes back when userspace reads it. */
+RUNTIME_INLINE __u64 v8_string_hash(runtime_host *host, __u64 string)
 {
-	return offset ? v8_field(host, v8_field(host, holder, offset), V8_STRING_HASH) : 0;
+	if (!v8_is_pointer(string))
+		return 0;
+
+	__u64 word = v8_field(host, string, V8_STRING_HASH);
+
+	if (!word)
+		v8_state(host)->is_check_partial = true;
+	return word;
+}
+
+RUNTIME_INLINE __u64 v8_name_hash(runtime_host *host, __u64 scope, __u64 offset)
+{
+	return offset ? v8_string_hash(host, v8_field(host, scope, offset)) : 0;
 }
 
 RUNTIME_INLINE __u64 v8_name_hashes(runtime_host *host, __u64 scope)
 {
-	if (!v8_read_object(host, scope, V8_SCOPE_LOCAL_COUNT + 8))
+	if (!v8_read_object(host, scope, V8_SCOPE_LOCAL_COUNT + 8)) {
+		v8_state(host)->is_check_partial = true;
 		return 0;
+	}
 
 	struct v8_scope_parts parts = v8_scope_parts(v8_layout(host), v8_object_field(host, V8_SCOPE_FLAGS),
 						     v8_object_field(host, V8_SCOPE_LOCAL_COUNT));
 
-	return v8_string_hash(host, scope, parts.name) + v8_string_hash(host, scope, parts.inferred_name);
+	return v8_name_hash(host, scope, parts.name) + v8_name_hash(host, scope, parts.inferred_name);
 }
 
 /* Reads the start of an object of a built-in class, and returns its type. The maps of those never move. */
@@ -206,13 +221,13 @@ RUNTIME_INLINE __u64 v8_work_out_check(runtime_host *host)
 		return 0;
 
 	__u64 script_id = v8_object_field(host, V8_SCRIPT_ID);
-	__u64 strings = v8_field(host, v8_object_field(host, V8_SCRIPT_SOURCE), V8_STRING_HASH) >> 32;
+	__u64 strings = v8_string_hash(host, v8_object_field(host, V8_SCRIPT_SOURCE)) >> 32;
 
 	strings += v8_name_hashes(host, walk->scope);
 
 	__u64 check = 1ULL << 32 | v8_function_check(script_id, walk->literal_id, strings);
 
-	if (type == layout->script_type)
+	if (type == layout->script_type && !walk->is_check_partial)
 		runtime_remember(host, walk->shared_facts, script_id, check);
 	return check;
 }
@@ -232,6 +247,7 @@ WALK_FUNCTION(v8_check_of_shared, host, shared)
 	struct v8_walk *walk = v8_state(host);
 
 	/* Not in variables: BPF has no stack to spare. */
+	walk->is_check_partial = false;
 	walk->scope = v8_object_field(host, layout->shared_name);
 	walk->script = v8_object_field(host, layout->shared_script);
 	walk->literal_id = (__u32)v8_object_field(host, layout->shared_literal_id);

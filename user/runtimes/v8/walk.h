@@ -143,7 +143,7 @@ RUNTIME_INLINE void v8_add_optimized(runtime_host *host, bool has_frame, __u64 o
 	__u32 check =
 		v8_optimized_check(v8_field(host, code->data, v8_layout(host)->deopt_id), function_check);
 
-	if (function_check)
+	if (function_check && !v8_state(host)->is_check_partial)
 		v8_keep_optimized(host);
 	/* An epilogue has the position of whatever was inlined last. */
 	if (!HOST_READS_LATE || v8_runs_optimized(host, has_frame))
