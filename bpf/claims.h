@@ -13,7 +13,7 @@ VERIFIED_ALONE __u32 claim_slot(void)
 
 	_Pragma("nounroll")
 	for (__u32 i = 0; i < MAX_CLAIMED_SLOTS && i < config.claimed_slots; i++) {
-		struct scratch *scratch = element(&scratches, last - i);
+		struct scratch *scratch = find_scratch(last - i);
 
 		if (!scratch)
 			break;

@@ -16,7 +16,7 @@
 	static __always_inline __u64 name##_body(struct scratch *scratch_name WORDS(__VA_ARGS__)); \
 	VERIFIED_ALONE __u64 name##_in_slot(__u32 slot WORDS(__VA_ARGS__))                         \
 	{                                                                                          \
-		struct scratch *found = element(&scratches, slot);                                 \
+		struct scratch *found = find_scratch(slot);                                        \
 		return found ? name##_body(found, ##__VA_ARGS__) : 0;                              \
 	}                                                                                          \
 	static __always_inline __attribute__((unused)) __u64 name(                                 \

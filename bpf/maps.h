@@ -93,12 +93,20 @@ struct scratch {
 	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
 	__u32 stack_pointers[MAX_USER_FRAMES]; /* the low half, at each user frame */
 	struct direct_read direct;
-	struct cached_rule cache[RULE_CACHE_ENTRIES];
 	struct runtime_cache runtime_cache;
 };
 
 _Static_assert(__builtin_offsetof(struct scratch, frames) < 1 << 15,
 	       "a field that lies further on takes three instructions to load, and not one");
+
+/*
+ * For a loop that counts down, the compiler may subtract from a pointer before it adds a field's offset. Some
+ * verifiers refuse a pointer that lies before its map value, so the scratch does not come first.
+ */
+struct scratch_slot {
+	struct cached_rule rules[RULE_CACHE_ENTRIES];
+	struct scratch scratch;
+};
 
 #define SHARED_ARRAY(name, value_type, entries)    \
 	struct {                                   \
@@ -143,7 +151,7 @@ MAP_OF_MAPS(chunks, MAX_CHUNKS);
 	} name SEC(".maps")
 
 /* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's, and each CPU has one per kind of hook. */
-PRIVATE_ARRAY(scratches, struct scratch, 1);
+PRIVATE_ARRAY(scratches, struct scratch_slot, 1);
 /* See bpf/plain_frames.h. An entry is one word, so all CPUs can share them without a lock. */
 PRIVATE_ARRAY(plain_rules, __u64, PLAIN_RULES);
 PRIVATE_ARRAY(kept_frames, struct kept_frame, KEPT_FRAMES);
@@ -166,9 +174,24 @@ static __always_inline void *element(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
+static __always_inline struct scratch *find_scratch(__u32 slot)
+{
+	struct scratch_slot *found = element(&scratches, slot);
+
+	if (!found)
+		return NULL;
+
+	struct scratch *scratch = &found->scratch;
+
+	/* Or the compiler would count each field's offset from the start of the slot again. */
+	OPAQUE(scratch);
+	__builtin_assume(scratch);
+	return scratch;
+}
+
 static __always_inline struct scratch *scratch_at(__u32 slot, __u32 cpu)
 {
-	struct scratch *scratch = element(&scratches, slot);
+	struct scratch *scratch = find_scratch(slot);
 
 	if (scratch) {
 		scratch->record.slot = slot;

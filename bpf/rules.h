@@ -116,7 +116,9 @@ WALK_FUNCTION(find_rule, scratch, table, elf_addr)
 
 static __always_inline struct cached_rule *cache_entry(struct scratch *scratch, __u64 addr)
 {
-	return &scratch->cache[(addr * 0x9e3779b97f4a7c15ULL) >> 32 & (RULE_CACHE_ENTRIES - 1)];
+	struct scratch_slot *slot = container_of(scratch, struct scratch_slot, scratch);
+
+	return &slot->rules[(addr * 0x9e3779b97f4a7c15ULL) >> 32 & (RULE_CACHE_ENTRIES - 1)];
 }
 
 /* Puts the rule for `addr` in its cache entry. False if only userspace can know it. */

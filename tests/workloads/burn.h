@@ -1,5 +1,4 @@
-/*
- * Spends a stated amount of CPU time, however busy the machine is, in functions that keep their own frames.
+/* Spends a stated amount of CPU time, however busy the machine is, in functions that keep their own frames.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
-/*
- * Code at the edges of naming. Built as a library, or with -DPROGRAM as a program that runs its hidden part.
+/* Code at the edges of naming. Built as a library, or with -DPROGRAM as a program that runs its hidden part.
  */
 #include <string.h>
 

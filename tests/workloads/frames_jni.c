@@ -1,5 +1,4 @@
-/*
- * The native method of Frames.java, which calls back into Java. It needs no JDK header: JNI's table is fixed.
+/* The native method of Frames.java, which calls back into Java. It needs no JDK header: JNI's table is fixed.
  */
 #include <stdint.h>
 

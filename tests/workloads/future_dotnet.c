@@ -1,5 +1,4 @@
-/*
- * Passes for a .NET runtime of version 77, if linked with -rdynamic. It spins below generated code for ever.
+/* Passes for a .NET runtime of version 77, if linked with -rdynamic. It spins below generated code for ever.
  */
 #include <stdint.h>
 #include <stdio.h>

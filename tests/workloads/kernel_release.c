@@ -1,5 +1,4 @@
-/*
- * A library to preload: uname() gives the release in the variable KERNEL_RELEASE, as a vendor's kernel might.
+/* A library to preload: uname() gives the release in the variable KERNEL_RELEASE, as a vendor's kernel might.
  */
 #include <stdio.h>
 #include <stdlib.h>

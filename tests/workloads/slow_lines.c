@@ -1,5 +1,4 @@
-/*
- * One function, whose three marked lines take 60%, 30% and 10% of its time: itself, inlined, and in a call.
+/* One function, whose three marked lines take 60%, 30% and 10% of its time: itself, inlined, and in a call.
  */
 #include "burn.h"
 

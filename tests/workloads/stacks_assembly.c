@@ -67,8 +67,7 @@ static caller *generate(void)
 FRAME void enter(caller *code, long microseconds)
 {
 #ifdef __aarch64__
-	/*
-	 * There, generated code leads back only into a frame with a record, which distributions always keep.
+	/* There, generated code leads back only into a frame with a record, which distributions always keep.
 	 */
 	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 #endif

@@ -44,17 +44,11 @@ WALK_FUNCTION(luajit_search_code, host)
 		if (bytes[i + 1] != 0xc7)
 			continue;
 
-		__u64 at = i;
+		__u64 word = walk->block[i / 8] >> i % 8 * 8 | walk->block[i / 8 + 1] << 1
+										      << (63 - i % 8 * 8);
 
-		/* Or the compiler forms an address from an index of -1, which some verifiers refuse. */
-		OPAQUE(at);
-		at %= LUAJIT_CODE_BLOCK;
-
-		__u64 low = walk->block[at / 8] >> at % 8 * 8;
-		__u64 high = walk->block[at / 8 + 1] << 1 << (63 - at % 8 * 8);
-
-		if ((low | high) << 8 >> 8 == store && start + at <= walk->code_search) {
-			walk->trace_number = bytes[at + 7] | bytes[at + 8] << 8;
+		if (word << 8 >> 8 == store && start + i <= walk->code_search) {
+			walk->trace_number = bytes[i + 7] | bytes[i + 8] << 8;
 			return false;
 		}
 	}
@@ -136,8 +130,7 @@ RUNTIME_INLINE void luajit_enter_snapshot(runtime_host *host)
 	walk->instruction = (place >> 8) + sizeof(__u32);
 }
 
-/*
- * A word of the Lua stack, as it would be if the trace had just made its exit. Pointers may lack their type.
+/* A word of the Lua stack, as it would be if the trace had just made its exit. Pointers may lack their type.
  */
 WALK_FUNCTION(luajit_read_slot, host, address)
 {
