@@ -63,6 +63,8 @@ assert_short_calls() {
 # assert_plt_stub PROGRAM: for a build of plt_faults, each sample on the stub has its name and its exact callers.
 # The faults come in a burst, three to a call, so there are no more than the perf backend's ring holds.
 assert_plt_stub() {
+	# A program that ends within eight timer ticks of being written may get no names.
+	sleep 0.1
 	record -U -e page-faults:u -c 1 --group-by none -- "$BIN/$1" 50
 	assert_equal "$(folded_total out.folded "^$ENTRY;call_stub;strlen@plt\$")" 50
 }
