@@ -159,7 +159,13 @@ static void *run(void *context)
 	uint64_t cut_ns = settings->window_ns ? drain->start_ns + settings->window_ns : UINT64_MAX;
 	uint64_t tasks_ns = settings->reads_tasks ? drain->start_ns : UINT64_MAX;
 
-	for (bool is_busy = false; !drain->wants_stop;) {
+	/* Without BPF no copy wakes this thread, and a target's mappings must be read before it changes them.
+	 */
+	bool is_busy = plan_copies_stacks(drain->plan);
+
+	if (is_busy)
+		drain->last_copy_ns = drain->start_ns;
+	while (!drain->wants_stop) {
 		wait_for_round(drain, is_busy, MIN(MIN(cut_ns, tasks_ns), end_ns));
 
 		bool wants_cut = atomic_exchange(&drain->wants_cut, false);
