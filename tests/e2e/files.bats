@@ -132,7 +132,8 @@ mount_as_user() {
 	mksquashfs "$@" image -quiet -no-progress
 	chmod a+r image
 	mkdir mnt
-	start_background unshare -m sh -c 'exec 7<>/dev/fuse &&
+	# With the newer system calls, mount looks into the new mount, which refuses root.
+	start_background env LIBMOUNT_FORCE_MOUNT2=always unshare -m sh -c 'exec 7<>/dev/fuse &&
 		mount -i -t fuse -o fd=7,rootmode=40000,user_id=65534,group_id=65534 image mnt && touch mounted &&
 		exec setpriv --reuid 65534 --regid 65534 --clear-groups squashfuse -f image /dev/fd/7'
 	SERVER=$PID
