@@ -30,12 +30,21 @@ teardown() {
 	assert_matches "$("$EBPROF" report -f summary out.json.gz)" 'to stay within'
 }
 
-@test "compressed DWARF that does not fit costs the inlined calls, and no name" {
-	# The program's own strings come after these.
-	printf '.section .debug_str,"MS",@progbits,1\n.section .debug_line\n.fill 60000000\n.section .note.GNU-stack\n' >padding.s
+# record_padded SECTION: a program whose own part of that section comes after 60 MB, which compress to little.
+record_padded() {
+	printf '.section %s\n.fill 60000000\n.section .note.GNU-stack\n' "$1" >padding.s
 	gcc -O2 -g -gz=zlib padding.s "$WORKLOADS/wander.c" -o padded
-
 	run -0 "$EBPROF" --max-memory 56M -F 199 -o out.folded --stats stats.json -- ./padded 300
+}
+
+@test "of a compressed line table, only the sampled units' parts stay in memory" {
+	record_padded .debug_line
+	assert_equal "$(account '.shed | index("inlines")')" null
+	assert_between "$(account .peak_rss_bytes)" 1 $((56 << 20))
+}
+
+@test "compressed DWARF that does not fit costs the inlined calls, and no name" {
+	record_padded .debug_abbrev
 	assert_equal "$(account '.shed | index("inlines") != null')" true
 	assert_equal "$(account .max_memory_bytes)" $((56 << 20))
 	assert_between "$(account .peak_rss_bytes)" 1 $((56 << 20))

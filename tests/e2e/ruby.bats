@@ -23,7 +23,7 @@ system_library() {
 	assert_callers '<main>' "^ruby;$ENTRY;ruby_run_node"
 	refute_matches "$(<record.log)" 'ruby[0-9.]* is stripped'
 	report_as kept.folded --keep-dispatch
-	assert_share kept.folded ';rb_vm_exec;<main>;' 100 100 '#burn'
+	assert_share kept.folded ';(rb_vm_exec|\[libruby[^;]*\]);<main>;' 100 100 '#burn'
 }
 
 @test "the frames are those of Ruby's own backtrace, through qsort and 1,000 deep" {

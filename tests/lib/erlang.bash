@@ -126,7 +126,7 @@ assert_backtrace() {
 }
 
 is_opening_pipe() {
-	[[ -s expected ]] && grep -qx wait_for_partner "/proc/$PID/task"/*/wchan
+	[[ -s expected ]] && grep -qw wait_for_partner "/proc/$PID/task"/*/stack
 }
 
 check_backtrace() {
