@@ -175,7 +175,7 @@ record_barriers() {
 }
 
 check_barriers() {
-	repeat_until_seen record_barriers ";Calls.chase$J;.*ZBarrier" ";$MAIN;Calls.work$J;Calls.barriers$J;Calls.chase$J"
+	repeat_until_seen record_barriers ";Calls.chase$J;.*[XZ]Barrier" ";$MAIN;Calls.work$J;Calls.barriers$J;Calls.chase$J"
 }
 
 @test "under ZGC, stacks pass through barriers, and have no false caller" {

@@ -179,7 +179,7 @@ check_version() {
 @test "a stack of 1,000 calls is whole" {
 	# shellcheck disable=SC2046
 	HZ=199 attach deep $(tier_flags baseline)
-	assert_equal "$(awk '/;_start;.*;deep;.*;burn/ && !/;\[/ { print gsub(/;descend/, "") }' out.folded | sort -u)" 1000
+	assert_equal "$(awk '/;_start;.*;deep;.*;burn/ && !/;\[(incomplete|jit)\]/ { print gsub(/;descend/, "") }' out.folded | sort -u)" 1000
 }
 
 @test "constructors, accessors, generators, callbacks from builtins and from C++, regexps and WebAssembly" {
