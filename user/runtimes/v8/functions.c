@@ -120,7 +120,7 @@ static uint32_t add_function(struct reading *reading, uint64_t shared, struct si
 	function.file = add_text(reading, path);
 	VEC_PUSH(&reading->functions, function);
 	return v8_function_check(v8_heap_field(heap, script, V8_SCRIPT_ID),
-				 v8_heap_field(heap, shared, layout->shared_literal_id), strings);
+				 v8_heap_int(heap, shared, layout->shared_literal_id), strings);
 }
 
 /* V8's SourcePosition has a flag, an offset in the source plus one, and an inlining's index plus one. */
@@ -384,8 +384,7 @@ static void read_optimized(struct reading *reading, const struct runtime_entry *
 
 	heap->failed |= v8_optimized_check(v8_heap_field(heap, data, layout->deopt_id), function_check) !=
 			entry->check;
-	if ((v8_heap_field(heap, code, layout->code_flags) & V8_CODE_KIND_MASK) ==
-	    layout->baseline_kind + 1U) {
+	if ((v8_heap_int(heap, code, layout->code_flags) & V8_CODE_KIND_MASK) == layout->baseline_kind + 1U) {
 		add_maglev_calls(reading, stream, code, data);
 		return;
 	}

@@ -67,6 +67,11 @@ uint64_t v8_heap_field(struct v8_heap *heap, uint64_t object, uint64_t offset)
 	return read_number(heap, object, offset, sizeof(uint64_t));
 }
 
+uint32_t v8_heap_int(struct v8_heap *heap, uint64_t object, uint64_t offset)
+{
+	return read_number(heap, object, offset, sizeof(uint32_t));
+}
+
 /* An object that the collector has moved has its new address in place of a map, without the tag. */
 uint16_t v8_heap_type(struct v8_heap *heap, uint64_t object)
 {

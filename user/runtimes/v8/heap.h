@@ -30,6 +30,9 @@ static inline int32_t v8_smi(uint64_t word)
 
 /* `object` is a tagged pointer, strong or weak. */
 uint64_t v8_heap_field(struct v8_heap *heap, uint64_t object, uint64_t offset);
+
+/* A field of 4 bytes. Nothing may be mapped after it, if it ends the last object of a chunk. */
+uint32_t v8_heap_int(struct v8_heap *heap, uint64_t object, uint64_t offset);
 uint16_t v8_heap_type(struct v8_heap *heap, uint64_t object);
 
 /* Fails, and gives 0, unless the object has that type. */

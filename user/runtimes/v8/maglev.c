@@ -105,7 +105,7 @@ void v8_maglev_read(struct v8_heap *heap, uint64_t stream, uint64_t code, struct
 {
 	const struct v8_layout *layout = heap->layout;
 	uint64_t deopt_data = v8_heap_field(heap, code, layout->code_data);
-	uint64_t table = layout->stream_size + (uint32_t)v8_heap_field(heap, code, layout->code_size);
+	uint64_t table = layout->stream_size + v8_heap_int(heap, code, layout->code_size);
 	uint64_t header = v8_heap_field(heap, stream, table + layout->safepoint_count);
 	uint32_t count = header;
 	uint32_t format = header >> 32;
