@@ -3,6 +3,7 @@
 # shellcheck disable=SC2030,SC2031 # each case sets its own variables
 
 load ../lib/helpers
+load ../lib/verifier
 load ../lib/recording
 load ../lib/container_helpers
 load ../lib/push
@@ -162,14 +163,27 @@ assert_main_job() {
 	assert_main_job usr/bin/ebprof
 }
 
-@test "the BPF program of a newer clang passes the verifier, in all its parts" {
+build_with_newer_clang() {
 	require_command clang-19
 	mkdir build
 	(cd "$ROOT" && cp -a "${BUILD:-build}"/{user,.packages-found} "$OLDPWD/build")
 	in_checkout BUILD="$PWD/build" CLANG=clang-19
+}
+
+@test "the BPF program of a newer clang passes the verifier, in all its parts" {
+	build_with_newer_clang
+	run -0 build/ebprof doctor
+	assert_everything_loads "$output"
 	assert_main_job "$PWD/build/ebprof"
 	build/ebprof --wall --wakers -o wall.folded -- sleep 0.2
 	assert_stack wall.folded 'nanosleep.*\[sleeping\]'
+}
+
+# bats test_tags=test-all
+@test "the same on Linux 5.10" {
+	build_with_newer_clang
+	run -0 "$ROOT/tools/vm" -k 5.10 --steady --ebprof "$PWD/build/ebprof" -- ebprof doctor
+	assert_everything_loads "$output"
 }
 
 @test "a build without its packages names them for apt and dnf" {

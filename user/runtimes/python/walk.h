@@ -137,7 +137,7 @@ WALK_FUNCTION(python_add_frames, host)
 	struct python_walk *walk = python_state(host);
 
 	walk->code = PYTHON_NO_CODE;
-	python_forget_frames(host);
+	walk->frames.current = walk->frames.limit = 0;
 	if (python_waits_for_gil(host) && !python_add_gil_wait(host))
 		return 0;
 	python_find_chains(host);

@@ -39,16 +39,29 @@ RUNTIME_INLINE bool python_read_names(runtime_host *host)
 	       python_read_text(host, 1 | TEXT_KEEP_END, python_word(code, layout->code_file));
 }
 
+#define PYTHON_SHORT_WORDS 6
+
+/* Of the one in string_block. */
+WALK_FUNCTION(python_hash_short_string, host, length)
+{
+	__u64 hash = length;
+
+	for (__u64 at = 0; at < PYTHON_SHORT_WORDS * 8 && at < length; at += 8) {
+		__u64 word = python_word(python_state(host)->string_block,
+					 python_layout(host)->string_ascii_data + at);
+
+		hash = runtime_mix(hash, length - at < 8 ? word << (64 - (length - at) * 8) : word);
+	}
+	return hash | 1;
+}
+
 /* A hash of a str's text, or 0. One read serves for a str that is short, or that Python has hashed. */
 RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
 {
-	enum {
-		SHORT_WORDS = 6
-	};
 	const struct python_layout *layout = python_layout(host);
 	__u64 *block = python_state(host)->string_block;
 
-	if (!python_read_block(host, block, layout->string_ascii_data + SHORT_WORDS * 8, string))
+	if (!python_read_block(host, block, layout->string_ascii_data + PYTHON_SHORT_WORDS * 8, string))
 		return python_read_text(host, 0, string);
 
 	__u64 length = python_word(block, layout->string_length);
@@ -57,15 +70,9 @@ RUNTIME_INLINE __u64 python_hash_string(runtime_host *host, __u64 string)
 
 	if (hash + 1 > 1) /* it is -1 until Python needs it */
 		return hash;
-	if (length >= SHORT_WORDS * 8 || (~state & (PYTHON_STRING_ASCII | PYTHON_STRING_COMPACT)))
+	if (length >= PYTHON_SHORT_WORDS * 8 || (~state & (PYTHON_STRING_ASCII | PYTHON_STRING_COMPACT)))
 		return python_read_text(host, 0, string);
-	hash = length;
-	for (__u64 at = 0; at < SHORT_WORDS * 8 && at < length; at += 8) {
-		__u64 word = python_word(block, layout->string_ascii_data + at);
-
-		hash = runtime_mix(hash, length - at < 8 ? word << (64 - (length - at) * 8) : word);
-	}
-	return hash | 1;
+	return python_hash_short_string(host, length);
 }
 
 /* The code object of the frame that was read last. From 3.14 the lowest bits say how the reference is

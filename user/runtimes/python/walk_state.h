@@ -55,19 +55,14 @@ WALK_FUNCTION(python_read_thread, host, thread)
 	return chain->frame != 0;
 }
 
-/*
- * For python_frame_field(), where the target has stood still since the last read. From 3.11, a function's
- * callers lie just below its frame, so once the walk has gone that way, it reads several at once.
- */
-RUNTIME_INLINE bool python_read_next_frame(runtime_host *host, __u64 frame)
+/* From 3.11, a function's callers lie just below its frame. Once the walk has gone that way, it reads
+ * several. */
+WALK_FUNCTION(python_move_window, host, frame)
 {
 	struct python_frames *frames = &python_state(host)->frames;
 	__u64 size = python_facts(host)->frame_size;
 	__u64 below = frames->current - frame < PYTHON_FRAMES_WORDS * 4 ? PYTHON_FRAMES_WORDS * 8 - size : 0;
 
-	frames->current = frame;
-	if (frame - frames->start < frames->limit)
-		return true;
 	if (below > frame % PYTHON_SMALLEST_PAGE)
 		below = frame % PYTHON_SMALLEST_PAGE;
 	frames->start = frame - below;
@@ -78,16 +73,25 @@ RUNTIME_INLINE bool python_read_next_frame(runtime_host *host, __u64 frame)
 	return false;
 }
 
-RUNTIME_INLINE void python_forget_frames(runtime_host *host)
+/* For python_frame_field(), where the target has stood still since the last read. */
+RUNTIME_INLINE bool python_read_next_frame(runtime_host *host, __u64 frame)
 {
-	python_state(host)->frames.current = python_state(host)->frames.limit = 0;
+	struct python_frames *frames = &python_state(host)->frames;
+	bool is_read = frame - frames->start < frames->limit || python_move_window(host, frame);
+
+	frames->current = frame;
+	return is_read;
 }
 
-/* The same at any other time. */
+/* The same for a single frame, at any time. */
 RUNTIME_INLINE bool python_read_frame(runtime_host *host, __u64 frame)
 {
-	python_forget_frames(host);
-	return python_read_next_frame(host, frame);
+	struct python_frames *frames = &python_state(host)->frames;
+
+	frames->current = frames->start = frame;
+	frames->limit = 0;
+	return runtime_read_block(host, frames->words, PYTHON_FRAMES_WORDS, python_facts(host)->frame_size,
+				  frame);
 }
 
 RUNTIME_INLINE __u64 python_frame_field(runtime_host *host, __u64 offset)

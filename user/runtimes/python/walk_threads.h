@@ -60,7 +60,7 @@ WALK_FUNCTION(python_probe_frame, host)
 	__u64 frame = walk->search.probe;
 
 	walk->search.probe = 0;
-	if (!python_read_next_frame(host, frame))
+	if (!python_read_frame(host, frame))
 		return true;
 	if (!python_is_entry_frame(host)) {
 		walk->search.probe = python_frame_field(host, python_layout(host)->frame_previous);
