@@ -11,7 +11,7 @@ permissions:
 jobs:
   test-all:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 180
     # The same container as in ci.yml.
     container:
       image: debian:12
