@@ -66,7 +66,7 @@ static __always_inline enum walk_stop step_to_caller(struct scratch *scratch)
 
 	struct unwind_rule *rule = &cached->rule;
 
-	/* A runtime may put other code at the same address at any time, so its answers are never cached. */
+	/* A runtime may replace this code at any time, so only witnesses make its answer last. */
 	if (rule->kind == UNWIND_RUNTIME || rule->runtime) {
 		scratch->runtime.rule = *rule;
 		scratch->runtime.keep.witnesses[0] = 0;

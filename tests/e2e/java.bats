@@ -255,12 +255,17 @@ record_moments() {
 	assert_share out.folded "^java;[^[].*;call_stub$J;Hot.main$J;Hot.fib$J" 97 100 'Hot\.fib'
 }
 
-record_interpreted_reloads() {
+# record_jobs ARG...: of java. Each job's frames lie only below its own caller.
+record_jobs() {
 	local job
-	record -U -- java -Xint -cp "$BIN" Reloads 1 50
+	record -U -- java -cp "$BIN" "$@"
 	for job in A B C D; do
-		refute_stack out.folded ";Reloads.run$job$J;.*Job[^$job]\\.run"
+		refute_stack out.folded ";Reloads.run$job$J;.*Job[^$job]\\."
 	done
+}
+
+record_interpreted_reloads() {
+	record_jobs -Xint Reloads 1 50
 }
 
 @test "a class that takes the memory of an unloaded one has its own name" {
@@ -270,12 +275,8 @@ record_interpreted_reloads() {
 }
 
 record_compiled_reloads() {
-	local job
-	record -U -- java -Xcomp -XX:-TieredCompilation -XX:-Inline -XX:CompileCommand=quiet \
-		'-XX:CompileCommand=compileonly,Reloads*::*' -XX:SweeperThreshold=0 -cp "$BIN" Reloads 3 20
-	for job in A B C D; do
-		refute_stack out.folded ";Reloads.run$job$J;.*Job[^$job]\\."
-	done
+	record_jobs -Xcomp -XX:-TieredCompilation -XX:-Inline -XX:CompileCommand=quiet \
+		'-XX:CompileCommand=compileonly,Reloads*::*' -XX:SweeperThreshold=0 Reloads 3 20
 }
 
 @test "a compiled caller that takes the place of another in the code cache has its own name" {
