@@ -41,6 +41,7 @@ start_client() {
 	for version in 1 2 3; do
 		use_system "lua5.$version"
 		check_calls
+		check_tail_calls
 	done
 }
 

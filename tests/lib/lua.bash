@@ -108,6 +108,14 @@ check_brief_calls() {
 	assert_callers less 'calls.lua;brief;only_b;table.sort'
 }
 
+# Before 5.4, a tail call copies its callee over the caller, so for a moment two records hold one function.
+check_tail_calls() {
+	start_lua tails
+	record_lua 9999 600
+	assert_whole_lua calls.lua
+	assert_only 'calls.lua;tails(;tail_b)?(;leaf_b)?'
+}
+
 check_churn() {
 	start_lua churn
 	record_lua 1999 400

@@ -166,6 +166,10 @@ function modes.brief()
   end
 end
 
+function modes.tails()
+  while true do tail_b(1) end
+end
+
 -- Chunks of one shape are freed and loaded in turn, so each gets the addresses of the other.
 function modes.churn()
   local text = "local function in_%s(burn) return burn(100000) + 1 end in_%s(...)"

@@ -106,6 +106,12 @@ static inline uint64_t host_now_ns(const struct host *host)
 	return host->clock_ns(host, CLOCK_MONOTONIC);
 }
 
+/* The CPU time that the calling thread has used. */
+static inline uint64_t host_thread_cpu_ns(const struct host *host)
+{
+	return host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
+}
+
 /* The Unix time of a moment on CLOCK_MONOTONIC. */
 static inline uint64_t host_unix_ns(const struct host *host, uint64_t time_ns)
 {

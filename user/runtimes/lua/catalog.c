@@ -30,6 +30,8 @@ struct pending {
 	unsigned int depth;
 };
 
+typedef VEC(struct pending) pending_list;
+
 static uint64_t alias_key(const struct lua_function *function, const char *name)
 {
 	return hash_bytes(name, strlen(name), function->key);
@@ -78,11 +80,25 @@ static bool visit(struct lua_catalog *catalog, const struct lua_member *member)
 	return true;
 }
 
-/* Breadth first, so that the shortest path names a function. */
-static void search(struct lua_catalog *catalog, runtime_host *host, const struct lua_member *start,
-		   const char *start_path, unsigned int max_depth, size_t max_members)
+static void free_pending(pending_list *list)
 {
-	VEC(struct pending) queue = { 0 };
+	VEC_EACH(pending, list)
+		free(pending->path);
+	VEC_FREE(list);
+}
+
+static void add_names(struct lua_catalog *catalog, const pending_list *functions)
+{
+	VEC_EACH(found, functions)
+		add_name(catalog, &found->member.function, &found->member.name, found->path);
+}
+
+/* Appends the functions that it finds. Breadth first, so that the shortest path names a function. */
+static void search(struct lua_catalog *catalog, runtime_host *host, const struct lua_member *start,
+		   const char *start_path, unsigned int max_depth, size_t max_members,
+		   pending_list *functions)
+{
+	CLEANUP(free_pending) pending_list queue = { 0 };
 	lua_member_list members = { 0 };
 	size_t member_count = 0;
 
@@ -102,7 +118,9 @@ static void search(struct lua_catalog *catalog, runtime_host *host, const struct
 			bool has_path = outer.path && member->table && member->name.origin;
 
 			if (!member->table)
-				add_name(catalog, &member->function, &member->name, outer.path);
+				VEC_PUSH(functions,
+					 (struct pending){ *member, outer.path ? xstrdup(outer.path) : NULL,
+							   outer.depth });
 			if (outer.depth + 1 < max_depth && visit(catalog, member))
 				VEC_PUSH(&queue, (struct pending){ *member,
 								   has_path ? xasprintf("%s%s.", outer.path,
@@ -111,15 +129,12 @@ static void search(struct lua_catalog *catalog, runtime_host *host, const struct
 								   outer.depth + 1 });
 		}
 	}
-	VEC_EACH(pending, &queue)
-		free(pending->path);
-	VEC_FREE(&queue);
 	VEC_FREE(&members);
 }
 
 static uint64_t cpu_ns(const runtime_host *host)
 {
-	return host->memory->host->clock_ns(host->memory->host, CLOCK_THREAD_CPUTIME_ID);
+	return host_thread_cpu_ns(host->memory->host);
 }
 
 static bool owes_more_than(const struct lua_catalog *catalog, const runtime_host *host, uint64_t debt_ns)
@@ -147,6 +162,7 @@ void lua_catalog_explore(struct lua_catalog *catalog, runtime_host *host, const 
 	if (owes_more_than(catalog, host, MAX_EXPLORE_DEBT_NS))
 		return;
 
+	CLEANUP(free_pending) pending_list functions = { 0 };
 	uint64_t start_ns = begin_search(host);
 
 	/* Functions come and go, and nothing says which. */
@@ -154,7 +170,10 @@ void lua_catalog_explore(struct lua_catalog *catalog, runtime_host *host, const 
 	    catalog->visited.len + catalog->sought.len >= 4UL * MAX_ENTRIES)
 		lua_catalog_clear(catalog);
 	search(catalog, host, &(struct lua_member){ .function = *function }, NULL, MAX_EXPLORE_DEPTH,
-	       MAX_EXPLORED_MEMBERS);
+	       MAX_EXPLORED_MEMBERS, &functions);
+	target_memory_end_limit(host->memory);
+	if (functions.len && lua_function_exists(catalog->dialect, host, function))
+		add_names(catalog, &functions);
 	end_search(catalog, host, start_ns);
 }
 
@@ -171,13 +190,15 @@ void lua_catalog_search(struct lua_catalog *catalog, runtime_host *host, uint64_
 				   wanted ? wanted->handler ?: wanted->key : 0);
 
 	if (roots.len && !hashmap_get(&catalog->sought, key)) {
+		CLEANUP(free_pending) pending_list functions = { 0 };
 		uint64_t start_ns = begin_search(host);
 
 		hashmap_put(&catalog->sought, key, 1);
 		hashmap_free(&catalog->visited);
 		VEC_EACH(root, &roots)
 			search(catalog, host, root, root->name.origin ? "" : NULL, MAX_SEARCH_DEPTH,
-			       MAX_SEARCHED_MEMBERS);
+			       MAX_SEARCHED_MEMBERS, &functions);
+		add_names(catalog, &functions);
 		end_search(catalog, host, start_ns);
 	}
 	VEC_FREE(&roots);

@@ -41,8 +41,7 @@ struct lua_dialect {
 	bool (*read_prototype)(runtime_host *host, uint64_t prototype);
 	/* Appends the line of each instruction. */
 	void (*read_lines)(runtime_host *host, uint64_t prototype, number_list *lines);
-	/* What the instruction at the caller's position calls its function. NULL if the walk sends no
-	 * callers. */
+	/* Optional, for a walk that sends callers. The name that the call instruction uses for its callee. */
 	struct lua_name (*name_call)(runtime_host *host, const struct lua_function *caller);
 	/* Appends the table of global variables, with the origin LUA_FIELD, and then the registry. */
 	void (*list_roots)(runtime_host *host, uint64_t thread, lua_member_list *members);
@@ -54,3 +53,11 @@ struct lua_dialect {
 
 /* Makes a name of `size` bytes of the target's. It has no origin unless they are an identifier. */
 struct lua_name lua_read_name(runtime_host *host, uint64_t address, uint64_t size, enum lua_origin origin);
+
+/*
+ * Whether a sample's function is still at its address. A freed chunk's memory soon holds another chunk, and
+ * may then hold the first again. So ask both before and after reading a function's parts: each call drops the
+ * cached pages.
+ */
+bool lua_function_exists(const struct lua_dialect *dialect, runtime_host *host,
+			 const struct lua_function *function);

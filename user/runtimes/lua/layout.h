@@ -61,6 +61,7 @@ struct lua_layout {
 	__u8 node_key;
 	__u8 node_key_type;
 	__u8 has_short_strings;
+	__u8 has_5_1_tables;         /* as Lua 5.2 has before 5.2.4 */
 	__u8 saves_each_instruction; /* otherwise the loop has the current one only in a register */
 };
 

@@ -54,12 +54,17 @@ static bool has_layout(runtime_host *host, uint64_t table, const struct table_la
 	return nodes && size_bits < 32 && free_bytes % node_size == 0 && free_bytes <= node_size << size_bits;
 }
 
+static const struct table_layout *layout_of(runtime_host *host, uint64_t table)
+{
+	if (lua_layout(host)->minor == 1)
+		return has_layout(host, table, &tables_in_redis) ? &tables_in_redis : &tables_5_1;
+	return lua_layout(host)->has_5_1_tables ? &tables_5_1 : &later_tables;
+}
+
 static void list_fields(runtime_host *host, uint64_t table, lua_member_list *members)
 {
 	const struct lua_layout *layout = lua_layout(host);
-	const struct table_layout *offsets = layout->minor > 1                           ? &later_tables
-					     : has_layout(host, table, &tables_in_redis) ? &tables_in_redis
-											 : &tables_5_1;
+	const struct table_layout *offsets = layout_of(host, table);
 	uint64_t node = runtime_word(host, table + offsets->nodes);
 	uint64_t count = 1ULL << byte_at(host, table + offsets->size_bits) % 32;
 
@@ -77,10 +82,10 @@ static void list_roots(runtime_host *host, uint64_t thread, lua_member_list *mem
 {
 	const struct lua_layout *layout = lua_layout(host);
 	uint64_t registry = runtime_word(host, thread + layout->thread_shared) + layout->shared_registry;
-	uint64_t globals = layout->minor == 1
-				   ? thread + LUA_51_THREAD_GLOBALS
-				   : runtime_word(host, runtime_word(host, registry) + later_tables.array) +
-					     (REGISTRY_GLOBALS - 1ULL) * LUA_VALUE_SIZE;
+	uint64_t table = runtime_word(host, registry);
+	uint64_t globals = layout->minor == 1 ? thread + LUA_51_THREAD_GLOBALS
+					      : runtime_word(host, table + layout_of(host, table)->array) +
+							(REGISTRY_GLOBALS - 1ULL) * LUA_VALUE_SIZE;
 
 	add_value(host, globals, (struct lua_name){ .origin = LUA_FIELD }, members);
 	add_value(host, registry, (struct lua_name){ 0 }, members);

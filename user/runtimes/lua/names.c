@@ -5,7 +5,6 @@
 #include "runtimes/lua/catalog.h"
 
 #define MAX_CHUNK_TEXT 40
-#define PROTOTYPE_BYTES 128
 
 void lua_attach_names(struct runtime_instance *instance, const struct lua_dialect *dialect)
 {
@@ -20,27 +19,17 @@ void lua_detach_names(struct runtime_instance *instance)
 	free(instance->state);
 }
 
-/* Whether the function of the sample is still there, so that what has been read of it was its own. */
-static bool still_exists(const struct lua_catalog *catalog, runtime_host *host,
-			 const struct lua_function *function)
-{
-	target_memory_expire(host->memory, function->prototype, PROTOTYPE_BYTES);
-	target_memory_expire(host->memory, function->source.text,
-			     MIN(function->source.size, RUNTIME_TEXT_SIZE));
-	*lua_frames(host) = (struct lua_frames){ 0 };
-	return catalog->dialect->read_prototype(host, function->prototype) &&
-	       lua_frames(host)->current.key == function->key;
-}
-
 static struct lua_name name_of_call(const struct lua_catalog *catalog, runtime_host *host,
 				    const struct lua_function *caller)
 {
-	if (caller->kind != LUA_SCRIPT_FUNCTION || !catalog->dialect->name_call)
+	if (caller->kind != LUA_SCRIPT_FUNCTION || !catalog->dialect->name_call ||
+	    !lua_function_exists(catalog->dialect, host, caller))
 		return (struct lua_name){ 0 };
 
 	struct lua_name name = catalog->dialect->name_call(host, caller);
 
-	return name.origin && still_exists(catalog, host, caller) ? name : (struct lua_name){ 0 };
+	return name.origin && lua_function_exists(catalog->dialect, host, caller) ? name
+										  : (struct lua_name){ 0 };
 }
 
 /* A C function is better known by its library's name than by that of a variable. */
@@ -102,7 +91,7 @@ static void describe_script(struct lua_catalog *catalog, runtime_host *host, con
 
 	code->file = name_chunk(sent);
 	code->first_line = function->first_line;
-	if (still_exists(catalog, host, function))
+	if (lua_function_exists(catalog->dialect, host, function))
 		lua_catalog_explore(catalog, host, function);
 
 	const char *chunk = !code->file                      ? "?"
@@ -114,8 +103,10 @@ static void describe_script(struct lua_catalog *catalog, runtime_host *host, con
 	code->name = function->first_line
 			     ? xasprintf("%s %s:%u", name ?: "(anonymous)", chunk, function->first_line)
 			     : xstrdup(*chunk ? chunk : "?");
+	if (!lua_function_exists(catalog->dialect, host, function))
+		return;
 	catalog->dialect->read_lines(host, function->prototype, &lines);
-	if (!still_exists(catalog, host, function)) {
+	if (!lua_function_exists(catalog->dialect, host, function)) {
 		VEC_FREE(&lines);
 		return;
 	}

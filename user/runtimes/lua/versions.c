@@ -181,6 +181,7 @@ bool lua_find_version(unsigned int minor, unsigned int patch, struct lua_version
 	if (minor - 1 >= ARRAY_LEN(series) || patch < series[minor - 1].first_patch)
 		return false;
 	*version = *series[minor - 1].version;
+	version->layout.has_5_1_tables = minor == 2 && patch < 4;
 	if (minor == 4 && patch == 2) /* a thread has no list of variables to close yet */
 		version->layout.thread_jump_buffer -= sizeof(uint64_t);
 	return true;

@@ -26,6 +26,12 @@ RUNTIME_INLINE bool lua_set_position(struct lua_walk *walk, __u64 next)
 	return next - walk->instructions <= walk->instruction_count * sizeof(__u32);
 }
 
+/* Before 5.4, a tail call copies its callee's record over the caller's, and only then drops the original. */
+RUNTIME_INLINE bool lua_is_copy_of_callee(const struct lua_frames *frames)
+{
+	return !frames->current.position && frames->current.closure == frames->callee.closure;
+}
+
 /* False if the record and its function do not belong together. */
 RUNTIME_INLINE bool lua_find_position(runtime_host *host)
 {
@@ -37,7 +43,7 @@ RUNTIME_INLINE bool lua_find_position(runtime_host *host)
 	    !lua_set_position(walk, lua_call_field(host, layout->call_instruction)))
 		return false;
 	if (!lua_is_innermost(walk))
-		return true;
+		return !lua_is_copy_of_callee(&walk->frames);
 	walk->may_lack_call = !walk->frames.current.position;
 	if (!layout->saves_each_instruction)
 		lua_set_position(walk, lua_find_in_registers(host, walk->instructions + 1,

@@ -89,7 +89,7 @@ static struct lua_name take_name(runtime_host *host, const struct prototype *pro
 	uint64_t address = prototype->address + (names->at - prototype->bytes);
 	const char *text = cursor_string(names);
 
-	return lua_read_name(host, address, text ? strlen(text) : 0, origin);
+	return lua_read_name(host, address, strlen(text), origin);
 }
 
 /* The Nth variable that is alive at an instruction is in slot N. */
