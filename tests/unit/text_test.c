@@ -89,10 +89,21 @@ static void real_numbers_read_back_the_same(void **state)
 	}
 }
 
+static void half_a_surrogate_pair_spoils_no_other_character(void **state)
+{
+	static const uint16_t units[] = { 0xd83d, 0xde00, 0xd83d, 'a', 0xde00, 0xe9, 0xd83d, 0xde00 };
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	(void)state;
+	text_append_utf16(&text, units, ARRAY_LEN(units) - 1);
+	assert_string_equal(buffer_text(&text), "\U0001f600\ufffda\ufffd\u00e9\ufffd");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(harmful_bytes_are_spelled_out),
+		cmocka_unit_test(half_a_surrogate_pair_spoils_no_other_character),
 		cmocka_unit_test(times_and_sizes_take_units),
 		cmocka_unit_test(lists_take_ranges_and_drop_repeats),
 		cmocka_unit_test(real_numbers_read_back_the_same),

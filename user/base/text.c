@@ -87,6 +87,17 @@ void text_append_code_point(struct buffer *text, uint32_t point)
 		buffer_putc(text, (char)(0x80 | (point >> 6 * more & 0x3f)));
 }
 
+void text_append_utf16(struct buffer *text, const uint16_t *units, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t point = units[i];
+
+		if ((point & 0xfc00) == 0xd800 && i + 1 < count && (units[i + 1] & 0xfc00) == 0xdc00)
+			point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ff));
+		text_append_code_point(text, point);
+	}
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -11,6 +11,9 @@ size_t text_decode(const char *text, uint32_t *code_point);
 /* Appends it as UTF-8. Zero, and a number that is no character, become U+FFFD. */
 void text_append_code_point(struct buffer *text, uint32_t point);
 
+/* The same for each character of UTF-16 text. Half of a surrogate pair is no character. */
+void text_append_utf16(struct buffer *text, const uint16_t *units, size_t count);
+
 /*
  * Appends `text` as valid UTF-8 that no terminal acts on, and that XML allows. Each byte of a control
  * character, a direction override or a broken sequence becomes \xNN. Clean text passes unchanged.

@@ -13,16 +13,13 @@
 
 static void append_utf16(struct target_memory *memory, uint64_t runtime_addr, struct buffer *text)
 {
-	for (size_t i = 0; runtime_addr && i < MAX_PATH_UNITS; i++) {
-		uint32_t point = target_memory_number(memory, runtime_addr + 2 * i, 2);
+	uint16_t units[MAX_PATH_UNITS];
+	size_t count = 0;
 
-		if (!point)
-			break;
-		if (point >> 10 == 0xd800 >> 10)
-			point = 0x10000 + ((point & 0x3ff) << 10) +
-				(target_memory_number(memory, runtime_addr + 2 * ++i, 2) & 0x3ff);
-		text_append_code_point(text, point);
-	}
+	while (runtime_addr && count < MAX_PATH_UNITS &&
+	       (units[count] = target_memory_number(memory, runtime_addr + 2 * count, 2)))
+		count++;
+	text_append_utf16(text, units, count);
 }
 
 /* Takes the room for a PDB of this size. */

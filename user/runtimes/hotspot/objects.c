@@ -175,14 +175,11 @@ char *java_string(const struct jvm_reader *reader, const struct heap_layout *hea
 	    !jvm_read(reader, array + heap->array_data, bytes, count * unit_size))
 		return NULL;
 
-	struct cursor units = cursor_over(bytes, count * unit_size);
+	struct cursor cursor = cursor_over(bytes, count * unit_size);
+	uint16_t units[MAX_STRING_UNITS];
 
-	while (cursor_left(&units)) {
-		uint32_t point = cursor_unsigned(&units, unit_size);
-
-		if ((point & 0xfc00) == 0xd800)
-			point = 0x10000 + ((point & 0x3ff) << 10 | (cursor_u16(&units) & 0x3ff));
-		text_append_code_point(&text, units.failed ? 0 : point);
-	}
+	for (size_t i = 0; i < count; i++)
+		units[i] = cursor_unsigned(&cursor, unit_size);
+	text_append_utf16(&text, units, count);
 	return buffer_take(&text);
 }

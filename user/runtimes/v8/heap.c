@@ -185,11 +185,5 @@ void v8_heap_text(struct v8_heap *heap, uint64_t string, uint32_t first, uint32_
 	AUTO_FREE uint16_t *units = xcalloc(count + 1, sizeof(*units));
 
 	v8_heap_string(heap, string, first, count, units);
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t point = units[i];
-
-		if ((point & 0xfc00) == 0xd800 && (units[i + 1] & 0xfc00) == 0xdc00)
-			point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ff));
-		text_append_code_point(text, point);
-	}
+	text_append_utf16(text, units, count);
 }
