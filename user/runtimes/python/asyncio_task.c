@@ -91,12 +91,12 @@ static bool add_awaiters(struct asyncio *asyncio, const struct awaiters *awaiter
 /* Keeps the innermost. Returns whether it dropped any. */
 static bool cut_frames(struct asyncio *asyncio)
 {
-	size_t excess = asyncio->frames.len - MIN(asyncio->frames.len, MAX_TASK_FRAMES);
-
-	asyncio->frames.len -= excess;
-	memmove(asyncio->frames.items, asyncio->frames.items + excess,
-		asyncio->frames.len * sizeof(*asyncio->frames.items));
-	return excess;
+	if (asyncio->frames.len <= MAX_TASK_FRAMES)
+		return false;
+	memmove(asyncio->frames.items, asyncio->frames.items + asyncio->frames.len - MAX_TASK_FRAMES,
+		MAX_TASK_FRAMES * sizeof(*asyncio->frames.items));
+	asyncio->frames.len = MAX_TASK_FRAMES;
+	return true;
 }
 
 /* Reports the frames, and fills in all but the state of a suspended task. False if they are broken. */
