@@ -105,8 +105,8 @@ static __always_inline bool is_nested(const struct heap_call *call, const struct
 }
 
 /*
- * It comes before the allocator can give the address to another thread. If the record is lost, the block
- * stays, so that the next free of its address is reported.
+ * Reports the free of a sampled block, before the allocator can give its address to another thread. If the
+ * record is lost, the block stays in the table, so that the next free of its address is reported.
  */
 VERIFIED_ALONE int forget_block(__u64 address)
 {

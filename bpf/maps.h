@@ -150,7 +150,10 @@ MAP_OF_MAPS(chunks, MAX_CHUNKS);
 		__type(value, value_type);        \
 	} name SEC(".maps")
 
-/* Not per-CPU, whose values stop at 32 KB. Slot 0 is the scan's, and each CPU has one per kind of hook. */
+/*
+ * Not a per-CPU array, whose values stop at 32 KB. Slot 0 is for the task iterators. Each CPU then has a slot
+ * for each enum program_kind in use, followed by the slots for claim_scratch().
+ */
 PRIVATE_ARRAY(scratches, struct scratch_slot, 1);
 /* See bpf/plain_frames.h. An entry is one word, so all CPUs can share them without a lock. */
 PRIVATE_ARRAY(plain_rules, __u64, PLAIN_RULES);

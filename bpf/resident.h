@@ -11,7 +11,7 @@
 
 #define PF_MEMALLOC 0x800
 #define GFP_MOVABLE 0x8 /* only the memory of processes and the page cache have it */
-/* NUMA balancing's copy of a small page lacks it, which tells before Linux 5.13 */
+/* NUMA balancing copies a small page without these flags. Before Linux 5.13, nothing else marks that copy. */
 #define GFP_RECLAIM 0xc00
 #define SIGNAL_KILL 9
 #define MAX_BLOCK_PAGES 8192

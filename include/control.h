@@ -124,7 +124,7 @@ _Static_assert(COUNTER_COUNT <= 8, "the counters must fit their line");
 
 /*
  * Table space is one linear range of bytes, backed by chunks as it grows. It holds unwind tables and mapping
- * lists. Nothing in it is larger than TABLE_UNIT or straddles a multiple of it. Offset 0 means none.
+ * lists. No read of it is larger than TABLE_UNIT or straddles a multiple of that. Offset 0 means none.
  */
 #define CHUNK_BITS 21
 #define CHUNK_SIZE (1U << CHUNK_BITS)

@@ -17,7 +17,7 @@ enum record_type {
 	RECORD_WAITS_SKIPPED,
 	RECORD_WAITS_UNSENT,
 	RECORD_ALLOCATION, /* with the stack that asked for the memory */
-	RECORD_FREE,       /* of a sampled allocation; it has only the time, the pid and the address */
+	RECORD_FREE,       /* of a sampled allocation; it has only a time, pid, address and cause */
 	RECORD_TARGET,     /* no event: a process that has probes. Its one user frame is 0 */
 };
 
@@ -192,4 +192,4 @@ struct attachment_record {
 	__u64 address;
 };
 
-_Static_assert(sizeof(struct attachment_record) == 24, "BPF and userspace must agree on a piece");
+_Static_assert(sizeof(struct attachment_record) == 24, "BPF and userspace must agree on an attachment");

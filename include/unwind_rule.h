@@ -98,8 +98,7 @@ struct unwind_table_header {
 	__u32 rules_offset;
 	__u32 index_offset;
 	__u32 rows_offset;
-	__u32 row_count;
-	__u32 rule_count;
+	__u32 padding[2];
 };
 
 #define TABLE_PAGE_BITS 12

@@ -39,7 +39,7 @@ static inline __attribute__((always_inline)) void adjust_for_prologue(const stru
 			 (at[-5] == 0x48 && (before & 0xff00ffff) == 0x5d00c483);
 
 	if (has_left || at[0] == 0x55 || at[0] == 0xc3 || at[0] == 0xc2 || word == 0xfa1e0ff3) {
-		/* that, push %rbp, ret or endbr64 */
+		/* after the epilogue's pop %rbp, or at push %rbp, ret or endbr64 */
 		rule->cfa_register = REGISTER_SP;
 		rule->cfa_offset = 8;
 		rule->fp_place = PLACE_SAME;

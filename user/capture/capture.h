@@ -85,8 +85,9 @@ struct capture {
 	/* Whether a wait has begun without a record since the last scan. */
 	bool (*wants_scan)(struct capture *capture);
 	/*
-	 * Appends a sample record and a struct unwind_state for each target that is in such a wait, and for
-	 * each that has unsent time.
+	 * Appends an entry for each target that is in such a wait, and for each that has unsent time. An
+	 * entry is a sample record with its frames, a struct unwind_state, and then the attachments that
+	 * RECORD_UPROBES and RECORD_WAIT_FILE announce, in that order.
 	 */
 	void (*scan_sleepers)(struct capture *capture, struct buffer *found);
 	/* Whether the thread has not run since `*wait` began. If so, brings `*wait` up to date. */

@@ -9,7 +9,6 @@
 #include "object/build_id.h"
 #include "object/debug_match.h"
 
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define XZ_PIECE (256u << 10)
 #define MAX_MINI (64u << 20)
 #define MAX_XZ_MEMORY (128u << 20)

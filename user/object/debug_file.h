@@ -7,6 +7,8 @@
 
 #include "object/object.h"
 
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
 struct debug_search {
 	int root_fd;                   /* the target's root directory; -1 searches the host in its place */
 	const char *path;              /* of the object, as the target sees it */

@@ -18,6 +18,7 @@ bool go_pclntab_is_loaded(struct object *object, const struct object_section *pc
 
 /*
  * Whether it is certain that no function's name ends in `name`, a short text. It keeps no section in memory.
+ * Call it only for a file of Go 1.18 or later.
  */
 bool go_lacks_function(struct object *object, const char *name);
 

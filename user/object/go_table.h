@@ -22,7 +22,7 @@ struct go_function {
 	const char *name;
 	bool is_top_frame;    /* the runtime's own tracebacks end here */
 	bool writes_sp;       /* it moves the stack pointer in ways that its steps do not describe */
-	struct cursor record; /* for this module */
+	struct cursor record; /* private to go_table.c */
 };
 
 /* Functions are numbered in order of address. */

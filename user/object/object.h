@@ -10,7 +10,7 @@
 struct object;
 
 struct object_section {
-	const uint8_t *bytes; /* uncompressed; valid until the object is freed */
+	const uint8_t *bytes; /* uncompressed; valid until object_free() or object_free_large_sections() */
 	size_t size;
 	uint64_t elf_addr;
 };

@@ -252,8 +252,9 @@ static int by_first_use(const void *left, const void *right, void *nodes)
 {
 	const struct node *a = (const struct node *)nodes + *(const uint32_t *)left;
 	const struct node *b = (const struct node *)nodes + *(const uint32_t *)right;
+	int order = COMPARE(a->is_past_leading, b->is_past_leading) ?: COMPARE(a->oldest, b->oldest);
 
-	return COMPARE(a->is_past_leading, b->is_past_leading) ?: COMPARE(a->oldest, b->oldest) ?: COMPARE(a->depth, b->depth);
+	return order ?: COMPARE(a->depth, b->depth);
 }
 
 /*

@@ -8,17 +8,17 @@
 #include "record/target.h"
 
 /*
- * A round is one drain of the rings. It lasts about this many sampling periods, which limits how many stacks
+ * The rings are drained after about this many sampling periods, which limits how many stacks
  * a replaced library can cut short before its new mapping is known.
  */
-#define PERIODS_PER_ROUND 20
-#define MAX_ROUND_NS (200 * NS_PER_MS)
-#define USUAL_ROUND_NS (20 * NS_PER_MS)
-/* When no copied stack has come for this long, rounds get longer, to save CPU time. */
+#define PERIODS_PER_DRAIN 20
+#define MAX_INTERVAL_NS (200 * NS_PER_MS)
+#define USUAL_INTERVAL_NS (20 * NS_PER_MS)
+/* When no copied stack has come for this long, drains are less frequent, to save CPU time. */
 #define QUIET_AFTER_NS (3 * NS_PER_SECOND)
-#define QUIET_ROUND_NS (100 * NS_PER_MS)
+#define QUIET_INTERVAL_NS (100 * NS_PER_MS)
 /* While copied stacks keep coming, the thread drains at this interval, and is not woken by each one. */
-#define BUSY_ROUND_NS (5 * NS_PER_MS)
+#define BUSY_INTERVAL_NS (5 * NS_PER_MS)
 /*
  * If the user has not taken this many windows, the current window grows longer, so that finished ones do not
  * pile up in memory.
@@ -37,15 +37,15 @@ void drain_init(struct drain *drain, const struct plan *plan, struct capture *ca
 	queue_init(&drain->batches);
 }
 
-static uint64_t round_ns(const struct drain *drain)
+static uint64_t interval_ns(const struct drain *drain)
 {
 	const struct plan *plan = drain->plan;
 	bool is_quiet = host_now_ns(drain->plan->host) > drain->last_copy_ns + QUIET_AFTER_NS;
 
 	if (plan_has_waits(plan))
-		return USUAL_ROUND_NS;
-	return MAX(MIN(plan->period_ns * PERIODS_PER_ROUND, MAX_ROUND_NS),
-		   is_quiet ? QUIET_ROUND_NS : USUAL_ROUND_NS);
+		return USUAL_INTERVAL_NS;
+	return MAX(MIN(plan->period_ns * PERIODS_PER_DRAIN, MAX_INTERVAL_NS),
+		   is_quiet ? QUIET_INTERVAL_NS : USUAL_INTERVAL_NS);
 }
 
 /* Copied stacks are large, so they go first: the sample then keeps the frames that the kernel walked. */
@@ -103,7 +103,7 @@ static void add_reading_if_due(struct drain *drain, struct batch *batch)
 	if (!drain->meter.plan || !(is_due || batch->ends_window))
 		return;
 
-	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = host_thread_cpu_ns(host);
 
 	batch->target = target_meter_read(&drain->meter);
 	if (!batch->target)
@@ -112,7 +112,7 @@ static void add_reading_if_due(struct drain *drain, struct batch *batch)
 	batch->target->task.time_ns = batch->horizon_ns;
 	describe_target(drain, &batch->target->task);
 
-	uint64_t cost_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	uint64_t cost_ns = host_thread_cpu_ns(host) - before_ns;
 
 	drain->next_reading_ns =
 		batch->horizon_ns + MAX(READING_INTERVAL_NS, INTERVAL_PER_READING_COST * cost_ns);
@@ -137,11 +137,11 @@ static void finish(struct drain *drain)
 }
 
 /* Returns at `deadline_ns` at the latest. */
-static void wait_for_round(struct drain *drain, bool is_busy, uint64_t deadline_ns)
+static void wait_for_drain(struct drain *drain, bool is_busy, uint64_t deadline_ns)
 {
-	uint64_t round_end_ns = host_now_ns(drain->plan->host) + (is_busy ? BUSY_ROUND_NS : round_ns(drain));
+	uint64_t due_ns = host_now_ns(drain->plan->host) + (is_busy ? BUSY_INTERVAL_NS : interval_ns(drain));
 
-	drain->capture->wait(drain->capture, MIN(round_end_ns, deadline_ns), !is_busy);
+	drain->capture->wait(drain->capture, MIN(due_ns, deadline_ns), !is_busy);
 }
 
 static bool may_end_window(const struct drain *drain)
@@ -166,7 +166,7 @@ static void *run(void *context)
 	if (is_busy)
 		drain->last_copy_ns = drain->start_ns;
 	while (!drain->wants_stop) {
-		wait_for_round(drain, is_busy, MIN(MIN(cut_ns, tasks_ns), end_ns));
+		wait_for_drain(drain, is_busy, MIN(MIN(cut_ns, tasks_ns), end_ns));
 
 		bool wants_cut = atomic_exchange(&drain->wants_cut, false);
 		uint64_t now_ns = host_now_ns(drain->plan->host);

@@ -16,7 +16,7 @@ struct memory_limit {
 	uint64_t interval_ns;
 };
 
-/* Lowers the table space and the backlog of `settings` to fit, and gives it the budget. */
+/* Gives `settings` the budget. If its table space or backlog is 0, chooses a size that fits the limit. */
 void memory_limit_open(struct memory_limit *limit, const struct plan *plan, struct record_settings *settings);
 
 /* How much the sample rings may take together; 0 without a limit. */

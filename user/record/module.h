@@ -40,7 +40,10 @@ struct module_package {
 };
 
 struct module {
-	/* The tracker sets these before another thread sees the module. After that they never change. */
+	/*
+	 * The tracker sets these before another thread sees the module. After that, only
+	 * module_unload_unwinder() and module_free_contents() change them.
+	 */
 	uint64_t serial; /* never reused */
 	enum module_kind kind;
 	char *path;                /* for a JIT, the name of its program */

@@ -1,4 +1,4 @@
-/* What a recording will do on this host, decided once from its settings and never changed. */
+/* What a recording will do on this host. It is decided from the settings before sampling begins. */
 #pragma once
 
 #include "capture/capture.h"
@@ -24,7 +24,7 @@ struct plan {
 	uint64_t period_ns; /* 0 unless the event is a clock */
 	struct backend_choice backend;
 	bool frame_pointers_only;
-	struct error *naming_warning; /* from the host, unless it is among the next */
+	struct error *naming_warning; /* from the host; NULL once it has moved to `warnings` */
 	VEC(struct error *) warnings;
 };
 
@@ -37,7 +37,10 @@ void plan_warn(struct plan *plan, struct error *warning);
 
 struct capture_settings plan_capture_settings(const struct plan *plan);
 
-/* For tasks, the events that sample also tell of new processes and their mappings. */
+/*
+ * Whether CPU samples are taken. --async always takes them: their perf events also report new processes and
+ * mappings.
+ */
 static inline bool plan_samples(const struct plan *plan)
 {
 	return !plan->settings->memory &&

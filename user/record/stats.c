@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
+#include "host/kernel_file.h"
 
 uint64_t stats_lost(const struct stats *stats)
 {
@@ -74,16 +74,13 @@ void stats_add(struct stats *sum, const struct stats *window)
 
 void stats_measure_self(struct stats *stats)
 {
-	CLEANUP(buffer_free) struct buffer status = { 0 };
+	/* getrusage would include the memory of the process that forked us. */
+	AUTO_FREE char *status = kernel_file_read("/proc/self/status");
+	uint64_t peak_kb;
 
 	stats->own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	/* getrusage would include the memory of the process that forked us. */
-	buffer_read_path(&status, "/proc/self/status", 1 << 20);
-
-	const char *peak = strstr(buffer_text(&status), "\nVmHWM:");
-
-	if (peak)
-		stats->peak_rss_bytes = strtoull(peak + strlen("\nVmHWM:"), NULL, 10) * 1024;
+	if (kernel_file_number(status, "VmHWM:", &peak_kb))
+		stats->peak_rss_bytes = peak_kb * 1024;
 }
 
 const struct stop_cause *stop_cause(enum walk_stop stop)

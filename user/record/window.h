@@ -82,8 +82,8 @@ struct retired_names {
 struct window {
 	uint64_t serial;
 	uint64_t start_ns;
-	struct profile
-		*profile; /* its samples name nodes and window threads until the symbol thread has been */
+	/* Until symbolize_window(), the keys of its samples are positions in `nodes` and `threads`. */
+	struct profile *profile;
 	VEC(struct window_module) modules;
 	INTERNED(struct location) locations;
 	INTERNED(struct window_node) nodes;

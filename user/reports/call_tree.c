@@ -24,8 +24,9 @@ struct sorted_node {
 static int by_weight_and_name(const void *left, const void *right)
 {
 	const struct sorted_node *a = left, *b = right;
+	int order = COMPARE(b->weight, a->weight) ?: (a->name == b->name ? 0 : strcmp(a->name, b->name));
 
-	return COMPARE(b->weight, a->weight) ?: (a->name == b->name ? 0 : strcmp(a->name, b->name)) ?: COMPARE(a->id, b->id);
+	return order ?: COMPARE(a->id, b->id);
 }
 
 void call_order_build(struct call_order *order, const struct shaped_stacks *shaped, double min_percent,
@@ -92,8 +93,9 @@ bool *call_tree_outermost(const struct profile *profile, const uint32_t *keys, s
 static int by_cost(const void *left, const void *right)
 {
 	const struct function_cost *a = left, *b = right;
+	int order = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
 
-	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: COMPARE(a->function, b->function) ?: COMPARE(a->line, b->line);
+	return order ?: COMPARE(a->function, b->function) ?: COMPARE(a->line, b->line);
 }
 
 void call_tree_function_costs(const struct profile *profile, const double *self, bool by_line,

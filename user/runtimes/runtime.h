@@ -171,11 +171,21 @@ struct runtime {
 	__u64 (*find_rule)(struct runtime_host *host);
 	/* That walk proves what it reads late, so it serves for a copied stack of any age. */
 	bool proves_late_reads;
-	/* Called for each frame in generated code until it sets `is_ready`. `command_line` may be NULL. */
+	/*
+	 * Optional. Called until `is_ready` is set: for each frame in generated code, and for each sample if
+	 * the runtime has add_frames() or lacks find_rule(). `command_line` may be NULL.
+	 */
 	void (*prepare)(struct runtime_instance *instance, struct target_memory *memory,
 			const char *command_line);
 	/* Optional. Tells of executable memory that is shared. Returns whether it changed the description. */
 	bool (*note_shared_code)(struct runtime_instance *instance, uint64_t start, uint64_t end);
-	/* Whether a walk by frame pointers may go on from this address in the runtime's generated code. */
+	/* Optional. Whether a walk by frame pointers may go on from this address in generated code. */
 	bool (*keeps_frame_pointer)(const struct runtime_instance *instance, uint64_t runtime_addr);
 };
+
+static inline bool runtime_keeps_frame_pointer(const struct runtime_instance *instance, uint64_t runtime_addr)
+{
+	const struct runtime *runtime = instance->file->runtime;
+
+	return runtime->keeps_frame_pointer && runtime->keeps_frame_pointer(instance, runtime_addr);
+}

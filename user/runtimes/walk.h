@@ -2,8 +2,9 @@
  * What a runtime's walk.h is written with. A walk is compiled twice, for BPF and for userspace. Each is a
  * host, and provides:
  *
- *   runtime_host               has `runtime` (struct runtime_walk), `state` (the frame's registers), and
- *                              `attachment_bytes`, which any call that adds an entry may overwrite
+ *   runtime_host               has `runtime` (struct runtime_walk), `runtime_cache`, `state` (the frame's
+ *                              registers), and `attachment_bytes`, which any call that adds an entry may
+ *                              overwrite
  *   WALK_FUNCTION, WALK_LOOP   see bpf/functions.h
  *   OPAQUE(variable)           keeps the compiler from removing a bound that the verifier needs
  *   host_read()                reads the target's memory; on failure it writes zeros

@@ -16,8 +16,8 @@
 #else
 #define LIBRARY_HINT "install libdebuginfod1 (apt) or elfutils-debuginfod-client (dnf)"
 #endif
-/* The callback normally ends a late fetch, but some versions never call it while a server is silent. */
 #define MAX_WAITING_FETCHES 64 /* each has a thread */
+/* The callback normally ends a late fetch, but some versions never call it while a server is silent. */
 #define GRACE_NS (1500 * NS_PER_MS)
 
 struct debuginfod_client;

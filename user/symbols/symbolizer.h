@@ -24,9 +24,9 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, struct 
 uint64_t symbolizer_source_checksum(struct symbolizer *symbolizer, uint64_t elf_addr, const char *path);
 
 /*
- * A lookup never waits for a download or a large file's checksum, and answers without that debug file. The
- * first is true once after such a file has arrived: earlier answers are then out of date. The last waits for
- * that.
+ * A lookup never waits for a download or a large file's checksum, and answers without that debug file.
+ * symbolizer_has_news() is true once after such a file has arrived: earlier answers are then out of date.
+ * symbolizer_wait() waits for such a file until `until_ns`, and returns whether there is news.
  */
 bool symbolizer_has_news(struct symbolizer *symbolizer);
 bool symbolizer_is_waiting(const struct symbolizer *symbolizer);

@@ -45,7 +45,7 @@ void tables_close(struct tables *tables);
 /* Whether every requested table has been built or refused. */
 bool tables_are_idle(const struct tables *tables);
 
-/* Both arguments must live while the state is TABLE_BUILDING. */
+/* `table` and `unwinder` must live while the state is TABLE_BUILDING. */
 void tables_request(struct tables *tables, struct table *table, struct unwinder *unwinder);
 
 /* For a table that is not being built, and that no published list names. */

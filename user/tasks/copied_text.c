@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/deadline.h"
+#include "host/task_stat.h"
 #include "object/object.h"
 
 /* Segments are aligned to at most a huge page, and each may begin in the middle of one. */
@@ -11,8 +12,6 @@
 #define MAX_LINES_BETWEEN 8
 #define PROBES 4
 #define PROBE_BYTES 256
-/* In /proc/PID/stat, the spaces between the task's name and `startcode`. */
-#define SPACES_BEFORE_START_CODE 24
 
 struct search {
 	const struct host *host;
@@ -164,11 +163,10 @@ static uint64_t start_of_code(const struct search *search)
 
 	search->host->read_task_file(search->host, search->tid, "stat", &text);
 
-	const char *at = strrchr(buffer_text(&text), ')');
+	uint64_t runtime_addr = 0;
 
-	for (int i = 0; at && i < SPACES_BEFORE_START_CODE; i++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
+	task_stat_field(buffer_text(&text), STAT_START_CODE, &runtime_addr);
+	return runtime_addr;
 }
 
 /* For a program that has had all its segments copied. */

@@ -25,7 +25,7 @@ struct processes {
 	uint64_t horizon_ns; /* the owner's: all events up to it have been applied */
 };
 
-/* Events, in the order of their times. Each that returns a process returns the one that it changed. */
+/* Events, in the order of their times. processes_map() returns the process that it changed. */
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, uint64_t time_ns);
 void processes_exec(struct processes *processes, uint32_t pid, uint64_t time_ns);
 void processes_exit(struct processes *processes, uint32_t pid, uint64_t time_ns);
@@ -38,7 +38,7 @@ void processes_lose_events(struct processes *processes, uint64_t start_ns, uint6
 NEVER_NULL struct process *processes_of_record(struct processes *processes,
 					       const struct sample_record *record);
 
-/* The latest process with this pid, of which no sample or event need have told. Valid as long. */
+/* The latest process with this pid, added if it is not known yet. Valid until processes_retire(). */
 NEVER_NULL struct process *processes_of_pid(struct processes *processes, uint32_t pid, uint64_t time_ns);
 
 /* The program that forked it, or NULL. */

@@ -15,7 +15,7 @@ struct eh_frame {
 	struct lazy_section *section;
 	pthread_mutex_t lock;
 	size_t holders;
-	bool has_all; /* what lookups have read stays, because they come back to it */
+	bool has_all; /* it was read whole, so the last holder trims it. Single entries are kept */
 };
 
 /* Reads nothing. A file without the section gets an empty one. */

@@ -16,7 +16,7 @@ enum role {
 	ROLE_SWITCHES,
 	ROLE_CALLED_BY_C, /* it makes a frame by hand, which on arm64 does not have the layout of Go's */
 	ROLE_LEAVES_GOROUTINE,
-	ROLE_CALLS_C, /* and leaves it too */
+	ROLE_CALLS_C, /* it also leaves the goroutine's stack */
 };
 
 static enum role role_of(const struct go_function *function)

@@ -64,8 +64,6 @@ void table_writer_finish(struct table_writer *writer, struct buffer *table)
 		.rules_offset = sizeof(header),
 		.index_offset = sizeof(header) + rules_size,
 		.rows_offset = sizeof(header) + rules_size + index_size,
-		.row_count = writer->rows.len,
-		.rule_count = writer->rules.len,
 	};
 	size_t added = header.rows_offset + -(header.rows_offset + rows_size) % sizeof(header);
 

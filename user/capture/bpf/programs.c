@@ -323,8 +323,11 @@ struct error *programs_load(const struct program_settings *settings, struct prog
 				     .first_chunk_fd = -1,
 				     .scan_fd = -1 };
 
-	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded) ?: walkers_open(&loaded->walkers, loaded->object, loaded->types_fd, walks ? settings->runtimes : ~0U);
+	struct error *error = load_object(&request, &loaded->object) ?: connect_maps(loaded);
 
+	if (!error)
+		error = walkers_open(&loaded->walkers, loaded->object, loaded->types_fd,
+				     walks ? settings->runtimes : ~0U);
 	loaded->settings = NULL;
 	if (!error && settings->config.reads_page_tables)
 		find_page_tables(loaded);

@@ -9,7 +9,7 @@
 #include "include/control.h"
 
 struct program_settings {
-	struct bpf_config config; /* but for the fields on rings and slots, which the load decides */
+	struct bpf_config config; /* configure() in programs.c fills in what the load decides */
 	unsigned int cpu_limit;   /* the highest possible CPU plus one */
 	uint64_t max_ring_bytes;  /* as in struct capture_settings */
 	struct cpu_set online_cpus;
@@ -70,7 +70,7 @@ uint8_t *programs_add_chunk(struct programs *programs, uint32_t index);
 
 void programs_bind(struct programs *programs, uint32_t pid, const struct process_binding *binding);
 
-/* Appends, for each target in a wait that was not captured, a sample record and a struct unwind_state. */
+/* See scan_sleepers() in capture.h. */
 void programs_scan_sleepers(struct programs *programs, struct buffer *found);
 
 /* Appends a RECORD_TARGET for the first few target processes. Does nothing without a probe. */

@@ -11,7 +11,7 @@
 static const struct {
 	const char *program;
 	const char *tracepoint;
-	bool is_optional; /* it needs CONFIG_MIGRATION, and the second one Linux 5.13 */
+	bool is_optional; /* these need CONFIG_MIGRATION; mm_migrate_pages_start also needs Linux 5.13 */
 } all_hooks[RESIDENT_HOOKS] = {
 	{ "on_migrated", "mm_migrate_pages", true },
 	{ "on_migration", "mm_migrate_pages_start", true },

@@ -13,7 +13,7 @@
 
 #define HOTPLUG_INTERVAL_NS NS_PER_SECOND
 /* A runtime's code is read after the sample, and may be moved or freed at any time. */
-#define RUNTIME_ROUND_NS (10 * NS_PER_MS)
+#define RUNTIME_INTERVAL_NS (10 * NS_PER_MS)
 
 /* A record that is still in its ring. */
 struct ring_entry {
@@ -122,7 +122,7 @@ static void backend_wait(struct capture *capture, uint64_t until_ns,
 	uint64_t now_ns = monotonic_ns();
 
 	if (backend->has_runtime)
-		until_ns = MIN(until_ns, now_ns + RUNTIME_ROUND_NS);
+		until_ns = MIN(until_ns, now_ns + RUNTIME_INTERVAL_NS);
 	if (until_ns > now_ns)
 		epoll_wait(backend->events.epoll_fd, ready, ARRAY_LEN(ready),
 			   (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));

@@ -27,7 +27,7 @@ struct error *probes_start(struct probes *probes);
 /* Takes note of the batch's forks and mappings, and tells it if the probes were removed early. */
 void probes_follow(struct probes *probes, struct batch *batch);
 
-/* No record is made from here on. The probes are removed in the background. */
+/* No record is made from here on. Uprobes are removed in the background, and others by probes_close(). */
 void probes_stop(struct probes *probes);
 
 /* The next thing to tell the user, which the caller frees; or NULL. For any thread. */

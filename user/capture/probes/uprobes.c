@@ -8,7 +8,7 @@
 
 #define NS_PER_SITE (10 * NS_PER_MS)
 #define MAX_FORK_BURST_NS (500 * NS_PER_SITE)
-/* It is larger, so that short-lived children leave something for the processes that stay. */
+/* Above the limit for forks, so that short-lived children cannot keep other processes from being probed. */
 #define MAX_BURST_NS (2 * MAX_FORK_BURST_NS)
 
 static uint64_t now_ns(const struct uprobe_set *set)

@@ -132,8 +132,9 @@ void windows_add_slices(window_list *windows, const struct profile *profile)
 static int by_start(const void *left, const void *right)
 {
 	const struct window_figures *a = left, *b = right;
+	int order = COMPARE(a->start_unix_ns, b->start_unix_ns) ?: COMPARE(a->offset_ns, b->offset_ns);
 
-	return COMPARE(a->start_unix_ns, b->start_unix_ns) ?: COMPARE(a->offset_ns, b->offset_ns) ?: strverscmp(a->name ?: "", b->name ?: "");
+	return order ?: strverscmp(a->name ?: "", b->name ?: "");
 }
 
 void windows_judge(window_list *windows)

@@ -3,13 +3,6 @@
 #define MAX_TRIES 4
 #define SKETCHES_PER_CLOCK_READ 256
 
-static uint64_t own_cpu_ns(const struct reading *reading)
-{
-	const struct host *host = reading->memory->host;
-
-	return host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
-}
-
 static void forget_pages(struct reading *reading)
 {
 	target_memory_expire(reading->memory, 0, SIZE_MAX);
@@ -53,7 +46,7 @@ static void survey(struct reading *reading)
 	const struct task_reader *reader = reading->instance->file->runtime->tasks;
 	struct choice *choice = reading->choice;
 	size_t slots = reading->list.slots;
-	uint64_t until_ns = own_cpu_ns(reading) + reading->survey_ns;
+	uint64_t until_ns = host_thread_cpu_ns(reading->memory->host) + reading->survey_ns;
 	double tasks = 0;
 
 	for (size_t i = 0; i < reading->found_count; i++)
@@ -65,27 +58,28 @@ static void survey(struct reading *reading)
 	choice->sketches.len = MIN(choice->sketches.len, slots - 1);
 	while (choice_add_sketch(choice, slots,
 				 reader->sketch(reading->instance, reading->host, choice->sketches.len)))
-		if (choice->sketches.len % SKETCHES_PER_CLOCK_READ == 0 && own_cpu_ns(reading) >= until_ns)
+		if (choice->sketches.len % SKETCHES_PER_CLOCK_READ == 0 &&
+		    host_thread_cpu_ns(reading->memory->host) >= until_ns)
 			break;
 }
 
 static void read_round(void *context)
 {
 	struct reading *reading = context;
-	uint64_t start_ns = own_cpu_ns(reading);
+	uint64_t start_ns = host_thread_cpu_ns(reading->memory->host);
 
 	reading->list = reading->instance->file->runtime->tasks->list(reading->instance, reading->host);
 	choice_draw(reading->choice, reading->list.slots, reading->max_reads, &reading->chosen);
 	if (reading->found.len < reading->chosen.len)
 		VEC_RESIZE(&reading->found, reading->chosen.len);
 
-	uint64_t listed_ns = own_cpu_ns(reading);
+	uint64_t listed_ns = host_thread_cpu_ns(reading->memory->host);
 
 	VEC_EACH(chosen, &reading->chosen)
 		read_task(reading, chosen, &reading->found.items[reading->found_count++]);
-	reading->read_cpu_ns = own_cpu_ns(reading) - listed_ns;
+	reading->read_cpu_ns = host_thread_cpu_ns(reading->memory->host) - listed_ns;
 	survey(reading);
-	reading->cpu_ns = own_cpu_ns(reading) - start_ns;
+	reading->cpu_ns = host_thread_cpu_ns(reading->memory->host) - start_ns;
 }
 
 bool reading_run(struct reading *reading)

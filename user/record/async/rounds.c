@@ -124,14 +124,14 @@ static bool take_turn(struct rounds *rounds, struct followed *followed, const st
 		      uint64_t share_ns)
 {
 	const struct host *host = plan_of(rounds)->host;
-	uint64_t before_ns = host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = host_thread_cpu_ns(host);
 	bool lives = read_process(rounds, followed, batch->horizon_ns, share_ns);
 
 	if (!lives || batch->ends_window || batch->horizon_ns >= followed->slices.slice_start_ns + SLICE_NS)
 		end_slice(rounds, followed);
 	if (batch->ends_window)
 		followed->slices.cpu_samples.len = 0;
-	followed->debt_ns += host->clock_ns(host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	followed->debt_ns += host_thread_cpu_ns(host) - before_ns;
 	return lives;
 }
 

@@ -128,7 +128,7 @@ void search_step(struct search *search, uint64_t now_ns)
 	if (!search->unchecked.len && search->listed_ns && now_ns < search->listed_ns + pause_ns)
 		return;
 
-	uint64_t before_ns = plan->host->clock_ns(plan->host, CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = host_thread_cpu_ns(plan->host);
 	uint64_t until_ns = host_now_ns(plan->host) + MAX_STEP_NS;
 
 	if (!search->unchecked.len) {
@@ -142,7 +142,7 @@ void search_step(struct search *search, uint64_t now_ns)
 		if (host_now_ns(plan->host) >= until_ns)
 			break;
 	}
-	search->cpu_ns += plan->host->clock_ns(plan->host, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	search->cpu_ns += host_thread_cpu_ns(plan->host) - before_ns;
 }
 
 struct process *search_process_of(struct search *search, const struct followed *followed, uint64_t now_ns,

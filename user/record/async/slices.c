@@ -196,13 +196,8 @@ static void add_entry(const struct slices *slices, struct window *window, thread
 void slices_end_slice(struct slices *slices, struct stacks *stacks, const struct sample_record *record,
 		      const char *command_line)
 {
-	thread_id thread;
+	thread_id thread = slices->slice.len ? stacks_thread(stacks, record, command_line) : 0;
 
-	if (slices->slice.len && !window_find_thread(stacks->window, record, &thread))
-		thread = window_add_thread(stacks->window, record,
-					   container_registry_place(stacks->containers, record->cgroup_id,
-								    record->cgroup_v1_id, (pid_t)record->pid),
-					   command_line);
 	VEC_EACH(entry, &slices->slice)
 		add_entry(slices, stacks->window, thread, entry);
 	INTERNED_FREE(&slices->slice);

@@ -29,11 +29,6 @@ static uint64_t key_of(const struct wait_facts *wait)
 	return hash_word(wait->kernel_tid) ^ wait->begin_ns;
 }
 
-static uint64_t own_cpu_ns(const struct waits *waits)
-{
-	return waits->host->clock_ns(waits->host, CLOCK_THREAD_CPUTIME_ID);
-}
-
 static struct open_wait *open_wait(struct waits *waits, const struct sample_record *record)
 {
 	struct open_wait *wait = NEW(struct open_wait);
@@ -146,7 +141,7 @@ static void read_due_stacks(struct waits *waits)
 	if (!waits->unread.len)
 		return;
 
-	uint64_t before_ns = own_cpu_ns(waits);
+	uint64_t before_ns = host_thread_cpu_ns(waits->host);
 	size_t kept = 0;
 
 	VEC_EACH(key, &waits->unread) {
@@ -160,7 +155,7 @@ static void read_due_stacks(struct waits *waits)
 	waits->unread.len = kept;
 	/* The first scan reads every idle thread, so its cost does not predict that of the next. */
 	if (waits->has_scanned)
-		waits->scan_pause_ns += (own_cpu_ns(waits) - before_ns) * READING_PAUSE_FACTOR;
+		waits->scan_pause_ns += (host_thread_cpu_ns(waits->host) - before_ns) * READING_PAUSE_FACTOR;
 }
 
 static void end_wait(struct waits *waits, struct open_wait *wait, const struct sample_record *record)
@@ -275,11 +270,12 @@ static void take_found(struct waits *waits, const struct sample_record *record, 
 static void scan(struct waits *waits)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 };
-	uint64_t before_ns = own_cpu_ns(waits);
+	uint64_t before_ns = host_thread_cpu_ns(waits->host);
 
 	waits->capture->scan_sleepers(waits->capture, &found);
 
-	uint64_t pause_ns = MAX((own_cpu_ns(waits) - before_ns) * PASS_PAUSE_FACTOR, MIN_SCAN_PAUSE_NS);
+	uint64_t pause_ns =
+		MAX((host_thread_cpu_ns(waits->host) - before_ns) * PASS_PAUSE_FACTOR, MIN_SCAN_PAUSE_NS);
 	struct cursor entries = cursor_over(found.data, found.len);
 
 	for (struct sample sample; parse_found(&entries, &sample);)

@@ -15,7 +15,10 @@
 #define TRIM_INTERVAL_NS (10 * NS_PER_SECOND)
 #define TIGHT_TRIM_INTERVAL_NS NS_PER_SECOND
 
-/* WINDOW_LOCATION_BYTES allows for shorter ones. A profile and its writer hold this many more copies. */
+/*
+ * WINDOW_LOCATION_BYTES covers shorter names. A long name also reserves one copy for the profile and one for
+ * its writer.
+ */
 #define LONG_NAME_BYTES 64
 #define COPIES_OF_A_NAME 2
 

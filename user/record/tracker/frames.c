@@ -240,8 +240,10 @@ static enum walk_stop finish_asleep(struct frames *frames, struct process *proce
 	return finish(frames, process, sample, *state);
 }
 
-/* The kernel's walk follows the frame pointer whether or not the code keeps one. Its next frame counts only
- * if so. */
+/*
+ * The kernel's walk follows the frame pointer whether or not the code keeps one. The caller that it finds is
+ * right only if this code keeps one.
+ */
 static enum walk_stop check_frame_pointer(struct frames *frames, const struct place *place)
 {
 	struct unwind_rule rule = rule_at(frames, place);
@@ -261,7 +263,7 @@ static bool was_left_wrongly(struct frames *frames, struct process *process,
 	const struct runtime_instance *owner =
 		record->flags & RECORD_STEPPED ? NULL : owner_of(frames, process, place);
 
-	return owner && !owner->file->runtime->keeps_frame_pointer(owner, place->addr);
+	return owner && !runtime_keeps_frame_pointer(owner, place->addr);
 }
 
 /* If the mapping was forgotten, its table may have been freed while an old list still named it. */

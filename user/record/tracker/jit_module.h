@@ -1,4 +1,4 @@
-/* Tells the names of a program's generated code which program that is, and when it ran. */
+/* Tells the reader of perf maps and jitdumps which process a JIT module belongs to, and when it ran. */
 #pragma once
 
 #include "record/module.h"

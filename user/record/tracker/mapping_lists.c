@@ -76,7 +76,7 @@ static void preload_vdso(struct mapping_lists *lists, struct process *process, s
 		module_cache_demand_table(lists->modules, module, now_ns);
 }
 
-/* Returns whether the process should be looked at again in the next round. */
+/* Returns whether the process should be looked at again after the next batch. */
 static bool publish(struct mapping_lists *lists, struct process *process, uint64_t horizon_ns)
 {
 	struct process_extras *extras = process->owner_data;

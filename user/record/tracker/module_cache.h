@@ -46,6 +46,9 @@ bool module_cache_want_table(struct module_cache *modules, struct module *module
 /* The same for a stack that did not fit in its copy: the table is built whatever the file's size. */
 bool module_cache_demand_table(struct module_cache *modules, struct module *module, uint64_t now_ns);
 
+/* Has the symbol thread close the module's files. A later sample reopens them. */
+void module_cache_release(struct module_cache *modules, struct module *module);
+
 /* Closes all that could keep a mount busy, after the last sample. */
 void module_cache_release_all(struct module_cache *modules);
 

@@ -6,7 +6,7 @@
 #include "record/tracker/module_cache.h"
 #include "tasks/mapped_object.h"
 
-/* Each is a process. */
+/* Each file that is read through a proxy needs a helper process. */
 #define MAX_PROXIES 128
 /* For this long after descriptors ran out, they go to files that have no unwind table yet. */
 #define SHORTAGE_NS (5 * NS_PER_SECOND)
@@ -100,7 +100,7 @@ static enum file_problem identify(struct module_cache *modules, struct process *
 	return FILE_OK;
 }
 
-static void release_file(struct module_cache *modules, struct module *module)
+void module_cache_release(struct module_cache *modules, struct module *module)
 {
 	module->use.has_file = false;
 	module->use.was_released = true;
@@ -122,7 +122,7 @@ static void make_room(struct module_cache *modules)
 			oldest = module;
 	}
 	if (oldest)
-		release_file(modules, oldest);
+		module_cache_release(modules, oldest);
 }
 
 static struct module *open_file(struct module_cache *modules, struct process *process,
@@ -236,7 +236,7 @@ static void release_after_fault(struct module_cache *modules, struct module *mod
 
 	if (!problem || module->pending_adoptions)
 		return;
-	release_file(modules, module);
+	module_cache_release(modules, module);
 	file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
 }
 
@@ -253,7 +253,7 @@ void module_cache_reopen(struct module_cache *modules, struct module *module, st
 
 	enum file_problem problem = open_again(modules, module, process, file, &reopened);
 
-	/* After a success too, the pause keeps its length: the same read may well stall again. */
+	/* A success does not reset the backoff, because the same read may stall again. */
 	if (problem) {
 		file_backoff_note(&modules->backoff, file, problem, host_now_ns(modules->plan->host));
 		return;
@@ -270,6 +270,6 @@ void module_cache_release_all(struct module_cache *modules)
 {
 	VEC_EACH(module, &modules->all)
 		if ((*module)->use.has_file)
-			release_file(modules, *module);
+			module_cache_release(modules, *module);
 	roots_close_all(&modules->processes->roots);
 }

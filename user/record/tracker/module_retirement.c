@@ -165,11 +165,8 @@ void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window
 	VEC_EACH(entry, &modules->all) {
 		struct module *module = *entry;
 
-		if (should_release(module)) {
-			module->use.has_file = false;
-			module->use.was_released = true;
-			symbol_thread_release_files(modules->symbol_thread, module);
-		}
+		if (should_release(module))
+			module_cache_release(modules, module);
 		if (!module->use.used_ns)
 			module->use.used_ns = now_ns;
 

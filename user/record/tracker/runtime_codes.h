@@ -8,8 +8,8 @@ typedef VEC(frame_id) frame_id_list;
 /* Zero is empty. */
 struct runtime_codes {
 	struct hashmap by_key;
-	size_t position_count; /* in all of them */
-	size_t lines_bytes;    /* of all of those */
+	size_t position_count; /* summed over all known functions */
+	size_t lines_bytes;    /* the size of all their line tables */
 	uint64_t pruned_ns;
 	struct hashmap sent;       /* the current sample's ATTACHMENT_CODE records, by id */
 	struct cursor attachments; /* the entries in these show the moment of that sample */

@@ -80,9 +80,8 @@ enum walk_stop runtime_walker_find_rule(struct runtime_walker *walker,
 	if (!rule->runtime && !instance->file->runtime->proves_late_reads &&
 	    !can_read_code(walker, runtime_addr)) {
 		*rule = (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };
-		return instance->file->runtime->keeps_frame_pointer(instance, runtime_addr)
-			       ? STOP_NOT_YET
-			       : STOP_RUNTIME_FRAME;
+		return runtime_keeps_frame_pointer(instance, runtime_addr) ? STOP_NOT_YET
+									   : STOP_RUNTIME_FRAME;
 	}
 
 	runtime_host *host = host_for(walker, instance);

@@ -117,11 +117,21 @@ void tracker_init(struct tracker *tracker, struct drain *drain, struct tables *t
 		},
 		.lists = { .modules = &tracker->modules },
 		.stacks = {
-			.frames = { .host = plan->host, .target.host = plan->host, .capture = capture, .modules = &tracker->modules, .lists = &tracker->lists },
+			.frames = {
+				.host = plan->host,
+				.target.host = plan->host,
+				.capture = capture,
+				.modules = &tracker->modules,
+				.lists = &tracker->lists,
+			},
 			.containers = container_registry_new(plan->cgroups),
 			.reads_command_lines = plan->settings->kernel_only,
 		},
-		.waits = { .capture = capture, .host = plan->host, .time = { .stacks = &tracker->stacks, .keeps_cpus = keeps_cpus(plan) } },
+		.waits = {
+			.capture = capture,
+			.host = plan->host,
+			.time = { .stacks = &tracker->stacks, .keeps_cpus = keeps_cpus(plan) },
+		},
 		.allocations = { .plan = plan, .stacks = &tracker->stacks },
 	};
 	watch_containers(plan, tracker->stacks.containers);

@@ -56,8 +56,9 @@ static void gather(struct wait_rows *rows, const struct summary *summary, unsign
 static int by_place_and_caller(const void *left, const void *right)
 {
 	const struct wait_member *a = left, *b = right;
+	int order = memcmp(&a->place, &b->place, sizeof(a->place)) ?: COMPARE(a->caller_name, b->caller_name);
 
-	return memcmp(&a->place, &b->place, sizeof(a->place)) ?: COMPARE(a->caller_name, b->caller_name) ?: COMPARE(a->order, b->order);
+	return order ?: COMPARE(a->order, b->order);
 }
 
 /* How many members from the first on have its place and caller, and their weight. */
@@ -122,8 +123,10 @@ static void split(struct wait_rows *rows, const struct summary *summary, struct 
 static int by_rank(const void *left, const void *right)
 {
 	const struct wait_row *a = left, *b = right;
+	int order = COMPARE(a->place.kind == WAIT_IDLE, b->place.kind == WAIT_IDLE)
+			    ?: COMPARE(b->weight, a->weight);
 
-	return COMPARE(a->place.kind == WAIT_IDLE, b->place.kind == WAIT_IDLE) ?: COMPARE(b->weight, a->weight) ?: COMPARE(a->members, b->members);
+	return order ?: COMPARE(a->members, b->members);
 }
 
 void wait_rows_collect(struct wait_rows *rows, const struct summary *summary, unsigned int kinds)

@@ -23,7 +23,10 @@ static void attach(struct runtime_instance *instance)
 	beam->modules = (struct beam_modules){ .layout = &beam->layout, .budget = instance->budget };
 	instance->state = beam;
 	instance->generated_end = UINT64_MAX;
-	/* No frame is wanted from there. A watch has the walk restore all registers up to generated code. */
+	/*
+	 * The watched range is a dummy. Having one makes the native walk restore all registers until it
+	 * reaches generated code, where beam_find_rule() needs them.
+	 */
 	instance->description.watched_size = 1;
 }
 
@@ -150,12 +153,6 @@ static uint32_t line_at(const struct runtime_code *code __attribute__((unused)),
 	return position;
 }
 
-static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
-				uint64_t runtime_addr __attribute__((unused)))
-{
-	return false;
-}
-
 const struct runtime beam_runtime = {
 	.language = "erlang",
 	.unknown_frame = "[erlang]",
@@ -170,5 +167,4 @@ const struct runtime beam_runtime = {
 	.sift_frames = sift_frames,
 	.find_rule = beam_find_rule,
 	.proves_late_reads = true,
-	.keeps_frame_pointer = keeps_frame_pointer,
 };

@@ -75,7 +75,7 @@ enum beam_code_kind {
 	BEAM_NIF, /* `id` has the atoms of the module and the function, and `check` the arity */
 	BEAM_STUB,
 	BEAM_UNKNOWN,
-	/* Candidates, with BEAM_NIF */
+	/* Candidates, which the walk lists. It also lists BEAM_NIF and BEAM_UNKNOWN. */
 	BEAM_RUNNING, /* where the generated code is, if that is in a module */
 	BEAM_LINK,    /* arm64's return address, for shared code */
 	BEAM_RETURN,  /* a word of the stack, whose index is `position` */

@@ -10,8 +10,8 @@
 #define MAX_FRAME_WORDS 2048
 
 /*
- * How a place is reached, from the least certain way. Either counts for more than falling through, because a
- * call that raises an exception does not show that it never returns.
+ * How an instruction is reached, from the least certain way to the most. A jump or a jump table is trusted
+ * more than falling through, because a call that raises an exception looks like one that returns.
  */
 enum source {
 	NOT_REACHED,

@@ -177,12 +177,6 @@ static uint32_t line_at(const struct runtime_code *code, uint32_t position)
 			      position);
 }
 
-static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
-				uint64_t runtime_addr __attribute__((unused)))
-{
-	return false;
-}
-
 const struct runtime dotnet_runtime = {
 	.language = "dotnet",
 	.unknown_frame = "[dotnet]",
@@ -195,5 +189,4 @@ const struct runtime dotnet_runtime = {
 	.find_rule = dotnet_find_rule,
 	.proves_late_reads = true,
 	.prepare = prepare,
-	.keeps_frame_pointer = keeps_frame_pointer,
 };

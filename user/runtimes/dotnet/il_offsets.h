@@ -12,5 +12,8 @@
 /* The JIT puts more before the record that precompiled code has. Returns that record. */
 struct region il_offsets_skip_jit_header(struct region debug_info);
 
-/* Appends the steps, by offset in machine code. Entries have fixed widths, or `is_packed`, from .NET 10. */
+/*
+ * Appends the steps, by offset in machine code. With `is_packed`, as from .NET 10, the fields of an entry
+ * have fixed widths in bits. Otherwise each field is a run of nibbles.
+ */
 void il_offsets_read(struct region debug_info, bool is_packed, step_list *steps);

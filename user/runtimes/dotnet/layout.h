@@ -49,6 +49,7 @@ enum dotnet_layout_result {
 	LAYOUT_UNKNOWN,
 };
 
-/* Starts from the version's row, and takes whatever the runtime's contract descriptor states from that. */
+/* Takes each value from the runtime's contract descriptor if that states it, and else from a built-in table.
+ */
 enum dotnet_layout_result dotnet_layout_read(unsigned int version, struct dotnet_exports exports,
 					     struct target_memory *memory, struct dotnet_layout *layout);

@@ -179,7 +179,10 @@ static uint32_t expand(const struct runtime_instance *instance, const struct run
 {
 	struct naming naming = { reader_of(instance->state, memory), entry, .code = *code };
 
-	/* Only a compiled method needs reads. After a stall they all fail, which gives the mark for that. */
+	/*
+	 * Only a compiled method needs reads. If the batch stalls, every later read fails, so the direct call
+	 * appends a call without a name, which stands for unknown inlined calls.
+	 */
 	if (entry->code_kind != HOTSPOT_COMPILED || !target_memory_batch(memory, run_expand, &naming))
 		return hotspot_expand(&naming.reader, entry, code, inlined);
 	VEC_EACH(call, &naming.inlined)

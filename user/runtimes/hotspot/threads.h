@@ -13,9 +13,8 @@ struct java_threads {
 	uint64_t thread_class;
 	uint64_t string_class;
 
-	/* Before Java 17, the threads form a linked list, and a thread has its object without a handle. */
-	bool is_linked;
-	bool has_handles;
+	bool is_linked;   /* the threads form a linked list, as in Java 8 and 11, and not an array */
+	bool has_handles; /* from Java 16, a thread refers to its object through a handle */
 	uint16_t thread_next;
 	uint16_t list_length;
 	uint16_t list_threads;

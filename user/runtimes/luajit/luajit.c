@@ -31,12 +31,6 @@ static void attach(struct runtime_instance *instance)
 	lua_attach_names(instance, &luajit_dialect);
 }
 
-static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
-				uint64_t runtime_addr __attribute__((unused)))
-{
-	return false;
-}
-
 static bool describe(const struct runtime_instance *instance, const struct runtime_entry *entry,
 		     struct cursor sent, struct target_memory *memory, struct runtime_code *code)
 {
@@ -108,5 +102,4 @@ const struct runtime luajit_runtime = {
 	.add_frames = luajit_add_frames,
 	.sift_frames = sift_frames,
 	.find_rule = luajit_find_rule,
-	.keeps_frame_pointer = keeps_frame_pointer,
 };

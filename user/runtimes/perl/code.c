@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 /* A key is in Latin-1, unless its flags say otherwise. */
 static char *decode_key(struct runtime_text *key)
 {
@@ -27,11 +29,6 @@ static char *name_sub(struct perl_code *sent, const char *file)
 			 (unsigned int)sent->anonymous_line);
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
 bool perl_parse_code(enum perl_code_kind kind, const void *attachment, size_t size, struct runtime_code *code)
 {
 	struct perl_code sent;
@@ -51,7 +48,7 @@ bool perl_parse_code(enum perl_code_kind kind, const void *attachment, size_t si
 		return false;
 	}
 	/* For a moment after a `die`, the current statement may be in another file. */
-	if (kind == PERL_CODE_REQUIRED && !ends_with(file, name))
+	if (kind == PERL_CODE_REQUIRED && !text_ends_with(file, name))
 		*file = 0;
 	*code = (struct runtime_code){ .name = name,
 				       .file = *file || kind == PERL_CODE_SUB

@@ -48,12 +48,6 @@ static bool note_shared_code(struct runtime_instance *instance, uint64_t start, 
 	return true;
 }
 
-static bool keeps_frame_pointer(const struct runtime_instance *instance __attribute__((unused)),
-				uint64_t runtime_addr __attribute__((unused)))
-{
-	return false;
-}
-
 static bool describe(const struct runtime_instance *instance __attribute__((unused)),
 		     const struct runtime_entry *entry, struct cursor sent,
 		     struct target_memory *memory __attribute__((unused)), struct runtime_code *code)
@@ -103,5 +97,4 @@ const struct runtime php_runtime = {
 	.find_rule = php_find_rule,
 	.proves_late_reads = true,
 	.note_shared_code = note_shared_code,
-	.keeps_frame_pointer = keeps_frame_pointer,
 };

@@ -221,15 +221,6 @@ static bool read_frame(struct asyncio *asyncio, const struct chain_frame *frame)
 	       python_read_code(host, code);
 }
 
-static bool add_label(runtime_host *host, enum python_code_kind kind)
-{
-	struct runtime_entry *entry = runtime_next_entry(host, ENTRY_HEAP);
-
-	entry->id = runtime_mix(host->runtime.process_key, kind);
-	entry->code_kind = kind;
-	return runtime_commit(host);
-}
-
 bool asyncio_report_frames(struct asyncio *asyncio, enum task_reason *reason)
 {
 	runtime_host *host = asyncio->host;
@@ -245,7 +236,8 @@ bool asyncio_report_frames(struct asyncio *asyncio, enum task_reason *reason)
 			continue;
 		if (frame->kind != PYTHON_FUNCTION) {
 			wants_reason &= frame->kind != PYTHON_AWAITED_TASK;
-			add_label(host, frame->kind);
+			python_add_label(host, frame->kind,
+					 runtime_mix(host->runtime.process_key, frame->kind));
 			continue;
 		}
 		if (!read_frame(asyncio, frame))

@@ -61,7 +61,7 @@ static bool take_stated_offsets(struct asyncio *asyncio, uint64_t module, uint64
 	return false;
 }
 
-/* False if the module is not what it should be, which it also is not while it is being imported. */
+/* False if the module has an unknown layout, or is still being imported. */
 static bool examine_module(struct asyncio *asyncio, struct python_reader *reader, uint64_t module)
 {
 	const struct python_layout *layout = &asyncio->layout;

@@ -68,7 +68,7 @@ struct asyncio {
 	uint64_t round;
 	uint64_t interpreter;
 	uint64_t modules_seen; /* how many sys.modules had at the last search */
-	size_t failures;       /* to make sense of _asyncio, since then */
+	size_t failures;       /* failed attempts to read _asyncio, since that count changed */
 	bool is_imported;
 	bool has_python_tasks;
 	const char *problem;

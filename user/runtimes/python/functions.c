@@ -7,7 +7,7 @@
 
 #define MAX_DECODED_BYTES (1U << 20) /* for one question */
 
-typedef VEC(struct code_range) range_list;
+typedef VEC(struct function_extent) range_list;
 typedef VEC(uint64_t) address_list;
 
 /* What a function calls, as ELF addresses. */
@@ -33,14 +33,14 @@ static range_list list_functions(struct object *object)
 		return functions;
 	for (uint64_t offset = 0, next; offset < section.data.size; offset = next) {
 		if (cfi_read_fde(&section, offset, &cie, &fde, &next))
-			VEC_PUSH(&functions, (struct code_range){ fde.start, fde.size });
+			VEC_PUSH(&functions, (struct function_extent){ fde.start, fde.size });
 		if (next <= offset)
 			break;
 	}
 	return functions;
 }
 
-static void find_callees(struct object *object, struct code_range function, struct callees *callees)
+static void find_callees(struct object *object, struct function_extent function, struct callees *callees)
 {
 	const struct machine *machine = machine_find(object_facts(object)->machine);
 
@@ -100,7 +100,8 @@ static uint64_t slot_of(struct object *object, const char *name)
 	return 0;
 }
 
-static bool calls_through(struct object *object, struct plt *plt, struct code_range function, uint64_t slot)
+static bool calls_through(struct object *object, struct plt *plt, struct function_extent function,
+			  uint64_t slot)
 {
 	CLEANUP(callees_free) struct callees callees = { 0 };
 	struct plt_stub stub;
@@ -115,12 +116,12 @@ static bool calls_through(struct object *object, struct plt *plt, struct code_ra
 	return false;
 }
 
-struct code_range functions_only_caller(struct object *object, const char *imported_name)
+struct function_extent functions_only_caller(struct object *object, const char *imported_name)
 {
 	uint64_t slot = slot_of(object, imported_name);
 	range_list functions = slot ? list_functions(object) : (range_list){ 0 };
 	CLEANUP(plt_free) struct plt plt = { 0 };
-	struct code_range caller = { 0 };
+	struct function_extent caller = { 0 };
 	uint64_t budget = MAX_DECODED_BYTES;
 	size_t callers = 0;
 
@@ -136,5 +137,5 @@ struct code_range functions_only_caller(struct object *object, const char *impor
 		}
 	}
 	VEC_FREE(&functions);
-	return callers == 1 ? caller : (struct code_range){ 0 };
+	return callers == 1 ? caller : (struct function_extent){ 0 };
 }

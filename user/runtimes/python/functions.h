@@ -4,10 +4,10 @@
 #include "object/object.h"
 
 /* Empty if nothing was found. */
-struct code_range {
+struct function_extent {
 	uint64_t elf_addr;
 	uint64_t size;
 };
 
 /* The function that calls this function of another file, if exactly one does. For small files. */
-struct code_range functions_only_caller(struct object *object, const char *imported_name);
+struct function_extent functions_only_caller(struct object *object, const char *imported_name);

@@ -10,7 +10,7 @@ bool greenlet_recognise(struct object *object, const char *file_name, struct run
 		return false;
 
 	/* It passes the arguments of the first switch to the greenlet's function. */
-	struct code_range start = functions_only_caller(object, "PyObject_Call");
+	struct function_extent start = functions_only_caller(object, "PyObject_Call");
 
 	if (!start.size)
 		return false;

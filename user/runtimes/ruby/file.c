@@ -8,7 +8,6 @@
 #include "unwind/unwinder.h"
 
 #define MAX_CALLER_BYTES 1024
-#define MAX_LOOP_BYTES (1 << 20)
 
 /* X(field, symbol) */
 #define LANDMARKS(X)                                             \
@@ -68,12 +67,10 @@ static uint64_t last_callee(struct object *object, const struct elf_symbol *call
 static uint64_t function_size(struct object *object, uint64_t elf_addr)
 {
 	struct unwinder *unwinder = unwinder_new(object);
-	uint64_t size = 0;
+	uint64_t start, size = 0;
 
-	for (uint64_t step = MAX_LOOP_BYTES / 2, start; step; step /= 2)
-		if (unwinder_function_start(unwinder, elf_addr + size + step - 1, &start) &&
-		    start == elf_addr)
-			size += step;
+	if (unwinder_function_start(unwinder, elf_addr, &start) && start == elf_addr)
+		size = unwinder_function_size(unwinder, start);
 	unwinder_free(unwinder);
 	return size;
 }

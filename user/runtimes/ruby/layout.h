@@ -5,7 +5,7 @@
 #include "runtimes/text.h"
 #include "runtimes/tls.h"
 
-/* What differs between versions. Each is a byte offset, named for its structure and its field, or 0 if the
+/* What differs between versions. Most are byte offsets, named for a structure and its field, or 0 if the
  * version has no such field. tools/ruby-layout has their names in Ruby's source. */
 struct ruby_layout {
 	__u8 context_thread;

@@ -76,7 +76,7 @@ static const struct ruby_version versions[] = {
 		  .class_path = 152,
 		  .class_attached = 128,
 	  } },
-	/* These two are written by hand. tests/e2e/ruby.bats compares them with Ruby's own backtraces. */
+	/* These two are written by hand. tests/e2e/ruby_versions.bats checks them against backtraces. */
 	{ 3,
 	  4,
 	  {

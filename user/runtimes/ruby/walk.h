@@ -181,7 +181,8 @@ WALK_FUNCTION(ruby_step, host)
 WALK_LOOP(ruby_steps, ruby_step, MAX_HEAP_STEPS);
 
 /*
- * A thread that is read late is asleep. The system calls that map memory are told by their length in pages.
+ * Whether the thread may be blocked in a system call. A thread that userspace reads is always asleep. Calls
+ * such as mmap() do not count: they are recognised by a second argument that is a multiple of the page size.
  */
 RUNTIME_INLINE bool ruby_may_be_waiting(runtime_host *host)
 {

@@ -550,13 +550,13 @@ void dwarf_names_release(struct dwarf_names *names)
 
 struct symbol_note dwarf_names_note(const struct dwarf_names *names)
 {
-	if (names && names->links.lacks_split)
+	if (names->links.lacks_split)
 		return (struct symbol_note){
 			.problem =
 				"has split DWARF whose .dwo files were not found, so inlined calls are missing",
 			.fix = "name the folder of the .dwo or .dwp files with --debug-dir"
 		};
-	if (names && names->links.lacks_shared)
+	if (names->links.lacks_shared)
 		return (struct symbol_note){
 			.problem =
 				"has DWARF whose shared dwz file was not found, so inlined calls are missing",

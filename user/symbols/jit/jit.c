@@ -135,7 +135,7 @@ static struct jit_symbol describe(struct jit_symbols *symbols, const struct jit_
 {
 	const struct jit_line *line = jit_codes_line(codes, code, runtime_addr - code->runtime_addr);
 	const char *raw = interner_text(&codes->strings, code->name);
-	struct jit_symbol symbol = { .runtime_addr = code->runtime_addr };
+	struct jit_symbol symbol = { 0 };
 
 	jit_name_tidy(raw, &symbols->demangler, &symbol);
 	if (line && line->line) {

@@ -52,8 +52,10 @@ uint64_t jit_symbols_slot_start_ns(const struct jit_symbols *symbols, uint32_t s
 bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t runtime_addr, uint64_t from_ns, uint64_t to_ns,
 			struct jit_symbol *symbol);
 
-/* Why the code had no names. `program` is the base name of the process's executable: for node and java the
- * fix gives the exact flags. Its `problem` follows the program's name. */
+/*
+ * Why the code had no names. `program` is the base name of the process's executable: for node, java and
+ * dotnet the fix gives the exact settings. The note's `problem` follows the program's name.
+ */
 struct symbol_note jit_symbols_note(const struct jit_symbols *symbols, const char *program);
 
 /* Whether a file was dropped because it did not fit in the memory budget. */

@@ -5,13 +5,12 @@
 #include "symbols/symbol.h"
 
 struct jit_symbol {
-	struct source_frame frame; /* tidied: "fib hot.js:1", "Hot.fib"; strings live as long as the table */
-	uint64_t runtime_addr;     /* of the code's start */
+	struct source_frame frame; /* tidied: "fib hot.js:1", "Hot.fib" */
 	bool is_interpreted;       /* the interpreter's code, or a function's trampoline into it */
 };
 
 /*
- * Sets the symbol's frame and kind. A name of no known form stays as it is. New strings are the demangler's.
+ * Sets `frame` and `is_interpreted`. A name of no known form stays as it is. New strings are the demangler's.
  */
 void jit_name_tidy(const char *raw, struct demangler *demangler, struct jit_symbol *symbol);
 

@@ -8,7 +8,7 @@
 #include "base/interner.h"
 
 struct kernel_symbol {
-	const char *name;      /* both live as long as the table */
+	const char *name;      /* this and `module` live until kernel_symbols_free() */
 	const char *module;    /* "" for the core kernel, "bpf" for a BPF program */
 	uint64_t runtime_addr; /* of its start */
 	uint32_t size;

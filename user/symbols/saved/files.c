@@ -5,10 +5,10 @@
 #include "base/hashmap.h"
 #include "base/interner.h"
 #include "base/root_path.h"
+#include "object/debug_file.h"
 #include "object/debug_match.h"
 #include "symbols/debuginfod.h"
 
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define MAX_BUILD_ID_DIGITS 128
 
 /* A file that lies directly in a debug folder, under any name. */

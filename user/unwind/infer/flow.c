@@ -272,8 +272,7 @@ static bool steer(struct trial *trial, struct path *path, const struct instructi
 		add_branch(trial, path, instruction);
 		return true;
 	case FLOW_LINKAGE_JUMP:
-		if (!path->follows_call &&
-		    frame_state_suits_binder(trial->graph->machine,
+		if (frame_state_suits_binder(trial->graph->machine,
 					     state_by_number(trial->graph, path->state)))
 			trial->is_confirmed = true;
 		else

@@ -51,9 +51,8 @@ static bool ends_function(const struct flow_graph *graph, uint32_t call)
 void scan_code(struct flow_graph *graph)
 {
 	VEC(struct call) calls = { 0 };
-	struct hashmap tallies = {
-		0
-	}; /* for each target: the calls that end a function, above all its calls */
+	/* For each target, a pack_pair() of how many of its calls end a function, and how many it has. */
+	struct hashmap tallies = { 0 };
 
 	for (uint32_t offset = 0; offset < graph->size;) {
 		struct instruction instruction = flow_instruction_at(graph, offset);
