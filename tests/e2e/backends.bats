@@ -200,7 +200,7 @@ assert_accounts_for() {
 	unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && exec "$@"' - \
 		"$EBPROF" --no-inline -o out.folded -- "$BIN/mixed" 0 200 2>record.log
 	assert_matches "$(<record.log)" 'backend perf \(the kernel has no BTF\): no waits'
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+	assert_reads_come_from_main
 
 	run -0 "$BIN/old_syscalls" --no-bpf "$EBPROF" --no-inline -o out.folded -- "$BIN/split" 100
 	assert_matches "$output" 'using perf events instead of BPF: .*backend perf \(the kernel refused BPF\)'

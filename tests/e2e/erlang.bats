@@ -104,8 +104,9 @@ use_conda() {
 	record_erlang 1000
 	# The function that is returning has left no address. How long its trace takes to send depends on the machine.
 	refute_stack out.folded '(thirty|ten|burn)/.;.*erts_trace_return'
+	# As in assert_whole_erlang, the first samples, which have no function, do not count.
 	assert_equal "$(folded_total out.folded "^${SCHEDULER/;/;.incomplete.;};forever/1;.*;erts_trace_return")" \
-		"$(folded_total out.folded 'incomplete.*;erts_trace_return')"
+		"$(folded_total out.folded 'incomplete.*/[0-9].*;erts_trace_return')"
 	sed -i '/;erts_trace_return/d' out.folded
 	assert_whole_erlang
 	assert_callers burn/2 'forever/1;split/0;(sixty|thirty|ten)/0'

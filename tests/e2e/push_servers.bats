@@ -124,10 +124,14 @@ assert_values_stored() {
 
 @test "Go's labels" {
 	start_goroutines labels
-	push_to_both -p "$PID" -F 999 -d 1 -o saved.folded
+	push_to_both -p "$PID" -F 999 -d 1 -o saved.folded -o saved.json
 	assert_stored 1 samples saved.folded
-	assert_share mock/samples.folded 'route=/cart[,;]' 99 100 main.serveCart
-	assert_share collector/samples.folded 'process.context.label.route=/cart[,;]' 99 100 main.serveCart
+	# The first samples have no labels, and they are as many as the machine's load makes them.
+	"$EBPROF" report saved.json --group-by label:route -o routes.folded
+	labelled=$(folded_total routes.folded '^route=/cart;.*main.serveCart')
+	assert_at_least "$labelled" 10 "the samples with the label"
+	assert_equal "$(folded_total mock/samples.folded 'route=/cart[,;].*main.serveCart')" "$labelled"
+	assert_equal "$(folded_total collector/samples.folded 'process.context.label.route=/cart[,;].*main.serveCart')" "$labelled"
 	refute_stack mock/samples.folded 'route=.*main.serveNone'
 	assert_frame_type go
 }

@@ -41,7 +41,7 @@ setup_file() {
 	assert_share out.folded "^mixed;$ENTRY;(sort_numbers|read_zeros)" 98 100
 	assert_share out.folded "^mixed;$ENTRY;sort_numbers;qsort(_r)?;(.*;)?compare_numbers" 100 100 compare_numbers
 	assert_share out.folded compare_numbers 50 100 sort_numbers
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+	assert_reads_come_from_main
 	assert_share out.folded vfs_read 80 100 read_zeros
 }
 
@@ -49,7 +49,7 @@ setup_file() {
 	record --backend perf -F 499 -- "$BIN/mixed" 300 300
 	assert_whole
 	assert_share out.folded "^mixed;$ENTRY;sort_numbers;qsort(_r)?;(.*;)?compare_numbers" 100 100 compare_numbers
-	assert_share out.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+	assert_reads_come_from_main
 }
 
 @test "each sample has the names of its moment, across a rename, a fork, a thread and an exec" {

@@ -69,8 +69,10 @@ only() {
 		assert_callers main repeat catcher cleaner between thrower _Unwind_ForcedUnwind
 		assert_callers cleaner _Unwind_Resume
 		assert_share out.folded '^(_start|\[incomplete\]);' 100 100 _Unwind_
-		assert_share out.folded '^_start;' 85 100 _Unwind_
 		assert_stack out.folded '^\[incomplete\];_Unwind_(Resume|ForcedUnwind);uw_install_context_1'
+		# That function overwrites its callers, and its share of a throw depends on the version of libgcc.
+		sed -i '/;uw_install_context_1/d' out.folded
+		assert_share out.folded '^_start;' 95 100 _Unwind_
 	done
 }
 

@@ -14,7 +14,7 @@ load ../lib/waits
 	wait_until test -e ready
 	record -U --wakers -p "$PID" -d 1
 	whole=$(account '.duration_seconds * 1e6 | round')
-	assert_time "^waits;[^;]+;[^;]+;idle_worker;pause;\[sleeping\]" $((3 * whole)) "$whole" 1
+	assert_time "^waits;[^;]+;[^;]+;idle_worker;pause$(in_state sleeping)" $((3 * whole)) "$whole" 1
 	assert_time "^waits;$ENTRY;convoy;" "$whole" "$whole" 10
 	assert_stack out.folded ';quick_visitor;.*\[woken by waits\];.*;slow_holder;convoy;main;'
 }

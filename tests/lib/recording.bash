@@ -87,3 +87,9 @@ teardown() {
 	stop_background
 	[[ -z ${PUBLIC:-} ]] || rm -rf "$PUBLIC"
 }
+
+# In out.folded of the workload `mixed`. Before main, the dynamic loader also reads, and now and then has a sample there.
+assert_reads_come_from_main() {
+	grep -v ';_dl_catch_exception;' out.folded >reads.folded
+	assert_share reads.folded "^mixed;$ENTRY;read_zeros;$READ;([^;]*_\[k\];)+vfs_read_\[k\]" 100 100 vfs_read
+}

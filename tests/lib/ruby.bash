@@ -120,8 +120,13 @@ block in Shop::Cart.declare;Shop::Cart#long;Shop::Priced#price;1001 deep;block \
 	while read -r stack; do
 		as_backtrace <<<"$stack" | without_classes >ours.txt
 		diff ours.txt backtrace.txt >&2 || fail "not Ruby's own backtrace"
-	done < <(sed -n 's/;Object#burn .*//p' lines.folded | sort -u)
+	done < <(grep -vF '[incomplete]' lines.folded | sed -n 's/;Object#burn .*//p' | sort -u)
 	[[ -s ours.txt ]]
+	# A read can fail, and the frames up to there must still be right. The outermost may lack its caller's line.
+	while read -r stack; do
+		as_backtrace <<<"$stack" | without_classes | sed 1d >ours.txt
+		tail -n "$(wc -l <ours.txt)" backtrace.txt | diff ours.txt - >&2 || fail "not the end of Ruby's own backtrace"
+	done < <(grep -F '[incomplete]' lines.folded | sed -n 's/;Object#burn .*//p' | sort -u)
 }
 
 # A fiber has a machine stack of its own, so its stack starts at its block.

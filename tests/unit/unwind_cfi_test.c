@@ -169,6 +169,18 @@ static void check_function(struct oracle *oracle, const struct fde *fde)
 			at = check_row(oracle, at);
 }
 
+/* On arm64, glibc 2.41 calls a fiber's function from a root, and needs no exit code for it to return to. */
+static bool has_fiber_root(const struct oracle *oracle, const struct buffer *image)
+{
+	static const uint32_t call[] = { 0xd63f0280, 0xaa1303e0 }; /* blr x20; mov x0, x19 */
+
+	for (size_t at = 0; oracle->machine->is_arm64 && at + sizeof(call) <= image->len; at += sizeof(*call))
+		if (!memcmp(image->data + at, call, sizeof(call)) &&
+		    table_find(&oracle->table, at)->kind == UNWIND_ROOT)
+			return true;
+	return false;
+}
+
 static void check_against_libdw(const char *pattern)
 {
 	CLEANUP(buffer_free) struct buffer image = read_fixture(pattern);
@@ -191,7 +203,8 @@ static void check_against_libdw(const char *pattern)
 		      oracle.switching_functions, oracle.overruled_functions);
 	assert_in_range(oracle.overruled_functions, 0, 8);
 	assert_true(oracle.rows > 10000);
-	assert_int_equal(oracle.fiber_exits, strstr(pattern, "libc.so") != NULL);
+	assert_int_equal(oracle.fiber_exits + has_fiber_root(&oracle, &image),
+			 strstr(pattern, "libc.so") != NULL);
 	assert_in_range(oracle.switching_functions, 0, 8);
 	dwarf_cfi_end(oracle.cfi);
 	elf_end(elf);
@@ -330,7 +343,7 @@ static void the_end_of_a_throw_is_a_jump(void **pattern)
 			continue;
 		for (uint64_t at = fde.start; at < fde.start + fde.size; at++)
 			bytes += table_find(&table, at)->kind == UNWIND_JUMP;
-		assert_in_range(bytes, 0, 200);
+		assert_in_range(bytes, 0, 211); /* GCC 14's _Unwind_Resume has the most */
 		functions += bytes > 0;
 	}
 	assert_int_equal(functions, 4);

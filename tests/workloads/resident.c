@@ -1,11 +1,12 @@
 /*
  * Takes memory in known amounts.
  *
- *   resident ways MB [stay]   each function of `ways` keeps MB, and `passing` frees four times as much;
- *                             with "stay", it prints "ready", and works at SIGUSR1, prints "done", and exits
- * at the next resident grow KB STEPS    `grow` keeps KB every 10 ms, beside a large mapping that comes and
- * goes resident steady KB STEPS  the same without that mapping resident cache FILE MB    writes the file
- * again and again
+ *   resident ways MB [stay]   each function of `ways` keeps MB, and `passing` frees four times as much.
+ *                             With "stay", it prints "ready", works at SIGUSR1, prints "done", and exits
+ *                             at the next SIGUSR1.
+ *   resident grow KB STEPS    `grow` keeps KB every 10 ms, beside a large mapping that comes and goes
+ *   resident steady KB STEPS  the same without that mapping
+ *   resident cache FILE MB    writes the file again and again
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -171,9 +172,10 @@ int main(int argc, char **argv)
 		stay_for_ways(strtoul(argv[2], NULL, 10) * MB);
 	} else if (argc == 4 && (!strcmp(argv[1], "grow") || !strcmp(argv[1], "steady"))) {
 		for (size_t step = 0; step < strtoul(argv[3], NULL, 10); step++) {
-			grow(strtoul(argv[2], NULL, 10) << 10);
+			/* The first fill can be slow in a new guest, so the growth begins after it. */
 			if (step % 10 == 0 && !strcmp(argv[1], "grow"))
 				large = come_and_go(large);
+			grow(strtoul(argv[2], NULL, 10) << 10);
 			usleep(10000);
 		}
 	} else if (argc == 4 && !strcmp(argv[1], "cache")) {
