@@ -146,7 +146,8 @@ struct runtime {
 			   runtime_call_list *inlined);
 	/*
 	 * Optional, once the runtime is ready. The full name of a thread, which the caller frees; or NULL.
-	 * `inner_tid` is its id in the process's own pid namespace.
+	 * `inner_tid` is its id in the process's own pid namespace. It runs inside target_memory_batch(), so
+	 * the instance's state must be in order at each read.
 	 */
 	char *(*thread_name)(struct runtime_instance *instance, uint32_t inner_tid, const char *kernel_name,
 			     struct target_memory *memory);

@@ -7,30 +7,47 @@ static bool names_threads(const struct runtime_instance *instance)
 	return runtime->pthread_name || (runtime->thread_name && instance->is_ready);
 }
 
-static char *ask(struct frames *frames, const struct sample_record *record,
-		 const struct process_runtimes *runtimes)
-{
+struct question {
+	const struct process_runtimes *runtimes;
+	struct target_memory *memory;
+	uint64_t thread_pointer;
 	struct task_status status;
-	char *name = NULL;
+	char *name;
+};
 
-	/* A thread that has renamed itself since the record would give the record its later name. One that
-	 * has ended may have left its thread pointer to another. */
-	if (!frames->host->task_status(frames->host, record->tid, &status) || status.pid != record->pid ||
-	    strncmp(status.name, record->thread_name, TASK_NAME_SIZE) != 0)
-		return NULL;
-	target_memory_select(&frames->target, record->pid, record->tid, record->time_ns);
-	VEC_EACH(attached, &runtimes->all) {
+static void ask_runtimes(void *argument)
+{
+	struct question *question = argument;
+
+	VEC_EACH(attached, &question->runtimes->all) {
 		struct runtime_instance *instance = &attached->instance;
 		const struct runtime *runtime = instance->file->runtime;
 
-		if (name || !names_threads(instance))
+		if (question->name || !names_threads(instance))
 			continue;
 		if (runtime->thread_name)
-			name = runtime->thread_name(instance, status.inner_tid, status.name, &frames->target);
-		else if (record->thread_pointer)
-			name = runtime->pthread_name(instance, record->thread_pointer, &frames->target);
+			question->name = runtime->thread_name(instance, question->status.inner_tid,
+							      question->status.name, question->memory);
+		else if (question->thread_pointer)
+			question->name =
+				runtime->pthread_name(instance, question->thread_pointer, question->memory);
 	}
-	return name;
+}
+
+static char *ask(struct frames *frames, const struct sample_record *record,
+		 const struct process_runtimes *runtimes)
+{
+	struct question question = { runtimes, &frames->target, .thread_pointer = record->thread_pointer };
+	struct task_status *status = &question.status;
+
+	/* A thread that has renamed itself since the record would give the record its later name. One that
+	 * has ended may have left its thread pointer to another. */
+	if (!frames->host->task_status(frames->host, record->tid, status) || status->pid != record->pid ||
+	    strncmp(status->name, record->thread_name, TASK_NAME_SIZE) != 0)
+		return NULL;
+	target_memory_select(&frames->target, record->pid, record->tid, record->time_ns);
+	target_memory_batch(&frames->target, ask_runtimes, &question);
+	return question.name;
 }
 
 void runtime_threads_name(struct frames *frames, const struct sample_record *record, struct window *window,
