@@ -264,7 +264,9 @@ measure() {
 	await_cpu "$PID" 1000
 	start_recording -U -t "$PID" -F 999
 	await_cpu "$PID" 10000 || true
-	finish_recording INT
+	# If Node has ended, ebprof may have too.
+	kill -INT "$RECORDER" 2>/dev/null || true
+	finish_recording
 	assert_real_program "$1" out.folded
 }
 

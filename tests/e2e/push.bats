@@ -165,6 +165,16 @@ check_recovery() {
 	assert_same_stacks 1 otlp/samples.folded saved.folded
 }
 
+@test "a name with a semicolon, as Go's generic functions have, stays one frame" {
+	start_both
+	objcopy --strip-debug --redefine-sym 'sixty=six;ty' "$BIN/split" split
+	run -0 "$EBPROF" -U -F 999 -o saved.folded "${BOTH[@]}" -- ./split 200
+	assert_stack saved.folded ';work;six:ty;burn'
+	assert_same_stacks 1 got/samples.folded saved.folded
+	read_otlp otlp
+	assert_same_stacks 1 otlp/samples.folded saved.folded
+}
+
 @test "short windows do not wait for each other's answers, and their waits arrive with their states" {
 	start_both --delay 0.5
 	mkdir windows

@@ -39,7 +39,7 @@ def check_labels(labels):
 
 def read_samples(profile, strings, series):
     """Yields the labels, the stack and the values of each. Only the outermost MAX_DEPTH frames are kept."""
-    functions = {entry.one(1): strings[entry.one(2)] for entry in profile.messages(5)}
+    functions = {entry.one(1): strings[entry.one(2)].replace(";", ":") for entry in profile.messages(5)}
     mappings = {entry.one(1) for entry in profile.messages(3)}
     locations = {}
     for entry in profile.messages(4):

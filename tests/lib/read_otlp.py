@@ -44,7 +44,7 @@ def read_request(request):
         return f"{text(entry, 'type')}/{text(entry, 'unit')}"
 
     mappings = [{"path": text(entry, "filename")} | attributes_of(entry) for entry in tables["mappingTable"]]
-    functions = [(text(entry, "name"), text(entry, "filename")) for entry in tables["functionTable"]]
+    functions = [(text(entry, "name").replace(";", ":"), text(entry, "filename")) for entry in tables["functionTable"]]
     names, frames = [], {}
     for entry in tables["locationTable"]:
         lines = [functions[line.get("functionIndex", 0)][0] for line in reversed(entry.get("lines", []))]
