@@ -115,8 +115,6 @@ struct error *recorder_open(const struct record_settings *settings, struct recor
 	 * peak memory.
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
-	/* With one heap, what one thread frees can serve another. */
-	mallopt(M_ARENA_MAX, 1);
 	*recorder = NEW(struct recorder);
 	(*recorder)->settings = *settings;
 	(*recorder)->has_raised_priority = !settings->host && priority_raise();
