@@ -1,6 +1,7 @@
-/* The extents and languages of this program's own functions. */
+/* The extents, languages and source frames of this program's own functions. */
 #include <fcntl.h>
 #include <link.h>
+#include <unistd.h>
 
 #include "seeded.h"
 #include "symbols/symbolizer.h"
@@ -84,11 +85,66 @@ static void the_language_comes_from_mangling_or_dwarf_or_is_unknown(void **state
 	assert_language(state, (uintptr_t)the_language_comes_from_mangling_or_dwarf_or_is_unknown, "c");
 }
 
+static struct object *open_self_packed_with(const char *codec)
+{
+	char path[] = "/tmp/symbolizer_test.XXXXXX";
+	struct object *object;
+
+	assert_int_equal(close(mkstemp(path)), 0);
+	AUTO_FREE char *command =
+		xasprintf("objcopy --compress-debug-sections=%s /proc/%d/exe %s", codec, getpid(), path);
+
+	assert_int_equal(system(command), 0); /* NOLINT(cert-env33-c) */
+	assert_null(object_open(open(path, O_RDONLY | O_CLOEXEC), &object));
+	unlink(path);
+	return object;
+}
+
+static void assert_same_after_shrinking(struct object *object)
+{
+	const struct symbol_settings settings = { .wants_inlined = true, .wants_lines = true };
+	const struct section_header *text = object_section_header(object, ".text");
+	struct symbolizer *kept = symbolizer_new(&settings, object, -1, "/self");
+	struct symbolizer *shrunk = symbolizer_new(&settings, object, -1, "/self");
+	uint64_t seed = 1;
+	size_t inlined = 0;
+
+	for (int i = 0; i < 300; i++) {
+		uint64_t elf_addr = text->elf_addr + seeded_below(&seed, text->size);
+		struct symbol_chain expected, found;
+
+		if (!seeded_below(&seed, 3))
+			symbolizer_shrink(shrunk);
+		if (!symbolizer_lookup(kept, elf_addr, &expected))
+			continue;
+		assert_true(symbolizer_lookup(shrunk, elf_addr, &found));
+		assert_int_equal(found.count, expected.count);
+		for (size_t frame = 0; frame < found.count; frame++) {
+			assert_string_equal(found.frames[frame].name, expected.frames[frame].name);
+			assert_string_equal(found.frames[frame].file, expected.frames[frame].file);
+			assert_int_equal(found.frames[frame].line, expected.frames[frame].line);
+		}
+		inlined += found.count - 1;
+	}
+	assert_true(inlined > 0);
+	symbolizer_free(kept);
+	symbolizer_free(shrunk);
+	object_free(object);
+}
+
+static void shrinking_changes_no_frame(void **state)
+{
+	(void)state;
+	assert_same_after_shrinking(open_self_packed_with("none"));
+	assert_same_after_shrinking(open_self_packed_with("zlib"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_part_of_a_function_has_its_own_extent),
 		cmocka_unit_test(the_language_comes_from_mangling_or_dwarf_or_is_unknown),
+		cmocka_unit_test(shrinking_changes_no_frame),
 	};
 
 	return cmocka_run_group_tests(tests, open_self, close_self);

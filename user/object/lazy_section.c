@@ -197,15 +197,20 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset)
 
 static bool can_read_again(const struct lazy_section *section)
 {
-	return section && section->source.codec == CODEC_NONE && section->size >= MIN_MAPPED &&
-	       object_file_is_readable(section->source.file);
+	return section && (section->source.codec == CODEC_NONE || section->source.can_go_back) &&
+	       section->size >= MIN_MAPPED && object_file_is_readable(section->source.file);
+}
+
+static bool is_cheap_to_read_again(const struct lazy_section *section)
+{
+	return can_read_again(section) && section->source.codec == CODEC_NONE;
 }
 
 bool lazy_section_peek(struct lazy_section *section, uint64_t offset, void *bytes, size_t size)
 {
 	if (offset >= lazy_section_size(section) || size > section->size - offset)
 		return false;
-	if (can_read_again(section) && !section->has_block[offset / BLOCK_SIZE])
+	if (is_cheap_to_read_again(section) && !section->has_block[offset / BLOCK_SIZE])
 		return object_file_read(section->source.file, section->source.file_offset + offset, bytes,
 					size);
 
@@ -219,7 +224,7 @@ void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t s
 	size_t unit = MAX(BLOCK_SIZE, (size_t)getpagesize());
 	uint64_t start = (offset + unit - 1) / unit * unit, end = (offset + size) / unit * unit;
 
-	if (!can_read_again(section) || start + MIN_MAPPED > end || end > section->size)
+	if (!is_cheap_to_read_again(section) || start + MIN_MAPPED > end || end > section->size)
 		return;
 	madvise(section->bytes + start, end - start, MADV_DONTNEED);
 	for (size_t block = start / BLOCK_SIZE; block < end / BLOCK_SIZE; block++) {
@@ -228,12 +233,19 @@ void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t s
 	}
 }
 
-bool lazy_section_trim(struct lazy_section *section, size_t max)
+void lazy_section_shrink(struct lazy_section *section)
 {
-	if (!can_read_again(section) || section->held <= MAX(max, MIN_MAPPED))
-		return false;
+	if (!can_read_again(section))
+		return;
 	madvise(section->bytes, section->size, MADV_DONTNEED);
 	memset(section->has_block, false, section->size / BLOCK_SIZE + 1);
 	section->held = 0;
+}
+
+bool lazy_section_trim(struct lazy_section *section, size_t max)
+{
+	if (!is_cheap_to_read_again(section) || section->held <= MAX(max, MIN_MAPPED))
+		return false;
+	lazy_section_shrink(section);
 	return true;
 }

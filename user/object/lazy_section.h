@@ -37,5 +37,8 @@ const char *lazy_section_string(struct lazy_section *section, uint64_t offset);
 /* Frees the blocks that lie within these bytes, if they can be read again cheaply. */
 void lazy_section_drop(struct lazy_section *section, uint64_t offset, uint64_t size);
 
+/* Frees the bytes in memory, unless reading some of them again would unpack the section from its start. */
+void lazy_section_shrink(struct lazy_section *section);
+
 /* If more than `max` bytes are in memory that can be read again cheaply, frees them and returns true. */
 bool lazy_section_trim(struct lazy_section *section, size_t max);

@@ -62,6 +62,11 @@ struct symbolizer *symbolizer_new(const struct symbol_settings *settings, struct
 	return symbolizer;
 }
 
+void symbolizer_shrink(struct symbolizer *symbolizer)
+{
+	dwarf_names_shrink(symbolizer->dwarf);
+}
+
 void symbolizer_unload_dwarf(struct symbolizer *symbolizer)
 {
 	symbolizer->unloaded_note = symbolizer_note(symbolizer);

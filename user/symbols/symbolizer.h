@@ -32,6 +32,9 @@ bool symbolizer_has_news(struct symbolizer *symbolizer);
 bool symbolizer_is_waiting(const struct symbolizer *symbolizer);
 bool symbolizer_wait(struct symbolizer *symbolizer, uint64_t until_ns);
 
+/* Frees the DWARF's bytes but not its indexes, so that a lookup reads again only what it needs. */
+void symbolizer_shrink(struct symbolizer *symbolizer);
+
 /* These free the DWARF, or all, that was read from the files. It is read again when a lookup needs it. */
 void symbolizer_unload_dwarf(struct symbolizer *symbolizer);
 void symbolizer_unload(struct symbolizer *symbolizer);

@@ -10,6 +10,9 @@
 #define TIGHT_UNLOAD_AFTER_NS (3 * NS_PER_SECOND)
 #define BUSY_UNLOAD_AFTER_NS (20 * NS_PER_SECOND)
 
+/* A file such as libc gives new addresses for hours, so it is never unloaded, and its DWARF would pile up. */
+#define SHRINK_AFTER_NS (60 * NS_PER_SECOND)
+
 #define AGE_PER_PROBE_INTERVAL 4
 #define MAX_PROBE_INTERVAL_NS (4 * NS_PER_SECOND)
 
@@ -110,7 +113,11 @@ static void note_activity(struct module *module, uint64_t now_ns)
 	uint64_t count = module->names.lookups + module->use.copied_frames;
 
 	if (count != activity->count || !activity->changed_ns)
-		*activity = (struct module_activity){ count, now_ns, activity->loaded_ns ?: now_ns, true };
+		*activity = (struct module_activity){ .count = count,
+						      .changed_ns = now_ns,
+						      .loaded_ns = activity->loaded_ns ?: now_ns,
+						      .grown_ns = activity->grown_ns ?: now_ns,
+						      .may_have_dwarf = true };
 }
 
 /* A busy module goes too in the end: it keeps what it has read for code that ran long ago. */
@@ -153,6 +160,18 @@ static bool unload_if_due(struct module *module, struct memory_budget *memory, u
 	return true;
 }
 
+static bool shrink_if_due(struct module *module, uint64_t now_ns)
+{
+	struct module_activity *activity = &module->use.activity;
+
+	if (!activity->grown_ns || now_ns < activity->grown_ns + SHRINK_AFTER_NS ||
+	    !object_is_readable(module->object))
+		return false;
+	symbolizer_shrink(module->names.symbolizer);
+	activity->grown_ns = 0;
+	return true;
+}
+
 void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window *window)
 {
 	struct memory_budget *memory = modules->plan->memory;
@@ -183,6 +202,7 @@ void modules_retire(struct module_cache *modules, uint64_t now_ns, struct window
 		}
 		if (module->kind == MODULE_FILE && !pthread_mutex_trylock(&module->names.lock)) {
 			has_freed |= unload_if_due(module, memory, now_ns, window);
+			has_freed |= shrink_if_due(module, now_ns);
 			pthread_mutex_unlock(&module->names.lock);
 		}
 		modules->all.items[kept++] = module;

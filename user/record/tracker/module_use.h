@@ -11,6 +11,7 @@ struct module_activity {
 	uint64_t count; /* of copied frames and new addresses */
 	uint64_t changed_ns;
 	uint64_t loaded_ns; /* when it was first needed after being unloaded; 0 until then */
+	uint64_t grown_ns;  /* the same, after being shrunk */
 	bool may_have_dwarf;
 };
 

@@ -282,6 +282,14 @@ void dwarf_links_trim(struct dwarf_links *links)
 		close_splits(links);
 }
 
+void dwarf_links_shrink(struct dwarf_links *links)
+{
+	close_splits(links);
+	dwarf_file_shrink(links->file);
+	dwarf_file_shrink(links->shared);
+	dwarf_file_shrink(links->package);
+}
+
 void dwarf_links_close(struct dwarf_links *links)
 {
 	close_splits(links);

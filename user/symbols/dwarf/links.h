@@ -33,5 +33,8 @@ struct dwarf_view *dwarf_links_split(struct dwarf_links *links, struct dwarf_vie
 /* Frees cached data if there is much of it. No view may be in use. */
 void dwarf_links_trim(struct dwarf_links *links);
 
+/* The same, however little there is. */
+void dwarf_links_shrink(struct dwarf_links *links);
+
 /* Closes the other files. They are looked for again when needed. */
 void dwarf_links_close(struct dwarf_links *links);

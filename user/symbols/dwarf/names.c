@@ -542,6 +542,12 @@ bool dwarf_names_unit_defines(struct dwarf_names *names, uint64_t elf_addr, cons
 	       hashmap_get(&names->definitions, hash_bytes(name, strlen(name), seed));
 }
 
+void dwarf_names_shrink(struct dwarf_names *names)
+{
+	if (names)
+		dwarf_links_shrink(&names->links);
+}
+
 void dwarf_names_release(struct dwarf_names *names)
 {
 	if (names)

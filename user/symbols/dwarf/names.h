@@ -28,6 +28,9 @@ bool dwarf_names_defines(struct dwarf_names *names, const char *name);
 /* The same for the unit that holds the address, however large. No for all names if it imports other units. */
 bool dwarf_names_unit_defines(struct dwarf_names *names, uint64_t elf_addr, const char *name);
 
+/* As symbolizer_shrink(). Takes NULL. */
+void dwarf_names_shrink(struct dwarf_names *names);
+
 /* Closes the other files that it has opened. */
 void dwarf_names_release(struct dwarf_names *names);
 struct symbol_note dwarf_names_note(const struct dwarf_names *names);

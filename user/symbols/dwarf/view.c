@@ -90,6 +90,15 @@ bool dwarf_file_trim(struct dwarf_file *file)
 	return is_trimmed || must_close;
 }
 
+void dwarf_file_shrink(struct dwarf_file *file)
+{
+	if (!file)
+		return;
+	close_views(file);
+	for (size_t i = 0; i < DWARF_SECTIONS; i++)
+		lazy_section_shrink(file->sections[i]);
+}
+
 static struct cursor read_piece(struct lazy_section *section, uint64_t offset, size_t size)
 {
 	const uint8_t *bytes = lazy_section_load(section, offset, size);

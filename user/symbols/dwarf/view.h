@@ -70,11 +70,14 @@ void dwarf_file_free(struct dwarf_file *file);
 /* The bounds of the unit that holds the byte at `offset` of .debug_info. */
 bool dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset, uint64_t *start, uint64_t *end);
 
-/* As dwarf_view_open(), but the file keeps the view until dwarf_file_trim(). */
+/* As dwarf_view_open(), but the file keeps the view until it is trimmed or shrunk. */
 struct dwarf_view *dwarf_file_view(struct dwarf_file *file, uint64_t unit_offset);
 
 /* Frees cached data if there is much of it. If it returns true, views must be asked for again. */
 bool dwarf_file_trim(struct dwarf_file *file);
+
+/* Frees the views and the cached data, however little there is. Takes NULL. */
+void dwarf_file_shrink(struct dwarf_file *file);
 
 /* The sections of the unit at `unit_offset`, for dwarf_view_open(). */
 void dwarf_file_slices(struct dwarf_file *file, uint64_t unit_offset, struct dwarf_slice *slices);
