@@ -48,9 +48,10 @@ attach() {
 	record_node "${HZ:-$FINE_HZ}" "${MILLISECONDS:-500}"
 }
 
-# Records PID, which runs TIER_MODES.
+# Records PID, which runs TIER_MODES. Until Node's tables are loaded every stack is a copy, and at SPLIT_HZ those
+# fill the ring on a busy host. So the same number of samples is taken more slowly.
 check_split_and_calls() {
-	record_node "$SPLIT_HZ" $((SPLIT_MS * 5 / 4))
+	record_node "$FINE_HZ" $((SPLIT_MS * SPLIT_HZ * 5 / (4 * FINE_HZ)))
 	assert_sixty_thirty_ten "$ABOVE_MODE;split;work;" ';burn(;|$)' ';repeat;split'
 	assert_whole
 	assert_short_calls
