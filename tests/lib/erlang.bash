@@ -114,6 +114,7 @@ check_churn() {
 	local callees=';tall/1(;tall_1/1(;tall_2/1(;tall_3/1(;tall_leaf/1)?)?)?)?|;wide/2(;wide_leaf/1)?|;switch/2(;switch_leaf/1)?'
 	assert_equal "$(grep ';churn/2' language.folded | grep -Ev "^[^;]*;$top($callees)? ")" ''
 	assert_share out.folded ";$top;switch/2;phash2_1" 100 100 "$top.*;phash2_1"
+	assert_share out.folded ";$top;switch/2;erts_proc_sig_receive_helper" 100 100 "$top.*;erts_proc_sig_receive_helper"
 }
 
 # assert_backtrace FUNCTION: the frames that have called it are those that Erlang has listed.

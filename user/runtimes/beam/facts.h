@@ -80,6 +80,7 @@ enum beam_code_kind {
 	BEAM_LINK,    /* arm64's return address, for shared code */
 	BEAM_RETURN,  /* a word of the stack, whose index is `position` */
 	BEAM_MARK,    /* such a word that leads to erts_beamasm: the last one, or a tracer's */
+	BEAM_RESUME,  /* on arm64, where the process would resume; that is old unless it receives */
 };
 
 struct beam_module_place {

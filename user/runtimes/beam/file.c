@@ -30,6 +30,7 @@ static const char *const symbol_names[BEAM_SYMBOL_COUNT] = {
 	[BEAM_SYMBOL_CALL_DIRTY_BIF] = "erts_call_dirty_bif",
 	[BEAM_SYMBOL_DIRTY_TASK] = "erts_execute_dirty_system_task",
 	[BEAM_SYMBOL_FRAME_LAYOUT] = "erts_frame_layout",
+	[BEAM_SYMBOL_RECEIVE] = "erts_proc_sig_receive_helper",
 };
 
 static void note_symbol(void *context, const struct elf_symbol *symbol)

@@ -22,7 +22,8 @@ enum beam_symbol {
 	BEAM_SYMBOL_CALL_DIRTY_NIF,
 	BEAM_SYMBOL_CALL_DIRTY_BIF,
 	BEAM_SYMBOL_DIRTY_TASK,
-	BEAM_SYMBOL_FRAME_LAYOUT, /* the only one that a build may lack */
+	BEAM_SYMBOL_FRAME_LAYOUT, /* from here on, a build may lack them */
+	BEAM_SYMBOL_RECEIVE,
 	BEAM_SYMBOL_COUNT,
 };
 

@@ -5,6 +5,7 @@ enum work {
 	WORK_NONE,      /* a dirty scheduler is between two processes */
 	WORK_GENERATED, /* it has called none */
 	WORK_CALLED,    /* for the process's code, which waits at some instruction */
+	WORK_RECEIVE,   /* the same, and shared code has noted that instruction in the process */
 	WORK_NIF,
 	WORK_BIF,
 };
@@ -45,6 +46,8 @@ static enum work find_work(const struct beam_file *file, struct native_stack nat
 	if (beam_extent_holds(file->symbols[BEAM_SYMBOL_CALL_NIF], callee) ||
 	    beam_extent_holds(file->symbols[BEAM_SYMBOL_CALL_DIRTY_NIF], callee))
 		return loop > 1 ? WORK_NIF : WORK_BIF;
+	if (beam_extent_holds(file->symbols[BEAM_SYMBOL_RECEIVE], callee))
+		return WORK_RECEIVE;
 	if (!is_dirty || beam_extent_holds(file->symbols[BEAM_SYMBOL_DIRTY_TASK], callee))
 		return WORK_CALLED;
 	return beam_extent_holds(file->symbols[BEAM_SYMBOL_CALL_DIRTY_BIF], callee) ? WORK_BIF : WORK_NONE;
@@ -191,6 +194,7 @@ static bool keep_frames(struct sifting *sifting, enum work work)
 	const struct runtime_entry *nif = take(sifting, BEAM_NIF);
 	const struct runtime_entry *running = take(sifting, BEAM_RUNNING);
 	const struct runtime_entry *link = take(sifting, BEAM_LINK);
+	const struct runtime_entry *resume = take(sifting, BEAM_RESUME);
 	struct beam_place place;
 
 	if (work == WORK_NONE)
@@ -202,7 +206,7 @@ static bool keep_frames(struct sifting *sifting, enum work work)
 		return true;
 	}
 
-	enum finding finding = find_place(sifting, running, &place);
+	enum finding finding = find_place(sifting, work == WORK_RECEIVE && resume ? resume : running, &place);
 
 	if (finding == IN_FUNCTION && work == WORK_GENERATED && beam_place_is_stub(place))
 		finding = NOT_IN_FUNCTION;

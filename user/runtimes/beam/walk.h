@@ -119,11 +119,15 @@ RUNTIME_INLINE __u64 beam_add_running(runtime_host *host)
 		beam_add_nif(host, frame->process);
 	beam_add_address(host, BEAM_RUNNING, frame->pc);
 	if (BEAM_IS_ARM64) {
-		/* Shared code that calls anything first pushes a frame record. */
+		/* Most shared code that calls anything first pushes a frame record. */
+		__u64 resume_offset = beam_facts(host)->process_resume;
 		__u64 link =
 			frame->sp == frame->c_stack ? frame->link : runtime_word(host, frame->c_stack - 8);
 
 		beam_add_address(host, BEAM_LINK, link - 1);
+		if (!link && resume_offset && beam_is_shared_code(host, frame->pc))
+			beam_add_address(host, BEAM_RESUME,
+					 runtime_word(host, frame->process + resume_offset));
 	}
 	return top;
 }
