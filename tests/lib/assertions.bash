@@ -118,7 +118,7 @@ folded_share() {
 }
 
 show_hottest_stacks() {
-	awk '{ print $NF, $0 }' "$1" | sort -rn | head -n 12 | cut -c 1-600 >&2
+	awk '{ print $NF, $0 }' "$1" | sort -rn | head -n 12 | sed -E 's/^(.{200}).+(.{400})$/\1 ... \2/' >&2
 }
 
 # assert_share FILE PATTERN LOW HIGH [AMONG]: bounds on folded_share. Only a split is retried, that is, a range that has
