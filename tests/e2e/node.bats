@@ -148,6 +148,8 @@ check_version() {
 
 @test "the same in the interpreter" {
 	check_tiers interpreted
+	# These three do next to nothing themselves, so any more time of their own is that of a missing `burn`.
+	assert_share out.folded ';burn' 99.7 100 ';(sixty|thirty|ten) '
 }
 
 @test "with --backend perf, functions have the same names and callers" {

@@ -82,8 +82,7 @@ static void overwrite(const struct machine *machine, struct state *state, unsign
 {
 	if (reg == machine->sp)
 		move_sp(state, UNKNOWN);
-	/* With a frame, only the way to an exception's handler does this, and that has a frame too. */
-	if (reg == machine->fp && !state->frames)
+	if (reg == machine->fp)
 		state->has_lost_fp = true;
 	if (reg == state->return_register)
 		state->return_register = NO_REGISTER;
@@ -131,6 +130,11 @@ static void apply_stack_access(struct analysis *analysis, struct state *state, c
 	}
 }
 
+static bool loads_from_fp(const struct machine *machine, const struct effect *effect, int32_t offset)
+{
+	return effect->kind == EFFECT_LOAD && effect->base == machine->fp && effect->number == offset;
+}
+
 static void apply(struct analysis *analysis, struct state *state, const struct effect *effect)
 {
 	const struct machine *machine = analysis->machine;
@@ -147,6 +151,8 @@ static void apply(struct analysis *analysis, struct state *state, const struct e
 		analysis->ends_callers_frame |= effect->kind == EFFECT_ADD && effect->reg == machine->sp &&
 						effect->base == machine->fp && !state->frames;
 		overwrite(machine, state, effect->reg);
+		if (state->frames == 1 && loads_from_fp(machine, effect, 8))
+			state->return_register = effect->reg;
 	}
 }
 
@@ -184,6 +190,53 @@ static struct instruction instruction_at(const struct analysis *analysis, uint32
 				&instruction))
 		return (struct instruction){ .size = analysis->machine->is_arm64 ? 4 : 1, .flow = FLOW_TRAP };
 	return instruction;
+}
+
+/* Before a tail call, V8 loads the caller's frame pointer through its own, and drops the frame later. */
+static bool unlinks_frame(const struct machine *machine, const struct instruction *instruction)
+{
+	return instruction->effect_count && instruction->effects->reg == machine->fp &&
+	       loads_from_fp(machine, instruction->effects, 0);
+}
+
+/*
+ * On x86-64, a tail call has its return address on top of the stack. So if nothing is stored on the way to
+ * the jump, the address lies as far above the stack pointer as that will rise.
+ */
+static int32_t return_at_before_jump(struct analysis *analysis, uint32_t offset)
+{
+	unsigned int sp = analysis->machine->sp;
+	int32_t rise = 0;
+
+	for (; offset < analysis->size && analysis->steps_left; analysis->steps_left--) {
+		struct instruction instruction = instruction_at(analysis, offset);
+		const struct effect *effect = instruction.effects;
+
+		if (instruction.flow == FLOW_CALL || instruction.flow == FLOW_TRAP ||
+		    instruction.clobbered >> sp & 1)
+			break;
+		if (flow_ends_block(instruction.flow))
+			return rise;
+		for (; effect < instruction.effects + instruction.effect_count; effect++) {
+			if (effect->kind == EFFECT_ADD && effect->reg == sp && effect->base == sp &&
+			    effect->number > 0)
+				rise = shifted(rise, effect->number);
+			else if (effect->kind == EFFECT_STORE || effect->reg == sp)
+				return UNKNOWN;
+		}
+		offset += instruction.size;
+	}
+	return UNKNOWN;
+}
+
+static void unlink_frame(struct analysis *analysis, struct state *state, uint32_t next)
+{
+	const struct machine *machine = analysis->machine;
+
+	leave_frame(state, machine->is_arm64 ? UNKNOWN : shifted(return_at_before_jump(analysis, next), -8));
+	/* There, the same instruction loads the return address. */
+	if (machine->is_arm64 && !state->frames)
+		state->return_register = machine->return_register;
 }
 
 static int32_t common(int32_t a, int32_t b)
@@ -228,7 +281,10 @@ static void follow(struct analysis *analysis, uint32_t start, struct state first
 		struct state state = analysis->states[offset];
 
 		memset(analysis->is_covered + offset, true, MIN(instruction.size, analysis->size - offset));
-		step(analysis, &state, &instruction);
+		if (state.frames && unlinks_frame(analysis->machine, &instruction))
+			unlink_frame(analysis, &state, offset + instruction.size);
+		else
+			step(analysis, &state, &instruction);
 		if (pushes_return_address(analysis, &analysis->states[offset], offset))
 			state.return_at = 0;
 		if (instruction.has_target && instruction.flow != FLOW_CALL)
@@ -257,7 +313,7 @@ static struct state guess(struct analysis *analysis, uint64_t offset)
 			if (effect->reg == machine->fp && effect->base == machine->sp)
 				return effect->kind == EFFECT_STORE ? entry_state(machine) : framed_state();
 		}
-		if (instruction.flow == FLOW_CALL)
+		if (instruction.flow == FLOW_CALL || unlinks_frame(machine, &instruction))
 			return framed_state();
 		if (instruction.flow == FLOW_TRAP)
 			break;
@@ -374,6 +430,9 @@ void v8_builtin_rows(const struct machine *machine, const struct embedded_functi
 	for (uint32_t offset = 0; offset < analysis.size; offset++) {
 		uint64_t elf_addr = builtin->elf_addr + resumes + offset;
 
+		/* WebAssembly's builtins switch to another stack, and link its frames before they call. */
+		if (states[offset].has_lost_fp && states[offset].frames)
+			states[offset].has_lost_fp = instruction_at(&analysis, offset).flow != FLOW_CALL;
 		if (!is_covered[offset])
 			add_row(rows, elf_addr, (struct unwind_rule){ 0 });
 		else if (states[offset].is_reached)
