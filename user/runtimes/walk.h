@@ -183,10 +183,13 @@ RUNTIME_INLINE void runtime_send_code(runtime_host *host, __u64 id, __u64 size)
 		host->runtime_cache.reported_codes[id % REPORTED_CODES] = runtime_sent_mark(host, id);
 }
 
-/* A key lasts for some seconds, in case a read had failed. */
+/*
+ * A key lasts for some seconds, in case a read had failed. The period goes into the highest bits.
+ * Otherwise an address would get the key that its neighbour had in an earlier period.
+ */
 RUNTIME_INLINE __u64 runtime_memo_key(const runtime_host *host, __u64 facts)
 {
-	return runtime_mix(host->runtime.process_key + (host->runtime.time_ns >> 33), facts);
+	return runtime_mix(host->runtime.process_key + (host->runtime.time_ns >> 33 << 48), facts);
 }
 
 /*
