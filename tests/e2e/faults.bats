@@ -88,14 +88,20 @@ has_exited() {
 
 @test "stopped for 3 s at 9,999 Hz over 500 frames, it accounts for what it lost" {
 	(($(</proc/sys/kernel/perf_event_max_sample_rate) >= 9999)) || skip "this host allows less than 9,999 Hz"
-	start_recording -F 9999 -- sh -c "echo \$\$ >target.pid; exec '$BIN/crowd' depth 500 4000000 >used_us"
+	start_recording -F 9999 -- sh -c "'$BIN/crowd' depth 500 600000000 & echo \$! >target.pid; wait"
 	wait_until test -s target.pid
-	await_cpu "$(<target.pid)" 300
+	target=$(<target.pid)
+	await_cpu "$target" 300
 	kill -STOP "$RECORDER"
-	await_cpu "$(<target.pid)" 3000
-	finish_recording CONT
+	await_cpu "$target" 3000
+	kill -CONT "$RECORDER"
+	await_cpu "$target" 500
+	kill -STOP "$target"
+	used_ms=$(cpu_ms "$target")
+	kill -KILL "$target"
+	finish_recording
 	assert_at_least "$(account .lost)" 1 "the lost samples"
-	assert_count_near $(($(folded_total out.folded) + $(account .lost))) $(($(<used_us) / 100)) 5 "written plus lost"
+	assert_count_near $(($(folded_total out.folded) + $(account .lost))) $((used_ms * 10)) 5 "written plus lost"
 	assert_matches "$(<record.log)" lost
 }
 
