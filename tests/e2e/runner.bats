@@ -209,30 +209,44 @@ write_unit() {
 		'pipeline/tape/plain pipeline/tape/sanitize pipeline/tape/tsan sanitize/inner tsan/inner unit/inner'
 }
 
-# boot_guest STATUS BYTE PANICS: with a QEMU whose kernel panics so many times at a breakpoint, which it finds to be BYTE.
+# boot_guest STATUS TIMES COMMAND...: with a QEMU that runs these commands in its first TIMES boots, and then succeeds.
 boot_guest() {
+	require_arch x86_64
+	cp "$ROOT"/tools/vm{,-init} tools
+	ln -sf /bin/true tools/guest-files
 	: >tries
 	cat >qemu-system-x86_64 <<-END
 		#!/bin/sh
 		echo >>tries
-		[ "\$(wc -l <tries)" -le $3 ] || exec echo 'vm-exit-status 0'
-		echo '[   33.960373] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI'
-		echo '[   33.961386] Code: 00 00 $2 <90> 48 8b'
-		echo '[   33.969187] Code: 0f 05 <48> 3d 00'
+		[ "\$(wc -l <tries)" -le $2 ] || exec echo 'vm-exit-status 0'
 	END
+	printf '%s\n' "${@:3}" >>qemu-system-x86_64
 	chmod +x qemu-system-x86_64
-	PATH=$PWD:$PATH run "-$1" tools/vm --bare -- true
+	PATH=$PWD:$PATH run "-$1" tools/vm --bare --timeout 16 -- true
+}
+
+# panic_at BYTE: the commands that print a kernel's panic at a breakpoint, which it finds to be BYTE.
+panic_at() {
+	echo "echo '[   33.960373] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI'"
+	echo "echo '[   33.961386] Code: 00 00 $1 <90> 48 8b'"
+	echo "echo '[   33.969187] Code: 0f 05 <48> 3d 00'"
 }
 
 @test "a guest boots again if QEMU ran a breakpoint that was no longer there, but not if it was" {
-	require_arch x86_64
-	cp "$ROOT"/tools/vm{,-init} tools
-	ln -s /bin/true tools/guest-files
-	boot_guest 0 66 1
+	boot_guest 0 1 "$(panic_at 66)"
 	assert_tries 2
 	assert_matches "$output" '# retry: QEMU ran a breakpoint'
-	boot_guest 125 66 3
+	boot_guest 125 3 "$(panic_at 66)"
 	assert_tries 3
-	boot_guest 125 cc 1
+	boot_guest 125 1 "$(panic_at cc)"
 	assert_tries 1
+}
+
+@test "a guest boots again if it hangs before its command starts, but a slow command is left to finish" {
+	boot_guest 0 1 'exec sleep 600'
+	assert_tries 2
+	assert_equal "${lines[-1]}" '# retry: the guest hung while it booted'
+	boot_guest 7 1 'echo vm-booted' 'sleep 6' 'echo vm-exit-status 7'
+	assert_tries 1
+	assert_equal "$output" ''
 }
