@@ -60,7 +60,7 @@ static struct fake_process *sample_library(struct recording *recording, int64_t 
 
 	recording_start(recording);
 	script_sample(recording, app, "root");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	fake_host_stamp_files(recording->host, recording_tick(recording) + stamp_after_ns);
 	script_map(recording, app, "libz", NULL);
 	script_sample(recording, app, "root;libz:work");
@@ -100,7 +100,7 @@ static void a_mapped_library_that_changed_after_a_sample_names_only_later_ones(v
 	struct recording *recording = *state;
 	struct fake_process *app = sample_library(recording, NS_PER_MS);
 
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sample(recording, app, "root;libz:work");
 	recording_finish(recording);
 	assert_stacks(recording, "app;root 1\napp;[incomplete];libz:? 1\napp;root;libz:work 1\n");
@@ -113,7 +113,7 @@ static void assert_fault_passes(struct recording *recording, int failure, const 
 	fake_host_fail_file(recording->host, "app", failure);
 	recording_start(recording);
 	script_sample(recording, app, "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	fake_host_fail_file(recording->host, "app", 0);
 	recording_advance(recording, NS_PER_SECOND);
 	script_sample(recording, app, "root;work");
@@ -148,14 +148,14 @@ static void a_file_that_fails_while_it_is_open_is_opened_again(void **state)
 	recording->settings.symbols.wants_lines = true;
 	recording_start(recording);
 	script_sample(recording, app, "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 
 	unsigned int opens = fake_host_fail_file(recording->host, "app", 0);
 
 	assert_int_equal(futimens(fd, (struct timespec[]){ { 1, 1 }, { 1, 1 } }), 0);
 	for (int i = 0; i < 4; i++) {
 		script_sample(recording, app, "root;parse;sort");
-		recording_advance(recording, TWO_ROUNDS_NS);
+		recording_advance(recording, TWO_DRAINS_NS);
 	}
 	recording_finish(recording);
 	assert_stacks(recording, NAMED "app;root;parse;sort 4\n");

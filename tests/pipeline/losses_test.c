@@ -15,7 +15,7 @@ static void samples_that_found_the_ring_full_are_counted(void **state)
 	recording_start(recording);
 	script_sample(recording, app, "root;work");
 	tape_add_losses(recording->tape, (struct tape_losses){ .full_ring = 2 });
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_int_equal(recorder_progress(recording->recorder).lost, 2);
 	tape_add_losses(recording->tape, (struct tape_losses){ .full_ring = 1 });
 	recording->host->busy_ns = 40 * NS_PER_MS;
@@ -86,7 +86,7 @@ static void after_lost_events_mappings_are_read_again(void **state)
 	script_map(recording, app, "old", NULL);
 	recording_start(recording);
 	script_sample(recording, app, "root;old:work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	recording->loses_events = true;
 	script_map(recording, app, "new", "old");
 	script_map(recording, app, "extra", NULL);
@@ -109,7 +109,7 @@ static struct fake_process *start_stalled(struct recording *recording)
 	recording->settings.max_backlog_bytes = BACKLOG_LIMIT;
 	recording_start(recording);
 	script_sample(recording, app, "root;slow:work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_true(recording->host->is_stalling);
 	return app;
 }
@@ -118,7 +118,7 @@ static void queue_copies(struct recording *recording, const struct fake_process 
 {
 	for (int i = 0; i < count; i++)
 		script_sample(recording, process, COPIED_STACK);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 }
 
 static void a_slow_file_delays_samples_and_windows_but_loses_none(void **state)

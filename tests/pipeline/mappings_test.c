@@ -17,7 +17,7 @@ static struct fake_process *start_with_library(struct recording *recording, cons
 static void settle(struct recording *recording, const struct fake_process *process, const char *stack)
 {
 	script_sample(recording, process, stack);
-	recording_advance(recording, 2 * TWO_ROUNDS_NS);
+	recording_advance(recording, 2 * TWO_DRAINS_NS);
 	assert_true(script_sample(recording, process, stack));
 }
 
@@ -36,7 +36,7 @@ static void a_library_that_came_and_went_unreported_lends_no_names(void **state)
 	script_sample(recording, app, "root;parse");
 	script_map(recording, app, "old", "new");
 	script_end_gap(recording, gap);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sample(recording, app, "root;old:work");
 	recording_finish(recording);
 
@@ -93,7 +93,7 @@ static void a_library_that_is_replaced_before_proc_is_read_lends_no_names(void *
 	recording_start(recording);
 	script_sample(recording, other, "root;stalls:work");
 	script_sample(recording, app, "root;old:work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_map(recording, app, "new", "old");
 	recording_end_stall(recording);
 	script_sample(recording, app, "root;new:sort");
@@ -113,7 +113,7 @@ static void a_pid_that_is_reused_before_proc_is_read_lends_no_names(void **state
 	recording_start(recording);
 	script_sample(recording, other, "root;stalls:work");
 	script_sample(recording, app, "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_exit(recording, app);
 	script_spawn(recording, 100, "stranger");
 	recording_end_stall(recording);
@@ -157,7 +157,7 @@ static void the_same_if_the_parent_was_sampled_earlier_in_the_gap(void **state)
 	script_sample(recording, parent, "root;work");
 	script_exec(recording, parent, "new");
 	script_end_gap(recording, gap);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sample(recording, script_fork(recording, parent, 200), "root;sort");
 	recording_finish(recording);
 
@@ -178,19 +178,19 @@ static void a_scan_that_is_ahead_of_the_tracker_hides_no_gap(void **state)
 
 	settle(recording, app, "root;old:work");
 	script_sample(recording, other, "root;stalls:work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 
 	uint64_t gap = script_begin_gap(recording);
 
 	script_map(recording, app, "new", "old");
 	script_end_gap(recording, gap);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sleep_unseen(recording, app, "root;parse");
 	/* The wait began long before the scan saw it. */
 	((struct sample_record *)recording->tape->sleepers.data)->wait.begin_ns = begin_ns;
 	hashmap_put(&recording->tape->waiting, app->pid, begin_ns);
 	recording_end_stall(recording);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sample(recording, app, "root;new:sort");
 	recording_finish(recording);
 
@@ -223,9 +223,9 @@ static void thousands_of_mappings_cut_no_stack(void **state)
 	script_map(recording, app, "lib", NULL);
 	script_sample(recording, app, "root;lib:work");
 	report_pages(recording, 100, "", 10000);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_sample(recording, app, "root;lib:work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	report_pages(recording, 100, "/memfd:code", 10000);
 	script_sample(recording, app, "root;lib:work");
 	recording_finish(recording);

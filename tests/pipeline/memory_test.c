@@ -26,7 +26,7 @@ static void run_once(struct recording *recording, uint32_t pid, const char *name
 	struct fake_process *process = script_spawn(recording, pid, name);
 
 	script_sample(recording, process, stack);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_exit(recording, process);
 }
 
@@ -86,7 +86,7 @@ static void the_timeline_ends_near_the_limit_and_every_sample_still_counts(void 
 	start_limited(recording, 100);
 	for (int i = 0; i < 6000; i++)
 		script_sample(recording, app, "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	use_memory(recording, 800);
 	script_sample(recording, app, "root;sort");
 	recording_finish(recording);
@@ -108,7 +108,7 @@ static void fill_window(struct recording *recording, const struct fake_process *
 			buffer_puts(&stack, path >> depth & 1 ? ";work" : ";parse");
 		script_sample(recording, process, stack.data);
 	}
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 }
 
 static void assert_has_line(const struct recording *recording, size_t window, const char *line)
@@ -131,7 +131,7 @@ static void a_full_window_keeps_the_callers_that_it_knows_and_the_next_is_whole(
 	script_sample(recording, app, "root;work;sort");
 	script_sample(recording, app, "root;work;parse;sort");
 	script_sample(recording, script_spawn(recording, 101, "other"), "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	recording_cut(recording);
 	script_sample(recording, app, "root;work;parse;sort");
 	recording_finish(recording);

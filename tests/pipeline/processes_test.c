@@ -4,7 +4,7 @@
 #include "expect.h"
 #include "script.h"
 
-static void one_round_with_a_fork_an_exec_and_a_reused_pid_names_each_sample_by_its_moment(void **state)
+static void one_drain_with_a_fork_an_exec_and_a_reused_pid_names_each_sample_by_its_moment(void **state)
 {
 	struct recording *recording = *state;
 	struct fake_process *shell = script_spawn(recording, 100, "shell");
@@ -53,10 +53,10 @@ static void an_unreported_exec_or_pid_reuse_does_not_inherit_the_old_names(void 
 	recording_start(recording);
 	recording->loses_events = true;
 	script_sample(recording, process, "root;work");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_exec(recording, process, "cc");
 	assert_false(script_sample(recording, process, "root;parse"));
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	script_exit(recording, process);
 	/* Only its start time tells this one from the last: it has made as many execs. */
 	process = script_spawn(recording, 100, "shell");
@@ -98,7 +98,7 @@ static void a_target_brings_its_descendants_and_its_exit_ends_the_recording(void
 	recording_advance(recording, NS_PER_SECOND);
 	assert_false(recording->has_ended);
 	script_exit(recording, app);
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 
 	assert_true(recording->has_ended);
 	assert_true(recorder_progress(recording->recorder).target_has_gone);
@@ -125,7 +125,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RECORDING_TEST(
-			one_round_with_a_fork_an_exec_and_a_reused_pid_names_each_sample_by_its_moment),
+			one_drain_with_a_fork_an_exec_and_a_reused_pid_names_each_sample_by_its_moment),
 		RECORDING_TEST(a_child_keeps_its_library_when_its_parent_replaces_it),
 		RECORDING_TEST(an_unreported_exec_or_pid_reuse_does_not_inherit_the_old_names),
 		RECORDING_TEST(an_old_process_that_exits_before_it_is_read_is_marked),

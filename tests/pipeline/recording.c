@@ -45,7 +45,7 @@ static void take_windows(struct recording *recording, bool waits_for_last)
 	}
 }
 
-/* Returns when the next round is due, or 0 if the recording is over. */
+/* Returns when the next drain is due, or 0 if the recording is over. */
 static uint64_t await_recorder(struct recording *recording)
 {
 	tape_await_rest(recording->tape);
@@ -96,7 +96,7 @@ void recording_advance_to(struct recording *recording, uint64_t elapsed_ns)
 
 uint64_t recording_tick(struct recording *recording)
 {
-	/* A round that falls on the new time must come after what the caller is about to write. */
+	/* A drain that falls on the new time must come after what the caller is about to write. */
 	recording_advance(recording, NS_PER_US - 1);
 	return ++recording->host->now_ns;
 }

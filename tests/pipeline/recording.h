@@ -11,8 +11,8 @@
 #include "tape.h"
 #include "tests/unit/seeded.h"
 
-/* At the default rate, enough for a round that asks for tables and another that publishes them. */
-#define TWO_ROUNDS_NS (400 * NS_PER_MS)
+/* At the default rate, enough for a drain that asks for tables and another that publishes them. */
+#define TWO_DRAINS_NS (400 * NS_PER_MS)
 
 struct recording {
 	struct record_settings settings; /* may be changed before the start */
@@ -38,7 +38,7 @@ int recording_teardown(void **state);
 
 void recording_start(struct recording *recording);
 
-/* Moves the clock on, and lets the recorder do each round that falls due. */
+/* Moves the clock on, and lets the recorder do each drain that falls due. */
 void recording_advance(struct recording *recording, uint64_t duration_ns);
 
 /* The same, up to a time that counts from the start. */

@@ -20,7 +20,7 @@ void script_exit(struct recording *recording, struct fake_process *process);
 void script_map(struct recording *recording, struct fake_process *process, const char *name,
 		const char *replaced);
 
-/* Between these two, no event is reported, and no round may pass. The first returns what the second needs. */
+/* Between these two, no event is reported, and no drain may pass. The first returns what the second needs. */
 uint64_t script_begin_gap(struct recording *recording);
 void script_end_gap(struct recording *recording, uint64_t start_ns);
 

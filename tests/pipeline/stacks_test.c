@@ -10,7 +10,7 @@ static void a_copy_is_finished_and_later_stacks_are_walked_in_the_kernel(void **
 	script_map(recording, app, "libz", NULL);
 	recording_start(recording);
 	assert_false(script_sample(recording, app, "root;work;libz:parse;sort"));
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	for (int i = 0; i < 3; i++)
 		assert_true(script_sample(recording, app, "root;work;libz:parse;sort"));
 	script_write(recording, app, (struct script_record){ "root;libz:work", .is_in_read = true });
@@ -60,7 +60,7 @@ static void a_dropped_copy_leaves_the_leaf_and_still_brings_the_table(void **sta
 
 	recording_start(recording);
 	script_write(recording, app, (struct script_record){ "root;work;sort", .has_no_room = true });
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_true(script_sample(recording, app, "root;work;sort"));
 	recording_finish(recording);
 
@@ -111,11 +111,11 @@ static void a_stack_that_was_walked_with_a_replaced_librarys_table_is_cut_there(
 	script_map(recording, app, "old", NULL);
 	recording_start(recording);
 	script_sample(recording, app, "root;old:work;sort");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_true(script_sample(recording, app, "root;old:work;sort"));
 	script_map(recording, app, "new", "old");
 	assert_true(script_sample(recording, app, "root;new:work;sort"));
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	/* The kernel's list no longer has the old table, so it sends a copy. */
 	assert_false(script_sample(recording, app, "root;new:work;sort"));
 	recording_finish(recording);

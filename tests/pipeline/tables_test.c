@@ -25,7 +25,7 @@ static int fill_table_space(struct recording *recording, struct fake_process *pr
 
 		script_map(recording, process, name, NULL);
 		assert_false(sample_library(recording, process, index, expected));
-		recording_advance(recording, TWO_ROUNDS_NS);
+		recording_advance(recording, TWO_DRAINS_NS);
 		if (!sample_library(recording, process, index, expected))
 			return index;
 	}
@@ -68,7 +68,7 @@ static void without_kernel_memory_stacks_are_copied_and_stay_whole(void **state)
 	recording_start(recording);
 	for (int i = 0; i < 2; i++) {
 		assert_false(script_sample(recording, app, "root;work"));
-		recording_advance(recording, TWO_ROUNDS_NS);
+		recording_advance(recording, TWO_DRAINS_NS);
 	}
 	recording_finish(recording);
 
@@ -94,7 +94,7 @@ static void the_tables_of_an_exited_process_make_room_for_a_refused_one(void **s
 	script_exit(recording, hog);
 	recording_advance(recording, 15 * NS_PER_SECOND);
 	assert_false(sample_library(recording, late, refused, &expected));
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_true(sample_library(recording, late, refused, &expected));
 	recording_finish(recording);
 
@@ -107,7 +107,7 @@ static uint64_t run_compiler(struct recording *recording, uint32_t pid)
 	struct fake_process *compiler = script_spawn(recording, pid, "cc");
 
 	script_sample(recording, compiler, "root;parse");
-	recording_advance(recording, TWO_ROUNDS_NS);
+	recording_advance(recording, TWO_DRAINS_NS);
 	assert_true(script_sample(recording, compiler, "root;sort"));
 	script_exit(recording, compiler);
 	recording_cut(recording);

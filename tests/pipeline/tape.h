@@ -1,6 +1,6 @@
 /*
  * The tape: a capture backend that delivers what a test has written to it, and keeps what the recorder gives
- * the kernel. The drain thread stays in wait() until the test wakes it, so rounds happen only when the test
+ * the kernel. The drain thread stays in wait() until the test wakes it, so drains happen only when the test
  * says so.
  */
 #pragma once
@@ -71,7 +71,7 @@ void tape_add_sleeper(struct tape *tape, const struct buffer *found);
 /* The thread leaves its wait, and no record says so. */
 void tape_forget_wait(struct tape *tape, uint32_t tid);
 
-/* Waits until the drain thread rests, and returns when its next round is due; 0 once sampling has stopped. */
+/* Waits until the drain thread rests, and returns when its next drain is due; 0 once sampling has stopped. */
 uint64_t tape_await_rest(struct tape *tape);
 
 /*
