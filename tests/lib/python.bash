@@ -141,7 +141,8 @@ check_thread_states() {
 	local again="<module>$J;($NATIVE)?<module>$J;"
 	attach_case subinterpreter 300 -U -F 999
 	assert_callers arithmetic ";<module>$J;subinterpreter$J;embed$J;${NATIVE}run_in_new_interpreter;$NATIVE$again"
-	attach_case lent_state 600 -U -F 999
+	# A lent state is found only once the unwind tables are in the kernel. In a guest, that takes 400 ms of this time.
+	attach_case lent_state 1500 -U -F 999
 	assert_callers arithmetic "^[^;]*;(\\[incomplete\\];)?${NATIVE}borrow_state;$NATIVE$again"
 	assert_callers compress ";<module>$J;lent_state$J;"
 	assert_share out.folded '\[incomplete\]' 0 5 ";(arithmetic|compress)$J"
