@@ -22,6 +22,14 @@ setup_file() {
 	check_thread_states
 }
 
+# So many threads share the table of guesses that one of them is likely to have the main thread's slot.
+@test "a thread keeps its own frames, however many thread states it lends" {
+	use_system_python
+	start_case many_lent_states
+	record -p "$PID" --wall -d 3
+	assert_share out.folded ";<module>$J;($NATIVE)?many_lent_states$J" 90 100 ';Py_RunMain;'
+}
+
 @test "greenlets share one root, wherever they were started" {
 	use_system_python
 	"${PYTHON[@]}" -c 'import greenlet' || skip "python3-greenlet is not installed"

@@ -343,6 +343,18 @@ def lent_state():
     compress(SECONDS)
 
 
+def many_lent_states():
+    """The main thread makes states for 1,000 others, and all of them keep waking."""
+    import ctypes
+    lend = ctypes.PyDLL("./python-states.so").run_on_other_thread
+    threading.stack_size(1 << 18)
+    for _ in range(1000):
+        lend(b"import time\nwhile True: time.sleep(0.5)")
+    print("ready", flush=True)
+    while True:
+        time.sleep(0.01)
+
+
 def in_greenlet(others):
     while True:
         arithmetic(0.002)

@@ -12,6 +12,9 @@
 #define PYTHON_MIN_SCAN (16 << 10)    /* the native walk may have stopped early */
 #define PYTHON_MAX_SCAN (256 << 10)
 
+/* Marks a known state that has another thread's id. That thread may share the slot, and must not take it. */
+#define PYTHON_LENT 1
+
 RUNTIME_INLINE __u64 *python_known_thread(runtime_host *host)
 {
 	return &python_state(host)
@@ -49,7 +52,7 @@ RUNTIME_INLINE bool python_keep_candidate(runtime_host *host)
 		return false;
 	walk->chains[count] = walk->search.candidate;
 	walk->chain_count = count + 1;
-	walk->search.found_thread = walk->search.thread;
+	walk->search.found_thread = walk->search.thread | (walk->search.is_own ? 0 : PYTHON_LENT);
 	return walk->search.wants_all;
 }
 
@@ -127,7 +130,7 @@ RUNTIME_INLINE bool python_try_thread(runtime_host *host)
 	 * linger on the stack, so their own address must be there too. */
 	search->saw_thread = search->is_own;
 	if (search->is_own || search->thread == search->last_holder ||
-	    search->thread == *python_known_thread(host))
+	    (search->thread | PYTHON_LENT) == *python_known_thread(host))
 		search->probe = host->runtime.native.leaf_sp & -(__u64)(PYTHON_BLOCK_WORDS * 8);
 	return true;
 }
@@ -174,7 +177,8 @@ RUNTIME_INLINE void python_find_chains(runtime_host *host)
 	bool is_alone = !runtime_word(host, interpreter + layout->interpreter_next);
 
 	walk->chain_count = 0;
-	if (is_alone && python_has_own_id(host, known) && python_read_thread(host, known)) {
+	if (is_alone && !(known & PYTHON_LENT) && python_has_own_id(host, known) &&
+	    python_read_thread(host, known)) {
 		python_keep_candidate(host);
 		return;
 	}
