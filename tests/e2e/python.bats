@@ -22,12 +22,13 @@ setup_file() {
 	check_thread_states
 }
 
-# So many threads share the table of guesses that one of them is likely to have the main thread's slot.
-@test "a thread keeps its own frames, however many thread states it lends" {
+@test "a thread keeps its own frames when it shares a slot with the borrower of a state that it made" {
 	use_system_python
-	start_case many_lent_states
-	record -p "$PID" --wall -d 3
-	assert_share out.folded ";<module>$J;($NATIVE)?many_lent_states$J" 90 100 ';Py_RunMain;'
+	attach_case lent_to_twin 2000 -U -F 999
+	assert_callers compress ";(lent_to_twin.<locals>.)?lender$J;"
+	assert_callers arithmetic ";borrow_state;$NATIVE<module>$J;"
+	assert_count_at_least "$(folded_total out.folded ";compress$J")" \
+		"$(($(folded_total out.folded ";arithmetic$J") / 2))" "the samples in compress"
 }
 
 @test "greenlets share one root, wherever they were started" {

@@ -343,16 +343,36 @@ def lent_state():
     compress(SECONDS)
 
 
-def many_lent_states():
-    """The main thread makes states for 1,000 others, and all of them keep waking."""
+def start_thread_at(address, function, argument):
+    """The thread's stack, and so its thread pointer, is at a chosen address."""
     import ctypes
-    lend = ctypes.PyDLL("./python-states.so").run_on_other_thread
-    threading.stack_size(1 << 18)
-    for _ in range(1000):
-        lend(b"import time\nwhile True: time.sleep(0.5)")
-    print("ready", flush=True)
-    while True:
-        time.sleep(0.01)
+    import mmap
+    libc, pointer, size, fixed_noreplace = ctypes.CDLL(None), ctypes.c_void_p, 1 << 20, 0x100000
+    libc.mmap.restype = pointer
+    assert address == libc.mmap(pointer(address), size, mmap.PROT_READ | mmap.PROT_WRITE,
+                                mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | fixed_noreplace, -1, 0)
+    attributes = ctypes.create_string_buffer(128)
+    assert libc.pthread_attr_init(attributes) == 0
+    assert libc.pthread_attr_setstack(attributes, pointer(address), size) == 0
+    assert libc.pthread_create(ctypes.byref(pointer()), attributes, function, pointer(argument)) == 0
+
+
+def lent_to_twin():
+    """A lender and a borrower on one CPU, whose thread pointers agree in the 38 bits that runtime_mix() makes a slot of."""
+    import ctypes
+    states, low = ctypes.PyDLL("./python-states.so"), 1 << 36
+    states.lend_state.restype = ctypes.c_void_p
+
+    @ctypes.CFUNCTYPE(None)
+    def lender():
+        state = states.lend_state(b"print('ready', flush=True); arithmetic(SECONDS)")
+        start_thread_at(low + (1 << 38), states.borrow_state, state)
+        compress(SECONDS)
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    sys.setswitchinterval(0.0005)
+    start_thread_at(low, lender, None)
+    threading.Event().wait()
 
 
 def in_greenlet(others):

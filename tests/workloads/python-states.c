@@ -14,6 +14,8 @@ int PyRun_SimpleString(const char *source);
 unsigned long PyThread_start_new_thread(void (*function)(void *), void *argument);
 
 void run_in_new_interpreter(const char *source);
+void *lend_state(const char *source);
+void borrow_state(void *state);
 void run_on_other_thread(const char *source);
 
 static char other_source[4096];
@@ -28,16 +30,21 @@ void run_in_new_interpreter(const char *source)
 	PyThreadState_Swap(outer);
 }
 
-static void borrow_state(void *state)
+void borrow_state(void *state)
 {
 	PyEval_RestoreThread(state);
 	PyRun_SimpleString(other_source);
 	PyEval_SaveThread();
 }
 
-void run_on_other_thread(const char *source)
+void *lend_state(const char *source)
 {
 	for (unsigned long i = 0; source[i] && i + 1 < sizeof(other_source); i++)
 		other_source[i] = source[i];
-	PyThread_start_new_thread(borrow_state, PyThreadState_New(PyInterpreterState_Main()));
+	return PyThreadState_New(PyInterpreterState_Main());
+}
+
+void run_on_other_thread(const char *source)
+{
+	PyThread_start_new_thread(borrow_state, lend_state(source));
 }
