@@ -98,7 +98,8 @@ check_fpm() {
 	assert_callers in_even even.php
 	assert_callers in_odds odds.php
 	assert_stack out.folded '^php-fpm[^;]*;_start;.*;even.php;usleep;.*\[sleeping\]$'
-	refute_stack out.folded 'even.*odds|odds.*even|(even|odds).*fcgi_accept_request'
+	# Not the "even" of a kernel frame such as perf_event_delayed_put.
+	refute_stack out.folded 'even[^t].*odds|odds.*even([^t]|$)|(even[^t]|odds).*fcgi_accept_request'
 	assert_count "$(folded_share out.folded '\[incomplete\]' ';in_')" 0 5 "the incomplete share"
 }
 

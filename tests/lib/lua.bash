@@ -123,7 +123,7 @@ check_churn() {
 	assert_stack language.folded ';churn;even.lua;[^;]*;burn$'
 	assert_stack language.folded ';churn;odds.lua;[^;]*;burn$'
 	"$EBPROF" report out.json -o named.folded
-	refute_stack named.folded 'even.*odds|odds.*even'
+	refute_stack named.folded 'even[^t].*odds|odds.*even([^t]|$)'
 }
 
 assert_backtrace() {
