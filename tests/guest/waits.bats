@@ -43,7 +43,7 @@ setup() {
 
 @test "sleeping and running time add up to the wall time" {
 	wall=$(measured wall duty.txt)
-	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" "$(measured asleep duty.txt)" "$wall" $POINTS
+	assert_time "^duty;$ENTRY;duty;nap;$(in_state sleeping)" $((10 * 75000)) "$wall" $POINTS
 	assert_stack out.folded "^duty;$ENTRY;duty;burn\$"
 	assert_time "^duty;$ENTRY;duty;" "$wall" "$wall" $POINTS
 	refute_stack out.folded '^duty;.*(bpf_prog|traceiter|trace_run).*\[sleeping\]'

@@ -353,8 +353,7 @@ int main(int argc, char **argv)
 		wall += wall_us();
 		queued += queued_us();
 		running += thread_cpu_us();
-		printf("wall %ld\nrunning %ld\nqueued %ld\nasleep %ld\n", wall, running, queued,
-		       wall - running - queued);
+		printf("wall %ld\nrunning %ld\nqueued %ld\n", wall, running, queued);
 		return 0;
 	}
 	errx(2, "usage: waits CASE AMOUNT");
