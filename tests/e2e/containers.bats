@@ -72,7 +72,7 @@ teardown() {
 		on_host "$EBPROF" --cgroup "$parent" -F 499 --group-by cgroup -o out.folded -- bash -c '
 			cd space && mkdir "$0/late" && "$BIN/beta" 100 && echo $$ >"$0/late/cgroup.procs" && exec "$BIN/alpha" 300
 			' "$parent"
-		assert_share out.folded "/$TAG/late${ROOTED}alpha_hot" 100 100 _hot
+		assert_share out.folded "/$TAG/late${ROOTED}alpha_hot" 100 100 '(alpha|beta)_hot'
 	done
 	[[ -e out.folded ]] || fail "no cgroup hierarchy is mounted"
 }

@@ -96,8 +96,10 @@ check_churn() {
 	start_awaits churn
 	record_tasks "$1"
 	assert_stack out.folded '^churner;red_root;\[task\];red_middle;.*\[task\];red_leaf;sleep;'
-	refute_stack out.folded 'red_.*(tan|sky)_|tan_.*(red|sky)_|sky_.*(red|tan)_'
-	refute_stack out.folded '_leaf;.*(_middle|_root|churner)|_middle;.*(_root|_middle|churner)|_root;[a-z]*_leaf|\[python\]'
+	# Whole names, since a running task has kernel frames such as rcu_preempt_deferred_qs.
+	local part='_(root|middle|leaf)' any='(red|tan|sky)'
+	refute_stack out.folded "red$part.*(tan|sky)$part|tan$part.*(red|sky)$part|sky$part.*(red|tan)$part"
+	refute_stack out.folded "$any(_leaf|_middle);.*(${any}_middle|${any}_root|churner)|${any}_root;${any}_leaf|\[python\]"
 }
 
 check_burst() {

@@ -77,7 +77,9 @@ assert_busy() {
 
 # In a recording of the mode "churn".
 assert_no_false_edge() {
-	refute_stack out.folded 'red.*blue|blue.*red|Red.*blue|Blue.*red|Red.*alternate|Blue.*alternate|incomplete'
+	# Whole names, since the runtime has functions such as deductAssistCredit.
+	local red='main.(red[AB]|startRed)' blue='main.(blue[AB]|startBlue)'
+	refute_stack out.folded "$red.*$blue|$blue.*$red|main.start(Red|Blue).*main.alternate|incomplete"
 	refute_stack out.folded 'main.(red|blue)(A;main.(red|blue)A|B;main.(red|blue)B)|main.(alternate|startBrief);main.(red|blue)B'
 	assert_share out.folded '^\[started by main.(churn\];runtime.goexit;([^;]+;)?main.alternate|start(Red|Blue)\];runtime.goexit;([^;]+;)?main.(red|blue)A)(;|$)' \
 		100 100 'main.(red|blue)[AB]'
