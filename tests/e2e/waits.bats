@@ -112,15 +112,16 @@ start_waits() {
 
 @test "a storm of waits is sampled, and its time and its split between two sites stay right" {
 	read -r cpu _ < <(allowed_cpus)
-	record --off-cpu --group-by thread -- taskset -c "$cpu" "$BIN/waits" storm 50 >measured
+	# The split is an estimate. From a fifth of these rounds, its noise on a busy machine is as wide as the bounds.
+	record --off-cpu --group-by thread -- taskset -c "$cpu" "$BIN/waits" storm 250 >measured
 	off=$(($(measured wall) - $(measured running)))
-	assert_between "$(account .samples)" 100 100000 "the captures of 400,000 waits"
+	assert_between "$(account .samples)" 100 100000 "the captures of 2,000,000 waits"
 	assert_time '^waits;' "$off" "$off" 5
 	# Few waits of middling length are captured, so their time may go to either site. A busy machine adds many.
 	slack=$((5 + 100 * $(measured middling) / off))
 	assert_time ';often;' "$(measured often)" "$off" "$slack"
 	assert_time ';seldom;' "$(measured seldom)" "$off" "$slack"
-	assert_at_least "$(folded_total out.folded ";seldom;$(in_state sleeping)")" 120000 "the time in the long waits"
+	assert_at_least "$(folded_total out.folded ";seldom;$(in_state sleeping)")" 600000 "the time in the long waits"
 }
 
 @test "a wait that follows a storm and never ends has its stack" {
