@@ -176,6 +176,7 @@ WALK_FUNCTION(may_have_heap_frames, scratch, index)
 static __always_inline void finish_runtime_frames(struct scratch *scratch)
 {
 	scratch->runtime.native.last_sp = scratch->state.registers[REGISTER_SP];
+	scratch->runtime.native.goes_on_in_copy = scratch->record.stop == STOP_NO_TABLE;
 	_Pragma("nounroll")
 	for (__u32 index = 0; index < MAX_PROCESS_RUNTIMES; index++) {
 		if (index >= scratch->runtime_count)

@@ -38,6 +38,7 @@ enum runtime_entry_type {
 	 * just before that function's frame. If there is none, it joins the next group. */
 	ENTRY_NATIVE_METHOD,
 	ENTRY_STEPPED_LOOP, /* as ENTRY_STEPPED, for generated code that has taken over a call of the loop */
+	ENTRY_RETRACTION,   /* ends a list that does not fit the native stack: none of it is placed */
 };
 
 /* Bits in the `id` of an ENTRY_LOOP_CALL. */
@@ -80,6 +81,7 @@ struct walked_frame {
 struct native_walk {
 	__u64 leaf_sp;
 	__u64 last_sp;                  /* of the outermost frame that it reached */
+	__u64 goes_on_in_copy;          /* it lacked a table, so userspace finds the remaining frames */
 	__u64 system_call_arguments[2]; /* zero unless the thread is in a system call */
 
 	/*
@@ -188,7 +190,7 @@ static inline __attribute__((always_inline)) void native_walk_begin(struct nativ
 	};
 #endif
 
-	walk->watched_kind = 0;
+	walk->watched_kind = walk->goes_on_in_copy = 0;
 	walk->leaf_sp = walk->last_sp = leaf->registers[SP];
 	walk->system_call_arguments[0] = leaf->registers[FIRST_ARGUMENT] * leaf->in_system_call;
 	walk->system_call_arguments[1] = leaf->registers[SECOND_ARGUMENT] * leaf->in_system_call;

@@ -66,24 +66,62 @@ start_client() {
 	assert_stack out.folded ';user_script;total;cjson.decode'
 }
 
+# compile_embedder WORKLOAD LIBRARY
+compile_embedder() {
+	local library=(/usr/lib/*/"$2")
+	[[ -f ${library[0]} ]] || skip "$2 is not installed"
+	compile_workload "$1" "${library[0]}"
+}
+
 # check_embedded LIBRARY
 check_embedded() {
-	local library=(/usr/lib/*/"$1")
-	[[ -f ${library[0]} ]] || skip "$1 is not installed"
-	compile_workload embeds_lua -pthread "${library[0]}"
+	compile_embedder embeds_lua "$1"
 	start_background "$BIN/embeds_lua"
 	wait_until test -e ready
 	record_lua 999 1000
-	assert_callers burn '(guarded|unguarded|.*(\[lua\]|call_back);called_back)'
+	assert_callers burn '(guarded|unguarded)'
 	assert_stack out.folded '^embeds_lua;[^[]*;with_pcall;guarded;burn$'
 	assert_stack out.folded '^embeds_lua;[^[]*;with_call;unguarded;burn$'
 	refute_stack out.folded ';with_pcall.*;unguarded|;with_call.*;guarded|;main;.*(burn|lua\])'
-	# A coroutine that calls back into its resumer hides some frames, and the stack says so.
-	assert_share out.folded '\[incomplete\].*\[lua\]' 100 100 ';with_reentry'
+}
+
+# record_reentry OUTER INNER CALLED: each new library ends a few of BPF's walks early.
+record_reentry() {
+	stop_background
+	rm -f ready relay*.so
+	cp "$BIN/relay.so" relay0.so
+	start_background "$BIN/reenters_lua" "$@"
+	wait_until test -e ready
+	start_recording -p "$PID" -U -F 4999 -o out.json
+	await_cpu "$PID" 100
+	for library in {1..5}; do
+		cp relay0.so next.so
+		mv next.so "relay$library.so"
+		await_cpu "$PID" 20
+	done
+	finish_recording INT
+	split_off_lua_frames
+}
+
+# check_reentry LIBRARY: some frames are hidden, and the stack says so. None is out of place.
+check_reentry() {
+	compile_embedder reenters_lua "$1"
+	compile_workload --as relay.so relay -shared -fPIC
+	for way in {,p}call' '{,p}call' called_back' 'pcall call resumes_again'; do
+		# shellcheck disable=SC2086 # three arguments
+		record_reentry $way
+		assert_share out.folded '\[incomplete\].*\[lua\]' 100 100 ";main;.*;relay;(.*;)?(${way##* }|\[lua\])(;|\$)"
+		refute_stack out.folded ';main;.*;relay;(.*;)?(resumer|body)(;|$)'
+		refute_stack out.folded ';main;(.*;)?(called_back|burn|resumes_again);(.*;)?relay(;|$)'
+	done
 }
 
 @test "each thread of a program that embeds Lua has its own frames, with or without a protected call" {
 	check_embedded liblua5.1.so.0
+}
+
+@test "a coroutine calls back into its resumer, with or without protected calls" {
+	check_reentry liblua5.1.so.0
 }
 
 @test "a version that cannot be read gets its native frames, and is named in the hint" {
@@ -118,9 +156,10 @@ check_embedded() {
 }
 
 # bats test_tags=test-all
-@test "each thread of a program that embeds LuaJIT has its own frames" {
+@test "each thread of a program that embeds LuaJIT has its own frames, also where a coroutine calls its resumer" {
 	require_arch x86_64
 	check_embedded libluajit-5.1.so.2
+	check_reentry libluajit-5.1.so.2
 }
 
 # bats test_tags=test-all

@@ -18,8 +18,8 @@ static bool runs(const void *native, size_t index, uint64_t runtime_addr)
  * the root. In `heap`, a letter is a frame, a digit an anchor in that native frame, | the end of a loop call
  * and . the end. ! is a | whose call may be lacking, and ^ ends what was called by an N in `native`. * ends a
  * native method whose function is an N. A + is a | of a stack at another address. = is a | that has the
- * innermost call, : one that may have two calls, and # both. The result has the heap frames before their
- * native frame, with ? where some are missing.
+ * innermost call, : one that may have two calls, and # both. ~ is a retraction. The result has the heap
+ * frames before their native frame, with ? where some are missing.
  */
 static char *merged(const char *native, const char *heap)
 {
@@ -44,6 +44,8 @@ static char *merged(const char *native, const char *heap)
 				.id = (heap[i] != ':' ? GROUP_HAS_INNERMOST_CALL : 0) |
 				      (heap[i] != '=' ? GROUP_MAY_HAVE_TWO_CALLS : 0),
 			};
+		if (heap[i] == '~')
+			entries[i] = (struct runtime_entry){ .type = ENTRY_RETRACTION };
 		if (heap[i] == '*')
 			entries[i] = (struct runtime_entry){ .type = ENTRY_NATIVE_METHOD, .id = 'N' };
 		if (heap[i] == '+')
@@ -99,6 +101,13 @@ static void counts_that_disagree_place_nothing(void **state)
 	(void)state;
 	assert_merged("nLn.", "a|b|.", "n?Ln");
 	assert_merged("LLLn.", "a|.", "?L?L?Ln");
+}
+
+static void a_retracted_list_places_nothing(void **state)
+{
+	(void)state;
+	assert_merged("nLnLn.", "a|b|~", "n?Ln?Ln");
+	assert_merged("nLn", "a1b|~", "n?Ln");
 }
 
 static void a_group_whose_call_has_not_begun_is_left_out(void **state)
@@ -198,6 +207,7 @@ int main(void)
 		cmocka_unit_test(anchors_place_groups_by_stack_address),
 		cmocka_unit_test(loop_calls_are_paired_by_count),
 		cmocka_unit_test(counts_that_disagree_place_nothing),
+		cmocka_unit_test(a_retracted_list_places_nothing),
 		cmocka_unit_test(a_group_whose_call_has_not_begun_is_left_out),
 		cmocka_unit_test(a_call_without_frames_is_skipped_only_where_it_is_known_to_be),
 		cmocka_unit_test(a_built_in_callback_follows_its_native_caller),

@@ -170,6 +170,7 @@ static enum pairing find_pairing(const struct heap_stack *heap, struct native_st
 bool interleave(const struct runtime_entry *entries, size_t count, struct native_stack native,
 		group_list *groups)
 {
+	bool is_retracted = count && entries[count - 1].type == ENTRY_RETRACTION;
 	struct heap_stack heap = { .entries = entries, .count = count_anchored(entries, count, native) };
 	bool is_whole = count && heap.count == count && entries[count - 1].type == ENTRY_END;
 	bool has_cut = false;
@@ -179,7 +180,7 @@ bool interleave(const struct runtime_entry *entries, size_t count, struct native
 	enum pairing pairing = is_whole && native.is_complete ? find_pairing(&heap, native) : ONE_FOR_ONE;
 	bool skips_a_call = pairing == SKIP_FIRST_CALL;
 
-	if (pairing == NO_PAIRING || is_of_another_stack(&heap, native)) {
+	if (is_retracted || pairing == NO_PAIRING || is_of_another_stack(&heap, native)) {
 		heap = (struct heap_stack){ .entries = entries };
 		is_whole = false;
 	} else if (pairing == SKIP_FIRST_GROUP) {

@@ -108,9 +108,13 @@ struct lua_walk {
 	struct walked_frame native_caller;
 	__u64 word;        /* the next one to try in a protected call's frame; or 0 */
 	__u64 jump_buffer; /* the next one of the thread that was found; 0 after its last */
-	__u64 loop_calls;  /* since the thread before */
+	__u64 loop_calls;  /* since the thread before, less those that have a group */
 	__u64 threads;     /* that have been listed */
 	__u64 anchor;      /* in the frame that resumed the last thread; 0 unless that is a coroutine */
+
+	/* The threads that have been listed. */
+	__u64 has_called_thread;     /* one of them was called, and not resumed */
+	__u64 has_unprotected_calls; /* that one has groups outside its outermost protected call */
 
 	/* The list of a thread's calls. */
 	__u64 call; /* the next one; 0 during the search */

@@ -59,6 +59,13 @@ RUNTIME_INLINE void lua_begin_list(runtime_host *host)
 	walk->depth = 0;
 }
 
+/* Ends the walk. */
+RUNTIME_INLINE bool lua_retract(runtime_host *host)
+{
+	runtime_add_marker(host, ENTRY_RETRACTION, 0);
+	return false;
+}
+
 RUNTIME_INLINE bool lua_frame_holds(const struct lua_walk *walk, __u64 address)
 {
 	return address >= walk->native.stack_pointer && address < walk->native_caller.stack_pointer;
@@ -127,8 +134,11 @@ RUNTIME_INLINE bool lua_end_search(runtime_host *host)
 	}
 	if (walk->loop_calls && !walk->threads)
 		return lua_find_unprotected_thread(host);
+	/* A coroutine's resumer has no protected call, so it may be a thread that was listed further in. */
+	if (walk->loop_calls && walk->anchor)
+		return walk->has_called_thread && lua_retract(host);
 	/* Any thread but a coroutine has listed its calls outside its protected ones too. */
-	if (walk->threads && !(walk->loop_calls && walk->anchor))
+	if (walk->threads)
 		runtime_add_marker(host, ENTRY_END, 0);
 	return false;
 }
@@ -148,6 +158,9 @@ RUNTIME_INLINE bool lua_search(runtime_host *host)
 	if (!lua_holds(&facts->protected_call, walk->native.runtime_addr) ||
 	    !host_native_frame(host, walk->native_index, &walk->native_caller))
 		return true;
+	/* The last thread's unprotected calls may lie on either side of this one. */
+	if (walk->has_unprotected_calls)
+		return lua_retract(host);
 	if (!walk->jump_buffer) {
 		walk->word = walk->native.stack_pointer;
 		return true;

@@ -123,10 +123,13 @@ WALK_FUNCTION(lua_end_group, host)
 	bool may_lack_call = walk->may_lack_call && walk->depth == 1;
 
 	walk->has_script = walk->ends_group = false;
-	if (walk->anchor && !may_lack_call) {
-		if (!walk->loop_calls)
+	if (!(walk->anchor && may_lack_call)) {
+		if (walk->loop_calls)
+			walk->loop_calls--;
+		else if (walk->anchor)
 			return true;
-		walk->loop_calls--;
+		else
+			walk->has_unprotected_calls = true;
 	}
 	return runtime_add_marker(host, ENTRY_LOOP_CALL, may_lack_call ? GROUP_MAY_LACK_CALL : 0);
 }
@@ -174,12 +177,20 @@ RUNTIME_INLINE bool lua_is_base_call(runtime_host *host)
 	return !lua_call_field(host, LUA_CALL_PREVIOUS);
 }
 
+/*
+ * A call of the loop that is left over runs a thread that C has called without protection, unless it is this
+ * thread's innermost one, which is beginning or ending.
+ */
 RUNTIME_INLINE bool lua_end_list(runtime_host *host)
 {
 	struct lua_walk *walk = lua_state(host);
 
+	if (walk->loop_calls &&
+	    (walk->loop_calls > 1 || walk->threads || !lua_find_in_registers(host, walk->frames.thread, 1)))
+		return lua_retract(host);
 	walk->call = walk->loop_calls = walk->may_lack_call = 0;
 	walk->threads++;
+	walk->has_called_thread |= !walk->anchor;
 	return !walk->anchor || runtime_add_marker(host, ENTRY_ANCHOR, walk->anchor);
 }
 
@@ -202,6 +213,9 @@ RUNTIME_INLINE bool lua_take_call(runtime_host *host)
 		walk->callee_is_tail_called = true;
 		return true;
 	}
+	/* A thread that waits for another does so in a C function. So C has called this one again. */
+	if (walk->threads && !walk->depth && walk->frames.current.kind == LUA_SCRIPT_FUNCTION)
+		return lua_retract(host);
 	if (!lua_finish_callee(host))
 		return false;
 	if (is_base)
@@ -222,6 +236,9 @@ WALK_LOOP(lua_steps, lua_step, MAX_HEAP_STEPS);
 
 WALK_FUNCTION(lua_add_frames, host)
 {
+	/* The frames that the search cannot see may belong to other threads. */
+	if (host->runtime.native.goes_on_in_copy)
+		return 0;
 	__builtin_memset(lua_state(host), 0, __builtin_offsetof(struct lua_walk, thread_block));
 	lua_steps(host);
 	return 0;
