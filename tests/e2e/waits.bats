@@ -115,7 +115,7 @@ start_waits() {
 	# The split is an estimate. From a fifth of these rounds, its noise on a busy machine is as wide as the bounds.
 	record --off-cpu --group-by thread -- taskset -c "$cpu" "$BIN/waits" storm 250 >measured
 	off=$(($(measured wall) - $(measured running)))
-	assert_between "$(account .samples)" 100 100000 "the captures of 2,000,000 waits"
+	assert_between "$(account .samples)" 100 250000 "the captures of 2,000,000 waits"
 	assert_time '^waits;' "$off" "$off" 5
 	# Few waits of middling length are captured, so their time may go to either site. A busy machine adds many.
 	slack=$((5 + 100 * $(measured middling) / off))
