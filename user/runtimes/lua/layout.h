@@ -113,7 +113,7 @@ struct lua_walk {
 	__u64 anchor;      /* in the frame that resumed the last thread; 0 unless that is a coroutine */
 
 	/* The threads that have been listed. */
-	__u64 has_called_thread;     /* one of them was called, and not resumed */
+	__u64 needs_all_threads;     /* one is no coroutine, or has left a call of the loop over */
 	__u64 has_unprotected_calls; /* that one has groups outside its outermost protected call */
 
 	/* The list of a thread's calls. */

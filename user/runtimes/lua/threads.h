@@ -134,9 +134,9 @@ RUNTIME_INLINE bool lua_end_search(runtime_host *host)
 	}
 	if (walk->loop_calls && !walk->threads)
 		return lua_find_unprotected_thread(host);
-	/* A coroutine's resumer has no protected call, so it may be a thread that was listed further in. */
+	/* A coroutine's resumer has no protected call, so it is not found. It may also run further in. */
 	if (walk->loop_calls && walk->anchor)
-		return walk->has_called_thread && lua_retract(host);
+		return walk->needs_all_threads && lua_retract(host);
 	/* Any thread but a coroutine has listed its calls outside its protected ones too. */
 	if (walk->threads)
 		runtime_add_marker(host, ENTRY_END, 0);

@@ -188,9 +188,9 @@ RUNTIME_INLINE bool lua_end_list(runtime_host *host)
 	if (walk->loop_calls &&
 	    (walk->loop_calls > 1 || walk->threads || !lua_find_in_registers(host, walk->frames.thread, 1)))
 		return lua_retract(host);
+	walk->needs_all_threads |= !walk->anchor || walk->loop_calls;
 	walk->call = walk->loop_calls = walk->may_lack_call = 0;
 	walk->threads++;
-	walk->has_called_thread |= !walk->anchor;
 	return !walk->anchor || runtime_add_marker(host, ENTRY_ANCHOR, walk->anchor);
 }
 
