@@ -146,8 +146,21 @@ check_backtrace() {
 	assert_backtrace 'burn calls.lua:6'
 }
 
+# Samples fall between a trace's move to another frame and its next snapshot.
+check_trace_bases() {
+	local up='goes_up(;middle(;burn)?)?'
+	local down='goes_down(;interpreted|;returns|;returns_abs(;chooses)?|(;returns|;returns_abs)?;math.abs)?'
+	start_lua bases
+	record_lua 9999 1000
+	assert_whole_lua calls.lua
+	assert_only "calls.lua;bases(;interpreted|;pcall(;$up)?|;string.gsub(;$down)?)?"
+	assert_stack language.folded ';goes_up;middle;burn$'
+	assert_stack language.folded ';goes_down;returns_abs$'
+}
+
 check_traces() {
 	local top='calls.lua;traces'
+	check_trace_bases
 	start_lua traces
 	record_lua 4999 500
 	assert_whole_lua calls.lua

@@ -233,6 +233,52 @@ function modes.traces()
   end
 end
 
+-- For LuaJIT: traces that end in another frame than the one they began in, and move their base on the way.
+function modes.bases()
+  local abs = math.abs
+  local function middle() return burn(2) + 1 end
+  local function goes_up() return middle() + 1 end
+
+  -- These two are compiled for even numbers first. Their side traces, for odd ones, return into their callers.
+  local function returns(i)
+    if abs(i) % 2 == 0 then return 1 end
+    return i
+  end
+  local function chooses(i)
+    if i < 0 then return 1 end
+    return i
+  end
+  local function returns_abs(i)
+    if abs(i) % 2 == 0 then return 1 end
+    return abs(chooses(i)) -- a tail call
+  end
+
+  local function interpreted() end
+  local count = 0
+  local function goes_down()
+    interpreted() -- so that no trace begins here
+    count = count + 1
+    -- No guard follows the return until the comparison.
+    return 3 / (3 / (3 / (count % 4 < 2 and returns or returns_abs)(count))) < 0
+  end
+  jit.off(interpreted)
+
+  burn(1000)
+  for _ = 1, 300 do
+    interpreted()
+    returns(2)
+    returns_abs(2)
+  end
+  local text = ("x"):rep(1000)
+  while true do
+    for _ = 1, 4000 do
+      interpreted()
+      pcall(goes_up)
+    end
+    text:gsub(".", goes_down)
+  end
+end
+
 -- The name of each function in these chunks is sought among thousands of variables.
 function modes.costly()
   local text = string.rep("do local a end\n", 4000) .. "local f\n" .. string.rep("f = function() end\n", 2000)

@@ -11,6 +11,11 @@
 #define LUAJIT_MAX_C_FRAME_DISTANCE 2048
 #define LUAJIT_FIRST_VARIABLE 0x8000 /* in a trace's IR, whose constants lie below */
 #define LUAJIT_UNKNOWN_VALUE 1
+#define LUAJIT_IR_OPCODE_BYTE 5
+#define LUAJIT_IR_RETURN 11 /* RETF: to a frame below the trace's own */
+#define LUAJIT_MAX_IR_BLOCKS 2048
+#define LUAJIT_JUMP_SIZE 5
+#define LUAJIT_MAX_POP_SIZE 7 /* add $spill_size,%rsp */
 
 /* Fills trace_block. False unless that trace holds `pc`. */
 WALK_FUNCTION(luajit_read_trace, host, shared, number, pc)
@@ -106,7 +111,57 @@ WALK_FUNCTION(luajit_bisect_snapshots, host)
 
 WALK_LOOP(luajit_find_snapshot, luajit_bisect_snapshots, 32);
 
-/* Moves from the trace's own `base` to the innermost frame of the last snapshot before `pc`. */
+/* Looks at one more block of the IR from `low` to `high`. Stops short of `high` at a return. */
+WALK_FUNCTION(luajit_search_return, host)
+{
+	struct luajit_walk *walk = luajit_state(host);
+	const __u8 *bytes = (const __u8 *)walk->block;
+	__u64 count = walk->high - walk->low;
+
+	if (count > LUAJIT_BLOCK_WORDS)
+		count = LUAJIT_BLOCK_WORDS;
+	if (!count || !host_read(host, walk->block, count * 8,
+				 luajit_field(walk->trace_block, LUAJIT_TRACE_IR) + walk->low * 8))
+		return false;
+	for (__u64 i = 0; i < LUAJIT_BLOCK_WORDS; i++)
+		if (bytes[i * 8 + LUAJIT_IR_OPCODE_BYTE] == LUAJIT_IR_RETURN && i < count)
+			return false;
+	walk->low += count;
+	return true;
+}
+
+WALK_LOOP(luajit_search_returns, luajit_search_return, LUAJIT_MAX_IR_BLOCKS);
+
+/* How much of trace_block's code lies at or after `pc`. */
+RUNTIME_INLINE __u64 luajit_code_left(const __u64 *trace, __u64 pc)
+{
+	return luajit_field(trace, LUAJIT_TRACE_CODE) + luajit_field(trace, LUAJIT_TRACE_CODE_SIZE) - pc;
+}
+
+/*
+ * Whether the trace may have stored another base since it passed snapshot `low`, whose slots count from the
+ * old one. It does so when it returns from its own frame, and before it jumps to a trace for a callee.
+ */
+WALK_FUNCTION(luajit_has_left_snapshot, host, first_ir, has_callee)
+{
+	struct luajit_walk *walk = luajit_state(host);
+	const struct luajit_snapshot *next = (struct luajit_snapshot *)walk->block;
+	const __u64 *trace = walk->trace_block;
+	bool has_spills = (__u16)luajit_field(trace, LUAJIT_TRACE_SPILL_SIZE);
+
+	if (has_callee &&
+	    luajit_code_left(trace, walk->pc) <= LUAJIT_JUMP_SIZE + (has_spills ? LUAJIT_MAX_POP_SIZE : 0))
+		return true;
+	if (walk->low + 1 >= (__u16)luajit_field(trace, LUAJIT_TRACE_SNAPSHOT_COUNT))
+		return false;
+	luajit_read_snapshot(host, walk->low + 1);
+	walk->low = first_ir;
+	walk->high = next->first_ir;
+	luajit_search_returns(host);
+	return walk->low != walk->high;
+}
+
+/* Moves from the trace's own `base` to the innermost frame of the snapshot that holds at `pc`, if any. */
 RUNTIME_INLINE void luajit_enter_snapshot(runtime_host *host)
 {
 	struct luajit_walk *walk = luajit_state(host);
@@ -123,7 +178,8 @@ RUNTIME_INLINE void luajit_enter_snapshot(runtime_host *host)
 	__u64 place = runtime_word(host, map + size);
 
 	walk->slot_count = snapshot->slot_count;
-	if (!place || (size && !host_read(host, walk->slots, size, map)))
+	if (!place || (size && !host_read(host, walk->slots, size, map)) ||
+	    luajit_has_left_snapshot(host, snapshot->first_ir, place & 0xff))
 		return;
 	walk->trace_base = walk->base;
 	walk->base += (place & 0xff) * 8;
@@ -225,7 +281,6 @@ RUNTIME_INLINE bool luajit_runs_trace(runtime_host *host, __u64 shared, __u64 di
 RUNTIME_INLINE __u64 luajit_c_frame_in_copy(runtime_host *host, __u64 shared)
 {
 	const __u64 *trace = luajit_state(host)->trace_block;
-	const __u64 jump_size = 5;
 	__u64 pc = unwind_lookup_addr(&host->state);
 
 	if (!luajit_find_trace(host, shared, pc))
@@ -233,8 +288,7 @@ RUNTIME_INLINE __u64 luajit_c_frame_in_copy(runtime_host *host, __u64 shared)
 
 	__u64 spill_size = luajit_field(trace, LUAJIT_TRACE_SPILL_SIZE);
 
-	if (spill_size && pc + jump_size >= luajit_field(trace, LUAJIT_TRACE_CODE) +
-						    luajit_field(trace, LUAJIT_TRACE_CODE_SIZE))
+	if (spill_size && luajit_code_left(trace, pc) <= LUAJIT_JUMP_SIZE)
 		return 0;
 	return host->state.registers[LUAJIT_STACK_REGISTER] + LUAJIT_TRACE_FRAME_SIZE + spill_size;
 }
