@@ -37,7 +37,9 @@ static const struct owner_rules platform = {
 		"io[./]*", "net[./]*", "bufio.*", "bytes.*", "strings.*", "strconv.*", "fmt.*", "log[./]*",
 		"math[./]*", "sort.*", "slices.*", "maps.*", "reflect.*", "regexp[./]*", "context.*",
 		"errors.*", "unicode[./]*", "encoding/*", "crypto[./]*", "compress/*", "container/*",
-		"database/*", "hash[./]*", "html[./]*", "text/*", "path[./]*", "mime[./]*", "type:*",
+		"database/*", "hash[./]*", "html[./]*", "text/*", "path[./]*", "mime[./]*", "archive/tar.*",
+		"archive/zip.*", "cmp.*", "debug/*", "embed.*", "expvar.*", "flag.*", "go/*", "image[./]*",
+		"index/suffixarray.*", "iter.*", "plugin.*", "testing[./]*", "unique.*", "weak.*", "type:*",
 		"type..*"),
 	.language_names = ANY_OF(
 		"java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "clojure.*",
