@@ -8,6 +8,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math/rand"
 	"net"
 	"net/http"
 	"os"
@@ -35,9 +36,13 @@ func reserveStock(http.ResponseWriter, *http.Request) {
 	time.Sleep(5 * time.Millisecond)
 }
 
-func fetchPrices(http.ResponseWriter, *http.Request)  { get(os.Args[2]) }
-func answerSlowly(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) }
-func answer(http.ResponseWriter, *http.Request)       {}
+func fetchPrices(http.ResponseWriter, *http.Request) { get(os.Args[2]) }
+func answer(http.ResponseWriter, *http.Request)      {}
+
+// With a fixed delay, all clients stay in step, and one scan can find them all runnable.
+func answerSlowly(http.ResponseWriter, *http.Request) {
+	time.Sleep(time.Duration(100+rand.Intn(200)) * time.Millisecond)
+}
 
 func load(url string, clients int, length time.Duration) {
 	var all []time.Duration
