@@ -164,9 +164,11 @@ check_real_programs() {
 	measure javac
 
 	local server
-	start_java -cp "$jars:." Serves >port 2>server.log
+	# Not the class in this folder, which javac may have been writing when it was killed.
+	CLASSPATH=$jars compile_java Serves
+	start_java -cp "$jars:$BIN" Serves >port 2>server.log
 	server=$PID
-	wait_until test -s port
+	wait_until test -s port || fail "$(<server.log)"
 	start_background curl -s --parallel --parallel-max 8 "http://127.0.0.1:$(<port)/?n=[1-9000000]" &>/dev/null
 	PID=$server
 	measure Tomcat
