@@ -73,7 +73,9 @@ assert_calls() {
 	assert_callers md5 "$top;internal"
 	assert_callers sha1 "$top;internal_callback;array_map"
 	assert_callers strtr "$top;frameless"
-	assert_callers inner "$top;generators;outer;middle"
+	assert_callers 'inner;burn' "$top;generators;outer;middle"
+	# A generator that is being started does not know its callers yet.
+	assert_callers inner "($top;generators;outer;middle|\[php\])"
 	assert_callers Größe::__call "$top;methods"
 	assert_callers Größe::__destruct "$top;methods"
 	assert_callers even "$top;replaced;run_even;[{]closure[^;]*[}]"
