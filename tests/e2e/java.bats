@@ -128,7 +128,8 @@ check_version() {
 	check_inlined_split 1 300 "${EXACT_SCOPES[@]}"
 	check_inlined_split 1000 100000
 	check_inlined_split 1000 100000 -XX:TieredStopAtLevel=1
-	check_inlined_split 1000 10000 -Xint
+	# On some hosts, this walk takes longer than the period, so the timer skips every other sample.
+	SPLIT_MS=$((2 * SPLIT_MS)) check_inlined_split 1000 10000 -Xint
 	check_reloads
 }
 
